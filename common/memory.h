@@ -1,0 +1,45 @@
+/* memory.h: heap allocation that never returns NULL, growable arrays and reference counts.
+ * Running out of memory aborts: input sizes are limited where they are read, and the ledger makes a restart safe.
+ * Everything here is released with free(). */
+#pragma once
+
+#include "common/error.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
+#define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
+#define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
+
+/* `count` zeroed items. */
+NEVER_NULL void *mem_alloc(size_t count, size_t size);
+/* Like realloc; the new part is not zeroed, and `old` may be NULL. */
+NEVER_NULL void *mem_resize(void *old, size_t count, size_t size);
+NEVER_NULL void *mem_copy(const void *items, size_t count, size_t size);
+/* NULL for NULL. */
+char *mem_strdup(const char *text);
+NEVER_NULL char *mem_strndup(const char *text, size_t length);
+NEVER_NULL PRINTF_LIKE(1) char *mem_printf(const char *format, ...);
+
+/* Makes room for one more item after `count`, and zeroes it. */
+NEVER_NULL void *mem_grow(void *items, size_t count, size_t *capacity, size_t size);
+
+/* Appends a zeroed item to any struct with `items`, `count` and `capacity`, and yields a pointer to it. */
+#define LIST_PUSH(list)                                                                                                \
+    ((list)->items = mem_grow((list)->items, (list)->count, &(list)->capacity, sizeof *(list)->items),                 \
+     &(list)->items[(list)->count++])
+
+/* qsort that accepts an empty array at NULL. */
+void mem_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
+
+/* Counts the holders of an immutable object beyond the first, so a zeroed count means one owner. */
+struct refcount {
+    atomic_uint others;
+};
+
+void refcount_retain(const struct refcount *refs);
+/* True for the last holder, who frees the object. */
+bool refcount_release(const struct refcount *refs);

@@ -1,0 +1,52 @@
+/* pool.h: the ordered worker pool. A pipeline's items pass through its stages in parallel and come out in input
+ * order. Only a bounded number are in flight, so a slow consumer holds the producer back. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct pool;
+
+/* `threads` counts the calling thread, which works too; 0 means one for each CPU that the process may use. */
+struct pool *pool_new(unsigned threads);
+void pool_free(struct pool *pool);
+unsigned pool_threads(const struct pool *pool);
+
+/* What a stage did. Runs add to it, so one struct can total several. Read it only between runs. */
+struct stage_stats {
+    int64_t items;
+    int64_t bytes;
+    int64_t wall_ns; /* time during which at least one item was in the stage */
+    int64_t cpu_ns;
+    int64_t wait_ns; /* summed over items: from being ready for the stage to entering it */
+};
+
+struct pool_item {
+    size_t index;    /* position in the input */
+    unsigned worker; /* below pool_threads(): lets a stage keep scratch space for each thread */
+    void *value;     /* handed from stage to stage */
+    int64_t bytes;   /* set by a stage, for its stats; 0 on entry */
+    bool end;        /* set by an ordered first stage: the input has ended, and this is no item */
+};
+
+struct pool_stage {
+    bool (*run)(void *context, struct pool_item *item, struct error *err);
+    bool ordered;              /* one item at a time, in input order; otherwise any number at once */
+    struct stage_stats *stats; /* may be NULL */
+};
+
+struct pipeline {
+    const struct pool_stage *stages;
+    size_t stage_count;
+    void *context;
+    size_t item_count; /* SIZE_MAX: until the first stage sets `end` */
+    size_t window;     /* most items in flight; 0 means twice the threads */
+    /* Frees a non-NULL `value` that a failure kept from passing the last stage. May be NULL. */
+    void (*discard)(void *context, void *value);
+};
+
+/* Runs the pipeline to its end. An error is an item's result: the run stops, and reports the error of the earliest
+ * item that failed, whatever the timing. One run at a time; a stage must not start another on the same pool. */
+bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *err);

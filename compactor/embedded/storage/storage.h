@@ -1,0 +1,61 @@
+/* storage.h: deep storage, local or S3. Every call blocks, has a deadline, and is safe from any thread.
+ * A task writes only below a prefix of its own, so what it left behind can be found from its id alone. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/json.h"
+
+enum storage_type {
+    STORAGE_NONE,
+    STORAGE_LOCAL,
+    STORAGE_S3,
+};
+
+/* `deepStorage:` in tamp.yaml. Strings are NULL when unset. Secrets are never among them. */
+struct storage_options {
+    enum storage_type type;
+    const char *directory; /* local */
+    bool zip;              /* write index.zip; the default is false for local and true for s3, as in Druid */
+    const char *bucket;    /* the rest is for s3 */
+    const char *base_key;
+    const char *region;
+    const char *endpoint;
+    bool path_style;
+    const char *ca_file;
+    const char *profile;            /* in the shared credentials file */
+    const char *credential_process; /* a command that prints credentials */
+    const char *sse;                /* "s3", "kms" or "custom" */
+    const char *sse_kms_key_id;
+    const char *sse_customer_key_file;
+    int64_t part_size_bytes; /* larger files go up in parts; 64 MiB */
+    int64_t timeout_ms;      /* for a request that makes no progress; PT1M */
+};
+
+/* Options travel to a task's child process as JSON. The strings of the result borrow from `json`. */
+cJSON *storage_options_to_json(const struct storage_options *options);
+struct storage_options storage_options_from_json(const cJSON *json);
+
+struct storage;
+
+/* Copies the options, and touches no file or network. */
+struct storage *storage_open(const struct storage_options *options, struct error *err);
+void storage_close(struct storage *storage);
+/* Writes and removes a probe, to show that a task could. */
+bool storage_check(struct storage *storage, struct error *err);
+
+/* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
+bool storage_can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err);
+/* Makes a segment's files readable, and adds the folder that holds them to `folder`: the segment's own where it is
+ * local and not zipped, else `scratch_folder`, which this creates. At most `max_bytes` are written there. */
+bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+                   struct buffer *folder, struct error *err);
+
+/* Stores the segment files in `folder`, which may be moved away, as output `number` of the task: durable, and in
+ * place all at once. Returns the loadSpec, which the caller owns. */
+cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
+                    const char *folder, struct error *err);
+/* Removes all that the task pushed or began to push. The caller has made sure that no segment row names any of it. */
+bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err);
+/* Keeps a task's final report, apart from all segments. */
+bool storage_put_report(struct storage *storage, const char *datasource, const char *task_id, const char *json,
+                        struct error *err);

@@ -1,0 +1,89 @@
+/* report.h: what a task is doing or did, in one shape for all runners. A figure that a runner can't give is
+ * REPORT_UNKNOWN, and null in JSON. Needs no libcurl. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/json.h"
+#include "segment/interval.h"
+
+#define REPORT_UNKNOWN INT64_C(-1)
+
+enum report_figure {
+    FIGURE_BYTES_IN,
+    FIGURE_BYTES_OUT,
+    FIGURE_ROWS_IN,
+    FIGURE_ROWS_FILTERED,
+    FIGURE_ROWS_UNPARSEABLE,
+    FIGURE_ROWS_OUT,
+    FIGURE_SPILLS,
+    FIGURE_FETCH_MS,
+    FIGURE_SEGMENTS,
+    FIGURE_COUNT,
+};
+
+/* The figures' JSON keys: bytesIn, bytesOut, rowsIn, rowsFiltered, rowsUnparseable, rowsOut, spills, fetchMs, segments.
+ */
+extern const char *const report_figure_names[FIGURE_COUNT];
+
+/* A figure over subtasks or segments. Zeroed, it has no sample and is null in JSON; otherwise
+ * {"total", "min", "mean", "max"}. */
+struct spread {
+    int64_t samples, total, min, max;
+};
+
+/* Ignores REPORT_UNKNOWN. */
+void spread_add(struct spread *spread, int64_t value);
+
+enum {
+    REPORT_MAX_PHASES = 12,
+    REPORT_MAX_ERRORS = 3
+};
+
+struct report_phase {
+    const char *name;
+    int64_t start_ms; /* REPORT_UNKNOWN while it lies ahead */
+    int64_t duration_ms;
+    int64_t succeeded, failed, expected; /* subtasks, or a stage's items */
+    struct spread subtask_ms;
+    struct spread figures[FIGURE_COUNT];
+    int64_t cpu_ms, wait_ms;
+    const char *errors[REPORT_MAX_ERRORS]; /* the last ones; NULL where unused */
+};
+
+struct report {
+    bool complete;
+    int64_t updated_ms;     /* the last heartbeat */
+    const char *phase;      /* the current one; NULL once complete */
+    double progress;        /* 0 to 1; negative if unknown */
+    double rows_per_second; /* a moving average; negative if unknown */
+    struct report_phase phases[REPORT_MAX_PHASES];
+    size_t phase_count;
+    int64_t totals[FIGURE_COUNT];
+    const char *note; /* such as a missed heartbeat */
+    const char *error;
+};
+
+/* No phases, and every figure unknown. Strings in a report are borrowed. */
+void report_init(struct report *report);
+/* Adds a phase whose figures are all unknown. Past the limit it gives the last phase again. */
+struct report_phase *report_add_phase(struct report *report, const char *name);
+
+/* The caller frees the text:
+ * {"complete", "updated", "phase", "phasesLeft": [name], "progress", "rowsPerSecond",
+ *  "phases": [{"name", "start", "durationMs", "subtasks": {"succeeded", "failed", "expected", "durationMs": spread},
+ *              "figures": {figure: spread}, "cpuMs", "waitMs", "errors": [text]}],
+ *  "totals": {figure: number}, "published": null, "note", "error", "finding": null} */
+char *report_print(const struct report *report);
+
+struct published_segment {
+    struct interval interval;
+    int64_t size_bytes;
+    int64_t rows; /* may be REPORT_UNKNOWN */
+};
+
+/* Completes a printed report (or NULL) with what the metadata shows was published, in interval order, and with the
+ * task's final error and the audit's finding (either may be NULL). Fills totals that the runner left unknown. The
+ * caller frees the text. "published" becomes {"segments", "bytes", "rows", "rowsPerSegment": spread,
+ * "intervals": [{"interval", "segments", "bytes", "rows"}]}. */
+char *report_conclude(const char *printed, const struct published_segment *segments, size_t count, const char *error,
+                      const char *finding);

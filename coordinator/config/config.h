@@ -1,0 +1,62 @@
+/* config.h: tamp.yaml and the datasource files, read and validated. Never changes once built; shared by reference.
+ * Paths in it are absolute. */
+#pragma once
+
+#include "common/log.h"
+#include "compactor/embedded/embedded.h"
+#include "coordinator/config/policy.h"
+#include "metadata/catalog.h"
+
+struct api_options {
+    const char *host;         /* `listen`, split; NULL for `listen: off`. 127.0.0.1 */
+    uint16_t port;            /* 9470 */
+    const char *token_file;   /* `api.tokenFile`, or NULL */
+    unsigned max_connections; /* `api.maxConnections`; 32 */
+};
+
+/* Something wrong with one file that leaves the rest of the config usable. */
+struct config_problem {
+    const char *file;
+    const char *datasource; /* NULL if the file doesn't even tell that */
+    const char *message;    /* "file:line: key: what is wrong (hint)" */
+    bool is_warning;
+};
+
+struct config {
+    struct refcount refs;
+    const char *file; /* NULL if there was none */
+    struct db_options database;
+    struct overlord_options overlord;
+    struct storage_options deep_storage;
+    struct embedded_options embedded;
+    struct api_options api;
+    struct log_options log;
+    int64_t poll_period_ms;
+    int32_t max_slots;         /* -1: a tenth of the workers' capacity, and at least enough for one task */
+    int64_t submit_gap_ms;     /* `submitInterval`: least time between submissions to Druid; PT0.1S */
+    int64_t history_keep_ms;   /* `history.keep`; P30D */
+    int64_t history_max_tasks; /* `history.maxTasks`; 10000 */
+
+    const struct policy *policies; /* in strcmp order of their datasources; broken ones too */
+    size_t policy_count;
+    const struct config_problem *problems;
+    size_t problem_count;
+};
+
+/* `option` (from -c, may be NULL), else $TAMP_CONFIG, else the installed path. `*chosen` is false for the last. */
+const char *config_path(const char *option, bool *chosen);
+
+/* Reads the file at `path` and its datasource folder; a NULL path gives all defaults and no datasource. `conninfo`,
+ * unless NULL, overrides the file's. A fault in the main file gives NULL, with ERROR_CONFIG. */
+const struct config *config_load(const char *path, const char *conninfo, struct error *err);
+/* The same from text, for tests and simulations: one main document and one for each datasource. */
+const struct config *config_from_text(const char *main, const char *const *datasources, size_t count,
+                                      struct error *err);
+/* `base` with the configs that Druid has stored in place of its datasources. */
+const struct config *config_from_catalog(const struct config *base, const struct catalog *catalog);
+
+const struct config *config_retain(const struct config *config);
+/* Accepts NULL. */
+void config_release(const struct config *config);
+/* NULL if the datasource is not managed. */
+const struct policy *config_find_policy(const struct config *config, const char *datasource);

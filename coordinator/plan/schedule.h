@@ -1,0 +1,49 @@
+/* schedule.h: what to start and stop now. Pure, like the plan that it reads. */
+#pragma once
+
+#include "common/random.h"
+#include "coordinator/plan/plan.h"
+
+/* How fast submissions may go. Kept in memory from one decision to the next; starts zeroed. */
+struct pacing {
+    int64_t next_submit_ms;
+    int64_t gap_ms; /* beyond the configured one; grows when the Overlord pushes back, and shrinks again */
+};
+
+/* The Overlord answered 429 or 503, and asked for this wait (0: it named none). */
+void pacing_slow_down(struct pacing *pacing, int64_t retry_after_ms, int64_t now_ms);
+
+struct cancellation {
+    const char *task_id;
+    enum task_outcome outcome; /* failed at its timeout; otherwise cancelled */
+    const char *reason;
+};
+
+struct answer {
+    int64_t request_id;
+    bool accepted;
+    const char *message;
+};
+
+/* Strings live in `arena`. */
+struct decision {
+    struct arena arena;
+    struct {
+        struct task_record **items; /* complete records in the state `intent`, in order */
+        size_t count, capacity;
+    } starts;
+    struct {
+        struct cancellation *items;
+        size_t count, capacity;
+    } cancellations;
+    struct {
+        struct answer *items; /* to `run` requests that are now carried out in full, or refused */
+        size_t count, capacity;
+    } answers;
+    int64_t again_ms; /* when the clock alone may change the decision; INSTANT_MAX for never */
+    bool work_waits;  /* something is due and will start by itself once a slot, the pacing or a probe allows */
+};
+
+/* Decides at the plan's `now_ms`, and counts the starts against `pacing`. */
+void schedule_decide(const struct plan *plan, struct pacing *pacing, struct random *random, struct decision *decision);
+void decision_free(struct decision *decision);

@@ -1,0 +1,70 @@
+/* db.h: one PostgreSQL connection on which every call has a deadline. For one thread at a time.
+ * After a timeout or a broken link the connection is dead: close it and open another. Every statement passes the
+ * fault points "sql" and "sql.reply". Errors: ERROR_UNAVAILABLE (link, timeout, shutdown, read-only standby),
+ * ERROR_DENIED, ERROR_NOT_FOUND (table, column, schema or database), ERROR_CONFLICT (constraint, serialisation,
+ * deadlock), else ERROR_FAILED. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* `database:` in tamp.yaml. */
+struct db_options {
+    const char *conninfo;      /* ""; may hold a password, so it is never shown */
+    const char *table_base;    /* "druid" */
+    const char *ledger_schema; /* "tamp" */
+    int64_t timeout_ms;        /* longest wait for a connection, or for a silent server; PT30S */
+    unsigned load_connections; /* for a full load; 0 chooses by the CPUs and the size of the table */
+};
+
+struct db;
+struct db_rows;
+
+/* Copies the options. */
+struct db *db_open(const struct db_options *options, struct error *err);
+/* Accepts NULL. */
+void db_close(struct db *db);
+bool db_is_alive(const struct db *db);
+/* "user@host:port/database", with no secret. */
+const char *db_describe(const struct db *db);
+
+/* The quoted name of one of Druid's tables, ready for SQL: db_table(db, "segments"). Lives as long as `db`. */
+const char *db_table(struct db *db, const char *suffix);
+/* `name` quoted as an identifier. Lives as long as `db`. */
+const char *db_identifier(struct db *db, const char *name);
+
+/* Text parameters for $1, $2, ...; a NULL is SQL's null. Write DB_PARAMS(a, b) or DB_NO_PARAMS. */
+struct db_params {
+    const char *const *values;
+    size_t count;
+};
+
+#define DB_PARAMS(...)                                                                                                 \
+    ((struct db_params){(const char *const[]){__VA_ARGS__},                                                            \
+                        sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)})
+#define DB_NO_PARAMS ((struct db_params){NULL, 0})
+
+/* Runs SQL made from `format`, whose arguments are only ever quoted names: values go in `params`. Without parameters
+ * it may be several statements. On failure: NULL. */
+PRINTF_LIKE(4)
+struct db_rows *db_query(struct db *db, struct db_params params, struct error *err, const char *format, ...);
+/* The same, with the result dropped. */
+PRINTF_LIKE(4) bool db_execute(struct db *db, struct db_params params, struct error *err, const char *format, ...);
+
+size_t db_row_count(const struct db_rows *rows);
+/* NULL for SQL's null. */
+const char *db_text(const struct db_rows *rows, size_t row, int column);
+/* 0 and false for SQL's null. */
+int64_t db_int64(const struct db_rows *rows, size_t row, int column);
+bool db_bool(const struct db_rows *rows, size_t row, int column);
+/* Accepts NULL. */
+void db_rows_free(struct db_rows *rows);
+
+/* For poll(): readable when a notification may have come, or the link has broken. */
+int db_socket(const struct db *db);
+/* Reads what has come without waiting. True if there was a notification since the last call. */
+bool db_take_notifications(struct db *db);
+/* The process id that the server gave when connecting; a pooler makes one up. */
+int db_backend_pid(const struct db *db);

@@ -1,0 +1,33 @@
+/* ledger.h: tamp's own tables. The leader holds an advisory lock on the connection that it writes through, so losing
+ * the lock also ends its writes. For one thread at a time. */
+#pragma once
+
+#include "metadata/db.h"
+#include "metadata/ledger/history.h"
+
+struct ledger;
+
+/* Connects as a candidate for leadership. Refuses a transaction pooler with ERROR_CONFIG. The server ends the session
+ * once it has been silent for `lease_ms`, which is how a frozen leader loses the lock. */
+struct ledger *ledger_open(const struct db_options *options, int64_t lease_ms, struct error *err);
+/* Accepts NULL. */
+void ledger_close(struct ledger *ledger);
+/* The leader's connection, for statements that must not outlive its lock. */
+struct db *ledger_db(struct ledger *ledger);
+
+/* Tries for the lock. On winning it, creates or migrates the tables; a newer version is ERROR_CONFIG. */
+bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err);
+/* A round trip that shows that this session still holds the lock, and renews the lease. */
+bool ledger_confirm_lead(struct ledger *ledger, struct error *err);
+
+/* Adds or replaces the task's row. */
+bool ledger_save_task(struct ledger *ledger, const struct task_record *task, struct error *err);
+/* The same for several tasks, all or none. */
+bool ledger_save_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err);
+/* Stores, in one transaction, every way in which `after` differs from `before`, but for requests. */
+bool ledger_save_changes(struct ledger *ledger, const struct history *before, const struct history *after,
+                         struct error *err);
+
+/* Reads the ledger through any connection, with a read-only role. Where there is none, the history is empty.
+ * On failure: NULL. */
+struct history *ledger_read(struct db *db, const char *schema, struct error *err);

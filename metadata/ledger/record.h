@@ -1,0 +1,96 @@
+/* record.h: one task as the ledger holds it. Its owner may change it; once in a history it is shared and fixed. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/text.h"
+#include "segment/interval.h"
+
+enum task_mode {
+    TASK_MAJOR,
+    TASK_MINOR,
+};
+
+enum task_state {
+    TASK_INTENT,
+    TASK_RUNNING,
+    TASK_COMMITTING,
+    TASK_CANCELLING,
+    TASK_FINISHED, /* it has ended; the result is not yet judged */
+    TASK_SETTLED,
+};
+
+enum task_outcome {
+    OUTCOME_NONE,
+    OUTCOME_SUCCEEDED,
+    OUTCOME_NO_PROGRESS,
+    OUTCOME_FAILED,
+    OUTCOME_PREEMPTED,
+    OUTCOME_CANCELLED,
+    OUTCOME_LOST,
+    OUTCOME_DECLINED,
+    OUTCOME_COUNT,
+};
+
+/* A segment that was visible in the task's interval when the task was planned. */
+struct task_input {
+    struct interval interval;
+    const char *version;
+    int64_t size_bytes;
+    int32_t partition;
+    int32_t rows; /* -1 if unknown */
+    bool tombstone;
+    bool rewritten; /* false: a minor task keeps it as it is */
+    bool fresh;     /* never compacted, so its bytes count as ingested */
+    bool clipped;   /* partly overshadowed */
+};
+
+/* Strings and arrays live in `arena`; a string is NULL when there is none. Times are 0 until they happen. */
+struct task_record {
+    struct refcount refs;
+    struct arena arena;
+
+    /* Fixed when the task is planned. */
+    const char *id;
+    const char *datasource;
+    struct interval interval;
+    enum task_mode mode;
+    const char *runner;
+    const char *reason;  /* why it was due, for people */
+    const char *payload; /* Druid's `compact` task as JSON, which every runner reads; dropped once settled */
+    const struct task_input *inputs; /* in the order of segment_compare(); dropped once settled */
+    size_t input_count;
+    struct digest config_hash; /* of the policy that it ran under */
+    struct digest inputs_hash;
+    int64_t input_segments; /* those that it rewrites */
+    int64_t input_bytes;
+    int64_t timeout_ms;
+    int64_t request_id; /* the operator's `run` behind it, or 0 */
+    int32_t slots;
+    bool may_drop_rows; /* a filter or rollup may leave fewer rows */
+
+    /* Changed as it goes. */
+    enum task_state state;
+    enum task_outcome outcome; /* while cancelling: what it will be, unless the task succeeds first */
+    int64_t created_ms;
+    int64_t started_ms; /* when it began to work, after any wait for a slot */
+    int64_t finished_ms;
+    const char *error;
+    const char *finding;     /* what the audit found wrong */
+    const char *runner_note; /* JSON that the runner needs after a crash, such as the output ids */
+    const char *report;      /* JSON; see compactor/report.h */
+};
+
+/* Zeroed, with one owner. */
+struct task_record *task_record_new(void);
+/* A deep copy, with one owner. */
+struct task_record *task_record_copy(const struct task_record *task);
+const struct task_record *task_record_retain(const struct task_record *task);
+/* Accepts NULL. */
+void task_record_release(const struct task_record *task);
+/* Sets a string field of `task` to a copy of `text`, which may be NULL. */
+void task_record_set(struct task_record *task, const char **field, const char *text);
+
+/* The codes that the ledger and JSON use. OUTCOME_NONE has the name NULL. */
+extern const char *const task_mode_names[TASK_MINOR + 1];
+extern const char *const task_state_names[TASK_SETTLED + 1];
+extern const char *const task_outcome_names[OUTCOME_COUNT];

@@ -1,0 +1,58 @@
+/* wanted.h: the state that a config asks for, and how a stored state differs from it. Never changes once built. */
+#pragma once
+
+#include "common/arena.h"
+#include "segment/granularity.h"
+#include "segment/state.h"
+
+enum partitioning {
+    PARTITIONING_DYNAMIC, /* also when the config names none */
+    PARTITIONING_HASHED,
+    PARTITIONING_RANGE, /* also single_dim */
+};
+
+struct wanted_state {
+    /* Equal for configs that ask for the same segments, however they are spelt. */
+    struct digest fingerprint;
+    /* What a task must be given so that it writes a matching state, in the spelling that every Druid takes: an object
+     * with partitionsSpec, indexSpec (filled in), granularitySpec, dimensionsSpec, metricsSpec, transformSpec and
+     * projections. Those that the config leaves open are absent. */
+    const cJSON *specs;
+    const struct granularity *segment_granularity; /* NULL if the config leaves it open */
+    enum partitioning partitioning;
+    int64_t rows_per_segment; /* what a full segment holds; 0 with a fixed count of shards */
+    int64_t shard_count;      /* hashed `numShards`, or 0 */
+    bool has_filter;
+    bool may_combine_rows; /* the config asks for rollup */
+};
+
+/* Where in a config a fault lies, as dotted keys and list positions: "metricsSpec.2.name". */
+struct key_path {
+    char text[256];
+};
+
+/* Reads and validates the keys of a Druid compaction config that shape segments, ignoring the others. Takes numbers
+ * and booleans also as strings, as Druid does. `cluster_index_spec` may be NULL. Borrows nothing.
+ * On failure: NULL, with ERROR_CONFIG and `where` set. */
+struct wanted_state *wanted_state_new(const char *datasource, const cJSON *config, const cJSON *cluster_index_spec,
+                                      struct key_path *where, struct error *err);
+void wanted_state_free(struct wanted_state *wanted);
+
+/* Reads as "partitionsSpec.targetRowsPerSegment: 1000 -> 1200". */
+struct difference {
+    const char *field;
+    const char *actual; /* compact JSON; "null" if absent */
+    const char *wanted;
+    bool drops_data; /* closing it loses rows, columns or precision */
+};
+
+struct difference_list {
+    const struct difference *items;
+    size_t count;
+};
+
+/* Every way in which `state` (not NULL) fails the config; empty if it passes. The result lives in `arena`. This parses
+ * the state, so remember the answer for each state. It does not look at the segment's interval: the caller also counts
+ * as stale a segment that is not exactly one bucket of `segment_granularity`. */
+struct difference_list wanted_state_compare(const struct wanted_state *wanted, const struct compaction_state *state,
+                                            struct arena *arena);
