@@ -11,6 +11,7 @@ struct pool;
 
 /* `threads` counts the calling thread, which works too; 0 means one for each CPU that the process may use. */
 struct pool *pool_new(unsigned threads);
+/* Accepts NULL. */
 void pool_free(struct pool *pool);
 unsigned pool_threads(const struct pool *pool);
 

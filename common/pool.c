@@ -1,0 +1,263 @@
+#include "common/pool.h"
+
+#include "common/clock.h"
+#include "common/memory.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+
+enum slot_state {
+    SLOT_FREE,
+    SLOT_READY,
+    SLOT_RUNNING,
+};
+
+/* One item in flight. The earliest of them can always move on, which is why a bounded window never deadlocks. */
+struct slot {
+    enum slot_state state;
+    size_t stage;
+    int64_t ready_ns;
+    struct pool_item item;
+};
+
+struct stage_state {
+    size_t passed; /* for an ordered stage, also the index of the item that may enter */
+    size_t busy;
+    int64_t busy_since_ns;
+};
+
+struct run {
+    const struct pipeline *pipeline;
+    struct stage_state *stages;
+    struct slot *slots;
+    size_t window;
+    size_t in_flight;
+    size_t next_index;
+    size_t end_index; /* items from here on are not wanted: the input has ended, or this one failed */
+    bool failed;
+    struct error *err;
+};
+
+struct worker {
+    struct pool *pool;
+    unsigned number;
+    pthread_t thread;
+};
+
+struct pool {
+    pthread_mutex_t mutex; /* guards all that follows, and the run; never held while a stage runs */
+    pthread_cond_t changed;
+    struct run *run;
+    bool closing;
+    unsigned threads;
+    struct worker *workers; /* the first stands for the calling thread */
+};
+
+static bool may_enter(const struct run *run, size_t stage, size_t index)
+{
+    return !run->pipeline->stages[stage].ordered || run->stages[stage].passed == index;
+}
+
+static struct slot *admit(struct run *run)
+{
+    if (run->in_flight == run->window || run->next_index >= run->end_index || !may_enter(run, 0, run->next_index))
+        return NULL;
+    struct slot *slot = run->slots;
+    while (slot->state != SLOT_FREE)
+        slot++;
+    *slot = (struct slot){.state = SLOT_READY, .ready_ns = clock_monotonic_ns(), .item.index = run->next_index++};
+    run->in_flight++;
+    return slot;
+}
+
+/* Old items come before new ones: that frees memory soonest and keeps ordered stages fed. */
+static struct slot *next_slot(struct run *run)
+{
+    struct slot *earliest = NULL;
+    for (struct slot *slot = run->slots; slot < run->slots + run->window; slot++) {
+        if (slot->state != SLOT_READY || (earliest != NULL && earliest->item.index < slot->item.index))
+            continue;
+        if (slot->item.index >= run->end_index || may_enter(run, slot->stage, slot->item.index))
+            earliest = slot;
+    }
+    return earliest != NULL ? earliest : admit(run);
+}
+
+static void release_slot(struct run *run, struct slot *slot)
+{
+    slot->state = SLOT_FREE;
+    run->in_flight--;
+}
+
+static void discard_item(struct pool *pool, struct run *run, struct slot *slot)
+{
+    if (slot->item.value != NULL && run->pipeline->discard != NULL) {
+        pthread_mutex_unlock(&pool->mutex);
+        run->pipeline->discard(run->pipeline->context, slot->item.value);
+        pthread_mutex_lock(&pool->mutex);
+    }
+    release_slot(run, slot);
+}
+
+static void enter_stage(struct run *run, const struct slot *slot)
+{
+    struct stage_state *state = &run->stages[slot->stage];
+    struct stage_stats *stats = run->pipeline->stages[slot->stage].stats;
+    int64_t now_ns = clock_monotonic_ns();
+    if (state->busy++ == 0)
+        state->busy_since_ns = now_ns;
+    if (stats != NULL)
+        stats->wait_ns += now_ns - slot->ready_ns;
+}
+
+static void leave_stage(struct run *run, struct slot *slot, bool passed, int64_t cpu_ns)
+{
+    struct stage_state *state = &run->stages[slot->stage];
+    struct stage_stats *stats = run->pipeline->stages[slot->stage].stats;
+    slot->ready_ns = clock_monotonic_ns();
+    state->busy--;
+    state->passed += passed;
+    if (stats == NULL)
+        return;
+    stats->items += passed;
+    stats->bytes += slot->item.bytes;
+    stats->cpu_ns += cpu_ns;
+    if (state->busy == 0)
+        stats->wall_ns += slot->ready_ns - state->busy_since_ns;
+}
+
+static void run_stage(struct pool *pool, struct run *run, struct slot *slot)
+{
+    const struct pipeline *pipeline = run->pipeline;
+    struct error err;
+    err.kind = ERROR_NONE;
+    err.message[0] = err.hint[0] = '\0';
+    slot->item.bytes = 0;
+    enter_stage(run, slot);
+
+    pthread_mutex_unlock(&pool->mutex);
+    int64_t cpu_start_ns = clock_thread_cpu_ns();
+    bool ok = pipeline->stages[slot->stage].run(pipeline->context, &slot->item, &err);
+    int64_t cpu_ns = clock_thread_cpu_ns() - cpu_start_ns;
+    pthread_mutex_lock(&pool->mutex);
+
+    bool passed = ok && !slot->item.end;
+    leave_stage(run, slot, passed, cpu_ns);
+    if (!passed && slot->item.index < run->end_index) {
+        run->end_index = slot->item.index;
+        run->failed = !ok;
+        if (!ok)
+            *run->err = err;
+    }
+    if (passed && ++slot->stage == pipeline->stage_count)
+        release_slot(run, slot);
+    else
+        slot->state = SLOT_READY;
+}
+
+/* Takes one item one step further. False if there is nothing to do just now. Called with the mutex held. */
+static bool work(struct pool *pool, unsigned worker)
+{
+    struct run *run = pool->run;
+    struct slot *slot = run != NULL ? next_slot(run) : NULL;
+    if (slot == NULL)
+        return false;
+    slot->state = SLOT_RUNNING;
+    slot->item.worker = worker;
+    if (slot->item.index >= run->end_index)
+        discard_item(pool, run, slot);
+    else
+        run_stage(pool, run, slot);
+    pthread_cond_broadcast(&pool->changed);
+    return true;
+}
+
+static void *worker_main(void *argument)
+{
+    const struct worker *worker = argument;
+    struct pool *pool = worker->pool;
+    pthread_mutex_lock(&pool->mutex);
+    while (!pool->closing)
+        if (!work(pool, worker->number))
+            pthread_cond_wait(&pool->changed, &pool->mutex);
+    pthread_mutex_unlock(&pool->mutex);
+    return NULL;
+}
+
+static unsigned usable_cpus(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
+}
+
+struct pool *pool_new(unsigned threads)
+{
+    if (threads == 0)
+        threads = usable_cpus();
+    struct pool *pool = mem_alloc(1, sizeof *pool);
+    pool->workers = mem_alloc(threads, sizeof *pool->workers);
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+
+    /* Workers inherit this mask, which leaves signals to the threads that wait for them. Faults can't be left. */
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    for (pool->threads = 1; pool->threads < threads; pool->threads++) {
+        struct worker *worker = &pool->workers[pool->threads];
+        *worker = (struct worker){.pool = pool, .number = pool->threads};
+        if (pthread_create(&worker->thread, NULL, worker_main, worker) != 0)
+            break; /* fewer threads give the same results */
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return pool;
+}
+
+void pool_free(struct pool *pool)
+{
+    if (pool == NULL)
+        return;
+    pthread_mutex_lock(&pool->mutex);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->mutex);
+    for (unsigned i = 1; i < pool->threads; i++)
+        pthread_join(pool->workers[i].thread, NULL);
+    pthread_cond_destroy(&pool->changed);
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool->workers);
+    free(pool);
+}
+
+unsigned pool_threads(const struct pool *pool)
+{
+    return pool->threads;
+}
+
+bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *err)
+{
+    struct run run = {
+        .pipeline = pipeline,
+        .window = pipeline->window != 0 ? pipeline->window : 2 * (size_t)pool->threads,
+        .end_index = pipeline->item_count,
+        .err = err,
+    };
+    run.stages = mem_alloc(pipeline->stage_count, sizeof *run.stages);
+    run.slots = mem_alloc(run.window, sizeof *run.slots);
+
+    pthread_mutex_lock(&pool->mutex);
+    pool->run = &run;
+    pthread_cond_broadcast(&pool->changed);
+    while (run.in_flight > 0 || run.next_index < run.end_index)
+        if (!work(pool, 0))
+            pthread_cond_wait(&pool->changed, &pool->mutex);
+    pool->run = NULL;
+    pthread_mutex_unlock(&pool->mutex);
+
+    free(run.slots);
+    free(run.stages);
+    return !run.failed;
+}

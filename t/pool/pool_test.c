@@ -1,0 +1,148 @@
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/pool.h"
+#include "t/support/test.h"
+
+static const unsigned thread_counts[] = {1, 2, 7};
+
+/* A pipeline of make, square and collect, which watches how many values are alive. */
+struct squares {
+    size_t input_end;
+    size_t fail_square_at;
+    size_t fail_collect_at;
+    atomic_size_t alive;
+    atomic_size_t most_alive;
+    atomic_uint highest_worker;
+    size_t collected;
+    bool out_of_order;
+    struct stage_stats stats[3];
+};
+
+static bool make(void *context, struct pool_item *item, struct error *err)
+{
+    (void)err;
+    struct squares *squares = context;
+    item->end = item->index == squares->input_end;
+    if (item->end)
+        return true;
+    item->value = mem_copy(&item->index, 1, sizeof item->index);
+    item->bytes = 8;
+    size_t alive = ++squares->alive;
+    squares->most_alive = MAX_OF(alive, squares->most_alive);
+    return true;
+}
+
+static bool square(void *context, struct pool_item *item, struct error *err)
+{
+    struct squares *squares = context;
+    if (item->index % 16 == 3)
+        clock_sleep_ms(1); /* lets later items overtake */
+    if (item->worker > squares->highest_worker)
+        squares->highest_worker = item->worker;
+    if (item->index >= squares->fail_square_at)
+        return error_set(err, ERROR_CORRUPT, "square %zu", item->index);
+    size_t *value = item->value;
+    *value *= *value;
+    return true;
+}
+
+static void discard(void *context, void *value)
+{
+    struct squares *squares = context;
+    squares->alive--;
+    free(value);
+}
+
+static bool collect(void *context, struct pool_item *item, struct error *err)
+{
+    struct squares *squares = context;
+    if (item->index == squares->fail_collect_at)
+        return error_set(err, ERROR_LIMIT, "collect %zu", item->index);
+    squares->out_of_order |= *(size_t *)item->value != squares->collected * squares->collected;
+    squares->collected++;
+    discard(context, item->value);
+    return true;
+}
+
+static bool run_squares(struct pool *pool, struct squares *squares, size_t item_count, struct error *err)
+{
+    const struct pool_stage stages[] = {
+        {make, true, &squares->stats[0]}, {square, false, &squares->stats[1]}, {collect, true, &squares->stats[2]}};
+    struct pipeline pipeline = {stages, COUNT_OF(stages), squares, item_count, 5, discard};
+    return pool_run(pool, &pipeline, err);
+}
+
+#define NO_FAULTS .fail_square_at = SIZE_MAX, .fail_collect_at = SIZE_MAX
+
+TEST_EACH(results_come_in_input_order_within_the_window, COUNT_OF(thread_counts))
+{
+    struct error err;
+    struct pool *pool = pool_new(thread_counts[_i]);
+    struct squares squares = {NO_FAULTS, .input_end = SIZE_MAX};
+    ck_assert_ok(run_squares(pool, &squares, 200, &err));
+    ck_assert_uint_eq(squares.collected, 200);
+    ck_assert(!squares.out_of_order);
+    ck_assert_uint_le(squares.most_alive, 5);
+    ck_assert_uint_lt(squares.highest_worker, pool_threads(pool));
+    ck_assert_int_eq(squares.stats[0].bytes, 1600);
+    ck_assert_int_eq(squares.stats[1].bytes, 0);
+    ck_assert_int_eq(squares.stats[2].items, 200);
+    ck_assert_int_gt(squares.stats[1].wall_ns, 0);
+    pool_free(pool);
+}
+
+TEST_EACH(the_first_stage_may_end_the_input, COUNT_OF(thread_counts))
+{
+    struct error err;
+    struct pool *pool = pool_new(thread_counts[_i]);
+    for (size_t end = 0; end < 40; end += 13) {
+        struct squares squares = {NO_FAULTS, .input_end = end};
+        ck_assert_ok(run_squares(pool, &squares, SIZE_MAX, &err));
+        ck_assert_uint_eq(squares.collected, end);
+        ck_assert_int_eq(squares.stats[0].items, (int64_t)end);
+    }
+    pool_free(pool);
+}
+
+TEST_EACH(the_earliest_failure_is_reported_and_nothing_leaks, COUNT_OF(thread_counts))
+{
+    struct error err;
+    struct pool *pool = pool_new(thread_counts[_i]);
+    /* Item 19 is slow, so those after it fail first. */
+    struct squares early = {.input_end = 21, .fail_square_at = 19, .fail_collect_at = SIZE_MAX};
+    ck_assert(!run_squares(pool, &early, SIZE_MAX, &err));
+    ck_assert_str_eq(err.message, "square 19");
+    ck_assert_uint_eq(early.collected, 19);
+    ck_assert_uint_eq(early.alive, 0);
+
+    struct squares late = {.input_end = SIZE_MAX, .fail_square_at = 20, .fail_collect_at = 19};
+    ck_assert(!run_squares(pool, &late, 100, &err));
+    ck_assert_str_eq(err.message, "collect 19");
+    ck_assert_int_eq(err.kind, ERROR_LIMIT);
+    ck_assert_uint_eq(late.alive, 0);
+    pool_free(pool);
+}
+
+static bool meet(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item;
+    atomic_uint *arrived = context;
+    ++*arrived;
+    for (int waited_ms = 0; *arrived < 3; waited_ms++) {
+        if (waited_ms == 20000)
+            return error_set(err, ERROR_FAILED, "the other items never came");
+        clock_sleep_ms(1);
+    }
+    return true;
+}
+
+TEST(an_unordered_stage_runs_on_every_thread_at_once)
+{
+    struct error err;
+    struct pool *pool = pool_new(3);
+    atomic_uint arrived = 0;
+    const struct pool_stage stage = {.run = meet};
+    ck_assert_ok(pool_run(
+        pool, &(struct pipeline){.stages = &stage, .stage_count = 1, .context = &arrived, .item_count = 3}, &err));
+    pool_free(pool);
+}
