@@ -1,0 +1,14 @@
+libtamp_a_SOURCES += \
+	common/arena.c common/arena.h \
+	common/buffer.c common/buffer.h \
+	common/clock.c common/clock.h \
+	common/error.c common/error.h \
+	common/fault.c common/fault.h \
+	common/file.c common/file.h \
+	common/json.c common/json.h common/json_parse.c \
+	common/json_writer.c common/json_writer.h \
+	common/log.c common/log.h \
+	common/map.c common/map.h \
+	common/memory.c common/memory.h \
+	common/random.c common/random.h \
+	common/text.c common/text.h

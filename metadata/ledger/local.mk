@@ -1,0 +1,2 @@
+libtamp_a_SOURCES += \
+	metadata/ledger/record.c metadata/ledger/record.h

@@ -1,0 +1,79 @@
+#include "common/memory.h"
+
+#include "common/buffer.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+    if (memory == NULL) {
+        fputs("tamp: out of memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *mem_alloc(size_t count, size_t size)
+{
+    return checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
+}
+
+void *mem_resize(void *old, size_t count, size_t size)
+{
+    return checked(reallocarray(old, MAX_OF(count, 1), MAX_OF(size, 1)));
+}
+
+void *mem_copy(const void *items, size_t count, size_t size)
+{
+    void *copy = mem_resize(NULL, count, size);
+    return count == 0 ? copy : memcpy(copy, items, count * size);
+}
+
+char *mem_strdup(const char *text)
+{
+    return text == NULL ? NULL : checked(strdup(text));
+}
+
+char *mem_strndup(const char *text, size_t length)
+{
+    return checked(strndup(text, length));
+}
+
+char *mem_printf(const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    return buffer_take(&text);
+}
+
+void *mem_grow(void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (items == NULL || count >= *capacity) {
+        *capacity = count + count / 2 + 4;
+        items = mem_resize(items, *capacity, size);
+    }
+    memset((char *)items + count * size, 0, size);
+    return items;
+}
+
+void mem_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (count > 1)
+        qsort(items, count, size, compare);
+}
+
+/* The count is the one part of a shared object that changes, hence the casts. */
+void refcount_retain(const struct refcount *refs)
+{
+    atomic_fetch_add_explicit((atomic_uint *)&refs->others, 1, memory_order_relaxed);
+}
+
+bool refcount_release(const struct refcount *refs)
+{
+    return atomic_fetch_sub_explicit((atomic_uint *)&refs->others, 1, memory_order_acq_rel) == 0;
+}
