@@ -21,3 +21,5 @@ bool period_is_zero(const struct period *period);
 int64_t period_add(const struct period *period, int64_t times, int64_t instant_ms, const struct zone *zone);
 /* The length with 365-day years, 30-day months and 24-hour days: for timers and comparisons. Stops at INSTANT_MAX. */
 int64_t period_nominal_ms(const struct period *period);
+/* The hours, minutes, seconds and milliseconds alone: the part whose length no calendar changes. */
+int64_t period_clock_ms(const struct period *period);
