@@ -1,0 +1,289 @@
+#include "metadata/ledger/history.h"
+
+#include <string.h>
+
+/* Orders a key against an item of a sorted list. */
+typedef int compare_fn(const void *key, const void *item);
+
+/* Index of the first item that the key does not sort after. */
+static size_t lower_bound(const void *key, const void *items, size_t count, size_t size, compare_fn *compare)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (compare(key, (const char *)items + middle * size) > 0)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+#define LIST_SEEK(list, key, compare) lower_bound(key, (list)->items, (list)->count, sizeof *(list)->items, compare)
+
+#define LIST_INSERT(list, at, item)                                                                                    \
+    do {                                                                                                               \
+        (void)LIST_PUSH(list);                                                                                         \
+        memmove((list)->items + (at) + 1, (list)->items + (at), ((list)->count - 1 - (at)) * sizeof *(list)->items);   \
+        (list)->items[at] = (item);                                                                                    \
+    } while (0)
+
+#define LIST_REMOVE(list, at, removed)                                                                                 \
+    do {                                                                                                               \
+        (list)->count -= (removed);                                                                                    \
+        memmove((list)->items + (at), (list)->items + (at) + (removed),                                                \
+                ((list)->count - (at)) * sizeof *(list)->items);                                                       \
+    } while (0)
+
+static int compare_tasks(const void *key, const void *item)
+{
+    const struct task_record *a = key;
+    const struct task_record *b = *(const struct task_record *const *)item;
+    if (a->created_ms != b->created_ms)
+        return a->created_ms < b->created_ms ? -1 : 1;
+    return strcmp(a->id, b->id);
+}
+
+/* Marks that overlap count as equal. */
+static int compare_marks(const void *key, const void *item)
+{
+    const struct mark *a = key;
+    const struct mark *b = item;
+    int order = strcmp(a->datasource, b->datasource);
+    if (order != 0)
+        return order;
+    return (a->interval.start_ms >= b->interval.end_ms) - (a->interval.end_ms <= b->interval.start_ms);
+}
+
+static int compare_speeds(const void *key, const void *item)
+{
+    const struct speed *a = key;
+    const struct speed *b = item;
+    int order = strcmp(a->datasource, b->datasource);
+    return order != 0 ? order : strcmp(a->runner, b->runner);
+}
+
+static int compare_accounts(const void *key, const void *item)
+{
+    return strcmp(key, ((const struct account *)item)->datasource);
+}
+
+static int compare_requests(const void *key, const void *item)
+{
+    int64_t a = *(const int64_t *)key;
+    int64_t b = ((const struct request *)item)->id;
+    return (a > b) - (a < b);
+}
+
+static struct mark mark_copy(const struct mark *mark)
+{
+    struct mark copy = *mark;
+    copy.datasource = mem_strdup(mark->datasource);
+    copy.cause = mem_strdup(mark->cause);
+    copy.task_id = mem_strdup(mark->task_id);
+    copy.declined_by = mem_strdup(mark->declined_by);
+    copy.finding = mem_strdup(mark->finding);
+    return copy;
+}
+
+static void mark_free(const struct mark *mark)
+{
+    free((char *)mark->datasource);
+    free((char *)mark->cause);
+    free((char *)mark->task_id);
+    free((char *)mark->declined_by);
+    free((char *)mark->finding);
+}
+
+static void request_free(const struct request *request)
+{
+    free((char *)request->datasource);
+    free((char *)request->task_id);
+}
+
+struct history *history_new(void)
+{
+    return mem_alloc(1, sizeof(struct history));
+}
+
+struct history *history_copy(const struct history *history)
+{
+    struct history *copy = history_new();
+    for (size_t i = 0; i < history->tasks.count; i++)
+        *LIST_PUSH(&copy->tasks) = task_record_retain(history->tasks.items[i]);
+    for (size_t i = 0; i < history->marks.count; i++)
+        *LIST_PUSH(&copy->marks) = mark_copy(&history->marks.items[i]);
+    for (size_t i = 0; i < history->speeds.count; i++)
+        history_put_speed(copy, &history->speeds.items[i]);
+    for (size_t i = 0; i < history->accounts.count; i++)
+        history_put_account(copy, &history->accounts.items[i]);
+    for (size_t i = 0; i < history->requests.count; i++)
+        history_put_request(copy, &history->requests.items[i]);
+    copy->outage = history->outage;
+    return copy;
+}
+
+const struct history *history_retain(const struct history *history)
+{
+    refcount_retain(&history->refs);
+    return history;
+}
+
+void history_release(const struct history *history)
+{
+    if (history == NULL || !refcount_release(&history->refs))
+        return;
+    for (size_t i = 0; i < history->tasks.count; i++)
+        task_record_release(history->tasks.items[i]);
+    for (size_t i = 0; i < history->marks.count; i++)
+        mark_free(&history->marks.items[i]);
+    for (size_t i = 0; i < history->speeds.count; i++) {
+        free((char *)history->speeds.items[i].datasource);
+        free((char *)history->speeds.items[i].runner);
+    }
+    for (size_t i = 0; i < history->accounts.count; i++)
+        free((char *)history->accounts.items[i].datasource);
+    for (size_t i = 0; i < history->requests.count; i++)
+        request_free(&history->requests.items[i]);
+    free(history->tasks.items);
+    free(history->marks.items);
+    free(history->speeds.items);
+    free(history->accounts.items);
+    free(history->requests.items);
+    free((struct history *)history);
+}
+
+void history_put_task(struct history *history, const struct task_record *task)
+{
+    size_t at = LIST_SEEK(&history->tasks, task, compare_tasks);
+    task_record_retain(task);
+    if (at < history->tasks.count && compare_tasks(task, &history->tasks.items[at]) == 0) {
+        task_record_release(history->tasks.items[at]);
+        history->tasks.items[at] = task;
+    } else {
+        LIST_INSERT(&history->tasks, at, task);
+    }
+}
+
+void history_put_mark(struct history *history, const struct mark *mark)
+{
+    struct mark copy = mark_copy(mark);
+    history_remove_marks(history, copy.datasource, copy.interval);
+    size_t at = LIST_SEEK(&history->marks, &copy, compare_marks);
+    LIST_INSERT(&history->marks, at, copy);
+}
+
+void history_put_speed(struct history *history, const struct speed *speed)
+{
+    struct speed copy = *speed;
+    size_t at = LIST_SEEK(&history->speeds, speed, compare_speeds);
+    if (at < history->speeds.count && compare_speeds(speed, &history->speeds.items[at]) == 0) {
+        copy.datasource = history->speeds.items[at].datasource;
+        copy.runner = history->speeds.items[at].runner;
+        history->speeds.items[at] = copy;
+    } else {
+        copy.datasource = mem_strdup(speed->datasource);
+        copy.runner = mem_strdup(speed->runner);
+        LIST_INSERT(&history->speeds, at, copy);
+    }
+}
+
+void history_put_account(struct history *history, const struct account *account)
+{
+    struct account copy = *account;
+    size_t at = LIST_SEEK(&history->accounts, account->datasource, compare_accounts);
+    if (at < history->accounts.count && compare_accounts(account->datasource, &history->accounts.items[at]) == 0) {
+        copy.datasource = history->accounts.items[at].datasource;
+        history->accounts.items[at] = copy;
+    } else {
+        copy.datasource = mem_strdup(account->datasource);
+        LIST_INSERT(&history->accounts, at, copy);
+    }
+}
+
+void history_put_request(struct history *history, const struct request *request)
+{
+    struct request copy = *request;
+    copy.datasource = mem_strdup(request->datasource);
+    copy.task_id = mem_strdup(request->task_id);
+    history_remove_request(history, copy.id);
+    size_t at = LIST_SEEK(&history->requests, &copy.id, compare_requests);
+    LIST_INSERT(&history->requests, at, copy);
+}
+
+void history_remove_marks(struct history *history, const char *datasource, struct interval overlapping)
+{
+    size_t count;
+    const struct mark *first = history_find_marks(history, datasource, overlapping, &count);
+    if (first == NULL)
+        return;
+    size_t at = (size_t)(first - history->marks.items);
+    for (size_t i = 0; i < count; i++)
+        mark_free(&first[i]);
+    LIST_REMOVE(&history->marks, at, count);
+}
+
+void history_remove_request(struct history *history, int64_t id)
+{
+    size_t at = LIST_SEEK(&history->requests, &id, compare_requests);
+    if (at == history->requests.count || history->requests.items[at].id != id)
+        return;
+    request_free(&history->requests.items[at]);
+    LIST_REMOVE(&history->requests, at, 1);
+}
+
+void history_prune(struct history *history, int64_t before_ms, size_t keep_count)
+{
+    size_t settled_left = 0;
+    for (size_t i = 0; i < history->tasks.count; i++)
+        settled_left += history->tasks.items[i]->state == TASK_SETTLED;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        const struct task_record *task = history->tasks.items[i];
+        if (task->state == TASK_SETTLED && (task->created_ms < before_ms || settled_left > keep_count)) {
+            task_record_release(task);
+            settled_left--;
+        } else {
+            history->tasks.items[kept++] = task;
+        }
+    }
+    history->tasks.count = kept;
+}
+
+const struct task_record *history_find_task(const struct history *history, const char *id)
+{
+    /* Newest first, since that is where the open tasks are. */
+    for (size_t i = history->tasks.count; i-- > 0;) {
+        if (strcmp(history->tasks.items[i]->id, id) == 0)
+            return history->tasks.items[i];
+    }
+    return NULL;
+}
+
+const struct speed *history_find_speed(const struct history *history, const char *datasource, const char *runner)
+{
+    struct speed key = {.datasource = datasource, .runner = runner};
+    size_t at = LIST_SEEK(&history->speeds, &key, compare_speeds);
+    bool found = at < history->speeds.count && compare_speeds(&key, &history->speeds.items[at]) == 0;
+    return found ? &history->speeds.items[at] : NULL;
+}
+
+const struct account *history_find_account(const struct history *history, const char *datasource)
+{
+    size_t at = LIST_SEEK(&history->accounts, datasource, compare_accounts);
+    bool found = at < history->accounts.count && compare_accounts(datasource, &history->accounts.items[at]) == 0;
+    return found ? &history->accounts.items[at] : NULL;
+}
+
+const struct mark *history_find_marks(const struct history *history, const char *datasource,
+                                      struct interval overlapping, size_t *count)
+{
+    struct mark key = {.datasource = datasource, .interval = overlapping};
+    size_t first = LIST_SEEK(&history->marks, &key, compare_marks);
+    size_t end = first;
+    while (end < history->marks.count && compare_marks(&key, &history->marks.items[end]) == 0)
+        end++;
+    *count = end - first;
+    return *count > 0 ? &history->marks.items[first] : NULL;
+}
