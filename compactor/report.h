@@ -25,6 +25,9 @@ enum report_figure {
  */
 extern const char *const report_figure_names[FIGURE_COUNT];
 
+/* The sum of those that are known; REPORT_UNKNOWN if neither is. Stops at INT64_MAX. */
+int64_t report_sum(int64_t a, int64_t b);
+
 /* A figure over subtasks or segments. Zeroed, it has no sample and is null in JSON; otherwise
  * {"total", "min", "mean", "max"}. */
 struct spread {
@@ -67,6 +70,8 @@ struct report {
 void report_init(struct report *report);
 /* Adds a phase whose figures are all unknown. Past the limit it gives the last phase again. */
 struct report_phase *report_add_phase(struct report *report, const char *name);
+/* Keeps the last few that differ. */
+void report_phase_add_error(struct report_phase *phase, const char *error);
 
 /* The caller frees the text:
  * {"complete", "updated", "phase", "phasesLeft": [name], "progress", "rowsPerSecond",

@@ -35,7 +35,8 @@ struct runner_type {
     void (*free)(struct runner *runner);
 };
 
-/* Sets the state `finished` with the outcome, error (may be NULL) and time, and saves the task. */
+/* Sets the state `finished` with the outcome, error (may be NULL) and time, and saves the task. If that fails,
+ * the task stays open. */
 bool runner_finish(const struct runner_context *context, struct task_record *task, enum task_outcome outcome,
                    const char *error, struct error *err);
 

@@ -5,6 +5,9 @@
 #include "metadata/ledger/record.h"
 #include "segment/wanted.h"
 
+/* Starts the id of every task that tamp sends to Druid, placeholders included. */
+#define TASK_ID_PREFIX "tamp_"
+
 enum engine {
     ENGINE_NATIVE,
     ENGINE_MSQ,
@@ -40,8 +43,18 @@ struct task_record *task_new_minor(const struct task_order *order, struct error 
 
 /* The slots that Druid counts for a task of this config. */
 int32_t task_slots(const struct task_options *options, enum partitioning partitioning, int32_t sub_tasks);
-/* The same for any `compact` task's JSON. */
-int32_t task_slots_of_payload(const cJSON *payload);
+
+/* How Druid will run a task. */
+struct task_shape {
+    enum engine engine;
+    enum partitioning partitioning;
+    bool fixed_shards; /* hashed with numShards */
+    int32_t slots;     /* above 1: it has subtasks */
+};
+
+/* From any `compact` task's JSON, whoever made it. */
+struct task_shape task_shape_of_payload(const cJSON *payload);
+
 /* Whether a task of this mode takes a REPLACE lock, which lets appends go on, rather than an exclusive one. */
 bool task_uses_concurrent_locks(const struct task_options *options, enum task_mode mode);
 /* "tamp_<mode>_<datasource>_<time>_<salt>", with only characters that are safe in Druid's ids, URLs and paths. */
