@@ -2,13 +2,19 @@
  * After a timeout or a broken link the connection is dead: close it and open another. Every statement passes the
  * fault points "sql" and "sql.reply". Errors: ERROR_UNAVAILABLE (link, timeout, shutdown, read-only standby),
  * ERROR_DENIED, ERROR_NOT_FOUND (table, column, schema or database), ERROR_CONFLICT (constraint, serialisation,
- * deadlock), else ERROR_FAILED. */
+ * deadlock), else ERROR_FAILED.
+ * When a statement has been silent for the timeout, a second connection asks the server about it. One that is at work
+ * gets more time, up to DB_MAX_TIMEOUTS timeouts in all; one that waits for a lock does not. */
 #pragma once
 
-#include "common/error.h"
+#include "common/buffer.h"
 
 #include <stddef.h>
 #include <stdint.h>
+
+enum {
+    DB_MAX_TIMEOUTS = 20
+};
 
 /* `database:` in tamp.yaml. */
 struct db_options {
@@ -22,7 +28,7 @@ struct db_options {
 struct db;
 struct db_rows;
 
-/* Copies the options. */
+/* Copies the options. A conninfo that can't be read is ERROR_CONFIG. */
 struct db *db_open(const struct db_options *options, struct error *err);
 /* Accepts NULL. */
 void db_close(struct db *db);
@@ -59,8 +65,15 @@ const char *db_text(const struct db_rows *rows, size_t row, int column);
 /* 0 and false for SQL's null. */
 int64_t db_int64(const struct db_rows *rows, size_t row, int column);
 bool db_bool(const struct db_rows *rows, size_t row, int column);
+/* Adds the contents of a bytea to `out`; nothing for SQL's null. */
+void db_bytes(const struct db_rows *rows, size_t row, int column, struct buffer *out);
 /* Accepts NULL. */
 void db_rows_free(struct db_rows *rows);
+
+/* Starts a COPY ... TO STDOUT. Until db_copy_read() has reported its end, the connection can only be closed. */
+bool db_copy_start(struct db *db, const char *sql, struct error *err);
+/* Adds the next row to `out` as the server sent it, or else sets `*ended`. */
+bool db_copy_read(struct db *db, struct buffer *out, bool *ended, struct error *err);
 
 /* For poll(): readable when a notification may have come, or the link has broken. */
 int db_socket(const struct db *db);

@@ -25,6 +25,8 @@ struct snapshot {
 
 /* Copies all that it is given, sorts the segments, and retains the states. For tests and simulations. */
 const struct snapshot *snapshot_new(const struct snapshot *contents);
+/* The same, but takes over `segments`, a heap array of `segment_count` that is in order already. */
+const struct snapshot *snapshot_adopt(const struct snapshot *contents, struct segment *segments);
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_release(const struct snapshot *snapshot);

@@ -1,0 +1,360 @@
+#include "metadata/db.h"
+
+#include "common/arena.h"
+#include "common/clock.h"
+#include "common/fault.h"
+#include "common/map.h"
+#include "common/text.h"
+#include "metadata/connect.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+
+#define INQUIRY_TIMEOUT_MS (3 * SECOND_MS)
+
+struct db {
+    PGconn *connection;
+    bool dead;
+    int64_t timeout_ms;
+    const char *conninfo;
+    const char *table_base;
+    const char *description;
+    struct map identifiers; /* from a name to its quoted form */
+    struct arena arena;
+};
+
+struct db_rows {
+    PGresult *result;
+};
+
+/* By the start of the SQLSTATE. The first match wins. */
+static const struct {
+    const char *prefix;
+    enum error_kind kind;
+    const char *hint;
+} sql_states[] = {
+    {"08", ERROR_UNAVAILABLE, ""},
+    {"23", ERROR_CONFLICT, ""},
+    {"25006", ERROR_UNAVAILABLE,
+     "the server is a standby or the role is read-only: point database.conninfo at the primary"},
+    {"25P03", ERROR_UNAVAILABLE, ""},
+    {"28", ERROR_DENIED, "check the user in database.conninfo"},
+    {"3D", ERROR_NOT_FOUND, "check dbname in database.conninfo"},
+    {"3F", ERROR_NOT_FOUND, "check database.ledgerSchema, and the role's search_path"},
+    {"40", ERROR_CONFLICT, ""},
+    {"42501", ERROR_DENIED, "GRANT this to the user in database.conninfo"},
+    {"42703", ERROR_NOT_FOUND, ""},
+    {"42P01", ERROR_NOT_FOUND, "check database.tableBase, dbname in database.conninfo, and the role's search_path"},
+    {"53300", ERROR_UNAVAILABLE, ""},
+    {"55P03", ERROR_UNAVAILABLE, "another session holds a lock on the table: see pg_stat_activity"},
+    {"57", ERROR_UNAVAILABLE, ""},
+    {"", ERROR_FAILED, ""},
+};
+
+struct db *db_open(const struct db_options *options, struct error *err)
+{
+    if (!fault_point("sql.connect", ERROR_UNAVAILABLE, err))
+        return NULL;
+    const char *conninfo = options->conninfo != NULL ? options->conninfo : "";
+    PGconn *connection = connect_to_postgres(conninfo, options->timeout_ms, err);
+    if (connection == NULL)
+        return NULL;
+    struct db *db = mem_alloc(1, sizeof *db);
+    db->connection = connection;
+    db->timeout_ms = options->timeout_ms;
+    db->conninfo = arena_strdup(&db->arena, conninfo);
+    db->table_base = arena_strdup(&db->arena, options->table_base);
+    db->description = arena_printf(&db->arena, "%s@%s:%s/%s", PQuser(connection), PQhost(connection),
+                                   PQport(connection), PQdb(connection));
+    return db;
+}
+
+void db_close(struct db *db)
+{
+    if (db == NULL)
+        return;
+    PQfinish(db->connection);
+    map_free(&db->identifiers);
+    arena_free(&db->arena);
+    free(db);
+}
+
+bool db_is_alive(const struct db *db)
+{
+    return !db->dead && PQstatus(db->connection) == CONNECTION_OK;
+}
+
+const char *db_describe(const struct db *db)
+{
+    return db->description;
+}
+
+const char *db_identifier(struct db *db, const char *name)
+{
+    char *known = map_get(&db->identifiers, name, strlen(name));
+    if (known != NULL)
+        return known;
+    struct buffer quoted = {0};
+    for (const char *at = name; *at != '\0'; at++) {
+        if (*at == '"')
+            buffer_add_char(&quoted, '"');
+        buffer_add_char(&quoted, *at);
+    }
+    known = arena_printf(&db->arena, "\"%s\"", buffer_text(&quoted));
+    map_put(&db->identifiers, arena_strdup(&db->arena, name), strlen(name), known);
+    buffer_free(&quoted);
+    return known;
+}
+
+const char *db_table(struct db *db, const char *suffix)
+{
+    /* Druid doesn't quote its tables' names, so PostgreSQL has folded them. */
+    char *name = mem_printf("%s_%s", db->table_base, suffix);
+    for (char *at = name; *at != '\0'; at++)
+        *at = (char)tolower((unsigned char)*at);
+    const char *quoted = db_identifier(db, name);
+    free(name);
+    return quoted;
+}
+
+static bool lose_link(struct db *db, struct error *err)
+{
+    db->dead = true;
+    connect_explain(db->connection, ERROR_UNAVAILABLE, err);
+    return error_wrap(err, "%s", db->description);
+}
+
+/* False if the deadline passes first. */
+static bool await_socket(PGconn *connection, short events, int64_t deadline_ms)
+{
+    struct pollfd socket = {.fd = PQsocket(connection), .events = events};
+    for (;;) {
+        int64_t left_ms = MAX_OF(deadline_ms - clock_monotonic_ms(), 0);
+        int ready = poll(&socket, 1, (int)MIN_OF(left_ms, INT_MAX));
+        if (ready > 0 || (ready < 0 && errno != EINTR))
+            return true;
+        if (left_ms == 0)
+            return false;
+    }
+}
+
+/* Asks on a second connection whether the server is working for `db`, rather than hung, cut off or held by a lock. */
+static bool is_at_work(const struct db *db)
+{
+    struct error ignored;
+    PGconn *inquiry = connect_to_postgres(db->conninfo, MIN_OF(db->timeout_ms, INQUIRY_TIMEOUT_MS), &ignored);
+    if (inquiry == NULL)
+        return false;
+    char *sql = mem_printf("SELECT FROM pg_catalog.pg_stat_activity WHERE pid = %d AND state = 'active'"
+                           " AND coalesce(wait_event_type, '') NOT IN ('Lock', 'Client')",
+                           PQbackendPID(db->connection));
+    int64_t deadline_ms = clock_monotonic_ms() + INQUIRY_TIMEOUT_MS;
+    bool ok = PQsendQuery(inquiry, sql) && PQflush(inquiry) == 0;
+    while (ok && PQisBusy(inquiry))
+        ok = await_socket(inquiry, POLLIN, deadline_ms) && PQconsumeInput(inquiry);
+    PGresult *result = ok ? PQgetResult(inquiry) : NULL;
+    bool at_work = PQntuples(result) > 0;
+    PQclear(result);
+    PQfinish(inquiry);
+    free(sql);
+    return at_work;
+}
+
+/* Waits until the server has sent or taken some bytes, and reads what there is. */
+static bool await_server(struct db *db, short events, struct error *err)
+{
+    int64_t began_ms = clock_monotonic_ms();
+    for (int round = 1; !await_socket(db->connection, events, clock_monotonic_ms() + db->timeout_ms); round++) {
+        /* The answer may also have come while we asked. */
+        if ((round < DB_MAX_TIMEOUTS && is_at_work(db)) || await_socket(db->connection, events, 0))
+            continue;
+        db->dead = true;
+        error_fill(err, ERROR_UNAVAILABLE, "%s: no answer for %s", db->description,
+                   text_duration(clock_monotonic_ms() - began_ms).text);
+        return error_hint(err,
+                          "check the server, the network, and pg_stat_activity for a lock; or raise database.timeout");
+    }
+    return PQconsumeInput(db->connection) || lose_link(db, err);
+}
+
+static bool pass_fault_point(struct db *db, const char *name, struct error *err)
+{
+    if (fault_point(name, ERROR_UNAVAILABLE, err))
+        return true;
+    db->dead = true;
+    return false;
+}
+
+static bool send_statement(struct db *db, const char *sql, struct db_params params, struct error *err)
+{
+    if (!db_is_alive(db))
+        return error_set(err, ERROR_UNAVAILABLE, "%s: the connection was lost", db->description);
+    if (!pass_fault_point(db, "sql", err))
+        return false;
+    int sent = params.count == 0
+                   ? PQsendQuery(db->connection, sql)
+                   : PQsendQueryParams(db->connection, sql, (int)params.count, NULL, params.values, NULL, NULL, 0);
+    if (!sent)
+        return lose_link(db, err);
+    for (int unsent; (unsent = PQflush(db->connection)) != 0;) {
+        if (unsent < 0)
+            return lose_link(db, err);
+        if (!await_server(db, POLLIN | POLLOUT, err))
+            return false;
+    }
+    return true;
+}
+
+static bool check_result(struct db *db, const PGresult *result, struct error *err)
+{
+    if (PQresultStatus(result) != PGRES_FATAL_ERROR)
+        return true;
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (state == NULL)
+        return lose_link(db, err);
+    size_t found = 0;
+    while (!text_starts_with(state, sql_states[found].prefix))
+        found++;
+    error_fill(err, sql_states[found].kind, "%s: %s", db->description,
+               PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    return error_hint(err, "%s", sql_states[found].hint);
+}
+
+/* Reads results until the statements end or a COPY begins, and gives the last. */
+static PGresult *receive_results(struct db *db, struct error *err)
+{
+    PGresult *last = NULL;
+    bool linked = true;
+    while (PQresultStatus(last) != PGRES_COPY_OUT) {
+        while (linked && PQisBusy(db->connection))
+            linked = await_server(db, POLLIN, err);
+        PGresult *next = linked ? PQgetResult(db->connection) : NULL;
+        if (next == NULL)
+            break;
+        PQclear(last);
+        last = next;
+    }
+    /* A server that hangs up says why first, and that is the better message. */
+    bool ok = last == NULL ? linked && lose_link(db, err) : check_result(db, last, err) && linked;
+    if (ok && pass_fault_point(db, "sql.reply", err))
+        return last;
+    PQclear(last);
+    return NULL;
+}
+
+static PGresult *run(struct db *db, struct db_params params, struct error *err, const char *format, va_list arguments)
+{
+    struct buffer sql = {0};
+    buffer_vprintf(&sql, format, arguments);
+    PGresult *result = send_statement(db, buffer_text(&sql), params, err) ? receive_results(db, err) : NULL;
+    buffer_free(&sql);
+    return result;
+}
+
+struct db_rows *db_query(struct db *db, struct db_params params, struct error *err, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    struct db_rows rows = {run(db, params, err, format, arguments)};
+    va_end(arguments);
+    return rows.result != NULL ? mem_copy(&rows, 1, sizeof rows) : NULL;
+}
+
+bool db_execute(struct db *db, struct db_params params, struct error *err, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    PGresult *result = run(db, params, err, format, arguments);
+    va_end(arguments);
+    bool ok = result != NULL;
+    PQclear(result);
+    return ok;
+}
+
+bool db_copy_start(struct db *db, const char *sql, struct error *err)
+{
+    return db_execute(db, DB_NO_PARAMS, err, "%s", sql);
+}
+
+bool db_copy_read(struct db *db, struct buffer *out, bool *ended, struct error *err)
+{
+    char *row = NULL;
+    int size;
+    while ((size = PQgetCopyData(db->connection, &row, true)) == 0)
+        if (!await_server(db, POLLIN, err))
+            return false;
+    *ended = size < 0;
+    if (size > 0) {
+        buffer_add(out, row, (size_t)size);
+        PQfreemem(row);
+        return true;
+    }
+    PGresult *result = size == -1 ? receive_results(db, err) : NULL;
+    bool ok = size == -1 ? result != NULL : lose_link(db, err);
+    PQclear(result);
+    return ok;
+}
+
+size_t db_row_count(const struct db_rows *rows)
+{
+    return (size_t)PQntuples(rows->result);
+}
+
+const char *db_text(const struct db_rows *rows, size_t row, int column)
+{
+    return PQgetisnull(rows->result, (int)row, column) ? NULL : PQgetvalue(rows->result, (int)row, column);
+}
+
+int64_t db_int64(const struct db_rows *rows, size_t row, int column)
+{
+    const char *text = db_text(rows, row, column);
+    int64_t value = 0;
+    return text != NULL && text_to_int64(text, &value) ? value : 0;
+}
+
+bool db_bool(const struct db_rows *rows, size_t row, int column)
+{
+    return text_equal(db_text(rows, row, column), "t");
+}
+
+void db_bytes(const struct db_rows *rows, size_t row, int column, struct buffer *out)
+{
+    const char *text = db_text(rows, row, column);
+    size_t size = 0;
+    unsigned char *bytes = text != NULL ? PQunescapeBytea((const unsigned char *)text, &size) : NULL;
+    if (bytes != NULL)
+        buffer_add(out, bytes, size);
+    PQfreemem(bytes);
+}
+
+void db_rows_free(struct db_rows *rows)
+{
+    if (rows != NULL)
+        PQclear(rows->result);
+    free(rows);
+}
+
+int db_socket(const struct db *db)
+{
+    return PQsocket(db->connection);
+}
+
+bool db_take_notifications(struct db *db)
+{
+    /* Read to the end: a server that has gone leaves its last words before the end of the stream. */
+    while (db_is_alive(db) && await_socket(db->connection, POLLIN, 0))
+        db->dead = !PQconsumeInput(db->connection);
+    bool notified = false;
+    for (PGnotify *notification; (notification = PQnotifies(db->connection)) != NULL; notified = true)
+        PQfreemem(notification);
+    return notified;
+}
+
+int db_backend_pid(const struct db *db)
+{
+    return PQbackendPID(db->connection);
+}
