@@ -11,14 +11,17 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <stdio.h>
+#include <pthread.h>
 #include <string.h>
 
 #define INQUIRY_TIMEOUT_MS (3 * SECOND_MS)
 
 struct db {
     PGconn *connection;
-    bool dead;
+    pthread_mutex_t in_use; /* keeps db_keep_alive() off the connection */
+    atomic_bool dead;
+    int socket;
+    int backend_pid;
     int64_t timeout_ms;
     const char *conninfo;
     const char *table_base;
@@ -65,6 +68,9 @@ struct db *db_open(const struct db_options *options, struct error *err)
         return NULL;
     struct db *db = mem_alloc(1, sizeof *db);
     db->connection = connection;
+    pthread_mutex_init(&db->in_use, NULL);
+    db->socket = PQsocket(connection);
+    db->backend_pid = PQbackendPID(connection);
     db->timeout_ms = options->timeout_ms;
     db->conninfo = arena_strdup(&db->arena, conninfo);
     db->table_base = arena_strdup(&db->arena, options->table_base);
@@ -78,6 +84,7 @@ void db_close(struct db *db)
     if (db == NULL)
         return;
     PQfinish(db->connection);
+    pthread_mutex_destroy(&db->in_use);
     map_free(&db->identifiers);
     arena_free(&db->arena);
     free(db);
@@ -85,7 +92,7 @@ void db_close(struct db *db)
 
 bool db_is_alive(const struct db *db)
 {
-    return !db->dead && PQstatus(db->connection) == CONNECTION_OK;
+    return !db->dead;
 }
 
 const char *db_describe(const struct db *db)
@@ -151,7 +158,7 @@ static bool is_at_work(const struct db *db)
         return false;
     char *sql = mem_printf("SELECT FROM pg_catalog.pg_stat_activity WHERE pid = %d AND state = 'active'"
                            " AND coalesce(wait_event_type, '') NOT IN ('Lock', 'Client')",
-                           PQbackendPID(db->connection));
+                           db->backend_pid);
     int64_t deadline_ms = clock_monotonic_ms() + INQUIRY_TIMEOUT_MS;
     bool ok = PQsendQuery(inquiry, sql) && PQflush(inquiry) == 0;
     while (ok && PQisBusy(inquiry))
@@ -193,8 +200,6 @@ static bool send_statement(struct db *db, const char *sql, struct db_params para
 {
     if (!db_is_alive(db))
         return error_set(err, ERROR_UNAVAILABLE, "%s: the connection was lost", db->description);
-    if (!pass_fault_point(db, "sql", err))
-        return false;
     int sent = params.count == 0
                    ? PQsendQuery(db->connection, sql)
                    : PQsendQueryParams(db->connection, sql, (int)params.count, NULL, params.values, NULL, NULL, 0);
@@ -216,6 +221,8 @@ static bool check_result(struct db *db, const PGresult *result, struct error *er
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (state == NULL)
         return lose_link(db, err);
+    if (!text_equal(PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED), "ERROR"))
+        db->dead = true;
     size_t found = 0;
     while (!text_starts_with(state, sql_states[found].prefix))
         found++;
@@ -240,7 +247,7 @@ static PGresult *receive_results(struct db *db, struct error *err)
     }
     /* A server that hangs up says why first, and that is the better message. */
     bool ok = last == NULL ? linked && lose_link(db, err) : check_result(db, last, err) && linked;
-    if (ok && pass_fault_point(db, "sql.reply", err))
+    if (ok)
         return last;
     PQclear(last);
     return NULL;
@@ -250,9 +257,25 @@ static PGresult *run(struct db *db, struct db_params params, struct error *err, 
 {
     struct buffer sql = {0};
     buffer_vprintf(&sql, format, arguments);
-    PGresult *result = send_statement(db, buffer_text(&sql), params, err) ? receive_results(db, err) : NULL;
+    pthread_mutex_lock(&db->in_use);
+    bool sent = pass_fault_point(db, "sql", err) && send_statement(db, buffer_text(&sql), params, err);
+    PGresult *result = sent ? receive_results(db, err) : NULL;
+    pthread_mutex_unlock(&db->in_use);
     buffer_free(&sql);
-    return result;
+    if (result == NULL || pass_fault_point(db, "sql.reply", err))
+        return result;
+    PQclear(result);
+    return NULL;
+}
+
+void db_keep_alive(struct db *db)
+{
+    if (pthread_mutex_trylock(&db->in_use) != 0)
+        return;
+    struct error ignored; /* a lost link shows in the next call */
+    if (send_statement(db, "", DB_NO_PARAMS, &ignored))
+        PQclear(receive_results(db, &ignored));
+    pthread_mutex_unlock(&db->in_use);
 }
 
 struct db_rows *db_query(struct db *db, struct db_params params, struct error *err, const char *format, ...)
@@ -340,21 +363,23 @@ void db_rows_free(struct db_rows *rows)
 
 int db_socket(const struct db *db)
 {
-    return PQsocket(db->connection);
+    return db->dead ? -1 : db->socket;
 }
 
 bool db_take_notifications(struct db *db)
 {
+    pthread_mutex_lock(&db->in_use);
     /* Read to the end: a server that has gone leaves its last words before the end of the stream. */
     while (db_is_alive(db) && await_socket(db->connection, POLLIN, 0))
         db->dead = !PQconsumeInput(db->connection);
     bool notified = false;
     for (PGnotify *notification; (notification = PQnotifies(db->connection)) != NULL; notified = true)
         PQfreemem(notification);
+    pthread_mutex_unlock(&db->in_use);
     return notified;
 }
 
 int db_backend_pid(const struct db *db)
 {
-    return PQbackendPID(db->connection);
+    return db->backend_pid;
 }

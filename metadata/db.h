@@ -33,6 +33,9 @@ struct db *db_open(const struct db_options *options, struct error *err);
 /* Accepts NULL. */
 void db_close(struct db *db);
 bool db_is_alive(const struct db *db);
+/* The one call that another thread may make, though not during db_close() or a COPY. Unless the connection is in use,
+ * it makes an empty round trip, which renews idle_session_timeout and finds a dead server. Passes no fault point. */
+void db_keep_alive(struct db *db);
 /* "user@host:port/database", with no secret. */
 const char *db_describe(const struct db *db);
 
@@ -75,7 +78,7 @@ bool db_copy_start(struct db *db, const char *sql, struct error *err);
 /* Adds the next row to `out` as the server sent it, or else sets `*ended`. */
 bool db_copy_read(struct db *db, struct buffer *out, bool *ended, struct error *err);
 
-/* For poll(): readable when a notification may have come, or the link has broken. */
+/* For poll(): readable when a notification may have come, or the link has broken. -1 once it is dead. */
 int db_socket(const struct db *db);
 /* Reads what has come without waiting. True if there was a notification since the last call. */
 bool db_take_notifications(struct db *db);
