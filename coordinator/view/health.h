@@ -1,6 +1,7 @@
 /* health.h: how the daemon itself is doing. A plain value. */
 #pragma once
 
+#include "common/json_writer.h"
 #include "coordinator/plan/plan.h"
 
 enum link_name {
@@ -31,3 +32,14 @@ struct health {
     int64_t plan_ms;           /* what the last plan took */
     struct error reload_error; /* why the last SIGHUP was refused; kind ERROR_NONE otherwise */
 };
+
+/* The codes that JSON and metrics use. */
+extern const char *const link_names[LINK_COUNT];
+extern const char *const link_state_names[LINK_DOWN + 1];
+
+/* "degraded" while any link is down; else "starting" until there is a plan; else "leader" or "standby". */
+const char *health_summary(const struct health *health, bool has_plan);
+/* Neither degraded nor starting. */
+bool health_is_good(const struct health *health, bool has_plan);
+/* Adds "status", "leader" and "connections" to an open object. Errors name hosts and roles, so they are optional. */
+void health_write(struct json_writer *json, const struct health *health, bool has_plan, bool with_errors);

@@ -1,0 +1,16 @@
+libtamp_a_SOURCES += \
+    common/spelling.c \
+    common/spelling.h \
+    coordinator/view/candidates.c \
+    coordinator/view/document.h \
+    coordinator/view/health.c \
+    coordinator/view/health.h \
+    coordinator/view/local.c \
+    coordinator/view/local.h \
+    coordinator/view/problems.c \
+    coordinator/view/states.c \
+    coordinator/view/status.c \
+    coordinator/view/strips.c \
+    coordinator/view/tasks.c \
+    coordinator/view/view.c \
+    coordinator/view/view.h

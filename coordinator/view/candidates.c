@@ -1,0 +1,224 @@
+/* candidates.c: task intervals with their verdicts: the list of what needs work, and `explain`. */
+#include "coordinator/view/document.h"
+
+enum {
+    MAX_ATTEMPTS_SHOWN = 20
+};
+
+/* The list goes through the plan three times, so that it comes out in the order in which work is done. */
+enum pass {
+    PASS_RUNNING,
+    PASS_RANKED,
+    PASS_REST,
+};
+
+static void write_amounts(struct json_writer *json, const char *key, int64_t total, int64_t stale)
+{
+    json_open_object(json, key);
+    json_write_int64(json, "total", total);
+    json_write_int64(json, "stale", stale);
+    json_close_object(json);
+}
+
+static void write_reason(struct json_writer *json, const struct candidate *candidate)
+{
+    json_open_object(json, "reason");
+    json_write_string(json, "code", candidate->reason_code);
+    json_write_string(json, "setting", candidate->reason_setting);
+    json_write_string(json, "message", candidate->reason_message);
+    json_close_object(json);
+}
+
+static void write_differences(struct json_writer *json, const struct candidate *candidate)
+{
+    json_open_array(json, "differences");
+    for (size_t i = 0; i < candidate->difference_count; i++) {
+        json_open_object(json, NULL);
+        view_write_difference(json, &candidate->differences[i].difference);
+        json_write_int64(json, "segments", candidate->differences[i].segments);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void write_lock(struct json_writer *json, const struct lock *lock)
+{
+    if (lock == NULL) {
+        json_write_null(json, "lock");
+        return;
+    }
+    json_open_object(json, "lock");
+    json_write_string(json, "type", lock_type_name(lock->type));
+    json_write_string(json, "groupId", lock->group_id);
+    view_write_interval(json, "interval", lock->interval);
+    json_write_int64(json, "priority", lock->priority);
+    json_close_object(json);
+}
+
+static void write_members(struct json_writer *json, const struct candidate *candidate)
+{
+    json_write_string(json, "dataSource", candidate->datasource);
+    view_write_interval(json, "interval", candidate->interval);
+    json_write_string(json, "verdict", verdict_names[candidate->verdict]);
+    json_write_bool(json, "shadow", candidate->shadow);
+    if (candidate->rank > 0)
+        json_write_int64(json, "rank", candidate->rank);
+    else
+        json_write_null(json, "rank");
+    json_write_string(json, "mode", candidate->has_work ? task_mode_names[candidate->mode] : NULL);
+    json_write_string(json, "runner", candidate->has_work ? candidate->runner : NULL);
+    write_reason(json, candidate);
+    write_amounts(json, "segments", candidate->total_segments, candidate->stale_segments);
+    write_amounts(json, "bytes", candidate->total_bytes, candidate->stale_bytes);
+    json_write_int64(json, "rewriteBytes", candidate->rewrite_bytes);
+    write_differences(json, candidate);
+    view_write_instant(json, "notBefore", candidate->not_before_ms);
+    json_write_int64(json, "failures", candidate->failures);
+    json_write_string(json, "taskId", candidate->task_id);
+    write_lock(json, candidate->lock);
+    json_write_string(json, "finding", candidate->finding);
+}
+
+static void write_attempts(struct json_writer *json, const struct history *history, const struct candidate *candidate)
+{
+    size_t shown = 0;
+    json_open_array(json, "attempts");
+    for (size_t i = history->tasks.count; i > 0 && shown < MAX_ATTEMPTS_SHOWN; i--) {
+        const struct task_record *task = history->tasks.items[i - 1];
+        if (!interval_overlaps(task->interval, candidate->interval) ||
+            !text_equal(task->datasource, candidate->datasource))
+            continue;
+        json_open_object(json, NULL);
+        view_write_task(json, task);
+        json_close_object(json);
+        shown++;
+    }
+    json_close_array(json);
+}
+
+static void write_segment(struct json_writer *json, const char *datasource, const struct candidate_segment *listed)
+{
+    const struct segment *segment = listed->segment;
+    struct buffer id = {0};
+    segment_add_id(&id, datasource, segment->interval, segment->version, segment->partition);
+
+    json_open_object(json, NULL);
+    json_write_string(json, "id", buffer_text(&id));
+    json_write_int64(json, "bytes", segment->size_bytes);
+    if (segment->rows < 0)
+        json_write_null(json, "rows");
+    else
+        json_write_int64(json, "rows", segment->rows);
+    json_write_bool(json, "tombstone", segment->shard_type == SHARD_TOMBSTONE);
+    json_write_string(json, "state", listed->state != NULL ? listed->state->fingerprint.hex : NULL);
+    json_write_bool(json, "stale", listed->stale);
+    json_write_bool(json, "rewritten", listed->rewritten);
+    json_close_object(json);
+    buffer_free(&id);
+}
+
+/* One interval may hold 100,000 segments, so they too come out one at a time. */
+static void continue_segments(struct view *view)
+{
+    const struct candidate *candidate = &view->candidate;
+    if (view->segments_written < MIN_OF(candidate->total_segments, view->query.segment_limit)) {
+        write_segment(&view->json, candidate->datasource, &candidate->segments[view->segments_written++]);
+        return;
+    }
+    json_close_array(&view->json);
+    json_close_object(&view->json);
+    view->item_is_open = false;
+}
+
+static void offer(struct view *view, struct plan_position position)
+{
+    if (!view_takes_item(view))
+        return;
+    enum describe_depth depth = view->query.segments ? DESCRIBE_SEGMENTS : DESCRIBE_SUMMARY;
+    view->candidate = plan_describe(view->source.plan, position, depth, &view->scratch);
+
+    json_open_object(&view->json, NULL);
+    write_members(&view->json, &view->candidate);
+    if (view->query.kind == VIEW_EXPLAIN)
+        write_attempts(&view->json, view->source.history, &view->candidate);
+    if (view->query.segments) {
+        json_open_array(&view->json, "segmentList");
+        view->segments_written = 0;
+        view->item_is_open = true;
+    } else {
+        json_close_object(&view->json);
+    }
+}
+
+static bool pass_lists(const struct view *view, enum verdict verdict)
+{
+    if (view->cursor.pass == PASS_RUNNING)
+        return verdict == VERDICT_RUNNING;
+    if (verdict == VERDICT_COMPACTED || verdict == VERDICT_UNMANAGED)
+        return view->query.all;
+    return verdict != VERDICT_RUNNING && verdict != VERDICT_DUE;
+}
+
+static bool advance_in_time_order(struct view *view)
+{
+    for (; view->cursor.datasource < view->datasource_count; view->cursor.datasource++, view->cursor.index = 0) {
+        const struct datasource_plan *datasource = view->datasources[view->cursor.datasource];
+        while (view->cursor.index < datasource->interval_count) {
+            size_t index = view->cursor.index++;
+            if (pass_lists(view, plan_verdict(datasource, index))) {
+                offer(view, (struct plan_position){datasource, index});
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool advance_by_rank(struct view *view)
+{
+    if (view->cursor.index == view->source.plan->due_count)
+        return false;
+    struct plan_position position = plan_ranked(view->source.plan, ++view->cursor.index);
+    if (view->query.datasource == NULL || position.datasource == view->datasources[0])
+        offer(view, position);
+    return true;
+}
+
+static bool advance_candidates(struct view *view)
+{
+    if (view->cursor.pass == PASS_RANKED ? advance_by_rank(view) : advance_in_time_order(view))
+        return true;
+    view->cursor.datasource = 0;
+    view->cursor.index = 0;
+    return view->cursor.pass++ != PASS_REST;
+}
+
+static void begin_explain(struct view *view)
+{
+    json_write_string(&view->json, "dataSource", view->query.datasource);
+    view_write_interval(&view->json, "interval", view->query.interval);
+    view->cursor.index = plan_seek(view->datasources[0], view->query.interval.start_ms);
+}
+
+static bool advance_explain(struct view *view)
+{
+    const struct datasource_plan *datasource = view->datasources[0];
+    size_t index = view->cursor.index++;
+    if (index >= datasource->interval_count || plan_interval(datasource, index).start_ms >= view->query.interval.end_ms)
+        return false;
+    offer(view, (struct plan_position){datasource, index});
+    return true;
+}
+
+const struct document candidates_document = {
+    .list_key = "candidates",
+    .advance = advance_candidates,
+    .continue_item = continue_segments,
+};
+
+const struct document explain_document = {
+    .list_key = "candidates",
+    .write_head = begin_explain,
+    .advance = advance_explain,
+    .continue_item = continue_segments,
+};

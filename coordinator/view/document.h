@@ -1,0 +1,60 @@
+/* document.h: what the files behind view.h share. Every document is a head, one list, and the plan's problems. */
+#pragma once
+
+#include "common/json_writer.h"
+#include "coordinator/view/view.h"
+
+struct view {
+    struct view_source source;
+    struct view_query query;
+    const struct datasource_plan *const *datasources; /* those that the query selects */
+    size_t datasource_count;
+
+    struct json_writer json;
+    struct arena scratch; /* emptied before each item */
+    int64_t seen;         /* items of the list so far, on the page or not */
+
+    /* How far the list has got. Each document uses what it needs; all start at 0. */
+    struct {
+        int pass;
+        size_t datasource;
+        size_t index;
+    } cursor;
+
+    /* An item that is too long for one piece, and whose list `continue_item` goes on with. */
+    bool item_is_open;
+    struct candidate candidate;
+    int64_t segments_written;
+
+    struct state_use *state_uses; /* of the datasource whose states are being listed; on the heap */
+    bool begun, ended;
+};
+
+struct document {
+    const char *list_key; /* NULL if the head is all */
+    /* Members before the list. May be NULL. */
+    void (*write_head)(struct view *view);
+    /* Moves the cursor on, and writes the items that it passes if view_takes_item() agrees. False at the end. */
+    bool (*advance)(struct view *view);
+    /* Called in place of `advance` while `item_is_open`. May be NULL. */
+    void (*continue_item)(struct view *view);
+};
+
+extern const struct document status_document, candidates_document, explain_document, states_document, tasks_document,
+    task_document, strips_document;
+
+/* Counts one more item of the list, and tells whether it is on the page that was asked for. */
+bool view_takes_item(struct view *view);
+/* The datasource under the cursor, which moves on; NULL at the end. */
+const struct datasource_plan *view_next_datasource(struct view *view);
+
+/* null for 0, which stands for "never" in plans and records. */
+void view_write_instant(struct json_writer *json, const char *key, int64_t instant_ms);
+void view_write_interval(struct json_writer *json, const char *key, struct interval interval);
+void view_write_strings(struct json_writer *json, const char *key, const char *const *strings, size_t count);
+/* A difference's members, into an open object. */
+void view_write_difference(struct json_writer *json, const struct difference *difference);
+/* A task's members without its report, into an open object. */
+void view_write_task(struct json_writer *json, const struct task_record *task);
+/* "errors" and "warnings". */
+void view_write_problems(struct view *view);

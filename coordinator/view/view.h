@@ -1,0 +1,56 @@
+/* view.h: the JSON that users see, for the daemon and for `tampctl --local` alike. docs/api.md gives its shapes.
+ * A document comes out in pieces, so that a list of any length needs little memory. */
+#pragma once
+
+#include "coordinator/view/health.h"
+
+enum view_kind {
+    VIEW_STATUS,
+    VIEW_CANDIDATES,
+    VIEW_EXPLAIN,
+    VIEW_STATES,
+    VIEW_TASKS,
+    VIEW_TASK,
+    VIEW_STRIPS, /* every interval's verdict in a compact form, for the status page */
+    VIEW_KIND_COUNT,
+};
+
+/* A limit that cuts nothing. */
+#define VIEW_WHOLE INT64_MAX
+
+struct view_query {
+    enum view_kind kind;
+    const char *datasource;   /* NULL for all; VIEW_EXPLAIN needs one */
+    struct interval interval; /* VIEW_EXPLAIN */
+    const char *task_id;      /* VIEW_TASK */
+    int64_t request_id;       /* VIEW_TASKS: only the tasks of this `run`; 0 for all */
+    bool all;                 /* VIEW_CANDIDATES: also what is compacted or unmanaged */
+    bool segments;            /* VIEW_CANDIDATES and VIEW_EXPLAIN: list each interval's segments */
+    int64_t offset;           /* the page of the document's list */
+    int64_t limit;
+    int64_t segment_limit; /* for each interval */
+};
+
+/* The query for a whole document. */
+struct view_query view_query_of(enum view_kind kind);
+/* False for the kinds that read the history alone. */
+bool view_needs_plan(enum view_kind kind);
+/* An interval as a user typed it. Fails with ERROR_CONFIG, also if it is empty. */
+bool view_parse_interval(const char *text, struct interval *interval, struct error *err);
+
+struct view_source {
+    const struct plan *plan; /* may be NULL unless view_needs_plan() */
+    const struct history *history;
+    const struct health *health; /* NULL outside the daemon */
+    const char *const *warnings; /* what could not be read, beyond the catalog's and the config's own */
+    size_t warning_count;
+};
+
+struct view;
+
+/* Borrows all that `source` and `query` point to. An unknown datasource or task gives NULL, with ERROR_NOT_FOUND. */
+struct view *view_open(const struct view_source *source, const struct view_query *query, struct error *err);
+/* Adds the next piece, of some tens of kilobytes, to `out`. False once the document has ended. */
+bool view_read(struct view *view, struct buffer *out);
+/* Accepts NULL. */
+void view_close(struct view *view);
