@@ -3,5 +3,6 @@ libtamp_a_SOURCES += \
     metadata/connect.c metadata/connect.h \
     metadata/db.c metadata/db.h \
     metadata/loader.h \
-    segment/payload.h \
+    segment/json_scan.c segment/json_scan.h \
+    segment/payload.c segment/payload.h \
     segment/snapshot.c segment/snapshot.h
