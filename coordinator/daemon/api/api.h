@@ -6,7 +6,7 @@
 
 struct api;
 
-/* Listens at once. On failure: NULL. */
+/* Listens at once, unless `listen` is off. On failure: NULL. */
 struct api *api_start(const struct api_options *options, struct error *err);
 /* Accepts NULL. */
 void api_stop(struct api *api);
