@@ -1,0 +1,139 @@
+"""Fixtures for the black-box tests. Run them with TAMP_BUILD=<build folder> pytest t/system."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from harness.fake_overlord import FakeOverlord
+from harness.lab import Datasource, Lab, edits
+from harness.postgres import Database, Postgres
+from harness.support import EDITS, Json, unwind_on_termination
+from harness.tamp import Tamp
+
+RELEASES = (37, 33)
+
+
+def _marked_releases(item: pytest.Item) -> list[int]:
+    return [release for release in RELEASES if item.get_closest_marker(f"druid{release}")]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    unwind_on_termination()
+    for release in RELEASES:
+        config.addinivalue_line("markers", f"druid{release}: runs on the shared lab of Druid {release}")
+    config.addinivalue_line("markers", "both_releases: runs once as druid37 and once as druid33")
+    config.addinivalue_line("markers", "own_lab: starts a Druid of its own, so the shared one is stopped first")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("both_releases"):
+        metafunc.parametrize("release", [pytest.param(release, marks=getattr(pytest.mark, f"druid{release}"))
+                                         for release in RELEASES])
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Tests that need no Druid come first, and each lab starts only once."""
+    session.items.sort(key=lambda item: (item.get_closest_marker("own_lab") is not None, _marked_releases(item)))
+
+
+class Labs:
+    """Keeps at most one shared lab up."""
+
+    def __init__(self) -> None:
+        self._stack = ExitStack()
+        self._lab: Lab | None = None
+
+    def get(self, release: int) -> Lab:
+        if self._lab is None or self._lab.release != release:
+            self.close()
+            self._lab = self._stack.enter_context(Lab(release))
+        return self._lab
+
+    def close(self) -> None:
+        self._lab = None
+        self._stack.close()
+
+
+@pytest.fixture(scope="session")
+def labs() -> Iterator[Labs]:
+    """For fixtures wider than one test, and for the own_lab tests, which close() it."""
+    shared = Labs()
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def release(request: pytest.FixtureRequest) -> int:
+    (marked,) = _marked_releases(request.node)
+    return marked
+
+
+@pytest.fixture
+def lab(labs: Labs, release: int) -> Lab:
+    return labs.get(release)
+
+
+@pytest.fixture
+def datasource(lab: Lab) -> Datasource:
+    return lab.new_datasource()
+
+
+@pytest.fixture(scope="session")
+def wiki_edits() -> list[Json]:
+    if not EDITS.exists():
+        reason = f"{EDITS} is missing: set TAMP_SHARED"
+        assert not os.environ.get("CI"), reason
+        pytest.skip(reason)
+    return edits()
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres: Postgres) -> Iterator[Database]:
+    """Has Druid's tables, all empty."""
+    fresh = postgres.new_database()
+    yield fresh
+    postgres.drop(fresh)
+
+
+@pytest.fixture
+def sandbox(postgres: Postgres) -> Iterator[Database]:
+    fresh = postgres.new_sandbox()
+    yield fresh
+    postgres.drop(fresh)
+
+
+@pytest.fixture
+def overlord(database: Database) -> Iterator[FakeOverlord]:
+    with FakeOverlord(database) as fake:
+        yield fake
+
+
+def _install(request: pytest.FixtureRequest, folder: Path) -> Tamp:
+    if _marked_releases(request.node):
+        on: Lab = request.getfixturevalue("lab")
+        return on.new_tamp(folder)
+    if "sandbox" in request.fixturenames:
+        return Tamp(folder, request.getfixturevalue("sandbox"),
+                    deepStorage={"type": "local", "directory": str(folder / "deep")})
+    installed = Tamp(folder, request.getfixturevalue("database"))
+    if "overlord" in request.fixturenames:
+        installed.configure(overlord={"urls": [request.getfixturevalue("overlord").url]})
+    return installed
+
+
+@pytest.fixture
+def tamp(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Tamp]:
+    """Set up for what else the test asks for: its marker's lab, else `sandbox`, else `database` and any `overlord`."""
+    with _install(request, tmp_path) as installed:
+        yield installed
+    for daemon in installed.daemons:
+        print(f"{daemon.log_path.name}:\n{daemon.log[-20000:]}")  # shown if the test failed

@@ -1,0 +1,235 @@
+"""A real Druid, run by t/lab/lab, and datasources in it."""
+
+import base64
+import gzip
+import json
+import os
+import random
+import shutil
+import socket
+import subprocess
+import tempfile
+import urllib.error
+import urllib.parse
+import urllib.request
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from .postgres import Database
+from .segments import is_tombstone, segment_id
+from .support import EDITS, SOURCE, Json, wait_until
+from .tamp import Tamp
+
+ALL_SERVERS = ("coordinator", "indexer", "historical", "broker")
+ALL_TIME = "1000-01-01T00:00:00.000Z/3000-01-01T00:00:00.000Z"
+# Tests are short, so compiling well never pays. Their tasks mostly wait, so many can share the CPUs.
+TEST_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Ddruid.worker.capacity=24",
+              "-Ddruid.server.http.numThreads=40")
+_PORT_OFFSETS = {"zookeeper": 21, "postgres": 32, "coordinator": 81, "broker": 82, "historical": 83, "indexer": 91}
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class DruidError(Exception):
+    def __init__(self, status: int, body: str) -> None:
+        super().__init__(f"HTTP {status}: {body}")
+        self.status = status
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+        return True
+
+
+def _choose_base() -> int:
+    if "LAB_PORT" in os.environ:
+        return int(os.environ["LAB_PORT"])
+    bases = random.sample(range(20000, 32000, 100), 120)  # below the ports that the kernel hands out
+    return next(base for base in bases if all(_is_free(base + offset) for offset in range(100)))
+
+
+class Lab:
+    """Entering starts the cluster, and leaving stops it and removes its files.
+
+    With LAB_KEEP=1 and LAB_PORT set it stays up instead, and the next run finds it; stop it with `t/lab/lab down`.
+    A benchmark passes `java=()`, which leaves the JVM its usual settings.
+    """
+
+    def __init__(self, release: int = 37, servers: Sequence[str] = ALL_SERVERS, java: Sequence[str] = TEST_FLAGS,
+                 env: Mapping[str, str] | None = None) -> None:
+        self.release = release
+        self.servers = servers
+        self.base = _choose_base()
+        self.folder = Path(tempfile.gettempdir()) / f"druid-lab-{self.base}"
+        self.deep_storage = self.folder / "deep"
+        self.database = Database(self.base + _PORT_OFFSETS["postgres"], "druid")
+        self.overlord = self.url("coordinator")
+        self.credentials: str | None = None  # "user:password", sent with every request
+        self._keep = bool(os.environ.get("LAB_KEEP"))
+        self._env = {**os.environ, "LAB_RELEASE": str(release), "LAB_PORT": str(self.base), "LAB_DIR": str(self.folder),
+                     "LAB_JAVA": " ".join(java), **(env or {})}
+
+    def __enter__(self) -> Self:
+        if not self._keep:
+            if not _is_free(self.database.port):
+                raise RuntimeError(f"a lab is already up at {self.base}: stop it, or set LAB_KEEP=1 to use it")
+            shutil.rmtree(self.folder, ignore_errors=True)
+        try:
+            self.run("up", *self.servers)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._keep:
+            # In a session of its own, so that a second Ctrl-C can't leave servers behind.
+            subprocess.run([SOURCE / "t" / "lab" / "lab", "down"], env=self._env, start_new_session=True, check=True)
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def run(self, *arguments: str) -> str:
+        """A command of t/lab/lab, such as run("down", "coordinator"). Returns what it prints."""
+        result = subprocess.run([SOURCE / "t" / "lab" / "lab", *arguments], env=self._env, stdin=subprocess.DEVNULL,
+                                capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            logs = "".join(f"\n{log.name}: {log.read_text(errors='replace')[-2000:]}" for log in self.folder.glob("*.log"))
+            raise RuntimeError(f"lab {' '.join(arguments)}: {result.stdout[-2000:]}{result.stderr[-2000:]}{logs}")
+        return result.stdout
+
+    def url(self, server: str) -> str:
+        return f"http://127.0.0.1:{self.base + _PORT_OFFSETS[server]}"
+
+    def request(self, url: str, body: object = None, method: str | None = None) -> Any:
+        """A GET, or a POST if there is a body. A bare path goes to the Coordinator, which is the Overlord too."""
+        request = urllib.request.Request(self.overlord + url if url.startswith("/") else url, method=method,
+                                         data=None if body is None else json.dumps(body).encode(),
+                                         headers={"Content-Type": "application/json"})
+        if self.credentials:
+            request.add_header("Authorization", f"Basic {base64.b64encode(self.credentials.encode()).decode()}")
+        try:
+            with _DIRECT.open(request, timeout=120) as reply:
+                return json.loads(reply.read() or "null")
+        except urllib.error.HTTPError as error:
+            raise DruidError(error.code, error.read().decode(errors="replace")) from None
+
+    def submit(self, task: Json) -> str:
+        return str(self.request("/druid/indexer/v1/task", task)["task"])
+
+    def status(self, task_id: str) -> Json:
+        return dict(self.request(f"/druid/indexer/v1/task/{urllib.parse.quote(task_id)}/status")["status"])
+
+    def wait_for_task(self, task_id: str) -> Json:
+        """Its final status, whichever that is."""
+        return wait_until(lambda: None if (status := self.status(task_id))["statusCode"] == "RUNNING" else status,
+                          f"task {task_id} to end", 600)
+
+    def shut_down(self, task_id: str) -> None:
+        self.request(f"/druid/indexer/v1/task/{urllib.parse.quote(task_id)}/shutdown", method="POST")
+
+    def action(self, task: Json, action: Json) -> Any:
+        return self.request("/druid/indexer/v1/action", {"task": task, "action": action})["result"]
+
+    def new_datasource(self, stem: str = "test") -> "Datasource":
+        return Datasource(self, f"{stem}_{uuid.uuid4().hex[:8]}")
+
+    def new_tamp(self, folder: Path, **keys: Any) -> Tamp:
+        """Set up for this cluster, with a ledger of its own."""
+        tamp = Tamp(folder, self.database, database={"ledgerSchema": f"tamp_{uuid.uuid4().hex[:8]}"}, maxSlots=100,
+                    overlord={"urls": [self.overlord]},
+                    deepStorage={"type": "local", "directory": str(self.deep_storage)})
+        tamp.configure(**keys)
+        return tamp
+
+
+def sample_rows(days: Iterable[str], per_day: int, first_id: int = 0) -> list[Json]:
+    """Rows on days such as "2020-01-01", each with an id of its own and `added` 1."""
+    times = [f"{day}T{number % 24:02}:00:{number % 60:02}Z" for day in days for number in range(per_day)]
+    return [{"time": time, "id": f"row-{number}", "channel": f"#{number % 7}", "added": 1}
+            for number, time in enumerate(times, first_id)]
+
+
+def edits() -> list[Json]:
+    """A day of real Wikipedia edits: 39,244 rows whose `added` sum to 9,385,573."""
+    with gzip.open(EDITS, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+class Datasource:
+    """Its rows have a `time`. Whole numbers become long dimensions, and all else strings; nothing is rolled up."""
+
+    def __init__(self, lab: Lab, name: str) -> None:
+        self.lab = lab
+        self.name = name
+
+    def ingest(self, rows: Sequence[Json], rows_per_segment: int = 5_000_000, granularity: str = "DAY",
+               append: bool = False, schema: Json | None = None, context: Json | None = None) -> None:
+        """Replaces the chunks that get rows, unless `append`. `schema` overrides keys of the dataSchema."""
+        path = self.lab.folder / "tmp" / f"rows-{uuid.uuid4().hex}.json"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        dimensions = [{"name": name, "type": "long" if type(value) is int else "string"}
+                      for name, value in rows[0].items() if name != "time"]
+        status = self.lab.wait_for_task(self.lab.submit({"type": "index", "context": context or {}, "spec": {
+            "dataSchema": {
+                "dataSource": self.name, "timestampSpec": {"column": "time", "format": "auto"},
+                "dimensionsSpec": {"dimensions": dimensions},
+                "granularitySpec": {"segmentGranularity": granularity, "queryGranularity": "none", "rollup": False},
+            } | (schema or {}),
+            "ioConfig": {"type": "index", "inputSource": {"type": "local", "files": [str(path)]},
+                         "inputFormat": {"type": "json"}, "appendToExisting": append},
+            "tuningConfig": {"type": "index",
+                             "partitionsSpec": {"type": "dynamic", "maxRowsPerSegment": rows_per_segment}},
+        }}))
+        path.unlink()
+        assert status["statusCode"] == "SUCCESS", status
+        # Subtasks fetch their inputs from the Coordinator, which knows a new datasource only after its next poll.
+        wait_until(lambda: self.name in self.lab.request("/druid/coordinator/v1/metadata/datasources"),
+                   f"the Coordinator to know {self.name}")
+
+    def append(self, rows: Sequence[Json], rows_per_segment: int = 5_000_000, granularity: str = "DAY") -> None:
+        """Under a concurrent lock, as streaming would."""
+        self.ingest(rows, rows_per_segment, granularity, append=True, context={"useConcurrentLocks": True})
+
+    def visible_segments(self) -> list[Json]:
+        """By the Overlord's own timeline, tombstones included."""
+        segments = self.lab.action({"type": "noop", "dataSource": self.name}, {
+            "type": "segmentListUsed", "dataSource": self.name, "intervals": [ALL_TIME], "visibility": "ONLY_VISIBLE"})
+        return sorted(segments, key=segment_id)
+
+    def _is_served(self) -> bool:
+        visible = self.visible_segments()
+        tombstones = {(each["version"], 0) for each in visible if is_tombstone(each)}
+        wanted = {(each["interval"], each["version"], each["shardSpec"]["partitionNum"])
+                  for each in visible if not is_tombstone(each)}
+        slices = self.lab.request(f"{self.lab.url('broker')}/druid/v2/datasources/{urllib.parse.quote(self.name)}"
+                                  f"/candidates?intervals={ALL_TIME}")
+        served = [(each["interval"], each["version"], each["partitionNumber"]) for each in slices]
+
+        def within(part: tuple[str, str, int], whole: tuple[str, str, int]) -> bool:
+            (start, end), (whole_start, whole_end) = part[0].split("/"), whole[0].split("/")
+            return part[1:] == whole[1:] and whole_start <= start and end <= whole_end
+
+        return (all(any(within(part, whole) for part in served) for whole in wanted)
+                and all(part[1:] in tombstones or any(within(part, whole) for whole in wanted) for part in served))
+
+    def query(self, query: Json) -> Any:
+        """A native query over all time, asked once the Broker serves exactly the visible segments."""
+        wait_until(self._is_served, f"the Broker to serve {self.name}", 300)
+        common = {"dataSource": self.name, "intervals": [ALL_TIME], "granularity": "all"}
+        return self.lab.request(f"{self.lab.url('broker')}/druid/v2", common | query)
+
+    def totals(self, column: str = "added") -> tuple[int, int]:
+        """The Broker's count of rows, and its sum of the column."""
+        reply = self.query({"queryType": "timeseries", "aggregations": [
+            {"type": "count", "name": "rows"}, {"type": "longSum", "name": "sum", "fieldName": column}]})
+        return (reply[0]["result"]["rows"], reply[0]["result"]["sum"] or 0) if reply else (0, 0)
+
+    def values(self, column: str = "id") -> list[Any]:
+        """The column's value in every row, sorted, so that a lost or doubled row shows."""
+        batches = self.query({"queryType": "scan", "columns": [column]})
+        return sorted(row[column] for batch in batches for row in batch["events"])

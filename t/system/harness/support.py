@@ -1,0 +1,49 @@
+"""Paths, ports and waiting."""
+
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+SOURCE = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("TAMP_BUILD", SOURCE / "build")).resolve()
+SHARED = Path(os.environ.get("TAMP_SHARED", SOURCE.parent / "shared"))
+EDITS = SHARED / "data" / "wikiticker-2015-09-12-sampled.json.gz"
+
+
+def program(name: str) -> Path:
+    """tampd or tampctl, from the build in $TAMP_BUILD."""
+    for path in (BUILD / name, BUILD / "cli" / name):
+        if path.is_file():
+            return path
+    raise FileNotFoundError(f"{name} is not in {BUILD}: build it, or set TAMP_BUILD to the build folder")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def wait_until(condition: Callable[[], T | None], what: str, timeout_s: float = 120) -> T:
+    """Returns the condition's first true value. `what` completes "waited in vain for ..."."""
+    deadline = time.monotonic() + timeout_s
+    pause_s = 0.02
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout_s} s in vain for {what}")
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.3, 0.5)
+    return value
+
+
+def unwind_on_termination() -> None:
+    """Makes SIGTERM and SIGHUP act like Ctrl-C, so that `with` blocks stop their servers."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
