@@ -14,6 +14,7 @@ struct ledger *ledger_open(const struct db_options *options, int64_t lease_ms, s
 void ledger_close(struct ledger *ledger);
 /* The leader's connection, for statements that must not outlive its lock. */
 struct db *ledger_db(struct ledger *ledger);
+const char *ledger_schema(const struct ledger *ledger);
 
 /* Tries for the lock. On winning it, creates or migrates the tables; a newer version is ERROR_CONFIG. */
 bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err);

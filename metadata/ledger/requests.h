@@ -22,3 +22,5 @@ bool request_has_leader(struct db *db, const char *schema, bool *has_leader, str
 bool request_receive(struct db *db, const char *schema, struct history *history, struct error *err);
 bool request_answer(struct db *db, const char *schema, int64_t id, bool accepted, const char *message,
                     struct error *err);
+/* Removes the answered requests that were made before the instant. */
+bool request_prune(struct db *db, const char *schema, int64_t before_ms, struct error *err);

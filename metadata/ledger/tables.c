@@ -1,0 +1,111 @@
+#include "metadata/ledger/tables.h"
+
+#define FIELD(name, kind, member) {.column = (name), .type = (kind), .offset = offsetof(ROW, member)}
+#define ENUM_FIELD(name, member, list)                                                                                 \
+    {.column = (name), .type = FIELD_ENUM, .offset = offsetof(ROW, member), .names = (list), .name_count = COUNT_OF(list)}
+#define TABLE(name, fields, key_count) {name, fields, COUNT_OF(fields), key_count, sizeof(ROW)}
+
+#define ROW struct task_record
+static const struct field task_fields[] = {
+    FIELD("id", FIELD_TEXT, id),
+    FIELD("datasource", FIELD_TEXT, datasource),
+    FIELD("start_ms", FIELD_INT64, interval.start_ms),
+    FIELD("end_ms", FIELD_INT64, interval.end_ms),
+    ENUM_FIELD("mode", mode, task_mode_names),
+    FIELD("runner", FIELD_TEXT, runner),
+    FIELD("reason", FIELD_TEXT, reason),
+    {.column = "payload", .type = FIELD_TEXT, .offset = offsetof(ROW, payload), .bulky = true},
+    {.column = "inputs", .type = FIELD_INPUTS, .bulky = true},
+    FIELD("config_hash", FIELD_DIGEST, config_hash),
+    FIELD("inputs_hash", FIELD_DIGEST, inputs_hash),
+    FIELD("input_segments", FIELD_INT64, input_segments),
+    FIELD("input_bytes", FIELD_INT64, input_bytes),
+    FIELD("timeout_ms", FIELD_INT64, timeout_ms),
+    FIELD("request_id", FIELD_INT64, request_id),
+    FIELD("slots", FIELD_INT32, slots),
+    FIELD("may_drop_rows", FIELD_BOOL, may_drop_rows),
+    ENUM_FIELD("state", state, task_state_names),
+    ENUM_FIELD("outcome", outcome, task_outcome_names),
+    FIELD("created_ms", FIELD_INT64, created_ms),
+    FIELD("started_ms", FIELD_INT64, started_ms),
+    FIELD("finished_ms", FIELD_INT64, finished_ms),
+    FIELD("error", FIELD_TEXT, error),
+    FIELD("finding", FIELD_TEXT, finding),
+    FIELD("runner_note", FIELD_TEXT, runner_note),
+    FIELD("report", FIELD_TEXT, report),
+};
+const struct ledger_table tasks_table = TABLE("tasks", task_fields, 1);
+#undef ROW
+
+#define ROW struct mark
+static const struct field mark_fields[] = {
+    FIELD("datasource", FIELD_TEXT, datasource),
+    FIELD("start_ms", FIELD_INT64, interval.start_ms),
+    FIELD("end_ms", FIELD_INT64, interval.end_ms),
+    FIELD("failures", FIELD_INT32, failures),
+    FIELD("not_before_ms", FIELD_INT64, not_before_ms),
+    FIELD("quarantined", FIELD_BOOL, quarantined),
+    ENUM_FIELD("outcome", outcome, task_outcome_names),
+    FIELD("cause", FIELD_TEXT, cause),
+    FIELD("task_id", FIELD_TEXT, task_id),
+    FIELD("config_hash", FIELD_DIGEST, config_hash),
+    FIELD("inputs_hash", FIELD_DIGEST, inputs_hash),
+    FIELD("declined_by", FIELD_TEXT, declined_by),
+    FIELD("minor_touched", FIELD_BOOL, minor_touched),
+    FIELD("finding", FIELD_TEXT, finding),
+};
+const struct ledger_table marks_table = TABLE("marks", mark_fields, 2);
+#undef ROW
+
+#define ROW struct speed
+static const struct field speed_fields[] = {
+    FIELD("datasource", FIELD_TEXT, datasource),
+    FIELD("runner", FIELD_TEXT, runner),
+    FIELD("samples", FIELD_INT64, samples),
+    FIELD("mean_bytes", FIELD_DOUBLE, mean_bytes),
+    FIELD("mean_ms", FIELD_DOUBLE, mean_ms),
+    FIELD("mean_bytes_squared", FIELD_DOUBLE, mean_bytes_squared),
+    FIELD("mean_bytes_ms", FIELD_DOUBLE, mean_bytes_ms),
+};
+const struct ledger_table speeds_table = TABLE("speeds", speed_fields, 2);
+#undef ROW
+
+#define ROW struct account
+static const struct field account_fields[] = {
+    FIELD("datasource", FIELD_TEXT, datasource),
+    FIELD("paused", FIELD_BOOL, paused),
+    FIELD("bytes_rewritten", FIELD_INT64, bytes_rewritten),
+    FIELD("bytes_ingested", FIELD_INT64, bytes_ingested),
+    FIELD("slot_ms", FIELD_DOUBLE, slot_ms),
+};
+const struct ledger_table accounts_table = TABLE("accounts", account_fields, 1);
+#undef ROW
+
+#define ROW struct outage
+static const struct field outage_fields[] = {
+    FIELD("since_ms", FIELD_INT64, since_ms),
+    FIELD("next_probe_ms", FIELD_INT64, next_probe_ms),
+    FIELD("probes", FIELD_INT32, probes),
+};
+const struct ledger_table outages_table = TABLE("outages", outage_fields, 1);
+#undef ROW
+
+static const char *const request_kind_names[] = {
+    [REQUEST_RUN] = "run",     [REQUEST_CANCEL] = "cancel", [REQUEST_RETRY] = "retry",
+    [REQUEST_PAUSE] = "pause", [REQUEST_RESUME] = "resume",
+};
+static const char *const request_mode_names[] = {[REQUEST_MAJOR] = "major", [REQUEST_MINOR] = "minor"};
+
+#define ROW struct request
+static const struct field request_fields[] = {
+    FIELD("id", FIELD_INT64, id),
+    ENUM_FIELD("kind", kind, request_kind_names),
+    FIELD("datasource", FIELD_TEXT, datasource),
+    FIELD("start_ms", FIELD_INT64, interval.start_ms),
+    FIELD("end_ms", FIELD_INT64, interval.end_ms),
+    ENUM_FIELD("mode", mode, request_mode_names),
+    FIELD("task_id", FIELD_TEXT, task_id),
+    FIELD("created_ms", FIELD_INT64, created_ms),
+};
+const struct ledger_table requests_table = TABLE("requests", request_fields, 1);
+#undef ROW
