@@ -1,6 +1,21 @@
 libtamp_a_SOURCES += \
 	segment/bucket.c \
+	segment/chunk.c segment/chunk.h \
+	segment/criteria.h \
+	segment/difference.c \
 	segment/granularity.c segment/granularity.h \
 	segment/interval.c segment/interval.h \
 	segment/lock.c segment/lock.h \
-	segment/segment.c segment/segment.h
+	segment/segment.c segment/segment.h \
+	segment/spec/aggregator.c \
+	segment/spec/filter.c \
+	segment/spec/index.c \
+	segment/spec/partitions.c \
+	segment/spec/read.c \
+	segment/spec/schema.h \
+	segment/spec/spec.h \
+	segment/spec/table.c \
+	segment/spec/value.c \
+	segment/state.c segment/state.h \
+	segment/timeline.c segment/timeline.h \
+	segment/wanted.c segment/wanted.h

@@ -41,5 +41,5 @@ void segment_add_id(struct buffer *out, const char *datasource, struct interval 
 bool shard_can_upgrade(enum shard_type type)
 {
     return type == SHARD_NUMBERED || type == SHARD_HASHED || type == SHARD_DIM_VALUE_SET || type == SHARD_RANGE ||
-           type == SHARD_SINGLE || type == SHARD_LINEAR;
+           type == SHARD_SINGLE;
 }

@@ -2,18 +2,7 @@
  * Built in O(n log n) whatever the shape. Never changes once built, so threads may share it. */
 #pragma once
 
-#include "common/arena.h"
-#include "segment/segment.h"
-
-/* All segments of one interval and one version. */
-struct chunk {
-    struct interval interval;
-    const char *version;
-    const struct segment *segments; /* without those that a numbered_overwrite group hides */
-    uint32_t segment_count;
-    bool complete; /* an incomplete chunk is invisible and hides nothing */
-    bool visible;  /* in at least one slice */
-};
+#include "segment/chunk.h"
 
 /* A stretch of time in which one chunk is visible. */
 struct slice {

@@ -3,6 +3,7 @@
 
 #include "common/arena.h"
 #include "segment/granularity.h"
+#include "segment/spec/spec.h"
 #include "segment/state.h"
 
 enum partitioning {
@@ -15,20 +16,17 @@ struct wanted_state {
     /* Equal for configs that ask for the same segments, however they are spelt. */
     struct digest fingerprint;
     /* What a task must be given so that it writes a matching state, in the spelling that every Druid takes: an object
-     * with partitionsSpec, indexSpec (filled in), granularitySpec, dimensionsSpec, metricsSpec, transformSpec and
-     * projections. Those that the config leaves open are absent. */
+     * with partitionsSpec and indexSpec, and whichever of granularitySpec, dimensionsSpec, metricsSpec, transformSpec,
+     * projections and baseTable the config sets. Defaults that moved between Druid's releases are left to Druid. */
     const cJSON *specs;
     const struct granularity *segment_granularity; /* NULL if the config leaves it open */
     enum partitioning partitioning;
     int64_t rows_per_segment; /* what a full segment holds; 0 with a fixed count of shards */
     int64_t shard_count;      /* hashed `numShards`, or 0 */
     bool has_filter;
-    bool may_combine_rows; /* the config asks for rollup */
-};
-
-/* Where in a config a fault lies, as dotted keys and list positions: "metricsSpec.2.name". */
-struct key_path {
-    char text[256];
+    bool may_combine_rows;           /* the config asks for rollup */
+    struct unknown_list unknown;     /* keys and types that we pass on to Druid unchecked */
+    const struct criteria *criteria; /* what wanted_state_compare() goes by */
 };
 
 /* Reads and validates the keys of a Druid compaction config that shape segments, ignoring the others. Takes numbers

@@ -1,0 +1,324 @@
+/* difference.c: judges a stored state by a wanted one, with Druid's checks in Druid's order. */
+#include "segment/wanted.h"
+
+#include "segment/criteria.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+struct comparison {
+    const struct criteria *criteria;
+    const cJSON *wanted;
+    const cJSON *actual;
+    struct arena *arena;
+    struct difference *items;
+    size_t count, capacity;
+};
+
+static const char *print(struct arena *arena, const cJSON *json)
+{
+    char *text = json_print(json);
+    const char *copy = arena_strdup(arena, text);
+    free(text);
+    return copy;
+}
+
+static struct difference *add(struct comparison *comparison, const char *field, const cJSON *actual,
+                              const cJSON *wanted)
+{
+    struct difference *difference = LIST_PUSH(comparison);
+    *difference = (struct difference){field, print(comparison->arena, actual), print(comparison->arena, wanted), false};
+    return difference;
+}
+
+static bool same_text(const cJSON *a, const cJSON *b, const char *key)
+{
+    return text_equal(json_get_string(a, key, NULL), json_get_string(b, key, NULL));
+}
+
+/* Adds the innermost values that differ. Specs of two types have nothing in common, so only the type is named. */
+static void descend(struct comparison *comparison, const char *field, const cJSON *actual, const cJSON *wanted)
+{
+    if (spec_matches(wanted, actual))
+        return;
+    if (!cJSON_IsObject(actual) || !cJSON_IsObject(wanted)) {
+        add(comparison, field, actual, wanted);
+        return;
+    }
+    cJSON *keys = json_copy(wanted);
+    spec_fill(keys, actual);
+    for (const cJSON *key = keys->child; key != NULL; key = key->next) {
+        bool counts = same_text(actual, wanted, "type") || strcmp(key->string, "type") == 0;
+        if (counts && !spec_member_matches(wanted, actual, key->string))
+            descend(comparison, arena_printf(comparison->arena, "%s.%s", field, key->string),
+                    json_get(actual, key->string), json_get(wanted, key->string));
+    }
+    cJSON_Delete(keys);
+}
+
+/* Restates a difference in the maximum of rows as one in the target, if the config speaks of that. */
+static void speak_of_target(struct comparison *comparison, struct difference *difference, const cJSON *actual)
+{
+    int64_t rows = json_get_int64(actual, "maxRowsPerSegment", 0);
+    int64_t target = rows;
+    if (text_equal(json_get_string(actual, "type", NULL), "range")) {
+        target = (2 * rows + 2) / 3;
+        if (target + target / 2 != rows)
+            return;
+    }
+    difference->field = "partitionsSpec.targetRowsPerSegment";
+    difference->wanted = arena_printf(comparison->arena, "%lld", (long long)comparison->criteria->target_rows);
+    if (rows > 0)
+        difference->actual = arena_printf(comparison->arena, "%lld", (long long)target);
+}
+
+static void compare_partitions(struct comparison *comparison)
+{
+    const cJSON *actual = json_get(comparison->actual, "partitionsSpec");
+    const cJSON *wanted = json_get(comparison->wanted, "partitionsSpec");
+    if (wanted == NULL)
+        return;
+    size_t first = comparison->count;
+    descend(comparison, "partitionsSpec", actual, wanted);
+    for (size_t i = first; i < comparison->count && comparison->criteria->target_rows > 0; i++) {
+        if (strcmp(comparison->items[i].field, "partitionsSpec.maxRowsPerSegment") == 0)
+            speak_of_target(comparison, &comparison->items[i], actual);
+    }
+}
+
+static bool is_coarser(const cJSON *a, const cJSON *b)
+{
+    struct granularity first;
+    struct granularity second = {.kind = GRANULARITY_NONE};
+    struct error ignored;
+    return granularity_parse(a, &first, &ignored) && (b == NULL || granularity_parse(b, &second, &ignored)) &&
+           granularity_nominal_ms(&first) > granularity_nominal_ms(&second);
+}
+
+static bool is_granularity_column(const cJSON *column)
+{
+    return text_equal(json_get_string(column, "name", NULL), "__virtualGranularity");
+}
+
+/* A base table keeps its query granularity as a virtual column: timestamp_floor(__time,'PT1H',null,'UTC'). */
+static cJSON *base_table_granularity(const cJSON *base_table)
+{
+    const cJSON *columns = json_get(base_table, "virtualColumns");
+    const cJSON *column = cJSON_IsArray(columns) ? columns->child : NULL;
+    while (column != NULL && !is_granularity_column(column))
+        column = column->next;
+    char period[40] = "";
+    char origin[40] = "";
+    char zone[80] = "UTC";
+    struct granularity granularity = {.kind = GRANULARITY_NONE};
+    if (sscanf(json_get_string(column, "expression", ""), "timestamp_floor(%*[^,], '%39[^']', %39[^,], '%79[^']",
+               period, origin, zone) > 0) {
+        struct error ignored;
+        granularity.kind = GRANULARITY_PERIOD;
+        period_parse(period, strlen(period), &granularity.period, &ignored);
+        zone_find(zone, &granularity.zone, &ignored);
+        granularity.has_origin = origin[0] == '\'' && strlen(origin) > 2 &&
+                                 instant_parse(origin + 1, strlen(origin) - 2, &granularity.origin_ms, &ignored);
+    }
+    return granularity_to_json(&granularity);
+}
+
+static void compare_granularities(struct comparison *comparison)
+{
+    const cJSON *wanted = json_get(comparison->wanted, "granularitySpec");
+    const cJSON *base_table = json_get(comparison->actual, "baseTable");
+    const cJSON *actual =
+        json_get(comparison->actual, base_table != NULL ? "segmentGranularitySpec" : "granularitySpec");
+
+    /* With none stored, the segment's interval decides, and that is the caller's to check. */
+    const cJSON *want = json_get(wanted, "segmentGranularity");
+    const cJSON *have = json_get(actual, "segmentGranularity");
+    if (want != NULL && have != NULL && !spec_matches(want, have))
+        add(comparison, "granularitySpec.segmentGranularity", have, want);
+
+    cJSON *implied = base_table != NULL ? base_table_granularity(base_table) : NULL;
+    want = json_get(wanted, "queryGranularity");
+    have = implied != NULL ? implied : json_get(actual, "queryGranularity");
+    if (want != NULL && !spec_matches(want, have))
+        add(comparison, "granularitySpec.queryGranularity", have, want)->drops_data = is_coarser(want, have);
+    cJSON_Delete(implied);
+
+    want = json_get(wanted, "rollup");
+    have = json_get(actual, "rollup");
+    if (want != NULL && base_table == NULL && !spec_matches(want, have))
+        add(comparison, "granularitySpec.rollup", have, want)->drops_data = cJSON_IsTrue(want);
+}
+
+static const cJSON *find_named(const cJSON *list, const char *name)
+{
+    const cJSON *entry = list != NULL ? list->child : NULL;
+    while (entry != NULL &&
+           !text_equal(cJSON_IsString(entry) ? entry->valuestring : json_get_string(entry, "name", NULL), name))
+        entry = entry->next;
+    return entry;
+}
+
+static cJSON *names_of(const cJSON *list)
+{
+    cJSON *names = list != NULL ? cJSON_CreateArray() : NULL;
+    for (const cJSON *entry = list != NULL ? list->child : NULL; entry != NULL; entry = entry->next)
+        cJSON_AddItemToArray(names, json_new_string(json_get_string(entry, "name", NULL)));
+    return names;
+}
+
+/* Compares lists of named specs: by their names, and if those agree, entry by entry. */
+static void compare_named(struct comparison *comparison, const char *field, const cJSON *actual, const cJSON *wanted)
+{
+    cJSON *actual_names = names_of(actual);
+    cJSON *wanted_names = names_of(wanted);
+    if (actual == NULL || !spec_matches(wanted_names, actual_names)) {
+        add(comparison, field, actual_names, wanted_names);
+    } else {
+        for (actual = actual->child, wanted = wanted->child; wanted != NULL;
+             actual = actual->next, wanted = wanted->next)
+            descend(comparison, arena_printf(comparison->arena, "%s.%s", field, json_get_string(wanted, "name", "")),
+                    actual, wanted);
+    }
+    cJSON_Delete(actual_names);
+    cJSON_Delete(wanted_names);
+}
+
+/* Marks the differences from `first` on, if a column of `actual` would go or change its type. */
+static void mark_lost_columns(struct comparison *comparison, size_t first, const cJSON *actual, const cJSON *wanted)
+{
+    bool loses = false;
+    for (const cJSON *column = actual != NULL && first < comparison->count ? actual->child : NULL; column != NULL;
+         column = column->next)
+        loses = loses || !same_text(column, find_named(wanted, json_get_string(column, "name", NULL)), "type");
+    for (size_t i = first; i < comparison->count; i++)
+        comparison->items[i].drops_data = loses;
+}
+
+static const cJSON *dimensions_of(const cJSON *state)
+{
+    return json_get(json_get(state, "dimensionsSpec"), "dimensions");
+}
+
+/* A task moves its range dimensions to the front, so Druid leaves them out on both sides. */
+static cJSON *unpartitioned_dimensions(const cJSON *state)
+{
+    const cJSON *partitions = json_get(state, "partitionsSpec");
+    bool is_range = text_equal(json_get_string(partitions, "type", NULL), "range");
+    const cJSON *keys = is_range ? json_get(partitions, "partitionDimensions") : NULL;
+    const cJSON *dimensions = dimensions_of(state);
+    cJSON *rest = dimensions != NULL ? cJSON_CreateArray() : NULL;
+    for (const cJSON *entry = dimensions != NULL ? dimensions->child : NULL; entry != NULL; entry = entry->next) {
+        if (find_named(keys, json_get_string(entry, "name", NULL)) == NULL)
+            cJSON_AddItemToArray(rest, json_copy(entry));
+    }
+    return rest;
+}
+
+static void compare_columns(struct comparison *comparison)
+{
+    if (dimensions_of(comparison->wanted) != NULL) {
+        cJSON *actual = unpartitioned_dimensions(comparison->actual);
+        cJSON *wanted = unpartitioned_dimensions(comparison->wanted);
+        size_t first = comparison->count;
+        compare_named(comparison, "dimensionsSpec.dimensions", actual, wanted);
+        mark_lost_columns(comparison, first, dimensions_of(comparison->actual), dimensions_of(comparison->wanted));
+        cJSON_Delete(actual);
+        cJSON_Delete(wanted);
+    }
+    const cJSON *wanted = json_get(comparison->wanted, "metricsSpec");
+    if (wanted != NULL) {
+        const cJSON *actual = json_get(comparison->actual, "metricsSpec");
+        size_t first = comparison->count;
+        compare_named(comparison, "metricsSpec", actual, wanted);
+        mark_lost_columns(comparison, first, actual, wanted);
+    }
+}
+
+static void compare_transform(struct comparison *comparison)
+{
+    const cJSON *actual = json_get(comparison->actual, "transformSpec");
+    const cJSON *wanted = json_get(comparison->wanted, "transformSpec");
+    if (wanted == NULL)
+        return;
+    const cJSON *filter = json_get(wanted, "filter");
+    if (!spec_member_matches(wanted, actual, "filter"))
+        add(comparison, "transformSpec.filter", json_get(actual, "filter"), filter)->drops_data = filter != NULL;
+    descend(comparison, "transformSpec.virtualColumns", json_get(actual, "virtualColumns"),
+            json_get(wanted, "virtualColumns"));
+}
+
+static cJSON *base_table_without_granularity(const cJSON *state)
+{
+    cJSON *table = json_copy(json_get(state, "baseTable"));
+    cJSON *columns = cJSON_GetObjectItemCaseSensitive(table, "virtualColumns");
+    for (cJSON *column = cJSON_IsArray(columns) ? columns->child : NULL; column != NULL; column = column->next) {
+        if (is_granularity_column(column)) {
+            cJSON_Delete(cJSON_DetachItemViaPointer(columns, column));
+            break;
+        }
+    }
+    if (cJSON_GetArraySize(columns) == 0)
+        cJSON_DeleteItemFromObjectCaseSensitive(table, "virtualColumns");
+    return table;
+}
+
+static void compare_tables(struct comparison *comparison)
+{
+    const cJSON *projections = json_get(comparison->wanted, "projections");
+    if (projections != NULL)
+        compare_named(comparison, "projections", json_get(comparison->actual, "projections"), projections);
+    cJSON *actual = base_table_without_granularity(comparison->actual);
+    cJSON *wanted = base_table_without_granularity(comparison->wanted);
+    if (wanted != NULL)
+        descend(comparison, "baseTable", actual, wanted);
+    cJSON_Delete(actual);
+    cJSON_Delete(wanted);
+}
+
+static void compare_state(struct comparison *comparison, cJSON *actual)
+{
+    spec_fill(cJSON_GetObjectItemCaseSensitive(actual, "indexSpec"), comparison->criteria->cluster_index);
+    spec_fill_column_formats(actual);
+    comparison->actual = actual;
+    compare_partitions(comparison);
+    descend(comparison, "indexSpec", json_get(actual, "indexSpec"), json_get(comparison->wanted, "indexSpec"));
+    compare_granularities(comparison);
+    compare_columns(comparison);
+    compare_transform(comparison);
+    compare_tables(comparison);
+}
+
+static void add_unknown_state(struct comparison *comparison, const struct compaction_state *state)
+{
+    struct digest wanted = comparison->criteria->druid_fingerprints[0];
+    for (char *digit = wanted.hex; *digit != '\0'; digit++)
+        *digit = (char)toupper((unsigned char)*digit);
+    cJSON *have = json_new_string(state->druid_fingerprint);
+    cJSON *want = json_new_string(wanted.hex);
+    add(comparison, "indexingStateFingerprint", have, want);
+    cJSON_Delete(have);
+    cJSON_Delete(want);
+}
+
+struct difference_list wanted_state_compare(const struct wanted_state *wanted, const struct compaction_state *state,
+                                            struct arena *arena)
+{
+    for (size_t i = 0; i < FINGERPRINTING_RELEASES && state->druid_fingerprint != NULL; i++) {
+        if (strcasecmp(state->druid_fingerprint, wanted->criteria->druid_fingerprints[i].hex) == 0)
+            return (struct difference_list){0};
+    }
+    struct comparison comparison = {.criteria = wanted->criteria, .wanted = wanted->criteria->normal, .arena = arena};
+    struct error ignored;
+    cJSON *actual = state->json != NULL ? json_parse(state->json, strlen(state->json), &ignored) : NULL;
+    if (actual != NULL)
+        compare_state(&comparison, actual);
+    else
+        add_unknown_state(&comparison, state);
+    struct difference_list list = {arena_copy(arena, comparison.items, comparison.count, sizeof *comparison.items),
+                                   comparison.count};
+    cJSON_Delete(actual);
+    free(comparison.items);
+    return list;
+}

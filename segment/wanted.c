@@ -1,0 +1,195 @@
+#include "segment/wanted.h"
+
+#include "segment/criteria.h"
+
+#include <string.h>
+
+/* What a wanted state points to. */
+struct storage {
+    struct wanted_state wanted; /* first, so that it leads here */
+    struct criteria criteria;
+    struct granularity segment_granularity;
+    cJSON *specs;
+    struct arena arena;
+};
+
+/* The config with the cluster's indexSpec behind its own. */
+static cJSON *with_cluster_index(const cJSON *config, const cJSON *cluster_index)
+{
+    cJSON *result = config != NULL ? json_copy(config) : cJSON_CreateObject();
+    cJSON *parent = result;
+    static const char *const path[] = {"tuningConfig", "indexSpec"};
+    for (size_t i = 0; i < COUNT_OF(path) && cJSON_IsObject(parent); i++) {
+        parent = json_get(parent, path[i]) != NULL ? cJSON_GetObjectItemCaseSensitive(parent, path[i])
+                                                   : json_set(parent, path[i], cJSON_CreateObject());
+    }
+    if (cJSON_IsObject(parent))
+        spec_fill(parent, cluster_index);
+    return result;
+}
+
+static cJSON *dynamic_partitions(int64_t rows, int64_t total_rows)
+{
+    cJSON *spec = cJSON_CreateObject();
+    json_set_string(spec, "type", "dynamic");
+    json_set_int64(spec, "maxRowsPerSegment", rows > 0 ? rows : 5000000);
+    json_set_int64(spec, "maxTotalRows", total_rows > 0 ? total_rows : INT64_MAX);
+    return spec;
+}
+
+static void drop_if_empty(cJSON *specs, const char *key)
+{
+    if (cJSON_GetArraySize(json_get(specs, key)) == 0)
+        cJSON_DeleteItemFromObjectCaseSensitive(specs, key);
+}
+
+/* Reads the config, and moves its keys to where a state has them. */
+static cJSON *read_specs(struct spec_reader *reader, const cJSON *config)
+{
+    cJSON *specs = spec_read(reader, &spec_config, config);
+    if (specs == NULL)
+        return NULL;
+    cJSON *tuning = cJSON_DetachItemFromObjectCaseSensitive(specs, "tuningConfig");
+    int64_t legacy_rows = json_get_int64(specs, "maxRowsPerSegment", 0);
+    int64_t legacy_total_rows = json_get_int64(tuning, "maxTotalRows", 0);
+    cJSON_DeleteItemFromObjectCaseSensitive(specs, "maxRowsPerSegment");
+    cJSON_DeleteItemFromObjectCaseSensitive(tuning, "maxTotalRows");
+    if (json_get(tuning, "partitionsSpec") == NULL && (legacy_rows > 0 || legacy_total_rows > 0))
+        json_set(specs, "partitionsSpec", dynamic_partitions(legacy_rows, legacy_total_rows));
+    spec_fill(specs, tuning);
+    cJSON_Delete(tuning);
+    return specs;
+}
+
+static struct digest digest_of(const char *datasource, const cJSON *json)
+{
+    char *text = json_print(json);
+    char *input = mem_printf("%s\xFF%s\xFF", datasource, text);
+    struct digest digest = text_sha256(input, strlen(input));
+    free(input);
+    free(text);
+    return digest;
+}
+
+/* Druid takes its fingerprint of the state that the config implies. A state's defaults fill the gaps. */
+static void take_druid_fingerprints(const char *datasource, const cJSON *config, const cJSON *specs,
+                                    struct digest *fingerprints)
+{
+    static const char *const metadata_compression[FINGERPRINTING_RELEASES] = {"none", "zstd"};
+    struct error ignored;
+    struct spec_reader reader = {.form = SPEC_HASHED, .err = &ignored};
+    const cJSON *tuning = json_get(config, "tuningConfig");
+    for (size_t i = 0; i < FINGERPRINTING_RELEASES; i++) {
+        cJSON *state = spec_read(&reader, &spec_state, specs);
+        if (state == NULL)
+            return;
+        cJSON *partitions = cJSON_GetObjectItemCaseSensitive(state, "partitionsSpec");
+        if (cJSON_IsObject(partitions) && json_get(tuning, "partitionsSpec") == NULL &&
+            json_get(tuning, "maxTotalRows") == NULL)
+            json_set(partitions, "maxTotalRows", NULL);
+        spec_fill_column_formats(state);
+        spec_pin_moved_defaults(state, metadata_compression[i], 1);
+        fingerprints[i] = digest_of(datasource, state);
+        cJSON_Delete(state);
+    }
+}
+
+/* Leaves in `normal` only what constrains a state. */
+static void drop_open_parts(cJSON *normal)
+{
+    drop_if_empty(normal, "granularitySpec");
+    drop_if_empty(normal, "dimensionsSpec");
+    drop_if_empty(normal, "transformSpec");
+    drop_if_empty(normal, "metricsSpec");
+    spec_fill_column_formats(normal);
+}
+
+static void complete_specs(cJSON *specs)
+{
+    drop_if_empty(specs, "granularitySpec");
+    drop_if_empty(specs, "dimensionsSpec");
+    drop_if_empty(specs, "transformSpec");
+    /* Up to Druid 35, its own check takes the absence of a partitionsSpec for this one. */
+    if (json_get(specs, "partitionsSpec") == NULL)
+        json_set(specs, "partitionsSpec", dynamic_partitions(0, 0));
+}
+
+static void describe(struct storage *storage, const cJSON *config)
+{
+    struct wanted_state *wanted = &storage->wanted;
+    wanted->specs = storage->specs;
+    wanted->criteria = &storage->criteria;
+    wanted->fingerprint = digest_of("", storage->criteria.normal);
+    wanted->has_filter = json_get(json_get(wanted->specs, "transformSpec"), "filter") != NULL;
+
+    const cJSON *granularity = json_get(wanted->specs, "granularitySpec");
+    struct error absent;
+    if (granularity_parse(json_get(granularity, "segmentGranularity"), &storage->segment_granularity, &absent))
+        wanted->segment_granularity = &storage->segment_granularity;
+    wanted->may_combine_rows = json_get_bool(granularity, "rollup", false);
+
+    const cJSON *partitions = json_get(wanted->specs, "partitionsSpec");
+    const char *type = json_get_string(partitions, "type", "");
+    wanted->partitioning = strcmp(type, "dynamic") == 0  ? PARTITIONING_DYNAMIC
+                           : strcmp(type, "hashed") == 0 ? PARTITIONING_HASHED
+                                                         : PARTITIONING_RANGE;
+    wanted->shard_count = wanted->partitioning == PARTITIONING_HASHED ? json_get_int64(partitions, "numShards", 0) : 0;
+    wanted->rows_per_segment = json_get_int64(partitions, "maxRowsPerSegment", 0);
+    if (wanted->partitioning == PARTITIONING_RANGE)
+        wanted->rows_per_segment = json_get_int64(partitions, "targetRowsPerSegment", wanted->rows_per_segment);
+    const cJSON *as_written = json_get(json_get(config, "tuningConfig"), "partitionsSpec");
+    if (wanted->partitioning != PARTITIONING_DYNAMIC && json_get(as_written, "targetRowsPerSegment") != NULL)
+        storage->criteria.target_rows = wanted->rows_per_segment;
+}
+
+static bool read_config(struct storage *storage, const char *datasource, const cJSON *config,
+                        struct spec_reader *reader)
+{
+    storage->criteria.normal = read_specs(reader, config);
+    if (storage->criteria.normal == NULL)
+        return false;
+    reader->form = SPEC_TASK;
+    reader->unknown = &storage->wanted.unknown;
+    reader->arena = &storage->arena;
+    storage->specs = read_specs(reader, config);
+    if (storage->specs == NULL)
+        return false;
+    take_druid_fingerprints(datasource, config, storage->specs, storage->criteria.druid_fingerprints);
+    drop_open_parts(storage->criteria.normal);
+    complete_specs(storage->specs);
+    describe(storage, config);
+    return true;
+}
+
+struct wanted_state *wanted_state_new(const char *datasource, const cJSON *config, const cJSON *cluster_index_spec,
+                                      struct key_path *where, struct error *err)
+{
+    struct storage *storage = mem_alloc(1, sizeof *storage);
+    struct spec_reader reader = {.form = SPEC_NORMAL, .where = {"clusterIndexSpec"}, .err = err};
+    bool ok = cluster_index_spec == NULL || cJSON_IsNull(cluster_index_spec) ||
+              (storage->criteria.cluster_index = spec_read(&reader, &spec_index, cluster_index_spec)) != NULL;
+    if (ok) {
+        cJSON *whole = with_cluster_index(config, cluster_index_spec);
+        reader.where = (struct key_path){0};
+        ok = read_config(storage, datasource, whole, &reader);
+        cJSON_Delete(whole);
+    }
+    if (ok)
+        return &storage->wanted;
+    *where = reader.where;
+    wanted_state_free(&storage->wanted);
+    return NULL;
+}
+
+void wanted_state_free(struct wanted_state *wanted)
+{
+    struct storage *storage = (struct storage *)wanted;
+    if (storage == NULL)
+        return;
+    cJSON_Delete(storage->specs);
+    cJSON_Delete(storage->criteria.normal);
+    cJSON_Delete(storage->criteria.cluster_index);
+    free(wanted->unknown.items);
+    arena_free(&storage->arena);
+    free(storage);
+}
