@@ -19,3 +19,16 @@ libtamp_a_SOURCES += \
 	segment/state.c segment/state.h \
 	segment/timeline.c segment/timeline.h \
 	segment/wanted.c segment/wanted.h
+
+check_PROGRAMS += t/segment/tests
+TESTS += t/segment/tests
+t_segment_tests_SOURCES = \
+	t/segment/granularity_test.c \
+	t/segment/recorded_test.c \
+	t/segment/state_test.c \
+	t/segment/time_test.c \
+	t/segment/timeline_test.c \
+	t/segment/wanted_test.c
+t_segment_tests_LDADD = $(TEST_LIBS)
+
+EXTRA_DIST += t/segment/Record.java t/segment/druid-answers.jsonl

@@ -58,6 +58,7 @@ static cJSON *read_specs(struct spec_reader *reader, const cJSON *config)
         json_set(specs, "partitionsSpec", dynamic_partitions(legacy_rows, legacy_total_rows));
     spec_fill(specs, tuning);
     cJSON_Delete(tuning);
+    drop_if_empty(specs, "dimensionsSpec");
     return specs;
 }
 
@@ -98,7 +99,6 @@ static void take_druid_fingerprints(const char *datasource, const cJSON *config,
 static void drop_open_parts(cJSON *normal)
 {
     drop_if_empty(normal, "granularitySpec");
-    drop_if_empty(normal, "dimensionsSpec");
     drop_if_empty(normal, "transformSpec");
     drop_if_empty(normal, "metricsSpec");
     spec_fill_column_formats(normal);
@@ -107,7 +107,6 @@ static void drop_open_parts(cJSON *normal)
 static void complete_specs(cJSON *specs)
 {
     drop_if_empty(specs, "granularitySpec");
-    drop_if_empty(specs, "dimensionsSpec");
     drop_if_empty(specs, "transformSpec");
     /* Up to Druid 35, its own check takes the absence of a partitionsSpec for this one. */
     if (json_get(specs, "partitionsSpec") == NULL)

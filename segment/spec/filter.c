@@ -36,20 +36,24 @@ static const struct spec_field reference_fields[] = {
     {0},
 };
 
-static bool finish_reference(struct spec_reader *reader __attribute__((unused)), cJSON *spec)
+/* Druid writes a bare name back with the legacy type. */
+static bool finish_reference(struct spec_reader *reader, cJSON *spec)
 {
+    if (reader->form == SPEC_NORMAL)
+        json_set_string(spec, "type", "default");
     if (json_get(spec, "outputName") == NULL)
         json_set(spec, "outputName", json_copy(json_get(spec, "dimension")));
     return true;
 }
 
-const struct spec_family spec_column_reference = {TYPES({NAMES("default"), reference_fields, finish_reference}),
-                                                  .default_type = "default", .text_key = "dimension", .open = true};
+const struct spec_family spec_column_reference = {
+    TYPES({NAMES("default", "LegacyDimensionSpec"), reference_fields, finish_reference}),
+    .default_type = "LegacyDimensionSpec", .text_key = "dimension", .open = true};
 
 static const struct spec_field tuning_fields[] = {
     {"useBitmapIndex", FIELD_BOOL, .fallback = "true"},
-    {"minCardinalityToUseBitmapIndex", FIELD_INTEGER, .fallback = "0"},
-    {"maxCardinalityToUseBitmapIndex", FIELD_INTEGER, .fallback = "2147483647"},
+    {"minCardinalityToUseBitmapIndex", FIELD_INTEGER, .flags = WRITES_NULL},
+    {"maxCardinalityToUseBitmapIndex", FIELD_INTEGER, .flags = WRITES_NULL},
     {0},
 };
 
@@ -145,11 +149,12 @@ static bool finish_bound(struct spec_reader *reader, cJSON *spec)
 #define COLUMN {"column", FIELD_TEXT, .flags = REQUIRED}
 #define MATCH_TYPE {"matchValueType", FIELD_TEXT, .flags = REQUIRED}
 #define EXTRACTION {"extractionFn", FIELD_SPEC, .family = &extraction}
+#define EXTRACTION_OR_NULL {"extractionFn", FIELD_SPEC, WRITES_NULL, .family = &extraction}
 #define TUNING {"filterTuning", FIELD_SPEC, .family = &tuning}
 #define SWITCH(key) {key, FIELD_BOOL, OMITS_DEFAULT, .fallback = "false"}
 
 static const struct spec_type search_types[] = {
-    {NAMES("contains"),
+    {NAMES("contains", "insensitive_contains"),
      FIELDS({"value", FIELD_TEXT, .flags = WRITES_NULL}, {"caseSensitive", FIELD_BOOL, .fallback = "false"}),
      NULL},
     {NAMES("fragment"),
@@ -165,7 +170,9 @@ static const struct spec_type types[] = {
     {NAMES("not", "istrue", "isfalse"), FIELDS({"field", FIELD_SPEC, REQUIRED, .family = &spec_filter}), NULL},
     {NAMES("true", "false"), NO_FIELDS, NULL},
     {NAMES("null"), FIELDS(COLUMN, TUNING), NULL},
-    {NAMES("selector"), FIELDS(DIMENSION, {"value", .kind = FIELD_TEXT}, EXTRACTION, TUNING), NULL},
+    {NAMES("selector"),
+     FIELDS(DIMENSION, {"value", FIELD_TEXT, .flags = WRITES_NULL}, EXTRACTION, TUNING),
+     NULL},
     {NAMES("equals"), FIELDS(COLUMN, MATCH_TYPE, {"matchValue", FIELD_ANY, .flags = REQUIRED}, TUNING), finish_typed},
     {NAMES("in"), FIELDS(DIMENSION, {"values", FIELD_TEXT, .flags = SET | REQUIRED}, EXTRACTION, TUNING), NULL},
     {NAMES("inType"),
@@ -183,14 +190,15 @@ static const struct spec_type types[] = {
             EXTRACTION, TUNING),
      finish_bound},
     {NAMES("like"),
-     FIELDS(DIMENSION, {"pattern", FIELD_TEXT, .flags = REQUIRED}, {"escape", .kind = FIELD_TEXT}, EXTRACTION, TUNING),
+     FIELDS(DIMENSION, {"pattern", FIELD_TEXT, .flags = REQUIRED}, {"escape", FIELD_TEXT, .flags = WRITES_NULL},
+            EXTRACTION_OR_NULL, TUNING),
      NULL},
-    {NAMES("regex"), FIELDS(DIMENSION, {"pattern", FIELD_TEXT, .flags = REQUIRED}, EXTRACTION, TUNING), NULL},
+    {NAMES("regex"), FIELDS(DIMENSION, {"pattern", FIELD_TEXT, .flags = REQUIRED}, EXTRACTION_OR_NULL, TUNING), NULL},
     {NAMES("search"),
-     FIELDS(DIMENSION, {"query", FIELD_SPEC, REQUIRED, .family = &search}, EXTRACTION, TUNING),
+     FIELDS(DIMENSION, {"query", FIELD_SPEC, REQUIRED, .family = &search}, EXTRACTION_OR_NULL, TUNING),
      NULL},
     {NAMES("interval"),
-     FIELDS(DIMENSION, {"intervals", FIELD_INTERVAL, .flags = LIST | REQUIRED}, EXTRACTION, TUNING),
+     FIELDS(DIMENSION, {"intervals", FIELD_INTERVAL, .flags = LIST | REQUIRED}, EXTRACTION_OR_NULL, TUNING),
      NULL},
     {NAMES("expression"), FIELDS({"expression", FIELD_TEXT, .flags = REQUIRED}, TUNING), NULL},
     {NAMES("columnComparison"),

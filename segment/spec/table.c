@@ -42,7 +42,16 @@ static bool claim_names(struct spec_reader *reader, const char *key, const cJSON
 
 static bool finish_projection(struct spec_reader *reader, cJSON *spec)
 {
-    return json_get(spec, "groupingColumns") != NULL || json_get(spec, "aggregators") != NULL ||
+    const cJSON *columns = json_get(spec, "groupingColumns");
+    cJSON *ordering = spec_member(spec, "ordering");
+    for (const cJSON *column = columns != NULL ? columns->child : NULL; column != NULL && ordering != NULL;
+         column = column->next) {
+        cJSON *key = cJSON_CreateObject();
+        json_set(key, "columnName", json_copy(json_get(column, "name")));
+        json_set_string(key, "order", "ascending");
+        cJSON_AddItemToArray(ordering, key);
+    }
+    return columns != NULL || json_get(spec, "aggregators") != NULL ||
            spec_fail(reader, NULL, "set groupingColumns, aggregators or both");
 }
 
@@ -72,7 +81,6 @@ static bool finish_stored_granularity(struct spec_reader *reader __attribute__((
 
 /* clang-format off */
 #define NAME {"name", FIELD_TEXT, .flags = REQUIRED}
-#define IGNORED(key) {key, .kind = FIELD_IGNORED}
 #define PLAIN(...) {.types = TYPES({.fields = FIELDS(__VA_ARGS__)})}
 /* Druid writes these for every dimension, but reads them only for strings. */
 #define FIXED_INDEX(value) {"createBitmapIndex", FIELD_BOOL, DERIVED, .fallback = (value)}, \
@@ -116,7 +124,7 @@ static const struct spec_type projection_types[] = {
     {NAMES("aggregate"),
      FIELDS(NAME, {"filter", FIELD_SPEC, .family = &spec_filter}, OPTIONAL_LIST("virtualColumns", &virtual_column),
             OPTIONAL_LIST("groupingColumns", &dimension), OPTIONAL_LIST("aggregators", &spec_aggregator),
-            IGNORED("ordering")),
+            {"ordering", FIELD_ANY, DERIVED, .fallback = "[]"}),
      finish_projection},
     {0},
 };
