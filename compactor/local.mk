@@ -1,8 +1,14 @@
 libtamp_a_SOURCES += \
 	compactor/cluster.c compactor/cluster.h \
+	compactor/druid_failure.c compactor/druid_failure.h \
+	compactor/druid_report.c compactor/druid_report.h \
+	compactor/druid_runner.c \
+	compactor/druid_watch.c compactor/druid_watch.h \
 	compactor/http.c compactor/http.h \
-	compactor/overlord.h \
+	compactor/overlord.c compactor/overlord.h \
+	compactor/overlord_link.c compactor/overlord_link.h \
 	compactor/report.c compactor/report.h \
 	compactor/runner.c compactor/runner.h \
+	compactor/survey.c \
 	compactor/task.c compactor/task.h \
 	compactor/url.c compactor/url.h

@@ -31,6 +31,7 @@ const struct cluster *overlord_survey(struct overlord *overlord, const char *con
 
 /* Sends a task's JSON. "Already exists" counts as accepted. After ERROR_UNAVAILABLE it may or may not have arrived. */
 bool overlord_submit(struct overlord *overlord, const char *task_json, struct error *err);
+/* A task that the Overlord doesn't know counts as shut down. */
 bool overlord_shutdown(struct overlord *overlord, const char *task_id, struct error *err);
 
 enum druid_status {
@@ -49,11 +50,22 @@ struct druid_task {
 };
 
 bool overlord_status(struct overlord *overlord, const char *task_id, struct druid_task *task, struct error *err);
+/* Reads one status as Druid writes it, alone or in a list. */
+bool druid_task_parse(const cJSON *json, struct druid_task *task, struct error *err);
 
 /* POSTs a task action, and returns the whole reply, which the caller owns. It is sent on to another URL only if it
  * certainly was not carried out; after any other failure it may have been. On failure: NULL. */
 cJSON *overlord_action(struct overlord *overlord, const cJSON *task, const cJSON *action, struct error *err);
 
+/* Both give Druid's own array, which the caller owns. On failure: NULL. */
+/* Revoked locks are among them. */
+cJSON *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource, struct error *err);
+/* As a task that holds no lock sees them, so nothing is hidden. */
+cJSON *overlord_visible_segments(struct overlord *overlord, const char *datasource, struct interval interval,
+                                 struct error *err);
+
 /* The wait that the last 429 or 503 asked for; 0 if it named none, and -1 if there was no such reply since the last
  * call of this function. */
 int64_t overlord_take_retry_after_ms(struct overlord *overlord);
+/* Whether that wait is not yet over. */
+bool overlord_is_busy(const struct overlord *overlord);

@@ -29,7 +29,7 @@ extern const char *const report_figure_names[FIGURE_COUNT];
 int64_t report_sum(int64_t a, int64_t b);
 
 /* A figure over subtasks or segments. Zeroed, it has no sample and is null in JSON; otherwise
- * {"total", "min", "mean", "max"}. */
+ * {"total", "min", "mean", "max"}. Where only the total was reported, `min` and `max` are REPORT_UNKNOWN. */
 struct spread {
     int64_t samples, total, min, max;
 };

@@ -163,15 +163,6 @@ static void preserve_metrics(cJSON *tuning, const struct wanted_state *wanted)
         json_set_bool(spec, "preserveExistingMetrics", json_get(wanted->specs, "metricsSpec") != NULL);
 }
 
-/* MSQ insists on a partitionsSpec, and on one without maxTotalRows. */
-static void adapt_partitions_to_msq(cJSON *tuning)
-{
-    cJSON *spec = json_set(tuning, "partitionsSpec", copy_object(json_get(tuning, "partitionsSpec")));
-    if (json_get(spec, "type") == NULL)
-        json_set_string(spec, "type", "dynamic");
-    cJSON_DeleteItemFromObjectCaseSensitive(spec, "maxTotalRows");
-}
-
 static cJSON *make_tuning(const struct task_order *order)
 {
     /* Each of these shapes segments, which is for the wanted state alone to do. */
@@ -185,8 +176,9 @@ static cJSON *make_tuning(const struct task_order *order)
     copy_member(tuning, order->wanted->specs, "indexSpec");
     json_set_bool(tuning, "forceGuaranteedRollup", order->wanted->partitioning != PARTITIONING_DYNAMIC);
     preserve_metrics(tuning, order->wanted);
-    if (order->options->engine == ENGINE_MSQ)
-        adapt_partitions_to_msq(tuning);
+    cJSON *partitions = cJSON_GetObjectItemCaseSensitive(tuning, "partitionsSpec");
+    if (order->options->engine == ENGINE_MSQ) /* which refuses the key, even at its default */
+        cJSON_DeleteItemFromObjectCaseSensitive(partitions, "maxTotalRows");
     else
         json_set_int64(tuning, "maxNumConcurrentSubTasks", native_sub_tasks(order->options, order->sub_tasks));
     return tuning;

@@ -1,0 +1,312 @@
+/* druid_runner.c: sends `compact` tasks to Druid and follows them. Only the Overlord's status ends a task. */
+#include "common/map.h"
+#include "common/random.h"
+#include "compactor/druid_failure.h"
+#include "compactor/druid_watch.h"
+#include "compactor/runner.h"
+#include "segment/payload.h"
+
+#include <string.h>
+
+enum {
+    /* A task is asked about less often as it ages, so that its end is noticed late by only a small share of its time.
+     */
+    STATUS_MIN_GAP_MS = 200,
+    STATUS_MAX_GAP_MS = 3000,
+    HEARTBEAT_MIN_GAP_MS = 1000,
+    HEARTBEAT_MAX_GAP_MS = 10000,
+    AGE_PER_GAP = 20,
+    RESEND_FIRST_MS = 500,
+    RESEND_MAX_MS = 30000,
+    MAX_SEND_ERRORS = 3,
+    POLL_BUDGET_MS = 1000, /* past it, heartbeats wait for the next poll */
+    QUIET_MS = 15000,      /* reports of one kind are not asked for this long after one hung */
+};
+
+/* What is kept of an open task between calls. Times are monotonic. */
+struct tracker {
+    char *id;
+    struct druid_watch *watch;
+    int64_t since_ms;
+    int64_t next_look_ms;
+    int64_t next_heartbeat_ms;
+    unsigned failed_sends;
+    unsigned send_errors; /* those of the failed sends that the Overlord answered with an error of its own */
+};
+
+struct druid_runner {
+    struct runner base;
+    struct runner_context context;
+    struct map trackers;
+    struct random random;
+    int64_t heartbeats_until_ms;
+    int64_t live_quiet_until_ms;
+    int64_t final_quiet_until_ms;
+};
+
+static struct tracker *track(struct druid_runner *runner, const struct task_record *task)
+{
+    struct tracker *tracker = map_get(&runner->trackers, task->id, strlen(task->id));
+    if (tracker != NULL)
+        return tracker;
+    tracker = mem_alloc(1, sizeof *tracker);
+    tracker->id = mem_strdup(task->id);
+    tracker->watch = druid_watch_new(task);
+    tracker->since_ms = clock_monotonic_ms();
+    map_put(&runner->trackers, tracker->id, strlen(tracker->id), tracker);
+    return tracker;
+}
+
+static void keep_only(struct druid_runner *runner, struct task_record *const *tasks, size_t count)
+{
+    struct map kept = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct tracker *tracker = map_remove(&runner->trackers, tasks[i]->id, strlen(tasks[i]->id));
+        if (tracker != NULL)
+            map_put(&kept, tracker->id, strlen(tracker->id), tracker);
+    }
+    size_t cursor = 0;
+    for (struct tracker *gone; (gone = map_next(&runner->trackers, &cursor)) != NULL;) {
+        druid_watch_free(gone->watch);
+        free(gone->id);
+        free(gone);
+    }
+    map_free(&runner->trackers);
+    runner->trackers = kept;
+}
+
+static int64_t next_time_ms(const struct tracker *tracker, int64_t min_gap_ms, int64_t max_gap_ms)
+{
+    int64_t now_ms = clock_monotonic_ms();
+    return now_ms + MIN_OF(MAX_OF((now_ms - tracker->since_ms) / AGE_PER_GAP, min_gap_ms), max_gap_ms);
+}
+
+static void gather(struct druid_runner *runner, const struct task_record *task, const struct druid_task *status,
+                   int64_t *quiet_until_ms)
+{
+    if (clock_monotonic_ms() >= *quiet_until_ms &&
+        !druid_watch_gather(track(runner, task)->watch, runner->context.overlord, task, status))
+        *quiet_until_ms = clock_monotonic_ms() + QUIET_MS;
+}
+
+static bool mark_running(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    task->state = TASK_RUNNING;
+    task->error = NULL;
+    return ledger_save_task(runner->context.ledger, task, err);
+}
+
+static void put_off_sending(struct druid_runner *runner, struct tracker *tracker)
+{
+    tracker->next_look_ms = clock_monotonic_ms() +
+                            random_backoff_ms(&runner->random, ++tracker->failed_sends, RESEND_FIRST_MS, RESEND_MAX_MS);
+}
+
+static bool send_task(struct runner *base, struct task_record *task, struct error *err)
+{
+    struct druid_runner *runner = (struct druid_runner *)base;
+    struct tracker *tracker = track(runner, task);
+    if (!ledger_confirm_lead(runner->context.ledger, err))
+        return false;
+    if (overlord_submit(runner->context.overlord, task->payload, err))
+        return mark_running(runner, task, err);
+    task_record_set(task, &task->error, err->message);
+    if (err->kind == ERROR_CONFIG || err->kind == ERROR_DENIED)
+        return runner_finish(&runner->context, task, OUTCOME_FAILED, task->error, err);
+    /* It may have arrived all the same, so the next step is to ask for its id. */
+    tracker->send_errors += err->kind != ERROR_UNAVAILABLE;
+    put_off_sending(runner, tracker);
+    return false;
+}
+
+static bool is_input(const struct task_record *task, const struct segment *segment)
+{
+    size_t low = 0;
+    for (size_t high = task->input_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        const struct task_input *input = &task->inputs[middle];
+        struct segment key = {.interval = input->interval, .version = input->version, .partition = input->partition};
+        int order = segment_compare(&key, segment);
+        if (order == 0)
+            return true;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+static bool are_the_inputs(const struct task_record *task, const cJSON *segments)
+{
+    struct arena scratch = {0};
+    struct error ignored;
+    bool same = (size_t)cJSON_GetArraySize(segments) == task->input_count;
+    for (const cJSON *json = segments->child; same && json != NULL; json = json->next) {
+        struct segment segment;
+        same = payload_to_segment(json, &scratch, &segment, &ignored) && is_input(task, &segment);
+    }
+    arena_free(&scratch);
+    return same;
+}
+
+/* The task's interval was closed around the segments of its time. With other segments it could lose rows. */
+static bool send_again(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    struct overlord *overlord = runner->context.overlord;
+    if (track(runner, task)->send_errors >= MAX_SEND_ERRORS)
+        return runner_finish(&runner->context, task, OUTCOME_FAILED, task->error, err);
+    if (overlord_is_busy(overlord))
+        return true;
+    cJSON *segments = overlord_visible_segments(overlord, task->datasource, task->interval, err);
+    if (segments == NULL && err->kind == ERROR_UNAVAILABLE)
+        return false;
+    const char *doubt = NULL;
+    if (segments == NULL)
+        doubt = "it never reached Druid, and its inputs could not be checked";
+    else if (!are_the_inputs(task, segments))
+        doubt = "it never reached Druid, and its inputs have changed since";
+    cJSON_Delete(segments);
+    if (doubt != NULL)
+        return runner_finish(&runner->context, task, OUTCOME_LOST, doubt, err);
+    return send_task(&runner->base, task, err);
+}
+
+static enum task_outcome explain_failure(struct task_record *task, const char *message, const char *cause)
+{
+    if (message[0] == '\0')
+        message = "Druid gave no reason; see the task's log";
+    enum task_outcome outcome = failure_outcome(message);
+    if (outcome == OUTCOME_FAILED && cause != NULL)
+        outcome = failure_outcome(cause);
+    if (outcome == OUTCOME_CANCELLED)
+        task->error = "someone shut it down in Druid";
+    else if (outcome == OUTCOME_PREEMPTED)
+        task->error = arena_printf(&task->arena, "it lost its lock to another task: %s", cause ? cause : message);
+    else
+        task_record_set(task, &task->error, cause != NULL ? cause : message);
+    return outcome;
+}
+
+static bool conclude(struct druid_runner *runner, struct task_record *task, const struct druid_task *status,
+                     struct error *err)
+{
+    struct druid_watch *watch = track(runner, task)->watch;
+    if (task->started_ms == 0 && status->duration_ms > 0)
+        task->started_ms = MAX_OF(clock_now_ms() - status->duration_ms, task->created_ms);
+    gather(runner, task, status, &runner->final_quiet_until_ms);
+    enum task_outcome outcome = OUTCOME_LOST;
+    if (status->status == DRUID_SUCCESS) {
+        outcome = OUTCOME_SUCCEEDED;
+        task->error = NULL;
+    } else if (task->state == TASK_CANCELLING) {
+        outcome = task->outcome;
+    } else if (status->status == DRUID_FAILED) {
+        outcome = explain_failure(task, status->error, druid_watch_cause(watch));
+    } else {
+        task->error = "the Overlord no longer knows the task";
+    }
+    druid_watch_report(watch, task, status);
+    return runner_finish(&runner->context, task, outcome, task->error, err);
+}
+
+static bool cancel_task(struct runner *base, struct task_record *task, struct error *err)
+{
+    struct druid_runner *runner = (struct druid_runner *)base;
+    track(runner, task)->since_ms = clock_monotonic_ms();
+    track(runner, task)->next_look_ms = 0;
+    return overlord_shutdown(runner->context.overlord, task->id, err);
+}
+
+/* Druid lets such a task work on to its end, where it can only fail. */
+static bool stop_if_revoked(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    cJSON *locks = overlord_task_locks(runner->context.overlord, task->id, task->datasource, err);
+    if (locks == NULL)
+        return err->kind != ERROR_UNAVAILABLE;
+    bool revoked = false;
+    for (const cJSON *lock = locks->child; lock != NULL; lock = lock->next)
+        revoked = revoked || json_get_bool(lock, "revoked", false);
+    cJSON_Delete(locks);
+    if (!revoked)
+        return true;
+    task->state = TASK_CANCELLING;
+    task->outcome = OUTCOME_PREEMPTED;
+    task->error = "it lost its lock to another task, of higher priority";
+    return ledger_save_task(runner->context.ledger, task, err) && cancel_task(&runner->base, task, err);
+}
+
+static bool follow(struct druid_runner *runner, struct task_record *task, const struct druid_task *status,
+                   struct error *err)
+{
+    struct tracker *tracker = track(runner, task);
+    bool begins = status->status == DRUID_RUNNING && task->started_ms == 0;
+    if (begins)
+        task->started_ms = clock_now_ms();
+    if ((begins || task->state == TASK_INTENT) && !mark_running(runner, task, err))
+        return false;
+    int64_t now_ms = clock_monotonic_ms();
+    if (now_ms < tracker->next_heartbeat_ms || now_ms > runner->heartbeats_until_ms)
+        return true;
+    gather(runner, task, status, &runner->live_quiet_until_ms);
+    druid_watch_report(tracker->watch, task, status);
+    tracker->next_heartbeat_ms = next_time_ms(tracker, HEARTBEAT_MIN_GAP_MS, HEARTBEAT_MAX_GAP_MS);
+    return stop_if_revoked(runner, task, err);
+}
+
+static bool look_at(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    struct tracker *tracker = track(runner, task);
+    if (clock_monotonic_ms() < tracker->next_look_ms)
+        return true;
+    tracker->next_look_ms = next_time_ms(tracker, STATUS_MIN_GAP_MS, STATUS_MAX_GAP_MS);
+    struct druid_task status;
+    if (!overlord_status(runner->context.overlord, task->id, &status, err))
+        return false;
+    if (status.status == DRUID_UNKNOWN && task->state == TASK_INTENT)
+        return send_again(runner, task, err);
+    if (status.status != DRUID_QUEUED && status.status != DRUID_RUNNING)
+        return conclude(runner, task, &status, err);
+    if (task->state == TASK_CANCELLING)
+        return overlord_shutdown(runner->context.overlord, task->id, err);
+    return follow(runner, task, &status, err);
+}
+
+/* An Overlord that doesn't answer ends the poll, so that it costs one deadline. Any other failure is one task's. */
+static bool poll_tasks(struct runner *base, struct task_record *const *tasks, size_t count, struct error *err)
+{
+    struct druid_runner *runner = (struct druid_runner *)base;
+    keep_only(runner, tasks, count);
+    runner->heartbeats_until_ms = clock_monotonic_ms() + POLL_BUDGET_MS;
+    size_t first = count > 0 ? random_below(&runner->random, count) : 0; /* so that no task always comes too late */
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        struct task_record *task = tasks[(first + i) % count];
+        struct error failure;
+        if (task->state >= TASK_FINISHED || look_at(runner, task, &failure))
+            continue;
+        *err = failure;
+        ok = error_wrap(err, "task %s", task->id);
+        if (failure.kind == ERROR_UNAVAILABLE || !db_is_alive(ledger_db(runner->context.ledger)))
+            break;
+    }
+    return ok;
+}
+
+static void free_runner(struct runner *base)
+{
+    struct druid_runner *runner = (struct druid_runner *)base;
+    keep_only(runner, NULL, 0);
+    free(runner);
+}
+
+struct runner *druid_runner_new(const struct runner_context *context)
+{
+    static const struct runner_type type = {
+        .name = "druid", .start = send_task, .poll = poll_tasks, .cancel = cancel_task, .free = free_runner};
+    struct druid_runner *runner = mem_alloc(1, sizeof *runner);
+    runner->base.type = &type;
+    runner->context = *context;
+    runner->random = random_from_system();
+    return &runner->base;
+}
