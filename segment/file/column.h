@@ -33,11 +33,14 @@ struct column_schema {
     enum complex_type complex_type; /* COMPLEX_NONE unless the type is COLUMN_COMPLEX */
     bool is_dimension;              /* false for metrics and for __time */
     bool is_auto;                   /* in the "auto" format: a single-valued string, a long or a double */
+    bool is_cast;                   /* an auto column that was declared with `castToType` */
     bool has_bitmaps;               /* a classic string column with a value index; auto columns always get one */
 };
 
 /* Druid's name of the type: "STRING", "LONG", ..., and for a complex column its typeName, such as "hyperUnique". */
 const char *column_type_name(const struct column_schema *schema);
+/* COMPLEX_NONE if the typeName is not known. */
+enum complex_type complex_type_parse(const char *name);
 
 /* A float is held widened to a double, which is exact. A null row holds 0. */
 union number {

@@ -3,6 +3,8 @@
 
 #include "common/json.h"
 
+#define DEFAULT_SEGMENT_LOADER "mMapSegmentFactory"
+
 /* The values are Druid's ids. */
 enum codec {
     CODEC_LZF = 0x00,
@@ -22,6 +24,15 @@ struct dictionary_spec {
     uint8_t version;     /* of the front coding: 0 or 1 */
 };
 
+/* `autoColumnFormatSpec`; what it leaves out follows the rest of the indexSpec. */
+struct auto_column_spec {
+    struct dictionary_spec dictionary;
+    enum codec id_codec; /* always one that compresses */
+    enum codec long_codec;
+    enum codec double_codec;
+    bool pack_longs;
+};
+
 struct index_spec {
     enum bitmap_type bitmap;
     enum codec dimension_codec; /* ids of strings */
@@ -29,6 +40,7 @@ struct index_spec {
     enum codec complex_codec;
     bool pack_longs; /* longEncoding: auto */
     struct dictionary_spec dictionary;
+    struct auto_column_spec auto_columns;
 };
 
 /* `json` may be NULL, which gives Druid's defaults. ERROR_UNSUPPORTED names a setting that can't be written. */

@@ -1,3 +1,15 @@
 libtamp_a_SOURCES += \
-	segment/file/column.h segment/file/index_spec.h segment/file/pair.h segment/file/reader.h segment/file/slice.h \
+	segment/file/archive.c segment/file/archive.h segment/file/bitmap.c segment/file/bitmap.h \
+	segment/file/bitmap_concise.c segment/file/bitmap_roaring.c segment/file/blocks.c segment/file/blocks.h \
+	segment/file/bytes.h segment/file/codec.c segment/file/codec.h segment/file/column.c segment/file/column.h \
+	segment/file/cursor.c segment/file/cursor.h segment/file/front_coded.c segment/file/front_coded.h \
+	segment/file/id_array.c segment/file/id_array.h segment/file/index_spec.c segment/file/index_spec.h \
+	segment/file/indexed.c segment/file/indexed.h segment/file/limit.h segment/file/long_packing.c \
+	segment/file/long_packing.h segment/file/lzf_chunks.c segment/file/manifest.c segment/file/manifest.h \
+	segment/file/number_array.c segment/file/number_array.h segment/file/number_dictionary.c \
+	segment/file/number_dictionary.h segment/file/pair.c segment/file/pair.h segment/file/part.c \
+	segment/file/part.h segment/file/part_auto.c segment/file/part_complex.c segment/file/part_number.c \
+	segment/file/part_pair.c segment/file/part_string.c segment/file/reader.c segment/file/reader.h \
+	segment/file/slice.h segment/file/smoosh.c segment/file/smoosh.h segment/file/string_dictionary.c \
+	segment/file/string_dictionary.h segment/file/value_index.c segment/file/value_index.h segment/file/writer.c \
 	segment/file/writer.h

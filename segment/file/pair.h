@@ -12,6 +12,11 @@ struct pair {
     struct slice text;   /* in a string pair; borrowed */
 };
 
+static inline bool complex_type_is_pair(enum complex_type type)
+{
+    return type >= COMPLEX_PAIR_STRING;
+}
+
 /* `cell` is not null, and comes from the reader or from pair_pack(). */
 struct pair pair_unpack(enum complex_type type, struct slice cell);
 /* Appends the pair's cell. */

@@ -22,12 +22,14 @@ struct segment_writer;
 
 /* Creates `folder`, if need be. Nothing is synced: that is for whoever stores the files. One thread at a time. */
 struct segment_writer *segment_writer_new(const char *folder, const struct index_spec *spec, struct error *err);
-/* Writes the column out; the caller still frees it. Dimensions keep the order in which they are added, and __time and
- * the metrics may come anywhere among them. All have the same number of rows. */
+/* Writes the column out; the caller still frees it. Columns may come in any order. All have the same number of rows,
+ * and one is __time. */
 bool segment_writer_add(struct segment_writer *writer, const struct encoded_column *column, struct error *err);
-/* Completes the segment. The interval covers every row; `metadata` becomes metadata.drd. `size_bytes` receives the sum
- * of the files' sizes, which is the `size` of the segment's payload. */
-bool segment_writer_finish(struct segment_writer *writer, int64_t start_ms, int64_t end_ms, const cJSON *metadata,
-                           int64_t *size_bytes, struct error *err);
+/* Completes the segment. `dimensions` names all that were added, without __time, in their order. The interval covers
+ * every row; `metadata` becomes metadata.drd. `size_bytes` receives the sum of the files' sizes, which is the `size` of
+ * the segment's payload. */
+bool segment_writer_finish(struct segment_writer *writer, const char *const *dimensions, size_t dimension_count,
+                           int64_t start_ms, int64_t end_ms, const cJSON *metadata, int64_t *size_bytes,
+                           struct error *err);
 /* Accepts NULL. Leaves the files, finished or not. */
 void segment_writer_free(struct segment_writer *writer);

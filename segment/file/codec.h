@@ -1,0 +1,21 @@
+/* codec.h: compresses and inflates one block. Equal input always gives equal output. */
+#pragma once
+
+#include "common/buffer.h"
+#include "segment/file/cursor.h"
+#include "segment/file/index_spec.h"
+
+enum {
+    BLOCK_MAX_BYTES = 64 * 1024 /* inflated; the size of Druid's read buffers */
+};
+
+/* Checks an id that was just read from `in`. */
+bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struct error *err);
+/* Appends the block. */
+void codec_compress(enum codec codec, struct slice plain, struct buffer *out);
+/* `plain` points into `scratch`, which holds BLOCK_MAX_BYTES, or into `block` if that is not compressed. */
+bool codec_inflate(enum codec codec, struct slice block, uint8_t *scratch, struct slice *plain, struct error *err);
+
+/* In lzf_chunks.c: the same two for LZF. */
+void lzf_chunks_compress(struct slice plain, struct buffer *out);
+bool lzf_chunks_inflate(struct slice block, uint8_t *scratch, size_t *size, struct error *err);

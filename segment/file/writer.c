@@ -1,0 +1,141 @@
+#include "segment/file/writer.h"
+
+#include "common/file.h"
+#include "common/text.h"
+#include "segment/file/manifest.h"
+#include "segment/file/part.h"
+
+#include <assert.h>
+
+struct segment_writer {
+    struct arena arena;
+    const char *folder;
+    enum bitmap_type bitmap;
+    struct smoosh_writer *smoosh;
+    struct manifest manifest; /* the metrics, until the end */
+    struct map dimensions;    /* name to struct listed_column */
+    size_t row_count;         /* SIZE_MAX before the first column */
+    bool has_time;
+};
+
+static void encode_part(const struct part_output *part)
+{
+    if (part->schema->is_auto)
+        auto_part_write(part);
+    else if (part->schema->type == COLUMN_STRING)
+        string_part_write(part);
+    else if (part->schema->type == COLUMN_COMPLEX)
+        complex_part_write(part);
+    else
+        number_part_write(part);
+}
+
+static bool entries_fit(const struct encoded_column *column)
+{
+    for (size_t i = 0; i < column->entry_count; i++) {
+        if (column->entries[i].bytes.size > SMOOSH_MAX_CHUNK_BYTES)
+            return false;
+    }
+    return true;
+}
+
+struct encoded_column *column_encode(const struct column_schema *schema, const struct dictionary *dictionary,
+                                     const struct column_values *values, const struct index_spec *spec,
+                                     struct error *err)
+{
+    assert(schema->type != COLUMN_STRING || dictionary->count > 0);
+    assert(!schema->is_auto ||
+           (schema->type != COLUMN_FLOAT && schema->type != COLUMN_COMPLEX && values->offsets == NULL));
+    struct encoded_column *column = mem_alloc(1, sizeof *column);
+    column->row_count = values->row_count;
+    column->is_dimension = schema->is_dimension;
+    if (values->row_count < INT32_MAX && column_values_id_count(values) <= INT32_MAX) {
+        encode_part(&(struct part_output){schema, dictionary, values, spec, column});
+        if (entries_fit(column))
+            return column;
+    }
+    encoded_column_free(column);
+    error_fill(err, ERROR_LIMIT, "column \"%s\" would take more than 2 GiB in one segment", schema->name);
+    error_add_hint(err, "Lower the rows for each segment in the partitionsSpec.");
+    return NULL;
+}
+
+int64_t encoded_column_bytes(const struct encoded_column *column)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < column->entry_count; i++)
+        size += column->entries[i].bytes.size;
+    return (int64_t)size;
+}
+
+void encoded_column_free(struct encoded_column *column)
+{
+    if (column == NULL)
+        return;
+    for (size_t i = 0; i < column->entry_count; i++) {
+        free(column->entries[i].name);
+        buffer_free(&column->entries[i].bytes);
+    }
+    free(column);
+}
+
+struct segment_writer *segment_writer_new(const char *folder, const struct index_spec *spec, struct error *err)
+{
+    if (!file_make_folders(folder, err))
+        return NULL;
+    struct segment_writer *writer = mem_alloc(1, sizeof *writer);
+    writer->folder = arena_strdup(&writer->arena, folder);
+    writer->bitmap = spec->bitmap;
+    writer->smoosh = smoosh_writer_new(folder, SMOOSH_MAX_CHUNK_BYTES);
+    writer->row_count = SIZE_MAX;
+    return writer;
+}
+
+bool segment_writer_add(struct segment_writer *writer, const struct encoded_column *column, struct error *err)
+{
+    assert(writer->row_count == SIZE_MAX || writer->row_count == column->row_count);
+    writer->row_count = column->row_count;
+    const char *name = column->entries[0].name;
+    for (size_t i = 0; i < column->entry_count; i++) {
+        const struct encoded_entry *entry = &column->entries[i];
+        if (!smoosh_writer_add(writer->smoosh, entry->name, slice_of_buffer(&entry->bytes), err))
+            return error_wrap(err, "column \"%s\"", name);
+    }
+    struct listed_column listed = {arena_strdup(&writer->arena, name), column->is_dimension, column->is_null_only};
+    if (text_equal(name, TIME_COLUMN))
+        writer->has_time = true;
+    else if (column->is_dimension)
+        map_put(&writer->dimensions, listed.name, strlen(name), arena_copy(&writer->arena, &listed, 1, sizeof listed));
+    else
+        *LIST_PUSH(&writer->manifest.columns) = listed;
+    return true;
+}
+
+bool segment_writer_finish(struct segment_writer *writer, const char *const *dimensions, size_t dimension_count,
+                           int64_t start_ms, int64_t end_ms, const cJSON *metadata, int64_t *size_bytes,
+                           struct error *err)
+{
+    assert(writer->has_time && dimension_count == writer->dimensions.count);
+    manifest_sort_columns(&writer->manifest);
+    for (size_t i = 0; i < dimension_count; i++) {
+        const struct listed_column *listed = map_remove(&writer->dimensions, dimensions[i], strlen(dimensions[i]));
+        assert(listed != NULL);
+        *LIST_PUSH(&writer->manifest.columns) = *listed;
+    }
+    writer->manifest.start_ms = start_ms;
+    writer->manifest.end_ms = end_ms;
+    return manifest_write(writer->smoosh, &writer->manifest, writer->bitmap, metadata, err) &&
+           smoosh_writer_finish(writer->smoosh, size_bytes, err) &&
+           manifest_write_format(writer->folder, size_bytes, err);
+}
+
+void segment_writer_free(struct segment_writer *writer)
+{
+    if (writer == NULL)
+        return;
+    smoosh_writer_free(writer->smoosh);
+    free(writer->manifest.columns.items);
+    map_free(&writer->dimensions);
+    arena_free(&writer->arena);
+    free(writer);
+}
