@@ -1,0 +1,13 @@
+EXTRA_PROGRAMS += tampctl
+tampctl_SOURCES = \
+	cli/arguments.c cli/arguments.h \
+	cli/check.c \
+	cli/commands.h \
+	cli/fields.c cli/fields.h \
+	cli/import.c \
+	cli/inquiry.c cli/inquiry.h \
+	cli/look.c \
+	cli/screen.c cli/screen.h \
+	cli/show.h cli/show_candidates.c cli/show_status.c cli/show_tasks.c \
+	cli/steer.c \
+	cli/tampctl.c

@@ -1,16 +1,13 @@
 libtamp_a_SOURCES += \
-    common/spelling.c \
-    common/spelling.h \
-    coordinator/view/candidates.c \
-    coordinator/view/document.h \
-    coordinator/view/health.c \
-    coordinator/view/health.h \
-    coordinator/view/local.c \
-    coordinator/view/local.h \
-    coordinator/view/problems.c \
-    coordinator/view/states.c \
-    coordinator/view/status.c \
-    coordinator/view/strips.c \
-    coordinator/view/tasks.c \
-    coordinator/view/view.c \
-    coordinator/view/view.h
+	common/spelling.c common/spelling.h \
+	coordinator/view/candidates.c \
+	coordinator/view/checkup.c coordinator/view/checkup.h \
+	coordinator/view/document.h \
+	coordinator/view/health.c coordinator/view/health.h \
+	coordinator/view/local.c coordinator/view/local.h \
+	coordinator/view/problems.c \
+	coordinator/view/states.c \
+	coordinator/view/status.c \
+	coordinator/view/strips.c \
+	coordinator/view/tasks.c \
+	coordinator/view/view.c coordinator/view/view.h

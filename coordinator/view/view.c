@@ -4,8 +4,7 @@
 #include <string.h>
 
 enum {
-    FORMAT_VERSION = 1,
-    PIECE_BYTES = 32 * 1024,
+    PIECE_BYTES = 32 * 1024
 };
 
 static const struct document *const documents[VIEW_KIND_COUNT] = {
@@ -97,7 +96,7 @@ static void begin(struct view *view, const struct document *document)
 {
     struct json_writer *json = &view->json;
     json_open_object(json, NULL);
-    json_write_int64(json, "version", FORMAT_VERSION);
+    json_write_int64(json, "version", VIEW_FORMAT_VERSION);
     json_write_string(json, "source", view->source.health != NULL ? "daemon" : "local");
     if (view_needs_plan(view->query.kind))
         view_write_instant(json, "snapshotTime", view->source.plan->input.catalog->began_ms);

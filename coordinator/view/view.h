@@ -15,6 +15,8 @@ enum view_kind {
     VIEW_KIND_COUNT,
 };
 
+/* Every document's "version". */
+#define VIEW_FORMAT_VERSION 1
 /* A limit that cuts nothing. */
 #define VIEW_WHOLE INT64_MAX
 

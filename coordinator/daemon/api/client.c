@@ -1,30 +1,19 @@
 #include "coordinator/daemon/api/client.h"
+#include "compactor/http.h"
 #include "coordinator/daemon/api/protocol.h"
 
-#include <curl/curl.h>
+#include <microhttpd.h>
 #include <string.h>
-#include <strings.h>
 
 /* The daemon answers from memory, so a long silence means that it is frozen. */
 #define SILENCE_MS (3 * SECOND_MS)
-#define SILENCE_IN_BODY_MS (30 * SECOND_MS)
-
-enum {
-    HTTP_OK = 200,
-    HTTP_UNAUTHORIZED = 401,
-    HTTP_UNAVAILABLE = 503,
-    MAX_ERROR_BYTES = 64 * 1024,
-};
 
 struct call {
-    CURL *curl;
-    struct identity wanted, served;
+    struct identity wanted;
     const struct sink *sink;
-    struct error *err;
-    int64_t heard_ms;
+    struct http_reply reply;
     bool streaming;
     bool sink_failed;
-    struct buffer error_body;
 };
 
 static void add_address(struct buffer *out, const struct api_options *api)
@@ -37,114 +26,80 @@ static void add_address(struct buffer *out, const struct api_options *api)
     buffer_printf(out, strchr(host, ':') != NULL ? "[%s]:%u" : "%s:%u", host, api->port);
 }
 
-static void take_digest(const char *line, size_t size, const char *name, struct digest *digest)
+static bool header_fits(const struct call *call, const char *name, const struct digest *wanted)
 {
-    size_t value_at = strlen(name) + strlen(": "), digits = sizeof digest->hex - 1;
-    if (size >= value_at + digits && strncasecmp(line, name, strlen(name)) == 0)
-        memcpy(digest->hex, line + value_at, digits);
+    return wanted->hex[0] == '\0' || text_equal(wanted->hex, http_reply_header(&call->reply, name));
 }
 
-static size_t on_header(char *line, size_t one, size_t size, void *context)
+/* NULL if it is the daemon that the config means. */
+static const char *why_foreign(const struct call *call)
+{
+    if (http_reply_header(&call->reply, PROTOCOL_CONFIG_HEADER) == NULL)
+        return "is not tampd";
+    if (!header_fits(call, PROTOCOL_CONFIG_HEADER, &call->wanted.config))
+        return "runs on another config file";
+    if (!header_fits(call, PROTOCOL_DATABASE_HEADER, &call->wanted.database))
+        return "has other PG* variables";
+    return NULL;
+}
+
+static bool take_piece(void *context, const void *bytes, size_t size, struct error *err)
 {
     struct call *call = context;
-    take_digest(line, size, PROTOCOL_CONFIG_HEADER, &call->served.config);
-    take_digest(line, size, PROTOCOL_DATABASE_HEADER, &call->served.database);
-    return one * size;
-}
-
-static bool digest_fits(const struct digest *wanted, const struct digest *served)
-{
-    return wanted->hex[0] == '\0' || text_equal(wanted->hex, served->hex);
-}
-
-static bool is_our_daemon(const struct call *call)
-{
-    return call->served.config.hex[0] != '\0' && digest_fits(&call->wanted.config, &call->served.config) &&
-           digest_fits(&call->wanted.database, &call->served.database);
-}
-
-static long http_status(const struct call *call)
-{
-    long status = 0;
-    curl_easy_getinfo(call->curl, CURLINFO_RESPONSE_CODE, &status);
-    return status;
-}
-
-static size_t on_body(char *bytes, size_t one, size_t size, void *context)
-{
-    struct call *call = context;
-    if (http_status(call) != HTTP_OK) {
-        buffer_add(&call->error_body, bytes, size);
-        return call->error_body.size <= MAX_ERROR_BYTES ? one * size : 0;
-    }
-    if (!is_our_daemon(call))
-        return 0;
+    if (!call->streaming && why_foreign(call) != NULL)
+        return error_set(err, ERROR_CONFLICT, "%s", why_foreign(call));
     call->streaming = true;
-    call->sink_failed = !call->sink->write(call->sink->context, bytes, size, call->err);
-    call->heard_ms = clock_monotonic_ms(); /* after the write, which a pager may hold up */
-    return call->sink_failed ? 0 : one * size;
+    call->sink_failed = !call->sink->write(call->sink->context, bytes, size, err);
+    return !call->sink_failed;
 }
 
-static int on_progress(void *context, curl_off_t total, curl_off_t done, curl_off_t up_total, curl_off_t up_done)
+static bool send_request(struct call *call, const struct api_options *api, const char *url, struct error *err)
 {
-    (void)total, (void)done, (void)up_total, (void)up_done;
-    const struct call *call = context;
-    return clock_monotonic_ms() - call->heard_ms > (call->streaming ? SILENCE_IN_BODY_MS : SILENCE_MS);
+    /* An unreadable token matters only if a daemon is there to ask for it. */
+    struct error unreadable;
+    char *token = api->token_file != NULL ? protocol_read_token(api->token_file, &unreadable) : NULL;
+    char *authorization = token != NULL ? mem_printf("Authorization: Bearer %s", token) : NULL;
+    struct http_request request = {.method = "GET",
+                                   .url = url,
+                                   .headers = (const char *const[]){authorization},
+                                   .header_count = authorization != NULL,
+                                   .stall_ms = SILENCE_MS,
+                                   .sink = take_piece,
+                                   .sink_context = call};
+    struct http_client *client = http_client_new(NULL);
+    bool whole = http_send(client, &request, &call->reply, err);
+    http_client_free(client);
+    free(authorization);
+    free(token);
+    return whole;
 }
 
-static CURLcode perform(struct call *call, const char *url, const char *token)
+/* For a reply that brought no document. NULL if it is this daemon's own word on the question. */
+static const char *why_unusable(const struct call *call)
 {
-    CURL *curl = call->curl;
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(curl, CURLOPT_HEADERDATA, call);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, call);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, call);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    if (token != NULL) {
-        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
-    }
-    call->heard_ms = clock_monotonic_ms();
-    return curl_easy_perform(curl);
+    if (call->reply.headers.size == 0)
+        return "does not answer";
+    if (call->reply.status == MHD_HTTP_UNAUTHORIZED)
+        return "wants a token, and api.tokenFile is unset, unreadable or different";
+    if (call->reply.status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        return "is not ready";
+    return why_foreign(call);
 }
 
-static enum client_result unusable(struct call *call, const char *address, const char *why)
-{
-    error_fill(call->err, ERROR_UNAVAILABLE, "the server at %s %s", address, why);
-    return CLIENT_UNUSABLE;
-}
-
-static enum client_result judge(struct call *call, CURLcode code, const char *address)
+static enum client_result judge(const struct call *call, bool whole, const char *address, struct error *err)
 {
     if (call->streaming) {
-        if (code != CURLE_OK && !call->sink_failed)
-            error_fill(call->err, ERROR_UNAVAILABLE, "the answer from tampd at %s broke off: %s", address,
-                       curl_easy_strerror(code));
-        return code == CURLE_OK ? CLIENT_ANSWERED : CLIENT_FAILED;
+        if (!whole && !call->sink_failed)
+            error_add_prefix(err, "the answer from tampd at %s broke off", address);
+        return whole ? CLIENT_ANSWERED : CLIENT_FAILED;
     }
-    if (code == CURLE_COULDNT_CONNECT)
+    if (call->reply.never_sent)
         return CLIENT_NO_DAEMON;
-
-    long status = http_status(call);
-    if (status == 0)
-        return unusable(call, address, "does not answer");
-    if (status == HTTP_UNAUTHORIZED)
-        return unusable(call, address, "wants the token in its api.tokenFile, which is unreadable here or differs");
-    if (status == HTTP_UNAVAILABLE)
-        return unusable(call, address, "has not loaded the segments yet");
-    if (call->served.config.hex[0] == '\0')
-        return unusable(call, address, "is not tampd");
-    if (!is_our_daemon(call))
-        return unusable(call, address, "runs on another config file or database");
-    if (!protocol_read_error(&call->error_body, call->err))
-        return unusable(call, address, "gave an answer that can't be read");
-    return CLIENT_FAILED;
+    const char *why = why_unusable(call);
+    if (why == NULL && protocol_read_error(&call->reply.body, err))
+        return CLIENT_FAILED;
+    error_fill(err, ERROR_UNAVAILABLE, "the server at %s %s", address, why != NULL ? why : "gave a broken answer");
+    return CLIENT_UNUSABLE;
 }
 
 enum client_result client_ask(const struct config *config, const struct view_query *query, const struct sink *sink,
@@ -152,25 +107,16 @@ enum client_result client_ask(const struct config *config, const struct view_que
 {
     if (config->api.host == NULL)
         return CLIENT_NO_DAEMON;
-    struct call call = {.curl = curl_easy_init(), .wanted = protocol_identity(config), .sink = sink, .err = err};
-    if (call.curl == NULL) {
-        error_fill(err, ERROR_FAILED, "libcurl can't be started");
-        return CLIENT_UNUSABLE;
-    }
-
-    /* An unreadable token matters only if a daemon is there to ask for it. */
-    struct error unreadable;
-    char *token = config->api.token_file != NULL ? protocol_read_token(config->api.token_file, &unreadable) : NULL;
     struct buffer address = {0}, url = {0};
     add_address(&address, &config->api);
     buffer_printf(&url, "http://%s", buffer_text(&address));
     protocol_add_url(&url, query);
 
-    enum client_result result = judge(&call, perform(&call, buffer_text(&url), token), buffer_text(&address));
-    curl_easy_cleanup(call.curl);
-    buffer_free(&call.error_body);
+    struct call call = {.wanted = protocol_identity(config), .sink = sink};
+    bool whole = send_request(&call, &config->api, buffer_text(&url), err);
+    enum client_result result = judge(&call, whole, buffer_text(&address), err);
+    http_reply_free(&call.reply);
     buffer_free(&address);
     buffer_free(&url);
-    free(token);
     return result;
 }

@@ -5,7 +5,7 @@
 
 /* Where a document goes, piece by piece. `write` gives false, with `err` set, to stop. */
 struct sink {
-    bool (*write)(void *context, const char *bytes, size_t size, struct error *err);
+    bool (*write)(void *context, const void *bytes, size_t size, struct error *err);
     void *context;
 };
 

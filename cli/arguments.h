@@ -1,0 +1,65 @@
+/* arguments.h: tampctl's command line. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+enum command {
+    COMMAND_STATUS,
+    COMMAND_CANDIDATES,
+    COMMAND_EXPLAIN,
+    COMMAND_STATES,
+    COMMAND_TASKS,
+    COMMAND_RUN,
+    COMMAND_CANCEL,
+    COMMAND_RETRY,
+    COMMAND_PAUSE,
+    COMMAND_RESUME,
+    COMMAND_CHECK,
+    COMMAND_IMPORT,
+    COMMAND_COUNT,
+};
+
+enum option_flag {
+    OPTION_CONFIG = 1 << 0,
+    OPTION_DATABASE = 1 << 1,
+    OPTION_LOCAL = 1 << 2,
+    OPTION_JSON = 1 << 3,
+    OPTION_HELP = 1 << 4,
+    OPTION_VERSION = 1 << 5,
+    OPTION_ALL = 1 << 6,
+    OPTION_SEGMENTS = 1 << 7,
+    OPTION_LIMIT = 1 << 8,
+    OPTION_OFFSET = 1 << 9,
+    OPTION_WATCH = 1 << 10,
+    OPTION_MAJOR = 1 << 11,
+    OPTION_MINOR = 1 << 12,
+    OPTION_WAIT = 1 << 13,
+    OPTION_LIVE = 1 << 14,
+};
+
+enum {
+    MAX_OPERANDS = 2
+};
+
+/* Strings borrow from argv, and are NULL where nothing was given. */
+struct arguments {
+    enum command command; /* means nothing with --help or --version */
+    const char *operands[MAX_OPERANDS];
+    unsigned options; /* enum option_flag */
+    const char *config_file;
+    const char *conninfo;
+    int64_t limit;
+    int64_t offset;
+};
+
+static inline bool arguments_have(const struct arguments *arguments, enum option_flag option)
+{
+    return (arguments->options & option) != 0;
+}
+
+/* Options may stand anywhere before a "--". Fails with ERROR_CONFIG. */
+bool arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *err);
+void arguments_print_help(FILE *out);

@@ -1,0 +1,63 @@
+/* screen.h: text for people, gathered in memory and written at once. Whatever goes in through a format comes out with
+ * its control characters escaped, so no name can start a line or steer the terminal. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/buffer.h"
+#include "common/json.h"
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_FAINT,
+    STYLE_GOOD,
+    STYLE_ACTIVE,
+    STYLE_WARNING,
+    STYLE_BAD,
+};
+
+struct screen {
+    struct buffer text;
+    bool colour;
+    bool unicode; /* the user's locale takes block characters */
+};
+
+/* An empty screen for stdout: in colour only on a terminal, and not under NO_COLOR or TERM=dumb. */
+struct screen screen_for_stdout(void);
+PRINTF_LIKE(3) void screen_add(struct screen *screen, enum style style, const char *format, ...);
+/* The same, and ends the line. */
+PRINTF_LIKE(3) void screen_line(struct screen *screen, enum style style, const char *format, ...);
+void screen_end_line(struct screen *screen);
+/* Writes the text to stdout, and frees it. */
+bool screen_flush(struct screen *screen, struct error *err);
+
+/* A `struct sink`'s function that writes to stdout; `unused` may be NULL. */
+bool stdout_write(void *unused, const void *bytes, size_t size, struct error *err);
+/* Prints the tree to stdout as one line, and frees it. */
+bool stdout_write_json(cJSON *json, struct error *err);
+/* "tampctl: ..." as one line on stderr. */
+PRINTF_LIKE(1) void stderr_say(const char *format, ...);
+
+/* Start with `{.headings = ..., .column_count = ...}`. A heading that starts with ">" aligns its column right. If every
+ * heading is empty, there is no line of them. */
+struct table {
+    const char *const *headings;
+    size_t column_count;
+    size_t indent;
+    struct arena arena;
+    struct {
+        struct cell *items;
+        size_t count, capacity;
+    } cells;
+};
+
+#define TABLE_OF(...)                                                                                                  \
+    ((struct table){.headings = (const char *const[]){__VA_ARGS__},                                                    \
+                    .column_count = sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)})
+
+/* Cells fill the rows from left to right. */
+PRINTF_LIKE(3) void table_cell(struct table *table, enum style style, const char *format, ...);
+/* A line under the row that was just filled, which takes no part in the alignment. */
+PRINTF_LIKE(3) void table_note(struct table *table, enum style style, const char *format, ...);
+/* Adds the table to the screen, and frees it. A table without rows adds nothing. */
+void table_finish(struct table *table, struct screen *screen);

@@ -1,0 +1,50 @@
+/* tampctl: shows what is due and why, and passes an operator's commands to tampd. */
+#include "cli/commands.h"
+#include "cli/screen.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static bool (*const commands[COMMAND_COUNT])(struct inquiry *, struct error *) = {
+    [COMMAND_STATUS] = command_look,  [COMMAND_CANDIDATES] = command_look, [COMMAND_EXPLAIN] = command_look,
+    [COMMAND_STATES] = command_look,  [COMMAND_TASKS] = command_look,      [COMMAND_RUN] = command_steer,
+    [COMMAND_CANCEL] = command_steer, [COMMAND_RETRY] = command_steer,     [COMMAND_PAUSE] = command_steer,
+    [COMMAND_RESUME] = command_steer, [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
+};
+
+static bool print_about(const struct arguments *arguments, struct error *err)
+{
+    if (arguments_have(arguments, OPTION_HELP))
+        arguments_print_help(stdout);
+    else
+        puts("tampctl " PACKAGE_VERSION);
+    return fflush(stdout) == 0 || error_errno(err, "can't write the output");
+}
+
+static bool run(int argc, char **argv, struct error *err)
+{
+    struct arguments arguments;
+    if (!arguments_parse(argc, argv, &arguments, err))
+        return false;
+    if (arguments_have(&arguments, OPTION_HELP) || arguments_have(&arguments, OPTION_VERSION))
+        return print_about(&arguments, err);
+
+    struct inquiry inquiry;
+    bool ok = inquiry_begin(&inquiry, &arguments, err) && commands[arguments.command](&inquiry, err);
+    inquiry_end(&inquiry);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    /* What the libraries below would log, a command reports in its own words. */
+    log_configure(&(struct log_options){.level = LOG_LEVEL_ERROR});
+    struct error err = {0};
+    if (run(argc, argv, &err))
+        return EXIT_SUCCESS;
+    stderr_say("%s", err.message);
+    if (err.hint[0] != '\0')
+        stderr_say("hint: %s", err.hint);
+    return err.kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,193 @@
+#include "coordinator/view/checkup.h"
+#include "common/spelling.h"
+#include "coordinator/view/local.h"
+#include "metadata/ledger/requests.h"
+#include "metadata/loader.h"
+
+const char *const check_status_names[CHECK_FAILED + 1] = {"ok", "warning", "failed"};
+
+PRINTF_LIKE(4)
+static struct check *add(struct checkup *checkup, const char *subject, enum check_status status, const char *format,
+                         ...)
+{
+    struct buffer message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+
+    struct check *check = LIST_PUSH(checkup);
+    *check = (struct check){subject, status, arena_strdup(&checkup->arena, buffer_text(&message)), NULL};
+    checkup->failures += status == CHECK_FAILED;
+    buffer_free(&message);
+    return check;
+}
+
+/* `usual_hint` stands in if the error brings none. */
+static void add_failure(struct checkup *checkup, const char *subject, const struct error *err, const char *usual_hint)
+{
+    const char *hint = err->hint[0] != '\0' ? arena_strdup(&checkup->arena, err->hint) : usual_hint;
+    add(checkup, subject, CHECK_FAILED, "%s", err->message)->hint = hint;
+}
+
+void checkup_config(struct checkup *checkup, const struct config *config)
+{
+    for (size_t i = 0; i < config->problem_count; i++)
+        add(checkup, "config", config->problems[i].is_warning ? CHECK_WARNING : CHECK_FAILED, "%s",
+            config->problems[i].message);
+    if (checkup->failures > 0)
+        return;
+    if (config->file == NULL) {
+        add(checkup, "config", CHECK_OK, "there is no file, so the configs that Druid has stored are used");
+        return;
+    }
+    add(checkup, "config", CHECK_OK, "%s, with %zu datasource%s", config->file, config->policy_count,
+        config->policy_count == 1 ? "" : "s");
+    if (config->policy_count == 0)
+        add(checkup, "config", CHECK_WARNING, "no datasource is managed")->hint =
+            "put a file for each into datasourceDir, or let \"tampctl import DIR\" write them";
+}
+
+static const struct catalog *check_catalog(struct checkup *checkup, const struct config *config, const struct db *db)
+{
+    struct error err = {0};
+    struct loader *loader = loader_new(&config->database);
+    const struct catalog *catalog = loader_load(loader, &err);
+    loader_free(loader);
+    if (catalog == NULL) {
+        add_failure(checkup, "database", &err, "check database.tableBase, and the role's SELECT grants");
+        return NULL;
+    }
+
+    int64_t segments = 0;
+    for (size_t i = 0; i < catalog->snapshot_count; i++)
+        segments += (int64_t)catalog->snapshots[i]->segment_count;
+    add(checkup, "database", CHECK_OK, "%s: %s used segment%s in %zu datasource%s%s", db_describe(db),
+        text_count(segments).text, segments == 1 ? "" : "s", catalog->snapshot_count,
+        catalog->snapshot_count == 1 ? "" : "s", catalog->sandbox ? "; a sandbox, in which no Druid has run" : "");
+    if (catalog->snapshot_count == 0)
+        add(checkup, "database", CHECK_WARNING, "there is nothing to compact")->hint =
+            "if Druid has data, database.conninfo or database.tableBase names the wrong place";
+    for (size_t i = 0; i < catalog->warning_count; i++)
+        add(checkup, "database", CHECK_WARNING, "%s", catalog->warnings[i]);
+    return catalog;
+}
+
+static void check_datasources(struct checkup *checkup, const struct config *config, const struct catalog *catalog)
+{
+    const char **unmanaged = mem_alloc(catalog->snapshot_count, sizeof *unmanaged);
+    for (size_t i = 0; i < catalog->snapshot_count; i++) {
+        const struct snapshot *snapshot = catalog->snapshots[i];
+        if (config_find_policy(config, snapshot->datasource) == NULL)
+            unmanaged[i] = snapshot->datasource;
+        if (snapshot->bad_row_count > 0)
+            add(checkup, "datasource", CHECK_WARNING, "%s: %zu of its rows can't be read, such as %s: %s",
+                snapshot->datasource, snapshot->bad_row_count, snapshot->bad_rows[0].id, snapshot->bad_rows[0].message)
+                ->hint = "mend those rows or mark them unused; until then their intervals get no task";
+    }
+    for (size_t i = 0; i < config->policy_count && catalog->snapshot_count > 0; i++) {
+        const struct policy *policy = &config->policies[i];
+        if (catalog_find(catalog, policy->datasource) != NULL)
+            continue;
+        const char *closest = spelling_closest(policy->datasource, unmanaged, catalog->snapshot_count);
+        const char *hint = closest != NULL ? arena_printf(&checkup->arena, "did you mean \"%s\"?", closest)
+                                           : "\"tampctl status\" lists the datasources that have some";
+        add(checkup, "datasource", CHECK_WARNING, "%s: \"%s\" has no used segments", policy->file, policy->datasource)
+            ->hint = hint;
+    }
+    free(unmanaged);
+}
+
+static void check_ledger(struct checkup *checkup, struct db *db, const char *schema)
+{
+    struct error err = {0};
+    bool has_leader = false;
+    struct history *history = ledger_read(db, schema, &err);
+    if (history == NULL || !request_has_leader(db, schema, &has_leader, &err))
+        add_failure(checkup, "ledger", &err, "grant the role USAGE on database.ledgerSchema, and SELECT on its tables");
+    else
+        add(checkup, "ledger", CHECK_OK, "%zu task%s in schema %s; %s tampd is leading", history->tasks.count,
+            history->tasks.count == 1 ? "" : "s", schema, has_leader ? "a" : "no");
+    history_release(history);
+}
+
+static const struct cluster *check_overlord(struct checkup *checkup, const struct config *config)
+{
+    if (config->overlord.url_count == 0)
+        return NULL;
+    struct error err = {0};
+    const struct cluster *cluster = local_survey(config, &err);
+    if (cluster == NULL)
+        add_failure(checkup, "overlord", &err,
+                    err.kind == ERROR_DENIED ? "check overlord.user and overlord.passwordFile, and that user's rights"
+                                             : "check the host and port in overlord.urls, and that Druid is running");
+    else
+        add(checkup, "overlord", CHECK_OK, "Druid %s, whose workers have %s slots",
+            cluster->version != NULL ? cluster->version : "of an unknown release",
+            cluster->capacity >= 0 ? text_count(cluster->capacity).text : "an unknown number of");
+    return cluster;
+}
+
+static void check_storage(struct checkup *checkup, const struct storage_options *options)
+{
+    if (options->type == STORAGE_NONE)
+        return;
+    struct error err = {0};
+    struct storage *storage = storage_open(options, &err);
+    if (storage != NULL && storage_check(storage, &err))
+        add(checkup, "deepStorage", CHECK_OK, "%s can be written",
+            options->type == STORAGE_LOCAL ? options->directory : options->bucket);
+    else
+        add_failure(checkup, "deepStorage", &err, "check deepStorage, and let the user that runs tampd write there");
+    if (storage != NULL)
+        storage_close(storage);
+}
+
+/* Asks a plan, so that this can't disagree with the daemon. */
+static void check_runners(struct checkup *checkup, const struct config *config, const struct catalog *catalog,
+                          const struct cluster *cluster)
+{
+    struct history *history = history_new();
+    const struct plan *plan =
+        plan_build(&(struct plan_input){config, catalog, history, cluster, clock_now_ms()}, NULL, 0);
+    bool any = false;
+    for (size_t i = 0; i < plan->runner_count; i++)
+        any |= plan->runners[i].enabled;
+    for (const struct runner_status *runner = plan->runners; runner < plan->runners + plan->runner_count; runner++) {
+        if (runner->enabled)
+            add(checkup, "runner", CHECK_OK, "%s is on", runner->name);
+        else
+            add(checkup, "runner", any ? CHECK_OK : CHECK_WARNING, "%s is off: %s", runner->name, runner->why_not);
+    }
+    plan_release(plan);
+    history_release(history);
+}
+
+void checkup_servers(struct checkup *checkup, const struct config *config)
+{
+    struct error err = {0};
+    const struct catalog *catalog = NULL;
+    struct db *db = db_open(&config->database, &err);
+    if (db == NULL)
+        add_failure(checkup, "database", &err, "check database.conninfo, and that PostgreSQL is running");
+    else
+        catalog = check_catalog(checkup, config, db);
+    if (catalog != NULL) {
+        check_datasources(checkup, config, catalog);
+        check_ledger(checkup, db, config->database.ledger_schema);
+    }
+    db_close(db);
+
+    const struct cluster *cluster = check_overlord(checkup, config);
+    check_storage(checkup, &config->deep_storage);
+    if (catalog != NULL && checkup->failures == 0)
+        check_runners(checkup, config, catalog, cluster);
+    cluster_release(cluster);
+    catalog_release(catalog);
+}
+
+void checkup_free(struct checkup *checkup)
+{
+    arena_free(&checkup->arena);
+    free(checkup->items);
+}

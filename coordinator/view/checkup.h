@@ -1,0 +1,33 @@
+/* checkup.h: finds what would keep tampd from working, and says what to do about it. */
+#pragma once
+
+#include "coordinator/config/config.h"
+
+enum check_status {
+    CHECK_OK,
+    CHECK_WARNING,
+    CHECK_FAILED,
+};
+
+extern const char *const check_status_names[CHECK_FAILED + 1];
+
+struct check {
+    const char *subject; /* "config", "database", "datasource", "ledger", "overlord", "deepStorage" or "runner" */
+    enum check_status status;
+    const char *message;
+    const char *hint; /* may be NULL */
+};
+
+/* Starts zeroed. Strings live in `arena`. */
+struct checkup {
+    struct arena arena;
+    struct check *items;
+    size_t count, capacity;
+    size_t failures;
+};
+
+/* Adds what loading the config found. Touches no server. */
+void checkup_config(struct checkup *checkup, const struct config *config);
+/* Tries the database, the ledger, the Overlord and deep storage. Writes only a probe file, which it removes again. */
+void checkup_servers(struct checkup *checkup, const struct config *config);
+void checkup_free(struct checkup *checkup);
