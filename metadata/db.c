@@ -100,6 +100,11 @@ const char *db_describe(const struct db *db)
     return db->description;
 }
 
+const char *db_user(const struct db *db)
+{
+    return PQuser(db->connection);
+}
+
 const char *db_identifier(struct db *db, const char *name)
 {
     char *known = map_get(&db->identifiers, name, strlen(name));

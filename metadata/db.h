@@ -38,6 +38,7 @@ bool db_is_alive(const struct db *db);
 void db_keep_alive(struct db *db);
 /* "user@host:port/database", with no secret. */
 const char *db_describe(const struct db *db);
+const char *db_user(const struct db *db);
 
 /* The quoted name of one of Druid's tables, ready for SQL: db_table(db, "segments"). Lives as long as `db`. */
 const char *db_table(struct db *db, const char *suffix);

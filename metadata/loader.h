@@ -15,3 +15,5 @@ void loader_free(struct loader *loader);
  * later ones fetch only rows that changed, and give what a full load would. No transaction stays open in between.
  * On failure: NULL, and the next call connects again. */
 const struct catalog *loader_load(struct loader *loader, struct error *err);
+/* One full load with a loader of its own, which saves the scan that polls would start from. */
+const struct catalog *loader_load_once(const struct db_options *options, struct error *err);

@@ -1,7 +1,5 @@
 #include "segment/snapshot.h"
 
-#include "common/arena.h"
-
 #include <string.h>
 
 struct owned_snapshot {
@@ -10,8 +8,10 @@ struct owned_snapshot {
     struct arena arena; /* all the rest */
 };
 
-static const struct shard_detail *copy_detail(struct arena *arena, const struct shard_detail *detail)
+const struct shard_detail *shard_detail_copy(struct arena *arena, const struct shard_detail *detail)
 {
+    if (detail == NULL)
+        return NULL;
     struct shard_detail *copy = arena_copy(arena, detail, 1, sizeof *detail);
     copy->start = arena_strdup(arena, detail->start);
     copy->end = arena_strdup(arena, detail->end);
@@ -26,8 +26,7 @@ static void own_segment_parts(struct arena *arena, struct segment *segments, siz
         if (version == NULL || strcmp(version, segments[i].version) != 0)
             version = arena_strdup(arena, segments[i].version);
         segments[i].version = version;
-        if (segments[i].detail != NULL)
-            segments[i].detail = copy_detail(arena, segments[i].detail);
+        segments[i].detail = shard_detail_copy(arena, segments[i].detail);
     }
 }
 
@@ -84,4 +83,38 @@ void snapshot_release(const struct snapshot *snapshot)
     free(owned->segments);
     arena_free(&owned->arena);
     free(owned);
+}
+
+static bool details_equal(const struct shard_detail *a, const struct shard_detail *b)
+{
+    if (a == NULL || b == NULL)
+        return a == b;
+    return text_equal(a->start, b->start) && text_equal(a->end, b->end) && a->root_start == b->root_start &&
+           a->root_end == b->root_end && a->minor_version == b->minor_version && a->group_size == b->group_size;
+}
+
+static bool segments_equal(const struct segment *a, const struct segment *b)
+{
+    return segment_compare(a, b) == 0 && a->size_bytes == b->size_bytes && a->created_ms == b->created_ms &&
+           a->rows == b->rows && a->core_count == b->core_count && a->shard_type == b->shard_type &&
+           a->upgraded == b->upgraded && details_equal(a->detail, b->detail);
+}
+
+static bool bad_rows_equal(const struct bad_row *a, const struct bad_row *b)
+{
+    return text_equal(a->id, b->id) && interval_equal(a->interval, b->interval) && text_equal(a->message, b->message);
+}
+
+bool snapshot_equal(const struct snapshot *a, const struct snapshot *b)
+{
+    if (a->segment_count != b->segment_count || a->bad_row_count != b->bad_row_count)
+        return false;
+    for (size_t i = 0; i < a->segment_count; i++)
+        if (!segments_equal(&a->segments[i], &b->segments[i]) ||
+            a->states[a->segments[i].state_index] != b->states[b->segments[i].state_index])
+            return false;
+    for (size_t i = 0; i < a->bad_row_count; i++)
+        if (!bad_rows_equal(&a->bad_rows[i], &b->bad_rows[i]))
+            return false;
+    return true;
 }

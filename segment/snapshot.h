@@ -2,6 +2,7 @@
  * While its rows stay the same a datasource keeps the same snapshot, so equal pointers mean "nothing changed". */
 #pragma once
 
+#include "common/arena.h"
 #include "segment/segment.h"
 #include "segment/state.h"
 
@@ -30,3 +31,8 @@ const struct snapshot *snapshot_adopt(const struct snapshot *contents, struct se
 const struct snapshot *snapshot_retain(const struct snapshot *snapshot);
 /* Accepts NULL. */
 void snapshot_release(const struct snapshot *snapshot);
+/* Whether two snapshots of one datasource say the same. Their states must come from one pool. */
+bool snapshot_equal(const struct snapshot *a, const struct snapshot *b);
+
+/* A deep copy; NULL for NULL. */
+const struct shard_detail *shard_detail_copy(struct arena *arena, const struct shard_detail *detail);
