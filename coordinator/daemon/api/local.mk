@@ -9,7 +9,18 @@ libtamp_a_SOURCES += \
 
 # The status page is served as it is written; its files are only copied into the program.
 PAGE_FILES = \
-	coordinator/daemon/api/page/icon.svg
+	coordinator/daemon/api/page/axis.js \
+	coordinator/daemon/api/page/dom.js \
+	coordinator/daemon/api/page/explain.js \
+	coordinator/daemon/api/page/format.js \
+	coordinator/daemon/api/page/icon.svg \
+	coordinator/daemon/api/page/index.html \
+	coordinator/daemon/api/page/main.js \
+	coordinator/daemon/api/page/strip.js \
+	coordinator/daemon/api/page/style.css \
+	coordinator/daemon/api/page/summary.js \
+	coordinator/daemon/api/page/tasks.js \
+	coordinator/daemon/api/page/verdicts.js
 
 nodist_libtamp_a_SOURCES = page_files.c
 CLEANFILES += page_files.c
