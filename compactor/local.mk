@@ -12,3 +12,10 @@ libtamp_a_SOURCES += \
 	compactor/survey.c \
 	compactor/task.c compactor/task.h \
 	compactor/url.c compactor/url.h
+
+check_PROGRAMS += t/compactor/tests
+TESTS += t/compactor/tests
+t_compactor_tests_SOURCES = \
+	t/compactor/failure_test.c t/compactor/report_test.c t/compactor/task_test.c t/compactor/url_test.c
+t_compactor_tests_LDADD = $(TEST_LIBS)
+EXTRA_DIST += t/compactor/replies

@@ -1,7 +1,9 @@
 """Fixtures for the black-box tests. Run them with TAMP_BUILD=<build folder> pytest t/system."""
 
+import inspect
 import os
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,10 +16,16 @@ from harness.support import EDITS, Json, unwind_on_termination
 from harness.tamp import Tamp
 
 RELEASES = (37, 33)
+OVERLAPPING_TESTS = 5
+_RESULT = pytest.StashKey[Future[None]]()
+
+
+def _has(item: pytest.Item, marker: str) -> bool:
+    return item.get_closest_marker(marker) is not None
 
 
 def _marked_releases(item: pytest.Item) -> list[int]:
-    return [release for release in RELEASES if item.get_closest_marker(f"druid{release}")]
+    return [release for release in RELEASES if _has(item, f"druid{release}")]
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -25,6 +33,7 @@ def pytest_configure(config: pytest.Config) -> None:
     for release in RELEASES:
         config.addinivalue_line("markers", f"druid{release}: runs on the shared lab of Druid {release}")
     config.addinivalue_line("markers", "both_releases: runs once as druid37 and once as druid33")
+    config.addinivalue_line("markers", "overlaps: runs in a thread, at the same time as the lab's other such tests")
     config.addinivalue_line("markers", "own_lab: starts a Druid of its own, so the shared one is stopped first")
 
 
@@ -36,7 +45,36 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     """Tests that need no Druid come first, and each lab starts only once."""
-    session.items.sort(key=lambda item: (item.get_closest_marker("own_lab") is not None, _marked_releases(item)))
+    session.items.sort(key=lambda item: (_has(item, "own_lab"), _marked_releases(item), _has(item, "overlaps")))
+
+
+def _run_alone(item: pytest.Function, on: Lab, folder: Path) -> None:
+    """Fixtures belong to pytest's own thread, so an overlapping test gets these few made by hand."""
+    with on.new_tamp(folder) as installed:
+        given = {"lab": on, "release": on.release, "datasource": on.new_datasource(), "tamp": installed,
+                 "tmp_path": folder, **(item.callspec.params if hasattr(item, "callspec") else {})}
+        try:
+            item.obj(**{name: _wiki_edits() if name == "wiki_edits" else given[name]
+                        for name in inspect.signature(item.obj).parameters})
+        except Exception as failure:
+            failure.add_note(installed.logs())
+            raise
+
+
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    """Druid's tasks mostly wait. So the first overlapping test starts them all, and each then awaits its own result."""
+    if not _has(pyfuncitem, "overlaps"):
+        return None
+    if _RESULT not in pyfuncitem.stash:
+        on, folder = pyfuncitem.funcargs["lab"], pyfuncitem.funcargs["tmp_path"]
+        assert isinstance(on, Lab) and isinstance(folder, Path)
+        threads = ThreadPoolExecutor(OVERLAPPING_TESTS)
+        pyfuncitem.session.addfinalizer(lambda: threads.shutdown(wait=False, cancel_futures=True))
+        for number, item in enumerate(pyfuncitem.session.items):
+            if isinstance(item, pytest.Function) and _has(item, "overlaps") and _marked_releases(item) == [on.release]:
+                item.stash[_RESULT] = threads.submit(_run_alone, item, on, folder / str(number))
+    pyfuncitem.stash[_RESULT].result()
+    return True
 
 
 class Labs:
@@ -81,13 +119,17 @@ def datasource(lab: Lab) -> Datasource:
     return lab.new_datasource()
 
 
-@pytest.fixture(scope="session")
-def wiki_edits() -> list[Json]:
+def _wiki_edits() -> list[Json]:
     if not EDITS.exists():
         reason = f"{EDITS} is missing: set TAMP_SHARED"
         assert not os.environ.get("CI"), reason
         pytest.skip(reason)
     return edits()
+
+
+@pytest.fixture(scope="session")
+def wiki_edits() -> list[Json]:
+    return _wiki_edits()
 
 
 @pytest.fixture(scope="session")
@@ -135,5 +177,4 @@ def tamp(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Tamp]:
     """Set up for what else the test asks for: its marker's lab, else `sandbox`, else `database` and any `overlord`."""
     with _install(request, tmp_path) as installed:
         yield installed
-    for daemon in installed.daemons:
-        print(f"{daemon.log_path.name}:\n{daemon.log[-20000:]}")  # shown if the test failed
+    print(installed.logs())  # shown if the test failed

@@ -1,6 +1,5 @@
 """Enough of an Overlord for `compact` tasks, for the faults and the scale that a real one can't give."""
 
-import base64
 import json
 import threading
 import urllib.parse
@@ -68,7 +67,7 @@ class FakeOverlord(FakeServer):
         self.database = database
         self.version = "37.0.0"
         self.capacity = 100
-        self.credentials: str | None = None  # "user:password", which every request then needs
+        self.authorization: str | None = None  # the header that every request then needs
         self.leader: str | None = None  # the URL to which a follower redirects
         self.ending: Ending | Callable[[FakeTask], Ending] = "succeed"
         self.duration_s = 0.0
@@ -188,7 +187,7 @@ class FakeOverlord(FakeServer):
 
     def answer(self, request: Request) -> Reply:
         url = urllib.parse.urlsplit(request.path)
-        if self.credentials and request.authorization != f"Basic {base64.b64encode(self.credentials.encode()).decode()}":
+        if self.authorization not in (None, request.authorization):
             return Reply(401, "Unauthorized")
         if url.path == "/status":
             return Reply(body={"version": self.version})

@@ -1,6 +1,5 @@
 """A real Druid, run by t/lab/lab, and datasources in it."""
 
-import base64
 import gzip
 import json
 import os
@@ -19,7 +18,7 @@ from typing import Any, Self
 
 from .postgres import Database
 from .segments import is_tombstone, segment_id
-from .support import EDITS, SOURCE, Json, wait_until
+from .support import EDITS, SOURCE, Json, basic_authorization, wait_until
 from .tamp import Tamp
 
 ALL_SERVERS = ("coordinator", "indexer", "historical", "broker")
@@ -27,7 +26,8 @@ ALL_TIME = "1000-01-01T00:00:00.000Z/3000-01-01T00:00:00.000Z"
 # Tests are short, so compiling well never pays. Their tasks mostly wait, so many can share the CPUs.
 TEST_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Ddruid.worker.capacity=24",
               "-Ddruid.server.http.numThreads=40")
-_PORT_OFFSETS = {"zookeeper": 21, "postgres": 32, "coordinator": 81, "broker": 82, "historical": 83, "indexer": 91}
+_PORT_OFFSETS = {"zookeeper": 21, "postgres": 32, "coordinator": 81, "broker": 82, "historical": 83, "standby": 85,
+                 "indexer": 91}
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -70,7 +70,6 @@ class Lab:
         self.deep_storage = self.folder / "deep"
         self.database = Database(self.base + _PORT_OFFSETS["postgres"], "druid")
         self.overlord = self.url("coordinator")
-        self.credentials: str | None = None  # "user:password", sent with every request
         self._keep = bool(os.environ.get("LAB_KEEP"))
         self._env = {**os.environ, "LAB_RELEASE": str(release), "LAB_PORT": str(self.base), "LAB_DIR": str(self.folder),
                      "LAB_JAVA": " ".join(java), **(env or {})}
@@ -110,8 +109,8 @@ class Lab:
         request = urllib.request.Request(self.overlord + url if url.startswith("/") else url, method=method,
                                          data=None if body is None else json.dumps(body).encode(),
                                          headers={"Content-Type": "application/json"})
-        if self.credentials:
-            request.add_header("Authorization", f"Basic {base64.b64encode(self.credentials.encode()).decode()}")
+        if password := self._env.get("LAB_PASSWORD"):
+            request.add_header("Authorization", basic_authorization("admin", password))
         try:
             with _DIRECT.open(request, timeout=120) as reply:
                 return json.loads(reply.read() or "null")
@@ -168,8 +167,12 @@ class Datasource:
         self.name = name
 
     def ingest(self, rows: Sequence[Json], rows_per_segment: int = 5_000_000, granularity: str = "DAY",
-               append: bool = False, schema: Json | None = None, context: Json | None = None) -> None:
-        """Replaces the chunks that get rows, unless `append`. `schema` overrides keys of the dataSchema."""
+               append: bool = False, schema: Json | None = None, context: Json | None = None,
+               clear: str | None = None) -> None:
+        """Replaces the chunks that get rows, unless `append`. `schema` overrides keys of the dataSchema.
+
+        With `clear`, only rows in that interval are taken, and the data in its other chunks gets tombstones.
+        """
         path = self.lab.folder / "tmp" / f"rows-{uuid.uuid4().hex}.json"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
         dimensions = [{"name": name, "type": "long" if type(value) is int else "string"}
@@ -178,10 +181,11 @@ class Datasource:
             "dataSchema": {
                 "dataSource": self.name, "timestampSpec": {"column": "time", "format": "auto"},
                 "dimensionsSpec": {"dimensions": dimensions},
-                "granularitySpec": {"segmentGranularity": granularity, "queryGranularity": "none", "rollup": False},
+                "granularitySpec": {"segmentGranularity": granularity, "queryGranularity": "none", "rollup": False,
+                                    "intervals": [clear] if clear else None},
             } | (schema or {}),
             "ioConfig": {"type": "index", "inputSource": {"type": "local", "files": [str(path)]},
-                         "inputFormat": {"type": "json"}, "appendToExisting": append},
+                         "inputFormat": {"type": "json"}, "appendToExisting": append, "dropExisting": bool(clear)},
             "tuningConfig": {"type": "index",
                              "partitionsSpec": {"type": "dynamic", "maxRowsPerSegment": rows_per_segment}},
         }}))

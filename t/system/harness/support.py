@@ -1,5 +1,6 @@
 """Paths, ports and waiting."""
 
+import base64
 import os
 import signal
 import socket
@@ -23,6 +24,10 @@ def program(name: str) -> Path:
         if path.is_file():
             return path
     raise FileNotFoundError(f"{name} is not in {BUILD}: build it, or set TAMP_BUILD to the build folder")
+
+
+def basic_authorization(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def free_port() -> int:

@@ -129,6 +129,10 @@ class Tamp:
         assert status in (None, found), f"tampd --once exited with {found}:\n{daemon.log[-8000:]}"
         return daemon
 
+    def logs(self) -> str:
+        """The end of each daemon's."""
+        return "".join(f"{daemon.log_path.name}:\n{daemon.log[-20000:]}" for daemon in self.daemons)
+
     def ctl(self, *arguments: str, status: int | None = 0,
             env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
         return tampctl("-c", str(self.config_path), *arguments, status=status, env=env)
@@ -155,6 +159,14 @@ class Tamp:
         """From the daemon's HTTP API. Raises OSError unless the answer is a success."""
         with _DIRECT.open(f"http://{self.config['listen']}{path}", timeout=60) as reply:
             return str(reply.read().decode())
+
+    def wait_for_polls(self, count: int) -> None:
+        """Until the newest daemon has read the segments table this many times more."""
+        def polls() -> int:
+            found = re.search(r"^tamp_polls_total (\d+)", self.get("/metrics"), re.MULTILINE)
+            return int(found[1]) if found else 0
+        goal = polls() + count
+        self.daemons[-1].wait_until(lambda: polls() >= goal, f"{count} polls", 120 + count)
 
 
 def tampctl(*arguments: str, status: int | None = 0,
