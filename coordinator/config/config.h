@@ -37,6 +37,11 @@ struct config {
     int64_t history_keep_ms;   /* `history.keep`; P30D */
     int64_t history_max_tasks; /* `history.maxTasks`; 10000 */
 
+    /* For a reload: each changes when one of its keys does. */
+    struct digest database_hash; /* `database` */
+    struct digest runners_hash;  /* `overlord` with the contents of its password file, `deepStorage` and `embedded` */
+    struct digest api_hash;      /* `listen` and `api` */
+
     const struct policy *policies; /* in strcmp order of their datasources; broken ones too */
     size_t policy_count;
     const struct config_problem *problems;

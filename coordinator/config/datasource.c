@@ -1,0 +1,340 @@
+#include "coordinator/config/datasource.h"
+
+#include "coordinator/config/combination.h"
+#include "coordinator/config/suggest.h"
+#include "coordinator/config/tables.h"
+
+#include <string.h>
+
+enum {
+    STREAMING_PRIORITY = 75,
+    EVERY_DAY = 0x7f,
+};
+
+/* One datasource on its way from a document to a policy. */
+struct draft {
+    struct option_reader reader; /* gives no warnings, because it reads keys that were checked before they merged */
+    const struct option_reader *reporter; /* takes the warnings about `own` */
+    const struct datasource_base *base;
+    struct arena scratch;
+    bool is_partial;        /* only the defaults: a datasource may yet add what a combination lacks */
+    const struct node *own; /* the map as it was written */
+    const struct node *map; /* the same over the defaults */
+    struct policy policy;
+};
+
+struct rule {
+    struct period older_than;
+    const struct node *map;
+};
+
+/* Druid's API wraps the config of a compaction supervisor in `spec`. */
+static const struct node *unwrap(const struct node *root)
+{
+    const struct node *spec = node_get(root, "spec");
+    return node_is_set(spec) && text_equal(node_get_text(root, "type"), "autocompact") ? spec : root;
+}
+
+const char *datasource_name(const struct node *root)
+{
+    const char *name = node_get_text(unwrap(root), "dataSource");
+    return name != NULL && name[0] != '\0' ? name : NULL;
+}
+
+static bool merges(const char *key)
+{
+    const struct option *option = option_find(&datasource_table, key, NULL);
+    return option != NULL && (option->flags & OPTION_MERGES);
+}
+
+/* For a map whose values are wanted only in `*target`. */
+static bool store(const struct option_reader *reader, const struct option_table *table, const struct node *map,
+                  void *target, struct error *err)
+{
+    cJSON *json = option_read(reader, table, map, target, err);
+    bool ok = json != NULL;
+    cJSON_Delete(json);
+    return ok;
+}
+
+static struct digest hash_json(const char *prefix, const cJSON *json)
+{
+    char *text = json_print(json);
+    char *whole = mem_printf("%s %s", prefix, text);
+    struct digest hash = text_sha256(whole, strlen(whole));
+    free(whole);
+    free(text);
+    return hash;
+}
+
+/* Leaves out what the wanted state covers, so that another spelling of the same segments is no new config. */
+static struct digest hash_tier(const struct tier *tier)
+{
+    cJSON *task = cJSON_CreateObject();
+    json_set_int64(task, "engine", tier->task.engine);
+    json_set_int64(task, "priority", tier->task.priority);
+    json_set_bool(task, "dropExisting", tier->task.drop_existing);
+    json_set(task, "context", cJSON_GetArraySize(tier->task.context) > 0 ? json_copy(tier->task.context) : NULL);
+    const cJSON *setting;
+    cJSON_ArrayForEach(setting, tier->task.tuning)
+    {
+        if (strcmp(setting->string, "partitionsSpec") != 0 && strcmp(setting->string, "indexSpec") != 0)
+            json_set(task, setting->string, json_copy(setting));
+    }
+    struct digest hash = hash_json(tier->wanted->fingerprint.hex, task);
+    cJSON_Delete(task);
+    return hash;
+}
+
+static bool read_tier(struct draft *draft, const struct node *map, struct tier *tier, struct error *err)
+{
+    struct datasource_settings settings = {0};
+    cJSON *json = option_read(&draft->reader, &tier_table, map, &settings, err);
+    if (json == NULL)
+        return false;
+    tier->task = settings.task;
+    tier->task.tuning = json_copy(json_get(json, "tuningConfig"));
+    tier->task.context = json_copy(json_get(json, "taskContext"));
+
+    struct key_path where = {0};
+    tier->wanted = wanted_state_new(draft->policy.datasource, json, draft->base->cluster_index_spec, &where, err);
+    bool ok = tier->wanted != NULL || node_wrap(map, where.text, err);
+    ok = ok && (draft->is_partial || combination_check(map, json, tier, err));
+    if (ok)
+        tier->hash = hash_tier(tier);
+    cJSON_Delete(json);
+    return ok;
+}
+
+/* Compares the granularity `key` of the last of `count` tiers with that of the nearest younger one that has it. */
+static bool check_not_finer(const struct tier *tiers, size_t count, const char *key, const struct node *rule,
+                            struct error *err)
+{
+    struct granularity older, younger;
+    if (!combination_granularity(tiers[count - 1].wanted, key, &older))
+        return true;
+    for (size_t i = count - 1; i-- > 0;) {
+        if (!combination_granularity(tiers[i].wanted, key, &younger))
+            continue;
+        if (granularity_nominal_ms(&older) >= granularity_nominal_ms(&younger))
+            return true;
+        const struct node *spec = node_get(rule, "granularitySpec");
+        node_error(spec != NULL ? spec : rule, key, err, "finer than that of younger data");
+        return error_hint(err, "rules never get finer with age: make it coarser, or check olderThan");
+    }
+    return true;
+}
+
+static int compare_rules(const void *left, const void *right)
+{
+    const struct rule *a = left, *b = right;
+    int64_t a_ms = period_nominal_ms(&a->older_than), b_ms = period_nominal_ms(&b->older_than);
+    if (a_ms != b_ms)
+        return a_ms < b_ms ? -1 : 1;
+    return a->map->index < b->map->index ? -1 : 1;
+}
+
+/* Fills `rules`, youngest first. */
+static bool read_rules(struct draft *draft, const struct node *list, struct rule *rules, struct error *err)
+{
+    size_t count = 0;
+    NODE_EACH(map, list)
+    {
+        struct tier tier = {0};
+        if (count == DATASOURCE_MAX_RULES)
+            return node_error(map, "", err, "more than the limit of %d rules", DATASOURCE_MAX_RULES);
+        if (!store(&draft->reader, &age_table, map, &tier, err))
+            return false;
+        rules[count++] = (struct rule){tier.older_than, map};
+    }
+    mem_sort(rules, count, sizeof *rules, compare_rules);
+
+    for (size_t i = 1; i < count; i++) {
+        if (period_nominal_ms(&rules[i].older_than) == period_nominal_ms(&rules[i - 1].older_than)) {
+            node_error(rules[i].map, "olderThan", err, "duplicate age: the rule on line %zu has the same",
+                       rules[i - 1].map->line);
+            return error_hint(err, "join the two rules into one");
+        }
+    }
+    return true;
+}
+
+static bool read_tiers(struct draft *draft, struct error *err)
+{
+    const struct node *list = node_get(node_get(draft->map, "tamp"), "rules");
+    struct rule rules[DATASOURCE_MAX_RULES];
+    if (!read_rules(draft, list, rules, err))
+        return false;
+
+    size_t count = 1 + (list != NULL ? list->count : 0);
+    struct tier *tiers = arena_alloc(draft->reader.arena, count, sizeof *tiers);
+    draft->policy.tiers = tiers;
+    draft->policy.tier_count = count;
+    const struct node *map = draft->map;
+    if (!read_tier(draft, map, &tiers[0], err) ||
+        !suggest_for_specs(draft->reporter, tiers[0].wanted, "", draft->own, err))
+        return false;
+    bool are_own_rules = node_get(node_get(draft->own, "tamp"), "rules") != NULL;
+    for (size_t i = 1; i < count; i++) {
+        const struct rule *rule = &rules[i - 1];
+        tiers[i].older_than = rule->older_than;
+        map = node_merge(&draft->scratch, map, rule->map, merges);
+        if (!read_tier(draft, map, &tiers[i], err))
+            return false;
+        if (are_own_rules && !suggest_for_specs(draft->reporter, tiers[i].wanted, "", rule->map, err))
+            return false;
+        if (!draft->is_partial && (!check_not_finer(tiers, i + 1, "segmentGranularity", rule->map, err) ||
+                                   !check_not_finer(tiers, i + 1, "queryGranularity", rule->map, err)))
+            return false;
+    }
+    return true;
+}
+
+static bool read_windows(struct draft *draft, struct error *err)
+{
+    const struct node *list = node_get(node_get(draft->map, "tamp"), "windows");
+    if (list == NULL)
+        return true;
+    struct window *windows = arena_alloc(draft->reader.arena, list->count, sizeof *windows);
+    draft->policy.windows = windows;
+    NODE_EACH(map, list)
+    {
+        struct window *window = &windows[draft->policy.window_count++];
+        cJSON *json = option_read(&draft->reader, &window_table, map, window, err);
+        if (json == NULL)
+            return false;
+        const cJSON *day;
+        int64_t number;
+        cJSON_ArrayForEach(day, json_get(json, "days"))
+        {
+            if (json_to_int64(day, &number))
+                window->days |= (uint8_t)(1 << number);
+        }
+        if (window->days == 0)
+            window->days = EVERY_DAY;
+        cJSON_Delete(json);
+    }
+    return true;
+}
+
+static bool read_skip_intervals(struct draft *draft, const cJSON *list, struct error *err)
+{
+    struct interval *intervals = arena_alloc(draft->reader.arena, (size_t)cJSON_GetArraySize(list), sizeof *intervals);
+    draft->policy.skip_intervals = intervals;
+    const cJSON *item;
+    cJSON_ArrayForEach(item, list)
+    {
+        struct interval *interval = &intervals[draft->policy.skip_interval_count++];
+        if (!interval_parse(item->valuestring, strlen(item->valuestring), interval, err))
+            return node_wrap(draft->map, "skipIntervals", err);
+    }
+    return true;
+}
+
+static void hash_policy(struct policy *policy, const cJSON *json)
+{
+    struct buffer prefix = {0};
+    buffer_printf(&prefix, "%d", policy->has_major_after);
+    for (size_t i = 0; i < policy->tier_count; i++)
+        buffer_add_text(&prefix, policy->tiers[i].hash.hex);
+    policy->hash = hash_json(buffer_text(&prefix), json);
+    buffer_free(&prefix);
+}
+
+/* Reads `draft->map` into `draft->policy`, which must be released whatever the result. */
+static bool read_policy(struct draft *draft, const char *name, struct error *err)
+{
+    struct datasource_settings settings = {.policy = {.datasource = name, .file = draft->map->file, .max_slots = -1}};
+    cJSON *json = option_read(&draft->reader, &datasource_table, draft->map, &settings, err);
+    if (json == NULL)
+        return false;
+    draft->policy = settings.policy;
+    const struct node *major_after = node_get(node_get(draft->map, "tamp"), "majorAfter");
+    draft->policy.has_major_after = major_after == NULL || node_is_set(major_after);
+
+    bool ok = read_skip_intervals(draft, json_get(json, "skipIntervals"), err) && read_windows(draft, err) &&
+              read_tiers(draft, err);
+    if (ok)
+        hash_policy(&draft->policy, json);
+    cJSON_Delete(json);
+    return ok;
+}
+
+static bool check_type(const struct node *map, struct error *err)
+{
+    const char *type = node_get_text(map, "type");
+    if (type == NULL || strcmp(type, "inline") == 0)
+        return true;
+    node_error(map, "type", err, "\"%.80s\" is not a kind of config that tamp reads", type);
+    return error_hint(err, "write the settings out as an inline config; `tampctl import` does so for reindexCascade");
+}
+
+static void warn_of_pitfalls(const struct option_reader *reader, const struct draft *draft)
+{
+    struct error warning;
+    if (draft->policy.tiers[0].task.priority >= STREAMING_PRIORITY) {
+        node_error(draft->map, "taskPriority", &warning, "a priority this high blocks streaming ingestion");
+        error_add_hint(&warning, "keep it below %d", STREAMING_PRIORITY);
+        reader->warn(reader->context, &warning);
+    }
+    if (node_is_set(node_get(node_get(draft->map, "tuningConfig"), "maxRowsPerSegment"))) {
+        node_error(draft->map, "tuningConfig.maxRowsPerSegment", &warning, "has no effect here, as in Druid");
+        error_add_hint(&warning, "it belongs under `partitionsSpec`");
+        reader->warn(reader->context, &warning);
+    }
+}
+
+bool datasource_read(const struct option_reader *reader, const struct datasource_base *base, const struct node *root,
+                     struct policy *policy, struct error *err)
+{
+    const struct node *own = unwrap(root);
+    if (!check_type(own, err) || !store(reader, &datasource_table, own, NULL, err))
+        return false;
+    const char *name = datasource_name(root);
+    if (name == NULL) {
+        node_error(own, "dataSource", err, "this key is required");
+        return error_hint(err, "name the datasource, or give the file another ending, such as .off");
+    }
+
+    struct draft draft = {.reader = {.arena = reader->arena}, .reporter = reader, .base = base, .own = own};
+    draft.map = node_merge(&draft.scratch, base->defaults, own, merges);
+    bool ok = read_policy(&draft, arena_strdup(reader->arena, name), err);
+    if (ok) {
+        warn_of_pitfalls(reader, &draft);
+        draft.policy.shadow |= own != root && text_equal(node_get_text(root, "suspended"), "true");
+        *policy = draft.policy;
+    } else {
+        datasource_release(&draft.policy);
+    }
+    arena_free(&draft.scratch);
+    return ok;
+}
+
+bool datasource_check_defaults(const struct option_reader *reader, const struct datasource_base *base,
+                               struct error *err)
+{
+    if (!node_is_set(base->defaults))
+        return true;
+    if (node_is_set(node_get(base->defaults, "dataSource"))) {
+        node_error(base->defaults, "dataSource", err, "a datasource cannot be named in `defaults`");
+        return error_hint(err, "give it a file of its own in datasourceDir");
+    }
+    struct draft draft = {
+        .reporter = reader, .base = base, .is_partial = true, .own = base->defaults, .map = base->defaults};
+    draft.reader.arena = &draft.scratch;
+    bool ok = check_type(draft.map, err) && read_policy(&draft, "defaults", err) &&
+              combination_check_locks(draft.map, &draft.policy.tiers[0].task, err);
+    datasource_release(&draft.policy);
+    arena_free(&draft.scratch);
+    return ok;
+}
+
+void datasource_release(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->tier_count; i++) {
+        const struct tier *tier = &policy->tiers[i];
+        wanted_state_free((struct wanted_state *)tier->wanted);
+        cJSON_Delete((cJSON *)tier->task.tuning);
+        cJSON_Delete((cJSON *)tier->task.context);
+    }
+}

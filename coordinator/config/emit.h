@@ -1,0 +1,11 @@
+/* emit.h: writes a datasource's config as YAML, with the manual's words above each key. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/json.h"
+
+/* Appends text that reads back as `config`. Fails if a string in it is not UTF-8. */
+bool emit_datasource(struct buffer *out, const cJSON *config, struct error *err);
+
+/* Appends `text` as comment lines, whatever characters it holds. */
+void emit_comment(struct buffer *out, const char *text);

@@ -1,0 +1,3 @@
+dataSource: edits
+skipOffsetFromLatest: PT0S
+granularitySpec: {segmentGranularity: DAY}
