@@ -7,4 +7,4 @@ AM_TESTS_ENVIRONMENT = export TAMP_SOURCE='$(abs_top_srcdir)' TAMP_BUILD='$(abs_
 TEST_EXTENSIONS = .pg
 PG_LOG_COMPILER = $(top_srcdir)/t/with-postgres
 
-EXTRA_DIST += t/with-postgres t/cases t/lab
+EXTRA_DIST += t/with-postgres t/cases t/lab t/soak t/system

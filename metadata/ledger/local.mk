@@ -7,3 +7,8 @@ libtamp_a_SOURCES += \
 	metadata/ledger/rows.c \
 	metadata/ledger/store.c \
 	metadata/ledger/tables.c metadata/ledger/tables.h
+
+check_PROGRAMS += t/ledger/tests.pg
+TESTS += t/ledger/tests.pg
+t_ledger_tests_pg_SOURCES = t/ledger/ledger_test.c t/support/postgres.c t/support/postgres.h
+t_ledger_tests_pg_LDADD = $(TEST_LIBS)

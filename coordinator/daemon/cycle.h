@@ -1,0 +1,47 @@
+/* cycle.h: the main thread's work: take in what the workers found, plan, decide, and hand the decision back.
+ * Nothing here blocks on the network. */
+#pragma once
+
+#include "coordinator/daemon/api/api.h"
+#include "coordinator/daemon/feed.h"
+#include "coordinator/daemon/tracker.h"
+
+/* Must stay in place while it is open. */
+struct cycle {
+    const struct config *config;
+    struct api *api; /* borrowed; may be NULL */
+    struct health health;
+    struct feed feed;
+    struct tracker tracker;
+    struct worker *tracker_worker;
+    int64_t step_began_at; /* on the monotonic clock */
+    int64_t failed_tasks;
+    bool is_quiet; /* it leads, nothing runs, and nothing can start */
+
+    /* Private. What the tracker last reported is kept here, because its own copy is out of reach during a step. */
+    const struct history *history;
+    const struct cluster *cluster;
+    int64_t catalog_wanted_ms;
+    const struct plan *plan;
+    bool plan_is_decided;
+    int64_t decide_again_ms;
+    int64_t stepped_polls; /* the feed's count at the last step */
+    int64_t heeded_request_id;
+    int64_t starts_after_ms; /* nothing starts on a catalog that was not begun after this */
+    int64_t next_progress_ms;
+    struct pacing pacing;
+    struct random random;
+};
+
+/* Takes over the reference to `config`. Close the cycle also after a failure. */
+bool cycle_open(struct cycle *cycle, const struct config *config, struct error *err);
+/* False if a worker is still stuck in a call after `wait_ms`: then nothing is freed, and the process must end. */
+bool cycle_close(struct cycle *cycle, int wait_ms);
+
+/* Takes over the reference to a new config. */
+void cycle_reconfigure(struct cycle *cycle, const struct config *config);
+/* Takes in the results of workers that have ended. */
+void cycle_collect(struct cycle *cycle);
+/* Does what is due; `woken` says that one of the tracker's descriptors is readable. Returns when to call again at the
+ * latest, on the monotonic clock. */
+int64_t cycle_advance(struct cycle *cycle, bool woken);

@@ -1,0 +1,198 @@
+/* The process: signals, the wait, the API's socket, the service manager, and the end of `--once`. */
+#include "coordinator/daemon/daemon.h"
+
+#include "coordinator/daemon/cycle.h"
+#include "coordinator/daemon/notify.h"
+#include "coordinator/daemon/settings.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    LONGEST_SLEEP_MS = 1000,
+    STOP_WAIT_MS = 4000,
+    ONCE_LEAD_WAIT_MS = 5000,
+    STUCK_STEP_MS = 30 * 60 * 1000, /* far beyond the deadlines of all that a step calls */
+};
+
+struct daemon {
+    const struct daemon_options *options;
+    struct cycle cycle;
+    struct retry listening;
+    int signal_fd;
+    int64_t watchdog_at;
+    int64_t last_led_at;
+    bool stopping;
+};
+
+/* Blocked here, the signals stay blocked in every thread, and reach only the descriptor. */
+static bool catch_signals(struct daemon *daemon, struct error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    daemon->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return daemon->signal_fd >= 0 || error_errno(err, "can't wait for signals");
+}
+
+static void reload(struct daemon *daemon)
+{
+    struct cycle *cycle = &daemon->cycle;
+    notify_send("RELOADING=1");
+    struct error err;
+    const struct config *config = settings_read(daemon->options->config_path, cycle->config, &err);
+    if (config != NULL) {
+        cycle_reconfigure(cycle, config);
+        cycle->health.reload_error = (struct error){0};
+    } else {
+        cycle->health.reload_error = err;
+        error_wrap(&err, "keeping the old config");
+        log_failure(LOG_LEVEL_ERROR, "reload_refused", &err);
+    }
+    notify_send("READY=1");
+}
+
+static void take_signals(struct daemon *daemon)
+{
+    struct signalfd_siginfo info;
+    while (read(daemon->signal_fd, &info, sizeof info) == sizeof info) {
+        if (info.ssi_signo == SIGHUP) {
+            reload(daemon);
+        } else {
+            log_info("stopping", "%s", strsignal((int)info.ssi_signo));
+            daemon->stopping = true;
+        }
+    }
+}
+
+/* A port in use stops no compaction: it may be another tampd's on this machine, and come free when that one ends. */
+static bool keep_listening(struct daemon *daemon, struct error *err)
+{
+    struct cycle *cycle = &daemon->cycle;
+    if (cycle->api != NULL || cycle->config->api.host == NULL || !retry_is_due(&daemon->listening))
+        return true;
+    cycle->api = api_start(&cycle->config->api, err);
+    if (cycle->api == NULL && err->kind == ERROR_CONFIG)
+        return false;
+    if (cycle->api != NULL)
+        retry_succeeded(&daemon->listening);
+    else
+        retry_failed(&daemon->listening, err, cycle->config->poll_period_ms);
+    return true;
+}
+
+/* Returns when the next sign of life is due. */
+static int64_t feed_watchdog(struct daemon *daemon)
+{
+    int64_t period_ms = notify_watchdog_period_ms(), now = clock_monotonic_ms();
+    if (period_ms == 0)
+        return INT64_MAX;
+    if (now >= daemon->watchdog_at) {
+        daemon->watchdog_at = now + period_ms;
+        if (now - daemon->cycle.step_began_at < STUCK_STEP_MS)
+            notify_send("WATCHDOG=1");
+    }
+    return daemon->watchdog_at;
+}
+
+/* True if one of the tracker's descriptors has news. */
+static bool sleep_until(struct daemon *daemon, int64_t wake_at)
+{
+    enum {
+        OWN_FDS = 3
+    };
+    struct cycle *cycle = &daemon->cycle;
+    struct pollfd fds[OWN_FDS + TRACKER_MAX_FDS] = {
+        {.fd = daemon->signal_fd, .events = POLLIN},
+        {.fd = worker_fd(cycle->feed.worker), .events = POLLIN},
+        {.fd = worker_fd(cycle->tracker_worker), .events = POLLIN},
+    };
+    size_t count = OWN_FDS;
+    for (size_t i = 0; i < TRACKER_MAX_FDS && !worker_is_busy(cycle->tracker_worker); i++)
+        fds[count++] = (struct pollfd){.fd = cycle->tracker.news.fds[i], .events = POLLIN};
+    int64_t wait_ms = MIN_OF(wake_at - clock_monotonic_ms(), LONGEST_SLEEP_MS);
+    poll(fds, count, (int)MAX_OF(wait_ms, 0));
+    bool woken = false;
+    for (size_t i = OWN_FDS; i < count; i++)
+        woken |= fds[i].revents != 0;
+    return woken;
+}
+
+static bool give_up(const struct retry *retry, struct error *err)
+{
+    *err = retry->link.error;
+    return error_wrap(err, "%s", retry->name);
+}
+
+/* A daemon waits for its servers for ever, unless waiting can't help. `--once` has to end. */
+static bool check_servers(struct daemon *daemon, struct error *err)
+{
+    struct cycle *cycle = &daemon->cycle;
+    if (worker_is_busy(cycle->tracker_worker))
+        return true;
+    const struct news *news = &cycle->tracker.news;
+    const struct retry *servers[] = {&cycle->feed.retry, &news->ledger, &news->overlord};
+    for (size_t i = 0; i < COUNT_OF(servers); i++) {
+        bool is_misconfigured = servers[i] != &news->overlord && servers[i]->link.error.kind == ERROR_CONFIG;
+        if (retry_is_hopeless(servers[i]) && (daemon->options->once || is_misconfigured))
+            return give_up(servers[i], err);
+    }
+    if (!daemon->options->once)
+        return true;
+    if (news->stuck != NULL)
+        return give_up(news->stuck, err);
+    if (news->leader || news->ledger.link.state != LINK_UP)
+        daemon->last_led_at = clock_monotonic_ms();
+    if (clock_monotonic_ms() - daemon->last_led_at < ONCE_LEAD_WAIT_MS)
+        return true;
+    error_set(err, ERROR_CONFLICT, "another tampd leads, so this one can start nothing");
+    return error_hint(err, "stop that one, or ask it with \"tampctl run\"");
+}
+
+static bool serve(struct daemon *daemon, struct error *err)
+{
+    struct cycle *cycle = &daemon->cycle;
+    if (!keep_listening(daemon, err))
+        return false;
+    notify_send("READY=1");
+    daemon->last_led_at = clock_monotonic_ms();
+    for (bool woken = false; !daemon->stopping; take_signals(daemon)) {
+        cycle_collect(cycle);
+        if (!check_servers(daemon, err) || !keep_listening(daemon, err))
+            return false;
+        int64_t wake_at = cycle_advance(cycle, woken);
+        if (daemon->options->once && cycle->is_quiet)
+            break;
+        int64_t watchdog_at = feed_watchdog(daemon);
+        woken = sleep_until(daemon, MIN_OF(wake_at, watchdog_at));
+    }
+    if (!daemon->options->once || cycle->failed_tasks == 0)
+        return true;
+    error_set(err, ERROR_FAILED, "%" PRId64 " task%s failed", cycle->failed_tasks, cycle->failed_tasks == 1 ? "" : "s");
+    return error_hint(err, "\"tampctl tasks\" shows why");
+}
+
+bool daemon_run(const struct daemon_options *options, bool *threads_remain, struct error *err)
+{
+    /* Static, so that a worker that is left behind in a hung call still has its memory while the process ends. */
+    static struct daemon daemon;
+    daemon = (struct daemon){.options = options, .listening.name = "the API"};
+    *threads_remain = false;
+    if (!catch_signals(&daemon, err))
+        return false;
+    const struct config *config = settings_read(options->config_path, NULL, err);
+    bool ok = config != NULL && cycle_open(&daemon.cycle, config, err) && serve(&daemon, err);
+    notify_send("STOPPING=1");
+    api_stop(daemon.cycle.api);
+    *threads_remain = config != NULL && !cycle_close(&daemon.cycle, STOP_WAIT_MS);
+    close(daemon.signal_fd);
+    return ok;
+}

@@ -1,0 +1,91 @@
+#include "coordinator/daemon/feed.h"
+
+enum {
+    REPEAT_WAIT_MS = 1000
+};
+
+static void load(void *argument)
+{
+    struct feed *feed = argument;
+    feed->loaded = loader_load(feed->loader, &feed->load_error);
+}
+
+bool feed_open(struct feed *feed, const struct db_options *options, struct error *err)
+{
+    *feed =
+        (struct feed){.retry = {.name = "the catalog", .link.state = LINK_CONNECTING}, .loader = loader_new(options)};
+    feed->worker = worker_new(load, feed, err);
+    return feed->worker != NULL;
+}
+
+void feed_close(struct feed *feed)
+{
+    worker_free(feed->worker);
+    loader_free(feed->loader);
+    catalog_release(feed->catalog);
+    catalog_release(feed->loaded);
+}
+
+static bool has_warning(const struct catalog *catalog, const char *warning)
+{
+    for (size_t i = 0; catalog != NULL && i < catalog->warning_count; i++)
+        if (text_equal(catalog->warnings[i], warning))
+            return true;
+    return false;
+}
+
+static void log_load(const struct catalog *before, const struct catalog *after)
+{
+    size_t segments = 0;
+    for (size_t i = 0; i < after->snapshot_count; i++)
+        segments += after->snapshots[i]->segment_count;
+    log_event(before == NULL ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "catalog_loaded",
+              "%s used segments of %zu datasources, in %s%s", text_count((int64_t)segments).text, after->snapshot_count,
+              text_duration(after->load_ms).text, after->sandbox ? "; this database is a sandbox" : "");
+    for (size_t i = 0; i < after->warning_count; i++)
+        if (!has_warning(before, after->warnings[i]))
+            log_warning("catalog_warning", "%s", after->warnings[i]);
+}
+
+void feed_collect(struct feed *feed, int64_t poll_period_ms)
+{
+    if (!worker_collect(feed->worker, 0))
+        return;
+    feed->ended_at = clock_monotonic_ms();
+    if (feed->loaded == NULL) {
+        retry_failed(&feed->retry, &feed->load_error, poll_period_ms);
+        return;
+    }
+    retry_succeeded(&feed->retry);
+    log_load(feed->catalog, feed->loaded);
+    catalog_release(feed->catalog);
+    feed->catalog = feed->loaded;
+    feed->loaded = NULL;
+    feed->polls++;
+}
+
+static int64_t next_load_at(const struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms)
+{
+    if (feed->retry.link.state != LINK_UP)
+        return feed->retry.not_before;
+    int64_t periodic_at = feed->began_at + poll_period_ms;
+    if (feed->catalog->began_ms > wanted_ms)
+        return periodic_at;
+    /* A wish that one load did not meet comes from a clock ahead of ours, such as the last leader's. */
+    if (wanted_ms == feed->served_ms)
+        return MIN_OF(periodic_at, feed->ended_at + REPEAT_WAIT_MS);
+    return clock_monotonic_ms() + (clock_now_ms() == wanted_ms);
+}
+
+int64_t feed_advance(struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms)
+{
+    if (worker_is_busy(feed->worker))
+        return INT64_MAX;
+    int64_t due_at = next_load_at(feed, poll_period_ms, wanted_ms);
+    if (clock_monotonic_ms() < due_at)
+        return due_at;
+    feed->began_at = clock_monotonic_ms();
+    feed->served_ms = wanted_ms;
+    worker_begin(feed->worker);
+    return INT64_MAX;
+}

@@ -1,0 +1,140 @@
+"""Fails or kills tampd at each fault point of one task in turn, lets it recover, and checks what was promised."""
+
+import hashlib
+import itertools
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .fake_overlord import FakeOverlord
+from .lab import Datasource, Lab
+from .postgres import Postgres
+from .segments import chunk, day
+from .support import Json, wait_until
+from .tamp import Tamp
+
+_CASE = "nulls"
+_QUICK_RETRIES = {"retryDelay": "PT0.01S"}
+_AT_ONCE = 4  # trials mostly wait
+
+
+@dataclass
+class Trial:
+    """One chunk that is due."""
+
+    tamp: Tamp
+    datasource: str
+    deep_storage: Path | None = None
+
+    def visible(self) -> list[Json]:
+        segments = self.tamp.database.used_segments(self.datasource)
+        newest = max(each["version"] for each in segments)
+        return [each for each in segments if each["version"] == newest]
+
+    def contents(self) -> list[tuple[int, str]]:
+        """Rows and a digest of the files, for each visible segment. A merge gives the same bytes every time."""
+        def digest(folder: Path) -> str:
+            assert self.deep_storage is None or folder.is_dir(), f"{folder} is gone"
+            return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*")))).hexdigest()
+        return sorted((each.get("totalRows", -1), digest(Path(each["loadSpec"]["path"]))) for each in self.visible())
+
+    def stray_files(self) -> list[Path]:
+        rows = self.tamp.database.query("SELECT convert_from(payload, 'UTF8')::json #>> '{loadSpec,path}' "
+                                        "FROM druid_segments WHERE datasource = %s", self.datasource)
+        named = {Path(path) for (path,) in rows}
+        stored = [] if self.deep_storage is None else [
+            path for path in (self.deep_storage / self.datasource).rglob("*") if path.parent not in named]
+        return [path for path in [*stored, *(self.tamp.folder / "scratch").rglob("*")] if path.is_file()]
+
+    def is_done(self) -> bool:
+        self.tamp.once(status=None)
+        return ([each["verdict"] for each in self.tamp.candidates("--local", "--all", self.datasource)] == ["compacted"]
+                and all(task["state"] == "settled" for task in self.tamp.tasks()))
+
+
+Setting = Callable[[Path], AbstractContextManager[Trial]]
+
+
+def _embedded_trial(tamp: Tamp, deep_storage: Path) -> Trial:
+    name = f"sweep_{uuid.uuid4().hex[:8]}"
+    case = tamp.database.load_case(_CASE, tamp.folder, name)
+    tamp.configure(listen="off", embedded={"scratchDir": str(tamp.folder / "scratch"), "placeholderRunTime": "PT2S"})
+    tamp.manage(name, **case["config"], tamp=_QUICK_RETRIES | {"runner": "embedded"})
+    return Trial(tamp, name, deep_storage)
+
+
+def in_sandbox(postgres: Postgres) -> Setting:
+    @contextmanager
+    def setting(folder: Path) -> Iterator[Trial]:
+        database = postgres.new_sandbox()
+        with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}) as tamp:
+            yield _embedded_trial(tamp, folder / "deep")
+        postgres.drop(database)
+    return setting
+
+
+def in_live_druid(lab: Lab) -> Setting:
+    @contextmanager
+    def setting(folder: Path) -> Iterator[Trial]:
+        with lab.new_tamp(folder) as tamp:
+            trial = _embedded_trial(tamp, lab.deep_storage)
+            wait_until(Datasource(lab, trial.datasource).visible_segments, "the Overlord to see the rows")
+            yield trial
+    return setting
+
+
+def on_druid_runner(postgres: Postgres) -> Setting:
+    @contextmanager
+    def setting(folder: Path) -> Iterator[Trial]:
+        database = postgres.new_database()
+        database.insert_segments(chunk("wiki", day(1), 3))
+        with FakeOverlord(database) as overlord, Tamp(folder, database, overlord={"urls": [overlord.url]}) as tamp:
+            tamp.configure(listen="off")
+            tamp.manage("wiki", tamp=_QUICK_RETRIES)
+            yield Trial(tamp, "wiki")
+            assert len(overlord.tasks) == 1
+        postgres.drop(database)
+    return setting
+
+
+def _run_trial(setting: Setting, fault: str, wanted: list[tuple[int, str]]) -> bool:
+    """False if the task has fewer fault points than `fault` counts."""
+    with tempfile.TemporaryDirectory() as folder, setting(Path(folder)) as trial:
+        try:
+            before = trial.contents()
+            fired = "fault_injected" in trial.tamp.once(status=None, env={"TAMP_FAULT": fault}).log
+            assert trial.contents() in (before, wanted), "the fault itself changed the rows"
+            wait_until(trial.is_done, "recovery")
+            assert trial.contents() == wanted
+            assert not trial.stray_files(), trial.stray_files()
+            versions = trial.tamp.database.query("SELECT DISTINCT version FROM druid_segments WHERE datasource = %s "
+                                                 "AND payload LIKE '%%lastCompactionState%%'", trial.datasource)
+            assert len(versions) == 1, f"published more than once: {versions}"
+        except (AssertionError, TimeoutError) as error:
+            logs = "\n".join(daemon.log for daemon in trial.tamp.daemons[:3])
+            raise AssertionError(f"after {fault}: {error}\n{logs}") from error
+    return fired
+
+
+def sweep(setting: Setting, points: Sequence[str], stride: int = 1) -> Counter[str]:
+    """Tries every `stride`th of the points whose names start with each of `points`. Counts the faults that fired."""
+    with tempfile.TemporaryDirectory() as folder, setting(Path(folder)) as trial:
+        trial.tamp.once()
+        wanted = trial.contents()
+        assert len(wanted) == 1
+    fired: Counter[str] = Counter()
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for point, (first, action) in itertools.product(points, [(1, "kill"), (1 + stride // 2, "fail")]):
+            for start in itertools.count(first, _AT_ONCE * stride):
+                faults = [f"{action}:{start + step * stride}:{point}" for step in range(_AT_ONCE)]
+                results = list(pool.map(lambda fault: _run_trial(setting, fault, wanted), faults))
+                fired[f"{action} {point}"] += sum(results)
+                if not all(results):
+                    break
+    assert all(fired.values()), f"some faults never fired; configure with --enable-fault-points: {fired}"
+    return fired
