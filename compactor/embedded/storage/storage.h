@@ -39,6 +39,7 @@ struct storage;
 
 /* Copies the options, and touches no file or network. */
 struct storage *storage_open(const struct storage_options *options, struct error *err);
+/* Accepts NULL. */
 void storage_close(struct storage *storage);
 /* Writes and removes a probe, to show that a task could. */
 bool storage_check(struct storage *storage, struct error *err);
@@ -46,7 +47,8 @@ bool storage_check(struct storage *storage, struct error *err);
 /* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
 bool storage_can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err);
 /* Makes a segment's files readable, and adds the folder that holds them to `folder`: the segment's own where it is
- * local and not zipped, else `scratch_folder`, which this creates. At most `max_bytes` are written there. */
+ * local and not zipped, else `scratch_folder`, which this creates. ERROR_LIMIT if the files would take more than
+ * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. */
 bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
                    struct buffer *folder, struct error *err);
 
