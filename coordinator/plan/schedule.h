@@ -41,9 +41,10 @@ struct decision {
         size_t count, capacity;
     } answers;
     int64_t again_ms; /* when the clock alone may change the decision; INSTANT_MAX for never */
-    bool work_waits;  /* something is due and will start by itself once a slot, the pacing or a probe allows */
+    bool work_waits; /* something is due and will start once a slot or the pacing allows, or an outage's first probes */
 };
 
-/* Decides at the plan's `now_ms`, and counts the starts against `pacing`. */
+/* Decides at the plan's `now_ms`, and counts the starts against `pacing`. Overwrites `*decision`. */
 void schedule_decide(const struct plan *plan, struct pacing *pacing, struct random *random, struct decision *decision);
+/* Also releases the records in `starts`: retain those that are kept. */
 void decision_free(struct decision *decision);

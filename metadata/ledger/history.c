@@ -276,6 +276,12 @@ const struct account *history_find_account(const struct history *history, const 
     return found ? &history->accounts.items[at] : NULL;
 }
 
+struct account history_account(const struct history *history, const char *datasource)
+{
+    const struct account *found = history_find_account(history, datasource);
+    return found != NULL ? *found : (struct account){.datasource = datasource};
+}
+
 const struct mark *history_find_marks(const struct history *history, const char *datasource,
                                       struct interval overlapping, size_t *count)
 {

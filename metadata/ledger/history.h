@@ -21,7 +21,7 @@ struct mark {
     const char *finding;     /* an audit's, until an operator's `retry`; or NULL */
 };
 
-/* A moving average of how long a datasource's tasks take on one runner. */
+/* A moving average of the slot time that a datasource's tasks take on one runner. */
 struct speed {
     const char *datasource;
     const char *runner;
@@ -125,6 +125,8 @@ void history_prune(struct history *history, int64_t before_ms, size_t keep_count
 const struct task_record *history_find_task(const struct history *history, const char *id);
 const struct speed *history_find_speed(const struct history *history, const char *datasource, const char *runner);
 const struct account *history_find_account(const struct history *history, const char *datasource);
+/* The datasource's account, or a new one: a value to change and put back. */
+struct account history_account(const struct history *history, const char *datasource);
 /* The run of the datasource's marks that overlap the interval. */
 const struct mark *history_find_marks(const struct history *history, const char *datasource,
                                       struct interval overlapping, size_t *count);

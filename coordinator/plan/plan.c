@@ -1,0 +1,284 @@
+#include "coordinator/plan/plan.h"
+
+#include "common/pool.h"
+#include "coordinator/plan/forecast.h"
+#include "coordinator/plan/turns.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    /* With fewer segments than this to lay out anew, starting threads costs more than it saves. */
+    PARALLEL_SEGMENTS = 20000,
+    MAX_NOTES = 4,
+};
+
+struct build {
+    struct whole_plan *plan;
+    const struct plan *previous;
+    struct claim_list tasks;
+    struct claim_list locks;
+};
+
+/* Every datasource that has used rows, a config, or both. */
+static void list_sources(struct whole_plan *plan)
+{
+    const struct catalog *catalog = plan->summary.input.catalog;
+    const struct config *config = plan->summary.input.config;
+    size_t most = catalog->snapshot_count + config->policy_count;
+    const struct datasource_plan **summaries =
+        (const struct datasource_plan **)arena_alloc(&plan->arena, most, sizeof *summaries);
+    plan->sources = arena_alloc(&plan->arena, most, sizeof *plan->sources);
+    size_t count = 0;
+    for (size_t s = 0, p = 0; s < catalog->snapshot_count || p < config->policy_count; count++) {
+        int order = s == catalog->snapshot_count ? 1
+                    : p == config->policy_count
+                        ? -1
+                        : strcmp(catalog->snapshots[s]->datasource, config->policies[p].datasource);
+        struct datasource_plan *summary = &plan->sources[count].summary;
+        if (order <= 0) {
+            summary->name = catalog->snapshots[s]->datasource;
+            summary->snapshot = catalog->snapshots[s++];
+        }
+        if (order >= 0) {
+            summary->name = config->policies[p].datasource;
+            summary->policy = &config->policies[p++];
+        }
+        summaries[count] = summary;
+    }
+    plan->summary.datasources = summaries;
+    plan->summary.datasource_count = count;
+}
+
+static const struct source *previous_source(const struct build *build, const struct source *source)
+{
+    return build->previous != NULL ? plan_source(plan_find(build->previous, source->summary.name)) : NULL;
+}
+
+static void summarise(struct source *source)
+{
+    struct datasource_plan *summary = &source->summary;
+    summary->oldest_due_ms = source->backlog->oldest_due_ms;
+    for (size_t i = 0; i < VERDICT_COUNT; i++) {
+        summary->by_verdict[i] = source->backlog->by_verdict[i];
+        summary->total.intervals += summary->by_verdict[i].intervals;
+        summary->total.segments += summary->by_verdict[i].segments;
+        summary->total.bytes = bytes_sum(summary->total.bytes, summary->by_verdict[i].bytes);
+    }
+    summary->interval_count = (size_t)summary->total.intervals;
+}
+
+static bool plan_one_source(void *context, struct pool_item *item, struct error *err)
+{
+    (void)err;
+    const struct build *build = context;
+    const struct plan_input *input = &build->plan->summary.input;
+    struct source *source = &build->plan->sources[item->index];
+    const struct source *before = previous_source(build, source);
+    struct situation *situation = &source->situation;
+    *situation = situation_gather(input, source->summary.name, build->tasks, build->locks);
+    if (source->summary.snapshot != NULL)
+        situation->layout = layout_build(source->summary.snapshot, situation->policy, input->now_ms,
+                                         before != NULL ? before->situation.layout : NULL);
+    bool same_ground = before != NULL && before->situation.layout == situation->layout &&
+                       build->previous->input.config == input->config;
+    source->backlog = backlog_build(situation, same_ground ? before->backlog : NULL);
+    summarise(source);
+    return true;
+}
+
+static bool is_worth_threads(const struct build *build)
+{
+    const struct plan *plan = &build->plan->summary;
+    size_t segments = 0;
+    size_t changed = 0;
+    for (size_t i = 0; i < plan->datasource_count; i++) {
+        const struct snapshot *snapshot = plan->datasources[i]->snapshot;
+        const struct source *before = previous_source(build, &build->plan->sources[i]);
+        if (snapshot != NULL && (before == NULL || before->summary.snapshot != snapshot ||
+                                 build->previous->input.config != plan->input.config)) {
+            segments += snapshot->segment_count;
+            changed++;
+        }
+    }
+    return changed > 1 && segments >= PARALLEL_SEGMENTS;
+}
+
+static void plan_sources(struct whole_plan *plan, const struct plan *previous, unsigned threads)
+{
+    const struct plan_input *input = &plan->summary.input;
+    struct build build = {plan, previous, claims_of_tasks(input, &plan->arena), claims_of_locks(input, &plan->arena)};
+    size_t count = plan->summary.datasource_count;
+    struct error unused;
+    if (threads == 1 || !is_worth_threads(&build)) {
+        for (size_t i = 0; i < count; i++)
+            plan_one_source(&build, &(struct pool_item){.index = i}, &unused);
+        return;
+    }
+    /* The window is wide open, so that one large datasource holds up no other. */
+    struct pool_stage stage = {.run = plan_one_source};
+    struct pipeline pipeline = {
+        .stages = &stage, .stage_count = 1, .context = &build, .item_count = count, .window = MIN_OF(count, 256)};
+    struct pool *pool = pool_new(threads);
+    pool_run(pool, &pipeline, &unused);
+    pool_free(pool);
+}
+
+/* What is in shadow never starts, so it ranks last. */
+static void rank(struct whole_plan *plan)
+{
+    for (size_t i = 0; i < plan->summary.datasource_count; i++) {
+        struct source *source = &plan->sources[i];
+        plan->summary.due_count += source->backlog->due_count;
+        source->ranks = arena_alloc(&plan->arena, source->backlog->due_count, sizeof *source->ranks);
+    }
+    plan->ranking = arena_alloc(&plan->arena, plan->summary.due_count, sizeof *plan->ranking);
+    uint32_t ranked_count = 0;
+    for (int shadow = 0; shadow <= 1; shadow++) {
+        struct turns turns = turns_begin(plan, shadow);
+        for (const struct turn *turn; (turn = turns_peek(&turns)) != NULL;) {
+            const struct due_unit *due = &turn->source->backlog->due[turn->position];
+            plan->ranking[ranked_count++] = (struct ranked){(uint32_t)(turn->source - plan->sources), due->unit};
+            turn->source->ranks[turn->position] = ranked_count;
+            turns_take(&turns, due->slots);
+        }
+        turns_free(&turns);
+    }
+}
+
+int32_t source_slots_used(const struct source *source)
+{
+    int32_t used = 0;
+    for (size_t i = 0; i < source->situation.tasks.count; i++) {
+        const struct task_record *task = source->situation.tasks.items[i].task;
+        if (task != NULL && task->state < TASK_FINISHED)
+            used += task_share(task);
+    }
+    return used;
+}
+
+bool source_wants_slots(const struct whole_plan *plan, const struct source *source)
+{
+    if (source->backlog->due_count == 0 || source->situation.policy->shadow)
+        return false;
+    const struct due_unit *next = &source->backlog->due[0];
+    int32_t cap = source->situation.policy->max_slots;
+    return next->slots <= plan->slots.largest_task && (cap < 0 || source_slots_used(source) + next->slots <= cap) &&
+           runner_is_ready(&plan->summary.input, &runner_table[next->runner]);
+}
+
+const char *source_why_stuck(const struct whole_plan *plan, const struct source *source,
+                             const struct runner_traits *runner, int32_t slots, const char **setting,
+                             struct arena *arena)
+{
+    int32_t cap = source->situation.policy->max_slots;
+    int32_t allowed = cap;
+    *setting = "tamp.maxSlots";
+    if (cap < 0 || slots <= cap) {
+        if (slots_fit(&plan->slots, runner, slots, 0) != FIT_NEVER)
+            return NULL;
+        allowed = plan->slots.largest_task;
+        *setting = "maxSlots";
+    }
+    return arena_printf(
+        arena, "a task needs %" PRId32 " %s, but %s allows %" PRId32, slots, slots == 1 ? "slot" : "slots",
+        allowed == cap || allowed == plan->summary.input.config->max_slots ? *setting : "the workers' capacity",
+        allowed);
+}
+
+static const char *note_on_starts(struct whole_plan *plan, const struct source *source)
+{
+    if (source->backlog->due_count == 0 || source->situation.policy->shadow)
+        return NULL;
+    const struct due_unit *next = &source->backlog->due[0];
+    const struct runner_traits *runner = &runner_table[next->runner];
+    const char *why_not = runner->why_not(&plan->summary.input);
+    if (why_not != NULL)
+        return arena_printf(&plan->arena, "nothing can start on the %s runner: %s", runner->name, why_not);
+    const char *setting;
+    const char *stuck = source_why_stuck(plan, source, runner, next->slots, &setting, &plan->arena);
+    return stuck != NULL ? arena_printf(&plan->arena, "nothing can start: %s", stuck) : NULL;
+}
+
+static void add_notes(struct whole_plan *plan, struct source *source)
+{
+    const struct plan_input *input = &plan->summary.input;
+    const struct situation *situation = &source->situation;
+    const struct layout *layout = situation->layout;
+    const char *notes[MAX_NOTES];
+    size_t count = 0;
+    if (layout == NULL && situation->policy != NULL)
+        notes[count++] = "it has a config but no used segment; check the spelling of dataSource";
+    if (layout != NULL && layout->latest_ms < INSTANT_MAX && layout->latest_ms > input->now_ms &&
+        layout->units[layout_seek(layout, layout->latest_ms - 1)].interval.start_ms > input->now_ms + DAY_MS)
+        notes[count++] = arena_printf(&plan->arena, "it has data far in the future, up to %s; check its timestamps",
+                                      instant_format(layout->latest_ms).text);
+    if (source->backlog->finding_count > 0)
+        notes[count++] = arena_printf(&plan->arena,
+                                      "an audit found a fault in %" PRId64 " of its intervals; see "
+                                      "`tampctl candidates --all`",
+                                      source->backlog->finding_count);
+    if ((notes[count] = note_on_starts(plan, source)) != NULL)
+        count++;
+    source->summary.notes = (const char **)arena_copy(&plan->arena, (void *)notes, count, sizeof *notes);
+    source->summary.note_count = count;
+}
+
+static void list_runners(struct whole_plan *plan)
+{
+    struct runner_status *runners = arena_alloc(&plan->arena, RUNNER_COUNT, sizeof *runners);
+    for (size_t i = 0; i < RUNNER_COUNT; i++) {
+        const char *why_not = runner_table[i].why_not(&plan->summary.input);
+        runners[i] = (struct runner_status){runner_table[i].name, why_not == NULL, why_not};
+    }
+    plan->summary.runners = runners;
+    plan->summary.runner_count = RUNNER_COUNT;
+}
+
+const struct plan *plan_build(const struct plan_input *input, const struct plan *previous, unsigned threads)
+{
+    struct whole_plan *plan = mem_alloc(1, sizeof *plan);
+    struct plan *summary = &plan->summary;
+    summary->input = (struct plan_input){config_retain(input->config), catalog_retain(input->catalog),
+                                         history_retain(input->history),
+                                         input->cluster != NULL ? cluster_retain(input->cluster) : NULL, input->now_ms};
+    list_runners(plan);
+    plan->slots = slots_count(input);
+    summary->slots_total = plan->slots.total;
+    summary->slots_used = slots_used(&plan->slots);
+
+    list_sources(plan);
+    plan_sources(plan, previous, threads);
+    summary->valid_until_ms = INSTANT_MAX;
+    for (size_t i = 0; i < summary->datasource_count; i++) {
+        summary->valid_until_ms = MIN_OF(summary->valid_until_ms, plan->sources[i].backlog->horizon.valid_until_ms);
+        add_notes(plan, &plan->sources[i]);
+    }
+    rank(plan);
+    forecast_fill(plan);
+    return summary;
+}
+
+const struct plan *plan_retain(const struct plan *plan)
+{
+    refcount_retain(&plan_whole(plan)->refs);
+    return plan;
+}
+
+void plan_release(const struct plan *summary)
+{
+    if (summary == NULL || !refcount_release(&plan_whole(summary)->refs))
+        return;
+    struct whole_plan *plan = (struct whole_plan *)summary;
+    for (size_t i = 0; i < summary->datasource_count; i++) {
+        backlog_release(plan->sources[i].backlog);
+        layout_release(plan->sources[i].situation.layout);
+        situation_free(&plan->sources[i].situation);
+    }
+    config_release(summary->input.config);
+    catalog_release(summary->input.catalog);
+    history_release(summary->input.history);
+    cluster_release(summary->input.cluster);
+    arena_free(&plan->arena);
+    free(plan);
+}

@@ -1,0 +1,85 @@
+#include "coordinator/plan/runners.h"
+
+enum {
+    RUNNER_DRUID,
+    RUNNER_EMBEDDED,
+};
+
+enum {
+    FIRST_RELEASE_WITH_INDEXING_STATES = 37
+};
+
+bool runner_in_sandbox(const struct plan_input *input)
+{
+    return input->catalog->sandbox && input->config->overlord.url_count == 0;
+}
+
+static const char *why_not_druid(const struct plan_input *input)
+{
+    return input->config->overlord.url_count == 0 ? "no Overlord is configured; set overlord.urls" : NULL;
+}
+
+static const char *why_not_embedded(const struct plan_input *input)
+{
+    const struct config *config = input->config;
+    if (config->deep_storage.type == STORAGE_NONE)
+        return "it has nowhere to write; set deepStorage";
+    if (runner_in_sandbox(input))
+        return NULL;
+    if (config->overlord.url_count == 0)
+        return "outside a sandbox it publishes through the Overlord; set overlord.urls";
+    if (input->cluster != NULL && !embedded_knows_release(input->cluster->release) &&
+        !config->embedded.allow_untested_druid)
+        return "publishing has not been tested on this release of Druid; set embedded.allowUntestedDruid to try it";
+    return NULL;
+}
+
+const struct runner_traits runner_table[RUNNER_COUNT] = {
+    [RUNNER_DRUID] = {.name = "druid",
+                      .minor_from_release = 37,
+                      .assumed_fixed_ms = 30000,
+                      .assumed_bytes_per_ms = 1000,
+                      .why_not = why_not_druid},
+    [RUNNER_EMBEDDED] = {.name = "embedded",
+                         .is_local = true,
+                         .assumed_fixed_ms = 2000,
+                         .assumed_bytes_per_ms = 10000,
+                         .why_not = why_not_embedded},
+};
+
+const struct runner_traits *runner_find(const char *name)
+{
+    for (size_t i = 0; i < RUNNER_COUNT; i++) {
+        if (text_equal(name, runner_table[i].name))
+            return &runner_table[i];
+    }
+    return NULL;
+}
+
+const struct runner_traits *runner_fallback(const struct plan_input *input, const struct runner_traits *runner)
+{
+    return runner == &runner_table[RUNNER_EMBEDDED] && !runner_in_sandbox(input) ? &runner_table[RUNNER_DRUID] : NULL;
+}
+
+const struct runner_traits *runner_choose(const struct plan_input *input, const struct policy *policy)
+{
+    const struct runner_traits *runner = runner_find(policy->runner);
+    if (runner == NULL)
+        return &runner_table[runner_in_sandbox(input) ? RUNNER_EMBEDDED : RUNNER_DRUID];
+    const struct runner_traits *fallback = runner_fallback(input, runner);
+    bool hands_over = fallback != NULL && runner->why_not(input) != NULL && fallback->why_not(input) == NULL;
+    return hands_over ? fallback : runner;
+}
+
+bool runner_can_minor(const struct plan_input *input, const struct runner_traits *runner)
+{
+    int release = input->cluster != NULL ? input->cluster->release : 0;
+    if (release == 0 && input->catalog->has_indexing_states)
+        release = FIRST_RELEASE_WITH_INDEXING_STATES;
+    return release >= runner->minor_from_release;
+}
+
+bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner)
+{
+    return runner->why_not(input) == NULL && (input->cluster != NULL || runner_in_sandbox(input));
+}

@@ -1,0 +1,34 @@
+/* runners.h: all that planning knows about runners: when each may be used, what it can do, and which one gets a task.
+ * The rest of planning asks for these traits, and knows no runner by name. */
+#pragma once
+
+#include "coordinator/plan/plan.h"
+
+enum {
+    RUNNER_COUNT = 2
+};
+
+struct runner_traits {
+    const char *name;
+    bool is_local; /* it works on this machine: its tasks take none of Druid's slots, and are not submitted */
+    int minor_from_release;
+    /* What a task is taken to cost until there is history: deliberately slow. */
+    double assumed_fixed_ms;
+    double assumed_bytes_per_ms;
+    /* Why the runner is off, or NULL. */
+    const char *(*why_not)(const struct plan_input *input);
+};
+
+extern const struct runner_traits runner_table[RUNNER_COUNT];
+
+/* NULL if unknown. */
+const struct runner_traits *runner_find(const char *name);
+/* Whether tamp publishes by itself: no Druid has run in the database, and no Overlord is configured. */
+bool runner_in_sandbox(const struct plan_input *input);
+/* The runner for the policy's tasks. It may be off; verdicts then read as if it were not. */
+const struct runner_traits *runner_choose(const struct plan_input *input, const struct policy *policy);
+/* The runner that takes over what this one declines, or NULL. */
+const struct runner_traits *runner_fallback(const struct plan_input *input, const struct runner_traits *runner);
+bool runner_can_minor(const struct plan_input *input, const struct runner_traits *runner);
+/* It is on, and the Overlord has answered if there is one. */
+bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner);
