@@ -13,3 +13,18 @@ libtamp_a_SOURCES += \
     segment/json_scan.c segment/json_scan.h \
     segment/payload.c segment/payload.h \
     segment/snapshot.c segment/snapshot.h
+
+METADATA_FIXTURE = t/metadata/fixture.c t/metadata/fixture.h t/support/postgres.c t/support/postgres.h
+
+check_PROGRAMS += t/metadata/tests.pg
+TESTS += t/metadata/tests.pg
+t_metadata_tests_pg_SOURCES = $(METADATA_FIXTURE) \
+    t/metadata/db_test.c t/metadata/loader_test.c t/metadata/payload_test.c t/metadata/poll_test.c
+t_metadata_tests_pg_LDADD = $(TEST_LIBS)
+
+# Built with the tests, but too slow to run with them.
+check_PROGRAMS += t/soak/polls
+t_soak_polls_SOURCES = $(METADATA_FIXTURE) t/soak/polls_test.c
+t_soak_polls_LDADD = $(TEST_LIBS)
+
+EXTRA_DIST += bench/catalog bench/catalog.sql bench/catalog-shapes.sql
