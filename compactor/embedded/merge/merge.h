@@ -20,9 +20,10 @@ struct merge_input {
 
 enum merge_stage {
     MERGE_STAGE_FETCH,
-    MERGE_STAGE_DECODE,
-    MERGE_STAGE_MERGE,
+    MERGE_STAGE_DECODE, /* reads the inputs' columns, and brings each onto one dictionary */
+    MERGE_STAGE_MERGE,  /* sorts, gathers and combines rows */
     MERGE_STAGE_ENCODE,
+    MERGE_STAGE_WRITE,
     MERGE_STAGE_VERIFY,
     MERGE_STAGE_PUSH,
     MERGE_STAGE_COUNT,
@@ -41,7 +42,7 @@ struct merge_progress {
     int64_t rows_combined;
     int64_t rows_out;
     int64_t segments_out;
-    int64_t spills;
+    int64_t spills; /* pieces beyond the first, in which the work was done to fit into memory */
 };
 
 struct merge_job {
@@ -51,7 +52,7 @@ struct merge_job {
     /* Druid's `compact` task. Its granularitySpec, tuningConfig, dimensionsSpec, metricsSpec, transformSpec and
      * projections are read, which a compaction config has too. */
     const cJSON *task;
-    const struct merge_input *inputs; /* the segments to rewrite */
+    const struct merge_input *inputs; /* the segments to rewrite, in the order of segment_compare() */
     size_t input_count;
     struct merge_limits limits;
     struct storage *storage;
