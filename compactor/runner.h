@@ -13,6 +13,8 @@
 struct runner_context {
     struct ledger *ledger;
     struct overlord *overlord; /* NULL if none is configured */
+    int32_t max_slots;         /* the current budget, which placeholders keep to; the daemon may change it */
+    bool allow_untested_druid; /* for commits of our own, the audit's repairs included */
 };
 
 /* Each runner's own struct starts with this. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compactor/embedded/storage/storage.h"
-#include "compactor/runner.h"
+#include "compactor/publish/publication.h"
 
 /* `embedded:` in tamp.yaml. */
 struct embedded_options {
@@ -23,7 +23,7 @@ struct runner *embedded_runner_new(const struct runner_context *context, const s
 /* Whether the publishing protocol has been run on this release of Druid. */
 static inline bool embedded_knows_release(int release)
 {
-    return release == 33 || release == 37;
+    return publication_knows_release(release);
 }
 
 /* The runner starts its own program again with this as the only argument; main() then calls embedded_child_main(). */

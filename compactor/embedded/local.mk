@@ -1,0 +1,17 @@
+libtamp_a_SOURCES += \
+	compactor/audit.c compactor/audit.h \
+	compactor/embedded/child.c compactor/embedded/child.h \
+	compactor/embedded/child_main.c \
+	compactor/embedded/commit.c \
+	compactor/embedded/embedded.c compactor/embedded/embedded.h \
+	compactor/embedded/job.c compactor/embedded/job.h \
+	compactor/embedded/progress.c \
+	compactor/embedded/scratch.c compactor/embedded/scratch.h \
+	compactor/publish/direct.c \
+	compactor/publish/listing.c compactor/publish/listing.h \
+	compactor/publish/live.c \
+	compactor/publish/publication.c compactor/publish/publication.h \
+	compactor/publish/publisher.h \
+	compactor/publish/share.c compactor/publish/share.h \
+	metadata/publish/rows.c metadata/publish/rows.h \
+	metadata/publish/sandbox.c metadata/publish/sandbox.h

@@ -122,7 +122,7 @@ void spec_fill_column_formats(cJSON *state)
 {
     cJSON *index = spec_member(state, "indexSpec");
     if (json_get(index, "autoColumnFormatSpec") != NULL)
-        fill_column_format(spec_member(index, "autoColumnFormatSpec"), index);
+        fill_column_format(spec_member(index, "autoColumnFormatSpec"), NULL);
     cJSON *dimensions = spec_member(spec_member(state, "dimensionsSpec"), "dimensions");
     for (cJSON *dimension = dimensions != NULL ? dimensions->child : NULL; dimension != NULL;
          dimension = dimension->next) {

@@ -4,9 +4,9 @@
 #include "common/text.h"
 #include "segment/segment.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 /* cJSON has no use for `valueint` in an object, and copies it along. */
 enum {
@@ -15,8 +15,17 @@ enum {
 
 static cJSON *convert_number(const char *text, enum field_kind kind)
 {
+    /* "5.000" is five thousand to many, so it is no way to write 5. */
+    if (kind != FIELD_DECIMAL && text_ends_with(text, ".000"))
+        return NULL;
+    struct buffer digits = {0};
+    for (const char *at = text; *at != '\0'; at++) {
+        if (*at != '_' || at == text || !isdigit((unsigned char)at[-1]) || !isdigit((unsigned char)at[1]))
+            buffer_add_char(&digits, *at);
+    }
     struct error ignored;
-    cJSON *number = json_parse(text, strlen(text), &ignored);
+    cJSON *number = json_parse(buffer_text(&digits), digits.size, &ignored);
+    buffer_free(&digits);
     cJSON *result = NULL;
     int64_t whole;
     double decimal;
@@ -44,8 +53,9 @@ cJSON *spec_convert(const cJSON *value, enum field_kind kind)
         return json_new_string(text);
     if (kind != FIELD_BOOL)
         return convert_number(text, kind);
-    bool is_true = strcasecmp(text, "true") == 0;
-    return is_true || strcasecmp(text, "false") == 0 ? cJSON_CreateBool(is_true) : NULL;
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    int word = text_find(text, words, COUNT_OF(words));
+    return word >= 0 ? cJSON_CreateBool(word % 2) : NULL;
 }
 
 /* Sorts the members of an object or the entries of a list. */

@@ -15,7 +15,7 @@ static const struct {
     const char *differences; /* "!" marks one that drops data */
     const char *cluster_index;
 } judgements[] = {
-    {TUNING("partitionsSpec", "'type':'range','partitionDimensions':['a'],'targetRowsPerSegment':'1200'"),
+    {TUNING("partitionsSpec", "'type':'range','partitionDimensions':['a'],'targetRowsPerSegment':'1_200'"),
      STORED("partitionsSpec", "'type':'range','partitionDimensions':['a'],'targetRowsPerSegment':1000"),
      .differences = "partitionsSpec.targetRowsPerSegment: 1000 -> 1200;"},
     {TUNING("partitionsSpec", "'numShards':2"), STORED("partitionsSpec", "'type':'dynamic'"),
@@ -29,7 +29,7 @@ static const struct {
      .differences = "indexSpec.stringDictionaryEncoding.formatVersion: 0 -> 1;"},
     {"{}", STORED("indexSpec", "'metricCompression':'lz4'"), "indexSpec.metricCompression: \"lz4\" -> \"zstd\";",
      "{'metricCompression':'zstd','jsonCompression':'zstd'}"},
-    {"{'granularitySpec':{'segmentGranularity':'HOUR','queryGranularity':'minute','rollup':'true'}}", "{}",
+    {"{'granularitySpec':{'segmentGranularity':'HOUR','queryGranularity':'minute','rollup':'yes'}}", "{}",
      .differences = "!granularitySpec.queryGranularity: null -> \"MINUTE\";!granularitySpec.rollup: null -> true;"},
     {"{'granularitySpec':{'segmentGranularity':'DAY','queryGranularity':'HOUR','rollup':true}}",
      "{'segmentGranularitySpec':{'segmentGranularity':'WEEK'},'baseTable':{'virtualColumns':[{'name':"
@@ -64,6 +64,7 @@ static const char *const faults[][3] = {
      "tuningConfig.partitionsSpec.partitionDimensions", "at least one"},
     {TUNING("partitionsSpec", "'type':'dynamic','maxRowsPerSegment':3000000000"),
      "tuningConfig.partitionsSpec.maxRowsPerSegment", "at most"},
+    {"{'maxRowsPerSegment':5.000}", "maxRowsPerSegment", "5.000"},
     {"{'maxRowsPerSegment':'5,000,000'}", "maxRowsPerSegment", "5,000,000"},
     {TUNING("indexSpec", "'metricCompression':'gzip'"), "tuningConfig.indexSpec.metricCompression", "zstd"},
     {TUNING("indexSpec", FRONT_CODED(",'bucketSize':5")),

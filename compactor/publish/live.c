@@ -1,0 +1,401 @@
+/* live.c: publishes through the Overlord's task actions, under REPLACE locks that a short `noop` task holds.
+ * The order of the steps is what keeps concurrent appends; docs/runners.md gives the reason for each. */
+#include "compactor/publish/publisher.h"
+
+#include "common/random.h"
+#include "compactor/task.h"
+
+#include <string.h>
+
+#define PLACEHOLDER_PREFIX TASK_ID_PREFIX "commit_"
+
+enum {
+    DEFAULT_PRIORITY = 25,
+    STREAMING_PRIORITY = 75,
+    FIRST_MARKING_RELEASE = 37,
+    APPEND_RACE_MS = 1000, /* an append that missed a new lock has been seen to commit 170 ms after it */
+};
+
+static const char *datasource_of(const struct publication *publication)
+{
+    return publication->shares->task->datasource;
+}
+
+static const char *placeholder_id(const struct publication *publication)
+{
+    return json_get_string(publication->placeholder, "id", "");
+}
+
+/* Never as high as streaming's, which would lose its locks to ours. */
+static int64_t priority_of(const struct task_record *task)
+{
+    struct error ignored;
+    cJSON *payload = task->payload != NULL ? json_parse(task->payload, strlen(task->payload), &ignored) : NULL;
+    int64_t priority = json_get_int64(json_get(payload, "context"), "priority", DEFAULT_PRIORITY);
+    cJSON_Delete(payload);
+    return MIN_OF(priority, STREAMING_PRIORITY - 1);
+}
+
+static cJSON *new_action(const char *type)
+{
+    cJSON *action = cJSON_CreateObject();
+    json_set_string(action, "type", type);
+    return action;
+}
+
+/* Takes `action`, and returns the whole reply. */
+static cJSON *act_as(const struct publication *publication, const cJSON *task, cJSON *action, struct error *err)
+{
+    cJSON *reply = overlord_action(publication->context->overlord, task, action, err);
+    cJSON_Delete(action);
+    return reply;
+}
+
+/* A fresh id every time: Druid applies a task's upgrade rows again with each commit under its id. */
+static cJSON *new_noop(const char *datasource, int64_t priority, int64_t run_ms)
+{
+    char id[sizeof PLACEHOLDER_PREFIX + 24] = PLACEHOLDER_PREFIX;
+    random_hex(id + strlen(id), sizeof id - strlen(id));
+    cJSON *task = new_action("noop");
+    json_set_string(task, "id", id);
+    json_set_string(task, "groupId", id);
+    json_set_string(task, "dataSource", datasource);
+    json_set_int64(task, "runTime", run_ms);
+    json_set_int64(json_set(task, "context", cJSON_CreateObject()), "priority", priority);
+    return task;
+}
+
+/* Spares the cluster a placeholder whose locks would be refused. False if an earlier one of ours is in the way. */
+static bool look_at_locks(struct share *share, const struct lock_list *locks, int64_t priority)
+{
+    bool is_free = true;
+    for (const struct lock *lock = locks->items; lock < locks->items + locks->count; lock++) {
+        const struct target *target = share_target(share, lock->interval);
+        if (target == NULL || (lock->type == LOCK_APPEND && interval_contains(target->interval, lock->interval)))
+            continue;
+        if (text_starts_with(lock->group_id, PLACEHOLDER_PREFIX))
+            is_free = false;
+        else if (lock->priority >= priority)
+            share_refuse(share, SHARE_PREEMPTED, "%s holds a lock on %s: %s, priority %d", lock->group_id,
+                         interval_format(lock->interval).text, lock_type_name(lock->type), lock->priority);
+    }
+    return is_free || share->fate != SHARE_OPEN;
+}
+
+/* One placeholder is always allowed, or the Druid runner's tasks could keep merged files waiting for ever. */
+static bool has_free_slot(const struct cluster *cluster, int32_t max_slots)
+{
+    int64_t used = 0;
+    bool any_placeholder = false;
+    for (size_t i = 0; i < cluster->tasks.count; i++) {
+        used += cluster->tasks.items[i].slots;
+        any_placeholder = any_placeholder || cluster->tasks.items[i].placeholder;
+    }
+    return !any_placeholder || used < max_slots;
+}
+
+static bool survey(struct publication *publication, int64_t priority, bool *may_go, struct error *err)
+{
+    const char *datasource = datasource_of(publication);
+    const struct cluster *cluster = overlord_survey(publication->context->overlord, &datasource, 1, err);
+    if (cluster == NULL)
+        return false;
+    publication->can_mark = cluster->release >= FIRST_MARKING_RELEASE;
+    *may_go = has_free_slot(cluster, publication->context->max_slots);
+    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+        if (!publication_knows_release(cluster->release) && !publication->context->allow_untested_druid)
+            share_refuse(share, SHARE_DECLINED,
+                         "publishing has not been tested on Druid %s; "
+                         "embedded.allowUntestedDruid allows it",
+                         cluster->version);
+        else if (!look_at_locks(share, &cluster->locks, priority))
+            *may_go = false;
+    }
+    *may_go = *may_go && next_open(publication, NULL) != NULL;
+    cluster_release(cluster);
+    return true;
+}
+
+static bool submit_placeholder(struct publication *publication, int64_t priority, struct error *err)
+{
+    publication->placeholder = new_noop(datasource_of(publication), priority, publication->placeholder_ms);
+    char *text = json_print(publication->placeholder);
+    bool ok = ledger_confirm_lead(publication->context->ledger, err) &&
+              overlord_submit(publication->context->overlord, text, err);
+    free(text);
+    return ok;
+}
+
+static cJSON *lock_action(const char *type, struct interval interval)
+{
+    cJSON *action = new_action(type);
+    json_set_string(action, "interval", interval_format(interval).text);
+    return action;
+}
+
+static bool take_locks(struct publication *publication, struct share *share, struct error *err)
+{
+    for (size_t i = 0; i < share->targets.count && share->fate == SHARE_OPEN; i++) {
+        struct target *target = &share->targets.items[i];
+        cJSON *action = lock_action("lockTryAcquire", target->interval);
+        json_set_string(action, "lockType", "REPLACE");
+        cJSON *reply = act_as(publication, publication->placeholder, action, err);
+        if (reply == NULL)
+            return false;
+        const cJSON *lock = json_get(reply, "result");
+        target->version = arena_strdup(&publication->arena, json_get_string(lock, "version", NULL));
+        if (target->version == NULL || json_get_bool(lock, "revoked", false))
+            share_refuse(share, SHARE_PREEMPTED, "Druid refused the lock on %s",
+                         interval_format(target->interval).text);
+        cJSON_Delete(reply);
+    }
+    return true;
+}
+
+/* An append to a locked chunk that gets no new segment would be upgraded alone, and hide the chunk's older rows.
+ * So a share that drops out after it has locked spoils the placeholder for all. */
+static bool may_go_on(const struct publication *publication)
+{
+    for (const struct share *share = publication->shares; share < publication->shares + publication->share_count;
+         share++) {
+        if (share->fate != SHARE_OPEN && share->targets.count > 0 && share->targets.items->version != NULL)
+            return false;
+    }
+    return next_open(publication, NULL) != NULL;
+}
+
+/* Takes `segments`. */
+static bool mark_for_upgrade(const struct publication *publication, cJSON *segments, struct error *err)
+{
+    if (segments->child == NULL) {
+        cJSON_Delete(segments);
+        return true;
+    }
+    cJSON *action = new_action("markSegmentsToUpgrade");
+    json_set_string(action, "dataSource", datasource_of(publication));
+    json_set(action, "upgradeSegments", segments);
+    cJSON *reply = act_as(publication, publication->placeholder, action, err);
+    bool ok = reply != NULL;
+    cJSON_Delete(reply);
+    return ok;
+}
+
+static bool is_locked(const struct publication *publication, struct interval interval)
+{
+    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+        const struct target *target = share_target(share, interval);
+        if (target != NULL)
+            return interval_contains(target->interval, interval);
+    }
+    return false;
+}
+
+/* An append that looked for locks just before ours were granted is recorded by nobody, but it has a pending row. */
+static bool catch_racing_appends(struct publication *publication, struct error *err)
+{
+    if (!publication->can_mark) {
+        clock_sleep_ms(APPEND_RACE_MS);
+        return true;
+    }
+    struct row_filter filter = {datasource_of(publication), .interval = publication->shares->task->interval};
+    for (size_t i = 0; i < publication->share_count; i++)
+        filter.interval = interval_umbrella(filter.interval, publication->shares[i].task->interval);
+    struct row_list pending = {0};
+    bool ok = rows_read_pending(ledger_db(publication->context->ledger), &filter, &pending, err);
+    if (ok) {
+        cJSON *segments = cJSON_CreateArray();
+        for (size_t i = 0; i < pending.count; i++) {
+            if (is_locked(publication, pending.items[i].segment.interval))
+                cJSON_AddItemToArray(segments, row_payload(&pending.items[i]));
+        }
+        ok = mark_for_upgrade(publication, segments, err);
+    }
+    row_list_free(&pending);
+    return ok;
+}
+
+/* Asks as a task that holds no lock: from the holder, Druid hides what was appended since. */
+static bool list_again(struct publication *publication, struct error *err)
+{
+    cJSON *action = new_action("segmentListUsed");
+    json_set_string(action, "dataSource", datasource_of(publication));
+    json_set_string(action, "visibility", "INCLUDING_OVERSHADOWED");
+    cJSON *intervals = json_set(action, "intervals", cJSON_CreateArray());
+    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;)
+        cJSON_AddItemToArray(intervals, json_new_string(interval_format(share->task->interval).text));
+    cJSON *stranger = new_noop(datasource_of(publication), DEFAULT_PRIORITY, 0);
+    cJSON *reply = act_as(publication, stranger, action, err);
+    bool ok = reply != NULL && row_list_add_payloads(&publication->rows, json_get(reply, "result"), err);
+    cJSON_Delete(reply);
+    cJSON_Delete(stranger);
+    return ok;
+}
+
+/* The list comes first. The other way round, an append between the two would be kept by us and by Druid. */
+static bool find_kept(struct publication *publication, struct error *err)
+{
+    struct row_list recorded = {0};
+    bool ok = list_again(publication, err) &&
+              rows_read_recorded(ledger_db(publication->context->ledger), placeholder_id(publication), &recorded, err);
+    struct map files = {0};
+    for (size_t i = 0; i < recorded.count; i++)
+        map_put(&files, recorded.items[i].file, strlen(recorded.items[i].file), &recorded.items[i]);
+    struct listing listing = listing_build(&publication->rows);
+    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;)
+        share_check(share, &listing, &files, publication->can_mark);
+    map_free(&files);
+    row_list_free(&recorded);
+    return ok;
+}
+
+static cJSON *list_locks(const struct publication *publication, struct error *err)
+{
+    return overlord_task_locks(publication->context->overlord, placeholder_id(publication), datasource_of(publication),
+                               err);
+}
+
+static const cJSON *find_lock(const cJSON *locks, const struct target *target)
+{
+    struct interval_text interval = interval_format(target->interval);
+    const cJSON *lock = locks->child;
+    while (lock != NULL && !(text_equal(json_get_string(lock, "interval", NULL), interval.text) &&
+                             text_equal(json_get_string(lock, "version", NULL), target->version)))
+        lock = lock->next;
+    return lock;
+}
+
+/* Finds a lost lock while the merged files can still be used again; after the commit is sent they can't. */
+static bool confirm_locks(struct publication *publication, struct error *err)
+{
+    const char *id = placeholder_id(publication);
+    cJSON *locks = list_locks(publication, err);
+    bool ok = locks != NULL;
+    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;) {
+        for (const struct target *target = share->targets.items;
+             ok && target < share->targets.items + share->targets.count; target++) {
+            const cJSON *lock = find_lock(locks, target);
+            if (lock == NULL)
+                ok = error_set(err, ERROR_FAILED, "%s ended before the commit; raise embedded.placeholderRunTime", id);
+            else if (json_get_bool(lock, "revoked", false))
+                share_refuse(share, SHARE_PREEMPTED, "its lock on %s was revoked",
+                             interval_format(target->interval).text);
+        }
+    }
+    cJSON_Delete(locks);
+    return ok;
+}
+
+static bool mark_kept(struct publication *publication, struct error *err)
+{
+    cJSON *segments = cJSON_CreateArray();
+    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+        for (size_t i = 0; i < share->kept.count; i++) {
+            if (!share->kept.items[i].echoed)
+                cJSON_AddItemToArray(segments, row_payload(share->kept.items[i].row));
+        }
+    }
+    return mark_for_upgrade(publication, segments, err);
+}
+
+static bool lock_targets(struct publication *publication, struct error *err)
+{
+    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+        if (!take_locks(publication, share, err))
+            return false;
+    }
+    return true;
+}
+
+bool live_prepare(struct publication *publication, struct error *err)
+{
+    static bool (*const steps[])(struct publication *, struct error *) = {
+        lock_targets, catch_racing_appends, find_kept, confirm_locks, mark_kept,
+    };
+    int64_t priority = priority_of(publication->shares->task);
+    bool may_go;
+    if (!survey(publication, priority, &may_go, err) || (may_go && !submit_placeholder(publication, priority, err)))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(steps) && may_go; i++) {
+        if (!steps[i](publication, err))
+            return false;
+        may_go = may_go_on(publication);
+    }
+    publication->ready = may_go;
+    return true;
+}
+
+/* Moves the entries of `more` to the end of `list`, and frees it. */
+static void append_all(cJSON *list, cJSON *more)
+{
+    while (more->child != NULL)
+        cJSON_AddItemToArray(list, cJSON_DetachItemViaPointer(more, more->child));
+    cJSON_Delete(more);
+}
+
+/* Druid can report success and insert nothing. */
+static bool check_inserted(const cJSON *result, const cJSON *segments, struct error *err)
+{
+    if (!json_get_bool(result, "success", false))
+        return error_set(err, ERROR_FAILED, "Druid refused the commit: %s",
+                         json_get_string(result, "errorMsg", "it gave no reason"));
+    const cJSON *inserted = json_get(result, "segments");
+    struct map ids = {0};
+    for (cJSON *row = cJSON_IsArray(inserted) ? inserted->child : NULL; row != NULL; row = row->next) {
+        const char *id = json_get_string(row, "identifier", "");
+        map_put(&ids, id, strlen(id), row);
+    }
+    bool ok = true;
+    for (const cJSON *segment = segments->child; ok && segment != NULL; segment = segment->next) {
+        const char *id = json_get_string(segment, "identifier", "");
+        ok = map_get(&ids, id, strlen(id)) != NULL || error_set(err, ERROR_FAILED, "Druid's commit left out %s", id);
+    }
+    map_free(&ids);
+    return ok;
+}
+
+/* The Overlord gives the same status for a lost lock as for any other failure. */
+static bool has_lost_locks(const struct publication *publication)
+{
+    struct error ignored;
+    cJSON *locks = list_locks(publication, &ignored);
+    bool lost = locks != NULL && locks->child == NULL;
+    for (const cJSON *lock = locks != NULL ? locks->child : NULL; lock != NULL; lock = lock->next)
+        lost = lost || json_get_bool(lock, "revoked", false);
+    cJSON_Delete(locks);
+    return lost;
+}
+
+bool live_commit(struct publication *publication, struct error *err)
+{
+    cJSON *action = new_action("segmentTransactionalReplace");
+    cJSON *segments = json_set(action, "segments", cJSON_CreateArray());
+    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+        append_all(segments, share_own_segments(share));
+        append_all(segments, share_echoed_segments(share));
+    }
+    cJSON *reply = overlord_action(publication->context->overlord, publication->placeholder, action, err);
+    if (reply == NULL && err->kind == ERROR_FAILED && has_lost_locks(publication))
+        error_set(err, ERROR_CONFLICT, "its lock was revoked or ran out just before the commit");
+    bool ok = reply != NULL && check_inserted(json_get(reply, "result"), segments, err);
+    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;)
+        share->fate = SHARE_COMMITTED;
+    cJSON_Delete(reply);
+    cJSON_Delete(action);
+    return ok;
+}
+
+/* Only a courtesy: the placeholder's end frees them too. */
+void live_release_locks(struct publication *publication)
+{
+    struct error ignored;
+    for (const struct share *share = publication->shares; share < publication->shares + publication->share_count;
+         share++) {
+        for (size_t i = 0; i < share->targets.count && share->targets.items[i].version != NULL; i++) {
+            cJSON *reply = act_as(publication, publication->placeholder,
+                                  lock_action("lockRelease", share->targets.items[i].interval), &ignored);
+            if (reply == NULL)
+                return;
+            cJSON_Delete(reply);
+        }
+    }
+}
