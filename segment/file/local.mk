@@ -10,6 +10,12 @@ libtamp_a_SOURCES += \
 	segment/file/number_dictionary.h segment/file/pair.c segment/file/pair.h segment/file/part.c \
 	segment/file/part.h segment/file/part_auto.c segment/file/part_complex.c segment/file/part_number.c \
 	segment/file/part_pair.c segment/file/part_string.c segment/file/reader.c segment/file/reader.h \
-	segment/file/slice.h segment/file/smoosh.c segment/file/smoosh.h segment/file/string_dictionary.c \
-	segment/file/string_dictionary.h segment/file/value_index.c segment/file/value_index.h segment/file/writer.c \
-	segment/file/writer.h
+	segment/file/slice.h segment/file/smoosh.c segment/file/smoosh.h segment/file/stored_column.c \
+	segment/file/string_dictionary.c segment/file/string_dictionary.h segment/file/value_index.c \
+	segment/file/value_index.h segment/file/writer.c segment/file/writer.h
+
+check_PROGRAMS += t/format/tests t/format/tool
+t_format_tests_SOURCES = \
+	t/format/cases_test.c t/format/rewrite.c t/format/rewrite.h
+t_format_tests_LDADD = $(TEST_LIBS)
+t_format_tool_SOURCES = t/format/rewrite.c t/format/rewrite.h t/format/tool.c

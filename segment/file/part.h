@@ -45,6 +45,15 @@ struct stored_column {
     struct slice null_rows; /* a bitmap; for numbers and compressed cells */
 };
 
+/* The column has its `info`, with a name, and the row count of __time. ERROR_UNSUPPORTED is a reason that starts with
+ * "it" or "its". */
+bool stored_column_parse(const struct parse_context *context, struct stored_column *column, struct error *err);
+/* Fills `values`, whose row count is set. The caller frees them, even after a failure. */
+bool stored_column_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                        struct column_values *values, struct error *err);
+bool stored_column_check_index(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
+                               struct error *err);
+
 /* A part that is being parsed. */
 struct part_input {
     const cJSON *json;
@@ -98,8 +107,7 @@ void part_put_json(struct buffer *out, cJSON *json);
 void part_put_nulls(const struct part_output *part, struct buffer *out);
 bool part_has_nulls(const struct part_output *part);
 
-/* Each kind of part has a file. A parser fills in the column and its info. ERROR_UNSUPPORTED from one is a reason that
- * starts with "it" or "its". A reader fills `values`, whose row count is set; the caller frees them either way. */
+/* Each kind of part has a file, whose functions do as those of a stored column above. */
 
 bool string_part_parse(struct part_input *part, struct error *err);
 bool null_part_parse(struct part_input *part, struct error *err);

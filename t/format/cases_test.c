@@ -1,0 +1,184 @@
+/* The reader and the writer against segments that Druid wrote. */
+#include "common/map.h"
+#include "common/text.h"
+#include "segment/file/reader.h"
+#include "segment/file/smoosh.h"
+#include "t/format/rewrite.h"
+#include "t/support/cases.h"
+
+static const struct {
+    const char *name;
+    bool keeps_rows; /* the compaction only reordered them */
+} cases[] = {
+    {"auto-scalar", true},         {"coarser-rollup", false}, {"codecs", true},
+    {"concise-bitmaps", true},     {"day-to-hour", true},     {"differing-dimensions", true},
+    {"filter-and-drop", false},    {"first-last", false},     {"float-specials", false},
+    {"front-coded", true},         {"hashed-keys", true},     {"hashed-whole-row", true},
+    {"hyper-unique", false},       {"long-encodings", true},  {"multi-block", true},
+    {"multi-value", true},         {"no-bitmap-index", true}, {"nulls", true},
+    {"overshadowed", false},       {"range-keys", true},      {"range-single", true},
+    {"rollup-numeric", false},     {"sketches", false},       {"sketches-compressed", false},
+    {"sorted-by-dimension", true}, {"type-conflict", false},  {"utf16-order", true},
+    {"wiki-hour-to-day", true},    {"wiki-merge", true},      {"zoned-granularity", false},
+};
+
+static cJSON *rows_of(const char *folder, const cJSON *payloads)
+{
+    cJSON *all = cJSON_CreateArray();
+    const cJSON *payload;
+    cJSON_ArrayForEach(payload, payloads)
+    {
+        char *segment = test_case_segment_folder(folder, payload);
+        cJSON *rows = segment == NULL ? NULL : test_segment_rows(segment);
+        while (rows != NULL && rows->child != NULL)
+            cJSON_AddItemToArray(all, cJSON_DetachItemViaPointer(rows, rows->child));
+        cJSON_Delete(rows);
+        free(segment);
+    }
+    return all;
+}
+
+static void assert_same_rows(const char *name, const cJSON *found, const cJSON *expected)
+{
+    ck_assert_int_gt(cJSON_GetArraySize(expected), 0);
+    ck_assert_int_eq(cJSON_GetArraySize(found), cJSON_GetArraySize(expected));
+    for (const cJSON *a = found->child, *b = expected->child; a != NULL; a = a->next, b = b->next) {
+        if (!test_rows_equal(a, b))
+            ck_abort_msg("%s: found %.1500s\nexpected %.1500s", name, json_print(a), json_print(b));
+    }
+}
+
+/* The same for any order of rows and of columns, and whether a null is stored or left out. */
+static uint64_t fingerprint(const cJSON *rows)
+{
+    uint64_t total = 0;
+    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+        uint64_t sum = 0;
+        for (const cJSON *value = row->child; value != NULL; value = value->next) {
+            char *printed = value->child == NULL ? NULL : json_print(value);
+            const char *text = printed != NULL ? printed : value->valuestring;
+            if (text != NULL)
+                sum += hash_bytes(text, strlen(text), hash_bytes(value->string, strlen(value->string), 0));
+            free(printed);
+        }
+        total += hash_bytes(&sum, sizeof sum, 0);
+    }
+    return total;
+}
+
+TEST_EACH(the_reader_finds_the_rows_that_druid_dumps, COUNT_OF(cases))
+{
+    const char *folder = test_case_unpack(cases[_i].name);
+    if (folder == NULL)
+        return;
+    cJSON *description = test_case_json(folder);
+    cJSON *expected = test_case_expected_rows(folder);
+    cJSON *output = rows_of(folder, json_get(description, "druid_output"));
+    assert_same_rows(cases[_i].name, output, expected);
+    cJSON_Delete(expected);
+
+    /* Some encodings occur only in inputs, of which there is no dump. */
+    cJSON *input = rows_of(folder, json_get(description, "segments"));
+    ck_assert_msg(!cases[_i].keeps_rows || fingerprint(input) == fingerprint(output), "%s", cases[_i].name);
+    cJSON_Delete(input);
+    cJSON_Delete(output);
+    cJSON_Delete(description);
+}
+
+static int64_t size_of(const char *folder)
+{
+    struct error err;
+    struct segment_reader *reader = segment_reader_open(folder, 0, &err);
+    ck_assert_ok(reader != NULL);
+    int64_t size_bytes = segment_reader_info(reader)->size_bytes;
+    segment_reader_close(reader);
+    return size_bytes;
+}
+
+TEST_EACH(a_rewritten_segment_is_at_most_a_tenth_larger_than_druids, COUNT_OF(cases))
+{
+    const char *folder = test_case_unpack(cases[_i].name);
+    if (folder == NULL)
+        return;
+    struct error err;
+    struct index_spec spec;
+    cJSON *description = test_case_json(folder);
+    const cJSON *tuning = json_get(json_get(description, "config"), "tuningConfig");
+    const cJSON *payload = json_get(description, "druid_output")->child;
+    char *druids = test_case_segment_folder(folder, payload);
+    const char *ours = test_folder();
+    ck_assert_ok(index_spec_parse(json_get(tuning, "indexSpec"), &spec, &err));
+    ck_assert_ok(rewrite_segment(druids, ours, &spec, &err));
+    ck_assert_ok(rewrite_segment(ours, NULL, NULL, &err));
+    ck_assert_int_eq(size_of(druids), json_get_int64(payload, "size", 0));
+    double ratio = (double)size_of(ours) / (double)size_of(druids);
+    ck_assert_msg(ratio <= 1.1, "%s: %.3f times Druid's size", cases[_i].name, ratio);
+    free(druids);
+    cJSON_Delete(description);
+}
+
+/* Where no compressor has a say, our bytes can be Druid's own. */
+static const struct {
+    const char *name;
+    const char *segment;
+    const char *spec;
+    const char *entry;
+} same_bytes[] = {
+    {"auto-scalar", "out/0/index", "{}", NULL},
+};
+
+TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_bytes))
+{
+    struct error err;
+    struct index_spec spec;
+    char *folder = mem_printf("%s/%s", test_case_unpack(same_bytes[_i].name), same_bytes[_i].segment);
+    const char *copy = test_folder();
+    cJSON *json = test_json("%s", same_bytes[_i].spec);
+    ck_assert_ok(index_spec_parse(json, &spec, &err) && rewrite_segment(folder, copy, &spec, &err));
+    struct smoosh druids;
+    struct smoosh ours;
+    ck_assert_ok(smoosh_open(&druids, folder, &err) && smoosh_open(&ours, copy, &err));
+    struct slice expected = smoosh_find(&druids, same_bytes[_i].entry);
+    ck_assert(expected.size > 0 && slice_equal(smoosh_find(&ours, same_bytes[_i].entry), expected));
+    smoosh_close(&druids);
+    smoosh_close(&ours);
+    cJSON_Delete(json);
+    free(folder);
+}
+
+static const struct {
+    const char *name;
+    const char *segment;
+    const char *reason;
+} declined[] = {
+    {"v10-input", "in/0/index", "it is in format v10, not v9"},
+    {"projections", "in/0/index", "it has projections"},
+    {"auto-json", "in/0/index", "it holds nested json (COMPLEX<json>)"},
+    {"auto-arrays", "out/0/index", "it holds arrays (ARRAY<"},
+};
+
+TEST_EACH(what_only_druid_reads_is_declined_with_the_reason, COUNT_OF(declined))
+{
+    struct error err;
+    char *folder = mem_printf("%s/%s", test_case_unpack(declined[_i].name), declined[_i].segment);
+    ck_assert(!rewrite_segment(folder, NULL, NULL, &err));
+    ck_assert_int_eq(err.kind, ERROR_UNSUPPORTED);
+    ck_assert_contains(err.message, declined[_i].reason);
+    free(folder);
+}
+
+TEST(columns_beside_a_variant_can_be_read)
+{
+    struct error err;
+    char *folder = mem_printf("%s/in/0/index", test_case_unpack("auto-arrays"));
+    struct segment_reader *reader = segment_reader_open(folder, 1 << 20, &err);
+    ck_assert_ok(reader != NULL);
+    ck_assert_str_eq(segment_reader_find(reader, "mixed")->unsupported, "it holds values of mixed types");
+    struct column_values times;
+    const struct segment_info *info = segment_reader_info(reader);
+    ck_assert_ok(segment_read_rows(reader, segment_reader_find(reader, TIME_COLUMN), 0, 1, &times, &err));
+    ck_assert(times.numbers[0].as_long >= info->start_ms && times.numbers[0].as_long < info->end_ms);
+    column_values_free(&times);
+    segment_reader_close(reader);
+    free(folder);
+}

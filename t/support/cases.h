@@ -1,0 +1,19 @@
+/* cases.h: the compaction cases that a real Druid wrote (t/cases/segments), and segments as JSON rows. */
+#pragma once
+
+#include "t/support/test.h"
+
+/* Unpacks a case, and returns its folder, which lives as long as the test. The wiki-* cases are not in the source tree:
+ * without the shared folder they give NULL, or fail the test if $CI is set. */
+const char *test_case_unpack(const char *name);
+/* case.json. The caller owns this tree and those below. */
+cJSON *test_case_json(const char *folder);
+/* The rows of Druid's output, as an array. */
+cJSON *test_case_expected_rows(const char *folder);
+/* The folder with the files of one of the case's payloads, unzipped if need be; NULL for a tombstone. Free it. */
+char *test_case_segment_folder(const char *folder, const cJSON *payload);
+
+/* The rows of a segment, as Druid's dump-segment prints them. */
+cJSON *test_segment_rows(const char *segment_folder);
+/* Compares rows, or any JSON. Members may come in any order, and a float equals its shortest digits. */
+bool test_rows_equal(const cJSON *a, const cJSON *b);
