@@ -1,0 +1,27 @@
+# What ./check, ./run and t/fuzz/run ask of make.
+check_PROGRAMS += tools/make-fragments
+tools_make_fragments_SOURCES = tools/make_fragments.c
+
+EXTRA_DIST += check run .clang-format .clang-tidy t/fuzz t/install \
+	tools/build tools/include-order tools/install-packages tools/jobs.sh tools/lint tools/tour
+
+.PHONY: programs programs-of-the-tour check-threaded fuzzer
+
+programs: all $(check_PROGRAMS)
+
+programs-of-the-tour: all tools/make-fragments
+
+# The test programs that start threads.
+THREADED_TESTS = t/pool/tests t/metadata/tests.pg
+
+check-threaded: $(THREADED_TESTS)
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= TESTS='$(THREADED_TESTS)'
+
+# One flag a line, for the linters that parse C.
+CLEANFILES += compile-flags
+compile-flags: Makefile
+	printf '%s\n' $(DEFS) -I$(abs_top_srcdir) $(AM_CPPFLAGS) $(AM_CFLAGS) > $@
+
+# In a build whose library is instrumented.
+fuzzer: libtamp.a
+	$(COMPILE) -fsanitize=fuzzer -o $(NAME)/fuzzer $(srcdir)/t/fuzz/$(NAME)_fuzz.c $(LDADD)
