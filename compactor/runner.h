@@ -13,7 +13,7 @@
 struct runner_context {
     struct ledger *ledger;
     struct overlord *overlord; /* NULL if none is configured */
-    int32_t max_slots;         /* the current budget, which placeholders keep to; the daemon may change it */
+    int32_t max_slots;         /* `maxSlots`, which placeholders keep to; -1 if unset. May change. */
     bool allow_untested_druid; /* for commits of our own, the audit's repairs included */
 };
 

@@ -82,7 +82,7 @@ static bool look_at_locks(struct share *share, const struct lock_list *locks, in
     return is_free || share->fate != SHARE_OPEN;
 }
 
-/* One placeholder is always allowed, or the Druid runner's tasks could keep merged files waiting for ever. */
+/* The scheduler holds one slot for placeholders. More may use what is free, by default of a tenth of the cluster. */
 static bool has_free_slot(const struct cluster *cluster, int32_t max_slots)
 {
     int64_t used = 0;
@@ -91,7 +91,7 @@ static bool has_free_slot(const struct cluster *cluster, int32_t max_slots)
         used += cluster->tasks.items[i].slots;
         any_placeholder = any_placeholder || cluster->tasks.items[i].placeholder;
     }
-    return !any_placeholder || used < max_slots;
+    return !any_placeholder || used < (max_slots >= 0 ? max_slots : cluster->capacity / 10);
 }
 
 static bool survey(struct publication *publication, int64_t priority, bool *may_go, struct error *err)
