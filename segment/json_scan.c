@@ -28,14 +28,6 @@ static bool take(struct scan *scan, char byte)
     return found;
 }
 
-char scan_peek(struct scan *scan)
-{
-    char byte;
-    while ((byte = current(scan)) <= ' ' && (byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'))
-        scan->at++;
-    return byte;
-}
-
 static bool take_token(struct scan *scan, char byte)
 {
     bool found = scan_peek(scan) == byte;
@@ -217,9 +209,13 @@ cJSON *scan_to_tree(struct span value)
 
 static int find_name(const char *text, size_t length, const char *const *names, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (names[i][0] == text[0] && strncmp(names[i], text, length) == 0 && names[i][length] == '\0')
+    for (size_t i = 0; i < count; i++) {
+        size_t same = 0;
+        while (same < length && names[i][same] == text[same])
+            same++;
+        if (same == length && names[i][same] == '\0')
             return (int)i;
+    }
     return -1;
 }
 

@@ -23,8 +23,6 @@ struct scan scan_start(struct span text);
 /* Checks that the text was valid and has been read to its end. Fails with ERROR_CORRUPT or ERROR_LIMIT. */
 bool scan_finish(struct scan *scan, struct error *err);
 
-/* Skips white space, and gives the next byte without taking it; 0 at the end and after a fault. */
-char scan_peek(struct scan *scan);
 /* Passes over the next value, and gives its text. */
 struct span scan_value(struct scan *scan);
 /* Enters the next value if it is an object. Then call scan_member() until it is false, reading one value each time. */
@@ -35,6 +33,17 @@ bool scan_member(struct scan *scan, struct span *key);
 int scan_find_key(struct span key, const char *const *names, size_t count);
 /* The tree of a value that was scanned; the caller owns it. */
 cJSON *scan_to_tree(struct span value);
+
+/* Skips white space, and gives the next byte without taking it; 0 at the end and after a fault. */
+static inline char scan_peek(struct scan *scan)
+{
+    for (; scan->at < scan->end; scan->at++) {
+        char byte = *scan->at;
+        if (byte > ' ' || (byte != ' ' && byte != '\n' && byte != '\r' && byte != '\t'))
+            return byte;
+    }
+    return '\0';
+}
 
 /* Takes `bytes` if they come next. The caller knows them to be valid at this place. */
 static inline bool scan_literally(struct scan *scan, struct span bytes)

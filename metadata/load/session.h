@@ -5,7 +5,7 @@
 #include "metadata/db.h"
 
 enum {
-    SESSION_MAX_LINKS = 16
+    SESSION_MAX_LINKS = 64
 };
 
 /* What the database has, probed anew for each load. */

@@ -99,8 +99,9 @@ def _binary(name: str) -> str:
 class Postgres:
     """A server on a free loopback port, whose superuser is `druid`. It trusts every role."""
 
-    def __init__(self, *settings: str) -> None:
-        """Each setting reads "name=value"."""
+    def __init__(self, *settings: str, keep: Path | None = None) -> None:
+        """Each setting reads "name=value". With `keep`, the files stay in that folder from one run to the next."""
+        self._keep = keep
         self.port = free_port()
         self._settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", *settings]
         self._owner = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
@@ -109,12 +110,14 @@ class Postgres:
         self._admin = Database(self.port, "postgres")
 
     def __enter__(self) -> Self:
-        self._folder = Path(tempfile.mkdtemp(prefix="tamp-pg-", dir="/tmp"))
+        self.folder = self._keep or Path(tempfile.mkdtemp(prefix="tamp-pg-", dir="/tmp"))
         try:
             if self._owner:
-                shutil.chown(self._folder, self._owner)
-            subprocess.run([_binary("initdb"), "--no-sync", "-U", "druid", "-A", "trust", "-E", "UTF8", "--locale=C",
-                            "data"], cwd=self._folder, user=self._owner, check=True, stdout=subprocess.DEVNULL)
+                shutil.chown(self.folder, self._owner)
+            if (self.folder / "data").exists():
+                self.start()
+                return self
+            self.run_tool("initdb", "--no-sync", "-U", "druid", "-A", "trust", "-E", "UTF8", "--locale=C", "data")
             self.start()
             self._admin.query("CREATE DATABASE druid_template")
             Database(self.port, "druid_template").query((SOURCE / "t" / "cases" / "druid-schema.sql").read_text())
@@ -124,14 +127,20 @@ class Postgres:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop(signal.SIGQUIT)
-        shutil.rmtree(self._folder)
+        self.stop(signal.SIGINT if self._keep else signal.SIGQUIT)
+        if not self._keep:
+            shutil.rmtree(self.folder)
+
+    def run_tool(self, name: str, *arguments: str) -> None:
+        """One of PostgreSQL's programs, in `folder` and as its owner. The server's files are in "data" there."""
+        subprocess.run([_binary(name), *arguments], cwd=self.folder, user=self._owner, check=True,
+                       stdout=subprocess.DEVNULL)
 
     def start(self) -> None:
         options = [f"--{setting}" for setting in self._settings]
-        with open(self._folder / "log", "ab") as log:
+        with open(self.folder / "log", "ab") as log:
             self._process = subprocess.Popen([_binary("postgres"), "-D", "data", "-p", str(self.port), *options],
-                                             cwd=self._folder, user=self._owner, stdout=log, stderr=log)
+                                             cwd=self.folder, user=self._owner, stdout=log, stderr=log)
         wait_until(self._answers, "PostgreSQL to start")
 
     def stop(self, how: signal.Signals = signal.SIGINT) -> None:
@@ -143,7 +152,7 @@ class Postgres:
 
     def _answers(self) -> bool:
         if self._process is None or self._process.poll() is not None:
-            raise RuntimeError(f"PostgreSQL exited: {(self._folder / 'log').read_text()}")
+            raise RuntimeError(f"PostgreSQL exited: {(self.folder / 'log').read_text()}")
         try:
             return bool(self._admin.query("SELECT 1"))
         except psycopg2.OperationalError:

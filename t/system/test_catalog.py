@@ -1,0 +1,100 @@
+"""A running tampd's catalog follows the database through failover and wraparound."""
+
+import re
+import shutil
+import signal
+from dataclasses import replace
+
+from harness.postgres import Postgres
+from harness.proxy import Proxy
+from harness.segments import chunk, day
+from harness.tamp import Tamp, tampctl
+
+
+def wait_for_days(tamp, *days):
+    def seen():
+        reply = tamp.ctl("--json", "candidates", status=None).stdout
+        return '"daemon"' in reply and set(re.findall(r'"interval": ?"([^"]+)"', reply)) == {day(n) for n in days}
+
+    tamp.daemons[-1].wait_until(seen, f"days {days} to be the candidates", 60)
+
+
+def start(tamp):
+    tamp.manage("wiki", tamp={"shadow": True})
+    tamp.start()
+
+
+def place_of(database, number):
+    return database.query("SELECT ctid, xmin::text::int8 FROM druid_segments WHERE start = %s", day(number)[:24])[0]
+
+
+def test_failover_to_a_standby_that_uses_the_same_xid_and_slot_for_another_row(tmp_path):
+    with Postgres() as primary, Postgres() as standby, Proxy(primary.port) as proxy:
+        database = primary.new_database()
+        database.insert_segments(chunk("wiki", day(1), 1))
+        standby.stop()
+        shutil.rmtree(standby.folder / "data")
+        standby.run_tool("pg_basebackup", "-D", "data", "--no-sync", "--checkpoint=fast", "-d", database.conninfo)
+        (standby.folder / "data" / "standby.signal").touch()
+        standby.start()
+
+        with Tamp(tmp_path, database.through(proxy.port)) as tamp:
+            start(tamp)
+            wait_for_days(tamp, 1)
+            database.insert_segments(chunk("wiki", day(2), 1))  # never reaches the standby
+            lost_place = place_of(database, 2)
+            wait_for_days(tamp, 1, 2)
+
+            primary.stop(signal.SIGQUIT)
+            promoted = database.through(standby.port)
+            assert "wiki" in tampctl("-d", promoted.conninfo, "--local", "status").stdout  # a standby can be read
+            promoted.query("SELECT pg_promote()")
+            while promoted.query("SELECT txid_current()")[0][0] < lost_place[1] - 1:
+                pass
+            promoted.insert_segments(chunk("wiki", day(3), 1))
+            assert place_of(promoted, 3) == lost_place
+            proxy.target_port = standby.port
+            wait_for_days(tamp, 1, 3)
+
+
+def test_polls_stay_incremental_across_xid_wraparound(tmp_path):
+    last_xid = 2**32 - 1
+    with Postgres("autovacuum=off") as server:
+        database = server.new_database()
+        database.insert_segments(chunk("wiki", day(1), 50))
+        database.query("VACUUM FREEZE")
+        server.stop()
+        first_xid = str(last_xid - 500)
+        server.run_tool("pg_resetwal", "--next-transaction-id", first_xid, "--oldest-transaction-id", first_xid, "data")
+        status_file = server.folder / "data" / "pg_xact" / "0FFF"
+        status_file.write_bytes(bytes(256 * 1024))
+        shutil.chown(status_file, server.folder.owner())
+        server.start()
+
+        with Tamp(tmp_path, database) as tamp:
+            start(tamp)
+            database.insert_segments(chunk("wiki", day(2), 1))
+            wait_for_days(tamp, 1, 2)
+            late = database.connect()
+            late.cursor().execute("BEGIN; DELETE FROM druid_segments WHERE start = %s", (day(2)[:24],))
+            database.query("DO $$ BEGIN WHILE txid_current() <= %s LOOP COMMIT; END LOOP; END $$", last_xid)
+            database.insert_segments(chunk("wiki", day(3), 1))
+            assert place_of(database, 3)[1] < 100 < place_of(database, 2)[1]
+            tamp.daemons[-1].wait_until(lambda: "\ntamp_poll_rows 1\n" in tamp.get("/metrics"), "a poll of one row")
+            wait_for_days(tamp, 1, 2, 3)
+            late.cursor().execute("COMMIT")
+            late.close()
+            wait_for_days(tamp, 1, 3)
+
+
+def test_a_wrong_password_gets_a_hint_and_is_not_shown():
+    with Postgres() as server:
+        database = server.new_database()
+        database.query("CREATE ROLE reader LOGIN PASSWORD 'right'; GRANT SELECT ON druid_segments TO reader")
+        (server.folder / "data" / "pg_hba.conf").write_text("host all druid all trust\nhost all all all scram-sha-256\n")
+        server.stop()
+        server.start()
+        conninfo = replace(database, user="reader").conninfo
+        message = tampctl("-d", f"{conninfo} password=hunter2", "--local", "status", status=1).stderr
+        assert "check the user and password" in message and "hunter2" not in message
+        tampctl("-d", f"{conninfo} password=right", "--local", "status")
