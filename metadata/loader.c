@@ -3,7 +3,7 @@
 #include "common/clock.h"
 #include "metadata/load/changes.h"
 #include "metadata/load/fetch.h"
-#include "metadata/load/settings.h"
+#include "metadata/load/side_tables.h"
 
 #include <malloc.h>
 
@@ -33,7 +33,7 @@ struct loader {
 /* What lives for one load. */
 struct load {
     struct loader *loader;
-    struct settings settings;
+    struct side_tables side;
     struct fetch fetch;
     struct {
         struct source **items;
@@ -107,7 +107,7 @@ static bool can_poll(const struct loader *loader)
 static void recall_fingerprints(struct load *load)
 {
     const struct loader *loader = load->loader;
-    const char *stamp = load->settings.indexing_states_stamp.hex;
+    const char *stamp = load->side.indexing_states_stamp.hex;
     bool still_valid = can_poll(loader) && stamp[0] != '\0' && strcmp(stamp, loader->indexing_states_stamp.hex) == 0;
     size_t cursor = 0;
     for (const struct source *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
@@ -149,14 +149,14 @@ static bool read_database(struct load *load, struct error *err)
 {
     struct loader *loader = load->loader;
     struct session *session = &loader->session;
-    if (!session_begin(session, err) || !settings_read(&load->settings, session, err))
+    if (!session_begin(session, err) || !side_tables_read(&load->side, session, err))
         return false;
     recall_fingerprints(load);
     if (!read_segments(load, err) ||
-        (load->settings.indexing_states_readable && !state_cache_resolve(load->fetch.states, session, err)))
+        (load->side.indexing_states_readable && !state_cache_resolve(load->fetch.states, session, err)))
         return false;
     loader->identity = session->schema.identity;
-    loader->indexing_states_stamp = load->settings.indexing_states_stamp;
+    loader->indexing_states_stamp = load->side.indexing_states_stamp;
     return session_end(session, err);
 }
 
@@ -210,7 +210,7 @@ static const struct catalog *make_catalog(const struct load *load, int64_t began
 {
     const struct map *sources = &load->loader->sources;
     const struct schema *schema = &load->loader->session.schema;
-    const struct settings *settings = &load->settings;
+    const struct side_tables *side = &load->side;
     const struct snapshot **snapshots = mem_alloc(sources->count, sizeof *snapshots);
     size_t cursor = 0;
     for (size_t i = 0; i < sources->count; i++)
@@ -226,15 +226,15 @@ static const struct catalog *make_catalog(const struct load *load, int64_t began
         .has_indexing_states = schema->has_indexing_states,
         .snapshots = snapshots,
         .snapshot_count = sources->count,
-        .locks = settings->locks.items,
-        .lock_count = settings->locks.count,
-        .stored_configs = settings->configs.items,
-        .stored_config_count = settings->configs.count,
-        .cluster_config = settings->cluster_config,
-        .rules = settings->rules.items,
-        .rules_count = settings->rules.count,
-        .warnings = settings->warnings.items,
-        .warning_count = settings->warnings.count,
+        .locks = side->locks.items,
+        .lock_count = side->locks.count,
+        .stored_configs = side->configs.items,
+        .stored_config_count = side->configs.count,
+        .cluster_config = side->cluster_config,
+        .rules = side->rules.items,
+        .rules_count = side->rules.count,
+        .warnings = side->warnings.items,
+        .warning_count = side->warnings.count,
     });
     free(snapshots);
     return catalog;
@@ -258,7 +258,7 @@ const struct catalog *loader_load(struct loader *loader, struct error *err)
     }
     free(load.sources.items);
     state_cache_free(load.fetch.states);
-    settings_free(&load.settings);
+    side_tables_free(&load.side);
     return catalog;
 }
 

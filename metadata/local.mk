@@ -7,7 +7,7 @@ libtamp_a_SOURCES += \
     metadata/load/copy.c metadata/load/copy.h \
     metadata/load/fetch.c metadata/load/fetch.h \
     metadata/load/session.c metadata/load/session.h \
-    metadata/load/settings.c metadata/load/settings.h \
+    metadata/load/side_tables.c metadata/load/side_tables.h \
     metadata/load/source.c metadata/load/source.h \
     metadata/load/state_cache.c metadata/load/state_cache.h \
     segment/json_scan.c segment/json_scan.h \

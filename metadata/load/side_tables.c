@@ -1,4 +1,4 @@
-#include "metadata/load/settings.h"
+#include "metadata/load/side_tables.h"
 
 #include "segment/payload.h"
 
@@ -12,35 +12,35 @@ struct table {
     const char *distinct; /* this and `clauses` keep only the rows in force */
     const char *clauses;
     /* `json` is NULL if the payload can't be parsed, and `err` then says why. False skips the row, with a warning. */
-    bool (*add)(struct settings *settings, const char *key, cJSON *json, struct error *err);
+    bool (*add)(struct side_tables *side, const char *key, cJSON *json, struct error *err);
 };
 
-static void add_config(struct settings *settings, const char *datasource, struct stored_config config)
+static void add_config(struct side_tables *side, const char *datasource, struct stored_config config)
 {
-    config.datasource = arena_strdup(&settings->arena, datasource);
-    *LIST_PUSH(&settings->configs) = config;
+    config.datasource = arena_strdup(&side->arena, datasource);
+    *LIST_PUSH(&side->configs) = config;
 }
 
-static bool add_cluster_config(struct settings *settings, const char *key, cJSON *json, struct error *err)
+static bool add_cluster_config(struct side_tables *side, const char *key, cJSON *json, struct error *err)
 {
     (void)key;
     if (!cJSON_IsObject(json))
         return json != NULL && error_set(err, ERROR_CORRUPT, "not a JSON object");
     cJSON *list = cJSON_DetachItemFromObjectCaseSensitive(json, "compactionConfigs");
-    cJSON_AddItemToArray(settings->trees, list);
-    settings->cluster_config = json;
+    cJSON_AddItemToArray(side->trees, list);
+    side->cluster_config = json;
     bool ok = true;
     for (const cJSON *config = list != NULL ? list->child : NULL; config != NULL; config = config->next) {
         const char *datasource = json_get_string(config, "dataSource", NULL);
         if (datasource != NULL)
-            add_config(settings, datasource, (struct stored_config){.config = config});
+            add_config(side, datasource, (struct stored_config){.config = config});
         else
             ok = error_set(err, ERROR_CORRUPT, "an entry of compactionConfigs has no dataSource");
     }
     return ok;
 }
 
-static bool add_supervisor(struct settings *settings, const char *key, cJSON *json, struct error *err)
+static bool add_supervisor(struct side_tables *side, const char *key, cJSON *json, struct error *err)
 {
     /* The last row of a terminated supervisor has another type. */
     if (json != NULL && !text_equal(json_get_string(json, "type", NULL), "autocompact"))
@@ -51,27 +51,27 @@ static bool add_supervisor(struct settings *settings, const char *key, cJSON *js
         config.config = spec;
     else
         config.problem =
-            arena_printf(&settings->arena, "supervisor %s: %s", key, json != NULL ? "it has no spec" : err->message);
-    add_config(settings, json_get_string(spec, "dataSource", key + strlen(SUPERVISOR_PREFIX)), config);
+            arena_printf(&side->arena, "supervisor %s: %s", key, json != NULL ? "it has no spec" : err->message);
+    add_config(side, json_get_string(spec, "dataSource", key + strlen(SUPERVISOR_PREFIX)), config);
     return true;
 }
 
-static bool add_rules(struct settings *settings, const char *key, cJSON *json, struct error *err)
+static bool add_rules(struct side_tables *side, const char *key, cJSON *json, struct error *err)
 {
     if (!cJSON_IsArray(json))
         return json != NULL && error_set(err, ERROR_CORRUPT, "not a JSON array");
-    *LIST_PUSH(&settings->rules) = (struct stored_rules){arena_strdup(&settings->arena, key), json};
+    *LIST_PUSH(&side->rules) = (struct stored_rules){arena_strdup(&side->arena, key), json};
     return true;
 }
 
-static bool add_lock(struct settings *settings, const char *key, cJSON *json, struct error *err)
+static bool add_lock(struct side_tables *side, const char *key, cJSON *json, struct error *err)
 {
     (void)key;
     struct lock lock;
-    if (json == NULL || !lock_parse(json, &settings->arena, &lock, err))
+    if (json == NULL || !lock_parse(json, &side->arena, &lock, err))
         return false;
     if (!lock.revoked)
-        *LIST_PUSH(&settings->locks) = lock;
+        *LIST_PUSH(&side->locks) = lock;
     return true;
 }
 
@@ -90,7 +90,7 @@ static const struct table rules_table = {
 static const struct table locks_table = {"tasklocks", "id", "lock_payload", "", "ORDER BY 1", add_lock};
 
 /* Runs `sql` so that a missing grant or column leaves `*rows` NULL and the transaction usable. */
-static bool query_optional(struct settings *settings, struct db *db, const char *suffix, const char *sql,
+static bool query_optional(struct side_tables *side, struct db *db, const char *suffix, const char *sql,
                            struct db_rows **rows, struct error *err)
 {
     *rows = db_query(db, DB_NO_PARAMS, err, "SAVEPOINT optional; %s", sql);
@@ -98,12 +98,12 @@ static bool query_optional(struct settings *settings, struct db *db, const char 
         return true;
     const char *table = db_table(db, suffix);
     if (err->kind == ERROR_DENIED)
-        *LIST_PUSH(&settings->warnings) = arena_printf(
-            &settings->arena, "table %s may not be read, and counts as empty; run: GRANT SELECT ON %s TO %s", table,
-            table, db_identifier(db, db_user(db)));
+        *LIST_PUSH(&side->warnings) =
+            arena_printf(&side->arena, "table %s may not be read, and counts as empty; run: GRANT SELECT ON %s TO %s",
+                         table, table, db_identifier(db, db_user(db)));
     else if (err->kind == ERROR_NOT_FOUND)
-        *LIST_PUSH(&settings->warnings) = arena_printf(
-            &settings->arena, "table %s is not as Druid makes it, and counts as empty: %s", table, err->message);
+        *LIST_PUSH(&side->warnings) = arena_printf(
+            &side->arena, "table %s is not as Druid makes it, and counts as empty: %s", table, err->message);
     else
         return false;
     return db_execute(db, DB_NO_PARAMS, err, "ROLLBACK TO optional");
@@ -122,54 +122,53 @@ static cJSON *parse_payload(const struct db_rows *rows, size_t row, struct error
     return json;
 }
 
-static bool read_table(struct settings *settings, struct db *db, const struct table *table, struct error *err)
+static bool read_table(struct side_tables *side, struct db *db, const struct table *table, struct error *err)
 {
     const char *name = db_table(db, table->suffix);
     const char *sql = arena_printf(
-        &settings->arena, "SELECT %s %s, CASE WHEN octet_length(%s) <= %d THEN %s END FROM %s %s", table->distinct,
+        &side->arena, "SELECT %s %s, CASE WHEN octet_length(%s) <= %d THEN %s END FROM %s %s", table->distinct,
         table->key, table->payload, PAYLOAD_MAX_BYTES, table->payload, name, table->clauses);
     struct db_rows *rows;
-    if (!query_optional(settings, db, table->suffix, sql, &rows, err))
+    if (!query_optional(side, db, table->suffix, sql, &rows, err))
         return false;
     for (size_t row = 0; rows != NULL && row < db_row_count(rows); row++) {
         const char *key = db_text(rows, row, 0) != NULL ? db_text(rows, row, 0) : "";
         struct error why;
         cJSON *json = parse_payload(rows, row, &why);
-        cJSON_AddItemToArray(settings->trees, json);
-        if (!table->add(settings, key, json, &why))
-            *LIST_PUSH(&settings->warnings) =
-                arena_printf(&settings->arena, "table %s, row %s: %s", name, key, why.message);
+        cJSON_AddItemToArray(side->trees, json);
+        if (!table->add(side, key, json, &why))
+            *LIST_PUSH(&side->warnings) = arena_printf(&side->arena, "table %s, row %s: %s", name, key, why.message);
     }
     db_rows_free(rows);
     return true;
 }
 
 /* The stamp works as an outline does for the segments (see changes.h). Without xmins, only the grant is tried. */
-static bool stamp_indexing_states(struct settings *settings, const struct session *session, struct error *err)
+static bool stamp_indexing_states(struct side_tables *side, const struct session *session, struct error *err)
 {
     struct db *db = session->links[0];
     bool has_places = session->schema.indexing_states_have_places;
-    const char *sql = arena_printf(&settings->arena, "SELECT %s, count(fingerprint), count(payload) FROM %s WHERE used",
+    const char *sql = arena_printf(&side->arena, "SELECT %s, count(fingerprint), count(payload) FROM %s WHERE used",
                                    has_places ? "concat('xmins ', sum(hash_array_extended(ARRAY[xmin], 0)))" : "NULL",
                                    db_table(db, "indexingstates"));
     struct db_rows *rows;
-    if (!query_optional(settings, db, "indexingstates", sql, &rows, err))
+    if (!query_optional(side, db, "indexingstates", sql, &rows, err))
         return false;
-    settings->indexing_states_readable = rows != NULL;
+    side->indexing_states_readable = rows != NULL;
     if (rows != NULL && has_places)
-        settings->indexing_states_stamp = text_sha256(db_text(rows, 0, 0), strlen(db_text(rows, 0, 0)));
+        side->indexing_states_stamp = text_sha256(db_text(rows, 0, 0), strlen(db_text(rows, 0, 0)));
     db_rows_free(rows);
     return true;
 }
 
 /* Druid uses its list or its supervisors, never both. Without the key, supervisors are the default from release 37.
  * Releases 31 and 32 choose by a property that SQL can't see, so there either kind may be at work. */
-static void mark_active(struct settings *settings, const struct schema *schema)
+static void mark_active(struct side_tables *side, const struct schema *schema)
 {
-    const cJSON *choice = json_get(settings->cluster_config, "useSupervisors");
+    const cJSON *choice = json_get(side->cluster_config, "useSupervisors");
     bool list_works = cJSON_IsBool(choice) ? cJSON_IsFalse(choice) : !schema->has_indexing_states;
-    for (size_t i = 0; i < settings->configs.count; i++) {
-        struct stored_config *config = &settings->configs.items[i];
+    for (size_t i = 0; i < side->configs.count; i++) {
+        struct stored_config *config = &side->configs.items[i];
         config->active = config->supervisor ? config->active && !cJSON_IsFalse(choice) : list_works;
     }
 }
@@ -182,28 +181,28 @@ static int compare_configs(const void *left, const void *right)
     return order != 0 ? order : a->supervisor - b->supervisor;
 }
 
-bool settings_read(struct settings *settings, const struct session *session, struct error *err)
+bool side_tables_read(struct side_tables *side, const struct session *session, struct error *err)
 {
     const struct schema *schema = &session->schema;
     struct db *db = session->links[0];
-    settings->trees = cJSON_CreateArray();
-    if ((schema->has_config && !read_table(settings, db, &config_table, err)) ||
-        (schema->has_supervisors && !read_table(settings, db, &supervisors_table, err)) ||
-        (schema->has_rules && !read_table(settings, db, &rules_table, err)) ||
-        (schema->has_task_locks && !read_table(settings, db, &locks_table, err)) ||
-        (schema->has_indexing_states && !stamp_indexing_states(settings, session, err)))
+    side->trees = cJSON_CreateArray();
+    if ((schema->has_config && !read_table(side, db, &config_table, err)) ||
+        (schema->has_supervisors && !read_table(side, db, &supervisors_table, err)) ||
+        (schema->has_rules && !read_table(side, db, &rules_table, err)) ||
+        (schema->has_task_locks && !read_table(side, db, &locks_table, err)) ||
+        (schema->has_indexing_states && !stamp_indexing_states(side, session, err)))
         return false;
-    mark_active(settings, schema);
-    mem_sort(settings->configs.items, settings->configs.count, sizeof *settings->configs.items, compare_configs);
+    mark_active(side, schema);
+    mem_sort(side->configs.items, side->configs.count, sizeof *side->configs.items, compare_configs);
     return true;
 }
 
-void settings_free(struct settings *settings)
+void side_tables_free(struct side_tables *side)
 {
-    free(settings->configs.items);
-    free(settings->rules.items);
-    free(settings->warnings.items);
-    free(settings->locks.items);
-    cJSON_Delete(settings->trees);
-    arena_free(&settings->arena);
+    free(side->configs.items);
+    free(side->rules.items);
+    free(side->warnings.items);
+    free(side->locks.items);
+    cJSON_Delete(side->trees);
+    arena_free(&side->arena);
 }

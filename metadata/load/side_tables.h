@@ -1,4 +1,4 @@
-/* settings.h: Druid's small tables, read whole at each load: compaction configs, supervisors, rules and locks.
+/* side_tables.h: Druid's small tables, read whole at each load: compaction configs, supervisors, rules and locks.
  * A table that is absent counts as empty. One that can't be read, or a row that can't, gives a warning. */
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "metadata/load/session.h"
 
 /* Start zeroed. The lists are as `struct catalog` describes them. */
-struct settings {
+struct side_tables {
     struct {
         struct stored_config *items;
         size_t count, capacity;
@@ -30,5 +30,5 @@ struct settings {
     struct arena arena;
 };
 
-bool settings_read(struct settings *settings, const struct session *session, struct error *err);
-void settings_free(struct settings *settings);
+bool side_tables_read(struct side_tables *side, const struct session *session, struct error *err);
+void side_tables_free(struct side_tables *side);
