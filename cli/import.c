@@ -63,9 +63,7 @@ bool command_import(struct inquiry *inquiry, struct error *err)
 {
     if (!inquiry_knows_database(inquiry, err))
         return false;
-    struct loader *loader = loader_new(&inquiry->config->database);
-    const struct catalog *catalog = loader_load(loader, err);
-    loader_free(loader);
+    const struct catalog *catalog = loader_load_once(&inquiry->config->database, err);
     if (catalog == NULL)
         return false;
     /* One of them may be that the role can't read the configs at all. */

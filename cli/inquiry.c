@@ -17,7 +17,11 @@ bool inquiry_begin(struct inquiry *inquiry, const struct arguments *arguments, s
         /* No daemon can be known to read the database that -d names. */
         .skip_daemon = arguments_have(arguments, OPTION_LOCAL) || arguments->conninfo != NULL,
     };
-    return inquiry->config != NULL;
+    if (inquiry->config == NULL)
+        return false;
+    /* A package installs a config that manages nothing, which must not spoil a first look with -d. */
+    inquiry->stored_configs = !chosen && arguments->conninfo != NULL && inquiry->config->policy_count == 0;
+    return true;
 }
 
 void inquiry_end(struct inquiry *inquiry)
@@ -41,7 +45,7 @@ static bool stream_local(struct inquiry *inquiry, const struct view_query *query
     if (!inquiry_knows_database(inquiry, err))
         return false;
     if (inquiry->local == NULL)
-        inquiry->local = local_new(inquiry->config, inquiry->config->file == NULL);
+        inquiry->local = local_new(inquiry->config, inquiry->stored_configs);
     struct view_source source;
     if (!local_read(inquiry->local, query->kind, &source, err))
         return false;

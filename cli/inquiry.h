@@ -7,6 +7,7 @@
 struct inquiry {
     const struct arguments *arguments;
     const struct config *config;
+    bool stored_configs; /* judge by the configs that Druid has stored */
     bool skip_daemon;
     bool told_of_fallback;
     struct local *local; /* NULL until it is needed */

@@ -1,4 +1,7 @@
-EXTRA_PROGRAMS += tampctl
+sbin_PROGRAMS += tampd
+tampd_SOURCES = cli/tampd.c
+
+bin_PROGRAMS += tampctl
 tampctl_SOURCES = \
 	cli/arguments.c cli/arguments.h \
 	cli/check.c \
@@ -11,3 +14,6 @@ tampctl_SOURCES = \
 	cli/show.h cli/show_candidates.c cli/show_status.c cli/show_tasks.c \
 	cli/steer.c \
 	cli/tampctl.c
+
+dist_man_MANS += man/tampctl.1 man/tampd.8
+EXTRA_DIST += cli/.clang-format

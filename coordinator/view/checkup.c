@@ -51,9 +51,7 @@ void checkup_config(struct checkup *checkup, const struct config *config)
 static const struct catalog *check_catalog(struct checkup *checkup, const struct config *config, const struct db *db)
 {
     struct error err = {0};
-    struct loader *loader = loader_new(&config->database);
-    const struct catalog *catalog = loader_load(loader, &err);
-    loader_free(loader);
+    const struct catalog *catalog = loader_load_once(&config->database, &err);
     if (catalog == NULL) {
         add_failure(checkup, "database", &err, "check database.tableBase, and the role's SELECT grants");
         return NULL;

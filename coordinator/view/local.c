@@ -121,7 +121,9 @@ static bool read_plan(struct local *local, struct error *err)
 {
     if (!read_history_if_allowed(local, err))
         return false;
-    const struct catalog *catalog = loader_load(local->loader, err);
+    /* Most callers read only once, and need not pay for what makes later reads cheap. */
+    const struct catalog *catalog =
+        local->plan == NULL ? loader_load_once(&local->config->database, err) : loader_load(local->loader, err);
     if (catalog == NULL)
         return false;
     build_plan(local, catalog);

@@ -10,8 +10,8 @@ struct local *local_new(const struct config *config, bool stored_configs);
 /* Accepts NULL. */
 void local_free(struct local *local);
 
-/* Reads what a view of this kind needs; a later call fetches only what has changed. A plan can do without the Overlord
- * and without a grant on the ledger, with a warning. `source` is valid until the next call. */
+/* Reads what a view of this kind needs; repeated calls come to fetch only what has changed. A plan can do without the
+ * Overlord and without a grant on the ledger, with a warning. `source` is valid until the next call. */
 bool local_read(struct local *local, enum view_kind kind, struct view_source *source, struct error *err);
 
 /* What the Overlord says about the config's datasources, from a call that gives up sooner than the daemon's would.

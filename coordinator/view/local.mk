@@ -11,3 +11,8 @@ libtamp_a_SOURCES += \
 	coordinator/view/strips.c \
 	coordinator/view/tasks.c \
 	coordinator/view/view.c coordinator/view/view.h
+
+check_PROGRAMS += t/view/tests
+TESTS += t/view/tests
+t_view_tests_SOURCES = t/view/metrics_test.c t/view/spelling_test.c t/view/view_test.c
+t_view_tests_LDADD = $(TEST_LIBS)

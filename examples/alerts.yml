@@ -1,0 +1,69 @@
+# Prometheus alert rules for tampd. Add this file to `rule_files`; the scrape job is taken to be named "tamp".
+# A standby reports the same backlog as the leader, so the rules about the backlog look at the leader alone.
+groups:
+  - name: tamp
+    rules:
+      - alert: TampNoLeader
+        expr: absent(tamp_leader{job="tamp"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No tampd is leading, so nothing is being compacted.
+          description: See whether tampd runs and reaches its ledger, with "tampctl check --live".
+
+      - alert: TampAuditFinding
+        expr: tamp_audit_findings > 0 and on (instance) tamp_leader == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The audit after a task on {{ $labels.datasource }} found rows or segments amiss."
+          description: '"tampctl tasks" shows the finding, and "tampctl retry" clears it.'
+
+      - alert: TampConnectionDown
+        expr: tamp_connection_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.connection }} connection of {{ $labels.instance }} is down."
+          description: '"tampctl check --live" names the cause.'
+
+      - alert: TampSnapshotStale
+        expr: tamp_snapshot_age_seconds > 900
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} last read the segments {{ $value | humanizeDuration }} ago."
+          description: Its verdicts are out of date. Raise the threshold if pollPeriod is this long.
+
+      - alert: TampOutage
+        expr: tamp_outage == 1 and on (instance) tamp_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Unrelated tasks keep failing, so the fault is probably the cluster's.
+          description: '"tampctl tasks" shows the errors. Compaction resumes by itself once a probe succeeds.'
+
+      - alert: TampConfigBroken
+        expr: tamp_config_errors > 0 or tamp_config_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The config of {{ $labels.instance }} has errors."
+          description: '"tampctl check" gives the file and line.'
+
+      - alert: TampIntervalsStuck
+        expr: tamp_intervals{verdict=~"quarantined|error|unsafe"} > 0 and on (instance) tamp_leader == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} intervals of {{ $labels.datasource }} have the verdict {{ $labels.verdict }}."
+          description: '"tampctl candidates" gives the reasons.'
+
+      - alert: TampBacklogOld
+        expr: >-
+          tamp_oldest_due_age_seconds > 2 * 86400
+          and on (instance, datasource) tamp_shadow == 0
+          and on (instance) tamp_leader == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "Data of {{ $labels.datasource }} that came {{ $value | humanizeDuration }} ago is still due."
+          description: Compaction is not keeping up. See "tampctl status", and raise maxSlots or the weight.
