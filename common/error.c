@@ -21,7 +21,7 @@ static void compose(struct error *err, const char *format, va_list arguments, co
     char text[sizeof err->message];
     vsnprintf(text, sizeof text, format, arguments);
     size_t length = strlen(text);
-    if (tail != NULL && length + 3 < sizeof text)
+    if (*tail != '\0' && length + 3 < sizeof text)
         snprintf(text + length, sizeof text - length, ": %.*s", (int)(sizeof text - length - 3), tail);
     memcpy(err->message, text, strlen(text) + 1);
 }
@@ -30,7 +30,7 @@ void error_fill(struct error *err, enum error_kind kind, const char *format, ...
 {
     va_list arguments;
     va_start(arguments, format);
-    compose(err, format, arguments, NULL);
+    compose(err, format, arguments, "");
     va_end(arguments);
     err->kind = kind;
     err->hint[0] = '\0';

@@ -17,7 +17,11 @@ static void enlist(struct crew *crew, struct runner *runner, const char *name)
 bool crew_open(struct crew *crew, const struct config *config, struct ledger *ledger, struct overlord *overlord,
                struct error *err)
 {
-    *crew = (struct crew){.context = {.ledger = ledger, .overlord = overlord}, .retry_after_ms = -1};
+    *crew = (struct crew){.context = {.ledger = ledger,
+                                      .overlord = overlord,
+                                      .max_slots = config->max_slots,
+                                      .allow_untested_druid = config->embedded.allow_untested_druid},
+                          .retry_after_ms = -1};
     if (overlord != NULL)
         enlist(crew, druid_runner_new(&crew->context), "the Druid runner");
     if (config->deep_storage.type == STORAGE_NONE)

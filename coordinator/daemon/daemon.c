@@ -3,7 +3,7 @@
 
 #include "coordinator/daemon/cycle.h"
 #include "coordinator/daemon/notify.h"
-#include "coordinator/daemon/settings.h"
+#include "coordinator/daemon/reload.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -48,7 +48,7 @@ static void reload(struct daemon *daemon)
     struct cycle *cycle = &daemon->cycle;
     notify_send("RELOADING=1");
     struct error err;
-    const struct config *config = settings_read(daemon->options->config_path, cycle->config, &err);
+    const struct config *config = reload_config(daemon->options->config_path, cycle->config, &err);
     if (config != NULL) {
         cycle_reconfigure(cycle, config);
         cycle->health.reload_error = (struct error){0};
@@ -188,7 +188,7 @@ bool daemon_run(const struct daemon_options *options, bool *threads_remain, stru
     *threads_remain = false;
     if (!catch_signals(&daemon, err))
         return false;
-    const struct config *config = settings_read(options->config_path, NULL, err);
+    const struct config *config = reload_config(options->config_path, NULL, err);
     bool ok = config != NULL && cycle_open(&daemon.cycle, config, err) && serve(&daemon, err);
     notify_send("STOPPING=1");
     api_stop(daemon.cycle.api);

@@ -7,7 +7,7 @@ libtamp_a_SOURCES += \
 	coordinator/daemon/notify.c coordinator/daemon/notify.h \
 	coordinator/daemon/progress.c coordinator/daemon/progress.h \
 	coordinator/daemon/retry.c coordinator/daemon/retry.h \
-	coordinator/daemon/settings.c coordinator/daemon/settings.h \
+	coordinator/daemon/reload.c coordinator/daemon/reload.h \
 	coordinator/daemon/term.c coordinator/daemon/term.h \
 	coordinator/daemon/tracker.c coordinator/daemon/tracker.h \
 	coordinator/daemon/worker.c coordinator/daemon/worker.h

@@ -142,6 +142,7 @@ static bool lead(struct tracker *tracker, const struct config *config, struct er
 
 static bool use_ledger(struct tracker *tracker, const struct config *config, struct error *err)
 {
+    tracker->term.crew.context.max_slots = config->max_slots;
     if (term_is_open(&tracker->term))
         return ledger_confirm_lead(tracker->ledger, err) && term_obey(&tracker->term, &tracker->orders.decision, err) &&
                lead(tracker, config, err);

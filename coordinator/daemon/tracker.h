@@ -47,7 +47,7 @@ struct tracker {
 };
 
 void tracker_init(struct tracker *tracker);
-/* Takes a `struct tracker`. */
-void tracker_step(void *tracker);
+/* `argument` is the tracker. */
+void tracker_step(void *argument);
 /* Gives up the lead. Druid's tasks go on, for the next leader to adopt. */
 void tracker_close(struct tracker *tracker);

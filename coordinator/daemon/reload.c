@@ -1,4 +1,4 @@
-#include "coordinator/daemon/settings.h"
+#include "coordinator/daemon/reload.h"
 
 static bool check_reloadable(const struct config *current, const struct config *next, struct error *err)
 {
@@ -25,7 +25,7 @@ static bool check_overlord(const struct config *config, struct error *err)
     return true;
 }
 
-const struct config *settings_read(const char *path, const struct config *current, struct error *err)
+const struct config *reload_config(const char *path, const struct config *current, struct error *err)
 {
     const struct config *config = config_load(path, NULL, err);
     if (config == NULL || (current != NULL && !check_reloadable(current, config, err)) ||
