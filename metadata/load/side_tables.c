@@ -161,15 +161,14 @@ static bool stamp_indexing_states(struct side_tables *side, const struct session
     return true;
 }
 
-/* Druid uses its list or its supervisors, never both. Without the key, supervisors are the default from release 37.
- * Releases 31 and 32 choose by a property that SQL can't see, so there either kind may be at work. */
-static void mark_active(struct side_tables *side, const struct schema *schema)
+/* Druid uses its list or its supervisors, never both. Without the key, the choice rests on the release or on a property
+ * that SQL can't see, and it is safer to take either kind to be at work. */
+static void mark_active(struct side_tables *side)
 {
     const cJSON *choice = json_get(side->cluster_config, "useSupervisors");
-    bool list_works = cJSON_IsBool(choice) ? cJSON_IsFalse(choice) : !schema->has_indexing_states;
     for (size_t i = 0; i < side->configs.count; i++) {
         struct stored_config *config = &side->configs.items[i];
-        config->active = config->supervisor ? config->active && !cJSON_IsFalse(choice) : list_works;
+        config->active = config->supervisor ? config->active && !cJSON_IsFalse(choice) : !cJSON_IsTrue(choice);
     }
 }
 
@@ -192,7 +191,7 @@ bool side_tables_read(struct side_tables *side, const struct session *session, s
         (schema->has_task_locks && !read_table(side, db, &locks_table, err)) ||
         (schema->has_indexing_states && !stamp_indexing_states(side, session, err)))
         return false;
-    mark_active(side, schema);
+    mark_active(side);
     mem_sort(side->configs.items, side->configs.count, sizeof *side->configs.items, compare_configs);
     return true;
 }

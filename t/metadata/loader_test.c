@@ -231,13 +231,11 @@ TEST(stored_configs_know_whether_druid_acts_on_them)
              " ('kafka', '', '{\"type\":\"kafka\"}')",
              list);
     const struct catalog *catalog = fixture_poll(&fixture);
-    assert_configs(catalog, "a-A+b-C-E+");
+    assert_configs(catalog, "a+A+b+C-E+");
     ck_assert_int_eq(json_get_int64(catalog->stored_configs[2].config, "taskPriority", 0), 9007199254740993);
     ck_assert_ptr_null(catalog->stored_configs[4].config);
     ck_assert_contains(catalog->stored_configs[4].problem, "autocompact__e");
 
-    test_sql(fixture.db, "DROP TABLE druid_indexingstates");
-    assert_configs(fixture_poll(&fixture), "a+A+b+C-E+");
     test_sql(fixture.db, "UPDATE druid_config SET payload = '{%s,\"useSupervisors\":false,\"engine\":\"native\"}'",
              list);
     assert_configs(fixture_poll(&fixture), "a+A-b+C-E-");
