@@ -15,3 +15,5 @@ libtamp_a_SOURCES += \
 	compactor/publish/share.c compactor/publish/share.h \
 	metadata/publish/rows.c metadata/publish/rows.h \
 	metadata/publish/sandbox.c metadata/publish/sandbox.h
+
+EXTRA_DIST += bench/drain t/soak/appenders
