@@ -22,7 +22,7 @@ void emit_comment(struct buffer *out, const char *text)
         }
         buffer_add_char(out, ' ');
         for (size_t i = 0; i < length; i++)
-            buffer_add_char(out, text[i] >= ' ' && text[i] <= '~' ? text[i] : (char)'?');
+            buffer_add(out, text[i] >= ' ' && text[i] <= '~' ? &text[i] : "?", 1);
         column += 1 + length;
         text += length + strspn(text + length, " ");
     }
