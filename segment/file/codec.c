@@ -5,8 +5,10 @@
 #include <lz4.h>
 #include <zstd.h>
 
+/* Druid uses each library's slowest settings. On typical data they take ten times as long as these and save a few
+ * percent, since dictionaries and bitmaps, which no codec touches, are most of a segment. */
 enum {
-    ZSTD_LEVEL = 7,
+    ZSTD_LEVEL = 3,
 };
 
 bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struct error *err)

@@ -15,7 +15,9 @@ libtamp_a_SOURCES += \
 	segment/file/value_index.h segment/file/writer.c segment/file/writer.h
 
 check_PROGRAMS += t/format/tests t/format/tool
+TESTS += t/format/tests
 t_format_tests_SOURCES = \
-	t/format/cases_test.c t/format/rewrite.c t/format/rewrite.h
+	t/format/archive_test.c t/format/cases_test.c t/format/damage_test.c t/format/layout_test.c t/format/rewrite.c \
+	t/format/rewrite.h t/format/round_trip_test.c t/format/sample.c t/format/sample.h
 t_format_tests_LDADD = $(TEST_LIBS)
 t_format_tool_SOURCES = t/format/rewrite.c t/format/rewrite.h t/format/tool.c

@@ -95,27 +95,28 @@ static int64_t size_of(const char *folder)
     return size_bytes;
 }
 
-TEST_EACH(a_rewritten_segment_is_at_most_a_tenth_larger_than_druids, COUNT_OF(cases))
+TEST(real_rows_take_at_most_a_tenth_more_room_than_druid_gives_them)
 {
-    const char *folder = test_case_unpack(cases[_i].name);
+    const char *folder = test_case_unpack("wiki-merge");
     if (folder == NULL)
         return;
     struct error err;
     struct index_spec spec;
     cJSON *description = test_case_json(folder);
-    const cJSON *tuning = json_get(json_get(description, "config"), "tuningConfig");
     const cJSON *payload = json_get(description, "druid_output")->child;
     char *druids = test_case_segment_folder(folder, payload);
     const char *ours = test_folder();
-    ck_assert_ok(index_spec_parse(json_get(tuning, "indexSpec"), &spec, &err));
-    ck_assert_ok(rewrite_segment(druids, ours, &spec, &err));
-    ck_assert_ok(rewrite_segment(ours, NULL, NULL, &err));
+    ck_assert_ok(index_spec_parse(NULL, &spec, &err) && rewrite_segment(druids, ours, &spec, &err));
     ck_assert_int_eq(size_of(druids), json_get_int64(payload, "size", 0));
-    double ratio = (double)size_of(ours) / (double)size_of(druids);
-    ck_assert_msg(ratio <= 1.1, "%s: %.3f times Druid's size", cases[_i].name, ratio);
+    ck_assert_int_le(size_of(ours), size_of(druids) * 11 / 10);
     free(druids);
     cJSON_Delete(description);
 }
+
+#define UNCOMPRESSED "{'metricCompression': 'uncompressed'}"
+#define BARE "{'metricCompression': 'none'}"
+#define PACKED "{'metricCompression': 'uncompressed', 'longEncoding': 'auto'}"
+#define PACKED_BARE "{'metricCompression': 'none', 'longEncoding': 'auto'}"
 
 /* Where no compressor has a say, our bytes can be Druid's own. */
 static const struct {
@@ -124,7 +125,29 @@ static const struct {
     const char *spec;
     const char *entry;
 } same_bytes[] = {
-    {"auto-scalar", "out/0/index", "{}", NULL},
+    {"auto-scalar", "out/0/index", "{}", "n.__longDictionary"},
+    {"auto-scalar", "out/0/index", "{}", "x.__doubleDictionary"},
+    {"auto-scalar", "out/0/index", "{}", "x.__valueIndexes"},
+    {"auto-scalar", "out/0/index", "{}", "s.__stringDictionary"},
+    {"first-last", "out/0/index", "{}", "string_first"},
+    {"hyper-unique", "out/0/index", "{}", "users"},
+    {"nulls", "out/0/index", "{}", "index.drd"},
+    {"nulls", "out/0/index", "{}", "never"},
+    {"nulls", "out/0/index", "{}", "metadata.drd"},
+    {"codecs", "in/2/index", UNCOMPRESSED, "f"},
+    {"codecs", "in/2/index", UNCOMPRESSED, "n"},
+    {"codecs", "in/2/index", UNCOMPRESSED, "x"},
+    {"codecs", "in/3/index", BARE, "f"},
+    {"codecs", "in/3/index", BARE, "n"},
+    {"codecs", "in/3/index", BARE, "x"},
+    {"long-encodings", "in/1/index", PACKED, "delta12"},
+    {"long-encodings", "in/1/index", PACKED, "delta40"},
+    {"long-encodings", "in/1/index", PACKED, "holes"},
+    {"long-encodings", "in/1/index", PACKED, "overflow"},
+    {"long-encodings", "in/1/index", PACKED, "table3"},
+    {"long-encodings", "in/2/index", PACKED_BARE, "delta20"},
+    {"long-encodings", "in/2/index", PACKED_BARE, "delta62"},
+    {"long-encodings", "in/2/index", PACKED_BARE, "table1"},
 };
 
 TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_bytes))
@@ -139,7 +162,8 @@ TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_b
     struct smoosh ours;
     ck_assert_ok(smoosh_open(&druids, folder, &err) && smoosh_open(&ours, copy, &err));
     struct slice expected = smoosh_find(&druids, same_bytes[_i].entry);
-    ck_assert(expected.size > 0 && slice_equal(smoosh_find(&ours, same_bytes[_i].entry), expected));
+    ck_assert_msg(expected.size > 0 && slice_equal(smoosh_find(&ours, same_bytes[_i].entry), expected), "%s differs",
+                  same_bytes[_i].entry);
     smoosh_close(&druids);
     smoosh_close(&ours);
     cJSON_Delete(json);

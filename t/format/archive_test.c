@@ -1,0 +1,144 @@
+#include "common/file.h"
+#include "segment/file/archive.h"
+#include "segment/file/bytes.h"
+#include "t/format/sample.h"
+#include "t/support/test.h"
+
+#include <zip.h>
+
+enum {
+    MAX_BYTES = 1 << 24,
+    ZEROS_BYTES = 3 << 20,
+    /* From the start of a local header, and of a central one. */
+    LOCAL_SIZE_AT = 22,
+    CENTRAL_SIZE_AT = 24,
+};
+
+static struct buffer read_whole(const char *path)
+{
+    struct error err;
+    struct buffer bytes = {0};
+    ck_assert_ok(file_read(path, MAX_BYTES, &bytes, &err));
+    return bytes;
+}
+
+static bool same_contents(const char *a, const char *b)
+{
+    struct buffer first = read_whole(a);
+    struct buffer second = read_whole(b);
+    bool same = slice_equal(slice_of_buffer(&first), slice_of_buffer(&second));
+    buffer_free(&first);
+    buffer_free(&second);
+    return same;
+}
+
+static size_t count_files(const char *folder)
+{
+    struct error err;
+    struct file_list files = {0};
+    ck_assert_ok(file_list_read(folder, &files, &err));
+    size_t count = files.count;
+    file_list_free(&files);
+    return count;
+}
+
+/* A zip of one file of zeros. */
+static char *zip_of_zeros(const char *name, size_t size)
+{
+    char *path = mem_printf("%s/index.zip", test_folder());
+    zip_t *zip = zip_open(path, ZIP_CREATE, NULL);
+    ck_assert_int_eq(zip_file_add(zip, name, zip_source_buffer(zip, mem_alloc(size, 1), size, 1), 0), 0);
+    ck_assert_int_eq(zip_close(zip), 0);
+    return path;
+}
+
+TEST(a_segment_packs_into_the_same_zip_every_time_and_unpacks_unchanged)
+{
+    struct error err;
+    struct sample sample;
+    struct index_spec spec = sample_spec(0);
+    sample_make(&sample, 1, 100);
+    const char *folder = sample_write(&sample, &spec);
+    const char *unpacked = test_folder();
+    char *first = arena_printf(&sample.arena, "%s/index.zip", test_folder());
+    char *second = arena_printf(&sample.arena, "%s/index.zip", test_folder());
+    ck_assert_ok(archive_pack(folder, first, &err) && archive_unpack(first, unpacked, MAX_BYTES, &err));
+    setenv("TZ", "XXX-9", 1);
+    ck_assert_ok(archive_pack(unpacked, second, &err));
+    ck_assert(same_contents(first, second));
+    ck_assert(same_contents(arena_printf(&sample.arena, "%s/00000.smoosh", folder),
+                            arena_printf(&sample.arena, "%s/00000.smoosh", unpacked)));
+    ck_assert_uint_eq(count_files(unpacked), 4);
+    arena_free(&sample.arena);
+}
+
+static const char *const escaping_names[] = {"../escaped", "a/../../escaped", "..", "folder/file", "..\\escaped"};
+
+TEST_EACH(a_path_outside_the_folder_is_refused, COUNT_OF(escaping_names))
+{
+    struct error err;
+    char *zip = zip_of_zeros(escaping_names[_i], 1);
+    const char *outer = test_folder();
+    char *folder = mem_printf("%s/inner", outer);
+    ck_assert_ok(file_make_folders(folder, &err));
+    ck_assert(!archive_unpack(zip, folder, MAX_BYTES, &err) && err.kind == ERROR_CORRUPT);
+    ck_assert_contains(err.message, escaping_names[_i]);
+    ck_assert_contains(err.message, zip);
+    ck_assert(count_files(outer) == 1 && count_files(folder) == 0);
+    free(folder);
+    free(zip);
+}
+
+TEST(a_zip_that_inflates_past_the_limit_writes_nothing)
+{
+    struct error err;
+    char *zip = zip_of_zeros("00000.smoosh", ZEROS_BYTES);
+    const char *folder = test_folder();
+    ck_assert(!archive_unpack(zip, folder, ZEROS_BYTES - 1, &err) && err.kind == ERROR_LIMIT);
+    ck_assert_uint_eq(count_files(folder), 0);
+    ck_assert_ok(archive_unpack(zip, folder, ZEROS_BYTES, &err));
+    free(zip);
+}
+
+TEST(a_zip_that_understates_its_size_is_stopped_there)
+{
+    struct error err;
+    char *zip = zip_of_zeros("f", ZEROS_BYTES);
+    struct buffer bytes = read_whole(zip);
+    store_le((uint8_t *)bytes.data + LOCAL_SIZE_AT, 100, 4);
+    store_le((uint8_t *)memmem(bytes.data, bytes.size, "PK\1\2", 4) + CENTRAL_SIZE_AT, 100, 4);
+    ck_assert_ok(file_write(zip, bytes.data, bytes.size, &err));
+    const char *folder = test_folder();
+    ck_assert(!archive_unpack(zip, folder, 1000, &err) && err.kind == ERROR_CORRUPT);
+    char *path = mem_printf("%s/f", folder);
+    ck_assert_ok(file_read(path, 100, &bytes, &err));
+    buffer_free(&bytes);
+    free(path);
+    free(zip);
+}
+
+TEST(a_truncated_or_changed_zip_never_gives_other_bytes)
+{
+    static const char zeros[500];
+    struct error err;
+    char *zip = zip_of_zeros("f", sizeof zeros);
+    struct buffer bytes = read_whole(zip);
+    for (size_t at = 0; at < bytes.size; at++) {
+        const char *folder = test_folder();
+        ck_assert_ok(file_write(zip, bytes.data, at, &err));
+        ck_assert(!archive_unpack(zip, folder, MAX_BYTES, &err) && err.kind == ERROR_CORRUPT);
+
+        bytes.data[at] ^= 0x10;
+        ck_assert_ok(file_write(zip, bytes.data, bytes.size, &err));
+        bytes.data[at] ^= 0x10;
+        struct file_list files = {0};
+        if (archive_unpack(zip, folder, MAX_BYTES, &err) && file_list_read(folder, &files, &err)) {
+            struct buffer read = read_whole(files.items[0]);
+            ck_assert(read.size == sizeof zeros && memcmp(read.data, zeros, sizeof zeros) == 0);
+            buffer_free(&read);
+        }
+        file_list_free(&files);
+    }
+    buffer_free(&bytes);
+    free(zip);
+}
