@@ -241,7 +241,8 @@ static void plan_chunk(const struct sampling *sampling, const struct sample *sam
     shards = rule->rounds_up ? ceil(shards) : round(shards);
     chunk->shard_count = (uint32_t)MIN_OF(MAX_OF(shards, 1), ROUTING_MAX_SHARDS + 1);
     if (rule->kind == PARTITIONING_RANGE)
-        choose_boundaries(sampling->routing, chunk, samples, count, (double)rule->max_rows * rate * margin);
+        choose_boundaries(sampling->routing, chunk, samples, count,
+                          rule->rounds_up ? (double)rule->rows_per_segment * rate * margin : INFINITY);
 }
 
 static void plan_chunks(const struct sampling *sampling)
@@ -264,10 +265,13 @@ static int64_t choose_rates(const struct sampling *sampling)
 {
     const struct routing *routing = sampling->routing;
     double rows_per_segment = (double)sampling->merger->recipe.partitions.rows_per_segment, expected = 0;
+    int64_t free_bytes =
+        sampling->merger->job->limits.memory_bytes - merger_fixed_bytes(sampling->merger, routing->routed_row_count);
+    double in_all = (double)MIN_OF(SAMPLES_IN_ALL, free_bytes / 2 / SAMPLE_BYTES);
     for (size_t i = 0; i < routing->chunks.count; i++) {
         double row_count = (double)routing->chunks.items[i].row_count;
         double wanted =
-            MAX_OF(SAMPLES_IN_ALL / (double)routing->chunks.count, SAMPLES_PER_SHARD * row_count / rows_per_segment);
+            MAX_OF(in_all / (double)routing->chunks.count, SAMPLES_PER_SHARD * row_count / rows_per_segment);
         sampling->rates[i] = row_count > rows_per_segment ? MIN_OF(wanted / row_count, 1) : 0;
         expected += sampling->rates[i] * row_count;
     }

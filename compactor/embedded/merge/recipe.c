@@ -212,7 +212,7 @@ static bool read_range(struct recipe *recipe, const cJSON *spec, struct error *e
     rule->kind = PARTITIONING_RANGE;
     rule->rounds_up = target_rows == 0;
     rule->rows_per_segment = MIN_OF(rule->rounds_up ? max_rows : target_rows, INT32_MAX);
-    rule->max_rows = rule->rounds_up ? rule->rows_per_segment : rule->rows_per_segment * 3 / 2;
+
     rule->assumes_grouped = json_get_bool(spec, "assumeGrouped", false);
 
     set_positive_or_null(rule->json, "targetRowsPerSegment", target_rows);

@@ -32,9 +32,9 @@ struct output_column_list {
 struct partition_rule {
     enum partitioning kind;
     int64_t rows_per_segment; /* 0 with a fixed `bucket_count` */
-    int64_t max_rows;         /* range: what a segment should not pass, unless one key fills it */
-    bool rounds_up;           /* rows / rows_per_segment gives the count of segments: rounded up, or to the nearest */
-    int64_t bucket_count;     /* hashed: numShards, or 0 */
+
+    bool rounds_up;       /* rows / rows_per_segment gives the count of segments: rounded up, or to the nearest */
+    int64_t bucket_count; /* hashed: numShards, or 0 */
     bool assumes_grouped;
     const char **dimensions;
     size_t dimension_count;

@@ -1,0 +1,274 @@
+/* Declines, limits, pieces, damage and verification. */
+#include "common/file.h"
+#include "common/text.h"
+#include "t/merge/support.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define COLUMNS "city:string n:long total:longSum"
+#define FIRST_ID "d_2024-03-01T00:00:00.000Z_2024-03-02T00:00:00.000Z_1"
+#define MIB (INT64_C(1) << 20)
+
+static cJSON *two_small_segments(void)
+{
+    cJSON *payloads = cJSON_CreateArray();
+    add_segment(payloads, DAY_ONE, COLUMNS,
+                test_json("[{'__time':1,'city':'Accra','n':1,'total':5},{'__time':3,'city':'+7','n':3,'total':6}]"),
+                false);
+    add_segment(payloads, DAY_ONE, COLUMNS, test_json("[{'__time':1,'city':'Accra','n':1,'total':7}]"), false);
+    return payloads;
+}
+
+static struct trial run_failing(struct trial trial, const char *task_text, cJSON *payloads)
+{
+    cJSON *task = test_json("%s", task_text);
+    ck_assert_msg(!trial_run(&trial, task, payloads), "%s succeeded", task_text);
+    cJSON_Delete(task);
+    cJSON_Delete(payloads);
+    return trial;
+}
+
+#define FILTER(text) "{'transformSpec':{'filter':" text "}}"
+#define PARTITIONS(text) "{'tuningConfig':{'partitionsSpec':" text "}}"
+
+static const struct decline {
+    bool needs_files; /* else merge_accepts() knows */
+    const char *task;
+    const char *reason;
+} declines[] = {
+    {false, "{'projections':[{'name':'p'}]}", "projections"},
+    {false, "{'context':{'buildV10':true}}", "v10"},
+    {false, "{'dimensionsSpec':{'dimensions':[]}}", "discovery"},
+    {false, "{'dimensionsSpec':{'dimensions':['city'],'useSchemaDiscovery':true}}", "useSchemaDiscovery"},
+    {false, "{'dimensionsSpec':{'dimensions':[{'name':'j','type':'json'}]}}", "dimension \"j\": the type \"json\""},
+    {false, "{'dimensionsSpec':{'dimensions':[{'name':'city','maxStringLength':3}]}}", "maxStringLength"},
+    {false, "{'dimensionsSpec':{'dimensions':['city',{'name':'__time','type':'long'}]}}", "forceSegmentSortByTime"},
+    {false, "{'metricsSpec':[{'type':'filtered','name':'m'}]}", "the aggregator \"filtered\""},
+    {false, "{'metricsSpec':[{'type':'longSum','name':'m','expression':'n + 1'}]}", "fieldName"},
+    {false, "{'metricsSpec':[{'type':'longLast','name':'m','fieldName':'n','timeColumn':'n'}]}", "timeColumn"},
+    {false, FILTER("{'type':'not','field':{'type':'regex','dimension':'city','pattern':'A'}}"), "the filter \"regex\""},
+    {false, FILTER("{'type':'selector','dimension':'city','extractionFn':{'type':'lower'}}"), "extractionFn"},
+    {false, FILTER("{'type':'bound','dimension':'city','lower':'a','ordering':'strlen'}"), "orderings"},
+    {false, FILTER("{'type':'equals','column':'n','matchValueType':'LONG','matchValue':1.5}"), "1.5 as a LONG"},
+    {false, "{'granularitySpec':{'segmentGranularity':'MONTH'}}", "crosses the edge"},
+    {true, FILTER("{'type':'bound','dimension':'city','lower':'5','ordering':'numeric'}"),
+     "segment " FIRST_ID ": column \"city\""},
+    {true, "{'dimensionsSpec':{'dimensions':[{'name':'city','type':'long'}]}}", "no plain number"},
+    {true, "{'metricsSpec':[{'type':'count','name':'n'}]}", "column \"n\" is named twice"},
+    {true, "{'metricsSpec':[{'type':'thetaSketch','name':'t','fieldName':'city'}]}", "building sketches"},
+    {true, PARTITIONS("{'type':'range','targetRowsPerSegment':1,'partitionDimensions':['n']}"), "no string"},
+    {true, PARTITIONS("{'type':'hashed','numShards':2,'partitionDimensions':['total']}"), "no dimension"},
+};
+
+TEST_EACH(what_cannot_be_done_exactly_is_declined, COUNT_OF(declines))
+{
+    struct trial trial = run_failing((struct trial){.interval = DAY_ONE}, declines[_i].task, two_small_segments());
+    ck_assert_contains(trial.err.message, declines[_i].reason);
+    ck_assert_int_eq(trial.err.kind, ERROR_UNSUPPORTED);
+    ck_assert(trial.accepted == declines[_i].needs_files);
+}
+
+TEST(inputs_that_disagree_are_declined)
+{
+    static const char *const pairs[][3] = {
+        {"a:long", "a:double", "column \"a\" has conflicting types"},
+        {"a:string", "a:long", "may lose values"},
+        {"a:longSum", "a:longMax", "conflicts with another segment's longSum"},
+        {"a:long", "a:longSum", "named twice"},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        cJSON *payloads = cJSON_CreateArray();
+        add_segment(payloads, DAY_ONE, pairs[i][0], test_json("[{'__time':1}]"), false);
+        add_segment(payloads, DAY_ONE, pairs[i][1], test_json("[{'__time':1,'a':2}]"), false);
+        struct trial trial = run_failing((struct trial){0}, "{}", payloads);
+        ck_assert_contains(trial.err.message, pairs[i][2]);
+        ck_assert_int_eq(trial.err.kind, ERROR_UNSUPPORTED);
+    }
+}
+
+TEST(a_chunk_left_without_rows_gets_a_tombstone)
+{
+    cJSON *payloads = two_small_segments(), *task = test_json(FILTER("{'type':'null','column':'city'}"));
+    struct trial trial = {0};
+    ck_assert(trial_run(&trial, task, payloads));
+    ck_assert_int_eq(cJSON_GetArraySize(trial.outputs), 1);
+    ck_assert_str_eq(json_get_string(json_get(trial.outputs->child, "shardSpec"), "type", ""), "tombstone");
+    ck_assert_str_eq(json_get_string(trial.outputs->child, "interval", ""), DAY_ONE);
+    ck_assert_int_eq(trial.totals.rows_filtered, 3);
+    trial_free(&trial);
+    cJSON_Delete(task);
+    cJSON_Delete(payloads);
+}
+
+TEST(damage_is_blamed_on_its_segment)
+{
+    cJSON *payloads = two_small_segments();
+    char *path = mem_printf("%s/00000.smoosh", payload_path(payloads->child->next));
+    ck_assert_int_eq(truncate(path, 100), 0);
+    free(path);
+    struct trial trial = run_failing((struct trial){0}, "{}", payloads);
+    ck_assert_contains(trial.err.message, "segment " FIRST_ID "_1: ");
+    ck_assert_int_eq(trial.err.kind, ERROR_CORRUPT);
+
+    payloads = cJSON_CreateArray();
+    add_segment(payloads, DAY_ONE, "", test_json("[{'__time':-1}]"), false);
+    trial = run_failing((struct trial){0}, "{}", payloads);
+    ck_assert_contains(trial.err.message, "segment " FIRST_ID ": the time of row 0 lies outside its interval");
+}
+
+static cJSON *many_rows(void)
+{
+    cJSON *payloads = cJSON_CreateArray();
+    for (int64_t input = 0; input < 4; input++) {
+        cJSON *rows = cJSON_CreateArray();
+        for (int64_t n = input; n < 8000; n += 4)
+            cJSON_AddItemToArray(
+                rows, test_json("{'__time':%d,'city':'c%d','n':%d,'total':1}", (int)n * 5000, (int)n % 1000, (int)n));
+        add_segment(payloads, DAY_ONE, COLUMNS, rows, false);
+    }
+    return payloads;
+}
+
+static const char *const cuttable_tasks[] = {
+    PARTITIONS("{'type':'dynamic','maxRowsPerSegment':900}"),
+    PARTITIONS("{'type':'hashed','numShards':9,'partitionDimensions':['city']}"),
+    PARTITIONS("{'type':'range','targetRowsPerSegment':900,'partitionDimensions':['city']}"),
+    "{'granularitySpec':{'segmentGranularity':'HOUR','rollup':true}}",
+};
+
+TEST_EACH(little_memory_gives_as_many_segments_in_more_pieces, COUNT_OF(cuttable_tasks))
+{
+    cJSON *payloads = many_rows(), *task = test_json("%s", cuttable_tasks[_i]);
+    struct trial roomy = {0}, tight = {.limits = {1, 12 * MIB + 600000, 0}},
+                 threaded = {.limits = {6, 12 * MIB + 600000, 0}};
+    ck_assert(trial_run(&roomy, task, payloads));
+    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
+    ck_assert(trial_run(&threaded, task, payloads));
+    ck_assert_int_eq(roomy.totals.spills, 0);
+    ck_assert_int_gt(tight.totals.spills, 0);
+    ck_assert_int_eq(tight.totals.segments_out, roomy.totals.segments_out);
+    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&threaded));
+
+    bool *is_seen = mem_alloc(8000, sizeof *is_seen);
+    cJSON *rows = trial_rows(&tight);
+    for (const cJSON *row = rows->child; row != NULL; row = row->next)
+        is_seen[json_get_int64(row, "n", 0)] = true;
+    ck_assert(cJSON_GetArraySize(rows) == 8000 && memchr(is_seen, false, 8000) == NULL);
+    /* Dynamic partitioning then cuts by arrival, and range partitioning by a smaller sample. */
+    ck_assert(_i == 0 || _i == 2 || trial_digest(&tight) == trial_digest(&roomy));
+    free(is_seen);
+    cJSON *trees[] = {rows, task, payloads, roomy.outputs, tight.outputs, threaded.outputs};
+    for (size_t i = 0; i < COUNT_OF(trees); i++)
+        cJSON_Delete(trees[i]);
+}
+
+static const struct excess {
+    struct merge_limits limits;
+    const char *task;
+    const char *reason;
+    const char *hint;
+} excesses[] = {
+    {{.memory_bytes = MIB}, "{}", "opening the segments needs about", "embedded.memory"},
+    {{.memory_bytes = 12 * MIB + 600000}, "{}", "merging needs about", "embedded.memory"},
+    {{.memory_bytes = 12 * MIB + 600000},
+     PARTITIONS("{'type':'hashed','numShards':1}"),
+     "merging a partition",
+     "smaller partitions"},
+    {{.scratch_bytes = 10000}, "{}", "scratch space", "embedded.scratchSize"},
+    {{0}, PARTITIONS("{'type':'hashed','numShards':1000000}"), "more than 100000 partitions", ""},
+    {{0}, "{'granularitySpec':{'segmentGranularity':{'type':'duration','duration':10}}}", "time chunks", ""},
+};
+
+TEST_EACH(what_exceeds_a_limit_is_declined, COUNT_OF(excesses))
+{
+    struct trial trial = run_failing((struct trial){.limits = excesses[_i].limits}, excesses[_i].task, many_rows());
+    ck_assert_contains(trial.err.message, excesses[_i].reason);
+    ck_assert_contains(trial.err.hint, excesses[_i].hint);
+    ck_assert_int_eq(trial.err.kind, ERROR_LIMIT);
+    ck_assert_int_eq(trial.totals.bytes_out, 0);
+}
+
+static void watch_progress(void *trial, const struct merge_progress *progress)
+{
+    (void)trial;
+    static double last_fraction;
+    ck_assert(progress->fraction >= last_fraction && progress->fraction <= 1);
+    last_fraction = progress->fraction;
+}
+
+TEST(every_stage_counts_its_work)
+{
+    cJSON *payloads = two_small_segments(), *task = test_json("{'granularitySpec':{'rollup':true}}");
+    struct trial trial = {.on_progress = watch_progress};
+    ck_assert(trial_run(&trial, task, payloads));
+    for (size_t stage = 0; stage < MERGE_STAGE_COUNT; stage++) {
+        const struct stage_stats *stats = &trial.totals.stages[stage];
+        ck_assert_msg(stats->items > 0 && stats->wall_ns > 0 && stats->cpu_ns > 0, "%s",
+                      merge_stage_name((enum merge_stage)stage));
+    }
+    ck_assert(trial.totals.fraction == 1);
+    ck_assert_int_eq(trial.totals.rows_combined, 1);
+    ck_assert_int_eq(trial.totals.bytes_in,
+                     json_get_int64(payloads->child, "size", 0) + json_get_int64(payloads->child->next, "size", 0));
+    ck_assert_int_eq(trial.totals.bytes_out, json_get_int64(trial.outputs->child, "size", 0));
+    trial_free(&trial);
+    cJSON_Delete(task);
+    cJSON_Delete(payloads);
+}
+
+#define ROW(time, city, n, total) "{'__time':" #time ",'city':'" city "','n':" #n ",'total':" #total "}"
+
+/* Well-formed segments to put in the place of the written one. A NULL reason marks the right rows. */
+static const struct forgery {
+    bool rollup;
+    const char *rows;
+    const char *reason;
+} forgeries[] = {
+    {false, ROW(1, "Accra", 1, 7) "," ROW(1, "Accra", 1, 5) "," ROW(3, "+7", 3, 6), NULL},
+    {false, ROW(1, "Accra", 1, 5) "," ROW(3, "+7", 3, 6), "has 2 rows"},
+    {false, ROW(1, "Accra", 1, 5) "," ROW(1, "Accra", 1, 5) "," ROW(3, "+7", 3, 6), "checksum"},
+    {false, ROW(1, "Accra", 1, 5) "," ROW(1, "Accrb", 1, 7) "," ROW(3, "+7", 3, 6), "checksum"},
+    /* Each column holds the right values, but two rows have traded one. */
+    {false, ROW(1, "Accra", 1, 5) "," ROW(1, "Accra", 3, 7) "," ROW(3, "+7", 1, 6), "checksum"},
+    {false, ROW(1, "Accra", 5, 1) "," ROW(1, "Accra", 1, 7) "," ROW(3, "+7", 3, 6), "checksum"},
+    {false, ROW(3, "+7", 3, 6) "," ROW(1, "Accra", 1, 5) "," ROW(1, "Accra", 1, 7), "out of order"},
+    {true, ROW(1, "Accra", 1, 12) "," ROW(3, "+7", 3, 6), NULL},
+    {true, ROW(1, "Accra", 1, 7) "," ROW(3, "+7", 3, 6), "the total of metric \"total\""},
+    {true, ROW(1, "+7", 1, 12) "," ROW(3, "Accra", 3, 6), "checksum"},
+};
+
+static const char *forged_folder;
+
+static void swap_in_forgery(void *context, const struct merge_progress *progress)
+{
+    if (progress->stage != MERGE_STAGE_VERIFY || forged_folder == NULL)
+        return;
+    struct error err;
+    char *written = mem_printf("%s/out-0", ((struct trial *)context)->scratch_folder);
+    ck_assert_ok(file_remove_tree(written, &err));
+    ck_assert_int_eq(rename(forged_folder, written), 0);
+    forged_folder = NULL;
+    free(written);
+}
+
+TEST_EACH(verification_passes_only_the_right_rows, COUNT_OF(forgeries))
+{
+    const struct forgery *forgery = &forgeries[_i];
+    cJSON *forged = cJSON_CreateArray(), *payloads = two_small_segments();
+    cJSON *task = test_json("{'granularitySpec':{'rollup':%s}}", forgery->rollup ? "true" : "false");
+    forged_folder = payload_path(add_segment(forged, DAY_ONE, COLUMNS, test_json("[%s]", forgery->rows), false));
+    struct trial trial = {.on_progress = swap_in_forgery};
+    ck_assert(trial_run(&trial, task, payloads) == (forgery->reason == NULL));
+    ck_assert_ptr_null(forged_folder);
+    if (forgery->reason != NULL) {
+        ck_assert_contains(trial.err.message, "verification failed");
+        ck_assert_contains(trial.err.message, forgery->reason);
+        ck_assert_int_eq(trial.err.kind, ERROR_FAILED);
+        ck_assert_int_eq(trial.totals.stages[MERGE_STAGE_PUSH].items, 0);
+    }
+    trial_free(&trial);
+    cJSON_Delete(task);
+    cJSON_Delete(payloads);
+    cJSON_Delete(forged);
+}

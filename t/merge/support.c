@@ -1,0 +1,294 @@
+#include "t/merge/support.h"
+
+#include "common/arena.h"
+#include "common/file.h"
+#include "common/map.h"
+#include "common/text.h"
+#include "compactor/embedded/merge/aggregator.h"
+#include "segment/file/writer.h"
+
+#include <stdio.h>
+
+const char *payload_path(const cJSON *payload)
+{
+    return json_get_string(json_get(payload, "loadSpec"), "path", NULL);
+}
+
+struct interval interval_of_text(const char *text)
+{
+    struct error err;
+    struct interval interval;
+    ck_assert_ok(interval_parse(text, strlen(text), &interval, &err));
+    return interval;
+}
+
+static int compare_slices(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}
+
+static void fill_strings(struct arena *arena, const char *name, const cJSON *rows, struct dictionary *dictionary,
+                         struct column_values *values)
+{
+    struct {
+        struct slice *items;
+        size_t count;
+        size_t capacity;
+    } texts = {0};
+    uint32_t *offsets = arena_alloc(arena, values->row_count + 1, sizeof *offsets), *end = offsets;
+    bool has_lists = false;
+    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+        const cJSON *value = json_get(row, name);
+        has_lists |= cJSON_IsArray(value);
+        if (!cJSON_IsArray(value))
+            *LIST_PUSH(&texts) = slice_of_text(cJSON_GetStringValue(value));
+        for (const cJSON *item = cJSON_IsArray(value) ? value->child : NULL; item != NULL; item = item->next)
+            *LIST_PUSH(&texts) = slice_of_text(cJSON_GetStringValue(item));
+        *++end = (uint32_t)texts.count;
+    }
+    values->offsets = has_lists ? offsets : NULL;
+
+    /* Null is in it whether or not a row uses it, as an empty list needs. */
+    dictionary->values = arena_alloc(arena, texts.count + 1, sizeof *dictionary->values);
+    dictionary->count = 1;
+    struct slice *sorted = arena_copy(arena, texts.items, texts.count, sizeof *sorted);
+    mem_sort(sorted, texts.count, sizeof *sorted, compare_slices);
+    for (size_t i = 0; i < texts.count; i++)
+        if (!slice_equal(sorted[i], dictionary->values[dictionary->count - 1]))
+            dictionary->values[dictionary->count++] = sorted[i];
+    values->ids = arena_alloc(arena, texts.count, sizeof *values->ids);
+    for (size_t i = 0; i < texts.count; i++) {
+        const struct slice *found =
+            bsearch(&texts.items[i], dictionary->values, dictionary->count, sizeof *found, compare_slices);
+        values->ids[i] = (uint32_t)(found - dictionary->values);
+    }
+    free(texts.items);
+}
+
+static void fill_numbers(struct arena *arena, const struct column_schema *schema, const cJSON *rows,
+                         struct column_values *values)
+{
+    int64_t base = text_equal(schema->name, TIME_COLUMN) ? DAY_ONE_MS : 0;
+    values->numbers = arena_alloc(arena, values->row_count, sizeof *values->numbers);
+    values->nulls = arena_alloc(arena, values->row_count, sizeof *values->nulls);
+    size_t at = 0;
+    for (const cJSON *row = rows->child; row != NULL; row = row->next, at++) {
+        double value = json_get_double(row, schema->name, 0);
+        values->nulls[at] = json_get(row, schema->name) == NULL;
+        if (schema->type == COLUMN_LONG)
+            values->numbers[at].as_long = base + json_get_int64(row, schema->name, 0);
+        else
+            values->numbers[at].as_double = schema->type == COLUMN_FLOAT ? (float)value : value;
+    }
+}
+
+static void add_column(struct segment_writer *writer, const struct index_spec *spec, struct column_schema schema,
+                       const cJSON *rows)
+{
+    struct error err;
+    struct arena arena = {0};
+    struct dictionary dictionary = {0};
+    struct column_values values = {.row_count = (size_t)cJSON_GetArraySize(rows)};
+    if (schema.type == COLUMN_STRING)
+        fill_strings(&arena, schema.name, rows, &dictionary, &values);
+    else
+        fill_numbers(&arena, &schema, rows, &values);
+    struct encoded_column *encoded =
+        column_encode(&schema, schema.type == COLUMN_STRING ? &dictionary : NULL, &values, spec, &err);
+    ck_assert_ok(encoded != NULL && segment_writer_add(writer, encoded, &err));
+    encoded_column_free(encoded);
+    arena_free(&arena);
+}
+
+/* Adds a metric's aggregator to the metadata. */
+static struct column_schema schema_of(const char *name, const char *type, cJSON *aggregators)
+{
+    static const char *const types[] = {"string", "long", "float", "double"};
+    bool is_auto = text_starts_with(type, "auto");
+    int found = text_find(type + (is_auto ? 4 : 0), types, COUNT_OF(types));
+    if (found >= 0)
+        return (struct column_schema){.name = name,
+                                      .type = (enum column_type)found,
+                                      .is_dimension = true,
+                                      .is_auto = is_auto,
+                                      .has_bitmaps = found == COLUMN_STRING && !is_auto};
+    struct error err;
+    struct aggregator aggregator;
+    cJSON *json = test_json("{'type':'%s','name':'%s','fieldName':'%s'}", type, name, name);
+    cJSON_AddItemToArray(aggregators, json);
+    ck_assert_ok(aggregator_read(json, &aggregator, &err));
+    struct column_schema schema = aggregator_column(&aggregator);
+    schema.name = name;
+    aggregator_free(&aggregator);
+    return schema;
+}
+
+static int64_t write_segment(const char *folder, struct interval interval, const char *columns, const cJSON *rows,
+                             bool rollup)
+{
+    struct error err;
+    struct index_spec spec;
+    ck_assert_ok(index_spec_parse(NULL, &spec, &err));
+    struct segment_writer *writer = segment_writer_new(folder, &spec, &err);
+    ck_assert_ok(writer != NULL);
+    cJSON *metadata = test_json("{'rollup':%s,'queryGranularity':{'type':'none'}}", rollup ? "true" : "false");
+    cJSON *aggregators = json_set(metadata, "aggregators", cJSON_CreateArray());
+    add_column(writer, &spec, (struct column_schema){.name = TIME_COLUMN, .type = COLUMN_LONG}, rows);
+
+    const char *dimensions[32];
+    size_t dimension_count = 0;
+    char *words = mem_strdup(columns), *rest = NULL;
+    for (char *name = strtok_r(words, ": ", &rest); name != NULL; name = strtok_r(NULL, ": ", &rest)) {
+        struct column_schema schema = schema_of(name, strtok_r(NULL, ": ", &rest), aggregators);
+        if (schema.is_dimension)
+            dimensions[dimension_count++] = name;
+        add_column(writer, &spec, schema, rows);
+    }
+    int64_t size_bytes;
+    ck_assert_ok(segment_writer_finish(writer, dimensions, dimension_count, interval.start_ms, interval.end_ms,
+                                       metadata, &size_bytes, &err));
+    segment_writer_free(writer);
+    cJSON_Delete(metadata);
+    free(words);
+    return size_bytes;
+}
+
+cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, bool rollup)
+{
+    static unsigned made;
+    char *folder = mem_printf("%s/made-%u/", test_folder(), made++);
+    cJSON *payload =
+        test_json("{'dataSource':'d','interval':'%s','version':'1','loadSpec':{'type':'local','path':'%s'},"
+                  "'shardSpec':{'type':'numbered','partitionNum':%d,'partitions':0},'binaryVersion':9}",
+                  interval, folder, cJSON_GetArraySize(payloads));
+    json_set_int64(payload, "size", write_segment(folder, interval_of_text(interval), columns, rows, rollup));
+    cJSON_AddItemToArray(payloads, payload);
+    cJSON_Delete(rows);
+    free(folder);
+    return payload;
+}
+
+static struct interval interval_of(const cJSON *payload)
+{
+    return interval_of_text(json_get_string(payload, "interval", ""));
+}
+
+/* Takes each later version out of the payload's interval. Those come in ascending order. */
+static struct merge_input find_visible(struct arena *arena, const cJSON *payload, const cJSON *payloads)
+{
+    struct interval rest = interval_of(payload),
+                    *visible = arena_alloc(arena, (size_t)cJSON_GetArraySize(payloads) + 1, sizeof *visible);
+    size_t count = 0;
+    for (const cJSON *other = payloads->child; other != NULL; other = other->next) {
+        if (strcmp(json_get_string(other, "version", ""), json_get_string(payload, "version", "")) <= 0 ||
+            !interval_overlaps(interval_of(other), rest))
+            continue;
+        if (rest.start_ms < interval_of(other).start_ms)
+            visible[count++] = (struct interval){rest.start_ms, interval_of(other).start_ms};
+        rest.start_ms = interval_of(other).end_ms;
+    }
+    if (rest.start_ms < rest.end_ms)
+        visible[count++] = rest;
+    return (struct merge_input){payload, visible, count};
+}
+
+bool trial_run(struct trial *trial, const cJSON *task, const cJSON *payloads)
+{
+    static unsigned runs;
+    struct error err;
+    struct arena arena = {0};
+    struct merge_input *inputs = arena_alloc(&arena, (size_t)cJSON_GetArraySize(payloads), sizeof *inputs);
+    snprintf(trial->scratch_folder, sizeof trial->scratch_folder, "%s/scratch-%u", test_folder(), ++runs);
+    ck_assert_ok(file_make_folders(trial->scratch_folder, &err));
+    struct merge_job job = {
+        .task_id = arena_printf(&arena, "task_%u", runs),
+        .datasource = "d",
+        .interval = trial->interval != NULL ? interval_of_text(trial->interval) : INTERVAL_ETERNITY,
+        .task = task,
+        .inputs = inputs,
+        .limits = {trial->limits.threads != 0 ? trial->limits.threads : 2,
+                   trial->limits.memory_bytes != 0 ? trial->limits.memory_bytes : 1 << 30,
+                   trial->limits.scratch_bytes != 0 ? trial->limits.scratch_bytes : 1 << 30},
+        .storage = storage_open(&(struct storage_options){.type = STORAGE_LOCAL, .directory = test_folder()}, &err),
+        .scratch_folder = trial->scratch_folder,
+        .on_progress = trial->on_progress,
+        .context = trial,
+    };
+    for (const cJSON *payload = payloads->child; payload != NULL; payload = payload->next)
+        if (interval_overlaps(interval_of(payload), job.interval))
+            inputs[job.input_count++] = find_visible(&arena, payload, payloads);
+    trial->accepted = merge_accepts(&job, &err);
+    trial->outputs = merge_run(&job, &trial->totals, &trial->err);
+    storage_close(job.storage);
+    arena_free(&arena);
+    return trial->outputs != NULL;
+}
+
+void move_items(cJSON *to, cJSON *from)
+{
+    while (from->child != NULL)
+        cJSON_AddItemToArray(to, cJSON_DetachItemViaPointer(from, from->child));
+    cJSON_Delete(from);
+}
+
+cJSON *output_rows(const cJSON *payload)
+{
+    return payload_path(payload) != NULL ? test_segment_rows(payload_path(payload)) : cJSON_CreateArray();
+}
+
+cJSON *trial_rows(const struct trial *trial)
+{
+    cJSON *all = cJSON_CreateArray();
+    for (const cJSON *payload = trial->outputs->child; payload != NULL; payload = payload->next)
+        move_items(all, output_rows(payload));
+    return all;
+}
+
+uint64_t trial_digest(const struct trial *trial)
+{
+    static const char *const files[] = {"00000.smoosh", "meta.smoosh"};
+    struct error err;
+    struct buffer all = {0};
+    for (const cJSON *payload = trial->outputs->child; payload != NULL; payload = payload->next) {
+        cJSON *copy = json_copy(payload);
+        json_set(copy, "loadSpec", NULL);
+        char *text = json_print(copy);
+        buffer_add_text(&all, text);
+        free(text);
+        cJSON_Delete(copy);
+        for (size_t i = 0; payload_path(payload) != NULL && i < COUNT_OF(files); i++) {
+            char *path = mem_printf("%s/%s", payload_path(payload), files[i]);
+            ck_assert_ok(file_read(path, 1 << 30, &all, &err));
+            free(path);
+        }
+    }
+    uint64_t digest = hash_bytes(all.data, all.size, 0);
+    buffer_free(&all);
+    return digest;
+}
+
+void trial_free(struct trial *trial)
+{
+    cJSON_Delete(trial->outputs);
+    trial->outputs = NULL;
+}
+
+void assert_same_rows(const cJSON *found, const cJSON *expected)
+{
+    ck_assert_int_eq(cJSON_GetArraySize(found), cJSON_GetArraySize(expected));
+    size_t count = 0;
+    const cJSON **left = mem_alloc((size_t)cJSON_GetArraySize(found), sizeof *left);
+    for (const cJSON *row = found->child; row != NULL; row = row->next)
+        left[count++] = row;
+    /* Both are mostly in one order, so the search mostly ends at the first row that is left. */
+    size_t first = 0;
+    for (const cJSON *row = expected->child; row != NULL; row = row->next, first++) {
+        size_t at = first;
+        while (at < count && !test_rows_equal(left[at], row))
+            at++;
+        if (at == count)
+            ck_abort_msg("missing: %.1500s\nfirst left: %.1500s", json_print(row), json_print(left[first]));
+        memmove(left + first + 1, left + first, (at - first) * sizeof *left);
+    }
+    free(left);
+}

@@ -1,0 +1,42 @@
+/* support.h: segments made from JSON rows, and merges of them in a test's own folder. */
+#pragma once
+
+#include "compactor/embedded/merge/merge.h"
+#include "t/support/cases.h"
+
+#define DAY_ONE "2024-03-01T00:00:00.000Z/2024-03-02T00:00:00.000Z"
+#define DAY_ONE_MS INT64_C(1709251200000)
+
+/* Writes a segment of these rows, in their order, and appends its payload as the next partition of version "1".
+ * `columns` reads as "city:string n:long x:autoDouble total:longSum": a dimension's type or a numeric aggregator.
+ * A row holds __time in milliseconds after DAY_ONE_MS. Takes `rows`. Returns the payload. */
+cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, bool rollup);
+
+struct trial {
+    /* Optional settings. */
+    struct merge_limits limits;
+    void (*on_progress)(void *trial, const struct merge_progress *progress);
+    const char *interval; /* of the task; by default all of time */
+
+    cJSON *outputs; /* NULL after a failure */
+    struct merge_progress totals;
+    struct error err;
+    bool accepted; /* by merge_accepts() */
+    char scratch_folder[256];
+};
+
+/* Merges the payloads that overlap the interval, where no later version hides them. True on success. */
+bool trial_run(struct trial *trial, const cJSON *task, const cJSON *payloads);
+/* The rows of one output, and of all in their order. The caller owns them. */
+cJSON *output_rows(const cJSON *payload);
+cJSON *trial_rows(const struct trial *trial);
+/* A digest of the outputs' files and payloads, but for their paths. */
+uint64_t trial_digest(const struct trial *trial);
+void trial_free(struct trial *trial);
+
+/* Appends the items of the array `from`, and frees it. */
+void move_items(cJSON *to, cJSON *from);
+const char *payload_path(const cJSON *payload);
+struct interval interval_of_text(const char *text);
+/* Fails the test unless both arrays hold the same rows, in any order. */
+void assert_same_rows(const cJSON *found, const cJSON *expected);

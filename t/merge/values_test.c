@@ -1,0 +1,143 @@
+/* The small parts, against values that Java and Druid gave. */
+#include "common/random.h"
+#include "compactor/embedded/merge/dictionary_merge.h"
+#include "compactor/embedded/merge/murmur.h"
+#include "compactor/embedded/merge/numeral.h"
+#include "t/support/test.h"
+
+#include "common/arena.h"
+
+TEST(murmur32_is_the_same_however_its_bytes_are_cut)
+{
+    static const struct {
+        const char *text;
+        int32_t hash;
+    } known[] = {{"[[\"a\"]]", -1145225031},
+                 {"[[\"a\"],[\"c\"]]", 803704786},
+                 {"[[]]", -241939983},
+                 {"[[\"\\uD83D\\uDE00\"]]", 1967339729}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        for (size_t size = strlen(known[i].text), cut = 0; cut <= size; cut++) {
+            struct murmur32 state = {0};
+            murmur32_add(&state, known[i].text, cut);
+            murmur32_add(&state, known[i].text + cut, size - cut);
+            ck_assert_int_eq((int32_t)murmur32_finish(&state), known[i].hash);
+        }
+    }
+}
+
+TEST(murmur128_gives_the_published_hash)
+{
+    const char *text = "The quick brown fox jumps over the lazy dog";
+    struct murmur128 hash = murmur128_hash(text, strlen(text));
+    ck_assert_uint_eq(hash.low, UINT64_C(0xe34bbc7bbc071b6c));
+    ck_assert_uint_eq(hash.high, UINT64_C(0x7a433ca9c49a9347));
+}
+
+TEST(numbers_print_as_in_java)
+{
+    static const struct {
+        enum column_type type;
+        double value;
+        const char *text; /* NULL where Java's releases differ */
+    } known[] = {
+        {COLUMN_DOUBLE, 1, "1.0"},
+        {COLUMN_DOUBLE, -0.0, "-0.0"},
+        {COLUMN_DOUBLE, 100, "100.0"},
+        {COLUMN_DOUBLE, 0.001, "0.001"},
+        {COLUMN_DOUBLE, 0.00099, "9.9E-4"},
+        {COLUMN_DOUBLE, 9999999.5, "9999999.5"},
+        {COLUMN_DOUBLE, 1e7, "1.0E7"},
+        {COLUMN_DOUBLE, 0.1f, "0.10000000149011612"},
+        {COLUMN_FLOAT, 0.1f, "0.1"},
+        {COLUMN_FLOAT, 16777216, "1.6777216E7"},
+        {COLUMN_DOUBLE, -INFINITY, "-Infinity"},
+        {COLUMN_FLOAT, -NAN, "NaN"},
+        {COLUMN_DOUBLE, 2e23, NULL},
+        {COLUMN_FLOAT, 123456789.0f, NULL},
+        {COLUMN_DOUBLE, 0x1p-44, NULL},
+    };
+    struct numeral_text text;
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        bool is_sure = numeral_format(known[i].type, (union number){.as_double = known[i].value}, &text);
+        ck_assert_pstr_eq(is_sure ? text.text : NULL, known[i].text);
+    }
+    ck_assert(numeral_format(COLUMN_LONG, (union number){.as_long = INT64_MIN}, &text));
+    ck_assert_str_eq(text.text, "-9223372036854775808");
+}
+
+TEST(text_is_a_number_only_where_all_parsers_agree)
+{
+    static const struct {
+        const char *text;
+        enum numeral_kind kind;
+    } known[] = {
+        {"-12", NUMERAL_WHOLE},
+        {"4.0", NUMERAL_WHOLE},
+        {"1e3", NUMERAL_WHOLE},
+        {"9223372036854775807", NUMERAL_WHOLE},
+        {"2.5", NUMERAL_DECIMAL},
+        {"9223372036854775808", NUMERAL_ROUGH},
+        {"1.0000000000000001", NUMERAL_ROUGH},
+        {"1e-999", NUMERAL_ROUGH},
+        {"", NUMERAL_NONE},
+        {"abc", NUMERAL_NONE},
+        {"row 7", NUMERAL_NONE},
+        {"+1", NUMERAL_UNSURE},
+        {"1.", NUMERAL_UNSURE},
+        {"2f", NUMERAL_UNSURE},
+        {"NaN", NUMERAL_UNSURE},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        ck_assert_msg(numeral_parse(slice_of_text(known[i].text)).kind == known[i].kind, "%s", known[i].text);
+}
+
+static int compare_slices(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}
+
+/* Few letters, so that values share long prefixes and recur between dictionaries. May be empty. */
+static struct dictionary random_dictionary(struct random *random, struct arena *arena)
+{
+    static const uint8_t letters[] = {0, 'a', 0xEF, 0xF0};
+    size_t count = random_below(random, 60);
+    struct dictionary dictionary = {arena_alloc(arena, count, sizeof *dictionary.values), 0, NULL};
+    for (size_t i = 0; i < count; i++) {
+        size_t size = random_below(random, 20);
+        uint8_t *bytes = arena_alloc(arena, size + 1, 1);
+        for (size_t at = 0; at < size; at++)
+            bytes[at] = letters[random_below(random, 6) == 0 ? random_below(random, sizeof letters) : 1];
+        dictionary.values[i] = random_below(random, 200) == 0 ? (struct slice){NULL, 0} : (struct slice){bytes, size};
+    }
+    mem_sort(dictionary.values, count, sizeof *dictionary.values, compare_slices);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || !slice_equal(dictionary.values[i], dictionary.values[dictionary.count - 1]))
+            dictionary.values[dictionary.count++] = dictionary.values[i];
+    return dictionary;
+}
+
+TEST(merged_dictionaries_ascend_and_keep_every_value)
+{
+    struct random random = {1};
+    for (size_t count = 1; count <= 70; count++) {
+        struct arena arena = {0};
+        struct dictionary *dictionaries = arena_alloc(&arena, count, sizeof *dictionaries);
+        uint32_t **new_ids = arena_alloc(&arena, count, sizeof *new_ids);
+        for (size_t d = 0; d < count; d++) {
+            dictionaries[d] = random_dictionary(&random, &arena);
+            new_ids[d] = arena_alloc(&arena, dictionaries[d].count, sizeof **new_ids);
+        }
+        struct dictionary merged = dictionary_merge(dictionaries, count, new_ids);
+        bool ok = true;
+        for (uint32_t id = 1; id < merged.count; id++)
+            ok &= slice_compare(merged.values[id - 1], merged.values[id]) < 0;
+        for (size_t d = 0; d < count; d++)
+            for (uint32_t id = 0; id < dictionaries[d].count; id++)
+                ok &= new_ids[d][id] < merged.count &&
+                      slice_equal(merged.values[new_ids[d][id]], dictionaries[d].values[id]);
+        ck_assert_msg(ok, "with %zu dictionaries", count);
+        dictionary_free(&merged);
+        arena_free(&arena);
+    }
+}
