@@ -155,9 +155,11 @@ static bool use_ledger(struct tracker *tracker, const struct config *config, str
         return false;
     if (!leading)
         return stand_by(tracker, config, err);
+    if (!term_open(&tracker->term, config, tracker->ledger, tracker->overlord, err))
+        return false;
     if (!tracker->news.leader)
         log_info("leading", "this tampd leads, on %s", db_describe(ledger_db(tracker->ledger)));
-    return term_open(&tracker->term, config, tracker->ledger, tracker->overlord, err) && lead(tracker, config, err);
+    return lead(tracker, config, err);
 }
 
 static void report_tasks(struct news *news, struct docket *docket)
@@ -223,7 +225,7 @@ void tracker_step(void *argument)
     } else if (use_ledger(tracker, config, &err)) {
         retry_succeeded(&news->ledger);
     } else {
-        if (news->leader)
+        if (news->leader || term_is_open(&tracker->term))
             log_warning("lead_lost", "this tampd starts and commits nothing until it has won the lock again");
         close_ledger(tracker);
         forget_settled(&news->settled);
