@@ -29,7 +29,7 @@ def place_of(database, number):
 
 
 def test_failover_to_a_standby_that_uses_the_same_xid_and_slot_for_another_row(tmp_path):
-    with Postgres() as primary, Postgres() as standby, Proxy(primary.port) as proxy:
+    with Postgres() as primary, Postgres("autovacuum=off") as standby, Proxy(primary.port) as proxy:
         database = primary.new_database()
         database.insert_segments(chunk("wiki", day(1), 1))
         standby.stop()
@@ -41,6 +41,7 @@ def test_failover_to_a_standby_that_uses_the_same_xid_and_slot_for_another_row(t
         with Tamp(tmp_path, database.through(proxy.port)) as tamp:
             start(tamp)
             wait_for_days(tamp, 1)
+            database.query("SELECT txid_current()")  # leaves the standby at least one id to catch up
             database.insert_segments(chunk("wiki", day(2), 1))  # never reaches the standby
             lost_place = place_of(database, 2)
             wait_for_days(tamp, 1, 2)
@@ -80,8 +81,13 @@ def test_polls_stay_incremental_across_xid_wraparound(tmp_path):
             database.query("DO $$ BEGIN WHILE txid_current() <= %s LOOP COMMIT; END LOOP; END $$", last_xid)
             database.insert_segments(chunk("wiki", day(3), 1))
             assert place_of(database, 3)[1] < 100 < place_of(database, 2)[1]
-            tamp.daemons[-1].wait_until(lambda: "\ntamp_poll_rows 1\n" in tamp.get("/metrics"), "a poll of one row")
             wait_for_days(tamp, 1, 2, 3)
+
+            def fetches_only_the_touched_row():
+                database.query("UPDATE druid_segments SET used = true WHERE start = %s", day(3)[:24])
+                return "\ntamp_poll_rows 1\n" in tamp.get("/metrics")
+
+            tamp.daemons[-1].wait_until(fetches_only_the_touched_row, "a poll of one row")
             late.cursor().execute("COMMIT")
             late.close()
             wait_for_days(tamp, 1, 3)
