@@ -25,3 +25,27 @@ libtamp_a_SOURCES += \
 	coordinator/plan/window.c coordinator/plan/window.h \
 	coordinator/plan/work.c coordinator/plan/work.h \
 	metadata/ledger/history.c metadata/ledger/history.h
+
+# A cluster on a virtual clock, for the tests and the benchmarks.
+WORLD_FILES = t/plan/promises.c t/plan/promises.h t/plan/shapes.c t/plan/shapes.h \
+	t/plan/store.c t/plan/store.h t/plan/world.c t/plan/world.h
+
+# Linked without libpq and libcurl, which shows that planning needs neither.
+check_PROGRAMS += t/plan/tests
+TESTS += t/plan/tests
+t_plan_tests_SOURCES = $(WORLD_FILES) \
+	t/plan/facts.c t/plan/facts.h \
+	t/plan/closure_test.c t/plan/history_test.c t/plan/plan_test.c t/plan/scenario_test.c t/plan/simulation_test.c
+t_plan_tests_LDADD = t/libsupport.a $(PURE_LIBS) $(CHECK_LIBS)
+EXTRA_DIST += t/scenarios
+
+check_PROGRAMS += t/plan/verdicts.pg
+TESTS += t/plan/verdicts.pg
+t_plan_verdicts_pg_SOURCES = t/plan/verdicts_test.c t/support/postgres.c t/support/postgres.h
+t_plan_verdicts_pg_LDADD = $(TEST_LIBS)
+
+EXTRA_PROGRAMS += bench/planning bench/policy
+bench_planning_SOURCES = bench/planning.c $(WORLD_FILES)
+bench_planning_LDADD = $(PURE_LIBS)
+bench_policy_SOURCES = bench/policy.c $(WORLD_FILES)
+bench_policy_LDADD = $(PURE_LIBS)

@@ -211,12 +211,14 @@ static void store_mark(struct settlement *settlement, struct history *history)
 
 static struct task_record *settled_copy(const struct task_record *task)
 {
-    struct task_record lean = *task;
-    lean.state = TASK_SETTLED;
-    lean.payload = NULL;
-    lean.inputs = NULL;
-    lean.input_count = 0;
-    return task_record_copy(&lean);
+    struct task_record *full = task_record_copy(task);
+    full->state = TASK_SETTLED;
+    full->payload = NULL;
+    full->input_count = 0;
+    /* Only a second copy gives back the memory of the two. */
+    struct task_record *lean = task_record_copy(full);
+    task_record_release(full);
+    return lean;
 }
 
 void settle_task(const struct plan *plan, const struct task_record *task, struct random *random,

@@ -1,0 +1,113 @@
+/* What no scenario shows: threads, reuse, the clock's part in ranks, and extreme figures. */
+#include "coordinator/plan/inside.h"
+#include "t/plan/promises.h"
+#include "t/plan/shapes.h"
+#include "t/support/test.h"
+
+static const struct shape medium = {.datasources = 8, .hours = 1000, .versions = 1, .segments = 3, .stale_every = 10};
+
+static void assert_plans_agree(const struct plan *a, const struct plan *b)
+{
+    struct arena arena = {0};
+    ck_assert_pstr_eq(promise_plans_agree(a, b, &arena), NULL);
+}
+
+TEST(threads_change_nothing)
+{
+    struct world *world = shape_make(&medium);
+    world_plan(world);
+    const struct plan *parallel = plan_build(&world->plan->input, NULL, 4);
+    ck_assert_uint_eq(parallel->due_count, 800);
+    assert_plans_agree(parallel, world->plan);
+    plan_release(parallel);
+    world_free(world);
+}
+
+TEST(ranks_stand_still_while_the_rows_do)
+{
+    struct world *world = shape_make(&medium);
+    world_plan(world);
+    struct plan_input input = world->plan->input;
+    input.now_ms += 1000 * DAY_MS;
+    const struct plan *later = plan_build(&input, NULL, 1);
+    assert_plans_agree(later, world->plan);
+    plan_release(later);
+    world_free(world);
+}
+
+TEST(tasks_start_in_the_order_of_their_ranks)
+{
+    struct world *world = shape_make(&medium);
+    world_plan(world);
+    const struct plan *first = plan_retain(world->plan);
+    world_run_until(world, world->now_ms + 10 * SECOND_MS);
+    ck_assert_uint_eq(world->history->tasks.count, 10);
+    for (size_t i = 0; i < world->history->tasks.count; i++) {
+        struct plan_position position = plan_ranked(first, i + 1);
+        ck_assert_str_eq(world->history->tasks.items[i]->datasource, position.datasource->name);
+        ck_assert(interval_equal(world->history->tasks.items[i]->interval,
+                                 plan_interval(position.datasource, position.index)));
+    }
+    plan_release(first);
+    world_free(world);
+}
+
+TEST(only_what_was_touched_is_planned_again)
+{
+    struct world *world = shape_make(&medium);
+    world_plan(world);
+    const struct plan *before = plan_retain(world->plan);
+    struct interval hour = plan_interval(before->datasources[0], 0);
+    world_ingest(world, "ds_000000", (struct segment){.interval = hour, .size_bytes = 1}, 1, true);
+    world_lock(world, (struct lock){.datasource = "ds_000001", .group_id = "ingest", .interval = hour});
+    world->now_ms += HOUR_MS;
+    world_plan(world);
+    for (size_t i = 0; i < medium.datasources; i++) {
+        const struct source *old = plan_source(before->datasources[i]);
+        const struct source *new = plan_source(world->plan->datasources[i]);
+        ck_assert_int_eq(new->situation.layout == old->situation.layout, i != 0);
+        ck_assert_int_eq(new->backlog == old->backlog, i > 1);
+    }
+    plan_release(before);
+    world_free(world);
+}
+
+TEST(a_task_that_has_ended_holds_its_interval_but_no_slot)
+{
+    struct world *world =
+        shape_make(&(struct shape){.datasources = 1, .hours = 1, .versions = 1, .segments = 2, .stale_every = 1});
+    world_run_until(world, world->now_ms);
+    struct task_record *task = task_record_copy(world->history->tasks.items[0]);
+    task->state = TASK_FINISHED;
+    task->finished_ms = world->now_ms;
+    history_put_task(world->history, task);
+    world_plan(world);
+
+    struct arena arena = {0};
+    struct plan_position position = {world->plan->datasources[0], 0};
+    ck_assert_str_eq(plan_describe(world->plan, position, DESCRIBE_SUMMARY, &arena).reason_code, "result_pending");
+    ck_assert_int_eq(world->plan->slots_used, 0);
+    ck_assert(!settle_is_ready(world->plan, task));
+    world->now_ms++;
+    world_plan(world);
+    ck_assert(settle_is_ready(world->plan, task));
+    arena_free(&arena);
+    task_record_release(task);
+    world_free(world);
+}
+
+TEST(absurd_sizes_do_not_wrap)
+{
+    struct world *world = shape_make(&(struct shape){.datasources = 1, .stale_every = 1});
+    struct segment model = {
+        .interval = {0, HOUR_MS}, .size_bytes = INT64_MAX, .rows = INT32_MAX, .created_ms = INSTANT_MAX};
+    world_ingest(world, "ds_000000", model, 3, false);
+    model.interval = (struct interval){INSTANT_MIN + 1, -HOUR_MS};
+    world_ingest(world, "ds_000000", model, 3, false);
+    world_plan(world);
+    ck_assert_int_eq(world->plan->datasources[0]->total.bytes, INT64_MAX);
+    ck_assert_int_eq(world->plan->datasources[0]->by_verdict[VERDICT_EXCLUDED].intervals +
+                         world->plan->datasources[0]->by_verdict[VERDICT_UNSAFE].intervals,
+                     2);
+    world_free(world);
+}

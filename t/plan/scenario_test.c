@@ -1,0 +1,384 @@
+/* Runs every file of t/scenarios, whose README describes the steps. */
+#include "coordinator/config/document.h"
+#include "t/plan/facts.h"
+#include "t/support/test.h"
+
+#include <string.h>
+
+#define DEFAULT_DATASOURCE "wiki"
+#define DEFAULT_CLOCK "2024-06-01T12:00Z"
+#define OVERLORD "overlord: {urls: ['http://overlord.invalid']}\n"
+
+struct scenario {
+    struct world *world;
+    struct arena arena;
+    const char *main;
+    struct {
+        const struct node **items; /* the latest of each datasource */
+        size_t count, capacity;
+    } configs;
+    const struct node *fates;
+    struct stored_config rival;
+    struct stored_rules rules;
+};
+
+static void require(bool ok, const struct node *node, const char *what)
+{
+    ck_assert_msg(ok, "%s:%zu: %s", node->file, node->line, what);
+}
+
+static const char *text_of(const struct node *map, const char *key, const char *fallback)
+{
+    const char *text = node_get_text(map, key);
+    return text != NULL ? text : fallback;
+}
+
+static int64_t number_of(const struct node *map, const char *key, int64_t fallback)
+{
+    const char *text = node_get_text(map, key);
+    require(text == NULL || text_to_int64(text, &fallback), map, key);
+    return fallback;
+}
+
+static bool flag_of(const struct node *map, const char *key)
+{
+    return text_equal(node_get_text(map, key), "true");
+}
+
+static int64_t parse_instant(const struct node *where, const char *text)
+{
+    struct error err;
+    int64_t instant_ms = 0;
+    require(instant_parse(text, strlen(text), &instant_ms, &err), where, err.message);
+    return instant_ms;
+}
+
+static struct period parse_period(const struct node *where, const char *text)
+{
+    struct error err;
+    struct period period = {0};
+    require(period_parse(text, strlen(text), &period, &err), where, err.message);
+    return period;
+}
+
+static int64_t parse_duration(const struct node *where, const char *text)
+{
+    struct period period = parse_period(where, text);
+    return period_nominal_ms(&period);
+}
+
+/* Eternity if it is left out; ".." stands for either end of that. */
+static struct interval interval_of(const struct node *map)
+{
+    const char *text = text_of(map, "interval", "../..");
+    struct interval interval = INTERVAL_ETERNITY;
+    struct error err;
+    if (strstr(text, "..") == NULL)
+        require(interval_parse(text, strlen(text), &interval, &err), map, err.message);
+    else if (!text_ends_with(text, ".."))
+        interval.end_ms = parse_instant(map, text + strlen("../"));
+    else if (!text_starts_with(text, ".."))
+        require(instant_parse(text, strlen(text) - strlen("/.."), &interval.start_ms, &err), map, err.message);
+    return interval;
+}
+
+static const char *datasource_of(const struct node *map)
+{
+    return text_of(map, "dataSource", DEFAULT_DATASOURCE);
+}
+
+static cJSON *parse_json(const struct node *where, const char *text)
+{
+    struct error err;
+    cJSON *json = json_parse(text, strlen(text), &err);
+    require(json != NULL, where, err.message);
+    return json;
+}
+
+static void load_config(struct scenario *scenario, const struct node *where)
+{
+    const char **texts = (const char **)arena_alloc(&scenario->arena, scenario->configs.count, sizeof *texts);
+    size_t count = 0;
+    for (size_t i = 0; i < scenario->configs.count; i++) {
+        const struct node *config = scenario->configs.items[i];
+        if (config->kind == NODE_NULL)
+            continue;
+        bool has_offset = strstr(config->text, "skipOffsetFromLatest") != NULL;
+        texts[count++] = arena_printf(&scenario->arena, "dataSource: %s\n%s%s", config->key,
+                                      has_offset ? "" : "skipOffsetFromLatest: PT0S\n", config->text);
+    }
+    struct error err;
+    const char *main =
+        arena_printf(&scenario->arena, "%s%s", scenario->world->release != 0 ? OVERLORD : "", scenario->main);
+    const struct config *config = config_from_text(main, texts, count, &err);
+    require(config != NULL, where, err.message);
+    world_configure(scenario->world, config);
+}
+
+static void step_configure(struct scenario *scenario, const struct node *step)
+{
+    NODE_EACH(config, step)
+    {
+        size_t at = 0;
+        while (at < scenario->configs.count && !text_equal(scenario->configs.items[at]->key, config->key))
+            at++;
+        if (at == scenario->configs.count)
+            (void)LIST_PUSH(&scenario->configs);
+        scenario->configs.items[at] = config;
+    }
+    load_config(scenario, step);
+}
+
+static struct segment model_of(struct scenario *scenario, const struct node *step, int32_t count)
+{
+    struct store *store = &scenario->world->store;
+    bool tombstone = flag_of(step, "tombstone");
+    struct segment model = {.interval = interval_of(step),
+                            .version = node_get_text(step, "version"),
+                            .size_bytes = number_of(step, "bytes", tombstone ? 1 : 1000000),
+                            .rows = (int32_t)number_of(step, "rows", tombstone ? 0 : 1000),
+                            .partition = (int32_t)number_of(step, "partition", 0),
+                            .core_count = (int32_t)number_of(step, "core", tombstone ? 0 : count),
+                            .shard_type = tombstone ? SHARD_TOMBSTONE : SHARD_NUMBERED};
+    if (node_get(step, "created") != NULL)
+        model.created_ms = parse_instant(step, node_get_text(step, "created"));
+    if (node_get(step, "state") != NULL) {
+        cJSON *state = parse_json(step, node_get_text(step, "state"));
+        model.state_index = store_intern(store, store_table(store, datasource_of(step)), state) & 0xFFFFFF;
+        cJSON_Delete(state);
+    }
+    return model;
+}
+
+static void step_ingest(struct scenario *scenario, const struct node *step)
+{
+    bool append = text_equal(step->key, "append");
+    int32_t count = (int32_t)number_of(step, "segments", 1);
+    struct segment model = model_of(scenario, step, append ? 0 : count);
+    for (int64_t chunks = number_of(step, "chunks", 1); chunks > 0; chunks--) {
+        world_ingest(scenario->world, datasource_of(step), model, count, append);
+        if (chunks > 1) {
+            struct period length = parse_period(step, strchr(node_get_text(step, "interval"), '/') + 1);
+            model.interval =
+                (struct interval){model.interval.end_ms, period_add(&length, 1, model.interval.end_ms, NULL)};
+        }
+    }
+}
+
+static void step_damage(struct scenario *scenario, const struct node *step)
+{
+    struct table *table = store_table(&scenario->world->store, datasource_of(step));
+    *LIST_PUSH(&table->bad_rows) = (struct bad_row){"a_damaged_row", interval_of(step), "its payload is no JSON"};
+    table_add(table, NULL, 0);
+}
+
+static void step_lock(struct scenario *scenario, const struct node *step)
+{
+    bool append = text_equal(node_get_text(step, "type"), "APPEND");
+    world_lock(scenario->world, (struct lock){.datasource = datasource_of(step),
+                                              .group_id = text_of(step, "task", "index_ingest"),
+                                              .interval = interval_of(step),
+                                              .type = append ? LOCK_APPEND : LOCK_EXCLUSIVE,
+                                              .priority = (int32_t)number_of(step, "priority", 75)});
+}
+
+static void step_foreign_task(struct scenario *scenario, const struct node *step)
+{
+    *LIST_PUSH(&scenario->world->foreign_tasks) = (struct cluster_task){.id = text_of(step, "id", "compact_other"),
+                                                                        .datasource = datasource_of(step),
+                                                                        .interval = interval_of(step),
+                                                                        .slots = (int32_t)number_of(step, "slots", 1),
+                                                                        .placeholder = flag_of(step, "placeholder")};
+}
+
+static void step_others_finish(struct scenario *scenario, const struct node *step)
+{
+    (void)step;
+    scenario->world->locks.count = 0;
+    scenario->world->foreign_tasks.count = 0;
+}
+
+static void step_druid_compacts(struct scenario *scenario, const struct node *step)
+{
+    scenario->rival = (struct stored_config){.datasource = datasource_of(step),
+                                             .problem = "",
+                                             .supervisor = flag_of(step, "supervisor"),
+                                             .active = flag_of(step, "active")};
+    scenario->world->settings.stored_configs = &scenario->rival;
+    scenario->world->settings.stored_config_count = 1;
+}
+
+static void step_retention(struct scenario *scenario, const struct node *step)
+{
+    cJSON_Delete((cJSON *)scenario->rules.rules);
+    scenario->rules = (struct stored_rules){datasource_of(step), parse_json(step, text_of(step, "rules", ""))};
+    scenario->world->settings.rules = &scenario->rules;
+    scenario->world->settings.rules_count = 1;
+}
+
+static struct fate fate_of(struct world *world, const struct task_record *task)
+{
+    static const char *const outputs[] = {[OUTPUT_FAITHFUL] = "faithful",
+                                          [OUTPUT_NOTHING] = "nothing",
+                                          [OUTPUT_NO_STATE] = "no_state",
+                                          [OUTPUT_WRONG_STATE] = "wrong_state"};
+    const struct scenario *scenario = world->context;
+    NODE_EACH(rule, scenario->fates)
+    {
+        if (!text_equal(text_of(rule, "dataSource", task->datasource), task->datasource) ||
+            !text_equal(text_of(rule, "runner", task->runner), task->runner) ||
+            !interval_overlaps(interval_of(rule), task->interval))
+            continue;
+        int outcome = text_find(text_of(rule, "outcome", "succeeded"), task_outcome_names, OUTCOME_COUNT);
+        int output = text_find(text_of(rule, "output", "faithful"), outputs, COUNT_OF(outputs));
+        require(outcome >= 0 && output >= 0, rule, "unknown outcome or output");
+        return (struct fate){parse_duration(rule, text_of(rule, "takes", "PT1M")), (enum task_outcome)outcome,
+                             node_get_text(rule, "error"), node_get_text(rule, "finding"), (enum output_kind)output};
+    }
+    return (struct fate){.duration_ms = MINUTE_MS, .outcome = OUTCOME_SUCCEEDED};
+}
+
+static void step_tasks(struct scenario *scenario, const struct node *step)
+{
+    scenario->fates = step;
+}
+
+static void step_operator(struct scenario *scenario, const struct node *step)
+{
+    static const char *const kinds[] = {[REQUEST_RUN] = "run",
+                                        [REQUEST_CANCEL] = "cancel",
+                                        [REQUEST_RETRY] = "retry",
+                                        [REQUEST_PAUSE] = "pause",
+                                        [REQUEST_RESUME] = "resume"};
+    static const char *const modes[] = {
+        [REQUEST_ANY_MODE] = "any", [REQUEST_MAJOR] = "major", [REQUEST_MINOR] = "minor"};
+    const struct world *world = scenario->world;
+    struct request request = {.kind = (enum request_kind)text_find(step->key, kinds, COUNT_OF(kinds)),
+                              .datasource = datasource_of(step),
+                              .interval = interval_of(step),
+                              .mode =
+                                  (enum request_mode)text_find(text_of(step, "mode", "any"), modes, COUNT_OF(modes)),
+                              .task_id = world->jobs.count > 0 ? world->jobs.items[0].task->id : ""};
+    world_request(scenario->world, request);
+}
+
+static void step_overlord_busy(struct scenario *scenario, const struct node *step)
+{
+    struct world *world = scenario->world;
+    pacing_slow_down(&world->pacing, parse_duration(step, text_of(step, "retryAfter", "PT0S")), world->now_ms);
+}
+
+static void step_restart(struct scenario *scenario, const struct node *step)
+{
+    (void)step;
+    world_restart(scenario->world);
+}
+
+static void step_wait(struct scenario *scenario, const struct node *step)
+{
+    world_run_until(scenario->world, scenario->world->now_ms + parse_duration(step, step->text));
+}
+
+static void step_expect(struct scenario *scenario, const struct node *step)
+{
+    const char *at = node_get_text(step, "at");
+    cJSON *facts = at != NULL ? facts_of_interval(scenario->world, datasource_of(step), parse_instant(step, at))
+                              : facts_of_world(scenario->world);
+    facts_check(step, facts);
+    cJSON_Delete(facts);
+}
+
+static void run_steps(struct scenario *scenario, const struct node *steps);
+
+static void step_repeat(struct scenario *scenario, const struct node *step)
+{
+    for (int64_t times = number_of(step, "times", 1); times > 0; times--)
+        run_steps(scenario, node_get(step, "steps"));
+}
+
+static const struct {
+    const char *name;
+    void (*run)(struct scenario *scenario, const struct node *step);
+} step_table[] = {
+    {"configure", step_configure},
+    {"ingest", step_ingest},
+    {"append", step_ingest},
+    {"damage", step_damage},
+    {"lock", step_lock},
+    {"foreignTask", step_foreign_task},
+    {"othersFinish", step_others_finish},
+    {"druidCompacts", step_druid_compacts},
+    {"retention", step_retention},
+    {"tasks", step_tasks},
+    {"run", step_operator},
+    {"cancel", step_operator},
+    {"retry", step_operator},
+    {"pause", step_operator},
+    {"resume", step_operator},
+    {"overlordBusy", step_overlord_busy},
+    {"restart", step_restart},
+    {"wait", step_wait},
+    {"expect", step_expect},
+    {"repeat", step_repeat},
+};
+
+static void run_steps(struct scenario *scenario, const struct node *steps)
+{
+    NODE_EACH(item, steps)
+    {
+        require(item->kind == NODE_MAP && item->count == 1, item, "a step is a map of one key");
+        size_t kind = 0;
+        while (kind < COUNT_OF(step_table) && !text_equal(step_table[kind].name, item->first->key))
+            kind++;
+        require(kind < COUNT_OF(step_table), item, "unknown step");
+        step_table[kind].run(scenario, item->first);
+        require(scenario->world->violation == NULL, item, scenario->world->violation);
+    }
+}
+
+static void run_scenario(const char *path)
+{
+    struct error err;
+    struct scenario scenario = {0};
+    const struct node *root;
+    ck_assert_ok(document_load(&scenario.arena, path, &root, &err));
+    struct world *world = scenario.world = world_new(1, parse_instant(root, text_of(root, "clock", DEFAULT_CLOCK)));
+    world->sandbox = flag_of(root, "sandbox");
+    world->release = (int)number_of(root, "druid", world->sandbox ? 0 : world->release);
+    world->capacity = (int32_t)number_of(root, "workers", world->capacity);
+    world->keeps_overshadowed = true;
+    world->checks_reuse = true;
+    world->fate_of = fate_of;
+    world->context = &scenario;
+    scenario.main = text_of(root, "main", "");
+    load_config(&scenario, root);
+    require(node_first(node_get(root, "steps")) != NULL, root, "there are no steps");
+    run_steps(&scenario, node_get(root, "steps"));
+
+    world_free(world);
+    cJSON_Delete((cJSON *)scenario.rules.rules);
+    free((void *)scenario.configs.items);
+    arena_free(&scenario.arena);
+}
+
+/* The files are dealt out over the rounds, so that one failure hides few others. SCENARIO=text runs only the files
+ * whose names hold the text. */
+enum {
+    SCENARIO_ROUNDS = 64
+};
+
+TEST_EACH(scenario, SCENARIO_ROUNDS)
+{
+    struct error err;
+    struct arena arena = {0};
+    struct document_files files = {0};
+    ck_assert_ok(document_list(&arena, test_source_path("t/scenarios"), &files, &err));
+    ck_assert_uint_gt(files.count, 0);
+    const char *only = getenv("SCENARIO");
+    for (size_t i = (size_t)_i; i < files.count; i += SCENARIO_ROUNDS) {
+        if (only == NULL || strstr(files.items[i].stem, only) != NULL)
+            run_scenario(files.items[i].path);
+    }
+    free(files.items);
+    arena_free(&arena);
+}

@@ -1,0 +1,17 @@
+steps:
+  - configure: {wiki: ""}
+  - ingest: {interval: 2024-01-01/P1D, segments: 2}
+  - pause: {dataSource: ""}
+  - resume: {}
+  - wait: PT1H
+  - expect: {verdicts: {paused: 1}, forecast: {tasks: 1, minutes: -1}, answers: [{}, {message: all datasources are paused}]}
+  - resume: {dataSource: ""}
+  - druidCompacts: {active: true, supervisor: true}
+  - expect: {at: 2024-01-01, verdict: paused, code: druid_compaction, message: autocompact__wiki}
+  - druidCompacts: {active: false}
+  - wait: PT1S
+  - cancel: {}
+  - wait: PT1S
+  - expect: {at: 2024-01-01, verdict: backing_off, failures: 0}
+  - wait: PT5M
+  - expect: {outcomes: {cancelled: 1, succeeded: 1}}
