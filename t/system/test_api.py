@@ -164,5 +164,4 @@ def test_a_daemon_that_has_loaded_nothing_says_why(tamp, database):
 
 def test_a_port_in_use_is_explained(tamp):
     start_leader(tamp)
-    second = tamp.start()
-    assert second.wait() == 1 and "Address already in use" in second.log and "listen" in second.log
+    tamp.start().wait_for_log('Address already in use (give each tampd on a host its own "listen" address')

@@ -290,7 +290,8 @@ def test_an_overlord_that_is_away_changes_no_verdict(wiki):
 
 def test_druids_stored_configs_are_judged_and_imported(tamp, database):
     database.insert_segments(chunk("wiki", day(1), 1, state=compaction_state()) + chunk("other", day(1), 2))
-    stored = {"compactionConfigs": [{"dataSource": "wiki", "skipOffsetFromLatest": "PT0S", "tuningConfig": ZSTD}]}
+    stored = {"useSupervisors": False,
+              "compactionConfigs": [{"dataSource": "wiki", "skipOffsetFromLatest": "PT0S", "tuningConfig": ZSTD}]}
     database.query("INSERT INTO druid_config VALUES ('coordinator.compaction.config', %s)", json.dumps(stored).encode())
 
     (judged,) = json.loads(tampctl("-d", database.conninfo, "candidates", "--json").stdout)["candidates"]

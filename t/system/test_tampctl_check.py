@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.fake_server import Fault, Reply
 from harness.segments import chunk, day
 from harness.support import free_port
 
@@ -81,7 +82,7 @@ def test_a_misspelt_datasource(wiki):
 
 
 def test_a_wrong_overlord_port_or_password(wiki, overlord):
-    overlord.credentials = "tamp:right"
+    overlord.faults.append(Fault(".*", Reply(401)))
     (wiki.folder / "password").write_text("hunter2\n")
     wiki.configure(overlord={"user": "tamp", "passwordFile": "password"})
     assert "passwordFile" in problem(wiki, "overlord")

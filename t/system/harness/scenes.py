@@ -32,7 +32,7 @@ def start_mixed_backlog(tamp: Tamp, overlord: FakeOverlord, datasource: str = "w
     overlord.ending = lambda task: "fail" if task.interval == day(12) else "hang"
 
     def settled() -> bool:
-        verdicts = tamp.json("status")["verdicts"]
+        verdicts = tamp.json("status", datasource)["verdicts"]
         return {name: each["intervals"] for name, each in verdicts.items() if each["intervals"]} == MIXED_VERDICTS
 
     daemon = start_leader(tamp)
