@@ -153,8 +153,9 @@ static const struct segment *home_of(const struct audit *audit, const struct seg
     }
     for (const struct segment_row *row = audit->newer.items; row < end && newest != NULL; row++) {
         const struct segment_row *holder = map_get(last_holders, row->file, strlen(row->file));
-        if (same_chunk(&row->segment, hider) &&
-            (same_chunk(hider, &newest->segment) || (holder != NULL && same_chunk(&holder->segment, &newest->segment))))
+        bool is_carried = holder != NULL && row->segment.shard_type != SHARD_TOMBSTONE &&
+                          same_chunk(&holder->segment, &newest->segment);
+        if (same_chunk(&row->segment, hider) && (is_carried || same_chunk(hider, &newest->segment)))
             return &newest->segment;
     }
     return NULL;

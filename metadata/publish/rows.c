@@ -137,8 +137,10 @@ static bool add_stored_row(struct row_list *rows, const struct db_rows *result, 
     cJSON *payload = parse_payload(result, index, err);
     struct segment_row *row = payload != NULL ? add_row(rows, payload, err) : NULL;
     cJSON_Delete(payload);
-    if (row == NULL)
+    if (row == NULL) {
+        err->kind = ERROR_CORRUPT;
         return !used || error_wrap(err, "segment %s", id);
+    }
     const char *created = db_text(result, index, 3);
     if (created == NULL || !instant_parse(created, strlen(created), &row->segment.created_ms, err))
         row->segment.created_ms = 0;
