@@ -4,6 +4,7 @@
 #include "compactor/druid_failure.h"
 #include "compactor/druid_watch.h"
 #include "compactor/runner.h"
+#include "compactor/task.h"
 #include "segment/payload.h"
 
 #include <string.h>
@@ -119,24 +120,6 @@ static bool send_task(struct runner *base, struct task_record *task, struct erro
     return false;
 }
 
-static bool is_input(const struct task_record *task, const struct segment *segment)
-{
-    size_t low = 0;
-    for (size_t high = task->input_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        const struct task_input *input = &task->inputs[middle];
-        struct segment key = {.interval = input->interval, .version = input->version, .partition = input->partition};
-        int order = segment_compare(&key, segment);
-        if (order == 0)
-            return true;
-        if (order < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return false;
-}
-
 static bool are_the_inputs(const struct task_record *task, const cJSON *segments)
 {
     struct arena scratch = {0};
@@ -144,7 +127,7 @@ static bool are_the_inputs(const struct task_record *task, const cJSON *segments
     bool same = (size_t)cJSON_GetArraySize(segments) == task->input_count;
     for (const cJSON *json = segments->child; same && json != NULL; json = json->next) {
         struct segment segment;
-        same = payload_to_segment(json, &scratch, &segment, &ignored) && is_input(task, &segment);
+        same = payload_to_segment(json, &scratch, &segment, &ignored) && task_has_input(task, &segment);
     }
     arena_free(&scratch);
     return same;

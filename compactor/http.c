@@ -129,7 +129,7 @@ static struct curl_slist *set_request(CURL *curl, const struct http_request *req
 {
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE_NAME "/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "tamp/" PACKAGE_VERSION);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(curl, CURLOPT_NOBODY, (long)text_equal(request->method, "HEAD"));
     if (request->body != NULL || text_equal(request->method, "POST") || text_equal(request->method, "PUT")) {

@@ -317,3 +317,15 @@ struct task_record *task_new_minor(const struct task_order *order, struct error 
     bool ok = check_closed(order, err) && check_minor(order, err);
     return ok ? make_record(order, TASK_MINOR) : refuse(order, TASK_MINOR, err);
 }
+
+static int compare_with_input(const void *segment, const void *item)
+{
+    const struct task_input *input = item;
+    return segment_compare(segment, &(struct segment){input->interval, input->version, .partition = input->partition});
+}
+
+bool task_has_input(const struct task_record *task, const struct segment *segment)
+{
+    return task->input_count > 0 &&
+           bsearch(segment, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input) != NULL;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "metadata/ledger/record.h"
+#include "segment/segment.h"
 #include "segment/wanted.h"
 
 /* Starts the id of every task that tamp sends to Druid, placeholders included. */
@@ -40,6 +41,9 @@ struct task_record *task_new_major(const struct task_order *order, struct error 
 /* Rewrites the inputs marked `rewritten`. They form one chunk with the others, whose granularity stays, and the
  * partitioning is dynamic. */
 struct task_record *task_new_minor(const struct task_order *order, struct error *err);
+
+/* Whether the segment was visible when the task was planned. */
+bool task_has_input(const struct task_record *task, const struct segment *segment);
 
 /* The slots that Druid counts for a task of this config. */
 int32_t task_slots(const struct task_options *options, enum partitioning partitioning, int32_t sub_tasks);
