@@ -20,5 +20,6 @@ CLEANFILES += tamp.service
 tamp.service: packaging/tamp.service.in Makefile
 	$(AM_V_GEN)sed 's|@sbindir[@]|$(sbindir)|' $(srcdir)/packaging/tamp.service.in > $@
 
-EXTRA_DIST += CONTRIBUTING.md packaging/tamp.service.in \
-	debian/changelog debian/control debian/copyright debian/rules debian/source/format debian/tamp.dirs debian/tamp.install
+EXTRA_DIST += CONTRIBUTING.md docs packaging/tamp.service.in \
+	debian/changelog debian/control debian/copyright debian/rules debian/source/format \
+	debian/tamp.dirs debian/tamp.docs debian/tamp.install

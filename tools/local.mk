@@ -16,7 +16,7 @@ programs: all $(check_PROGRAMS)
 programs-of-the-tour: all tools/make-fragments
 
 # The test programs that start threads.
-THREADED_TESTS = t/pool/tests t/metadata/tests.pg
+THREADED_TESTS = t/pool/tests t/merge/tests t/metadata/tests.pg
 
 check-threaded: $(THREADED_TESTS)
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_PROGRAMS= TESTS='$(THREADED_TESTS)'

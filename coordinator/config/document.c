@@ -103,10 +103,12 @@ static bool parse_json(struct arena *arena, const char *file, const char *text, 
 {
     cJSON *json = json_parse(text, size, err);
     if (json == NULL) {
-        /* YAML reads JSON a token at a time, and so yields the part before the fault. */
-        struct error ignored;
-        document_parse_yaml(arena, file, text, size, root, &ignored);
-        return locate_json_error(file, err);
+        /* YAML reads JSON a token at a time, so it yields the part before the fault, and can tell 5,000 for one. */
+        struct error as_yaml;
+        if (document_parse_yaml(arena, file, text, size, root, &as_yaml) || !text_equal(as_yaml.hint, SEPARATOR_HINT))
+            return locate_json_error(file, err);
+        *err = as_yaml;
+        return false;
     }
     bool ok = convert_json(arena, file, json, (struct json_position){text, text + size, 1}, root, err);
     cJSON_Delete(json);

@@ -170,7 +170,7 @@ static bool read_member(struct reader *in, struct node *map)
         return false;
     if (continues_number(map->last, &key)) {
         error_fill(in->err, ERROR_CONFIG, "the comma in \"%.40s,%.40s\" ends the number", map->last->text, key.text);
-        error_add_hint(in->err, "write numbers without commas or other thousands separators");
+        error_add_hint(in->err, SEPARATOR_HINT);
         return node_wrap(map->last, "", in->err);
     }
     return advance(in) && read_value(in, map, key.text, key.line);

@@ -5,6 +5,8 @@
 
 #include "common/arena.h"
 
+#define SEPARATOR_HINT "write numbers without commas or other thousands separators"
+
 enum node_kind {
     NODE_NULL,
     NODE_SCALAR,

@@ -219,7 +219,7 @@ static void add_hint(const struct option *option, const char *text, struct error
 {
     bool is_numeric = option->type == OPTION_INTEGER || option->type == OPTION_BYTES || option->type == OPTION_NUMBER;
     if (is_numeric && strchr(text, ',') != NULL) {
-        error_add_hint(err, "write numbers without commas or other thousands separators");
+        error_add_hint(err, SEPARATOR_HINT);
         return;
     }
     struct buffer hint = {0};

@@ -49,7 +49,9 @@ TEST(json_is_read_as_json_with_its_lines)
              " \"metricsSpec\": [\n  {\"type\": \"count\", \"name\": \"n\"},\n  {\"type\": \"count\"}]}");
     put_file(folder, "datasources.d/c.json", "{\"dataSource\": \"c\",\n\"engine\": null,\n\"engine\": null}");
     put_file(folder, "datasources.d/d.json", "{\"dataSource\": \"named\",\n\"engine\": null,\n}");
+    put_file(folder, "datasources.d/e.json", "{\"maxRowsPerSegment\": 5,000,000}");
     const struct config *config = load_folder(folder);
+    ck_assert_contains(config_find_policy(config, "e")->problem, "e.json:1: maxRowsPerSegment: the comma in \"5,000\"");
     ck_assert_ptr_null(config_find_policy(config, "\xF0\x9F\x98\x80/")->problem);
     ck_assert_contains(config_find_policy(config, "b")->problem, "b.json:4: metricsSpec[1]: ");
     ck_assert_contains(config_find_policy(config, "c")->problem, "c.json:3: engine: duplicate key");
