@@ -21,3 +21,5 @@ t_format_tests_SOURCES = \
 	t/format/rewrite.h t/format/round_trip_test.c t/format/sample.c t/format/sample.h
 t_format_tests_LDADD = $(TEST_LIBS)
 t_format_tool_SOURCES = t/format/rewrite.c t/format/rewrite.h t/format/tool.c
+
+EXTRA_DIST += t/format/Compare.java

@@ -8,3 +8,10 @@ libtamp_a_SOURCES += \
 	compactor/embedded/storage/s3_object.h compactor/embedded/storage/s3_sign.c \
 	compactor/embedded/storage/s3_sign.h compactor/embedded/storage/s3_xml.c compactor/embedded/storage/s3_xml.h \
 	compactor/embedded/storage/storage.c compactor/embedded/storage/storage.h
+
+check_PROGRAMS += t/storage/tests
+TESTS += t/storage/tests
+t_storage_tests_SOURCES = t/storage/local_test.c t/storage/s3_test.c
+t_storage_tests_LDADD = $(TEST_LIBS)
+
+EXTRA_DIST += t/s3-server

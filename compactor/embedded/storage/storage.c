@@ -1,7 +1,7 @@
 /* Below the root:
  *     <datasource>/tamp_<task>/<number>/     one segment. Druid's kill task removes this whole folder.
  *     .tamp/reports/<datasource>/<task>.json
- *     .tamp/probe_<random>/
+ *     .tamp_probe_<random>/                  leaves no folder that belongs to whoever checked
  * No datasource's name starts with a dot, and none of Druid's folders for an interval starts with "tamp_". */
 #include "common/random.h"
 #include "common/text.h"
@@ -117,10 +117,13 @@ bool storage_check(struct storage *storage, struct error *err)
         return false;
     char unique[17];
     random_hex(unique, sizeof unique);
-    char *folder = mem_printf(OWN_FOLDER "/probe_%s", unique);
+    char *folder = mem_printf(OWN_FOLDER "_probe_%s", unique);
     char *file = mem_printf("%s/probe", folder);
-    bool ok = storage->backend->put(storage, file, "tamp checks that it can write here\n", err) &&
-              storage->backend->remove(storage, folder, err);
+    bool ok = storage->backend->put(storage, file, "tamp checks that it can write here\n", err);
+    struct error later;
+    /* A server that did not answer would only be waited for again. */
+    if (ok || storage->options.type == STORAGE_LOCAL)
+        ok = storage->backend->remove(storage, folder, ok ? err : &later) && ok;
     free(file);
     free(folder);
     return ok;

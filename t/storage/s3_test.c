@@ -1,0 +1,102 @@
+/* The parts of the S3 client that need no server; nothing here sends a request. t/system/test_s3.py has the rest. */
+#include "compactor/embedded/storage/s3_endpoint.h"
+#include "compactor/embedded/storage/s3_sign.h"
+#include "compactor/embedded/storage/s3_xml.h"
+#include "t/support/test.h"
+
+/* The expected signature is that of botocore's S3SigV4Auth for the same request. */
+TEST(a_request_is_signed_as_the_aws_tools_sign_it)
+{
+    struct arena arena = {0};
+    struct s3_headers headers = {0};
+    s3_headers_add(&headers, &arena, "x-amz-server-side-encryption-aws-kms-key-id", "alias/a");
+    s3_headers_add(&headers, &arena, "x-amz-server-side-encryption", "aws:kms");
+    struct s3_signable request = {
+        .method = "PUT",
+        .host = "bucket.s3.example",
+        .path = "/a%20b/index.zip",
+        .query = "partNumber=1&uploadId=x%2By",
+        .body_digest = text_sha256("body", 4),
+        .region = "eu-west-1",
+        .now_ms = INT64_C(1709251200000),
+    };
+    s3_sign(&request, &(struct s3_credentials){"access", "secret", "token", 0}, &arena, &headers);
+    ck_assert_str_eq(headers.lines[headers.count - 1],
+                     "authorization: AWS4-HMAC-SHA256 Credential=access/20240301/eu-west-1/s3/aws4_request, "
+                     "SignedHeaders=host;x-amz-content-sha256;x-amz-date;x-amz-security-token;"
+                     "x-amz-server-side-encryption;x-amz-server-side-encryption-aws-kms-key-id, "
+                     "Signature=55ffb8995533c4441a77c2feef4a162e4a568ad53831c8884beef72e058d5675");
+    arena_free(&arena);
+}
+
+static const struct {
+    const char *options;
+    const char *bucket;
+    const char *key;
+    const char *url;
+} addresses[] = {
+    {"'region': 'eu-west-1'", "b", "k/a b+é", "https://b.s3.eu-west-1.amazonaws.com/k/a%20b%2B%C3%A9"},
+    {"'region': 'cn-north-1'", "b", "", "https://b.s3.cn-north-1.amazonaws.com.cn/"},
+    {"'endpoint': 's3.example'", "a.b", "k", "https://s3.example/a.b/k"},
+    {"'endpoint': 'http://S3.example:80/'", "b", "k", "http://b.s3.example/k"},
+    {"'endpoint': 'https://s3.example:9000/s3/', 'pathStyle': true", "b", "", "https://s3.example:9000/s3/b"},
+    {"'endpoint': 'http://192.0.2.1:9000'", "b", "k", "http://192.0.2.1:9000/b/k"},
+    {"'endpoint': 'http://[::1]:9000'", "b", "k", "http://[::1]:9000/b/k"},
+};
+
+TEST_EACH(the_bucket_goes_into_the_host_where_it_can, COUNT_OF(addresses))
+{
+    struct error err;
+    struct arena arena = {0};
+    cJSON *json = test_json("{%s}", addresses[_i].options);
+    struct storage_options options = storage_options_from_json(json);
+    struct s3_endpoint endpoint;
+    ck_assert_ok(s3_endpoint_parse(&options, &arena, &endpoint, &err));
+    struct s3_address address = s3_endpoint_address(&endpoint, addresses[_i].bucket, addresses[_i].key, &arena);
+    ck_assert_str_eq(arena_printf(&arena, "%s://%s%s", endpoint.scheme, address.host, address.path), addresses[_i].url);
+    cJSON_Delete(json);
+    arena_free(&arena);
+}
+
+static const char *const wrong_options[][2] = {
+    {"'bucket': 's3://b'", "needs a bucket"},
+    {"'bucket': 'b', 'region': 'a/b'", "not the name of an S3 region"},
+    {"'bucket': 'b', 'endpoint': 'http://user:word@s3.example'", "neither credentials nor a query"},
+    {"'bucket': 'b', 'partSizeBytes': 1000", "from 5 MiB"},
+    {"'bucket': 'b', 'sse': 'aes'", "must be s3, kms or custom"},
+    {"'bucket': 'b', 'sse': 'custom'", "need each other"},
+    {"'bucket': 'b', 'sse': 'custom', 'sseCustomerKeyFile': 'f', 'endpoint': 'http://s3.example'", "must be https"},
+};
+
+TEST_EACH(wrong_options_are_refused_before_any_request, COUNT_OF(wrong_options))
+{
+    struct error err;
+    cJSON *json = test_json("{'type': 's3', %s}", wrong_options[_i][0]);
+    struct storage_options options = storage_options_from_json(json);
+    ck_assert(storage_open(&options, &err) == NULL && err.kind == ERROR_CONFIG);
+    ck_assert_contains(err.message, wrong_options[_i][1]);
+    cJSON_Delete(json);
+}
+
+TEST(a_load_spec_cannot_name_another_host)
+{
+    struct error err;
+    struct storage_options options = {.type = STORAGE_S3, .bucket = "b", .endpoint = "http://127.0.0.1:1"};
+    struct storage *storage = storage_open(&options, &err);
+    cJSON *load_spec = test_json("{'type': 's3_zip', 'bucket': 'other.example/', 'key': 'index.zip'}");
+    ck_assert(!storage_can_fetch(storage, load_spec, &err) && err.kind == ERROR_UNSUPPORTED);
+    json_set_string(load_spec, "bucket", "other");
+    ck_assert_ok(storage_can_fetch(storage, load_spec, &err));
+    cJSON_Delete(load_spec);
+    storage_close(storage);
+}
+
+TEST(replies_are_read_element_by_element)
+{
+    struct arena arena = {0};
+    const char *xml = "<R><KeyCount>2</KeyCount><C><Key>a&amp;lt;&#34;&#x27;&#999;&</Key></C><C></C><C>cut short";
+    ck_assert_str_eq(s3_xml_text(s3_xml_next(&xml, "C", &arena), "Key", &arena), "a&lt;\"'&#999;&");
+    ck_assert_str_eq(s3_xml_text(s3_xml_next(&xml, "C", &arena), "Key", &arena), "");
+    ck_assert_ptr_null(s3_xml_next(&xml, "C", &arena));
+    arena_free(&arena);
+}
