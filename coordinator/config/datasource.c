@@ -263,7 +263,7 @@ static bool read_policy(struct draft *draft, const char *name, struct error *err
 static bool check_type(const struct node *map, struct error *err)
 {
     const char *type = node_get_text(map, "type");
-    if (type == NULL || strcmp(type, "inline") == 0)
+    if (type == NULL || strcasecmp(type, "inline") == 0)
         return true;
     node_error(map, "type", err, "\"%.80s\" is not a kind of config that tamp reads", type);
     return error_hint(err, "write the settings out as an inline config; `tampctl import` does so for reindexCascade");

@@ -92,8 +92,12 @@ const struct node *document_from_json(struct arena *arena, const char *source, c
 /* Moves the "line N" that json_parse() reports to where editors look for it. */
 static bool locate_json_error(const char *file, struct error *err)
 {
-    const char *mention = strstr(err->message, "line ");
-    struct node place = {.file = file, .line = mention == NULL ? 1 : strtoul(mention + strlen("line "), NULL, 10)};
+    struct node place = {.file = file, .line = 1};
+    if (text_starts_with(err->message, "line ")) {
+        char *rest;
+        place.line = strtoul(err->message + strlen("line "), &rest, 10);
+        error_fill(err, ERROR_CONFIG, "%s", rest + strspn(rest, ", "));
+    }
     error_add_hint(err, "a .json file is strict JSON: for comments or a comma after the last item, name it .yaml");
     return node_wrap(&place, "", err);
 }

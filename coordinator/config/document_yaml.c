@@ -63,14 +63,20 @@ static size_t line_of_offset(const struct reader *in, size_t offset)
     return line;
 }
 
-static bool is_indented_with_tab(const struct reader *in, size_t line)
+static const char *copy_line(const struct reader *in, size_t line)
 {
     size_t at = 0;
     for (; at < in->size && line > 1; at++)
         line -= in->text[at] == '\n';
-    while (at < in->size && in->text[at] == ' ')
-        at++;
-    return at < in->size && in->text[at] == '\t';
+    const char *end = memchr(in->text + at, '\n', in->size - at);
+    return arena_strndup(in->arena, in->text + at, end != NULL ? (size_t)(end - in->text) - at : in->size - at);
+}
+
+/* Text that is copied from a web page has them. As indentation they would move a key to another map, unseen. */
+static bool check_spaces(struct reader *in, const char *text, size_t line)
+{
+    return strstr(text, NO_BREAK_SPACE) == NULL ||
+           fail_at(in, line, "the line holds a no-break space", "type plain spaces, or quote text that needs it");
 }
 
 static bool fail_syntax(struct reader *in)
@@ -81,7 +87,13 @@ static bool fail_syntax(struct reader *in)
         return fail_at(in, line_of_offset(in, parser->problem_offset), problem, "save the file as UTF-8 text");
 
     size_t line = parser->problem_mark.line + 1;
-    if (is_indented_with_tab(in, line))
+    const char *text = copy_line(in, line);
+    /* A value without its space runs on, so libyaml notices only on the next line. */
+    if (!check_spaces(in, text, line) || (line > 1 && !check_spaces(in, copy_line(in, line - 1), line - 1)))
+        return false;
+    if (text_starts_with(text, "```"))
+        return fail_at(in, line, "the line is a Markdown fence", "remove it");
+    if (text[strspn(text, " ")] == '\t')
         return fail_at(in, line, "the line is indented with a tab", "YAML allows only spaces for indentation");
     if (parser->context != NULL)
         problem =
@@ -144,7 +156,7 @@ static bool describe_scalar(struct reader *in, struct node *like)
     like->quoted = tag != NULL ? text_equal(tag, YAML_STR_TAG) || text_equal(tag, "!")
                                : in->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     like->kind = !like->quoted && text_find(text, nulls, COUNT_OF(nulls)) >= 0 ? NODE_NULL : NODE_SCALAR;
-    return check_tag(in, in->event.data.scalar.tag);
+    return check_tag(in, in->event.data.scalar.tag) && (like->quoted || check_spaces(in, text, event_line(in)));
 }
 
 static bool is_digits(const char *text)

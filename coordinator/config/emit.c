@@ -33,7 +33,8 @@ void emit_comment(struct buffer *out, const char *text)
 static bool needs_quotes(const char *text)
 {
     static const char *const words[] = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"};
-    return (!isalpha((unsigned char)text[0]) && text[0] != '_') || text_find(text, words, COUNT_OF(words)) >= 0;
+    return (!isalpha((unsigned char)text[0]) && text[0] != '_') || text_find(text, words, COUNT_OF(words)) >= 0 ||
+           strstr(text, NO_BREAK_SPACE) != NULL;
 }
 
 static bool put_scalar(yaml_emitter_t *emitter, const char *text, bool quoted)

@@ -5,6 +5,7 @@
 
 #include "common/arena.h"
 
+#define NO_BREAK_SPACE "\xC2\xA0"
 #define SEPARATOR_HINT "write numbers without commas or other thousands separators"
 
 enum node_kind {

@@ -55,7 +55,7 @@ TEST(json_is_read_as_json_with_its_lines)
     ck_assert_ptr_null(config_find_policy(config, "\xF0\x9F\x98\x80/")->problem);
     ck_assert_contains(config_find_policy(config, "b")->problem, "b.json:4: metricsSpec[1]: ");
     ck_assert_contains(config_find_policy(config, "c")->problem, "c.json:3: engine: duplicate key");
-    ck_assert_contains(config_find_policy(config, "named")->problem, "d.json:3: ");
+    ck_assert_contains(config_find_policy(config, "named")->problem, "d.json:3: column ");
     config_release(config);
 }
 
