@@ -1,11 +1,10 @@
 /* druid_runner.c: sends `compact` tasks to Druid and follows them. Only the Overlord's status ends a task. */
 #include "common/map.h"
 #include "common/random.h"
+#include "compactor/drift.h"
 #include "compactor/druid_failure.h"
 #include "compactor/druid_watch.h"
 #include "compactor/runner.h"
-#include "compactor/task.h"
-#include "segment/payload.h"
 
 #include <string.h>
 
@@ -97,16 +96,8 @@ static bool mark_running(struct druid_runner *runner, struct task_record *task, 
     return ledger_save_task(runner->context.ledger, task, err);
 }
 
-static void put_off_sending(struct druid_runner *runner, struct tracker *tracker)
+static bool submit(struct druid_runner *runner, struct task_record *task, struct error *err)
 {
-    tracker->next_look_ms = clock_monotonic_ms() +
-                            random_backoff_ms(&runner->random, ++tracker->failed_sends, RESEND_FIRST_MS, RESEND_MAX_MS);
-}
-
-static bool send_task(struct runner *base, struct task_record *task, struct error *err)
-{
-    struct druid_runner *runner = (struct druid_runner *)base;
-    struct tracker *tracker = track(runner, task);
     if (!ledger_confirm_lead(runner->context.ledger, err))
         return false;
     if (overlord_submit(runner->context.overlord, task->payload, err))
@@ -115,44 +106,39 @@ static bool send_task(struct runner *base, struct task_record *task, struct erro
     if (err->kind == ERROR_CONFIG || err->kind == ERROR_DENIED)
         return runner_finish(&runner->context, task, OUTCOME_FAILED, task->error, err);
     /* It may have arrived all the same, so the next step is to ask for its id. */
+    struct tracker *tracker = track(runner, task);
     tracker->send_errors += err->kind != ERROR_UNAVAILABLE;
-    put_off_sending(runner, tracker);
+    tracker->next_look_ms = clock_monotonic_ms() +
+                            random_backoff_ms(&runner->random, ++tracker->failed_sends, RESEND_FIRST_MS, RESEND_MAX_MS);
     return false;
 }
 
-static bool are_the_inputs(const struct task_record *task, const cJSON *segments)
+/* The plan may be a poll period old. Appends since then do no harm, and under streaming there always are some. */
+static bool start_task(struct runner *base, struct task_record *task, struct error *err)
 {
-    struct arena scratch = {0};
-    struct error ignored;
-    bool same = (size_t)cJSON_GetArraySize(segments) == task->input_count;
-    for (const cJSON *json = segments->child; same && json != NULL; json = json->next) {
-        struct segment segment;
-        same = payload_to_segment(json, &scratch, &segment, &ignored) && task_has_input(task, &segment);
-    }
-    arena_free(&scratch);
-    return same;
+    struct druid_runner *runner = (struct druid_runner *)base;
+    enum drift drift;
+    if (!drift_measure(ledger_db(runner->context.ledger), task, &drift, err))
+        return false;
+    if (drift == DRIFT_UNSAFE)
+        return runner_finish(&runner->context, task, OUTCOME_PREEMPTED,
+                             "a new segment reaches outside its interval, or can't be read, so it was not sent", err);
+    return submit(runner, task, err);
 }
 
-/* The task's interval was closed around the segments of its time. With other segments it could lose rows. */
 static bool send_again(struct druid_runner *runner, struct task_record *task, struct error *err)
 {
-    struct overlord *overlord = runner->context.overlord;
     if (track(runner, task)->send_errors >= MAX_SEND_ERRORS)
         return runner_finish(&runner->context, task, OUTCOME_FAILED, task->error, err);
-    if (overlord_is_busy(overlord))
+    if (overlord_is_busy(runner->context.overlord))
         return true;
-    cJSON *segments = overlord_visible_segments(overlord, task->datasource, task->interval, err);
-    if (segments == NULL && err->kind == ERROR_UNAVAILABLE)
+    enum drift drift;
+    if (!drift_measure(ledger_db(runner->context.ledger), task, &drift, err))
         return false;
-    const char *doubt = NULL;
-    if (segments == NULL)
-        doubt = "it never reached Druid, and its inputs could not be checked";
-    else if (!are_the_inputs(task, segments))
-        doubt = "it never reached Druid, and its inputs have changed since";
-    cJSON_Delete(segments);
-    if (doubt != NULL)
-        return runner_finish(&runner->context, task, OUTCOME_LOST, doubt, err);
-    return send_task(&runner->base, task, err);
+    if (drift != DRIFT_NONE)
+        return runner_finish(&runner->context, task, OUTCOME_LOST,
+                             "it never reached Druid, and its inputs have changed since", err);
+    return submit(runner, task, err);
 }
 
 static enum task_outcome explain_failure(struct task_record *task, const char *message, const char *cause)
@@ -286,7 +272,7 @@ static void free_runner(struct runner *base)
 struct runner *druid_runner_new(const struct runner_context *context)
 {
     static const struct runner_type type = {
-        .name = "druid", .start = send_task, .poll = poll_tasks, .cancel = cancel_task, .free = free_runner};
+        .name = "druid", .start = start_task, .poll = poll_tasks, .cancel = cancel_task, .free = free_runner};
     struct druid_runner *runner = mem_alloc(1, sizeof *runner);
     runner->base.type = &type;
     runner->context = *context;

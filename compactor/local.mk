@@ -1,5 +1,6 @@
 libtamp_a_SOURCES += \
 	compactor/cluster.c compactor/cluster.h \
+	compactor/drift.c compactor/drift.h \
 	compactor/druid_failure.c compactor/druid_failure.h \
 	compactor/druid_report.c compactor/druid_report.h \
 	compactor/druid_runner.c \

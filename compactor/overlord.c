@@ -87,42 +87,24 @@ cJSON *overlord_action(struct overlord *overlord, const cJSON *task, const cJSON
     return send_action(overlord, task, action, true, err);
 }
 
-/* For an action that only reads, Druid looks at no more of the task than this. Takes `action`, and gives the array. */
-static cJSON *list_by_action(struct overlord *overlord, const char *task_id, const char *datasource, cJSON *action,
-                             struct error *err)
+/* For an action that only reads, Druid looks at no more of the task than this. */
+cJSON *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource, struct error *err)
 {
     cJSON *task = cJSON_CreateObject();
     json_set_string(task, "type", "noop");
     json_set_string(task, "id", task_id);
     json_set_string(task, "groupId", task_id);
     json_set_string(task, "dataSource", datasource);
-    cJSON *reply = send_action(overlord, task, action, false, err);
-    cJSON *list = NULL;
-    if (cJSON_IsArray(json_get(reply, "result")))
-        list = cJSON_DetachItemFromObjectCaseSensitive(reply, "result");
-    else if (reply != NULL)
-        error_set(err, ERROR_FAILED, "the Overlord's reply to %s has no list", json_get_string(action, "type", ""));
-    cJSON_Delete(reply);
-    cJSON_Delete(task);
-    cJSON_Delete(action);
-    return list;
-}
-
-cJSON *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource, struct error *err)
-{
     cJSON *action = cJSON_CreateObject();
     json_set_string(action, "type", "lockList");
-    return list_by_action(overlord, task_id, datasource, action, err);
-}
-
-cJSON *overlord_visible_segments(struct overlord *overlord, const char *datasource, struct interval interval,
-                                 struct error *err)
-{
-    cJSON *action = cJSON_CreateObject();
-    json_set_string(action, "type", "segmentListUsed");
-    json_set_string(action, "dataSource", datasource);
-    cJSON_AddItemToArray(json_set(action, "intervals", cJSON_CreateArray()),
-                         json_new_string(interval_format(interval).text));
-    json_set_string(action, "visibility", "ONLY_VISIBLE");
-    return list_by_action(overlord, "tamp_reader", datasource, action, err);
+    cJSON *reply = send_action(overlord, task, action, false, err);
+    cJSON *locks = NULL;
+    if (cJSON_IsArray(json_get(reply, "result")))
+        locks = cJSON_DetachItemFromObjectCaseSensitive(reply, "result");
+    else if (reply != NULL)
+        error_set(err, ERROR_FAILED, "the Overlord's list of the locks of task %s is no list", task_id);
+    cJSON_Delete(reply);
+    cJSON_Delete(action);
+    cJSON_Delete(task);
+    return locks;
 }

@@ -57,12 +57,8 @@ bool druid_task_parse(const cJSON *json, struct druid_task *task, struct error *
  * certainly was not carried out; after any other failure it may have been. On failure: NULL. */
 cJSON *overlord_action(struct overlord *overlord, const cJSON *task, const cJSON *action, struct error *err);
 
-/* Both give Druid's own array, which the caller owns. On failure: NULL. */
-/* Revoked locks are among them. */
+/* Druid's array of the task's locks, revoked ones included, which the caller owns. On failure: NULL. */
 cJSON *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource, struct error *err);
-/* As a task that holds no lock sees them, so nothing is hidden. */
-cJSON *overlord_visible_segments(struct overlord *overlord, const char *datasource, struct interval interval,
-                                 struct error *err);
 
 /* The wait that the last 429 or 503 asked for; 0 if it named none, and -1 if there was no such reply since the last
  * call of this function. */

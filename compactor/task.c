@@ -324,8 +324,9 @@ static int compare_with_input(const void *segment, const void *item)
     return segment_compare(segment, &(struct segment){input->interval, input->version, .partition = input->partition});
 }
 
-bool task_has_input(const struct task_record *task, const struct segment *segment)
+const struct task_input *task_find_input(const struct task_record *task, const struct segment *segment)
 {
-    return task->input_count > 0 &&
-           bsearch(segment, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input) != NULL;
+    if (task->input_count == 0)
+        return NULL;
+    return bsearch(segment, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input);
 }

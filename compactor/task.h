@@ -42,8 +42,8 @@ struct task_record *task_new_major(const struct task_order *order, struct error 
  * partitioning is dynamic. */
 struct task_record *task_new_minor(const struct task_order *order, struct error *err);
 
-/* Whether the segment was visible when the task was planned. */
-bool task_has_input(const struct task_record *task, const struct segment *segment);
+/* NULL unless the segment was visible when the task was planned. */
+const struct task_input *task_find_input(const struct task_record *task, const struct segment *segment);
 
 /* The slots that Druid counts for a task of this config. */
 int32_t task_slots(const struct task_options *options, enum partitioning partitioning, int32_t sub_tasks);

@@ -155,6 +155,28 @@ def test_an_intent_from_before_a_crash_is_sent_again_only_on_the_same_inputs(tam
     assert overlord.count(SUBMIT) == 1 or not arrived
 
 
+@pytest.mark.parametrize("newcomer, sent", [
+    pytest.param(chunk("wiki", day(1, days=31), 1, version="2021"), False, id="a month over the day"),
+    pytest.param(chunk("wiki", day(1, days=31), 1, version="2019"), True, id="a month under the day"),
+    pytest.param(chunk("wiki", day(1), 1, first=3), True, id="an append"),
+])
+def test_a_task_is_not_sent_once_a_segment_crosses_its_edge(tamp, database, overlord, newcomer, sent):
+    """The newcomer is published after the planning, while the task ahead is being sent."""
+    database.insert_segments(chunk("wiki", day(40), 100))
+    overlord.ending = "hang"
+    overlord.faults.append(Fault(SUBMIT, Reply(), hang=True, carry_out=True, times=1))
+    tamp.configure(pollPeriod="PT1H", submitInterval="PT0S")
+    daemon = tamp.start()
+    daemon.wait_until(overlord.running, "the task ahead")
+    database.insert_segments(newcomer)
+    overlord.faults.clear()
+
+    def past_intent():
+        return [task for task in tamp.tasks() if task["interval"] == day(1) and task["state"] != "intent"]
+    task = daemon.wait_until(past_intent, "the task behind")[0]
+    assert (task["outcome"], task["id"] in overlord.tasks) == ((None, True) if sent else ("preempted", False))
+
+
 def test_a_task_that_the_overlord_forgets_is_lost(tamp, overlord):
     start_hanging_task(tamp, overlord)
     overlord.tasks.clear()

@@ -134,12 +134,8 @@ class FakeOverlord(FakeServer):
         return Reply(body={"task": task.id})
 
     def _act(self, task: Json, action: Json) -> Reply:
-        match action["type"]:
-            case "lockList":
-                return Reply(body={"result": [lock for lock in self.locks if lock["groupId"] == task["id"]]})
-            case "segmentListUsed":
-                segments = self._segments_in(action["dataSource"], action["intervals"][0])
-                return Reply(body={"result": [each | {"identifier": segment_id(each)} for each in segments]})
+        if action["type"] == "lockList":
+            return Reply(body={"result": [lock for lock in self.locks if lock["groupId"] == task["id"]]})
         return Reply(400, {"error": f"the fake Overlord has no action {action['type']}"})
 
     def _about_task(self, task_id: str, what: list[str]) -> Reply:
