@@ -9,19 +9,20 @@
 enum {
     MAX_PASSWORD_BYTES = 4096,
     MAX_REDIRECTS = 3,
+    LEADER_TRUST_MS = 5000,
     MAX_QUOTED_BYTES = 700,
     OPTIONAL_TIMEOUT_MS = 10000,
     DEFAULT_TIMEOUT_MS = 30000,
 };
 
 /* The first line, as an editor may have saved it. */
-static bool read_password(const char *path, struct arena *arena, const char **password, struct error *err)
+static bool read_password(struct overlord *overlord, const char *path, struct error *err)
 {
     static const char bom[] = "\xEF\xBB\xBF";
     struct buffer file = {0};
     bool ok = file_read(path, MAX_PASSWORD_BYTES, &file, err);
     const char *text = buffer_text(&file) + (text_starts_with(buffer_text(&file), bom) ? strlen(bom) : 0);
-    *password = arena_strndup(arena, text, strcspn(text, "\r\n"));
+    overlord->password = arena_strndup(&overlord->arena, text, strcspn(text, "\r\n"));
     buffer_free(&file);
     if (!ok)
         err->kind = ERROR_CONFIG;
@@ -31,9 +32,6 @@ static bool read_password(const char *path, struct arena *arena, const char **pa
 static bool add_endpoints(struct overlord *overlord, const struct overlord_options *options, struct error *err)
 {
     struct arena *arena = &overlord->arena;
-    const char *password = NULL;
-    if (options->password_file != NULL && !read_password(options->password_file, arena, &password, err))
-        return false;
     if (options->url_count == 0)
         return error_set(err, ERROR_CONFIG, "overlord.urls is empty");
     overlord->endpoints = arena_alloc(arena, options->url_count, sizeof *overlord->endpoints);
@@ -46,8 +44,6 @@ static bool add_endpoints(struct overlord *overlord, const struct overlord_optio
             path_length--;
         overlord->endpoints[overlord->endpoint_count++] = (struct endpoint){
             .base = arena_printf(arena, "%s%.*s", url.origin, path_length, url.path),
-            .user = options->user != NULL ? arena_strdup(arena, options->user) : url.user,
-            .password = password != NULL ? password : url.password,
             .secure = url.secure,
             .configured = true,
         };
@@ -62,7 +58,9 @@ struct overlord *overlord_open(const struct overlord_options *options, struct er
     overlord->timeout_ms = options->timeout_ms > 0 ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
     overlord->max_reply_bytes = options->max_reply_bytes;
     overlord->retry_after_ms = -1;
-    if (add_endpoints(overlord, options, err))
+    overlord->user = arena_strdup(&overlord->arena, options->user);
+    if ((options->password_file == NULL || read_password(overlord, options->password_file, err)) &&
+        add_endpoints(overlord, options, err))
         return overlord;
     overlord_close(overlord);
     return NULL;
@@ -96,8 +94,8 @@ static bool send_to(struct overlord *overlord, const struct endpoint *endpoint, 
         .header_count = call->body != NULL ? COUNT_OF(headers) : 0,
         .body = call->body,
         .body_size = call->body != NULL ? strlen(call->body) : 0,
-        .user = endpoint->user,
-        .password = endpoint->password,
+        .user = overlord->user,
+        .password = overlord->password,
         .timeout_ms = MAX_OF(left_ms, 1),
         .max_reply_bytes = overlord->max_reply_bytes,
         .at_most_once = call->at_most_once,
@@ -154,7 +152,6 @@ static bool read_redirect(struct overlord *overlord, const struct endpoint *from
         error_set(err, ERROR_UNAVAILABLE, "it redirects from https to %s, which is not followed", url.origin);
         return error_hint(err, "turn on TLS on every Overlord");
     }
-    *to = *from;
     to->base = arena_printf(arena, "%s%.*s", url.origin, (int)(strlen(url.path) - strlen(path)), url.path);
     to->secure = url.secure;
     to->configured = is_configured(overlord, to->base);
@@ -221,8 +218,15 @@ static bool attempt(struct overlord *overlord, const struct overlord_call *call,
         if (!read_redirect(overlord, &at, http_reply_header(reply, "Location"), call->path, deadline_ms, &next, err))
             break;
         at = overlord->leader = next;
+        overlord->leader_until_ms = next.configured ? INT64_MAX : clock_monotonic_ms() + LEADER_TRUST_MS;
     }
     return error_wrap(err, "Overlord %s", at.base);
+}
+
+static void forget_leader(struct overlord *overlord)
+{
+    overlord->leader.base = NULL;
+    arena_free(&overlord->leader_arena);
 }
 
 static void note_push_back(struct overlord *overlord, const struct http_reply *reply)
@@ -239,6 +243,9 @@ bool overlord_call(struct overlord *overlord, const struct overlord_call *call, 
     int64_t timeout_ms = call->optional ? MIN_OF(overlord->timeout_ms, OPTIONAL_TIMEOUT_MS) : overlord->timeout_ms;
     int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
     *reply = (struct http_reply){0};
+    /* Its address may have gone to another server meanwhile. Only a call to the API is redirected to it again. */
+    if (clock_monotonic_ms() >= overlord->leader_until_ms && text_starts_with(call->path, OVERLORD_API))
+        forget_leader(overlord);
     for (int64_t untried = (int64_t)overlord->endpoint_count; untried > 0;) {
         /* The URLs share the time, so that one that hangs can't keep the others from being asked. */
         int64_t now_ms = clock_monotonic_ms();
@@ -248,8 +255,7 @@ bool overlord_call(struct overlord *overlord, const struct overlord_call *call, 
             return true;
         if (err->kind != ERROR_UNAVAILABLE || reply->status == 429)
             break;
-        overlord->leader.base = NULL;
-        arena_free(&overlord->leader_arena);
+        forget_leader(overlord);
         if (!knew_leader) {
             overlord->current = (overlord->current + 1) % overlord->endpoint_count;
             untried--;

@@ -11,8 +11,6 @@
 
 struct endpoint {
     const char *base; /* with no credentials, and no slash at its end */
-    const char *user;
-    const char *password;
     bool secure;
     bool configured;
 };
@@ -20,11 +18,14 @@ struct endpoint {
 struct overlord {
     struct arena arena;
     struct http_client *client;
+    const char *user; /* may be NULL, as may the next */
+    const char *password;
     struct endpoint *endpoints;
     size_t endpoint_count;
     size_t current;         /* the endpoint to ask first */
     struct endpoint leader; /* where the last redirect led; its `base` is NULL if there is none */
     struct arena leader_arena;
+    int64_t leader_until_ms; /* monotonic */
     int64_t timeout_ms;
     int64_t max_reply_bytes;
     int64_t retry_after_ms;

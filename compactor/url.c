@@ -41,8 +41,6 @@ static bool split(CURLU *parsed, struct arena *arena, struct url *url)
     *url = (struct url){
         .origin = arena_printf(arena, "%s://%s:%s", scheme, host, port),
         .path = query == NULL ? path : arena_printf(arena, "%s?%s", path, query),
-        .user = part_of(parsed, CURLUPART_USER, CURLU_URLDECODE, arena),
-        .password = part_of(parsed, CURLUPART_PASSWORD, CURLU_URLDECODE, arena),
         .secure = secure,
         .loopback = is_loopback(host),
     };

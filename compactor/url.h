@@ -1,4 +1,4 @@
-/* url.h: an http or https URL, split so that it can be compared, and shown without its credentials. */
+/* url.h: an http or https URL, split so that it can be compared, and shown. Credentials in it are dropped. */
 #pragma once
 
 #include "common/arena.h"
@@ -6,8 +6,6 @@
 struct url {
     const char *origin; /* "https://host:443", in lower case and always with its port */
     const char *path;   /* as written, with the query if there is one */
-    const char *user;   /* decoded; NULL if absent, as is the next */
-    const char *password;
     bool secure;
     bool loopback;
 };

@@ -1,6 +1,7 @@
 /* The files under replies/ are what Druid 37.0.0 answered. */
 #include "common/file.h"
 #include "compactor/druid_report.h"
+#include "compactor/druid_watch.h"
 #include "t/support/test.h"
 
 #include <string.h>
@@ -123,6 +124,22 @@ TEST(msq_stages_become_phases)
     ck_assert_int_eq(report.totals[FIGURE_ROWS_IN], 10);
     cJSON_Delete(seen.reports);
     arena_free(&arena);
+}
+
+TEST(missing_heartbeats_are_noted_while_the_task_lives)
+{
+    struct task_record *task = task_record_new();
+    struct druid_watch *watch = druid_watch_new(task);
+    const struct druid_task running = {.status = DRUID_RUNNING};
+    task->started_ms = clock_now_ms();
+    druid_watch_report(watch, task, &running);
+    ck_assert_contains(task->report, "\"note\":null");
+    task->started_ms -= 5 * MINUTE_MS;
+    druid_watch_report(watch, task, &running);
+    ck_assert_contains(task->report, "no live report for 5 min");
+    ck_assert_contains(task->report, "\"complete\":false");
+    druid_watch_free(watch);
+    task_record_release(task);
 }
 
 TEST(conclusion_groups_segments_and_never_makes_up_rows)

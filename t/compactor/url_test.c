@@ -11,8 +11,6 @@ TEST(url_is_split_from_its_credentials)
     ck_assert_ok(url_parse("HTTPS://me:p%40ss@Druid.Example/gate/a%2Fb?x=1", &arena, &url, &err));
     ck_assert_str_eq(url.origin, "https://druid.example:443");
     ck_assert_str_eq(url.path, "/gate/a%2Fb?x=1");
-    ck_assert_str_eq(url.user, "me");
-    ck_assert_str_eq(url.password, "p@ss");
     ck_assert(url.secure && !url.loopback);
     ck_assert(!url_parse("ftp://me:secret@host/", &arena, &url, &err));
     ck_assert_ptr_null(strstr(err.message, "secret"));

@@ -101,6 +101,23 @@ def test_tls_needs_a_trusted_certificate_and_is_never_left(tamp, database, overl
         assert overlord.requests == []
 
 
+def test_a_password_in_a_url_is_refused_and_not_shown(tamp, overlord):
+    tamp.configure(overlord={"urls": [overlord.url.replace("//", f"//tamp:{SECRET}@")]})
+    log = tamp.once(status=2).log
+    assert "overlord.urls" in log and SECRET not in log
+
+
+def test_an_address_that_led_once_is_not_trusted_for_ever(tamp, database, overlord):
+    with FakeOverlord(database) as former:
+        overlord.leader = former.url
+        tamp.manage("wiki", tamp={"shadow": True})
+        daemon = tamp.start()
+        daemon.wait_until(lambda: former.count("GET /status"), "a survey")
+        former.faults.append(Fault("", Reply(404, "some other server")))
+        overlord.leader = None
+        daemon.wait_until(lambda: overlord.count("/activeLocks"), "a survey of the new leader")
+
+
 def test_loopback_is_reached_without_the_proxy(tamp, database, overlord):
     with FakeOverlord(database) as proxy:
         tamp.once(env={"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""})
