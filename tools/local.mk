@@ -9,11 +9,12 @@ EXTRA_DIST += run .clang-format .clang-tidy t/fuzz t/install \
 dist-hook:
 	cp -p $(srcdir)/check $(distdir)
 
-.PHONY: programs programs-of-the-tour check-threaded fuzzer
+.PHONY: programs programs-of-the-tour benchmarks check-threaded fuzzer
 
-programs: all $(check_PROGRAMS)
-
-programs-of-the-tour: all tools/make-fragments
+# Not by way of `all`, whose second make would race with this one for the same objects.
+programs: $(bin_PROGRAMS) $(sbin_PROGRAMS) $(check_PROGRAMS)
+programs-of-the-tour: $(bin_PROGRAMS) $(sbin_PROGRAMS) tools/make-fragments
+benchmarks: $(EXTRA_PROGRAMS)
 
 # The test programs that start threads.
 THREADED_TESTS = t/pool/tests t/merge/tests t/metadata/tests.pg
