@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define NOW_MS (19875 * DAY_MS)
+#define WATCHED_MS (3 * HOUR_MS) /* well past the time when only the large datasource has work left */
 #define MB INT64_C(1000000)
 #define DATASOURCE_CONFIG "{dataSource: %s, skipOffsetFromLatest: PT0S}"
 
@@ -128,7 +129,7 @@ static void make_arrivals(struct arrival *arrivals)
     struct random random = {1};
     for (size_t datasource = 0; datasource < DATASOURCES; datasource++) {
         for (int64_t age = 0; age < (datasource == 0 ? LARGE_BACKLOG : SMALL_BACKLOG); age++, arrivals++) {
-            *arrivals = (struct arrival){.datasource = datasource, .age_days = age};
+            *arrivals = (struct arrival){.datasource = datasource, .age_days = age, .start_ms = INSTANT_MAX};
             arrivals->segments = 2 + (int32_t)random_below(&random, 2);
             arrivals->segment_bytes = (20 + (int64_t)random_below(&random, 40)) * MB;
         }
@@ -193,14 +194,15 @@ static void tamp_drain(struct arrival *arrivals)
             .interval = days_ago(arrivals[i].age_days), .size_bytes = arrivals[i].segment_bytes, .rows = 1000};
         world_ingest(world, names[arrivals[i].datasource], model, arrivals[i].segments, false);
     }
-    world_run_until(world, NOW_MS + 30 * DAY_MS);
-    assert(world->violation == NULL && world->tasks_started == ALL_BACKLOG);
+    world_run_until(world, NOW_MS + WATCHED_MS);
+    assert(world->violation == NULL &&
+           world->plan->datasources[1]->by_verdict[VERDICT_COMPACTED].intervals == SMALL_BACKLOG);
     world_free(world);
     arena_free(&arena);
 }
 
 struct sharing {
-    double busy;   /* share of the slots, until the last task starts */
+    double busy;   /* share of the slots */
     double spread; /* (most - least) / most slot time of a datasource, for as long as all have work waiting */
 };
 
@@ -214,16 +216,13 @@ static struct sharing measure_sharing(const struct arrival *arrivals)
     int64_t last_start_ms[DATASOURCES] = {0};
     for (size_t i = 0; i < ALL_BACKLOG; i++)
         last_start_ms[arrivals[i].datasource] = MAX_OF(last_start_ms[arrivals[i].datasource], arrivals[i].start_ms);
-    int64_t all_busy_ms = INT64_MAX;
-    int64_t any_busy_ms = 0;
-    for (size_t i = 0; i < DATASOURCES; i++) {
+    int64_t all_busy_ms = WATCHED_MS;
+    for (size_t i = 0; i < DATASOURCES; i++)
         all_busy_ms = MIN_OF(all_busy_ms, last_start_ms[i]);
-        any_busy_ms = MAX_OF(any_busy_ms, last_start_ms[i]);
-    }
     int64_t used_ms = 0;
     int64_t share_ms[DATASOURCES] = {0};
     for (size_t i = 0; i < ALL_BACKLOG; i++) {
-        used_ms += slot_ms_before(&arrivals[i], any_busy_ms);
+        used_ms += slot_ms_before(&arrivals[i], WATCHED_MS);
         share_ms[arrivals[i].datasource] += slot_ms_before(&arrivals[i], all_busy_ms);
     }
     int64_t least_ms = INT64_MAX;
@@ -232,7 +231,7 @@ static struct sharing measure_sharing(const struct arrival *arrivals)
         least_ms = MIN_OF(least_ms, share_ms[i]);
         most_ms = MAX_OF(most_ms, share_ms[i]);
     }
-    return (struct sharing){(double)used_ms / (double)(any_busy_ms * SLOTS),
+    return (struct sharing){(double)used_ms / (double)(WATCHED_MS * SLOTS),
                             (double)(most_ms - least_ms) / (double)most_ms};
 }
 
@@ -243,7 +242,7 @@ static void print_sharing(const char *name, struct sharing sharing)
 
 static bool compare_sharing(void)
 {
-    printf("\n%d datasources, one with 90%% of a backlog of %s days; %d slots\n", DATASOURCES,
+    printf("\n%d datasources, one with 90%% of a backlog of %s days; %d slots, for three hours\n", DATASOURCES,
            text_count(ALL_BACKLOG).text, SLOTS);
     printf("  %-28s %12s %16s\n", "", "slots busy", "slot time spread");
     struct arrival *arrivals = mem_alloc(ALL_BACKLOG, sizeof *arrivals);

@@ -77,19 +77,20 @@ static int32_t room_to_grow(const struct admission *admission, const struct poli
     return policy->max_slots >= 0 ? MIN_OF(room, policy->max_slots) : room;
 }
 
-/* Keeps freed slots for a task that waits for them. Local tasks go on beside it, unless the one slot that they hold
- * together is among those that it needs. */
+/* Keeps freed slots for a task that waits for them. Local tasks and Druid's compete only for the one slot that the
+ * local ones hold together, so the other kind goes on unless that slot is at stake. */
 static void hold_slots_for(struct admission *admission, const struct runner_traits *runner, int32_t needed,
                            int64_t bytes)
 {
-    const struct slots *slots = &admission->slots;
-    struct slots unhindered = *slots;
-    unhindered.ours = 0;
-    if (runner->is_local && slots_fit(slots, runner, 1, 0) == FIT_NOW)
+    bool only_large_ones_wait = runner->is_local && slots_fit(&admission->slots, runner, 1, 0) == FIT_NOW;
+    if (only_large_ones_wait)
         return;
-    bool same_need = runner->is_local == (slots_fit(&unhindered, runner, needed, bytes) == FIT_NOW);
+    struct slots without_druid_tasks = admission->slots;
+    without_druid_tasks.ours = 0;
+    bool druid_tasks_are_the_cause = slots_fit(&without_druid_tasks, runner, needed, bytes) == FIT_NOW;
+    bool other_kind_is_the_cause = runner->is_local ? druid_tasks_are_the_cause : !druid_tasks_are_the_cause;
     for (size_t i = 0; i < RUNNER_COUNT; i++) {
-        if (same_need || runner_table[i].is_local == runner->is_local)
+        if (other_kind_is_the_cause || runner_table[i].is_local == runner->is_local)
             admission->closed[i] = true;
     }
 }
@@ -100,16 +101,17 @@ static enum admit_result check_room(struct admission *admission, const struct so
     const struct plan_input *input = &admission->plan->summary.input;
     int32_t cap = source->situation.policy->max_slots;
     enum fit fit = slots_fit(&admission->slots, work->runner, needed, work->rewrite_bytes);
-    if (fit == FIT_NEVER || (cap >= 0 && needed > cap) || !runner_is_ready(input, work->runner))
-        return ADMIT_NEVER;
+    if (fit == FIT_NEVER || fit == FIT_AFTER_OTHERS || (cap >= 0 && needed > cap) ||
+        !runner_is_ready(input, work->runner))
+        return ADMIT_BARRED;
     if (cap >= 0 && admission->source_slots[source - admission->plan->sources] + needed > cap)
         return ADMIT_CAPPED;
     if (admission->closed[work->runner - runner_table])
         return ADMIT_WAITS;
-    if (fit == FIT_AFTER_OURS)
+    if (fit == FIT_AFTER_OURS) {
         hold_slots_for(admission, work->runner, needed, work->rewrite_bytes);
-    if (fit != FIT_NOW)
         return ADMIT_WAITS;
+    }
     if (!work->runner->is_local && input->now_ms < admission->pacing->next_submit_ms) {
         admission->closed[work->runner - runner_table] = true;
         admission_wake_at(admission, admission->pacing->next_submit_ms);
@@ -134,7 +136,7 @@ enum admit_result admission_try(struct admission *admission, const struct source
     struct task_record *task = order_task(situation, unit, judgement, sub_tasks, admission->random, &err);
     if (task == NULL) {
         log_failure(LOG_LEVEL_ERROR, "task_refused", &err);
-        return ADMIT_NEVER;
+        return ADMIT_BARRED;
     }
     /* No two tasks share a millisecond, so that the ledger keeps the order in which they were started. */
     int64_t now_ms = situation->input->now_ms;
@@ -143,6 +145,7 @@ enum admit_result admission_try(struct admission *admission, const struct source
     task->request_id = request_id;
     *LIST_PUSH(&admission->decision->starts) = task;
     slots_take(&admission->slots, task);
+    admission->pacing->has_started = true;
     admission->source_slots[source - admission->plan->sources] += task_share(task);
     if (!work->runner->is_local)
         pacing_count_submission(admission->pacing, situation->input);

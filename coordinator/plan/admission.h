@@ -18,9 +18,9 @@ struct admission {
 
 enum admit_result {
     ADMIT_STARTED,
-    ADMIT_WAITS,  /* for a slot or the pacing */
+    ADMIT_WAITS,  /* for the pacing, or for tasks of ours to end */
     ADMIT_CAPPED, /* for one of its datasource's own slots */
-    ADMIT_NEVER,  /* not as things are set */
+    ADMIT_BARRED, /* by the settings, or by other people's tasks */
 };
 
 struct admission admission_begin(const struct plan *plan, struct pacing *pacing, struct random *random,

@@ -44,3 +44,5 @@ bool source_wants_slots(const struct whole_plan *plan, const struct source *sour
 const char *source_why_stuck(const struct whole_plan *plan, const struct source *source,
                              const struct runner_traits *runner, int32_t slots, const char **setting,
                              struct arena *arena);
+/* Sets the notes of the source's summary. */
+void source_add_notes(struct whole_plan *plan, struct source *source);

@@ -91,7 +91,8 @@ static void read_marks(struct hearing *hearing)
         judgement->minor_touched = judgement->minor_touched || mark->minor_touched;
         if (mark->finding != NULL)
             judgement->finding = mark->finding;
-        if (situation->policy != NULL && strcmp(mark->config_hash.hex, situation->config_hashes[unit->tier].hex) == 0 &&
+        if (situation->policy != NULL &&
+            strcmp(mark->config_hash.hex, situation_config_hash(situation, unit).hex) == 0 &&
             (judgement->mark == NULL || mark->not_before_ms > judgement->mark->not_before_ms))
             judgement->mark = mark;
     }

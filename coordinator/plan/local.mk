@@ -7,7 +7,7 @@ libtamp_a_SOURCES += \
 	coordinator/plan/flaws.c coordinator/plan/flaws.h \
 	coordinator/plan/forecast.c coordinator/plan/forecast.h \
 	coordinator/plan/horizon.h \
-	coordinator/plan/inside.h \
+	coordinator/plan/inside.c coordinator/plan/inside.h \
 	coordinator/plan/judge.c coordinator/plan/judge.h \
 	coordinator/plan/layout.c coordinator/plan/layout.h \
 	coordinator/plan/order.c coordinator/plan/order.h \
@@ -18,7 +18,7 @@ libtamp_a_SOURCES += \
 	coordinator/plan/run_request.c coordinator/plan/run_request.h \
 	coordinator/plan/runners.c coordinator/plan/runners.h \
 	coordinator/plan/schedule.c coordinator/plan/schedule.h \
-	coordinator/plan/settle.c coordinator/plan/settle.h \
+	coordinator/plan/settle.c coordinator/plan/settle.h coordinator/plan/settle_request.c \
 	coordinator/plan/situation.c coordinator/plan/situation.h \
 	coordinator/plan/slots.c coordinator/plan/slots.h \
 	coordinator/plan/turns.c coordinator/plan/turns.h \
@@ -49,3 +49,4 @@ bench_planning_SOURCES = bench/planning.c $(WORLD_FILES)
 bench_planning_LDADD = $(PURE_LIBS)
 bench_policy_SOURCES = bench/policy.c $(WORLD_FILES)
 bench_policy_LDADD = $(PURE_LIBS)
+EXTRA_DIST += bench/forecast

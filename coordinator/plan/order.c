@@ -60,7 +60,7 @@ struct task_record *order_task(const struct situation *situation, const struct u
         task_record_set(
             task, &task->reason,
             reason_message(situation, unit, judgement, reason_differences(situation, unit, &arena), &arena));
-        task->config_hash = situation->config_hashes[unit->tier];
+        task->config_hash = situation_config_hash(situation, unit);
         task->inputs_hash = layout_inputs_hash(situation->layout, unit);
         task->timeout_ms = situation->policy->timeout_ms;
         if (work->runner->is_local)

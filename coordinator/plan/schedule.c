@@ -62,7 +62,7 @@ static enum admit_result try_due(struct admission *admission, const struct sourc
 {
     const struct unit *unit = &source->situation.layout->units[source->backlog->due[position].unit];
     if (admission_has_started(admission, source, unit))
-        return ADMIT_NEVER;
+        return ADMIT_BARRED;
     struct horizon horizon = horizon_at(source->situation.input->now_ms);
     struct judgement judgement = judge_unit(&source->situation, unit, &horizon);
     return admission_try(admission, source, unit, &judgement, 0);
@@ -121,10 +121,11 @@ static void probe(struct admission *admission, const char *only)
     const struct outage *outage = &plan->input.history->outage;
     if (chosen == NULL || task_is_open || admission->decision->starts.count > 0)
         return;
-    if (plan->input.now_ms < outage->next_probe_ms) {
+    if (admission->pacing->has_started && plan->input.now_ms < outage->next_probe_ms) {
         admission_wake_at(admission, outage->next_probe_ms);
         admission->decision->work_waits = admission->decision->work_waits || outage_is_young(outage);
-    } else if (try_due(admission, chosen, random_below(admission->random, chosen->backlog->due_count)) == ADMIT_NEVER) {
+    } else if (try_due(admission, chosen, random_below(admission->random, chosen->backlog->due_count)) ==
+               ADMIT_BARRED) {
         try_due(admission, chosen, 0);
     }
 }

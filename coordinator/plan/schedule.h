@@ -7,7 +7,8 @@
 /* How fast submissions may go. Kept in memory from one decision to the next; starts zeroed. */
 struct pacing {
     int64_t next_submit_ms;
-    int64_t gap_ms; /* beyond the configured one; grows when the Overlord pushes back, and shrinks again */
+    int64_t gap_ms;   /* beyond the configured one; grows when the Overlord pushes back, and shrinks again */
+    bool has_started; /* any task yet. A new process probes an outage at once: its fault may just have been mended */
 };
 
 /* The Overlord answered 429 or 503, and asked for this wait (0: it named none). */
@@ -41,7 +42,7 @@ struct decision {
         size_t count, capacity;
     } answers;
     int64_t again_ms; /* when the clock alone may change the decision; INSTANT_MAX for never */
-    bool work_waits; /* something is due and will start once a slot or the pacing allows, or an outage's first probes */
+    bool work_waits;  /* something due waits only for our own tasks, the pacing, or an outage's first probes */
 };
 
 /* Decides at the plan's `now_ms`, and counts the starts against `pacing`. Overwrites `*decision`. */

@@ -25,7 +25,7 @@ struct settlement {
 struct result {
     int64_t inputs_left; /* that it was to replace */
     bool output_differs; /* it wrote a state that the config it ran under does not accept */
-    bool none_has_state; /* nothing there carries a state */
+    bool wrote_state;    /* some segment that it wrote carries a state */
     bool needs_work;
     bool minor_shows;        /* the rows themselves show that a minor has run */
     const struct unit *unit; /* the one with stale segments, else any; NULL if none is left */
@@ -34,20 +34,6 @@ struct result {
 bool settle_is_ready(const struct plan *plan, const struct task_record *task)
 {
     return plan->input.catalog->began_ms > task->finished_ms;
-}
-
-static int compare_with_input(const void *key, const void *item)
-{
-    const struct task_input *input = item;
-    struct segment other = {.interval = input->interval, .version = input->version, .partition = input->partition};
-    return segment_compare(key, &other);
-}
-
-static const struct task_input *find_input(const struct task_record *task, const struct segment *segment)
-{
-    if (task->input_count == 0)
-        return NULL;
-    return bsearch(segment, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input);
 }
 
 /* As against an append, which is either carried over or numbered after the core set. */
@@ -59,25 +45,25 @@ static bool looks_like_output(const struct segment *segment)
 static void examine_unit(const struct situation *situation, const struct task_record *task, const struct unit *unit,
                          struct result *result)
 {
-    bool same_config = strcmp(situation->config_hashes[unit->tier].hex, task->config_hash.hex) == 0;
+    bool same_config = strcmp(situation_config_hash(situation, unit).hex, task->config_hash.hex) == 0;
     if (result->unit == NULL || unit->stale_segments > 0)
         result->unit = unit;
     result->needs_work = result->needs_work || (same_config && unit->stale_segments > 0);
     result->minor_shows = result->minor_shows || unit->minor_touched;
     for (struct member member = layout_members(situation->layout, unit); member_next(&member);) {
         const struct segment *segment = member.segment;
-        const struct task_input *input = find_input(task, segment);
+        const struct task_input *input = task_find_input(task, segment);
         result->inputs_left += input != NULL && input->rewritten;
-        result->none_has_state = result->none_has_state && segment->state_index == 0;
-        if (same_config && input == NULL && member.stale && segment->state_index > 0 && looks_like_output(segment) &&
-            task->mode == TASK_MAJOR)
-            result->output_differs = true;
+        if (input != NULL || segment->state_index == 0 || !looks_like_output(segment))
+            continue;
+        result->wrote_state = true;
+        result->output_differs = result->output_differs || (same_config && member.stale);
     }
 }
 
 static struct result examine(const struct settlement *settlement, const struct task_record *task)
 {
-    struct result result = {.none_has_state = true};
+    struct result result = {0};
     if (settlement->policy == NULL || settlement->source->situation.layout == NULL)
         return result;
     const struct situation *situation = &settlement->source->situation;
@@ -132,7 +118,7 @@ static const char *find_standstill(const struct settlement *settlement, const st
         return "the segments that it wrote still differ from the config";
     /* Once, that may be an ingestion which has replaced the result. */
     bool was_stateless = settlement->mark.outcome == OUTCOME_SUCCEEDED && settlement->mark.failures > 0;
-    if (result->needs_work && result->none_has_state && was_stateless)
+    if (result->needs_work && !result->wrote_state && was_stateless)
         return "the segments that it wrote carry no compaction state";
     return NULL;
 }
@@ -159,7 +145,7 @@ static void settle_success(struct settlement *settlement, const struct task_reco
     count_bytes(history, task);
     mark->declined_by = NULL;
     if (standstill == NULL) {
-        mark->failures = result.needs_work && result.none_has_state;
+        mark->failures = result.needs_work && !result.wrote_state;
         mark->minor_touched = task->mode == TASK_MINOR && !result.minor_shows;
         return;
     }
@@ -246,54 +232,4 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
         turns_charge(plan_whole(plan), settlement.source, task_slot_ms(task), history);
     task_record_release(settlement.task);
     task_record_release(task);
-}
-
-static struct answer retry(const struct request *request, struct history *history, struct arena *arena)
-{
-    size_t lifted = 0;
-    for (size_t i = history->marks.count; i-- > 0;) {
-        const struct mark *mark = &history->marks.items[i];
-        if ((request->datasource[0] != '\0' && strcmp(mark->datasource, request->datasource) != 0) ||
-            !interval_overlaps(mark->interval, request->interval))
-            continue;
-        lifted += mark->outcome != OUTCOME_SUCCEEDED || mark->finding != NULL;
-        /* What remains sends a failed interval to the head of the queue. */
-        struct mark kept = {.datasource = mark->datasource,
-                            .interval = mark->interval,
-                            .outcome = mark->outcome,
-                            .task_id = mark->task_id,
-                            .config_hash = mark->config_hash,
-                            .minor_touched = mark->minor_touched};
-        history_put_mark(history, &kept);
-    }
-    history->outage.next_probe_ms = 0;
-    const char *message = lifted == 0 ? "nothing there was quarantined or backing off"
-                                      : arena_printf(arena, "cleared the failures of %zu %s", lifted,
-                                                     lifted == 1 ? "interval" : "intervals");
-    return (struct answer){request->id, true, message};
-}
-
-static void set_paused(struct history *history, const char *datasource, bool paused)
-{
-    struct account account = history_account(history, datasource);
-    account.paused = paused;
-    history_put_account(history, &account);
-}
-
-struct answer settle_request(const struct request *request, struct history *history, struct arena *arena)
-{
-    if (request->kind == REQUEST_RETRY)
-        return retry(request, history, arena);
-    bool for_all = request->datasource[0] == '\0';
-    const char *whom = for_all ? "all datasources" : request->datasource;
-    set_paused(history, request->datasource, request->kind == REQUEST_PAUSE);
-    if (request->kind == REQUEST_PAUSE)
-        return (struct answer){request->id, true, arena_printf(arena, "paused %s; running tasks go on", whom)};
-    for (size_t i = 0; for_all && i < history->accounts.count; i++)
-        set_paused(history, history->accounts.items[i].datasource, false);
-    bool still_held = history_account(history, "").paused;
-    return (struct answer){
-        request->id, true,
-        arena_printf(arena, "resumed %s%s", whom,
-                     still_held ? ", but all datasources are paused; `tampctl resume` with no name ends that" : "")};
 }

@@ -9,8 +9,9 @@ enum {
 
 /* The first half tells what a task makes, so that a change there makes the task pointless. The second half covers all
  * else that an operator may change to get a failing task through, so that a change there lifts a quarantine. */
-static struct digest config_hash(const struct situation *situation, const struct tier *tier)
+struct digest situation_config_hash(const struct situation *situation, const struct unit *unit)
 {
+    const struct tier *tier = unit_tier(situation, unit);
     const struct policy *policy = situation->policy;
     const struct config *config = situation->input->config;
     struct buffer text = {0};
@@ -28,7 +29,7 @@ static struct digest config_hash(const struct situation *situation, const struct
 bool situation_wants(const struct situation *situation, const struct digest *config_hash)
 {
     for (size_t i = 0; i < situation->policy->tier_count; i++) {
-        if (strncmp(situation->config_hashes[i].hex, config_hash->hex, WANTED_DIGITS) == 0)
+        if (strncmp(situation->policy->tiers[i].wanted->fingerprint.hex, config_hash->hex, WANTED_DIGITS) == 0)
             return true;
     }
     return false;
@@ -77,9 +78,6 @@ struct situation situation_gather(const struct plan_input *input, const char *da
 
     situation.policy = policy;
     situation.runner = runner_choose(input, policy);
-    situation.config_hashes = mem_alloc(policy->tier_count, sizeof *situation.config_hashes);
-    for (size_t i = 0; i < policy->tier_count; i++)
-        situation.config_hashes[i] = config_hash(&situation, &policy->tiers[i]);
     situation.retention = retention_read(input->catalog, datasource);
     situation.window = windows_at(policy, input->now_ms);
     situation.paused = history_account(input->history, datasource).paused;
@@ -91,7 +89,6 @@ struct situation situation_gather(const struct plan_input *input, const char *da
 
 void situation_free(struct situation *situation)
 {
-    free(situation->config_hashes);
     free(situation->retention.items);
 }
 

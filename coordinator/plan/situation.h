@@ -20,7 +20,6 @@ struct situation {
 
     /* Only with a policy. */
     const struct runner_traits *runner;
-    struct digest *config_hashes; /* for each tier */
     struct retention retention;
     struct window_state window;
     bool paused;
@@ -37,5 +36,12 @@ void situation_free(struct situation *situation);
 /* Adds bytes that are equal for two situations only if, on the same layout and config and at the same time, they lead
  * to the same verdicts in the same order. */
 void situation_add_signature(const struct situation *situation, struct buffer *out);
+/* What the ledger keeps of the config that a task on the unit runs under. */
+struct digest situation_config_hash(const struct situation *situation, const struct unit *unit);
 /* Whether a task with this `config_hash` makes segments that some tier of the policy still asks for. */
 bool situation_wants(const struct situation *situation, const struct digest *config_hash);
+
+static inline const struct tier *unit_tier(const struct situation *situation, const struct unit *unit)
+{
+    return &situation->policy->tiers[unit->tier];
+}

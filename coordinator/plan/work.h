@@ -34,8 +34,3 @@ int64_t work_bucket_count(const struct situation *situation, const struct unit *
 /* The slots that the task takes with so many subtasks, where the config leaves their number open; 1 if it is local. */
 int32_t work_slots(const struct situation *situation, const struct unit *unit, const struct work *work,
                    int32_t sub_tasks);
-
-static inline const struct tier *unit_tier(const struct situation *situation, const struct unit *unit)
-{
-    return &situation->policy->tiers[unit->tier];
-}

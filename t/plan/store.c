@@ -1,6 +1,6 @@
 #include "t/plan/store.h"
 
-#include "segment/granularity.h"
+#include "compactor/task.h"
 #include "segment/timeline.h"
 
 #include <assert.h>
@@ -188,17 +188,6 @@ struct commit {
     struct segment_list rows;
 };
 
-static const struct task_input *find_input(const struct task_record *task, const struct segment *segment)
-{
-    for (size_t i = 0; i < task->input_count; i++) {
-        const struct task_input *input = &task->inputs[i];
-        if (input->partition == segment->partition && interval_equal(input->interval, segment->interval) &&
-            strcmp(input->version, segment->version) == 0)
-            return input;
-    }
-    return NULL;
-}
-
 static void add_outputs(struct commit *commit, struct segment sum)
 {
     const cJSON *partitions = json_get(json_get(commit->payload, "tuningConfig"), "partitionsSpec");
@@ -230,7 +219,7 @@ static bool commit_bucket(struct commit *commit, struct interval bucket)
         const struct slice *slice = &commit->timeline.slices[i];
         for (uint32_t k = 0; k < slice->chunk->segment_count; k++) {
             const struct segment *segment = &slice->chunk->segments[k];
-            const struct task_input *input = find_input(commit->task, segment);
+            const struct task_input *input = task_find_input(commit->task, segment);
             if (input != NULL && input->rewritten) {
                 sum.rows += (int32_t)amount_within(segment->rows, segment->interval, slice->interval, bucket);
                 sum.size_bytes += amount_within(segment->size_bytes, segment->interval, slice->interval, bucket);

@@ -11,3 +11,6 @@ steps:
   - wait: PT30S
   - expect: {running: [{dataSource: wiki, interval: 2024-01-02/P1D, slots: 1}], slotsUsed: 10}
   - expect: {at: 2024-01-03, verdict: running, code: foreign_task, message: native_with_4_subtasks}
+  # `tampd --once` does not wait for other people's tasks.
+  - wait: PT1H
+  - expect: {verdicts: {compacted: 2, running: 1, due: 1}, workWaits: false}
