@@ -41,6 +41,7 @@ static bool split(CURLU *parsed, struct arena *arena, struct url *url)
     *url = (struct url){
         .origin = arena_printf(arena, "%s://%s:%s", scheme, host, port),
         .path = query == NULL ? path : arena_printf(arena, "%s?%s", path, query),
+        .user = part_of(parsed, CURLUPART_USER, 0, arena),
         .secure = secure,
         .loopback = is_loopback(host),
     };

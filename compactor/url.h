@@ -1,4 +1,4 @@
-/* url.h: an http or https URL, split so that it can be compared, and shown. Credentials in it are dropped. */
+/* url.h: an http or https URL, split so that it can be compared, and shown. Its password is dropped. */
 #pragma once
 
 #include "common/arena.h"
@@ -6,6 +6,7 @@
 struct url {
     const char *origin; /* "https://host:443", in lower case and always with its port */
     const char *path;   /* as written, with the query if there is one */
+    const char *user;   /* NULL if it names none */
     bool secure;
     bool loopback;
 };
