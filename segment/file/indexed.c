@@ -7,6 +7,7 @@
 enum {
     END_BYTES = 4,
     MAX_PART_SHIFT = 31,
+    MAX_PARTS = 256,        /* of up to 2 GiB each */
     PREFETCH_DISTANCE = 16, /* in items */
 };
 
@@ -35,8 +36,8 @@ static bool parse_version_2(struct cursor *in, const struct parse_context *conte
     if (shift > MAX_PART_SHIFT || ends.size / END_BYTES < list->count)
         return cursor_fail(in, err, "a list's header does not match its %zu items", list->count);
     size_t part_count = (list->count + ((size_t)1 << shift) - 1) >> shift;
-    if (part_count > context->smoosh->entries.count)
-        return cursor_fail(in, err, "a list has %zu parts, more than the segment has entries", part_count);
+    if (part_count > MAX_PARTS)
+        return cursor_fail(in, err, "a list can't have %zu parts", part_count);
 
     struct slice *parts = arena_alloc(context->arena, part_count, sizeof *parts);
     for (size_t i = 0; i < part_count; i++) {

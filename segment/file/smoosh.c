@@ -77,7 +77,8 @@ static bool parse_header(struct smoosh *smoosh, char *line, struct error *err)
     return true;
 }
 
-static bool parse_entry(struct smoosh *smoosh, char *line, struct error *err)
+/* `unclaimed_bytes` keeps a small file from posing as a great many large entries. */
+static bool parse_entry(struct smoosh *smoosh, char *line, size_t *unclaimed_bytes, struct error *err)
 {
     size_t chunk;
     size_t start;
@@ -90,6 +91,9 @@ static bool parse_entry(struct smoosh *smoosh, char *line, struct error *err)
                          line, end, chunk, smoosh->chunks[chunk].size);
     if (smoosh_find(smoosh, line).data != NULL)
         return error_set(err, ERROR_CORRUPT, "\"%s\" is listed twice", line);
+    if (end - start > *unclaimed_bytes)
+        return error_set(err, ERROR_CORRUPT, "the entries overlap");
+    *unclaimed_bytes -= end - start;
     struct slice entry = {smoosh->chunks[chunk].data + start, end - start};
     map_put(&smoosh->entries, line, strlen(line), arena_copy(&smoosh->arena, &entry, 1, sizeof entry));
     return true;
@@ -100,8 +104,9 @@ static bool parse_list(struct smoosh *smoosh, const char *folder, char *list, st
 {
     if (!parse_header(smoosh, strsep(&list, "\n"), err) || !map_chunks(smoosh, folder, err))
         return false;
+    size_t unclaimed_bytes = (size_t)smoosh->size_bytes;
     for (size_t number = 2; list != NULL && *list != '\0'; number++) {
-        if (!parse_entry(smoosh, strsep(&list, "\n"), err))
+        if (!parse_entry(smoosh, strsep(&list, "\n"), &unclaimed_bytes, err))
             return error_wrap(err, LIST_FILE ":%zu", number);
     }
     return true;

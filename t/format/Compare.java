@@ -109,7 +109,8 @@ public class Compare {
 
     private static String rowsOf(QueryableIndex segment, BitmapColumnIndex index) {
         long digest = 0;
-        ImmutableBitmap rows = index.computeBitmapResult(new DefaultBitmapResultFactory(segment.getBitmapFactoryForDimensions()), false);
+        var factory = new DefaultBitmapResultFactory(segment.getBitmapFactoryForDimensions());
+        ImmutableBitmap rows = index.computeBitmapResult(factory, false);
         for (IntIterator each = rows.iterator(); each.hasNext();)
             digest = digest * 31 + each.next();
         return rows.size() + " rows, digest " + digest;

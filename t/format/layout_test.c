@@ -131,6 +131,7 @@ static const struct {
     {"version.bin", "\0\0\0\10", 4, ERROR_UNSUPPORTED, "it is in format v8, not v9"},
     {"version.bin", "\0\0", 2, ERROR_CORRUPT, "version.bin: offset 0"},
     {"meta.smoosh", "v1,9,1\nc,1,0,1\n", 15, ERROR_CORRUPT, "meta.smoosh:2: expected"},
+    {"meta.smoosh", "v1,9,1\na,0,0,200\nb,0,0,200\n", 27, ERROR_CORRUPT, "meta.smoosh:3: the entries overlap"},
     {"meta.smoosh", "v1,9,2\n", 7, ERROR_NOT_FOUND, "00001.smoosh"},
     {"00000.smoosh", "", 0, ERROR_CORRUPT, "is it truncated?"},
 };

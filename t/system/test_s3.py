@@ -63,7 +63,8 @@ class Server:
         return sorted(item["Key"] for page in pages for item in page.get("Contents", []))
 
     def uploads(self, prefix):
-        return [item["Key"] for item in self.admin.list_multipart_uploads(Bucket=BUCKET, Prefix=prefix).get("Uploads", [])]
+        listing = self.admin.list_multipart_uploads(Bucket=BUCKET, Prefix=prefix)
+        return [item["Key"] for item in listing.get("Uploads", [])]
 
     def put(self, key, body):
         self.admin.put_object(Bucket=BUCKET, Key=key, Body=body)
@@ -129,8 +130,10 @@ class RelayHandler(http.server.BaseHTTPRequestHandler):
             reply = target.getresponse()
             content = reply.read()
             target.close()
+            if action == "cut":
+                content = content[:len(content) // 2]
             if action != "lose":
-                self.answer(reply.status, reply.getheaders(), content[:len(content) // 2] if action == "cut" else content)
+                self.answer(reply.status, reply.getheaders(), content)
 
     def answer(self, status, headers, body):
         self.send_response_only(status)
@@ -156,7 +159,8 @@ class Storage:
     def run(self, command, *words, fails=None):
         result = subprocess.run([BUILD / "t/format/tool", command, json.dumps(self.options), *map(str, words)],
                                 env=self.env, capture_output=True, text=True, timeout=300)
-        assert result.returncode == (1 if fails else 0) and re.match(fails or "$", result.stderr, re.DOTALL), result.stderr
+        assert result.returncode == (1 if fails else 0) and "Sanitizer" not in result.stderr, result.stderr
+        assert re.match(fails or "$", result.stderr, re.DOTALL)
         return result.stderr if fails else result.stdout.strip()
 
     def new_folder(self):
@@ -313,7 +317,8 @@ def test_credentials_come_from_the_shared_files(s3, storage, tmp_path):
     storage.env["AWS_PROFILE"] = "wrong"
     storage.run("check", fails="denied: .*SignatureDoesNotMatch")
 
-    (tmp_path / "keys.json").write_text(json.dumps({"Version": 1, "AccessKeyId": s3.keys[0], "SecretAccessKey": s3.keys[1]}))
+    keys = {"Version": 1, "AccessKeyId": s3.keys[0], "SecretAccessKey": s3.keys[1]}
+    (tmp_path / "keys.json").write_text(json.dumps(keys))
     (tmp_path / ".aws/config").write_text(f"[profile sso]\ncredential_process = cat {tmp_path}/keys.json\n")
     storage.options["profile"] = "sso"
     storage.env |= {"AWS_ACCESS_KEY_ID": "wrong", "AWS_SECRET_ACCESS_KEY": "wrong"}
@@ -374,9 +379,9 @@ def test_a_customer_key_goes_with_every_request_for_contents(relay, storage, tmp
 
 def test_tls_trusts_only_the_given_authority(s3, storage, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj",
-                    "/CN=s3", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key],
-                   check=True, capture_output=True)
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+                    "-subj", "/CN=s3", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate,
+                    "-keyout", key], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     with Relay(s3.port) as secure:
