@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "compactor/publish/publication.h"
 #include "compactor/report.h"
+#include "compactor/task.h"
 
 #include <string.h>
 
@@ -78,17 +79,6 @@ PRINTF_LIKE(2) static void note_finding(struct task_record *task, const char *fo
     buffer_free(&text);
 }
 
-static int compare_with_input(const void *segment, const void *item)
-{
-    const struct task_input *input = item;
-    return segment_compare(segment, &(struct segment){input->interval, input->version, .partition = input->partition});
-}
-
-static bool is_input(const struct task_record *task, const struct segment_row *row)
-{
-    return bsearch(row, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input) != NULL;
-}
-
 /* An append that committed after a lock was granted, and whose file no later version names. `last_holders` gives for
  * each file the row with the highest version. */
 static bool is_lost(const struct audit *audit, const struct segment_row *row, const struct map *last_holders)
@@ -97,7 +87,8 @@ static bool is_lost(const struct audit *audit, const struct segment_row *row, co
     if (above == NULL || row->segment.created_ms < granted_ms(above->version) ||
         row->segment.shard_type == SHARD_TOMBSTONE)
         return false;
-    return map_get(last_holders, row->file, strlen(row->file)) == row && !is_input(audit->task, row);
+    return map_get(last_holders, row->file, strlen(row->file)) == row &&
+           task_find_input(audit->task, &row->segment) == NULL;
 }
 
 static struct map find_last_holders(struct row_list *rows)

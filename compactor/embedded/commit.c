@@ -75,7 +75,14 @@ static void take_fate(const struct workshop *workshop, struct job *job, const st
         job_fail(workshop, job, outcomes[share->fate], &share->why);
 }
 
-bool jobs_commit(const struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err)
+/* A busy Overlord stays busy for a while, and a lock that runs out under the commit costs a whole merge. */
+static int64_t choose_run_time_ms(const struct workshop *workshop, unsigned failed_tries)
+{
+    int64_t usual_ms = workshop->options.placeholder_ms;
+    return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * workshop->last_commit_ms), usual_ms << (MAX_TRIES - 1));
+}
+
+bool jobs_commit(struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err)
 {
     struct share *shares = mem_alloc(count, sizeof *shares);
     unsigned failed_tries = 0;
@@ -87,11 +94,14 @@ bool jobs_commit(const struct workshop *workshop, struct job *const *jobs, size_
         .context = workshop->context,
         .shares = shares,
         .share_count = count,
-        .placeholder_ms = workshop->options.placeholder_ms << failed_tries,
+        .placeholder_ms = choose_run_time_ms(workshop, failed_tries),
     };
+    int64_t began_at = clock_monotonic_ms();
     bool ok =
         publication_prepare(&publication, err) &&
         (!publication.ready || (save_committing(&publication, jobs, err) && publication_commit(&publication, err)));
+    if (publication.placeholder != NULL)
+        workshop->last_commit_ms = clock_monotonic_ms() - began_at;
     publication_close(&publication);
     for (size_t i = 0; i < count; i++) {
         if (jobs[i]->task->state == TASK_COMMITTING)

@@ -38,7 +38,8 @@ struct workshop {
     struct embedded_options options;
     struct storage_options storage_options;
     struct storage *storage;
-    int epoll_fd; /* watches the children's sockets */
+    int epoll_fd;           /* watches the children's sockets */
+    int64_t last_commit_ms; /* how long the last publication took from its first call to its last */
 };
 
 /* Picks up from the task's state: only an `intent` can still be merged. */
@@ -66,4 +67,4 @@ void job_fail(const struct workshop *workshop, struct job *job, enum task_outcom
 /* Writes the job's progress into its task's report. */
 void job_report(const struct job *job);
 /* Commits merged jobs of one datasource together. Those that must wait stay merged. False if a server failed. */
-bool jobs_commit(const struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err);
+bool jobs_commit(struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err);

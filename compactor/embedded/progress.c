@@ -22,7 +22,8 @@ static void add_stage(struct report *report, const struct job *job, enum merge_s
     phase->wait_ms = stats->wait_ns / MILLISECOND_NS;
     phase->succeeded = stats->items;
     phase->failed = 0;
-    spread_add(&phase->figures[stage <= MERGE_STAGE_MERGE ? FIGURE_BYTES_IN : FIGURE_BYTES_OUT], stats->bytes);
+    if (stats->bytes > 0) /* a stage that moves only row numbers counts none */
+        spread_add(&phase->figures[stage <= MERGE_STAGE_MERGE ? FIGURE_BYTES_IN : FIGURE_BYTES_OUT], stats->bytes);
 }
 
 static void add_totals(struct report *report, const struct merge_progress *progress)

@@ -55,14 +55,6 @@ static const struct spec_field column_format_fields[] = {
 
 const struct spec_family spec_column_format = {.types = TYPES({.fields = column_format_fields})};
 
-/* Druid's writer has no strategy for these. */
-static bool finish_index(struct spec_reader *reader, cJSON *spec)
-{
-    if (text_equal(json_get_string(spec, "dimensionCompression", NULL), "none"))
-        return spec_fail(reader, "dimensionCompression", "Druid refuses none for dimensions; use uncompressed");
-    return true;
-}
-
 static const struct spec_field index_fields[] = {
     {"bitmap", FIELD_SPEC, .fallback = "{}", .family = &bitmap},
     {"dimensionCompression", FIELD_CHOICE, .fallback = "\"lz4\"", .choices = codecs},
@@ -78,7 +70,7 @@ static const struct spec_field index_fields[] = {
     {0},
 };
 
-const struct spec_family spec_index = {.types = TYPES({.fields = index_fields, .finish = finish_index})};
+const struct spec_family spec_index = {.types = TYPES({.fields = index_fields})};
 
 static void fill_column_format(cJSON *format, const cJSON *index)
 {

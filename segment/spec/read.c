@@ -192,7 +192,7 @@ static cJSON *read_list(struct spec_reader *reader, const struct spec_field *fie
 static const cJSON *find_member(const cJSON *json, const struct spec_field *field, const char *key)
 {
     const cJSON *member = key != NULL && !(field->flags & DERIVED) ? json_get(json, key) : NULL;
-    bool unset = field->kind == FIELD_ROWS && (cJSON_IsString(member) || json_is_number(member)) &&
+    bool unset = member != NULL && field->kind == FIELD_ROWS && (cJSON_IsString(member) || json_is_number(member)) &&
                  strcmp(member->valuestring, "-1") == 0;
     return unset ? NULL : member;
 }
