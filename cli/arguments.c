@@ -20,18 +20,17 @@ static const struct command_syntax {
     [COMMAND_CANDIDATES] = {"candidates", "[DS] [--all] [--segments]", 0, 1,
                             OPTION_ALL | OPTION_SEGMENTS | PAGE_OPTIONS, "what needs work, and what holds it"},
     [COMMAND_EXPLAIN] = {"explain", "DS INTERVAL [--segments]", 2, 2, OPTION_SEGMENTS | PAGE_OPTIONS,
-                         "the verdict and all that is behind it"},
+                         "the verdict, and what is behind it"},
     [COMMAND_STATES] = {"states", "[DS]", 0, 1, PAGE_OPTIONS, "compaction states, and which match"},
-    [COMMAND_TASKS] = {"tasks", "[ID] [--watch]", 0, 1, OPTION_WATCH | PAGE_OPTIONS,
-                       "running and past tasks, or one's report"},
+    [COMMAND_TASKS] = {"tasks", "[ID] [--watch]", 0, 1, OPTION_WATCH | PAGE_OPTIONS, "all tasks, or the report of one"},
     [COMMAND_RUN] = {"run", "DS INTERVAL [--major|--minor] [--wait]", 2, 2, OPTION_MAJOR | OPTION_MINOR | OPTION_WAIT,
                      "compact an interval now"},
     [COMMAND_CANCEL] = {"cancel", "ID", 1, 1, 0, "stop a task"},
     [COMMAND_RETRY] = {"retry", "DS [INTERVAL]", 1, 2, 0, "lift a quarantine"},
     [COMMAND_PAUSE] = {"pause", "[DS]", 0, 1, 0, "start no more tasks"},
     [COMMAND_RESUME] = {"resume", "[DS]", 0, 1, 0, "undo a pause"},
-    [COMMAND_CHECK] = {"check", "[--live]", 0, 0, OPTION_LIVE, "test the config, or the servers too"},
-    [COMMAND_IMPORT] = {"import", "DIR", 1, 1, 0, "write Druid's stored configs as files"},
+    [COMMAND_CHECK] = {"check", "[--live]", 0, 0, OPTION_LIVE, "test the config and the servers"},
+    [COMMAND_IMPORT] = {"import", "DIR", 1, 1, 0, "write Druid's configs as files"},
 };
 
 static const struct option_syntax {

@@ -106,16 +106,19 @@ static void add_published_facts(struct table *facts, const cJSON *published)
     table_cell(facts, STYLE_PLAIN, "%s segment%s, %s", text_count(segments).text, plural(segments),
                field_bytes(published, "bytes").text);
     const cJSON *rows = json_get(published, "rowsPerSegment");
-    if (rows != NULL) {
-        table_cell(facts, STYLE_FAINT, "Rows");
+    if (rows == NULL)
+        return;
+    table_cell(facts, STYLE_FAINT, "Rows");
+    if (segments == 1)
+        table_cell(facts, STYLE_PLAIN, "%s", field_count(rows, "total").text);
+    else
         table_cell(facts, STYLE_PLAIN, "%s; for each segment %s to %s, mean %s", field_count(rows, "total").text,
                    field_count(rows, "min").text, field_count(rows, "max").text, field_count(rows, "mean").text);
-    }
 }
 
 static void show_facts(struct screen *screen, const cJSON *task, const cJSON *report)
 {
-    int64_t segments = json_get_int64(task, "inputSegments", 0), slots = json_get_int64(task, "slots", 0);
+    int64_t segments = json_get_int64(task, "inputSegments", 0);
     struct table facts = FACTS_TABLE;
     table_cell(&facts, STYLE_FAINT, "State");
     add_state_cell(&facts, task);
@@ -126,8 +129,11 @@ static void show_facts(struct screen *screen, const cJSON *task, const cJSON *re
     fact_if_given(&facts, "Interval", STYLE_PLAIN, task, "interval");
     fact_if_given(&facts, "Reason", STYLE_PLAIN, task, "reason");
     table_cell(&facts, STYLE_FAINT, "Work");
-    table_cell(&facts, STYLE_PLAIN, "%s, on the %s runner, in %s slot%s", field_text(task, "mode"),
-               field_text(task, "runner"), text_count(slots).text, plural(slots));
+    table_cell(&facts, STYLE_PLAIN, "%s, on the %s runner", field_text(task, "mode"), field_text(task, "runner"));
+    if (json_get_int64(task, "slots", 0) > 0) {
+        table_cell(&facts, STYLE_FAINT, "Slots");
+        table_cell(&facts, STYLE_PLAIN, "%s", field_count(task, "slots").text);
+    }
     fact_if_given(&facts, "Created", STYLE_PLAIN, task, "created");
     table_cell(&facts, STYLE_FAINT, "Took");
     table_cell(&facts, STYLE_PLAIN, "%s", time_taken(task).text);

@@ -226,16 +226,15 @@ static bool print_result(const struct errand *errand, const cJSON *result, struc
 
     struct screen screen = screen_for_stdout();
     int count = cJSON_GetArraySize(json_get(result, "tasks"));
-    if (count == 0 && errand->answer.accepted)
+    if (errand->answer.accepted)
         screen_line(&screen, STYLE_PLAIN, "%s", errand->answer.message);
     if (count > MAX_REPORTS_SHOWN) {
         show_task_table(&screen, result, "tasks", 0);
         return screen_flush(&screen, err);
     }
     FOR_EACH_ITEM(task, result, "tasks") {
+        screen_end_line(&screen);
         show_task(&screen, task, 0);
-        if (task->next != NULL)
-            screen_end_line(&screen);
     }
     return screen_flush(&screen, err);
 }

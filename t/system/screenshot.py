@@ -46,8 +46,9 @@ def set_scene(tamp: Tamp, overlord: FakeOverlord) -> None:
     add_days(tamp, "orders", 90, {0, 1, 2, 3, 4, 5, 6, 19, 20, 44})
     tamp.manage("orders", skipOffsetFromLatest="P3D", skipIntervals=[days_ago(20, days=2)], tamp={"retryDelay": "PT1H"})
     add_days(tamp, "sensor_readings", 120, {*range(30)})
-    tamp.manage("sensor_readings", skipOffsetFromLatest="P1D", tamp={"windows": [{"days": [
-        (TODAY + timedelta(days=2)).strftime("%a").lower()], "from": "01:00", "to": "05:00"}]})
+    opens = (datetime.now(UTC).hour + 2) % 24
+    tamp.manage("sensor_readings", skipOffsetFromLatest="P1D",
+                tamp={"windows": [{"from": f"{opens:02}:00", "to": f"{(opens + 12) % 24:02}:00"}]})
     add_days(tamp, "wikipedia", 45, {0})
     tamp.manage("wikipedia", skipOffsetFromLatest="P1D", tuningConfig=ZSTD, tamp={"shadow": True})
     tamp.configure(maxSlots=4)
@@ -74,7 +75,7 @@ def main(file: str = str(SOURCE / "docs" / "status-page.png"), scheme: str = "li
         database = postgres.new_database()
         with FakeOverlord(database) as overlord, Tamp(Path(folder), database, overlord={"urls": [overlord.url]}) as tamp:
             set_scene(tamp, overlord)
-            browser.resize(1440, 960, scale=1.5)
+            browser.resize(1440, 964, scale=1.5)
             browser.prefer_scheme(scheme)
             selection = urllib.parse.urlencode({"dataSource": "wikipedia", "interval": days_ago(12)})
             browser.open(f"http://{tamp.config['listen']}/#{selection}")

@@ -75,7 +75,7 @@ def test_verdicts_differ_without_their_colours_in_both_schemes(tamp, browser):
     dark = wait_until(lambda: (now := swatches()) != light and now, "the dark scheme")
     browser.prefer_scheme("light")
     for scheme in (light, dark):
-        assert len({tuple(pixel == pixels[0] for pixel in pixels) for pixels in scheme}) == 13
+        assert len({tuple(map(pixels.index, pixels)) for pixels in scheme}) == 13
 
 
 def test_a_task_is_drawn_as_a_gantt_chart(tamp, sandbox, tmp_path, browser):

@@ -67,15 +67,20 @@ static double get_seconds(const cJSON *object, const char *key_of_ms)
     return json_get_double(object, key_of_ms, -1) / SECOND_MS;
 }
 
+static double get_total(const cJSON *phase, enum report_figure figure)
+{
+    return json_get_double(json_get(json_get(phase, "figures"), report_figure_names[figure]), "total", -1);
+}
+
 static void add_phase(struct counters *counters, const char *runner, const cJSON *phase)
 {
     const char *const *labels = LABELS("runner", runner, "phase", json_get_string(phase, "name", ""));
-    const cJSON *bytes_in = json_get(json_get(phase, "figures"), report_figure_names[FIGURE_BYTES_IN]);
     add(counters, COUNTER_PHASE_SECONDS, labels, get_seconds(phase, "durationMs"));
     add(counters, COUNTER_PHASE_CPU_SECONDS, labels, get_seconds(phase, "cpuMs"));
     add(counters, COUNTER_PHASE_WAIT_SECONDS, labels, get_seconds(phase, "waitMs"));
     add(counters, COUNTER_PHASE_ITEMS, labels, json_get_double(json_get(phase, "subtasks"), "succeeded", -1));
-    add(counters, COUNTER_PHASE_BYTES, labels, json_get_double(bytes_in, "total", -1));
+    add(counters, COUNTER_PHASE_BYTES_IN, labels, get_total(phase, FIGURE_BYTES_IN));
+    add(counters, COUNTER_PHASE_BYTES_OUT, labels, get_total(phase, FIGURE_BYTES_OUT));
 }
 
 void counters_add_task(struct counters *counters, const struct task_record *task, const cJSON *report)

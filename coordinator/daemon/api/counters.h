@@ -7,11 +7,12 @@
 enum counter {
     COUNTER_TASKS,         /* by mode, runner and outcome */
     COUNTER_TASK_SECONDS,  /* by mode and runner */
-    COUNTER_PHASE_SECONDS, /* these five by runner and phase */
+    COUNTER_PHASE_SECONDS, /* these six by runner and phase */
     COUNTER_PHASE_CPU_SECONDS,
     COUNTER_PHASE_WAIT_SECONDS,
     COUNTER_PHASE_ITEMS,
-    COUNTER_PHASE_BYTES,
+    COUNTER_PHASE_BYTES_IN,
+    COUNTER_PHASE_BYTES_OUT,
     COUNTER_FIGURES, /* plus an `enum report_figure`; by runner */
 };
 

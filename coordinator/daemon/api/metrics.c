@@ -287,8 +287,10 @@ static const struct metric metrics[] = {
      .help = "Time that items waited to enter each stage."},
     {"tamp_phase_items_total", "runner, phase", .counter = COUNTER_PHASE_ITEMS,
      .help = "Subtasks or items that each phase or stage completed."},
-    {"tamp_phase_bytes_total", "runner, phase", .counter = COUNTER_PHASE_BYTES,
+    {"tamp_phase_read_bytes_total", "runner, phase", .counter = COUNTER_PHASE_BYTES_IN,
      .help = "Bytes that each phase or stage took in."},
+    {"tamp_phase_written_bytes_total", "runner, phase", .counter = COUNTER_PHASE_BYTES_OUT,
+     .help = "Bytes that each phase or stage put out."},
 };
 // clang-format on
 

@@ -5,6 +5,7 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 const UNKNOWN = "–";
+const ETERNITY = /^([+-]?\d{9}|0001-01-01|9999-12-31)/; // as Druid writes its ends, and as /v1/strips cuts them
 
 export const count = (value) => (value == null ? UNKNOWN : Math.round(value).toLocaleString("en-US"));
 
@@ -34,7 +35,7 @@ export const instant = (text) => (text == null ? UNKNOWN : text.replace("T", " "
 export function interval(text) {
   const ends = text.split("/");
   const zeros = ["T00:00:00.000Z", ":00.000Z", ".000Z", "Z"].find((ending) => ends.every((end) => end.endsWith(ending)));
-  return ends.map((end) => (/^[+-]?\d{9}/.test(end) ? "eternity" : end.replace(zeros, "").replace("T", " "))).join(" → ");
+  return ends.map((end) => (ETERNITY.test(end) ? "eternity" : end.replace(zeros, "").replace("T", " "))).join(" → ");
 }
 
 export const jsonValue = (value) => (typeof value === "string" ? value : JSON.stringify(value));

@@ -63,12 +63,18 @@ function gantt(report) {
   return el("div.gantt", rows, edges.length > 0 && el("div.axis", el("span", "0"), el("span", format.duration(length))));
 }
 
-function phaseTable(report) {
+/** Leaves out the columns that this runner can't fill. */
+function phaseTable({ phases }) {
   const done = ({ succeeded, failed, expected }) =>
     format.count(succeeded) + (expected == null ? "" : `/${format.count(expected)}`) + (failed > 0 ? `, ${failed} failed` : "");
-  return table(["Phase", ">Done", ">Rows in", ">CPU", ">Waiting"], report.phases.map((phase) => [
-    phase.name, done(phase.subtasks), format.count(phase.figures.rowsIn?.total), format.duration(phase.cpuMs), format.duration(phase.waitMs),
-  ]));
+  const columns = [
+    [">Rows in", (phase) => phase.figures.rowsIn?.total, format.count],
+    [">Rows out", (phase) => phase.figures.rowsOut?.total, format.count],
+    [">CPU", (phase) => phase.cpuMs, format.duration],
+    [">Waiting", (phase) => phase.waitMs, format.duration],
+  ].filter(([, get]) => phases.some((phase) => get(phase) != null));
+  return table(["Phase", ">Done", ...columns.map(([heading]) => heading)],
+    phases.map((phase) => [phase.name, done(phase.subtasks), ...columns.map(([, get, show]) => show(get(phase)))]));
 }
 
 function publishedPart({ intervals, rowsPerSegment: rows }) {
@@ -102,7 +108,8 @@ export function taskDetail(task) {
     report?.note != null && el("p.notice", report.note),
     facts([
       ["Interval", link({ dataSource: task.dataSource, interval: task.interval }, format.interval(task.interval))],
-      ["Work", `${task.mode}, on the ${task.runner} runner, in ${format.counted(task.slots, "slot")}`],
+      ["Work", `${task.mode}, on the ${task.runner} runner`],
+      ["Slots", task.slots && format.count(task.slots)],
       ["Input", `${format.counted(task.inputSegments, "segment")}, ${format.bytes(task.inputBytes)}`],
       ["Created", format.instant(task.created)],
       ["Took", task.started && task.finished && timeTaken(task)],
