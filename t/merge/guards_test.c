@@ -176,7 +176,7 @@ static const struct excess {
      "merging a partition",
      "smaller partitions"},
     {{.scratch_bytes = 10000}, "{}", "scratch space", "embedded.scratchSize"},
-    {{0}, PARTITIONS("{'type':'hashed','numShards':1000000}"), "more than 100000 partitions", ""},
+    {{0}, PARTITIONS("{'type':'hashed','numShards':1000000}"), "more than 10000 partitions", ""},
     {{0}, "{'granularitySpec':{'segmentGranularity':{'type':'duration','duration':10}}}", "time chunks", ""},
 };
 

@@ -7,15 +7,17 @@
 
 #include <pthread.h>
 
+/* Threads that add different columns lock one block of rows at a time, and so seldom meet. */
 enum {
-    BATCH_ROWS = 2048, /* hashed outside the lock, then added inside it */
+    BLOCK_ROWS = 4096,
+    LOCK_COUNT = 16,
 };
 
 /* The same in every type, as an auto column of nulls changes its type. */
 #define HASH_OF_NULL UINT64_C(0)
 
 struct row_hashes {
-    pthread_mutex_t mutex;
+    pthread_mutex_t locks[LOCK_COUNT];
     uint64_t *rows;
     size_t row_count;
 };
@@ -23,7 +25,8 @@ struct row_hashes {
 struct row_hashes *row_hashes_new(size_t row_count)
 {
     struct row_hashes *hashes = mem_alloc(1, sizeof *hashes);
-    pthread_mutex_init(&hashes->mutex, NULL);
+    for (size_t i = 0; i < LOCK_COUNT; i++)
+        pthread_mutex_init(&hashes->locks[i], NULL);
     hashes->rows = mem_alloc(row_count, sizeof *hashes->rows);
     hashes->row_count = row_count;
     return hashes;
@@ -33,7 +36,8 @@ void row_hashes_free(struct row_hashes *hashes)
 {
     if (hashes == NULL)
         return;
-    pthread_mutex_destroy(&hashes->mutex);
+    for (size_t i = 0; i < LOCK_COUNT; i++)
+        pthread_mutex_destroy(&hashes->locks[i]);
     free(hashes->rows);
     free(hashes);
 }
@@ -51,24 +55,24 @@ static uint64_t hash_list(struct id_list list, const uint64_t *by_id, uint64_t s
     return hash;
 }
 
-static void hash_rows(const struct vector *vector, const uint64_t *by_id, uint64_t seed, size_t first, size_t count,
-                      uint64_t *out)
+static void add_rows(const struct vector *vector, const uint64_t *by_id, uint64_t seed, size_t first, size_t count,
+                     uint64_t *restrict sums)
 {
     const struct column_values *values = &vector->values;
     if (vector->type == COLUMN_COMPLEX) {
         for (size_t i = 0; i < count; i++)
-            out[i] = hash_slice(values->cells[first + i], seed);
+            sums[i] += hash_slice(values->cells[first + i], seed);
     } else if (vector->type != COLUMN_STRING) {
         for (size_t i = 0; i < count; i++)
-            out[i] = vector_is_null(vector, first + i)
-                         ? HASH_OF_NULL
-                         : murmur_mix(numeral_order_key(vector->type, values->numbers[first + i]) + seed);
+            sums[i] += vector_is_null(vector, first + i)
+                           ? HASH_OF_NULL
+                           : murmur_mix(numeral_order_key(vector->type, values->numbers[first + i]) + seed);
     } else if (values->offsets != NULL) {
         for (size_t i = 0; i < count; i++)
-            out[i] = hash_list(vector_list(vector, first + i), by_id, seed);
+            sums[i] += hash_list(vector_list(vector, first + i), by_id, seed);
     } else {
         for (size_t i = 0; i < count; i++)
-            out[i] = by_id[values->ids[first + i]];
+            sums[i] += by_id[values->ids[first + i]];
     }
 }
 
@@ -79,15 +83,13 @@ void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, 
     for (uint32_t id = 0; id < vector->dictionary.count; id++)
         by_id[id] = hash_slice(vector->dictionary.values[id], seed);
 
-    uint64_t batch[BATCH_ROWS];
-    for (size_t first = 0; first < vector->values.row_count; first += BATCH_ROWS) {
-        size_t count = MIN_OF(vector->values.row_count - first, (size_t)BATCH_ROWS);
-        uint64_t *rows = hashes->rows + first_row + first;
-        hash_rows(vector, by_id, seed, first, count, batch);
-        pthread_mutex_lock(&hashes->mutex);
-        for (size_t i = 0; i < count; i++)
-            rows[i] += batch[i];
-        pthread_mutex_unlock(&hashes->mutex);
+    for (size_t first = 0, count; first < vector->values.row_count; first += count) {
+        size_t row = first_row + first;
+        pthread_mutex_t *lock = &hashes->locks[row / BLOCK_ROWS % LOCK_COUNT];
+        count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS - row % BLOCK_ROWS);
+        pthread_mutex_lock(lock);
+        add_rows(vector, by_id, seed, first, count, hashes->rows + row);
+        pthread_mutex_unlock(lock);
     }
     free(by_id);
 }

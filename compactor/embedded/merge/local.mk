@@ -37,3 +37,7 @@ TESTS += t/merge/tests
 t_merge_tests_SOURCES = t/merge/support.c t/merge/support.h t/merge/cases_test.c t/merge/guards_test.c \
 	t/merge/property_test.c t/merge/values_test.c
 t_merge_tests_LDADD = $(TEST_LIBS)
+
+EXTRA_PROGRAMS += bench/multiply
+bench_multiply_SOURCES = bench/multiply.c
+EXTRA_DIST += bench/merge

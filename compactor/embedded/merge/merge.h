@@ -57,7 +57,7 @@ struct merge_job {
     struct merge_limits limits;
     struct storage *storage;
     const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
-    /* Called now and then, from one thread at a time. May be NULL. */
+    /* Called as each step begins and now and then, from one thread at a time. May be NULL. */
     void (*on_progress)(void *context, const struct merge_progress *progress);
     void *context;
 };
@@ -67,7 +67,7 @@ struct merge_job {
 bool merge_accepts(const struct merge_job *job, struct error *err);
 
 /* Returns an array of segment payloads, which the caller owns. They lack only `version` and `identifier`; each chunk's
- * partitions count from 0. A bucket that ends up with no row gets a tombstone if an input overlaps it, so that the
+ * partitions count from 0. A bucket that ends up with no row gets a tombstone if an input is visible in it, so that the
  * outputs hide all that was read. On failure: NULL; ERROR_UNSUPPORTED and ERROR_LIMIT mean "declined", and the caller
  * removes what was pushed. `totals` is filled either way. */
 cJSON *merge_run(const struct merge_job *job, struct merge_progress *totals, struct error *err);

@@ -111,31 +111,52 @@ static struct decimal decimal_of_text(const char *scientific)
     return decimal;
 }
 
+static int mantissa_bits(enum column_type type)
+{
+    return type == COLUMN_FLOAT ? FLT_MANT_DIG : DBL_MANT_DIG;
+}
+
+/* Any decimal of so many digits reads back unchanged. */
+static int sure_digits(enum column_type type)
+{
+    return type == COLUMN_FLOAT ? FLT_DIG : DBL_DIG;
+}
+
 static struct decimal shortest_decimal(enum column_type type, double magnitude)
 {
     char text[40];
-    for (int digits = type == COLUMN_FLOAT ? FLT_DIG : DBL_DIG;; digits++) {
+    for (int digits = sure_digits(type);; digits++) {
         snprintf(text, sizeof text, "%.*e", digits - 1, magnitude);
         if ((type == COLUMN_FLOAT ? strtof(text, NULL) : strtod(text, NULL)) == magnitude)
             return decimal_of_text(text);
     }
 }
 
-/* Before release 19, Java prints more than the shortest digits for some powers of two, large and tiny numbers, and
- * breaks a tie in the last digit in a way of its own. */
+/* Whether the decimal lies just halfway to a neighbouring number, and reads back only by the rule for ties. */
+static bool is_halfway(enum column_type type, double magnitude, const struct decimal *decimal)
+{
+    char text[48];
+    snprintf(text, sizeof text, "0.%.*se%d", decimal->count, decimal->digits, decimal->exponent + 1);
+    int exponent;
+    frexp(magnitude, &exponent);
+    return fabsl(strtold(text, NULL) - magnitude) >= ldexpl(1, exponent - mantissa_bits(type) - 1);
+}
+
+/* Before release 19, Java prints more than the shortest digits for some powers of two, subnormal numbers, large whole
+ * numbers and halfway cases, and may round the last of many digits the other way. */
 static bool every_java_agrees(enum column_type type, double magnitude, const struct decimal *shortest)
 {
-    if (magnitude >= 0x1p63 || magnitude < 0x1p-60)
-        return false;
     char text[40];
     snprintf(text, sizeof text, "%.24e", magnitude);
-    int exact_count = decimal_of_text(text).count;
+    int exact_count = decimal_of_text(text).count, exponent;
+    bool is_power_of_two = frexp(magnitude, &exponent) == 0.5;
+    if (exponent > 63)
+        return !is_power_of_two && !is_halfway(type, magnitude, shortest) &&
+               (shortest->count <= sure_digits(type) || exponent > 90);
     if (exact_count == shortest->count)
         return true;
-    int exponent;
-    bool is_power_of_two = frexp(magnitude, &exponent) == 0.5;
-    return !is_power_of_two && exponent <= (type == COLUMN_FLOAT ? FLT_MANT_DIG : DBL_MANT_DIG) &&
-           exact_count != shortest->count + 1;
+    return !is_power_of_two && exponent <= mantissa_bits(type) && exact_count != shortest->count + 1 &&
+           magnitude >= (type == COLUMN_FLOAT ? FLT_MIN : DBL_MIN);
 }
 
 static void add_decimal(struct numeral_text *out, const struct decimal *decimal)

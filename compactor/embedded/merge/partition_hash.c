@@ -173,14 +173,14 @@ static bool hash_times(struct key_hashes *keys, const struct granularity *granul
     return ok;
 }
 
-/* [1709251200000,{"a":["x"],"b":["1"]}] */
+/* [1709251200000,{"a":["x"],"b":["1"]}], where __time is also a member if the dimensionsSpec lists it. */
 static bool hash_whole_rows(struct key_hashes *keys, const struct recipe *recipe, struct error *err)
 {
     struct output_column *by_name = mem_copy(recipe->keys.items, recipe->keys.count, sizeof *by_name);
     mem_sort(by_name, recipe->keys.count, sizeof *by_name, output_column_compare);
     bool ok = hash_times(keys, &recipe->query_granularity, err);
     for (size_t i = 0; ok && i < recipe->keys.count; i++)
-        if (by_name[i].schema.is_dimension)
+        if (by_name[i].schema.is_dimension || recipe->lists_time)
             ok = hash_column(keys, by_name[i].schema.name, err);
     for (size_t row = 0; row < keys->input->row_count; row++)
         hash_text(&keys->by_row[row], "}");

@@ -141,6 +141,7 @@ struct planner {
     bool is_open;
     double open_bytes;
     int64_t open_outputs;
+    int64_t outputs; /* at least, in all pieces */
 };
 
 static int64_t divide_up(int64_t a, int64_t b)
@@ -196,6 +197,9 @@ static bool plan_shard(struct planner *planner, uint32_t shard, struct weight we
     int64_t row_count = planner->routing->shards[shard].row_count, outputs = 1;
     if (recipe->partitions.kind == PARTITIONING_DYNAMIC) {
         outputs = divide_up(row_count, recipe->partitions.rows_per_segment);
+        planner->outputs += recipe->rollup ? 1 : outputs;
+        if (planner->outputs > ROUTING_MAX_SHARDS)
+            return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
         bool stays_whole = outputs == 1 || recipe->rollup
                                ? weight.least_bytes <= planner->free_bytes
                                : weight.easy_bytes <= planner->free_bytes && outputs <= PLANNED_OUTPUTS;

@@ -24,16 +24,17 @@ struct predicate {
     unsigned unsure_types; /* column types on which Druid's answer is not certain */
     bool parses_floats;    /* a literal for a float column is parsed as a float, rather than as a double */
     bool is_range;
+    bool text_as_numbers;
 
     /* A set: its members, as each type of column sees them. */
     struct slice *texts;
     size_t text_count;
     struct key_set numbers[COLUMN_DOUBLE + 1];
+    enum column_type number_type; /* of the one member, with `text_as_numbers` */
 
     /* A range. */
     struct bound lower;
     struct bound upper;
-    bool text_as_numbers;
     bool numbers_as_text;
 };
 
@@ -162,10 +163,11 @@ static bool parse_equals(struct predicate *predicate, const cJSON *json, struct 
     const cJSON *value = json_get(json, "matchValue");
     if (value == NULL)
         return error_set(err, ERROR_UNSUPPORTED, "it has no matchValue");
-    if (!matches_strings(json))
-        predicate->unsure_types |= TYPE_BIT(COLUMN_STRING);
+    predicate->text_as_numbers = !matches_strings(json);
+    predicate->number_type =
+        text_equal(json_get_string(json, "matchValueType", NULL), "LONG") ? COLUMN_LONG : COLUMN_DOUBLE;
     /* Druid would pass such a long through a double. */
-    if (!text_equal(json_get_string(json, "matchValueType", NULL), "LONG") && value->valuestring != NULL &&
+    if (predicate->number_type != COLUMN_LONG && value->valuestring != NULL &&
         fabs(numeral_parse(slice_of_text(value->valuestring)).as_double) >= 0x1p53)
         predicate->unsure_types |= TYPE_BIT(COLUMN_LONG);
     return parse_members(predicate, json, value, 1, arena, err);
@@ -334,6 +336,20 @@ static bool holds_for_number(const struct predicate *predicate, enum column_type
     return bsearch(&key, set->keys, set->count, sizeof key, compare_keys) != NULL;
 }
 
+/* Releases of Druid compare text with a number either as numbers or as text. False where the two ways disagree. */
+static bool equals_number(const struct predicate *predicate, struct slice text, bool *holds)
+{
+    struct numeral value = numeral_parse(text), member = numeral_parse(predicate->texts[0]);
+    *holds = value.kind != NUMERAL_NONE && value.as_double == member.as_double;
+    if (!*holds)
+        return value.kind != NUMERAL_UNSURE;
+    union number number = {.as_double = member.as_double};
+    if (predicate->number_type == COLUMN_LONG)
+        number.as_long = member.as_long;
+    struct numeral_text printed;
+    return numeral_format(predicate->number_type, number, &printed) && slice_equal(text, slice_of_text(printed.text));
+}
+
 /* False if Druid's answer is not certain. */
 static bool judge_text(const struct predicate *predicate, struct slice text, uint8_t *truth)
 {
@@ -342,7 +358,9 @@ static bool judge_text(const struct predicate *predicate, struct slice text, uin
         return true;
     }
     bool holds, is_sure = (predicate->unsure_types & TYPE_BIT(COLUMN_STRING)) == 0;
-    if (!predicate->is_range) {
+    if (!predicate->is_range && predicate->text_as_numbers) {
+        is_sure &= equals_number(predicate, text, &holds);
+    } else if (!predicate->is_range) {
         holds = bsearch(&text, predicate->texts, predicate->text_count, sizeof text, compare_slices) != NULL;
     } else if (!predicate->text_as_numbers) {
         holds = is_within(predicate, slice_compare(text, predicate->lower.text),

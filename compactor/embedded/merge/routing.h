@@ -7,7 +7,7 @@
 #define ROUTE_NOWHERE UINT32_MAX /* overshadowed or filtered out */
 
 enum {
-    ROUTING_MAX_SHARDS = 100000,
+    ROUTING_MAX_SHARDS = 10000, /* also the most segments that a task writes */
 };
 
 struct target_chunk {
@@ -33,7 +33,7 @@ struct routes {
 struct routing {
     struct arena arena;
     struct {
-        struct target_chunk *items; /* every bucket that an input overlaps, ascending */
+        struct target_chunk *items; /* every bucket in which an input is visible, ascending */
         size_t count;
         size_t capacity;
     } chunks;
