@@ -51,7 +51,7 @@ def set_scene(tamp: Tamp, overlord: FakeOverlord) -> None:
                 tamp={"windows": [{"from": f"{opens:02}:00", "to": f"{(opens + 12) % 24:02}:00"}]})
     add_days(tamp, "wikipedia", 45, {0})
     tamp.manage("wikipedia", skipOffsetFromLatest="P1D", tuningConfig=ZSTD, tamp={"shadow": True})
-    tamp.configure(maxSlots=4)
+    tamp.configure(maxSlots=4, overlord={"urls": [overlord.url]})
 
     doomed = {("clickstream", days_ago(47)), ("orders", days_ago(44))}
     overlord.duration_s = 1.5
@@ -73,7 +73,7 @@ def main(file: str = str(SOURCE / "docs" / "status-page.png"), scheme: str = "li
     unwind_on_termination()
     with Postgres() as postgres, tempfile.TemporaryDirectory() as folder, Browser() as browser:
         database = postgres.new_database()
-        with FakeOverlord(database) as overlord, Tamp(Path(folder), database, overlord={"urls": [overlord.url]}) as tamp:
+        with FakeOverlord(database) as overlord, Tamp(Path(folder), database) as tamp:
             set_scene(tamp, overlord)
             browser.resize(1440, 964, scale=1.5)
             browser.prefer_scheme(scheme)

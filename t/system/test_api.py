@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import ExitStack, closing, suppress
 
 from harness.proxy import Proxy
-from harness.scenes import HOSTILE_NAME, MIXED_VERDICTS, start_leader, start_mixed_backlog
+from harness.scenes import HOSTILE_NAME, MIXED_VERDICTS, start_leader, start_mixed_backlog, verdict_counts
 from harness.segments import chunk, day
 from harness.support import SOURCE, free_port, wait_until
 from harness.tamp import Tamp
@@ -41,7 +41,7 @@ def test_cli_api_and_metrics_count_every_interval_once(tamp, overlord):
     start_mixed_backlog(tamp, overlord)
     for status in (tamp.json("status"), tamp.json("--local", "status"), json.loads(tamp.get("/v1/status"))):
         (wiki,) = status["dataSources"]
-        assert {name: each["intervals"] for name, each in wiki["verdicts"].items() if each["intervals"]} == MIXED_VERDICTS
+        assert verdict_counts(wiki) == verdict_counts(status) == MIXED_VERDICTS
         assert (status["intervals"], wiki["intervals"], wiki["complete"]) == (14, 14, False)
     assert Counter(each["verdict"] for each in tamp.candidates("--all")) == MIXED_VERDICTS
     assert "14: 1 running, 10 compacted, 1 excluded, 1 quarantined, 1 too_recent" in tamp.ctl("status").stdout
@@ -60,7 +60,7 @@ def test_routes_give_what_json_prints(tamp, overlord):
     task_id = next(task["id"] for task in tamp.tasks() if task["outcome"] == "failed")
     for path, command, key in (
         ("/v1/candidates", ["candidates"], "candidates"),
-        ("/v1/candidates?all&segments=true&dataSource=wiki", ["candidates", "wiki", "--all", "--segments"], "candidates"),
+        ("/v1/candidates?segments&dataSource=wiki", ["candidates", "wiki", "--segments"], "candidates"),
         ("/v1/candidates?all=1&offset=2&limit=3", ["candidates", "--all", "--offset=2", "--limit=3"], "candidates"),
         (f"/v1/explain?datasource=wiki&interval={day(12)}", ["explain", "wiki", day(12)], "candidates"),
         ("/v1/states", ["states"], "states"),

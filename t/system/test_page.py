@@ -32,7 +32,8 @@ def open_page(browser, tamp):
 
 
 def legend(browser):
-    return {words[0]: int(words[1].replace(",", "")) for words in map(str.split, browser.texts("#legend li")) if words[1:]}
+    entries = [text.replace(",", "").split() for text in browser.texts("#legend li")]
+    return {words[0]: int(words[1]) for words in entries if len(words) == 2}
 
 
 def test_the_page_agrees_with_the_rest_and_explains_what_is_clicked(tamp, overlord, browser):

@@ -225,9 +225,11 @@ def test_the_daemon_and_local_agree(tamp, database, overlord):
         assert served[key] == local[key]
     verdicts = [(each["verdict"], each["rank"]) for each in tamp.candidates()]
     assert verdicts[:17] == [("running", None), *(("due", rank) for rank in range(1, 16)), ("locked", None)]
-    assert re.search(r"Lock +EXCLUSIVE on 2020-01-03/2020-01-04, held by ingestion", tamp.ctl("explain", "a", day(3)).stdout)
+    explained = tamp.ctl("explain", "a", day(3)).stdout
+    assert re.search(r"Lock +EXCLUSIVE on 2020-01-03/2020-01-04, held by ingestion", explained)
     explained = tamp.ctl("explain", "wiki", day(12)).stdout
-    assert re.search(r"Verdict +quarantined", explained) and re.search(r"failed\n +the task was made to fail", explained)
+    assert re.search(r"Verdict +quarantined", explained)
+    assert re.search(r"failed\n +the task was made to fail", explained)
 
 
 def test_only_the_daemon_of_this_config_is_believed(wiki, database, tmp_path):

@@ -70,8 +70,9 @@ def test_run_waits_for_its_tasks_and_tells_how_they_ended(tamp, database, overlo
 
     result = tamp.ctl("run", "wiki", day(1, days=2), "--major", "--wait", "--json")
     assert "running" in result.stderr
-    assert sorted((task["interval"], task["mode"], task["outcome"], task["report"]["published"]["rows"])
-                  for task in json.loads(result.stdout)["tasks"]) == [(day(n), "major", "succeeded", 30) for n in (1, 2)]
+    ended = [(task["interval"], task["mode"], task["outcome"], task["report"]["published"]["rows"])
+             for task in json.loads(result.stdout)["tasks"]]
+    assert sorted(ended) == [(day(number), "major", "succeeded", 30) for number in (1, 2)]
 
     overlord.ending, overlord.duration_s = "fail", 0
     result = tamp.ctl("run", "wiki", day(3), "--wait", status=1)

@@ -31,7 +31,7 @@ class Browser:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            profile = stack.enter_context(tempfile.TemporaryDirectory(prefix="tamp-browser-", ignore_cleanup_errors=True))
+            profile = stack.enter_context(tempfile.TemporaryDirectory(prefix="tamp-", ignore_cleanup_errors=True))
             port = free_port()
             driver = stack.enter_context(subprocess.Popen([_program("chromedriver"), f"--port={port}", "--silent"]))
             stack.callback(driver.terminate)

@@ -4,10 +4,16 @@ from contextlib import suppress
 
 from .fake_overlord import FakeOverlord
 from .segments import chunk, compaction_state, day
+from .support import Json
 from .tamp import Daemon, Tamp
 
 HOSTILE_NAME = "<img src=x onerror=alert(1)>\"'&amp; %s\\ a+b?c#d\n\x1b[31m日本"
 MIXED_VERDICTS = {"running": 1, "compacted": 10, "excluded": 1, "quarantined": 1, "too_recent": 1}
+
+
+def verdict_counts(status: Json) -> dict[str, int]:
+    """Intervals under each verdict that has some, for a whole status or one of its datasources."""
+    return {name: each["intervals"] for name, each in status["verdicts"].items() if each["intervals"]}
 
 
 def start_leader(tamp: Tamp) -> Daemon:
@@ -31,10 +37,7 @@ def start_mixed_backlog(tamp: Tamp, overlord: FakeOverlord, datasource: str = "w
     tamp.manage(datasource, skipOffsetFromLatest="P1D", inputSegmentSizeBytes=10**9, tamp={"maxAttempts": 1})
     overlord.ending = lambda task: "fail" if task.interval == day(12) else "hang"
 
-    def settled() -> bool:
-        verdicts = tamp.json("status", datasource)["verdicts"]
-        return {name: each["intervals"] for name, each in verdicts.items() if each["intervals"]} == MIXED_VERDICTS
-
     daemon = start_leader(tamp)
-    daemon.wait_until(lambda: settled() and overlord.running(), "the mixed backlog")
+    daemon.wait_until(lambda: verdict_counts(tamp.json("status", datasource)) == MIXED_VERDICTS and overlord.running(),
+                      "the mixed backlog")
     return daemon

@@ -5,27 +5,45 @@ import { stateTag } from "./tasks.js";
 import { swatch } from "./verdicts.js";
 
 function difference({ field, actual, wanted, segments }) {
-  return el("div.difference", el("code.faint", field), el("code", `${format.jsonValue(actual)} → `, el("b", format.jsonValue(wanted))),
-    el("span.faint", `in ${format.counted(segments, "segment")}`));
+  return el(
+    "div.difference",
+    el("code.faint", field),
+    el("code", `${format.jsonValue(actual)} → `, el("b", format.jsonValue(wanted))),
+    el("span.faint", `in ${format.counted(segments, "segment")}`),
+  );
 }
 
 function attempts(tasks) {
   const lastError = tasks.find((task) => task.error != null)?.error;
   return [
     el("h3", "Attempts"),
-    table(["Created", "Work", ">State"], tasks.map((task) => [
-      link({ task: task.id }, format.instant(task.created)), `${task.mode}, ${task.runner}`, stateTag(task),
-    ])),
+    table(
+      ["Created", "Work", ">State"],
+      tasks.map((task) => [
+        link({ task: task.id }, format.instant(task.created)),
+        `${task.mode}, ${task.runner}`,
+        stateTag(task),
+      ]),
+    ),
     lastError != null && [el("h3", "Last error"), el("p.notice.bad", lastError)],
   ];
 }
 
 function candidateDetail(candidate) {
   const { reason, segments, bytes, lock } = candidate;
-  return el("article",
+  return el(
+    "article",
     el("p.faint", format.interval(candidate.interval)),
-    el("p.lead", el("span.verdict", swatch(candidate.verdict), candidate.verdict, candidate.shadow && el("span.tag.warning", "shadow")),
-      reason.message),
+    el(
+      "p.lead",
+      el(
+        "span.verdict",
+        swatch(candidate.verdict),
+        candidate.verdict,
+        candidate.shadow && el("span.tag.warning", "shadow"),
+      ),
+      reason.message,
+    ),
     candidate.finding != null && el("p.notice.bad", `Audit: ${candidate.finding}`),
     facts([
       ["Setting", reason.setting && el("code", reason.setting)],
@@ -40,7 +58,8 @@ function candidateDetail(candidate) {
       ["Runner", candidate.mode && (candidate.runner ?? "none is enabled")],
     ]),
     candidate.differences.length > 0 && [el("h3", "Differs from the config"), candidate.differences.map(difference)],
-    candidate.attempts.length > 0 && attempts(candidate.attempts));
+    candidate.attempts.length > 0 && attempts(candidate.attempts),
+  );
 }
 
 export function explanation({ candidates, total, interval }) {

@@ -34,7 +34,9 @@ export const instant = (text) => (text == null ? UNKNOWN : text.replace("T", " "
 /** "2026-05-01 → 2026-05-02", with as much of the time of day as the two ends need. */
 export function interval(text) {
   const ends = text.split("/");
-  const zeros = ["T00:00:00.000Z", ":00.000Z", ".000Z", "Z"].find((ending) => ends.every((end) => end.endsWith(ending)));
+  const zeros = ["T00:00:00.000Z", ":00.000Z", ".000Z", "Z"].find((ending) =>
+    ends.every((end) => end.endsWith(ending)),
+  );
   return ends.map((end) => (ETERNITY.test(end) ? "eternity" : end.replace(zeros, "").replace("T", " "))).join(" → ");
 }
 

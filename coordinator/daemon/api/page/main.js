@@ -14,7 +14,13 @@ const MAX_STRIPS = 100;
 const MAX_TASKS = 15;
 const MAX_EXPLAINED = 10;
 const TOKEN_KEY = "tamp-token";
-const RANGES = [["All", null], ["1 y", 365 * DAY], ["30 d", 30 * DAY], ["7 d", 7 * DAY], ["24 h", DAY]];
+const RANGES = [
+  ["All", null],
+  ["1 y", 365 * DAY],
+  ["30 d", 30 * DAY],
+  ["7 d", 7 * DAY],
+  ["24 h", DAY],
+];
 
 const strips = new Map(); // by datasource: those on the page
 let status = null;
@@ -36,7 +42,7 @@ const selection = () => Object.fromEntries(new URLSearchParams(location.hash.sli
 
 function markSelection() {
   const { dataSource, interval } = selection();
-  for (const [name, strip] of strips) strip.setSelected(name === dataSource ? interval ?? null : null);
+  for (const [name, strip] of strips) strip.setSelected(name === dataSource ? (interval ?? null) : null);
 }
 
 function loadRuns(name, strip) {
@@ -45,13 +51,15 @@ function loadRuns(name, strip) {
 
 function applyRange(endZoom) {
   const now = Date.parse(status.snapshotTime);
-  for (const strip of strips.values()) strip.setRange(rangeLength && [now - rangeLength, now + rangeLength / 50], endZoom);
+  for (const strip of strips.values())
+    strip.setRange(rangeLength && [now - rangeLength, now + rangeLength / 50], endZoom);
 }
 
 /** Managed datasources come first. Strips that stay on the page keep their zoom and focus. */
 function showStrips() {
   const filter = byId("filter").value.toLowerCase();
-  const matching = status.dataSources.filter((entry) => entry.dataSource.toLowerCase().includes(filter))
+  const matching = status.dataSources
+    .filter((entry) => entry.dataSource.toLowerCase().includes(filter))
     .sort((a, b) => b.managed - a.managed);
   const before = new Map(strips);
   strips.clear();
@@ -70,7 +78,11 @@ function showStrips() {
     holder.replaceChildren(...elements);
   }
   const rest = matching.length - strips.size;
-  update(byId("strips-rest"), matching.length === 0 && "There is no such datasource.", rest > 0 && `… and ${count(rest)} more, which the filter finds.`);
+  update(
+    byId("strips-rest"),
+    matching.length === 0 && "There is no such datasource.",
+    rest > 0 && `… and ${count(rest)} more, which the filter finds.`,
+  );
 }
 
 async function refreshRuns() {
@@ -93,12 +105,18 @@ async function describe({ task, dataSource, interval }) {
     return panel(["Task on ", el("bdi", reply.dataSource)], taskDetail(reply));
   }
   if (dataSource && interval) {
-    return panel(el("bdi", dataSource), explanation(await get("explain", { dataSource, interval, limit: MAX_EXPLAINED })));
+    return panel(
+      el("bdi", dataSource),
+      explanation(await get("explain", { dataSource, interval, limit: MAX_EXPLAINED })),
+    );
   }
   return [
     el("h2", "Details"),
     el("p.lead.faint", "Click an interval to see why it has its verdict, or a task to see its phases."),
-    el("p.faint", "Drag across a strip to zoom in, and double-click to zoom out. The arrow keys step through its intervals."),
+    el(
+      "p.faint",
+      "Drag across a strip to zoom in, and double-click to zoom out. The arrow keys step through its intervals.",
+    ),
   ];
 }
 

@@ -27,7 +27,7 @@ function decode(runs, verdictNames) {
     at += gap;
     for (let n = 0; n < count; n++) {
       intervals.starts.push(at);
-      intervals.ends.push(at += length);
+      intervals.ends.push((at += length));
       intervals.urgencies.push(urgencies[verdict]);
     }
   }
@@ -46,7 +46,8 @@ function wholeRange({ starts, ends }, now) {
 function describe(status) {
   const { forecast, verdicts } = status;
   const parts = [`${format.counted(status.segments, "segment")}, ${format.bytes(status.bytes)}`];
-  if (status.managed) parts.push(`${format.count(verdicts.compacted.intervals)} of ${format.count(status.intervals)} compacted`);
+  if (status.managed)
+    parts.push(`${format.count(verdicts.compacted.intervals)} of ${format.count(status.intervals)} compacted`);
   if (forecast.tasks > 0) parts.push(`${format.bytes(forecast.rewriteBytes)} to rewrite`);
   return [
     el("bdi.name", status.dataSource),
@@ -82,8 +83,12 @@ export class Strip {
     canvas.addEventListener("pointerdown", (event) => this.#press(event));
     canvas.addEventListener("pointermove", (event) => this.#move(event));
     canvas.addEventListener("pointerup", () => this.#release());
-    canvas.addEventListener("pointercancel", () => { this.#drag = null; });
-    canvas.addEventListener("pointerleave", () => { byId("tooltip").hidden = true; });
+    canvas.addEventListener("pointercancel", () => {
+      this.#drag = null;
+    });
+    canvas.addEventListener("pointerleave", () => {
+      byId("tooltip").hidden = true;
+    });
     canvas.addEventListener("dblclick", () => this.setRange(this.#preset, true));
     canvas.addEventListener("keydown", (event) => this.#step(event));
     new ResizeObserver(() => this.draw()).observe(canvas);
@@ -139,7 +144,8 @@ export class Strip {
       if (ends[i] <= start) continue;
       const [first, last] = this.#pixelsOf(starts[i], ends[i]);
       if (first > 0 && this.#xOf(ends[i]) - this.#xOf(starts[i]) >= SEPARATED_WIDTH) gaps.push(first);
-      for (let x = first; x < last; x++) if (columns[x] === NONE || urgencies[i] > urgencies[columns[x]]) columns[x] = i;
+      for (let x = first; x < last; x++)
+        if (columns[x] === NONE || urgencies[i] > urgencies[columns[x]]) columns[x] = i;
     }
     return gaps;
   }
@@ -210,7 +216,9 @@ export class Strip {
   }
 
   #intervalText(index) {
-    return [this.#intervals.starts[index], this.#intervals.ends[index]].map((at) => new Date(at).toISOString()).join("/");
+    return [this.#intervals.starts[index], this.#intervals.ends[index]]
+      .map((at) => new Date(at).toISOString())
+      .join("/");
   }
 
   #select(index) {
@@ -233,7 +241,11 @@ export class Strip {
     const index = this.#isDragging ? NONE : this.#indexNear(event.offsetX);
     tooltip.hidden = index === NONE;
     if (index === NONE) return;
-    update(tooltip, el("b", VERDICTS[this.#intervals.urgencies[index]].name), ` ${format.interval(this.#intervalText(index))}`);
+    update(
+      tooltip,
+      el("b", VERDICTS[this.#intervals.urgencies[index]].name),
+      ` ${format.interval(this.#intervalText(index))}`,
+    );
     tooltip.style.left = `${Math.max(Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20), 0)}px`;
     tooltip.style.top = `${event.clientY + 18}px`;
   }
@@ -243,7 +255,9 @@ export class Strip {
     const { from, to } = this.#drag;
     const [start, end] = this.#range;
     if (this.#isDragging) {
-      const [first, last] = [Math.min(from, to), Math.max(from, to)].map((x) => start + (x / this.#columns.length) * (end - start));
+      const [first, last] = [Math.min(from, to), Math.max(from, to)].map(
+        (x) => start + (x / this.#columns.length) * (end - start),
+      );
       this.#zoom = [first, Math.max(last, first + format.MINUTE)];
     } else if (this.#indexNear(from) !== NONE) {
       this.#select(this.#indexNear(from));
@@ -256,7 +270,9 @@ export class Strip {
     const { starts } = this.#intervals;
     const last = starts.length - 1;
     const current = starts.indexOf(this.#selected?.[0]);
-    const index = { ArrowLeft: current === NONE ? last : current - 1, ArrowRight: current + 1, Home: 0, End: last }[event.key];
+    const index = { ArrowLeft: current === NONE ? last : current - 1, ArrowRight: current + 1, Home: 0, End: last }[
+      event.key
+    ];
     if (index === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
     if (index >= 0 && index <= last) this.#select(index);

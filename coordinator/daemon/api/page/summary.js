@@ -14,15 +14,24 @@ export function showHealth(status) {
 function notices(status) {
   const idle = status.runners.every((runner) => !runner.enabled);
   const all = [
-    status.outageSince && el("p.notice.bad", `Unrelated tasks have been failing since ${format.instant(status.outageSince)}. Only probes start until one succeeds.`),
+    status.outageSince &&
+      el(
+        "p.notice.bad",
+        `Unrelated tasks have been failing since ${format.instant(status.outageSince)}. Only probes start until one succeeds.`,
+      ),
     status.paused && el("p.notice", "All datasources are paused, until ", el("code", "tampctl resume"), "."),
-    idle && el("p.notice", `No task can start. ${status.runners.map((runner) => `${runner.name}: ${runner.reason}`).join("; ")}`),
+    idle &&
+      el(
+        "p.notice",
+        `No task can start. ${status.runners.map((runner) => `${runner.name}: ${runner.reason}`).join("; ")}`,
+      ),
     ...status.errors.map((problem) => el("p.notice.bad", problem.message)),
     ...status.warnings.map((problem) => el("p.notice", problem.message)),
   ].filter(Boolean);
   return [
     all.slice(0, MAX_NOTICES),
-    all.length > MAX_NOTICES && el("p.notice", `… and ${all.length - MAX_NOTICES} more; `, el("code", "tampctl status --json"), " lists them."),
+    all.length > MAX_NOTICES &&
+      el("p.notice", `… and ${all.length - MAX_NOTICES} more; `, el("code", "tampctl status --json"), " lists them."),
   ];
 }
 
@@ -31,22 +40,43 @@ function cards({ intervals, segments, bytes, verdicts, forecast, slots, runners 
   const managed = intervals - verdicts.unmanaged.intervals;
   const compacted = verdicts.compacted.intervals;
   const work = forecast.tasks > 0;
-  const basis = forecast.durationMs == null ? "nothing can run now" : forecast.fromHistory ? "at the speed of past tasks" : "a cautious guess";
+  const basis =
+    forecast.durationMs == null
+      ? "nothing can run now"
+      : forecast.fromHistory
+        ? "at the speed of past tasks"
+        : "a cautious guess";
   const enabled = runners.filter((runner) => runner.enabled).map((runner) => runner.name);
   return [
     // Rounded down, so that only what is complete reads 100%.
-    card("Compacted", managed > 0 ? `${Math.floor((100 * compacted) / managed)}%` : "–",
-      `${format.count(compacted)} of ${format.counted(managed, "managed interval")}`),
-    card("Segments", format.count(segments), format.bytes(bytes) + (work ? `; ${format.count(forecast.segmentsAfter)} afterwards` : "")),
+    card(
+      "Compacted",
+      managed > 0 ? `${Math.floor((100 * compacted) / managed)}%` : "–",
+      `${format.count(compacted)} of ${format.counted(managed, "managed interval")}`,
+    ),
+    card(
+      "Segments",
+      format.count(segments),
+      format.bytes(bytes) + (work ? `; ${format.count(forecast.segmentsAfter)} afterwards` : ""),
+    ),
     card("To rewrite", format.bytes(forecast.rewriteBytes), `in ${format.counted(forecast.tasks, "task")}`),
-    card("Time to finish", work ? format.duration(forecast.durationMs) : "–", work ? basis : "nothing is waiting to run"),
+    card(
+      "Time to finish",
+      work ? format.duration(forecast.durationMs) : "–",
+      work ? basis : "nothing is waiting to run",
+    ),
     card("Slots in use", `${slots.used} of ${slots.total}`, `runners: ${enabled.join(", ") || "none"}`),
   ];
 }
 
 function legend({ verdicts }) {
   return Object.entries(verdicts).map(([name, { intervals }]) => {
-    const item = el(intervals > 0 ? "li" : "li.absent", swatch(name), name, intervals > 0 && el("b", format.count(intervals)));
+    const item = el(
+      intervals > 0 ? "li" : "li.absent",
+      swatch(name),
+      name,
+      intervals > 0 && el("b", format.count(intervals)),
+    );
     item.title = VERDICTS.find((verdict) => verdict.name === name).meaning;
     return item;
   });

@@ -23,18 +23,31 @@ export function stateTag(task) {
 }
 
 function timeTaken(task) {
-  return format.duration(task.started && task.finished && Math.max(Date.parse(task.finished) - Date.parse(task.started), 0));
+  return format.duration(
+    task.started && task.finished && Math.max(Date.parse(task.finished) - Date.parse(task.started), 0),
+  );
 }
 
 export function taskList({ tasks, total }) {
   if (total === 0) return el("p.faint", "No task has run yet.");
   const rows = tasks.map((task) => [
-    link({ task: task.id }, format.instant(task.created)), el("bdi", task.dataSource), format.interval(task.interval),
-    `${task.mode}, ${task.runner}`, format.bytes(task.inputBytes), timeTaken(task), stateTag(task),
+    link({ task: task.id }, format.instant(task.created)),
+    el("bdi", task.dataSource),
+    format.interval(task.interval),
+    `${task.mode}, ${task.runner}`,
+    format.bytes(task.inputBytes),
+    timeTaken(task),
+    stateTag(task),
   ]);
   return [
     table(["Created", "Datasource", "Interval", "Work", ">Input", ">Took", ">State"], rows),
-    total > tasks.length && el("p.faint", `… and ${format.count(total - tasks.length)} older ones; `, el("code", "tampctl tasks"), " lists them."),
+    total > tasks.length &&
+      el(
+        "p.faint",
+        `… and ${format.count(total - tasks.length)} older ones; `,
+        el("code", "tampctl tasks"),
+        " lists them.",
+      ),
   ];
 }
 
@@ -60,36 +73,56 @@ function gantt(report) {
     }
     return [el("span", phase.name), track, el("span.number.faint", format.duration(phase.durationMs))];
   });
-  return el("div.gantt", rows, edges.length > 0 && el("div.axis", el("span", "0"), el("span", format.duration(length))));
+  return el(
+    "div.gantt",
+    rows,
+    edges.length > 0 && el("div.axis", el("span", "0"), el("span", format.duration(length))),
+  );
 }
 
 /** Leaves out the columns that this runner can't fill. */
 function phaseTable({ phases }) {
   const done = ({ succeeded, failed, expected }) =>
-    format.count(succeeded) + (expected == null ? "" : `/${format.count(expected)}`) + (failed > 0 ? `, ${failed} failed` : "");
+    format.count(succeeded) +
+    (expected == null ? "" : `/${format.count(expected)}`) +
+    (failed > 0 ? `, ${failed} failed` : "");
   const columns = [
     [">Rows in", (phase) => phase.figures.rowsIn?.total, format.count],
     [">Rows out", (phase) => phase.figures.rowsOut?.total, format.count],
     [">CPU", (phase) => phase.cpuMs, format.duration],
     [">Waiting", (phase) => phase.waitMs, format.duration],
   ].filter(([, get]) => phases.some((phase) => get(phase) != null));
-  return table(["Phase", ">Done", ...columns.map(([heading]) => heading)],
-    phases.map((phase) => [phase.name, done(phase.subtasks), ...columns.map(([, get, show]) => show(get(phase)))]));
+  return table(
+    ["Phase", ">Done", ...columns.map(([heading]) => heading)],
+    phases.map((phase) => [phase.name, done(phase.subtasks), ...columns.map(([, get, show]) => show(get(phase)))]),
+  );
 }
 
 function publishedPart({ intervals, rowsPerSegment: rows }) {
   return [
     el("h3", "Published"),
-    table(["Interval", ">Segments", ">Size", ">Rows"], intervals.slice(0, MAX_PUBLISHED_INTERVALS).map((entry) => [
-      format.interval(entry.interval), format.count(entry.segments), format.bytes(entry.bytes), format.count(entry.rows),
-    ])),
-    intervals.length > MAX_PUBLISHED_INTERVALS && el("p.faint", `… and ${format.count(intervals.length - MAX_PUBLISHED_INTERVALS)} more`),
+    table(
+      ["Interval", ">Segments", ">Size", ">Rows"],
+      intervals
+        .slice(0, MAX_PUBLISHED_INTERVALS)
+        .map((entry) => [
+          format.interval(entry.interval),
+          format.count(entry.segments),
+          format.bytes(entry.bytes),
+          format.count(entry.rows),
+        ]),
+    ),
+    intervals.length > MAX_PUBLISHED_INTERVALS &&
+      el("p.faint", `… and ${format.count(intervals.length - MAX_PUBLISHED_INTERVALS)} more`),
     rows?.min < rows?.max && el("p.faint", `${format.count(rows.min)} to ${format.count(rows.max)} rows in a segment`),
   ];
 }
 
 function reportParts(report) {
-  const totals = FIGURES.filter(([key]) => report.totals[key] != null).map(([key, label, show]) => [label, show(report.totals[key])]);
+  const totals = FIGURES.filter(([key]) => report.totals[key] != null).map(([key, label, show]) => [
+    label,
+    show(report.totals[key]),
+  ]);
   return [
     report.phases.length > 0 && [el("h3", "Phases"), gantt(report), el("h3", "Work in each phase"), phaseTable(report)],
     report.phases.map((phase) => phase.errors.map((error) => el("p.notice.bad", `${phase.name}: ${error}`))),
