@@ -1,5 +1,4 @@
-/* column.h: a column as flat arrays, whatever its encoding on disk. The reader makes this form; the encoder takes it.
- */
+/* column.h: a column as flat arrays, whatever its encoding on disk. Reading makes this form; encoding takes it. */
 #pragma once
 
 #include "segment/file/slice.h"

@@ -53,7 +53,7 @@ bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *
                    struct buffer *folder, struct error *err);
 
 /* Stores the segment files in `folder`, which may be moved away, as output `number` of the task: durable, and in
- * place all at once. Returns the loadSpec, which the caller owns. */
+ * place all at once, except that loose files in S3 arrive one by one. Returns the loadSpec, which the caller owns. */
 cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
                     const char *folder, struct error *err);
 /* Removes all that the task pushed or began to push. The caller has made sure that no segment row names any of it. */
