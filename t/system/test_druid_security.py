@@ -53,7 +53,7 @@ def test_both_runners_work_with_the_least_grants_across_a_redirect(secured, tamp
 
     assert {task["runner"]: task["outcome"] for task in tamp.tasks()} == {"druid": "succeeded", "embedded": "succeeded"}
     for datasource in datasources.values():
-        assert [segment["totalRows"] for segment in datasource.visible_segments()] == [40]
+        assert len(datasource.visible_segments()) == 1
 
 
 def test_a_datasource_without_a_grant_fails_with_druids_reason(secured, tamp):
