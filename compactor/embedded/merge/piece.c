@@ -28,13 +28,14 @@ static int compare_costs(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-/* At the peak, a column is there once as mapped pages and once encoded, and has its dictionary and its rows twice. */
+/* At the peak, a column is there once as mapped pages and once encoded, beside its dictionary and three
+ * arrays of its rows. */
 static void add_stored_cost(struct column_cost *cost, const struct column_info *stored, double share)
 {
     if (stored == NULL)
         return;
     cost->working_bytes +=
-        share * (double)(2 * (stored->stored_bytes + stored->dictionary_bytes) + 3 * stored->values_bytes);
+        share * (double)(2 * stored->stored_bytes + stored->dictionary_bytes + 3 * stored->values_bytes);
     cost->encoded_bytes += share * (double)stored->stored_bytes;
 }
 
