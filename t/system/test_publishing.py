@@ -209,7 +209,7 @@ def test_a_refused_or_revoked_lock_preempts_and_is_not_charged(tamp, datasource,
         appender.act("lockRelease", interval=day(1))
         overlord.before[step] = lambda: rival.lock("EXCLUSIVE", day(1))
         assert first_task(tamp, overlord)["outcome"] == "preempted"
-        (candidate,) = tamp.candidates("--local")
+        (candidate,) = tamp.candidates(datasource.name, "--local")
         assert candidate["failures"] == 0 and candidate["verdict"] != "quarantined"
 
 
@@ -230,7 +230,7 @@ def test_a_placeholder_that_ends_too_early_is_followed_by_a_longer_one(lab, tamp
 def test_an_append_lock_on_a_month_keeps_days_from_starting(tamp, datasource):
     with stage(tamp, datasource, "MONTH", granularitySpec={"segmentGranularity": "DAY"}):
         tamp.once()
-        (candidate,) = tamp.candidates("--local")
+        (candidate,) = tamp.candidates(datasource.name, "--local")
         assert tamp.tasks() == []
         assert candidate["verdict"] == "locked" and "APPEND" in candidate["reason"]["message"]
 
