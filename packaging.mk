@@ -5,7 +5,7 @@ completiondir = $(datadir)/bash-completion/completions
 dist_completion_DATA = packaging/completion/tampctl packaging/completion/tampd
 
 exampledir = $(docdir)
-nobase_example_DATA = examples/tamp.yaml \
+nobase_example_DATA = examples/tamp.yaml examples/alerts.yml \
 	examples/minimal/tamp.yaml examples/minimal/datasources.d/wiki.yaml \
 	examples/production/tamp.yaml examples/production/datasources.d/clicks.yaml \
 	examples/production/datasources.d/orders.json examples/production/datasources.d/telemetry.yaml \

@@ -3,7 +3,7 @@
 #include "segment/timeline.h"
 
 struct slice_list {
-    struct slice *items;
+    struct timeline_slice *items;
     size_t count, capacity;
 };
 
@@ -138,7 +138,7 @@ static void resolve_cluster(struct chunk *chunks, size_t count, struct slice_lis
 {
     if (count == 1 && chunks->complete && chunks->interval.start_ms < chunks->interval.end_ms) {
         chunks->visible = true;
-        *LIST_PUSH(slices) = (struct slice){chunks->interval, chunks};
+        *LIST_PUSH(slices) = (struct timeline_slice){chunks->interval, chunks};
         return;
     }
     struct cluster cluster = {.chunks = chunks, .count = count, .hazards = mem_alloc(count, sizeof(struct hazard))};
@@ -150,7 +150,7 @@ static void resolve_cluster(struct chunk *chunks, size_t count, struct slice_lis
         if (slices->count > 0 && cell > cluster.cells && cell[-1].owner == cell->owner)
             slices->items[slices->count - 1].interval.end_ms = cell[1].start_ms;
         else
-            *LIST_PUSH(slices) = (struct slice){{cell->start_ms, cell[1].start_ms}, cell->owner};
+            *LIST_PUSH(slices) = (struct timeline_slice){{cell->start_ms, cell[1].start_ms}, cell->owner};
     }
     for (size_t i = 0; i < count; i++) {
         if (cluster.hazards[i].chunk != NULL)

@@ -5,7 +5,7 @@
 #include "segment/chunk.h"
 
 /* A stretch of time in which one chunk is visible. */
-struct slice {
+struct timeline_slice {
     struct interval interval;
     const struct chunk *chunk;
 };
@@ -25,7 +25,7 @@ struct hazard {
 struct timeline {
     const struct chunk *chunks; /* in the order of segment_compare() */
     size_t chunk_count;
-    const struct slice *slices; /* ascending and disjoint */
+    const struct timeline_slice *slices; /* ascending and disjoint */
     size_t slice_count;
     const struct hazard *hazards; /* in the order of their chunks */
     size_t hazard_count;

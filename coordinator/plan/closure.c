@@ -123,7 +123,8 @@ static size_t tier_end(const struct cutter *cutter, size_t tier, size_t next, st
     return end;
 }
 
-static void core_take_slice(const struct cutter *cutter, size_t tier, struct core *core, const struct slice *slice)
+static void core_take_slice(const struct cutter *cutter, size_t tier, struct core *core,
+                            const struct timeline_slice *slice)
 {
     if (!interval_contains(core->interval, slice->chunk->interval) && !chunk_is_endless_tombstone(slice->chunk))
         core->interval = interval_umbrella(core->interval, widen(cutter, tier, slice->chunk->interval));
@@ -161,7 +162,7 @@ static void add_leftovers(struct cutter *cutter, size_t tier, struct interval be
     const struct timeline *timeline = cutter->input->timeline;
     for (size_t i = timeline_seek(timeline, between.start_ms);
          i < timeline->slice_count && timeline->slices[i].interval.start_ms < between.end_ms; i++) {
-        const struct slice *slice = &timeline->slices[i];
+        const struct timeline_slice *slice = &timeline->slices[i];
         bool whole = interval_equal(slice->interval, slice->chunk->interval);
         if (!chunk_is_endless_tombstone(slice->chunk))
             *LIST_PUSH(&cutter->extents) = (struct extent){slice->interval, (uint16_t)tier, whole};

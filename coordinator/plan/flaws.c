@@ -70,7 +70,7 @@ static void mark_hazard(struct layout *layout, const struct hazard *hazard)
 }
 
 /* Druid's task would take all that the tombstone spans for its own, and replace rows there that it has not read. */
-static void mark_endless_tombstone(struct layout *layout, const struct slice *slice)
+static void mark_endless_tombstone(struct layout *layout, const struct timeline_slice *slice)
 {
     for (size_t i = layout_seek(layout, slice->interval.start_ms);
          i < layout->unit_count && layout->units[i].interval.start_ms < slice->interval.end_ms; i++) {

@@ -16,7 +16,7 @@ struct builder {
     size_t *last_unit; /* for each chunk: one more than the index of the last unit that took it */
     size_t next_slice;
     struct {
-        const struct slice **items; /* one for each chunk of the unit in hand */
+        const struct timeline_slice **items; /* one for each chunk of the unit in hand */
         size_t count, capacity;
     } slices;
     struct {
@@ -112,8 +112,8 @@ static bool wants_task(void *context, const struct chunk *chunk, size_t tier)
 
 static int compare_slices_by_chunk(const void *left, const void *right)
 {
-    const struct chunk *a = (*(const struct slice *const *)left)->chunk;
-    const struct chunk *b = (*(const struct slice *const *)right)->chunk;
+    const struct chunk *a = (*(const struct timeline_slice *const *)left)->chunk;
+    const struct chunk *b = (*(const struct timeline_slice *const *)right)->chunk;
     return (a > b) - (a < b);
 }
 
@@ -128,7 +128,7 @@ static void gather_slices(struct builder *builder, struct unit *unit)
         builder->next_slice++;
     for (size_t i = builder->next_slice;
          i < timeline->slice_count && timeline->slices[i].interval.start_ms < unit->interval.end_ms; i++) {
-        const struct slice *slice = &timeline->slices[i];
+        const struct timeline_slice *slice = &timeline->slices[i];
         size_t *last_unit = &builder->last_unit[slice->chunk - timeline->chunks];
         if (*last_unit == stamp || (unit->closed && chunk_is_endless_tombstone(slice->chunk)))
             continue;
@@ -150,7 +150,7 @@ static const struct segment *keep_segments(struct layout *layout, const struct c
     return arena_copy(&layout->arena, chunk->segments, chunk->segment_count, sizeof(struct segment));
 }
 
-static void add_part(struct builder *builder, struct unit *unit, const struct slice *slice)
+static void add_part(struct builder *builder, struct unit *unit, const struct timeline_slice *slice)
 {
     struct layout *layout = builder->layout;
     const struct chunk *chunk = slice->chunk;

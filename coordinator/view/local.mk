@@ -1,5 +1,4 @@
 libtamp_a_SOURCES += \
-	common/spelling.c common/spelling.h \
 	coordinator/view/candidates.c \
 	coordinator/view/checkup.c coordinator/view/checkup.h \
 	coordinator/view/document.h \
@@ -14,5 +13,5 @@ libtamp_a_SOURCES += \
 
 check_PROGRAMS += t/view/tests
 TESTS += t/view/tests
-t_view_tests_SOURCES = t/view/metrics_test.c t/view/spelling_test.c t/view/view_test.c
+t_view_tests_SOURCES = t/view/metrics_test.c t/view/view_test.c
 t_view_tests_LDADD = $(TEST_LIBS)

@@ -216,7 +216,7 @@ static bool commit_bucket(struct commit *commit, struct interval bucket)
     bool ok = true;
     for (size_t i = timeline_seek(&commit->timeline, bucket.start_ms);
          i < commit->timeline.slice_count && commit->timeline.slices[i].interval.start_ms < bucket.end_ms; i++) {
-        const struct slice *slice = &commit->timeline.slices[i];
+        const struct timeline_slice *slice = &commit->timeline.slices[i];
         for (uint32_t k = 0; k < slice->chunk->segment_count; k++) {
             const struct segment *segment = &slice->chunk->segments[k];
             const struct task_input *input = task_find_input(commit->task, segment);

@@ -90,7 +90,7 @@ static bool agrees_with_model(const struct timeline *timeline, const struct sket
 {
     bool agrees = timeline->chunk_count == count;
     for (int64_t now_ms = -1; now_ms < 2 * SPAN_MS; now_ms++) {
-        const struct slice *slice = timeline->slices + timeline_seek(timeline, now_ms);
+        const struct timeline_slice *slice = timeline->slices + timeline_seek(timeline, now_ms);
         bool shown = slice < timeline->slices + timeline->slice_count && slice->interval.start_ms <= now_ms;
         agrees = agrees && strcmp(shown ? slice->chunk->version : "", version_shown(chunks, count, now_ms)) == 0;
         agrees =
