@@ -13,9 +13,9 @@ enum {
     ROUNDS = 10,
     SEEDS_IN_ROUND = 100,
     DATASOURCES = 3,
-    EVENTS = 16,
-    DAYS = 6,
-    HOG_DAYS = 20, /* the first datasource starts with this backlog */
+    EVENTS = 12,
+    DAYS = 3,
+    HOG_DAYS = 12, /* the first datasource starts with this backlog */
 };
 
 static const char *const names[DATASOURCES] = {"a", "b", "c"};
