@@ -292,3 +292,11 @@ void assert_same_rows(const cJSON *found, const cJSON *expected)
     }
     free(left);
 }
+
+/* libzip calls mktime(), and TSan can't see the C library's own lock around the time zone. */
+const char *__tsan_default_suppressions(void);
+
+const char *__tsan_default_suppressions(void)
+{
+    return "race:tzset_internal\ncalled_from_lib:libzip.so\n";
+}
