@@ -3,8 +3,22 @@
 #include <string.h>
 
 /* Positions and flags are part of the ledger's format. */
-enum { AT_START, AT_END, AT_VERSION, AT_PARTITION, AT_BYTES, AT_ROWS, AT_FLAGS, INPUT_WIDTH };
-enum { FLAG_TOMBSTONE = 1, FLAG_REWRITTEN = 2, FLAG_FRESH = 4, FLAG_CLIPPED = 8 };
+enum {
+    AT_START,
+    AT_END,
+    AT_VERSION,
+    AT_PARTITION,
+    AT_BYTES,
+    AT_ROWS,
+    AT_FLAGS,
+    INPUT_WIDTH
+};
+enum {
+    FLAG_TOMBSTONE = 1,
+    FLAG_REWRITTEN = 2,
+    FLAG_FRESH = 4,
+    FLAG_CLIPPED = 8
+};
 
 void ledger_inputs_encode(struct buffer *out, const struct task_record *task)
 {

@@ -10,7 +10,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { RENEWALS_PER_LEASE = 4, POOLER_PROBES = 4 };
+enum {
+    RENEWALS_PER_LEASE = 4,
+    POOLER_PROBES = 4
+};
 
 struct ledger {
     struct db *db;

@@ -37,7 +37,9 @@ static const char *const migrations[] = {
     " created_ms bigint NOT NULL, sender text NOT NULL DEFAULT session_user, accepted boolean, answer text)",
 };
 
-enum { NEWEST_VERSION = COUNT_OF(migrations) };
+enum {
+    NEWEST_VERSION = COUNT_OF(migrations)
+};
 
 static bool query_number(struct db_rows *rows, int *number)
 {
@@ -70,7 +72,8 @@ bool migrations_read_version(struct db *db, const char *schema, int *version, st
 static bool ensure_schema(struct db *db, const char *schema, struct error *err)
 {
     int count;
-    if (!query_number(db_query(db, DB_PARAMS(schema), err, "SELECT count(*) FROM pg_namespace WHERE nspname = $1"), &count))
+    if (!query_number(db_query(db, DB_PARAMS(schema), err, "SELECT count(*) FROM pg_namespace WHERE nspname = $1"),
+                      &count))
         return false;
     return count > 0 || db_execute(db, DB_NO_PARAMS, err, "CREATE SCHEMA %s", db_identifier(db, schema));
 }

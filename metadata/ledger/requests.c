@@ -21,12 +21,13 @@ static bool insert_request(struct db *db, const char *quoted, struct request *re
     row.created_ms = row.created_ms != 0 ? row.created_ms : clock_now_ms();
     struct row_batch batch = {.table = &requests_table};
     row_batch_add(&batch, &row, ROW_WHOLE);
-    struct db_rows *rows = db_query(db, DB_PARAMS(batch.json.data), err,
-                                    "INSERT INTO %s.requests (kind, datasource, start_ms, end_ms, mode, task_id, created_ms)"
-                                    " SELECT kind, datasource, start_ms, end_ms, mode, task_id, created_ms"
-                                    " FROM json_populate_recordset(NULL::%s.requests, $1)"
-                                    " RETURNING id, pg_notify('" LEDGER_CHANNEL "', '')",
-                                    quoted, quoted);
+    struct db_rows *rows =
+        db_query(db, DB_PARAMS(batch.json.data), err,
+                 "INSERT INTO %s.requests (kind, datasource, start_ms, end_ms, mode, task_id, created_ms)"
+                 " SELECT kind, datasource, start_ms, end_ms, mode, task_id, created_ms"
+                 " FROM json_populate_recordset(NULL::%s.requests, $1)"
+                 " RETURNING id, pg_notify('" LEDGER_CHANNEL "', '')",
+                 quoted, quoted);
     row_batch_free(&batch);
     if (rows == NULL)
         return false;
@@ -82,7 +83,8 @@ static void put_request(struct history *history, const void *row)
 
 bool request_receive(struct db *db, const char *schema, struct history *history, struct error *err)
 {
-    return ledger_table_read(&requests_table, db, schema, "WHERE accepted IS NULL ORDER BY id", put_request, history, err);
+    return ledger_table_read(&requests_table, db, schema, "WHERE accepted IS NULL ORDER BY id", put_request, history,
+                             err);
 }
 
 bool request_answer(struct db *db, const char *schema, int64_t id, bool accepted, const char *message,
@@ -101,5 +103,6 @@ bool request_prune(struct db *db, const char *schema, int64_t before_ms, struct 
 {
     struct short_text number = decimal(before_ms);
     return db_execute(db, DB_PARAMS(number.text), err,
-                      "DELETE FROM %s.requests WHERE accepted IS NOT NULL AND created_ms < $1", db_identifier(db, schema));
+                      "DELETE FROM %s.requests WHERE accepted IS NOT NULL AND created_ms < $1",
+                      db_identifier(db, schema));
 }

@@ -162,13 +162,14 @@ int ledger_table_compare_keys(const struct ledger_table *table, const void *a, c
         if (key->type == FIELD_TEXT)
             order = strcmp(*(const char *const *)left, *(const char *const *)right);
         else
-            order = (*(const int64_t *)left > *(const int64_t *)right) - (*(const int64_t *)left < *(const int64_t *)right);
+            order =
+                (*(const int64_t *)left > *(const int64_t *)right) - (*(const int64_t *)left < *(const int64_t *)right);
     }
     return order;
 }
 
-struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema, const char *clauses,
-                             struct error *err)
+struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema,
+                                    const char *clauses, struct error *err)
 {
     char *columns = list_columns(table, table->field_count);
     struct db_rows *rows = db_query(db, DB_NO_PARAMS, err, "SELECT %s FROM %s.%s %s", columns,
@@ -216,8 +217,8 @@ static bool decode_field(const struct field *field, const char *text, struct are
     return true;
 }
 
-bool ledger_table_decode(const struct ledger_table *table, const struct db_rows *rows, size_t index, struct arena *arena, void *row,
-                  struct error *err)
+bool ledger_table_decode(const struct ledger_table *table, const struct db_rows *rows, size_t index,
+                         struct arena *arena, void *row, struct error *err)
 {
     for (size_t i = 0; i < table->field_count; i++) {
         const char *text = db_text(rows, index, (int)i);
@@ -229,7 +230,8 @@ bool ledger_table_decode(const struct ledger_table *table, const struct db_rows 
 }
 
 bool ledger_table_read(const struct ledger_table *table, struct db *db, const char *schema, const char *clauses,
-                void (*put)(struct history *history, const void *row), struct history *history, struct error *err)
+                       void (*put)(struct history *history, const void *row), struct history *history,
+                       struct error *err)
 {
     struct db_rows *rows = ledger_table_select(table, db, schema, clauses, err);
     bool ok = rows != NULL;

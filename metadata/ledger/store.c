@@ -36,7 +36,8 @@ static struct changes changes_new(const struct ledger_table *table)
 static struct changes compare_tasks(const struct history *before, const struct history *after)
 {
     size_t same = 0;
-    while (same < MIN_OF(before->tasks.count, after->tasks.count) && before->tasks.items[same] == after->tasks.items[same])
+    while (same < MIN_OF(before->tasks.count, after->tasks.count) &&
+           before->tasks.items[same] == after->tasks.items[same])
         same++;
     struct map old = {0};
     for (size_t i = same; i < before->tasks.count; i++) {
@@ -64,7 +65,8 @@ struct sorted_rows {
 
 #define SORTED_ROWS(list) ((struct sorted_rows){(list).items, (list).count})
 
-static struct changes compare_rows(const struct ledger_table *table, struct sorted_rows before, struct sorted_rows after)
+static struct changes compare_rows(const struct ledger_table *table, struct sorted_rows before,
+                                   struct sorted_rows after)
 {
     struct changes changes = changes_new(table);
     for (size_t i = 0, j = 0; i < before.count || j < after.count;) {
@@ -96,7 +98,8 @@ static bool write_changes(struct db *db, const char *schema, const struct change
         return true;
     bool ok = db_execute(db, DB_NO_PARAMS, err, "BEGIN");
     for (size_t i = 0; ok && i < count; i++)
-        ok = row_batch_delete(&changes[i].removed, db, schema, err) && row_batch_upsert(&changes[i].put, db, schema, err);
+        ok = row_batch_delete(&changes[i].removed, db, schema, err) &&
+             row_batch_upsert(&changes[i].put, db, schema, err);
     if (ok)
         return db_execute(db, DB_NO_PARAMS, err, "COMMIT");
     db_execute(db, DB_NO_PARAMS, &(struct error){0}, "ROLLBACK");
@@ -160,9 +163,11 @@ static void put_outage(struct history *history, const void *row)
 static bool read_tables(struct db *db, const char *schema, struct history *history, struct error *err)
 {
     return read_tasks(db, schema, history, err) &&
-           ledger_table_read(&marks_table, db, schema, "ORDER BY datasource COLLATE \"C\", start_ms", put_mark, history, err) &&
+           ledger_table_read(&marks_table, db, schema, "ORDER BY datasource COLLATE \"C\", start_ms", put_mark, history,
+                             err) &&
            ledger_table_read(&speeds_table, db, schema, "ORDER BY datasource COLLATE \"C\"", put_speed, history, err) &&
-           ledger_table_read(&accounts_table, db, schema, "ORDER BY datasource COLLATE \"C\"", put_account, history, err) &&
+           ledger_table_read(&accounts_table, db, schema, "ORDER BY datasource COLLATE \"C\"", put_account, history,
+                             err) &&
            ledger_table_read(&outages_table, db, schema, "", put_outage, history, err) &&
            request_receive(db, schema, history, err);
 }

@@ -1,9 +1,18 @@
 #include "metadata/ledger/tables.h"
 
-#define FIELD(name, kind, member) {.column = (name), .type = (kind), .offset = offsetof(ROW, member)}
+#define FIELD(name, kind, member)                                                                                      \
+    {                                                                                                                  \
+        .column = (name), .type = (kind), .offset = offsetof(ROW, member)                                              \
+    }
 #define ENUM_FIELD(name, member, list)                                                                                 \
-    {.column = (name), .type = FIELD_ENUM, .offset = offsetof(ROW, member), .names = (list), .name_count = COUNT_OF(list)}
-#define TABLE(name, fields, key_count) {name, fields, COUNT_OF(fields), key_count, sizeof(ROW)}
+    {                                                                                                                  \
+        .column = (name), .type = FIELD_ENUM, .offset = offsetof(ROW, member), .names = (list),                        \
+        .name_count = COUNT_OF(list)                                                                                   \
+    }
+#define TABLE(name, fields, key_count)                                                                                 \
+    {                                                                                                                  \
+        name, fields, COUNT_OF(fields), key_count, sizeof(ROW)                                                         \
+    }
 
 #define ROW struct task_record
 static const struct field task_fields[] = {

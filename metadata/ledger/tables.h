@@ -57,14 +57,15 @@ bool ledger_table_rows_equal(const struct ledger_table *table, const void *a, co
 /* Orders two rows by their keys, as the history does. */
 int ledger_table_compare_keys(const struct ledger_table *table, const void *a, const void *b);
 /* Selects the table's fields; `clauses` is fixed SQL such as "ORDER BY id". On failure: NULL. */
-struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema, const char *clauses,
-                             struct error *err);
+struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema,
+                                    const char *clauses, struct error *err);
 /* Fills the struct at `row` from a result of ledger_table_select(). Strings are copied into `arena`. */
-bool ledger_table_decode(const struct ledger_table *table, const struct db_rows *rows, size_t index, struct arena *arena, void *row,
-                  struct error *err);
+bool ledger_table_decode(const struct ledger_table *table, const struct db_rows *rows, size_t index,
+                         struct arena *arena, void *row, struct error *err);
 /* Selects and decodes, and hands each row to `put`, which copies it. */
 bool ledger_table_read(const struct ledger_table *table, struct db *db, const char *schema, const char *clauses,
-                void (*put)(struct history *history, const void *row), struct history *history, struct error *err);
+                       void (*put)(struct history *history, const void *row), struct history *history,
+                       struct error *err);
 
 /* Inputs as they are stored: [[start, end, version, partition, bytes, rows, flags], ...]. */
 void ledger_inputs_encode(struct buffer *out, const struct task_record *task);

@@ -8,7 +8,10 @@
 
 TEST_EACH(map_agrees_with_an_array, 5)
 {
-    enum { KEYS = 300, STEPS = 20000 };
+    enum {
+        KEYS = 300,
+        STEPS = 20000
+    };
     uint32_t keys[KEYS];
     bool present[KEYS] = {0};
     struct map map = {0};
@@ -36,7 +39,9 @@ TEST_EACH(map_agrees_with_an_array, 5)
 
 TEST(arena_pieces_are_zeroed_aligned_and_apart)
 {
-    enum { PIECES = 200 };
+    enum {
+        PIECES = 200
+    };
     struct arena arena = {0};
     struct random random = {1};
     unsigned char *pieces[PIECES];

@@ -34,7 +34,7 @@ TEST(json_takes_a_bom_crlf_and_surrogate_pairs)
     free(printed);
 }
 
-static const char *const broken[] = {"",      "{",  "[1,]", "01",   "1.",        "-",         "1e",      "[1] 2",
+static const char *const broken[] = {"",      "{",  "[1,]", "01",     "1.",        "-",           "1e",     "[1] 2",
                                      "{1:2}", "\"", "\"\\", "\"\n\"", "\"\\u12\"", "\"\\uZZZZ\"", "[\x01]", ".5"};
 
 TEST_EACH(json_refuses_what_is_broken, COUNT_OF(broken))
