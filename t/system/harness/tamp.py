@@ -69,8 +69,9 @@ class Daemon:
         return status
 
     def stop(self) -> int:
-        self.process.terminate()
+        # In this order: a late SIGCONT would cancel the SIGSTOP for which the leak checker waits at exit.
         self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
         try:
             return self.wait(60)
         finally:
