@@ -7,7 +7,7 @@
 
 /* Goes through the array that is the member `key` of `object`, if there is one. */
 #define FOR_EACH_ITEM(item, object, key)                                                                               \
-    for (const cJSON *item = field_first(object, key); (item) != NULL; (item) = (item)->next)
+    for (const cJSON *(item) = field_first(object, key); (item) != NULL; (item) = (item)->next)
 
 const cJSON *field_first(const cJSON *object, const char *key);
 const char *field_text(const cJSON *object, const char *key);

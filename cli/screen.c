@@ -230,7 +230,7 @@ static void draw_table(const struct table *table, struct screen *screen)
 
 void table_finish(struct table *table, struct screen *screen)
 {
-    if (table->cells.count > 0)
+    if (table->cells.count > 0 && table->column_count > 0)
         draw_table(table, screen);
     free(table->cells.items);
     arena_free(&table->arena);

@@ -236,7 +236,7 @@ static void conclude(struct audit *audit)
     cJSON *note = task->runner_note != NULL ? json_parse(task->runner_note, strlen(task->runner_note), &ignored) : NULL;
     const cJSON *ids = json_get(note, "outputs");
     struct map outputs = {0};
-    for (cJSON *id = ids != NULL ? ids->child : NULL; cJSON_IsString(id); id = id->next)
+    for (cJSON *id = ids != NULL ? ids->child : NULL; id != NULL && cJSON_IsString(id); id = id->next)
         map_put(&outputs, id->valuestring, strlen(id->valuestring), id);
 
     struct published_segment *written = mem_alloc(audit->newer.count, sizeof *written);

@@ -39,4 +39,4 @@ struct backlog {
  * The caller owns one reference. */
 const struct backlog *backlog_build(const struct situation *situation, const struct backlog *previous);
 /* Accepts NULL. */
-void backlog_release(const struct backlog *backlog);
+void backlog_release(const struct backlog *shared);

@@ -48,7 +48,7 @@ const char *source_why_stuck(const struct whole_plan *plan, const struct source 
 
 static const char *note_on_starts(struct whole_plan *plan, const struct source *source)
 {
-    if (source->backlog->due_count == 0 || source->situation.policy->shadow)
+    if (source->backlog->due_count == 0 || source->situation.policy == NULL || source->situation.policy->shadow)
         return NULL;
     const struct due_unit *next = &source->backlog->due[0];
     const struct runner_traits *runner = &runner_table[next->runner];

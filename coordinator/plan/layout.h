@@ -74,7 +74,7 @@ struct layout {
 const struct layout *layout_build(const struct snapshot *snapshot, const struct policy *policy, int64_t now_ms,
                                   const struct layout *previous);
 /* Accepts NULL. */
-void layout_release(const struct layout *layout);
+void layout_release(const struct layout *shared);
 
 /* Index of the first unit that ends after the instant; `unit_count` if there is none. */
 size_t layout_seek(const struct layout *layout, int64_t instant_ms);

@@ -124,7 +124,7 @@ struct plan {
 const struct plan *plan_build(const struct plan_input *input, const struct plan *previous, unsigned threads);
 const struct plan *plan_retain(const struct plan *plan);
 /* Accepts NULL. */
-void plan_release(const struct plan *plan);
+void plan_release(const struct plan *summary);
 
 /* NULL if unknown. */
 const struct datasource_plan *plan_find(const struct plan *plan, const char *datasource);

@@ -23,9 +23,7 @@ static void answer(const struct progress *progress, bool accepted, const char *m
 static const char *find_obstacle(const struct progress *progress, struct arena *arena)
 {
     const struct request *request = progress->request;
-    const struct situation *situation = progress->source != NULL ? &progress->source->situation : NULL;
-    if (situation == NULL || situation->layout == NULL)
-        return arena_printf(arena, "datasource %s has no used segment", request->datasource);
+    const struct situation *situation = &progress->source->situation;
     if (situation->config_problem != NULL)
         return arena_strdup(arena, situation->config_problem);
     if (situation->policy == NULL)
@@ -121,12 +119,15 @@ void run_request_advance(struct admission *admission, const struct request *requ
 {
     const struct datasource_plan *datasource = plan_find(&admission->plan->summary, request->datasource);
     struct progress progress = {.admission = admission, .request = request, .source = plan_source(datasource)};
-    if (datasource != NULL) {
-        progress.first_unit = progress.end_unit = plan_seek(datasource, request->interval.start_ms);
-        while (progress.end_unit < datasource->interval_count &&
-               plan_interval(datasource, progress.end_unit).start_ms < request->interval.end_ms)
-            progress.end_unit++;
+    if (datasource == NULL || datasource->snapshot == NULL) {
+        answer(&progress, false,
+               arena_printf(&admission->decision->arena, "datasource %s has no used segment", request->datasource));
+        return;
     }
+    progress.first_unit = progress.end_unit = plan_seek(datasource, request->interval.start_ms);
+    while (progress.end_unit < datasource->interval_count &&
+           plan_interval(datasource, progress.end_unit).start_ms < request->interval.end_ms)
+        progress.end_unit++;
     const char *obstacle = find_obstacle(&progress, &admission->decision->arena);
     if (obstacle != NULL) {
         answer(&progress, false, obstacle);

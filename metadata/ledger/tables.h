@@ -18,10 +18,10 @@ enum field_type {
 
 struct field {
     const char *column;
-    enum field_type type;
     size_t offset;
     const char *const *names; /* FIELD_ENUM */
     size_t name_count;
+    enum field_type type;
     bool bulky; /* large and fixed: written once, and cleared when the task is settled */
 };
 

@@ -142,7 +142,10 @@ TEST_EACH(longs_of_every_spread_are_packed_and_read_back, 64)
     struct number_array array;
     ck_assert_ok(number_array_parse(&in, NULL, COLUMN_LONG, &array, &err) &&
                  number_array_read(&array, 0, COUNT, read, &err));
-    ck_assert(memcmp(read, written, sizeof read) == 0);
+    size_t same = 0;
+    while (same < COUNT && read[same].bits == written[same].bits)
+        same++;
+    ck_assert_uint_eq(same, COUNT);
     ck_assert(array.is_packed == (_i > 0));
     ck_assert_uint_lt(array.blocks.value_bits, 64 - (size_t)_i + 8);
     buffer_free(&bytes);

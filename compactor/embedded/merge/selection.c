@@ -83,7 +83,7 @@ static bool append_ids(struct joining *joining, const struct column_values *part
     size_t count = column_values_id_count(part);
     if (count > INT32_MAX - joining->id_count)
         return error_set(err, ERROR_LIMIT, "its lists hold more values than one segment can");
-    if (joining->id_count + count > joining->id_capacity) {
+    if (values->ids == NULL || joining->id_count + count > joining->id_capacity) {
         joining->id_capacity = MAX_OF(MAX_OF(2 * joining->id_capacity, joining->id_count + count), values->row_count);
         values->ids = mem_resize(values->ids, joining->id_capacity, sizeof *values->ids);
     }
