@@ -49,6 +49,9 @@ def wait_until(condition: Callable[[], T | None], what: str, timeout_s: float = 
 
 
 def unwind_on_termination() -> None:
-    """Makes SIGTERM and SIGHUP act like Ctrl-C, so that `with` blocks stop their servers."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    """Makes SIGTERM and SIGHUP act like Ctrl-C, so that `with` blocks stop their servers.
+
+    SIGINT is set too: a shell's background job inherits it ignored, and would pass that on to the programs under test.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
