@@ -7,7 +7,8 @@
 #include <sys/epoll.h>
 
 enum {
-    RESOLVE_PERIOD_MS = 500
+    RESOLVE_PERIOD_MS = 500,
+    MAX_REMOVALS = 3, /* files that can never be removed must not keep their task open */
 };
 
 struct job *job_new(struct task_record *task)
@@ -203,7 +204,7 @@ static bool remove_files(const struct workshop *workshop, struct job *job, struc
     if (is_named) {
         log_warning("files_kept", "%s: segment rows name its files, so they stay", job->id);
     } else if (!storage_remove_task(workshop->storage, job->datasource, job->id, err)) {
-        if (err->kind == ERROR_UNAVAILABLE)
+        if (err->kind == ERROR_UNAVAILABLE || ++job->failed_removals < MAX_REMOVALS)
             return false;
         log_failure(LOG_LEVEL_WARNING, "files_left", err);
     }

@@ -27,6 +27,7 @@ struct job {
     int64_t merged_ms;
     int64_t next_try_at; /* on the monotonic clock */
     unsigned failed_tries;
+    unsigned failed_removals;
 
     enum task_outcome outcome; /* in doubt: what it will be if nothing was published */
     char *error;
