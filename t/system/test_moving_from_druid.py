@@ -44,7 +44,7 @@ def test_tamp_takes_over_and_hands_back_with_no_rewrite(lab, tamp, datasource):
     # 1. Look.
     reader = dataclasses.replace(lab.database, user=f"reader_{datasource.name}")
     lab.database.query(f"CREATE ROLE {reader.user} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {reader.user}")
-    assert datasource.name in tampctl("-d", reader.conninfo, "status").stdout
+    assert "2/2" in tampctl("-d", reader.conninfo, "status", datasource.name).stdout
 
     # 2. Import.
     tampctl("-d", reader.conninfo, "import", str(tamp.folder / "datasources.d"))
