@@ -16,6 +16,7 @@ from harness.support import EDITS, Json, unwind_on_termination
 from harness.tamp import Tamp
 
 RELEASES = (37, 33)
+PATIENT = {"placeholderRunTime": "PT6S"}  # the tests share their CPUs, so a commit can be slow
 OVERLAPPING_TESTS = 5
 _RESULT = pytest.StashKey[Future[None]]()
 
@@ -50,7 +51,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 def _run_alone(item: pytest.Function, on: Lab, folder: Path) -> None:
     """Fixtures belong to pytest's own thread, so an overlapping test gets these few made by hand."""
-    with on.new_tamp(folder) as installed:
+    with on.new_tamp(folder, embedded=PATIENT) as installed:
         given = {"lab": on, "release": on.release, "datasource": on.new_datasource(), "tamp": installed,
                  "tmp_path": folder, **(item.callspec.params if hasattr(item, "callspec") else {})}
         try:
@@ -162,7 +163,7 @@ def overlord(database: Database) -> Iterator[FakeOverlord]:
 def _install(request: pytest.FixtureRequest, folder: Path) -> Tamp:
     if _marked_releases(request.node):
         on: Lab = request.getfixturevalue("lab")
-        return on.new_tamp(folder)
+        return on.new_tamp(folder, embedded=PATIENT)
     if "sandbox" in request.fixturenames:
         return Tamp(folder, request.getfixturevalue("sandbox"),
                     deepStorage={"type": "local", "directory": str(folder / "deep")})
