@@ -82,7 +82,7 @@ static const struct option embedded_options[] = {
      .help = "Where tasks keep their files. The default is a private folder under `$TMPDIR`."},
     {"scratchSize", OPTION_BYTES, FIELD(embedded.scratch_bytes), .fallback = "20GiB", .min = "1KiB",
      .help = "Scratch space for each task. A task that needs more is declined."},
-    {"placeholderRunTime", OPTION_DURATION, FIELD(embedded.placeholder_ms), .fallback = "PT3S", .min = "PT0.1S",
+    {"placeholderRunTime", OPTION_DURATION, FIELD(embedded.placeholder_ms), .fallback = "PT5S", .min = "PT0.1S",
      .max = "PT1H", .help = "How long the Druid task lives that holds the locks for a commit."},
     {"maxTasksPerCommit", OPTION_INTEGER, FIELD(embedded.max_commit_tasks), .fallback = "100", .min = "1",
      .max = "10000", .help = "Finished tasks that are published together."},
