@@ -11,10 +11,12 @@ libtamp_a_SOURCES += \
 	common/map.c common/map.h \
 	common/memory.c common/memory.h \
 	common/random.c common/random.h \
+	common/search.c common/search.h \
 	common/spelling.c common/spelling.h \
 	common/text.c common/text.h
 
 check_PROGRAMS += t/common/tests
 TESTS += t/common/tests
-t_common_tests_SOURCES = t/common/containers_test.c t/common/json_test.c t/common/spelling_test.c t/common/text_test.c
+t_common_tests_SOURCES = t/common/containers_test.c t/common/json_test.c t/common/search_test.c \
+	t/common/spelling_test.c t/common/text_test.c
 t_common_tests_LDADD = $(TEST_LIBS)

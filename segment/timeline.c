@@ -2,6 +2,8 @@
  * from the newest version down, claims those of its cells that are still free. */
 #include "segment/timeline.h"
 
+#include "common/search.h"
+
 struct slice_list {
     struct timeline_slice *items;
     size_t count, capacity;
@@ -213,14 +215,5 @@ struct timeline timeline_build(struct arena *arena, const struct segment *segmen
 
 size_t timeline_seek(const struct timeline *timeline, int64_t instant_ms)
 {
-    size_t low = 0;
-    size_t high = timeline->slice_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (timeline->slices[middle].interval.end_ms <= instant_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST_ABOVE(timeline->slices, timeline->slice_count, interval.end_ms, instant_ms);
 }

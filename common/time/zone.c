@@ -1,6 +1,7 @@
 #include "common/time/zone.h"
 
 #include "common/file.h"
+#include "common/search.h"
 #include "common/time/scan.h"
 #include "common/time/zone_rule.h"
 
@@ -183,18 +184,10 @@ static int64_t offset_at(const struct zone *zone, int64_t instant_ms)
 {
     if (zone == NULL)
         return 0;
-    size_t low = 0;
-    size_t high = zone->transition_count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (zone->transitions[middle].instant_ms <= instant_ms)
-            low = middle;
-        else
-            high = middle;
-    }
-    if (high == zone->transition_count && zone->has_rule)
+    size_t next = SEARCH_FIRST_ABOVE(zone->transitions, zone->transition_count, instant_ms, instant_ms);
+    if (next == zone->transition_count && zone->has_rule)
         return zone_rule_offset_ms(&zone->rule, instant_ms);
-    return zone->transitions[low].offset_ms;
+    return zone->transitions[next - 1].offset_ms;
 }
 
 int64_t zone_to_local(const struct zone *zone, int64_t instant_ms)

@@ -1,5 +1,7 @@
 #include "coordinator/plan/claims.h"
 
+#include "common/search.h"
+
 #include <string.h>
 
 struct claim_builder {
@@ -86,22 +88,10 @@ struct claim_list claims_on(struct claim_list claims, const char *datasource)
     return (struct claim_list){claims.items + first, end - first};
 }
 
-static size_t first_reaching(struct claim_list claims, int64_t instant_ms)
-{
-    size_t low = 0;
-    for (size_t high = claims.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (claims.items[middle].reach_ms <= instant_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct claim *claims_next(struct claim_list claims, struct interval interval, const struct claim *after)
 {
-    size_t i = after != NULL ? (size_t)(after - claims.items) + 1 : first_reaching(claims, interval.start_ms);
+    size_t i = after != NULL ? (size_t)(after - claims.items) + 1
+                             : SEARCH_FIRST_ABOVE(claims.items, claims.count, reach_ms, interval.start_ms);
     for (; i < claims.count && claims.items[i].interval.start_ms < interval.end_ms; i++) {
         if (claims.items[i].interval.end_ms > interval.start_ms)
             return &claims.items[i];

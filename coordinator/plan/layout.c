@@ -1,6 +1,7 @@
 #include "coordinator/plan/layout.h"
 
 #include "common/map.h"
+#include "common/search.h"
 #include "coordinator/plan/closure.h"
 #include "coordinator/plan/flaws.h"
 
@@ -260,16 +261,7 @@ void layout_release(const struct layout *shared)
 
 size_t layout_seek(const struct layout *layout, int64_t instant_ms)
 {
-    size_t low = 0;
-    size_t high = layout->unit_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (layout->units[middle].interval.end_ms <= instant_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return SEARCH_FIRST_ABOVE(layout->units, layout->unit_count, interval.end_ms, instant_ms);
 }
 
 struct digest layout_inputs_hash(const struct layout *layout, const struct unit *unit)
