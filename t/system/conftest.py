@@ -35,6 +35,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", f"druid{release}: runs on the shared lab of Druid {release}")
     config.addinivalue_line("markers", "both_releases: runs once as druid37 and once as druid33")
     config.addinivalue_line("markers", "overlaps: runs in a thread, at the same time as the lab's other such tests")
+    config.addinivalue_line("markers", "threaded: also runs under TSan; needs no Druid")
     config.addinivalue_line("markers", "own_lab: starts a Druid of its own, so the shared one is stopped first")
 
 

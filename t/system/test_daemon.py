@@ -5,6 +5,8 @@ import re
 import signal
 import socket
 
+import pytest
+
 from harness.segments import chunk, day
 from harness.support import free_port
 
@@ -53,6 +55,7 @@ def test_a_failure_backs_off_and_sets_the_exit_status(tamp, database, overlord):
     assert verdicts(tamp) == ["backing_off"]
 
 
+@pytest.mark.threaded
 def test_sighup_reloads_but_keeps_the_old_config_if_the_new_is_wrong(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
     tamp.manage("wiki", tamp={"shadow": True})
@@ -72,6 +75,7 @@ def test_sighup_reloads_but_keeps_the_old_config_if_the_new_is_wrong(tamp, datab
     assert daemon.stop() == 0
 
 
+@pytest.mark.threaded
 def test_a_reload_can_add_the_overlord(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
     tamp.manage("wiki")

@@ -156,6 +156,7 @@ def test_nothing_is_written_once_a_druid_has_run(sandbox, tamp, case, stall):
     assert len(sandbox.used_segments("nulls")) == len(case["segments"]) and leftovers(tamp) == []
 
 
+@pytest.mark.threaded
 def test_a_cancel_kills_the_child(tamp, stall):
     child = stall.child_of(tamp.start())
     tamp.ctl("pause")

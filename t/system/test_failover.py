@@ -35,6 +35,7 @@ def health(tamp):
         return json.load(error)["status"]
 
 
+@pytest.mark.threaded
 def test_a_standby_adopts_the_task_of_a_killed_leader(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
     tamp.manage("wiki")
@@ -84,6 +85,7 @@ def test_a_leader_frozen_before_its_commit_publishes_nothing(tamp, sandbox, tmp_
     assert all(Path(each["loadSpec"]["path"]).exists() for each in sandbox.used_segments("nulls"))
 
 
+@pytest.mark.threaded
 def test_a_hung_overlord_costs_neither_the_lead_nor_the_answers(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
     tamp.manage("wiki")
@@ -100,7 +102,7 @@ def test_a_hung_overlord_costs_neither_the_lead_nor_the_answers(tamp, database, 
         daemon.stop()
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGQUIT])
+@pytest.mark.parametrize("how", [signal.SIGINT, pytest.param(signal.SIGQUIT, marks=pytest.mark.threaded)])
 def test_a_restart_of_postgresql_repeats_no_task(tamp, postgres, database, overlord, how):
     database.insert_segments(chunk("wiki", day(1), 3))
     tamp.manage("wiki")

@@ -34,6 +34,13 @@ def _merged(base: Json, changes: Mapping[str, Any]) -> Json:
     return {key: value for key, value in merged.items() if value is not None}
 
 
+def _replace(path: Path, config: Json) -> None:
+    """In one step, since a daemon may be reloading."""
+    draft = path.with_suffix(".draft")
+    draft.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
+    draft.replace(path)
+
+
 class Daemon:
     """A tampd in the background."""
 
@@ -109,13 +116,12 @@ class Tamp:
     def configure(self, **keys: Any) -> None:
         """Changes tamp.yaml: mappings merge one level deep, and None removes a key."""
         self.config = _merged(self.config, keys)
-        self.config_path.write_text(yaml.safe_dump(self.config))
+        _replace(self.config_path, self.config)
 
     def manage(self, datasource: str, **keys: Any) -> Path:
         """Writes a datasource's file afresh. skipOffsetFromLatest is zero unless given."""
         path = self.folder / "datasources.d" / f"{urllib.parse.quote(datasource, safe='')}.yaml"
-        config = {"dataSource": datasource, "skipOffsetFromLatest": "PT0S"} | keys
-        path.write_text(yaml.safe_dump(config, allow_unicode=True), encoding="utf-8")
+        _replace(path, {"dataSource": datasource, "skipOffsetFromLatest": "PT0S"} | keys)
         return path
 
     def start(self, *arguments: str, env: Mapping[str, str] | None = None) -> Daemon:
