@@ -52,6 +52,7 @@ static bool make_query(const struct arguments *arguments, struct view_query *que
     if (!arguments_have(arguments, OPTION_JSON)) {
         query->limit = limited ? MIN_OF(arguments->limit, MAX_TABLE_ROWS) : TABLE_ROWS;
         query->segment_limit = TABLE_SEGMENTS;
+        query->managed_first = true;
     } else if (limited) {
         query->limit = arguments->limit;
     }

@@ -186,11 +186,8 @@ static bool advance_by_rank(struct view *view)
 
 static bool advance_candidates(struct view *view)
 {
-    if (view->cursor.pass == PASS_RANKED ? advance_by_rank(view) : advance_in_time_order(view))
-        return true;
-    view->cursor.datasource = 0;
-    view->cursor.index = 0;
-    return view->cursor.pass++ != PASS_REST;
+    bool advanced = view->cursor.pass == PASS_RANKED ? advance_by_rank(view) : advance_in_time_order(view);
+    return advanced || view_next_pass(view, PASS_REST);
 }
 
 static void begin_explain(struct view *view)

@@ -16,7 +16,7 @@ struct view {
 
     /* How far the list has got. Each document uses what it needs; all start at 0. */
     struct {
-        int pass;
+        unsigned pass;
         size_t datasource;
         size_t index;
     } cursor;
@@ -47,6 +47,8 @@ extern const struct document status_document, candidates_document, explain_docum
 bool view_takes_item(struct view *view);
 /* The datasource under the cursor, which moves on; NULL at the end. */
 const struct datasource_plan *view_next_datasource(struct view *view);
+/* Puts the cursor at the start of the next pass through the list. False if `last_pass` has just ended. */
+bool view_next_pass(struct view *view, unsigned last_pass);
 
 /* null for 0, which stands for "never" in plans and records. */
 void view_write_instant(struct json_writer *json, const char *key, int64_t instant_ms);

@@ -1,6 +1,12 @@
 /* status.c: totals and forecasts, for the cluster and for each datasource. */
 #include "coordinator/view/document.h"
 
+/* The list goes through the datasources twice, so that the unmanaged ones can be left for last. */
+enum pass {
+    PASS_FIRST,
+    PASS_LAST,
+};
+
 static void write_tally(struct json_writer *json, struct tally tally)
 {
     json_write_int64(json, "intervals", tally.intervals);
@@ -130,12 +136,19 @@ static void write_datasource(struct view *view, const struct datasource_plan *da
     json_close_object(json);
 }
 
+static enum pass pass_of(const struct view *view, const struct datasource_plan *datasource)
+{
+    return view->query.managed_first && datasource->policy == NULL ? PASS_LAST : PASS_FIRST;
+}
+
 static bool advance(struct view *view)
 {
     const struct datasource_plan *datasource = view_next_datasource(view);
-    if (datasource != NULL && view_takes_item(view))
+    if (datasource == NULL)
+        return view_next_pass(view, PASS_LAST);
+    if (view->cursor.pass == pass_of(view, datasource) && view_takes_item(view))
         write_datasource(view, datasource);
-    return datasource != NULL;
+    return true;
 }
 
 const struct document status_document = {.list_key = "dataSources", .write_head = write_head, .advance = advance};

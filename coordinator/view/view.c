@@ -154,6 +154,13 @@ const struct datasource_plan *view_next_datasource(struct view *view)
     return view->cursor.datasource < view->datasource_count ? view->datasources[view->cursor.datasource++] : NULL;
 }
 
+bool view_next_pass(struct view *view, unsigned last_pass)
+{
+    view->cursor.datasource = 0;
+    view->cursor.index = 0;
+    return view->cursor.pass++ < last_pass;
+}
+
 void view_write_instant(struct json_writer *json, const char *key, int64_t instant_ms)
 {
     if (instant_ms == 0)

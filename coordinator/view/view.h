@@ -28,6 +28,7 @@ struct view_query {
     int64_t request_id;       /* VIEW_TASKS: only the tasks of this `run`; 0 for all */
     bool all;                 /* VIEW_CANDIDATES: also what is compacted or unmanaged */
     bool segments;            /* VIEW_CANDIDATES and VIEW_EXPLAIN: list each interval's segments */
+    bool managed_first;       /* VIEW_STATUS: so that a page of the list is not filled by unmanaged datasources */
     int64_t offset;           /* the page of the document's list */
     int64_t limit;
     int64_t segment_limit; /* for each interval */
