@@ -24,6 +24,7 @@ check_PROGRAMS += t/segment/tests
 TESTS += t/segment/tests
 t_segment_tests_SOURCES = \
 	t/segment/granularity_test.c \
+	t/segment/lock_test.c \
 	t/segment/recorded_test.c \
 	t/segment/state_test.c \
 	t/segment/time_test.c \

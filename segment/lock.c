@@ -16,13 +16,15 @@ bool lock_parse(const cJSON *json, struct arena *arena, struct lock *lock, struc
     if (datasource == NULL || interval == NULL)
         return error_set(err, ERROR_CORRUPT, "a task lock lacks its dataSource or interval");
     int type = text_find(json_get_string(json, "type", "EXCLUSIVE"), type_names, COUNT_OF(type_names));
-    int64_t priority = json_get_int64(json, "priority", 0);
+    int64_t priority = 0;
+    bool has_priority = json_to_int64(json_get(json, "priority"), &priority);
     *lock = (struct lock){
         .datasource = arena_strdup(arena, datasource),
         .group_id = arena_strdup(arena, json_get_string(json, "groupId", "")),
         .version = arena_strdup(arena, json_get_string(json, "version", "")),
         .type = type < 0 ? LOCK_OTHER : (enum lock_type)type,
         .priority = (int32_t)MIN_OF(MAX_OF(priority, INT32_MIN), INT32_MAX),
+        .has_priority = has_priority,
         .revoked = json_get_bool(json, "revoked", false),
     };
     return interval_parse(interval, strlen(interval), &lock->interval, err) ||

@@ -5,6 +5,11 @@
 #include "common/json.h"
 #include "segment/interval.h"
 
+/* The priority that Druid gives to streaming ingestion. */
+enum {
+    LOCK_STREAMING_PRIORITY = 75
+};
+
 enum lock_type {
     LOCK_EXCLUSIVE,
     LOCK_SHARED,
@@ -19,7 +24,8 @@ struct lock {
     const char *version;
     struct interval interval;
     enum lock_type type;
-    int32_t priority;
+    int32_t priority;  /* a task with a higher one revokes the lock */
+    bool has_priority; /* false: the JSON names none, and `priority` is 0 */
     bool revoked;
 };
 
@@ -28,7 +34,8 @@ struct lock_list {
     size_t count, capacity;
 };
 
-/* Druid's lock JSON, from the Overlord or the database. Strings are copied into `arena`. */
+/* Druid's lock JSON, from the Overlord or the database. Strings are copied into `arena`.
+ * Fails with ERROR_CORRUPT. */
 bool lock_parse(const cJSON *json, struct arena *arena, struct lock *lock, struct error *err);
 /* As Druid spells it: "APPEND". */
 const char *lock_type_name(enum lock_type type);

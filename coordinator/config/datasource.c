@@ -3,12 +3,12 @@
 #include "coordinator/config/combination.h"
 #include "coordinator/config/suggest.h"
 #include "coordinator/config/tables.h"
+#include "segment/lock.h"
 
 #include <string.h>
 
 enum {
-    STREAMING_PRIORITY = 75,
-    EVERY_DAY = 0x7f,
+    EVERY_DAY = 0x7f
 };
 
 /* One datasource on its way from a document to a policy. */
@@ -272,9 +272,9 @@ static bool check_type(const struct node *map, struct error *err)
 static void warn_of_pitfalls(const struct option_reader *reader, const struct draft *draft)
 {
     struct error warning;
-    if (draft->policy.tiers[0].task.priority >= STREAMING_PRIORITY) {
+    if (draft->policy.tiers[0].task.priority >= LOCK_STREAMING_PRIORITY) {
         node_error(draft->map, "taskPriority", &warning, "a priority this high blocks streaming ingestion");
-        error_add_hint(&warning, "keep it below %d", STREAMING_PRIORITY);
+        error_add_hint(&warning, "keep it below %d", LOCK_STREAMING_PRIORITY);
         reader->warn(reader->context, &warning);
     }
     if (node_is_set(node_get(node_get(draft->map, "tuningConfig"), "maxRowsPerSegment"))) {

@@ -111,7 +111,8 @@ static const struct option tier_options[] = {
      .help = "The engine of Druid's tasks. A config for `msq` is checked by Druid's rules and sent, but tamp has not "
              "been run against a real MSQ."},
     {"taskPriority", OPTION_INTEGER, FIELD(task.priority), .fallback = "25", INT32_ANY,
-     .help = "The priority of the locks. Batch ingestion has 50 and streaming 75."},
+     .help = "The priority of the locks. A task revokes a lock of lower priority that lies within its interval, and "
+             "waits for any other. Batch ingestion has 50 and streaming 75."},
     {"taskContext", OPTION_SECTION, OPTION_MERGES, .members = &context_table,
      .help = "Copied into each Druid task. It takes any key; tamp itself reads those below."},
     {"baseTable", OPTION_ANY, .flags = OPTION_DROPS_DATA},

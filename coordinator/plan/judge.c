@@ -245,23 +245,28 @@ static bool is_backing_off(struct hearing *hearing)
     return decide_until(hearing, failed ? REASON_TASK_FAILED : REASON_TASK_STOPPED, mark->not_before_ms);
 }
 
-/* Druid carries a concurrent append over only into a chunk that holds its whole interval. */
-static bool can_share_with(const struct hearing *hearing, const struct lock *lock)
+/* Whether a task may start although the lock overlaps its interval. */
+static bool lock_lets_task_start(const struct hearing *hearing, const struct lock *lock)
 {
+    /* Its holder could publish a segment across the task's edge before the task has taken its own lock. */
+    if (!interval_contains(hearing->unit->interval, lock->interval))
+        return false;
     const struct tier *tier = unit_tier(hearing->situation, hearing->unit);
-    const struct granularity *target = tier->wanted->segment_granularity;
-    return lock->type == LOCK_APPEND && interval_contains(hearing->unit->interval, lock->interval) &&
-           (target == NULL || interval_contains(granularity_bucket(target, lock->interval.start_ms), lock->interval)) &&
-           task_uses_concurrent_locks(&tier->task, hearing->judgement.work.mode);
+    const struct work *work = &hearing->judgement.work;
+    if (lock->type == LOCK_APPEND && task_uses_concurrent_locks(&tier->task, work->mode)) {
+        /* The lock stays, and Druid carries an append over only into a chunk that holds its whole interval. */
+        const struct granularity *target = tier->wanted->segment_granularity;
+        return target == NULL || interval_contains(granularity_bucket(target, lock->interval.start_ms), lock->interval);
+    }
+    return lock->has_priority && lock->priority < MIN_OF(tier->task.priority, work->runner->max_priority);
 }
 
-/* Priority plays no part: a task that outranked a lock would revoke it, and fail someone's ingestion. */
 static bool is_locked(struct hearing *hearing)
 {
     const struct claim *claim = NULL;
     do
         claim = claims_next(hearing->situation->locks, hearing->unit->interval, claim);
-    while (claim != NULL && can_share_with(hearing, claim->lock));
+    while (claim != NULL && lock_lets_task_start(hearing, claim->lock));
     hearing->judgement.claim = claim;
     return claim != NULL && decide(hearing, REASON_INGESTION_LOCK);
 }

@@ -37,11 +37,13 @@ static const char *why_not_embedded(const struct plan_input *input)
 const struct runner_traits runner_table[RUNNER_COUNT] = {
     [RUNNER_DRUID] = {.name = "druid",
                       .minor_from_release = 37,
+                      .max_priority = INT32_MAX,
                       .assumed_fixed_ms = 30000,
                       .assumed_bytes_per_ms = 1000,
                       .why_not = why_not_druid},
     [RUNNER_EMBEDDED] = {.name = "embedded",
                          .is_local = true,
+                         .max_priority = LOCK_STREAMING_PRIORITY - 1,
                          .assumed_fixed_ms = 2000,
                          .assumed_bytes_per_ms = 10000,
                          .why_not = why_not_embedded},

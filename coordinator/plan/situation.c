@@ -100,9 +100,11 @@ static void add_claims(struct buffer *out, struct claim_list claims)
     ADD_NUMBERS(out, (int64_t)claims.count);
     for (size_t i = 0; i < claims.count; i++) {
         const struct claim *claim = &claims.items[i];
-        bool has_ended = claim->task != NULL && claim->task->state == TASK_FINISHED;
-        ADD_NUMBERS(out, claim->interval.start_ms, claim->interval.end_ms,
-                    claim->lock != NULL ? (int64_t)claim->lock->type : has_ended);
+        ADD_NUMBERS(out, claim->interval.start_ms, claim->interval.end_ms);
+        if (claim->lock != NULL)
+            ADD_NUMBERS(out, claim->lock->type, claim->lock->has_priority, claim->lock->priority);
+        else
+            ADD_NUMBERS(out, claim->task != NULL && claim->task->state == TASK_FINISHED);
     }
 }
 

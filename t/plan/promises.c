@@ -21,8 +21,16 @@ static const char *check_slots(const struct world *world, const struct task_reco
     return cap >= 0 && own > cap ? "exceeds its datasource's maxSlots" : NULL;
 }
 
+static bool may_ignore(const struct lock *lock, const struct task_record *task, const struct policy *policy)
+{
+    bool shares = lock->type == LOCK_APPEND && strstr(task->payload, "\"useConcurrentLocks\":true") != NULL;
+    bool outranks = lock->has_priority && lock->priority < policy->tiers[0].task.priority;
+    return (shares || outranks) && interval_contains(task->interval, lock->interval);
+}
+
 static const char *check_company(const struct world *world, const struct task_record *task)
 {
+    const struct policy *policy = config_find_policy(world->config, task->datasource);
     for (size_t i = 0; i < world->jobs.count; i++) {
         const struct task_record *other = world->jobs.items[i].task;
         if (strcmp(other->datasource, task->datasource) == 0 && interval_overlaps(other->interval, task->interval))
@@ -30,13 +38,11 @@ static const char *check_company(const struct world *world, const struct task_re
     }
     for (size_t i = 0; i < world->locks.count; i++) {
         const struct lock *lock = &world->locks.items[i];
-        bool shares = lock->type == LOCK_APPEND && interval_contains(task->interval, lock->interval) &&
-                      strstr(task->payload, "\"useConcurrentLocks\":true") != NULL;
-        if (!shares && strcmp(lock->datasource, task->datasource) == 0 &&
-            interval_overlaps(lock->interval, task->interval))
+        if (strcmp(lock->datasource, task->datasource) == 0 && interval_overlaps(lock->interval, task->interval) &&
+            !may_ignore(lock, task, policy))
             return "conflicts with a lock";
     }
-    return config_find_policy(world->config, task->datasource)->shadow ? "is in shadow" : NULL;
+    return policy->shadow ? "is in shadow" : NULL;
 }
 
 const char *promise_start_is_sound(const struct world *world, const struct task_record *task, struct arena *arena)

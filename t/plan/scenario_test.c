@@ -175,11 +175,13 @@ static void step_damage(struct scenario *scenario, const struct node *step)
 static void step_lock(struct scenario *scenario, const struct node *step)
 {
     bool append = text_equal(node_get_text(step, "type"), "APPEND");
+    const struct node *priority = node_get(step, "priority");
     world_lock(scenario->world, (struct lock){.datasource = datasource_of(step),
                                               .group_id = text_of(step, "task", "index_ingest"),
                                               .interval = interval_of(step),
                                               .type = append ? LOCK_APPEND : LOCK_EXCLUSIVE,
-                                              .priority = (int32_t)number_of(step, "priority", 75)});
+                                              .priority = (int32_t)number_of(step, "priority", LOCK_STREAMING_PRIORITY),
+                                              .has_priority = priority == NULL || node_is_set(priority)});
 }
 
 static void step_foreign_task(struct scenario *scenario, const struct node *step)
