@@ -1,6 +1,6 @@
 /* check.c: `tampctl check`. What passes goes to stdout, and what doesn't to stderr. */
 #include "cli/commands.h"
-#include "cli/screen.h"
+#include "cli/table.h"
 #include "coordinator/view/checkup.h"
 
 static cJSON *checkup_to_json(const struct checkup *checkup)

@@ -18,6 +18,7 @@ const char *field_text(const cJSON *object, const char *key)
 static struct short_text format_amount(const cJSON *object, const char *key, struct short_text (*format)(int64_t))
 {
     int64_t amount = json_get_int64(object, key, -1);
+    /* A mean or a rate need not be whole. */
     double fraction = json_get_double(object, key, -1);
     if (amount < 0 && fraction >= 0 && fraction < (double)INT64_MAX)
         amount = (int64_t)(fraction + 0.5); // NOLINT(bugprone-incorrect-roundings): it is not negative
@@ -47,9 +48,9 @@ int64_t field_instant_ms(const cJSON *object, const char *key)
     return text != NULL && instant_parse(text, strlen(text), &instant_ms, &ignored) ? instant_ms : 0;
 }
 
-struct interval_text field_relative_time(const cJSON *object, const char *key)
+struct phrase field_relative_time(const cJSON *object, const char *key)
 {
-    struct interval_text result = {"-"};
+    struct phrase result = {"-"};
     int64_t instant_ms = field_instant_ms(object, key), ahead_ms = instant_ms - clock_now_ms();
     if (instant_ms != 0)
         snprintf(result.text, sizeof result.text, ahead_ms > 0 ? "in %s" : "%s ago",
@@ -57,10 +58,10 @@ struct interval_text field_relative_time(const cJSON *object, const char *key)
     return result;
 }
 
-struct interval_text field_short_interval(const cJSON *object)
+struct phrase field_short_interval(const cJSON *object)
 {
     static const char *const zero_endings[] = {"T00:00:00.000Z", ":00.000Z", ".000Z", ""};
-    struct interval_text whole = {""}, result = {""};
+    struct phrase whole = {""}, result = {""};
     snprintf(whole.text, sizeof whole.text, "%s", field_text(object, "interval"));
     char *start = whole.text, *end = strchr(start, '/');
     if (end == NULL)
@@ -110,9 +111,11 @@ enum style style_of_code(const char *code)
     return STYLE_PLAIN;
 }
 
-const char *plural(int64_t count)
+struct phrase counted(int64_t count, const char *noun)
 {
-    return count == 1 ? "" : "s";
+    struct phrase result;
+    snprintf(result.text, sizeof result.text, "%s %s%s", text_count(count).text, noun, count == 1 ? "" : "s");
+    return result;
 }
 
 void show_rest(struct screen *screen, const cJSON *document, const char *list_key, int64_t offset)
@@ -126,8 +129,6 @@ void show_rest(struct screen *screen, const cJSON *document, const char *list_ke
 
 void fact_if_given(struct table *facts, const char *label, enum style style, const cJSON *object, const char *key)
 {
-    if (json_get(object, key) == NULL)
-        return;
-    table_cell(facts, STYLE_FAINT, "%s", label);
-    table_cell(facts, style, "%s", field_text(object, key));
+    if (json_get(object, key) != NULL)
+        table_fact(facts, label, style, "%s", field_text(object, key));
 }

@@ -1,7 +1,7 @@
 /* import.c: `tampctl import`. */
 #include "coordinator/config/import.h"
 #include "cli/commands.h"
-#include "cli/screen.h"
+#include "cli/table.h"
 #include "metadata/loader.h"
 
 static cJSON *notes_to_json(const char *const *notes, size_t count)

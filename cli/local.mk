@@ -6,6 +6,7 @@ tampctl_SOURCES = \
 	cli/arguments.c cli/arguments.h \
 	cli/check.c \
 	cli/commands.h \
+	cli/errand.c cli/errand.h \
 	cli/fields.c cli/fields.h \
 	cli/import.c \
 	cli/inquiry.c cli/inquiry.h \
@@ -13,6 +14,7 @@ tampctl_SOURCES = \
 	cli/screen.c cli/screen.h \
 	cli/show.h cli/show_candidates.c cli/show_status.c cli/show_tasks.c \
 	cli/steer.c \
+	cli/table.c cli/table.h \
 	cli/tampctl.c
 
 dist_man_MANS += man/tampctl.1 man/tampd.8

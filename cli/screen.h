@@ -2,10 +2,10 @@
  * its control characters escaped, so no name can start a line or steer the terminal. */
 #pragma once
 
-#include "common/arena.h"
 #include "common/buffer.h"
 #include "common/json.h"
 
+/* Of two styles, the later is the more pressing. */
 enum style {
     STYLE_PLAIN,
     STYLE_HEADING,
@@ -37,27 +37,3 @@ bool stdout_write(void *unused, const void *bytes, size_t size, struct error *er
 bool stdout_write_json(cJSON *json, struct error *err);
 /* "tampctl: ..." as one line on stderr. */
 PRINTF_LIKE(1) void stderr_say(const char *format, ...);
-
-/* Start with `{.headings = ..., .column_count = ...}`. A heading that starts with ">" aligns its column right. If every
- * heading is empty, there is no line of them. */
-struct table {
-    const char *const *headings;
-    size_t column_count;
-    size_t indent;
-    struct arena arena;
-    struct {
-        struct cell *items;
-        size_t count, capacity;
-    } cells;
-};
-
-#define TABLE_OF(...)                                                                                                  \
-    ((struct table){.headings = (const char *const[]){__VA_ARGS__},                                                    \
-                    .column_count = sizeof((const char *const[]){__VA_ARGS__}) / sizeof(char *)})
-
-/* Cells fill the rows from left to right. */
-PRINTF_LIKE(3) void table_cell(struct table *table, enum style style, const char *format, ...);
-/* A line under the row that was just filled, which takes no part in the alignment. */
-PRINTF_LIKE(3) void table_note(struct table *table, enum style style, const char *format, ...);
-/* Adds the table to the screen, and frees it. A table without rows adds nothing. */
-void table_finish(struct table *table, struct screen *screen);

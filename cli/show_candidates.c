@@ -79,9 +79,8 @@ static void add_differences(struct table *facts, const cJSON *object)
         field_add_difference(&text, difference);
         int64_t segments = json_get_int64(difference, "segments", 0);
         if (segments > 0)
-            buffer_printf(&text, "  (%s segment%s)", text_count(segments).text, plural(segments));
-        table_cell(facts, STYLE_FAINT, "%s", heading);
-        table_cell(facts, STYLE_WARNING, "%s", buffer_text(&text));
+            buffer_printf(&text, "  (%s)", counted(segments, "segment").text);
+        table_fact(facts, heading, STYLE_WARNING, "%s", buffer_text(&text));
         buffer_free(&text);
         heading = "";
     }
@@ -91,47 +90,34 @@ static void add_verdict_facts(struct table *facts, const cJSON *candidate)
 {
     const char *verdict = field_text(candidate, "verdict");
     const cJSON *reason = json_get(candidate, "reason");
-    table_cell(facts, STYLE_FAINT, "Verdict");
-    table_cell(facts, style_of_code(verdict), "%s%s", verdict,
+    table_fact(facts, "Verdict", style_of_code(verdict), "%s%s", verdict,
                json_get_bool(candidate, "shadow", false) ? " (in shadow: nothing is started)" : "");
-    table_cell(facts, STYLE_FAINT, "Reason");
-    table_cell(facts, STYLE_PLAIN, "%s (%s)", field_text(reason, "message"), field_text(reason, "code"));
+    table_fact(facts, "Reason", STYLE_PLAIN, "%s (%s)", field_text(reason, "message"), field_text(reason, "code"));
     fact_if_given(facts, "Setting", STYLE_PLAIN, reason, "setting");
-    if (json_get(candidate, "notBefore") != NULL) {
-        table_cell(facts, STYLE_FAINT, "Not before");
-        table_cell(facts, STYLE_PLAIN, "%s (%s)", field_text(candidate, "notBefore"),
+    if (json_get(candidate, "notBefore") != NULL)
+        table_fact(facts, "Not before", STYLE_PLAIN, "%s (%s)", field_text(candidate, "notBefore"),
                    field_relative_time(candidate, "notBefore").text);
-    }
     const cJSON *lock = json_get(candidate, "lock");
-    if (lock != NULL) {
-        table_cell(facts, STYLE_FAINT, "Lock");
-        table_cell(facts, STYLE_PLAIN, "%s on %s, held by %s at priority %s", field_text(lock, "type"),
+    if (lock != NULL)
+        table_fact(facts, "Lock", STYLE_PLAIN, "%s on %s, held by %s at priority %s", field_text(lock, "type"),
                    field_short_interval(lock).text, field_text(lock, "groupId"), field_count(lock, "priority").text);
-    }
     fact_if_given(facts, "Task", STYLE_PLAIN, candidate, "taskId");
     fact_if_given(facts, "Audit", STYLE_BAD, candidate, "finding");
-    if (json_get_int64(candidate, "failures", 0) > 0) {
-        table_cell(facts, STYLE_FAINT, "Failures");
-        table_cell(facts, STYLE_PLAIN, "%s in a row", field_count(candidate, "failures").text);
-    }
+    if (json_get_int64(candidate, "failures", 0) > 0)
+        table_fact(facts, "Failures", STYLE_PLAIN, "%s in a row", field_count(candidate, "failures").text);
 }
 
 static void add_work_facts(struct table *facts, const cJSON *candidate)
 {
     const cJSON *segments = json_get(candidate, "segments"), *bytes = json_get(candidate, "bytes");
-    if (json_get(candidate, "rank") != NULL) {
-        table_cell(facts, STYLE_FAINT, "Rank");
-        table_cell(facts, STYLE_PLAIN, "%s", field_count(candidate, "rank").text);
-    }
-    if (json_get(candidate, "mode") != NULL) {
-        table_cell(facts, STYLE_FAINT, "Work");
-        table_cell(facts, STYLE_PLAIN, "a %s task that rewrites %s; runner: %s", field_text(candidate, "mode"),
+    if (json_get(candidate, "rank") != NULL)
+        table_fact(facts, "Rank", STYLE_PLAIN, "%s", field_count(candidate, "rank").text);
+    if (json_get(candidate, "mode") != NULL)
+        table_fact(facts, "Work", STYLE_PLAIN, "a %s task that rewrites %s; runner: %s", field_text(candidate, "mode"),
                    field_bytes(candidate, "rewriteBytes").text,
                    json_get_string(candidate, "runner", "none is enabled"));
-    }
     add_differences(facts, candidate);
-    table_cell(facts, STYLE_FAINT, "Segments");
-    table_cell(facts, STYLE_PLAIN, "%s (%s), of which %s stale (%s)", field_count(segments, "total").text,
+    table_fact(facts, "Segments", STYLE_PLAIN, "%s (%s), of which %s stale (%s)", field_count(segments, "total").text,
                field_bytes(bytes, "total").text, field_count(segments, "stale").text, field_bytes(bytes, "stale").text);
     add_segment_notes(facts, candidate);
 }
@@ -144,7 +130,7 @@ void show_explanation(struct screen *screen, const cJSON *document, int64_t offs
     FOR_EACH_ITEM(candidate, document, "candidates") {
         screen_line(screen, STYLE_HEADING, "%s  %s", field_text(candidate, "dataSource"),
                     field_text(candidate, "interval"));
-        struct table facts = FACTS_TABLE;
+        struct table facts = table_of_facts(STYLE_FAINT, FACTS_INDENT);
         add_verdict_facts(&facts, candidate);
         add_work_facts(&facts, candidate);
         table_finish(&facts, screen);
@@ -163,8 +149,7 @@ static void show_state_heading(struct screen *screen, const cJSON *state)
     int64_t segments = json_get_int64(state, "segments", 0);
     screen_add(screen, STYLE_HEADING, "%s  %.*s", field_text(state, "dataSource"), FINGERPRINT_DIGITS,
                field_text(state, "fingerprint"));
-    screen_add(screen, STYLE_PLAIN, "  %s segment%s, %s", text_count(segments).text, plural(segments),
-               field_bytes(state, "bytes").text);
+    screen_add(screen, STYLE_PLAIN, "  %s, %s", counted(segments, "segment").text, field_bytes(state, "bytes").text);
     if (json_get_int64(state, "overshadowedSegments", 0) > 0)
         screen_add(screen, STYLE_FAINT, " (and %s overshadowed)", field_count(state, "overshadowedSegments").text);
     if (json_get(state, "matches") == NULL)
@@ -183,13 +168,12 @@ void show_states(struct screen *screen, const cJSON *document, int64_t offset)
         screen_line(screen, STYLE_PLAIN, "No segment has a compaction state: none has been compacted.");
     FOR_EACH_ITEM(state, document, "states") {
         show_state_heading(screen, state);
-        struct table facts = FACTS_TABLE;
+        struct table facts = table_of_facts(STYLE_FAINT, FACTS_INDENT);
         add_differences(&facts, state);
         fact_if_given(&facts, "Druid's fingerprint", STYLE_PLAIN, state, "druidFingerprint");
         FOR_EACH_ITEM(spec, state, "specs") {
             char *json = json_print(spec);
-            table_cell(&facts, STYLE_FAINT, "%s", spec->string);
-            table_cell(&facts, STYLE_PLAIN, "%s", json);
+            table_fact(&facts, spec->string, STYLE_PLAIN, "%s", json);
             free(json);
         }
         table_finish(&facts, screen);

@@ -1,3 +1,4 @@
+/* show_status.c: `status`: a row for each datasource, and a summary of the whole. */
 #include "cli/fields.h"
 #include "cli/show.h"
 
@@ -64,9 +65,8 @@ static void add_intervals(struct table *summary, const cJSON *document)
 {
     struct buffer counts = {0};
     add_verdict_counts(&counts, document, true);
-    table_cell(summary, STYLE_HEADING, "Intervals");
-    table_cell(summary, STYLE_PLAIN, "%s%s%s", field_count(document, "intervals").text, counts.size > 0 ? ": " : "",
-               buffer_text(&counts));
+    table_fact(summary, "Intervals", STYLE_PLAIN, "%s%s%s", field_count(document, "intervals").text,
+               counts.size > 0 ? ": " : "", buffer_text(&counts));
     buffer_free(&counts);
 }
 
@@ -77,56 +77,50 @@ static void add_forecast(struct table *summary, const cJSON *document)
     if (tasks == 0)
         return;
     struct buffer text = {0};
-    buffer_printf(&text, "%s task%s to rewrite %s and leave %s of %s segments", text_count(tasks).text, plural(tasks),
+    buffer_printf(&text, "%s to rewrite %s and leave %s of %s segments", counted(tasks, "task").text,
                   field_bytes(forecast, "rewriteBytes").text, field_count(forecast, "segmentsAfter").text,
                   field_count(document, "segments").text);
     if (json_get(forecast, "durationMs") != NULL)
         buffer_printf(&text, ", in about %s%s", field_duration(forecast, "durationMs").text,
                       json_get_bool(forecast, "fromHistory", false) ? "" : " (a cautious guess until tasks have run)");
-    table_cell(summary, STYLE_HEADING, "Forecast");
-    table_cell(summary, STYLE_PLAIN, "%s", buffer_text(&text));
+    table_fact(summary, "Forecast", STYLE_PLAIN, "%s", buffer_text(&text));
     buffer_free(&text);
 }
 
 static void add_capacity(struct table *summary, const cJSON *document)
 {
     const cJSON *slots = json_get(document, "slots");
-    table_cell(summary, STYLE_HEADING, "Slots");
-    table_cell(summary, STYLE_PLAIN, "%s of %s in use", field_count(slots, "used").text,
+    table_fact(summary, "Slots", STYLE_PLAIN, "%s of %s in use", field_count(slots, "used").text,
                field_count(slots, "total").text);
     const char *heading = "Runners";
     FOR_EACH_ITEM(runner, document, "runners") {
-        table_cell(summary, STYLE_HEADING, "%s", heading);
         if (json_get_bool(runner, "enabled", false))
-            table_cell(summary, STYLE_PLAIN, "%s: on", field_text(runner, "name"));
+            table_fact(summary, heading, STYLE_PLAIN, "%s: on", field_text(runner, "name"));
         else
-            table_cell(summary, STYLE_FAINT, "%s: off (%s)", field_text(runner, "name"), field_text(runner, "reason"));
+            table_fact(summary, heading, STYLE_FAINT, "%s: off (%s)", field_text(runner, "name"),
+                       field_text(runner, "reason"));
         heading = "";
     }
 }
 
 static void add_holds(struct table *summary, const cJSON *document)
 {
-    if (json_get_bool(document, "paused", false)) {
-        table_cell(summary, STYLE_HEADING, "Paused");
-        table_cell(summary, STYLE_WARNING, "for all datasources, until \"tampctl resume\"");
-    }
-    if (json_get(document, "outageSince") != NULL) {
-        table_cell(summary, STYLE_HEADING, "Outage");
-        table_cell(summary, STYLE_BAD, "unrelated tasks began to fail %s; only probes start until one succeeds",
+    if (json_get_bool(document, "paused", false))
+        table_fact(summary, "Paused", STYLE_WARNING, "for all datasources, until \"tampctl resume\"");
+    if (json_get(document, "outageSince") != NULL)
+        table_fact(summary, "Outage", STYLE_BAD,
+                   "unrelated tasks began to fail %s; only probes start until one succeeds",
                    field_relative_time(document, "outageSince").text);
-    }
 }
 
 static void add_source(struct table *summary, const cJSON *document)
 {
     const cJSON *daemon = json_get(document, "daemon");
-    table_cell(summary, STYLE_HEADING, "Source");
     if (daemon != NULL)
-        table_cell(summary, STYLE_PLAIN, "tampd (%s), which read the database %s", field_text(daemon, "status"),
-                   field_relative_time(document, "snapshotTime").text);
+        table_fact(summary, "Source", STYLE_PLAIN, "tampd (%s), which read the database %s",
+                   field_text(daemon, "status"), field_relative_time(document, "snapshotTime").text);
     else
-        table_cell(summary, STYLE_PLAIN, "the database, read just now");
+        table_fact(summary, "Source", STYLE_PLAIN, "the database, read just now");
 }
 
 void show_status(struct screen *screen, const cJSON *document, int64_t offset)
@@ -141,7 +135,7 @@ void show_status(struct screen *screen, const cJSON *document, int64_t offset)
     show_rest(screen, document, "dataSources", offset);
     screen_end_line(screen);
 
-    struct table summary = TABLE_OF("", "");
+    struct table summary = table_of_facts(STYLE_HEADING, 0);
     add_intervals(&summary, document);
     add_forecast(&summary, document);
     add_capacity(&summary, document);

@@ -89,37 +89,32 @@ void show_tasks(struct screen *screen, const cJSON *document, int64_t offset)
 
 static void add_live_facts(struct table *facts, const cJSON *report)
 {
-    if (json_get(report, "rowsPerSecond") != NULL) {
-        table_cell(facts, STYLE_FAINT, "Speed");
-        table_cell(facts, STYLE_PLAIN, "%s rows/s", field_count(report, "rowsPerSecond").text);
-    }
-    if (json_get(report, "updated") != NULL) {
-        table_cell(facts, STYLE_FAINT, "Heartbeat");
-        table_cell(facts, STYLE_PLAIN, "%s", field_relative_time(report, "updated").text);
-    }
+    if (json_get(report, "rowsPerSecond") != NULL)
+        table_fact(facts, "Speed", STYLE_PLAIN, "%s rows/s", field_count(report, "rowsPerSecond").text);
+    if (json_get(report, "updated") != NULL)
+        table_fact(facts, "Heartbeat", STYLE_PLAIN, "%s", field_relative_time(report, "updated").text);
 }
 
 static void add_published_facts(struct table *facts, const cJSON *published)
 {
     int64_t segments = json_get_int64(published, "segments", 0);
-    table_cell(facts, STYLE_FAINT, "Published");
-    table_cell(facts, STYLE_PLAIN, "%s segment%s, %s", text_count(segments).text, plural(segments),
+    table_fact(facts, "Published", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,
                field_bytes(published, "bytes").text);
     const cJSON *rows = json_get(published, "rowsPerSegment");
     if (rows == NULL)
         return;
-    table_cell(facts, STYLE_FAINT, "Rows");
     if (segments == 1)
-        table_cell(facts, STYLE_PLAIN, "%s", field_count(rows, "total").text);
+        table_fact(facts, "Rows", STYLE_PLAIN, "%s", field_count(rows, "total").text);
     else
-        table_cell(facts, STYLE_PLAIN, "%s; for each segment %s to %s, mean %s", field_count(rows, "total").text,
-                   field_count(rows, "min").text, field_count(rows, "max").text, field_count(rows, "mean").text);
+        table_fact(facts, "Rows", STYLE_PLAIN, "%s; for each segment %s to %s, mean %s",
+                   field_count(rows, "total").text, field_count(rows, "min").text, field_count(rows, "max").text,
+                   field_count(rows, "mean").text);
 }
 
 static void show_facts(struct screen *screen, const cJSON *task, const cJSON *report)
 {
     int64_t segments = json_get_int64(task, "inputSegments", 0);
-    struct table facts = FACTS_TABLE;
+    struct table facts = table_of_facts(STYLE_FAINT, FACTS_INDENT);
     table_cell(&facts, STYLE_FAINT, "State");
     add_state_cell(&facts, task);
     fact_if_given(&facts, "Error", STYLE_BAD, task, "error");
@@ -128,19 +123,15 @@ static void show_facts(struct screen *screen, const cJSON *task, const cJSON *re
     fact_if_given(&facts, "Datasource", STYLE_PLAIN, task, "dataSource");
     fact_if_given(&facts, "Interval", STYLE_PLAIN, task, "interval");
     fact_if_given(&facts, "Reason", STYLE_PLAIN, task, "reason");
-    table_cell(&facts, STYLE_FAINT, "Work");
-    table_cell(&facts, STYLE_PLAIN, "%s, on the %s runner", field_text(task, "mode"), field_text(task, "runner"));
-    if (json_get_int64(task, "slots", 0) > 0) {
-        table_cell(&facts, STYLE_FAINT, "Slots");
-        table_cell(&facts, STYLE_PLAIN, "%s", field_count(task, "slots").text);
-    }
+    table_fact(&facts, "Work", STYLE_PLAIN, "%s, on the %s runner", field_text(task, "mode"),
+               field_text(task, "runner"));
+    if (json_get_int64(task, "slots", 0) > 0)
+        table_fact(&facts, "Slots", STYLE_PLAIN, "%s", field_count(task, "slots").text);
     fact_if_given(&facts, "Created", STYLE_PLAIN, task, "created");
-    table_cell(&facts, STYLE_FAINT, "Took");
-    table_cell(&facts, STYLE_PLAIN, "%s", time_taken(task).text);
+    table_fact(&facts, "Took", STYLE_PLAIN, "%s", time_taken(task).text);
     if (!json_get_bool(report, "complete", false))
         add_live_facts(&facts, report);
-    table_cell(&facts, STYLE_FAINT, "Input");
-    table_cell(&facts, STYLE_PLAIN, "%s segment%s, %s", text_count(segments).text, plural(segments),
+    table_fact(&facts, "Input", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,
                field_bytes(task, "inputBytes").text);
     if (json_get(report, "published") != NULL)
         add_published_facts(&facts, json_get(report, "published"));

@@ -1,33 +1,14 @@
 /* steer.c: the commands that change something. Each stores a request in the ledger, for the leader to carry out. */
 #include "cli/commands.h"
+#include "cli/errand.h"
 #include "cli/fields.h"
 #include "cli/show.h"
-#include "metadata/ledger/requests.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
-
-#define ANSWER_POLL_MS INT64_C(25)
-#define ANSWER_WAIT_MS (5 * SECOND_MS)
-#define PROGRESS_POLL_MS INT64_C(300)
-#define FAILOVER_WAIT_MS (10 * SECOND_MS) /* how long --wait goes on without a leader */
-#define ERASE_LINE "\r\033[K"
 
 enum {
     MAX_REPORTS_SHOWN = 5 /* more tasks than this end with a table instead */
-};
-
-/* A request on its way. */
-struct errand {
-    struct inquiry *inquiry;
-    struct db *db;
-    const char *schema;
-    struct request request;
-    struct request_answer answer;
-    bool has_leader;
-    cJSON *tasks;           /* --wait: the latest list of the request's tasks */
-    struct buffer progress; /* --wait: the line that was shown last */
 };
 
 static enum request_kind kind_of_command(enum command command)
@@ -80,111 +61,6 @@ static bool check_subject(struct inquiry *inquiry, const struct request *request
         ok = error_set(err, ERROR_CONFLICT, "task %s has already ended: %s", request->task_id,
                        field_text(document, "outcome"));
     cJSON_Delete(document);
-    return ok;
-}
-
-static bool look_for_answer(struct errand *errand, struct error *err)
-{
-    /* In this order: a leader that answers and then exits must not be taken for one that never came. */
-    return request_has_leader(errand->db, errand->schema, &errand->has_leader, err) &&
-           request_read_answer(errand->db, errand->schema, errand->request.id, &errand->answer, err);
-}
-
-static bool await_answer(struct errand *errand, struct error *err)
-{
-    int64_t deadline_ms = clock_monotonic_ms() + ANSWER_WAIT_MS;
-    while (look_for_answer(errand, err)) {
-        if (errand->answer.answered || !errand->has_leader || clock_monotonic_ms() >= deadline_ms)
-            return true;
-        clock_sleep_ms(ANSWER_POLL_MS);
-    }
-    return false;
-}
-
-static const cJSON *oldest_open_task(const cJSON *tasks, int *open_count)
-{
-    const cJSON *oldest = NULL;
-    *open_count = 0;
-    FOR_EACH_ITEM(task, tasks, "tasks") {
-        if (!text_equal(field_text(task, "state"), task_state_names[TASK_SETTLED])) {
-            oldest = task;
-            ++*open_count;
-        }
-    }
-    return oldest;
-}
-
-static void describe_progress(const struct errand *errand, struct buffer *line)
-{
-    int open_count = 0, count = cJSON_GetArraySize(json_get(errand->tasks, "tasks"));
-    const cJSON *task = oldest_open_task(errand->tasks, &open_count);
-    if (count > 1)
-        buffer_printf(line, "%d of %d tasks done; ", count - open_count, count);
-    if (!errand->has_leader) {
-        buffer_add_text(line, "waiting for a tampd to lead");
-    } else if (task == NULL) {
-        buffer_add_text(line, "waiting for a free slot");
-    } else {
-        buffer_printf(line, "%s ", field_short_interval(task).text);
-        show_add_task_state(line, task);
-    }
-}
-
-/* One line that is redrawn on a terminal; elsewhere a new line for each change. */
-static void show_progress(struct errand *errand)
-{
-    struct buffer raw = {0}, line = {0};
-    describe_progress(errand, &raw);
-    text_add_printable(&line, buffer_text(&raw));
-    if (!text_equal(buffer_text(&line), buffer_text(&errand->progress)))
-        fprintf(stderr, isatty(STDERR_FILENO) ? ERASE_LINE "%s" : "tampctl: %s\n", buffer_text(&line));
-    buffer_free(&raw);
-    buffer_free(&errand->progress);
-    errand->progress = line;
-}
-
-static bool list_tasks(struct errand *errand, bool *all_settled, struct error *err)
-{
-    struct view_query query = view_query_of(VIEW_TASKS);
-    query.request_id = errand->request.id;
-    cJSON_Delete(errand->tasks);
-    errand->tasks = inquiry_get(errand->inquiry, &query, err);
-    int open_count = 0;
-    *all_settled = oldest_open_task(errand->tasks, &open_count) == NULL;
-    return errand->tasks != NULL;
-}
-
-/* The daemon has the live progress, but may not yet have published the newest task. So the ledger has the last word. */
-static bool check_tasks(struct errand *errand, bool *done, struct error *err)
-{
-    bool all_settled = false, skip_daemon = errand->inquiry->skip_daemon;
-    bool ok = look_for_answer(errand, err) && list_tasks(errand, &all_settled, err);
-    if (ok && all_settled && errand->answer.answered && !skip_daemon) {
-        errand->inquiry->skip_daemon = true;
-        ok = list_tasks(errand, &all_settled, err);
-        errand->inquiry->skip_daemon = ok && all_settled;
-    }
-    *done = ok && all_settled && errand->answer.answered;
-    return ok;
-}
-
-static bool await_tasks(struct errand *errand, struct error *err)
-{
-    int64_t led_ms = clock_monotonic_ms();
-    bool ok = true, done = false;
-    while ((ok = check_tasks(errand, &done, err)) && !done) {
-        if (errand->has_leader)
-            led_ms = clock_monotonic_ms();
-        if (clock_monotonic_ms() - led_ms > FAILOVER_WAIT_MS) {
-            error_fill(err, ERROR_UNAVAILABLE, "no tampd is leading, so there is nothing to wait for");
-            ok = error_hint(err, "start tampd: request %" PRId64 " stays queued", errand->request.id);
-            break;
-        }
-        show_progress(errand);
-        clock_sleep_ms(PROGRESS_POLL_MS);
-    }
-    if (isatty(STDERR_FILENO))
-        fputs(ERASE_LINE, stderr);
     return ok;
 }
 
@@ -267,7 +143,7 @@ static bool carry_out(struct errand *errand, struct error *err)
 {
     bool wait = arguments_have(errand->inquiry->arguments, OPTION_WAIT);
     if (!request_send(errand->db, errand->schema, &errand->request, err) ||
-        !(wait ? await_tasks(errand, err) : await_answer(errand, err)))
+        !(wait ? errand_await_tasks(errand, err) : errand_await_answer(errand, err)))
         return false;
     cJSON *result = describe_answer(errand);
     bool ok = (!wait || add_reports(errand, result, err)) && print_result(errand, result, err) &&
@@ -287,6 +163,5 @@ bool command_steer(struct inquiry *inquiry, struct error *err)
     bool ok = errand.db != NULL && carry_out(&errand, err);
     db_close(errand.db);
     cJSON_Delete(errand.tasks);
-    buffer_free(&errand.progress);
     return ok;
 }
