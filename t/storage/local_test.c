@@ -6,6 +6,7 @@
 #include "t/support/test.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CONTENTS "the bytes of a segment"
@@ -166,6 +167,64 @@ TEST(a_check_leaves_nothing_and_names_what_it_cannot_write)
     storage = open_local(PATH("%s/version.bin/deep", new_segment(root)), false);
     ck_assert(!storage_check(storage, &err));
     ck_assert_contains(err.message, "version.bin/deep");
+    ck_assert_contains(err.hint, "deepStorage.directory must be a folder that is mounted");
+    storage_close(storage);
+}
+
+TEST(a_check_does_not_create_a_missing_directory)
+{
+    struct error err;
+    const char *outer = test_folder();
+    ck_assert_int_eq(chdir(outer), 0);
+    const char *directories[] = {PATH("%s/druid/segments/", outer), "deep"};
+    for (size_t i = 0; i < COUNT_OF(directories); i++) {
+        struct storage *storage = open_local(directories[i], false);
+        ck_assert_ok(storage_check(storage, &err));
+        ck_assert_uint_eq(count_entries(outer), 0);
+        storage_close(storage);
+    }
+}
+
+/* Root may write anywhere. */
+static void act_as_root(bool is_root)
+{
+    static const uid_t nobody = 65534;
+    if (getuid() == 0)
+        ck_assert_int_eq(seteuid(is_root ? 0 : nobody), 0);
+}
+
+TEST_EACH(an_unwritable_directory_comes_with_advice, 2)
+{
+    bool exists = _i;
+    const char *outer = test_folder(), *from = new_segment(test_folder());
+    const char *root = exists ? outer : PATH("%s/deep", outer);
+    struct storage *storage = open_local(root, false);
+    ck_assert_int_eq(chmod(outer, 0555), 0);
+
+    struct error errors[3];
+    act_as_root(false);
+    bool any_worked = storage_check(storage, &errors[0]) || storage_put_report(storage, "d", "t", "{}", &errors[1]) ||
+                      storage_push(storage, "d", "t", 0, from, &errors[2]) != NULL;
+    act_as_root(true);
+    ck_assert(!any_worked);
+    for (size_t i = 0; i < COUNT_OF(errors); i++) {
+        ck_assert_int_eq(errors[i].kind, ERROR_DENIED);
+        ck_assert_contains(errors[i].hint, "tampd's user may write to");
+        ck_assert_contains(errors[i].message, root);
+    }
+    ck_assert(text_starts_with(errors[0].message, PATH("%s does not exist", root)) == !exists);
+    storage_close(storage);
+}
+
+TEST(without_deep_storage_nothing_is_written)
+{
+    struct error err;
+    ck_assert_ptr_null(storage_open(&(struct storage_options){.type = STORAGE_LOCAL}, &err));
+    ck_assert_contains(err.message, "needs a directory");
+    struct storage *storage = storage_open(&(struct storage_options){.type = STORAGE_NONE}, &err);
+    ck_assert(!storage_check(storage, &err) && storage_push(storage, "d", "t", 0, test_folder(), &err) == NULL);
+    ck_assert_int_eq(err.kind, ERROR_CONFIG);
+    ck_assert_contains(err.hint, "set deepStorage");
     storage_close(storage);
 }
 

@@ -143,7 +143,11 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
     }
     buffer_free(&folder);
     free(scratch_folder);
-    return input->reader != NULL || error_wrap(err, "segment %s", input->id);
+    if (input->reader != NULL)
+        return true;
+    if (err->kind == ERROR_DENIED && err->hint[0] == '\0')
+        error_add_hint(err, "let the user that runs tampd read Druid's segments");
+    return error_wrap(err, "segment %s", input->id);
 }
 
 static bool count_input(void *context, struct pool_item *item, struct error *err)

@@ -4,6 +4,8 @@
 
 #include "compactor/embedded/storage/storage.h"
 
+#define PROBE_TEXT "tamp checks that it can write here\n"
+
 struct storage {
     cJSON *json; /* owns the strings of `options` */
     struct storage_options options;
@@ -18,10 +20,12 @@ struct storage_backend {
                   struct buffer *folder, struct error *err);
     /* Stores a segment below `place`, which is its alone, and fills in `load_spec`. */
     bool (*push)(struct storage *storage, const char *place, const char *folder, cJSON *load_spec, struct error *err);
-    /* Creates or replaces one small file. */
+    /* Creates or replaces one small file, which need not be durable. */
     bool (*put)(struct storage *storage, const char *place, const char *text, struct error *err);
     /* Removes all that is below `place`, whole or not. It is no error if there is nothing. */
     bool (*remove)(struct storage *storage, const char *place, struct error *err);
+    /* Writes a file into a new folder of this name, and removes both. */
+    bool (*probe)(struct storage *storage, const char *name, struct error *err);
 };
 
 extern const struct storage_backend storage_local_backend;

@@ -148,4 +148,13 @@ static bool remove_place(struct storage *storage, const char *place, struct erro
     return ok;
 }
 
-const struct storage_backend storage_s3_backend = {can_fetch, fetch, push, put, remove_place};
+/* Nothing is removed after a failure: a server that did not answer would only be waited for again. */
+static bool probe(struct storage *storage, const char *name, struct error *err)
+{
+    char *place = mem_printf("%s/probe", name);
+    bool ok = put(storage, place, PROBE_TEXT, err) && remove_place(storage, name, err);
+    free(place);
+    return ok;
+}
+
+const struct storage_backend storage_s3_backend = {can_fetch, fetch, push, put, remove_place, probe};

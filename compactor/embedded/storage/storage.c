@@ -108,7 +108,7 @@ static bool check_writable(const struct storage *storage, struct error *err)
     if (storage->backend != NULL)
         return true;
     error_fill(err, ERROR_CONFIG, "no deep storage is configured");
-    return error_hint(err, "set deepStorage in tamp.yaml");
+    return error_hint(err, "set deepStorage in tamp.yaml to the place that Druid's druid.storage.* names");
 }
 
 bool storage_check(struct storage *storage, struct error *err)
@@ -117,15 +117,9 @@ bool storage_check(struct storage *storage, struct error *err)
         return false;
     char unique[17];
     random_hex(unique, sizeof unique);
-    char *folder = mem_printf(OWN_FOLDER "_probe_%s", unique);
-    char *file = mem_printf("%s/probe", folder);
-    bool ok = storage->backend->put(storage, file, "tamp checks that it can write here\n", err);
-    struct error later;
-    /* A server that did not answer would only be waited for again. */
-    if (ok || storage->options.type == STORAGE_LOCAL)
-        ok = storage->backend->remove(storage, folder, ok ? err : &later) && ok;
-    free(file);
-    free(folder);
+    char *name = mem_printf(OWN_FOLDER "_probe_%s", unique);
+    bool ok = storage->backend->probe(storage, name, err);
+    free(name);
     return ok;
 }
 

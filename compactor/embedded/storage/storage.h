@@ -41,7 +41,7 @@ struct storage;
 struct storage *storage_open(const struct storage_options *options, struct error *err);
 /* Accepts NULL. */
 void storage_close(struct storage *storage);
-/* Writes and removes a probe, to show that a task could. */
+/* Writes and removes a probe, to show that a task could. A local directory that is missing stays so. */
 bool storage_check(struct storage *storage, struct error *err);
 
 /* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
@@ -58,6 +58,6 @@ cJSON *storage_push(struct storage *storage, const char *datasource, const char 
                     const char *folder, struct error *err);
 /* Removes all that the task pushed or began to push. The caller has made sure that no segment row names any of it. */
 bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err);
-/* Keeps a task's final report, apart from all segments. */
+/* Keeps a copy of a task's final report, apart from all segments. It is not synced, since the ledger has it too. */
 bool storage_put_report(struct storage *storage, const char *datasource, const char *task_id, const char *json,
                         struct error *err);
