@@ -47,6 +47,14 @@ bool text_to_int64(const char *text, int64_t *value)
     return true;
 }
 
+bool text_to_bool(const char *text, bool *value)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    int found = text_find(text, words, COUNT_OF(words));
+    *value = found % 2 == 1;
+    return found >= 0;
+}
+
 size_t text_utf8_length(const char *bytes, size_t size)
 {
     const unsigned char *at = (const unsigned char *)bytes;
@@ -171,4 +179,21 @@ struct digest text_sha256(const void *bytes, size_t size)
         digest.hex[2 * i + 1] = hex[sum[i] & 15];
     }
     return digest;
+}
+
+struct digest digest_printf(const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    struct digest digest = text_sha256(buffer_text(&text), text.size);
+    buffer_free(&text);
+    return digest;
+}
+
+bool digest_equal(struct digest a, struct digest b)
+{
+    return strcmp(a.hex, b.hex) == 0;
 }

@@ -13,6 +13,8 @@ bool text_ends_with(const char *text, const char *suffix);
 int text_find(const char *text, const char *const *names, size_t count);
 /* The whole text as a decimal integer. */
 bool text_to_int64(const char *text, int64_t *value);
+/* true or false, yes or no, on or off, in any letter case. */
+bool text_to_bool(const char *text, bool *value);
 
 /* Length of the valid UTF-8 character that starts `bytes`, or 0. */
 size_t text_utf8_length(const char *bytes, size_t size);
@@ -39,3 +41,6 @@ struct digest {
 
 /* SHA-256 in lower-case hex. */
 struct digest text_sha256(const void *bytes, size_t size);
+/* That of the text which the format gives. */
+PRINTF_LIKE(1) struct digest digest_printf(const char *format, ...);
+bool digest_equal(struct digest a, struct digest b);

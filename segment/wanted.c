@@ -62,12 +62,11 @@ static cJSON *read_specs(struct spec_reader *reader, const cJSON *config)
     return specs;
 }
 
-static struct digest digest_of(const char *datasource, const cJSON *json)
+/* Druid's recipe for a fingerprint. */
+static struct digest fingerprint_of(const char *datasource, const cJSON *state)
 {
-    char *text = json_print(json);
-    char *input = mem_printf("%s\xFF%s\xFF", datasource, text);
-    struct digest digest = text_sha256(input, strlen(input));
-    free(input);
+    char *text = json_print(state);
+    struct digest digest = digest_printf("%s\xFF%s\xFF", datasource, text);
     free(text);
     return digest;
 }
@@ -90,7 +89,7 @@ static void take_druid_fingerprints(const char *datasource, const cJSON *config,
             json_set(partitions, "maxTotalRows", NULL);
         spec_fill_column_formats(state);
         spec_pin_moved_defaults(state, metadata_compression[i], 1);
-        fingerprints[i] = digest_of(datasource, state);
+        fingerprints[i] = fingerprint_of(datasource, state);
         cJSON_Delete(state);
     }
 }
@@ -118,7 +117,7 @@ static void describe(struct storage *storage, const cJSON *config)
     struct wanted_state *wanted = &storage->wanted;
     wanted->specs = storage->specs;
     wanted->criteria = &storage->criteria;
-    wanted->fingerprint = digest_of("", storage->criteria.normal);
+    wanted->fingerprint = fingerprint_of("", storage->criteria.normal);
     wanted->has_filter = json_get(json_get(wanted->specs, "transformSpec"), "filter") != NULL;
 
     const cJSON *granularity = json_get(wanted->specs, "granularitySpec");

@@ -13,7 +13,7 @@ enum partitioning {
 };
 
 struct wanted_state {
-    /* Equal for configs that ask for the same segments, however they are spelt. */
+    /* Equal for configs that ask for the same segments, however they are spelt. The ledger keeps it. */
     struct digest fingerprint;
     /* What a task must be given so that it writes a matching state, in the spelling that every Druid takes: an object
      * with partitionsSpec and indexSpec, and whichever of granularitySpec, dimensionsSpec, metricsSpec, transformSpec,

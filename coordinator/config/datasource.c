@@ -1,5 +1,6 @@
 #include "coordinator/config/datasource.h"
 
+#include "common/json_writer.h"
 #include "coordinator/config/combination.h"
 #include "coordinator/config/suggest.h"
 #include "coordinator/config/tables.h"
@@ -57,17 +58,8 @@ static bool store(const struct option_reader *reader, const struct option_table 
     return ok;
 }
 
-static struct digest hash_json(const char *prefix, const cJSON *json)
-{
-    char *text = json_print(json);
-    char *whole = mem_printf("%s %s", prefix, text);
-    struct digest hash = text_sha256(whole, strlen(whole));
-    free(whole);
-    free(text);
-    return hash;
-}
-
-/* Leaves out what the wanted state covers, so that another spelling of the same segments is no new config. */
+/* Leaves out what the wanted state covers, so that another spelling of the same segments is no new config.
+ * The ledger keeps a hash of this one: a release that changed it would lift every quarantine. */
 static struct digest hash_tier(const struct tier *tier)
 {
     cJSON *task = cJSON_CreateObject();
@@ -81,7 +73,9 @@ static struct digest hash_tier(const struct tier *tier)
         if (strcmp(setting->string, "partitionsSpec") != 0 && strcmp(setting->string, "indexSpec") != 0)
             json_set(task, setting->string, json_copy(setting));
     }
-    struct digest hash = hash_json(tier->wanted->fingerprint.hex, task);
+    char *text = json_print(task);
+    struct digest hash = digest_printf("%s %s", tier->wanted->fingerprint.hex, text);
+    free(text);
     cJSON_Delete(task);
     return hash;
 }
@@ -231,14 +225,16 @@ static bool read_skip_intervals(struct draft *draft, const cJSON *list, struct e
     return true;
 }
 
-static void hash_policy(struct policy *policy, const cJSON *json)
+static struct digest hash_policy(const struct policy *policy, const cJSON *json)
 {
-    struct buffer prefix = {0};
-    buffer_printf(&prefix, "%d", policy->has_major_after);
+    struct buffer text = {0};
+    buffer_printf(&text, "%d", policy->has_major_after);
     for (size_t i = 0; i < policy->tier_count; i++)
-        buffer_add_text(&prefix, policy->tiers[i].hash.hex);
-    policy->hash = hash_json(buffer_text(&prefix), json);
-    buffer_free(&prefix);
+        buffer_add_text(&text, policy->tiers[i].hash.hex);
+    json_write_tree(&(struct json_writer){.out = &text}, NULL, json);
+    struct digest hash = text_sha256(text.data, text.size);
+    buffer_free(&text);
+    return hash;
 }
 
 /* Reads `draft->map` into `draft->policy`, which must be released whatever the result. */
@@ -255,7 +251,7 @@ static bool read_policy(struct draft *draft, const char *name, struct error *err
     bool ok = read_skip_intervals(draft, json_get(json, "skipIntervals"), err) && read_windows(draft, err) &&
               read_tiers(draft, err);
     if (ok)
-        hash_policy(&draft->policy, json);
+        draft->policy.hash = hash_policy(&draft->policy, json);
     cJSON_Delete(json);
     return ok;
 }

@@ -12,6 +12,7 @@
 /* What a scalar stands for. Every type that has a range uses `integer` or `number`. */
 struct value {
     const char *text;
+    bool truth;
     int64_t integer;
     double number;
     struct period period;
@@ -125,14 +126,6 @@ static bool parse_bytes(const char *text, int64_t *bytes)
     return true;
 }
 
-static bool parse_bool(const char *text, int64_t *truth)
-{
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
-    int found = text_find(text, words, COUNT_OF(words));
-    *truth = found % 2;
-    return found >= 0;
-}
-
 /* "5:00", "05:00" or "05:00:00". "24:00" is the next midnight, which a window spells 0. */
 static bool parse_time(const char *text, int64_t *minute)
 {
@@ -186,7 +179,7 @@ static bool parse(const struct option *option, const char *text, struct value *v
     case OPTION_URL:
         return is_url(text);
     case OPTION_BOOL:
-        return parse_bool(text, &value->integer);
+        return text_to_bool(text, &value->truth);
     case OPTION_INTEGER:
         return parse_integer(text, strlen(text), &value->integer);
     case OPTION_BYTES:
@@ -281,7 +274,7 @@ static void store(const struct option_reader *reader, const struct option *optio
         *(const char **)field = arena_strdup(reader->arena, value->text);
         break;
     case OPTION_BOOL:
-        *(bool *)field = value->integer != 0;
+        *(bool *)field = value->truth;
         break;
     case OPTION_NUMBER:
         *(double *)field = value->number;
@@ -314,7 +307,7 @@ cJSON *value_read(const struct option_reader *reader, const struct option *optio
 
     switch (option->type) {
     case OPTION_BOOL:
-        return cJSON_CreateBool(value.integer != 0);
+        return cJSON_CreateBool(value.truth);
     case OPTION_INTEGER:
     case OPTION_BYTES:
     case OPTION_WEEKDAY:

@@ -1,7 +1,5 @@
 #include "coordinator/plan/judge.h"
 
-#include <string.h>
-
 const char *const verdict_names[VERDICT_COUNT] = {
     [VERDICT_RUNNING] = "running",
     [VERDICT_ERROR] = "error",
@@ -91,14 +89,13 @@ static void read_marks(struct hearing *hearing)
         judgement->minor_touched = judgement->minor_touched || mark->minor_touched;
         if (mark->finding != NULL)
             judgement->finding = mark->finding;
-        if (situation->policy != NULL &&
-            strcmp(mark->config_hash.hex, situation_config_hash(situation, unit).hex) == 0 &&
+        if (situation->policy != NULL && digest_equal(mark->config_hash, situation_config_hash(situation, unit)) &&
             (judgement->mark == NULL || mark->not_before_ms > judgement->mark->not_before_ms))
             judgement->mark = mark;
     }
     const struct mark *mark = judgement->mark;
     if (mark != NULL && (mark->quarantined || mark->declined_by != NULL))
-        hearing->same_inputs = strcmp(mark->inputs_hash.hex, layout_inputs_hash(situation->layout, unit).hex) == 0;
+        hearing->same_inputs = digest_equal(mark->inputs_hash, layout_inputs_hash(situation->layout, unit));
 }
 
 /* The runner that takes over after a decline. NULL if there was none, or no runner can. */

@@ -28,7 +28,7 @@ struct builder {
 
 static void index_previous_states(struct builder *builder, const struct layout *previous)
 {
-    if (previous == NULL || strcmp(previous->policy_hash.hex, builder->layout->policy_hash.hex) != 0)
+    if (previous == NULL || !digest_equal(previous->policy_hash, builder->layout->policy_hash))
         return;
     builder->previous = previous;
     for (size_t i = 1; builder->policy != NULL && i < previous->snapshot->state_count; i++) {
@@ -222,7 +222,7 @@ const struct layout *layout_build(const struct snapshot *snapshot, const struct 
                                   const struct layout *previous)
 {
     struct digest policy_hash = policy != NULL ? policy->hash : (struct digest){""};
-    if (previous != NULL && previous->snapshot == snapshot && strcmp(previous->policy_hash.hex, policy_hash.hex) == 0 &&
+    if (previous != NULL && previous->snapshot == snapshot && digest_equal(previous->policy_hash, policy_hash) &&
         horizon_holds(&previous->horizon, now_ms)) {
         refcount_retain(&previous->refs);
         return previous;

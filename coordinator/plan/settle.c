@@ -45,7 +45,7 @@ static bool looks_like_output(const struct segment *segment)
 static void examine_unit(const struct situation *situation, const struct task_record *task, const struct unit *unit,
                          struct result *result)
 {
-    bool same_config = strcmp(situation_config_hash(situation, unit).hex, task->config_hash.hex) == 0;
+    bool same_config = digest_equal(situation_config_hash(situation, unit), task->config_hash);
     if (result->unit == NULL || unit->stale_segments > 0)
         result->unit = unit;
     result->needs_work = result->needs_work || (same_config && unit->stale_segments > 0);
@@ -89,11 +89,11 @@ static struct mark inherit_mark(const struct history *history, const struct task
         mark.minor_touched = mark.minor_touched || earlier[i].minor_touched;
         if (mark.finding == NULL)
             mark.finding = earlier[i].finding;
-        if (strcmp(earlier[i].config_hash.hex, task->config_hash.hex) != 0)
+        if (!digest_equal(earlier[i].config_hash, task->config_hash))
             continue;
         mark.failures = MAX_OF(mark.failures, earlier[i].failures);
         mark.outcome = earlier[i].outcome;
-        if (strcmp(earlier[i].inputs_hash.hex, task->inputs_hash.hex) == 0)
+        if (digest_equal(earlier[i].inputs_hash, task->inputs_hash))
             mark.declined_by = earlier[i].declined_by;
     }
     return mark;

@@ -14,14 +14,11 @@ struct digest situation_config_hash(const struct situation *situation, const str
     const struct tier *tier = unit_tier(situation, unit);
     const struct policy *policy = situation->policy;
     const struct config *config = situation->input->config;
-    struct buffer text = {0};
-    buffer_printf(&text, "%s %s %" PRId32 " %" PRId32 " %" PRId64, tier->hash.hex,
-                  policy->runner != NULL ? policy->runner : "", policy->minor_below_percent, policy->max_attempts,
-                  policy->timeout_ms);
-    buffer_printf(&text, " %d %" PRId64 " %" PRId64, (int)config->deep_storage.type, config->embedded.memory_bytes,
-                  config->embedded.scratch_bytes);
-    struct digest hash = text_sha256(text.data, text.size);
-    buffer_free(&text);
+    struct digest hash =
+        digest_printf("%s %s %" PRId32 " %" PRId32 " %" PRId64 " %d %" PRId64 " %" PRId64, tier->hash.hex,
+                      policy->runner != NULL ? policy->runner : "", policy->minor_below_percent, policy->max_attempts,
+                      policy->timeout_ms, (int)config->deep_storage.type, config->embedded.memory_bytes,
+                      config->embedded.scratch_bytes);
     memcpy(hash.hex, tier->wanted->fingerprint.hex, WANTED_DIGITS);
     return hash;
 }

@@ -53,9 +53,8 @@ cJSON *spec_convert(const cJSON *value, enum field_kind kind)
         return json_new_string(text);
     if (kind != FIELD_BOOL)
         return convert_number(text, kind);
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
-    int word = text_find(text, words, COUNT_OF(words));
-    return word >= 0 ? cJSON_CreateBool(word % 2) : NULL;
+    bool truth;
+    return text_to_bool(text, &truth) ? cJSON_CreateBool(truth) : NULL;
 }
 
 /* Sorts the members of an object or the entries of a list. */

@@ -111,3 +111,20 @@ TEST(absurd_sizes_do_not_wrap)
                      2);
     world_free(world);
 }
+
+/* Quarantines and open tasks outlive an upgrade only while these stay the same. */
+TEST(the_hashes_in_the_ledger_are_those_of_earlier_releases)
+{
+    struct error err;
+    struct world *world = world_new(1, 10 * DAY_MS);
+    const char *wiki = "{dataSource: wiki, skipOffsetFromLatest: PT0S, granularitySpec: {segmentGranularity: DAY},"
+                       " tuningConfig: {maxRetry: 7}, taskContext: {useConcurrentLocks: true}}";
+    world_configure(world, config_from_text("overlord: {urls: ['http://overlord.invalid']}", &wiki, 1, &err));
+    struct segment model = {.interval = {0, DAY_MS}, .version = "v1", .size_bytes = 1000, .core_count = 2};
+    world_ingest(world, "wiki", model, 2, false);
+    world_run_until(world, world->now_ms);
+    const struct task_record *task = world->history->tasks.items[0];
+    ck_assert_str_eq(task->config_hash.hex, "eba9c21d3f9b4bd1f2e7a7d6c1aa849b92a6eef3d2595422ea9a116d5c788a15");
+    ck_assert_str_eq(task->inputs_hash.hex, "ea5c710013a4d6b4a7d7a03fbd007ac72b8b68081ea92465a685f7fe04b22c54");
+    world_free(world);
+}
