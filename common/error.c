@@ -52,7 +52,8 @@ void error_fill_errno(struct error *err, const char *format, ...)
     compose(err, format, arguments, strerror_r(code, cause, sizeof cause));
     va_end(arguments);
     err->kind = kind_of_errno(code);
-    err->hint[0] = '\0';
+    error_add_hint(err, "%s",
+                   code == ENOSPC || code == EDQUOT ? "free some space on that disk, or configure a larger one" : "");
 }
 
 void error_add_prefix(struct error *err, const char *format, ...)

@@ -38,7 +38,7 @@ static inline bool error_false(void)
 
 /* All four are false, so that `return error_set(...)` ends a failing function. */
 #define error_set(err, kind, ...) (error_fill(err, kind, __VA_ARGS__), error_false())
-/* Appends ": <strerror(errno)>", and takes the kind from errno. */
+/* Appends ": <strerror(errno)>", and takes the kind from errno. A full disk gets a hint too. */
 #define error_errno(err, ...) (error_fill_errno(err, __VA_ARGS__), error_false())
 /* Puts "<context>: " before the message. */
 #define error_wrap(err, ...) (error_add_prefix(err, __VA_ARGS__), error_false())

@@ -15,6 +15,8 @@ enum {
 
 /* One whole document, after an optional BOM. On failure: NULL, with the line and column in the message. */
 cJSON *json_parse(const char *text, size_t size, struct error *err);
+/* For text that tamp wrote itself and can do without. NULL if it is NULL or broken. */
+cJSON *json_parse_or_null(const char *text);
 /* Compact text, which the caller frees. A NULL tree prints as "null". */
 char *json_print(const cJSON *json);
 /* A deep copy; NULL for NULL. */
@@ -29,8 +31,7 @@ double json_get_double(const cJSON *object, const char *key, double fallback);
 bool json_get_bool(const cJSON *object, const char *key, bool fallback);
 
 bool json_is_number(const cJSON *json);
-/* False unless the node is a whole number that fits. 5e6 is one; 9.223372036854776e18 reads as INT64_MAX, as in Druid.
- */
+/* False unless the node is a whole number that fits. 5e6 is one, and 2^63 reads as INT64_MAX, as in Druid. */
 bool json_to_int64(const cJSON *json, int64_t *value);
 bool json_to_double(const cJSON *json, double *value);
 

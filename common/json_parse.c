@@ -154,3 +154,9 @@ cJSON *json_parse(const char *text, size_t size, struct error *err)
     free(scan.numbers.items);
     return json;
 }
+
+cJSON *json_parse_or_null(const char *text)
+{
+    struct error ignored;
+    return text != NULL ? json_parse(text, strlen(text), &ignored) : NULL;
+}

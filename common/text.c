@@ -25,6 +25,12 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
+const char *text_skip_bom(const char *text)
+{
+    static const char bom[] = "\xEF\xBB\xBF";
+    return text_starts_with(text, bom) ? text + strlen(bom) : text;
+}
+
 int text_find(const char *text, const char *const *names, size_t count)
 {
     for (size_t i = 0; text != NULL && i < count; i++)

@@ -9,6 +9,8 @@
 bool text_equal(const char *a, const char *b);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* What follows the byte order mark that some editors put first, if there is one. */
+const char *text_skip_bom(const char *text);
 /* Position of `text` among `names`, in any letter case; -1 if absent. NULL names are skipped. */
 int text_find(const char *text, const char *const *names, size_t count);
 /* The whole text as a decimal integer. */
@@ -20,7 +22,7 @@ bool text_to_bool(const char *text, bool *value);
 size_t text_utf8_length(const char *bytes, size_t size);
 /* Adds `text` with control characters and invalid bytes escaped, so that it is one harmless line on a terminal. */
 void text_add_printable(struct buffer *out, const char *text);
-/* Percent-encodes all but the unreserved characters of RFC 3986 and those in `keep`. */
+/* Percent-encodes all but the unreserved characters of RFC 3986 and those in `keep`, which may be NULL. */
 void text_add_url_encoded(struct buffer *out, const char *text, const char *keep);
 
 /* Short strings returned by value, for use inside one printf call: text_bytes(size).text. */

@@ -39,7 +39,7 @@ static void add_to(int64_t *sum, int64_t value)
     *sum = report_sum(*sum, value);
 }
 
-static int64_t rows_read(const cJSON *meter)
+static int64_t metered_rows(const cJSON *meter)
 {
     static const char *const fates[] = {"processed", "processedWithError", "thrownAway", "unparseable"};
     int64_t rows = REPORT_UNKNOWN;
@@ -57,8 +57,8 @@ static void add_native_stats(struct druid_stats *stats, const cJSON *payload)
     stats->present = true;
     stats->building = text_equal(json_get_string(payload, "ingestionState", NULL), "BUILD_SEGMENTS");
     stats->error = json_get_string(payload, "errorMsg", stats->error);
-    add_to(&stats->rows_scanned, rows_read(json_get(meters, "determinePartitions")));
-    add_to(&stats->figures[FIGURE_ROWS_IN], rows_read(built));
+    add_to(&stats->rows_scanned, metered_rows(json_get(meters, "determinePartitions")));
+    add_to(&stats->figures[FIGURE_ROWS_IN], metered_rows(built));
     add_to(&stats->figures[FIGURE_BYTES_IN], figure_of(built, "processedBytes"));
     add_to(&stats->figures[FIGURE_ROWS_FILTERED], figure_of(built, "thrownAway"));
     add_to(&stats->figures[FIGURE_ROWS_UNPARSEABLE], figure_of(built, "unparseable"));

@@ -32,25 +32,13 @@ struct round {
     bool unanswered;
 };
 
-static int64_t count_input_rows(const struct task_record *task)
-{
-    int64_t rows = 0;
-    for (size_t i = 0; i < task->input_count; i++) {
-        if (task->inputs[i].rewritten && task->inputs[i].rows < 0)
-            return REPORT_UNKNOWN;
-        rows += task->inputs[i].rewritten ? task->inputs[i].rows : 0;
-    }
-    return rows;
-}
-
 struct druid_watch *druid_watch_new(const struct task_record *task)
 {
     struct druid_watch *watch = mem_alloc(1, sizeof *watch);
-    struct error ignored;
-    cJSON *payload = task->payload == NULL ? NULL : json_parse(task->payload, strlen(task->payload), &ignored);
+    cJSON *payload = json_parse_or_null(task->payload);
     watch->seen.shape = task_shape_of_payload(payload);
     cJSON_Delete(payload);
-    watch->seen.input_rows = count_input_rows(task);
+    watch->seen.input_rows = task_input_rows(task);
     watch->seen.input_bytes = task->input_bytes;
     watch->seen.created_ms = task->created_ms;
     watch->rows_per_second = -1;

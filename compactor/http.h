@@ -41,8 +41,7 @@ struct http_reply {
 };
 
 /* True if a whole reply came, whatever its status. Overwrites `*reply`, which the caller frees in either case.
- * Errors: ERROR_UNAVAILABLE, ERROR_LIMIT, ERROR_CONFIG (the URL, or a certificate that is not trusted), or the sink's.
- */
+ * Errors: ERROR_UNAVAILABLE, ERROR_LIMIT, ERROR_CONFIG (the URL, or an untrusted certificate), or the sink's. */
 bool http_send(struct http_client *client, const struct http_request *request, struct http_reply *reply,
                struct error *err);
 /* The value of a header, named in any letter case, or NULL. Lives as long as the reply. */

@@ -1,4 +1,6 @@
 libtamp_a_SOURCES += \
+	compactor/aftermath.c compactor/aftermath.h \
+	compactor/audit.c compactor/audit.h \
 	compactor/cluster.c compactor/cluster.h \
 	compactor/drift.c compactor/drift.h \
 	compactor/druid_failure.c compactor/druid_failure.h \
@@ -6,6 +8,7 @@ libtamp_a_SOURCES += \
 	compactor/druid_runner.c \
 	compactor/druid_watch.c compactor/druid_watch.h \
 	compactor/http.c compactor/http.h \
+	compactor/lost_appends.c compactor/lost_appends.h \
 	compactor/overlord.c compactor/overlord.h \
 	compactor/overlord_link.c compactor/overlord_link.h \
 	compactor/report.c compactor/report.h \

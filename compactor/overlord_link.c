@@ -18,15 +18,16 @@ enum {
 /* The first line, as an editor may have saved it. */
 static bool read_password(struct overlord *overlord, const char *path, struct error *err)
 {
-    static const char bom[] = "\xEF\xBB\xBF";
     struct buffer file = {0};
     bool ok = file_read(path, MAX_PASSWORD_BYTES, &file, err);
-    const char *text = buffer_text(&file) + (text_starts_with(buffer_text(&file), bom) ? strlen(bom) : 0);
+    const char *text = text_skip_bom(buffer_text(&file));
     overlord->password = arena_strndup(&overlord->arena, text, strcspn(text, "\r\n"));
     buffer_free(&file);
-    if (!ok)
-        err->kind = ERROR_CONFIG;
-    return ok || error_wrap(err, "overlord.passwordFile");
+    if (ok)
+        return true;
+    err->kind = ERROR_CONFIG;
+    error_add_hint(err, "put the Druid user's password in that file, and let this user read it");
+    return error_wrap(err, "overlord.passwordFile");
 }
 
 static bool add_endpoints(struct overlord *overlord, const struct overlord_options *options, struct error *err)

@@ -194,8 +194,7 @@ static void fill_total(cJSON *totals, enum report_figure figure, const cJSON *pu
 /* A report that is missing or can't be read starts afresh. */
 static cJSON *reopen(const char *printed)
 {
-    struct error ignored;
-    cJSON *json = printed == NULL ? NULL : json_parse(printed, strlen(printed), &ignored);
+    cJSON *json = json_parse_or_null(printed);
     if (cJSON_IsObject(json_get(json, "totals")))
         return json;
     cJSON_Delete(json);

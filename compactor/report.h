@@ -21,8 +21,7 @@ enum report_figure {
     FIGURE_COUNT,
 };
 
-/* The figures' JSON keys: bytesIn, bytesOut, rowsIn, rowsFiltered, rowsUnparseable, rowsOut, spills, fetchMs, segments.
- */
+/* The figures' JSON keys, such as "bytesIn". */
 extern const char *const report_figure_names[FIGURE_COUNT];
 
 /* The sum of those that are known; REPORT_UNKNOWN if neither is. Stops at INT64_MAX. */

@@ -195,5 +195,10 @@ const struct cluster *overlord_survey(struct overlord *overlord, const char *con
         read_version(overlord, cluster, err))
         return cluster;
     cluster_release(cluster);
+    if (err->kind == ERROR_NOT_FOUND)
+        error_add_hint(err, "no Overlord is there: give overlord.urls the Overlord's scheme, host and port, without "
+                            "/druid/...");
+    else if (err->hint[0] == '\0')
+        error_add_hint(err, "check the scheme, host and port in overlord.urls, and that Druid is running");
     return NULL;
 }

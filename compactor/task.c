@@ -330,3 +330,17 @@ const struct task_input *task_find_input(const struct task_record *task, const s
         return NULL;
     return bsearch(segment, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input);
 }
+
+int64_t task_input_rows(const struct task_record *task)
+{
+    int64_t rows = 0;
+    for (size_t i = 0; i < task->input_count; i++) {
+        const struct task_input *input = &task->inputs[i];
+        if (!input->rewritten || input->tombstone)
+            continue;
+        if (input->rows < 0 || input->clipped)
+            return -1;
+        rows += input->rows;
+    }
+    return rows;
+}

@@ -45,6 +45,9 @@ struct task_record *task_new_minor(const struct task_order *order, struct error 
 /* NULL unless the segment was visible when the task was planned. */
 const struct task_input *task_find_input(const struct task_record *task, const struct segment *segment);
 
+/* The rows that the task has to read; -1 unless each input that it rewrites has a count, and is wholly visible. */
+int64_t task_input_rows(const struct task_record *task);
+
 /* The slots that Druid counts for a task of this config. */
 int32_t task_slots(const struct task_options *options, enum partitioning partitioning, int32_t sub_tasks);
 

@@ -1,5 +1,4 @@
 libtamp_a_SOURCES += \
-	compactor/audit.c compactor/audit.h \
 	compactor/embedded/child.c compactor/embedded/child.h \
 	compactor/embedded/child_main.c \
 	compactor/embedded/commit.c \

@@ -3,7 +3,6 @@
 #include "common/json.h"
 #include "common/log.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -12,7 +11,7 @@ enum {
 
 static void show_task(const struct task_record *task, int64_t now_ms)
 {
-    cJSON *report = json_parse(task->report, strlen(task->report), &(struct error){0});
+    cJSON *report = json_parse_or_null(task->report);
     double fraction = json_get_double(report, "progress", -1);
     struct buffer line = {0};
     buffer_printf(&line, "%s %s: %s", task->datasource, interval_format(task->interval).text,

@@ -2,12 +2,11 @@
 
 static bool check_reloadable(const struct config *current, const struct config *next, struct error *err)
 {
-    const char *fixed = !text_equal(current->database_hash.hex, next->database_hash.hex) ? "database"
-                        : !text_equal(current->api_hash.hex, next->api_hash.hex)         ? "listen or api"
-                                                                                         : NULL;
-    if (fixed == NULL)
+    bool same_database = text_equal(current->database_hash.hex, next->database_hash.hex);
+    if (same_database && text_equal(current->api_hash.hex, next->api_hash.hex))
         return true;
-    error_set(err, ERROR_CONFIG, "%s: a reload can't change %s", next->file, fixed);
+    error_set(err, ERROR_CONFIG, "%s: a reload can't change %s", next->file,
+              same_database ? "listen or api" : "database");
     return error_hint(err, "restart tampd");
 }
 

@@ -1,7 +1,6 @@
 """Fixtures for the black-box tests. Run them with TAMP_BUILD=<build folder> pytest t/system."""
 
 import inspect
-import os
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ import pytest
 from harness.fake_overlord import FakeOverlord
 from harness.lab import Datasource, Lab, edits
 from harness.postgres import Database, Postgres
-from harness.support import EDITS, Json, unwind_on_termination
+from harness.support import EDITS, Json, require, unwind_on_termination
 from harness.tamp import Tamp
 
 RELEASES = (37, 33)
@@ -122,10 +121,7 @@ def datasource(lab: Lab) -> Datasource:
 
 
 def _wiki_edits() -> list[Json]:
-    if not EDITS.exists():
-        reason = f"{EDITS} is missing: set TAMP_SHARED"
-        assert not os.environ.get("CI"), reason
-        pytest.skip(reason)
+    require(EDITS.exists(), f"{EDITS} is missing: set TAMP_SHARED")
     return edits()
 
 

@@ -24,13 +24,6 @@ def ask(tamp, path, method="GET", body=None, **headers):
     return 0, "", {}
 
 
-def wait_for_health(tamp, status):
-    def reply():
-        code, body, _ = ask(tamp, "/healthz")
-        return code and json.loads(body)["status"] == status and (code, json.loads(body))
-    return wait_until(reply, f"the health {status}")
-
-
 def promtool(*arguments, text=None):
     result = subprocess.run(["promtool", *arguments], input=text, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -141,16 +134,16 @@ def test_a_token_guards_all_data_and_no_secret_is_shown(tamp, database, overlord
 def test_health_tells_leader_standby_and_degraded_apart(tamp, database, tmp_path):
     with Proxy(database.port) as proxy, Tamp(tmp_path / "second", database.through(proxy.port)) as second:
         tamp.start()
-        assert wait_for_health(tamp, "leader")[0] == 200
+        assert tamp.wait_for_health("leader")["code"] == 200
         second.start()
-        assert wait_for_health(second, "standby")[0] == 200
+        assert second.wait_for_health("standby")["code"] == 200
 
         proxy.mode = "refuse"
-        code, health = wait_for_health(second, "degraded")
-        assert (code, health["leader"], health["connections"]["overlord"]["state"]) == (503, False, "unused")
+        health = second.wait_for_health("degraded")
+        assert (health["code"], health["leader"], health["connections"]["overlord"]["state"]) == (503, False, "unused")
         assert "has been down since" in second.ctl("status").stderr
         proxy.mode = "pass"
-        wait_for_health(second, "standby")
+        second.wait_for_health("standby")
 
 
 def test_a_daemon_that_has_loaded_nothing_says_why(tamp, database):

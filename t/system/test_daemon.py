@@ -11,10 +11,6 @@ from harness.segments import chunk, day
 from harness.support import free_port
 
 
-def verdicts(tamp):
-    return [each["verdict"] for each in tamp.candidates("--local", "--all")]
-
-
 def test_a_task_is_recorded_before_it_is_sent(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
     tamp.manage("wiki")
@@ -41,8 +37,8 @@ def test_a_success_that_changes_nothing_is_quarantined_for_good(tamp, database, 
     overlord.ending = "do_nothing"
     assert "quarantined" in tamp.once().log
     tamp.once()
-    assert [task["outcome"] for task in tamp.tasks()] == ["no_progress"]
-    assert verdicts(tamp) == ["quarantined"]
+    assert tamp.outcomes() == ["no_progress"]
+    assert tamp.verdicts() == ["quarantined"]
 
 
 def test_a_failure_backs_off_and_sets_the_exit_status(tamp, database, overlord):
@@ -52,7 +48,7 @@ def test_a_failure_backs_off_and_sets_the_exit_status(tamp, database, overlord):
     tamp.once(status=1)
     tamp.once(status=0)
     assert len(overlord.tasks) == 1
-    assert verdicts(tamp) == ["backing_off"]
+    assert tamp.verdicts() == ["backing_off"]
 
 
 @pytest.mark.threaded
@@ -81,7 +77,7 @@ def test_a_reload_can_add_the_overlord(tamp, database, overlord):
     tamp.manage("wiki")
     tamp.configure(overlord=None)
     tamp.once()
-    assert verdicts(tamp) == ["due"] and not tamp.tasks()
+    assert tamp.verdicts() == ["due"] and not tamp.tasks()
     daemon = tamp.start()
     daemon.wait_for_log("leading")
     tamp.configure(overlord={"urls": [overlord.url]})
@@ -144,7 +140,7 @@ def test_the_grants_in_the_manual_are_enough(tamp, database, overlord):
     assert "CREATE SCHEMA" in tamp.once(status=1).log
     database.query(f"CREATE SCHEMA tamp AUTHORIZATION {role}")
     assert " warning " not in tamp.once().log
-    assert verdicts(tamp) == ["compacted"]
+    assert tamp.verdicts() == ["compacted"]
 
 
 def test_logs_are_one_line_an_event(tamp, database, overlord):

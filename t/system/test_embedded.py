@@ -22,11 +22,6 @@ def case(sandbox, tamp, tmp_path):
     return loaded
 
 
-def newest(database, datasource="nulls"):
-    segments = database.used_segments(datasource)
-    return [each for each in segments if each["version"] == max(other["version"] for other in segments)]
-
-
 def leftovers(tamp):
     return [*(tamp.folder / "scratch").glob("*"), *(tamp.folder / "deep").glob("*/tamp_*")]
 
@@ -87,7 +82,7 @@ def append_copy(sandbox, case, onto, number):
 
 def test_a_major_publishes_one_verified_segment_and_reports_each_stage(sandbox, tamp, case):
     tamp.once()
-    (segment,) = newest(sandbox)
+    (segment,) = sandbox.newest_segments("nulls")
     assert segment["totalRows"] == sum(each["totalRows"] for each in case["segments"])
     assert segment["size"] == sum(path.stat().st_size for path in Path(segment["loadSpec"]["path"]).iterdir())
     assert sandbox.query("SELECT id FROM druid_segments WHERE version = %s", segment["version"]) == [
@@ -104,12 +99,12 @@ def test_a_major_publishes_one_verified_segment_and_reports_each_stage(sandbox, 
 def test_a_minor_carries_the_kept_segment_over_with_its_first_ancestor(sandbox, tamp, case):
     tamp.manage("nulls", tamp={"minorBelowPercent": 99})
     tamp.once()
-    (first,) = newest(sandbox)
+    (first,) = sandbox.newest_segments("nulls")
     for round_number in (1, 2):
-        append_copy(sandbox, case, newest(sandbox)[0], 10 + round_number)
+        append_copy(sandbox, case, sandbox.newest_segments("nulls")[0], 10 + round_number)
         tamp.once()
     assert [task["mode"] for task in tamp.tasks()] == ["major", "minor", "minor"]
-    segments = newest(sandbox)
+    segments = sandbox.newest_segments("nulls")
     assert sorted((each["shardSpec"]["partitionNum"], each["shardSpec"]["partitions"]) for each in segments) == [
         (0, 3), (1, 3), (2, 3)]
     (kept,) = [each for each in segments if each["loadSpec"] == first["loadSpec"]]
@@ -125,7 +120,7 @@ def test_the_version_is_above_the_inputs_whatever_the_clock_says(sandbox, tamp, 
     # As in Druid 30's schema.
     sandbox.query("ALTER TABLE druid_segments DROP upgraded_from_segment_id, DROP indexing_state_fingerprint")
     tamp.once()
-    (segment,) = newest(sandbox)
+    (segment,) = sandbox.newest_segments("nulls")
     assert segment["version"] > version
 
 
@@ -135,7 +130,7 @@ def test_an_append_during_the_merge_is_kept(sandbox, tamp, case, stall):
     late = append_copy(sandbox, case, case["segments"][0], 9)
     stall.release()
     assert tamp.settled_tasks(1)[0]["outcome"] == "succeeded"
-    assert sum(each["totalRows"] for each in newest(sandbox)) == sum(
+    assert sum(each["totalRows"] for each in sandbox.newest_segments("nulls")) == sum(
         each["totalRows"] for each in [*case["segments"], late])
 
 
@@ -167,9 +162,10 @@ def test_a_cancel_kills_the_child(tamp, stall):
 
 def test_a_timeout_fails_the_task(tamp, stall):
     tamp.manage("nulls", tamp={"timeout": "PT2S"})
-    child = stall.child_of(tamp.start())
-    assert tamp.settled_tasks(1)[0]["outcome"] == "failed"
-    assert not is_running(child) and leftovers(tamp) == []
+    daemon = tamp.start()
+    task = tamp.settled_tasks(1)[0]
+    assert task["outcome"] == "failed" and "timeout" in task["error"]
+    assert children(daemon) == [] and leftovers(tamp) == []
 
 
 def test_a_crash_of_the_child_fails_only_its_task(tamp, stall):
@@ -192,11 +188,11 @@ def test_the_child_ends_with_its_parent_and_the_next_one_starts_clean(sandbox, t
     assert bool(leftovers(tamp)) == (how == "kill_both")
     stall.release()
     tamp.once()
-    assert [task["outcome"] for task in tamp.tasks()] == ["lost", "succeeded"]
-    assert leftovers(tamp) == [Path(newest(sandbox)[0]["loadSpec"]["path"]).parents[1]]
+    assert tamp.outcomes() == ["lost", "succeeded"]
+    assert leftovers(tamp) == [Path(sandbox.newest_segments("nulls")[0]["loadSpec"]["path"]).parents[1]]
 
 
-def test_a_write_that_finds_no_room_fails_the_task_cleanly(sandbox, tamp, tmp_path):
+def test_a_limit_on_file_size_fails_the_task_cleanly(sandbox, tamp, tmp_path):
     tamp.configure(embedded={"scratchDir": str(tmp_path / "scratch")})
     tamp.manage("multi-block")
     daemon = tamp.start()
@@ -219,7 +215,7 @@ def test_a_declined_task_says_why_and_is_not_tried_again(sandbox, tamp, tmp_path
 
 def test_recovery_spares_files_that_a_row_names(sandbox, tamp, case):
     tamp.once()
-    (segment,) = newest(sandbox)
+    (segment,) = sandbox.newest_segments("nulls")
     sandbox.query("UPDATE druid_segments SET used = false")
     # As if the ledger had been restored from a backup.
     sandbox.query("UPDATE tamp.tasks SET state = 'running', outcome = NULL")

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import urllib.error
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import pytest
 from harness.fake_server import Fault, Reply
 from harness.proxy import Proxy
 from harness.segments import chunk, day
-from harness.support import free_port, wait_until
+from harness.support import free_port, require, wait_until
 
 
 def start_pair(tamp):
@@ -28,13 +27,6 @@ def start_pair(tamp):
     return leader, standby
 
 
-def health(tamp):
-    try:
-        return json.loads(tamp.get("/healthz"))["status"]
-    except urllib.error.HTTPError as error:
-        return json.load(error)["status"]
-
-
 @pytest.mark.threaded
 def test_a_standby_adopts_the_task_of_a_killed_leader(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
@@ -42,13 +34,28 @@ def test_a_standby_adopts_the_task_of_a_killed_leader(tamp, database, overlord):
     overlord.ending = "hang"
     leader, standby = start_pair(tamp)
     (task,) = leader.wait_until(overlord.running, "a task")
-    standby.wait_until(lambda: health(tamp) == "standby", "the standby to say so")
+    tamp.wait_for_health("standby")
     assert "another tampd leads" in tamp.once(status=1).log
     leader.kill()
     standby.wait_for_log("task_recovered")
     overlord.end(task)
     standby.wait_for_log("succeeded")
     assert list(overlord.tasks) == [task.id]
+
+
+def test_a_standby_does_not_wait_for_its_next_poll_to_take_over(tamp, database, overlord):
+    """No poll falls due in this test. The one more that it makes is for starting on a catalog of its own term."""
+    tamp.configure(pollPeriod="PT1H")
+    tamp.manage("wiki")
+    leader, standby = start_pair(tamp)
+    leader.wait_for_log("catalog_loaded")
+    tamp.wait_for_health("standby")
+    polls = tamp.polls()
+    database.insert_segments(chunk("wiki", day(1), 3))
+    overlord.ending = "hang"
+    leader.kill()
+    standby.wait_for_log("task_started")
+    assert tamp.polls() - polls in (1, 2)
 
 
 def test_a_frozen_leader_loses_the_lead_and_starts_nothing_when_resumed(tamp, database, overlord):
@@ -75,7 +82,7 @@ def test_a_leader_frozen_before_its_commit_publishes_nothing(tamp, sandbox, tmp_
     tamp.configure(listen=f"127.0.0.1:{free_port()}")
     successor = tamp.start()
     successor.wait_for_log("leading")
-    successor.wait_until(lambda: [each["verdict"] for each in tamp.candidates("--local", "--all")] == ["compacted"], "compaction")
+    successor.wait_until(lambda: tamp.verdicts() == ["compacted"], "compaction")
     rows = sandbox.query("SELECT id, used FROM druid_segments ORDER BY id")
     frozen.signal(signal.SIGCONT)
     frozen.wait_for_log("lead_lost")
@@ -94,7 +101,7 @@ def test_a_hung_overlord_costs_neither_the_lead_nor_the_answers(tamp, database, 
         tamp.configure(overlord={"urls": [proxy.url], "timeout": "PT3S"})  # twice the lease
         daemon = tamp.start()
         daemon.wait_for_log("retrying: the Overlord")
-        daemon.wait_until(lambda: health(tamp) == "degraded", "degraded health")
+        tamp.wait_for_health("degraded")
         assert tamp.json("candidates")["source"] == "daemon"
         proxy.mode = "pass"
         daemon.wait_for_log("succeeded")
@@ -112,7 +119,7 @@ def test_a_restart_of_postgresql_repeats_no_task(tamp, postgres, database, overl
     postgres.stop(how)
     try:
         daemon.wait_for_log("lead_lost")
-        daemon.wait_until(lambda: health(tamp) == "degraded", "degraded health")
+        tamp.wait_for_health("degraded")
         assert [each["verdict"] for each in json.loads(tamp.get("/v1/candidates"))["candidates"]] != []
     finally:
         postgres.start()
@@ -130,7 +137,7 @@ def test_a_database_that_hangs_or_drops_replies_is_waited_out(tamp, database, ov
         daemon.wait_for_log("catalog_loaded")
         proxy.mode = mode
         daemon.wait_for_log("lead_lost")
-        daemon.wait_until(lambda: health(tamp) == "degraded", "degraded health")
+        tamp.wait_for_health("degraded")
         database.insert_segments(chunk("wiki", day(1), 3))
         proxy.mode = "pass"
         assert [task["outcome"] for task in tamp.settled_tasks(1)] == ["succeeded"]
@@ -142,15 +149,13 @@ def test_an_overlord_that_answers_503_charges_no_interval(tamp, database, overlo
     tamp.manage("wiki", tamp={"maxAttempts": 1})
     overlord.faults.append(Fault("POST .*/task$", Reply(503), times=3))
     tamp.once()
-    assert [task["outcome"] for task in tamp.tasks()] == ["succeeded"]
+    assert tamp.outcomes() == ["succeeded"]
 
 
 @contextmanager
 def pgbouncer(database, mode):
     program = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin")
-    if program is None:
-        assert not os.environ.get("CI"), "pgbouncer is missing"
-        pytest.skip("needs pgbouncer")
+    require(program, "pgbouncer is missing")
     pooled = database.through(free_port())
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)

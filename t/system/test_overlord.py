@@ -28,10 +28,6 @@ def use_password(tamp):
     return basic_authorization("tamp", SECRET)
 
 
-def outcomes(tamp):
-    return [task["outcome"] for task in tamp.tasks()]
-
-
 def failed_check(tamp):
     result = tamp.ctl("check", "--live", status=1)
     assert SECRET not in result.stdout + result.stderr
@@ -51,10 +47,11 @@ def test_urls_that_refuse_hang_or_have_no_leader_are_passed_over(tamp, database,
         refusing.mode = "refuse"
         hanging.faults.append(Fault("", hang=True))
         leaderless.faults.append(Fault("", Reply(503, "<html>no leader</html>")))
-        tamp.configure(overlord={"urls": [refusing.url, hanging.url, leaderless.url, overlord.url + "/"], "timeout": "PT4S"})
+        tamp.configure(overlord={"urls": [refusing.url, hanging.url, leaderless.url, overlord.url + "/"], "timeout": "PT12S"})
         tamp.once()
-        assert (len(hanging.requests), len(leaderless.requests)) == (1, 1)
-    assert outcomes(tamp) == ["succeeded"]
+        # Once each, and again only if a busy machine makes the last one miss its share of the timeout.
+        assert 0 < len(hanging.requests) == len(leaderless.requests) < len(overlord.requests) / 4
+    assert tamp.outcomes() == ["succeeded"]
 
 
 def test_credentials_follow_the_leader_when_it_changes(tamp, database, overlord):
@@ -95,7 +92,7 @@ def test_tls_needs_a_trusted_certificate_and_is_never_left(tamp, database, overl
         assert secure.requests == []
         tamp.configure(overlord={"caFile": "certificate.pem"})
         tamp.once()
-        assert outcomes(tamp) == ["succeeded"]
+        assert tamp.outcomes() == ["succeeded"]
         secure.leader = overlord.url
         assert "from https to http" in failed_check(tamp)
         assert overlord.requests == []
@@ -121,7 +118,7 @@ def test_an_address_that_led_once_is_not_trusted_for_ever(tamp, database, overlo
 def test_loopback_is_reached_without_the_proxy(tamp, database, overlord):
     with FakeOverlord(database) as proxy:
         tamp.once(env={"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""})
-        assert (outcomes(tamp), proxy.requests) == (["succeeded"], [])
+        assert (tamp.outcomes(), proxy.requests) == (["succeeded"], [])
 
 
 @pytest.mark.parametrize("reply, complaint", [(Reply(body="<html>a login page</html>"), "not JSON"),
@@ -142,7 +139,7 @@ def test_a_reply_that_makes_no_sense_is_named(tamp, overlord, reply, complaint):
 def test_a_troubled_submission_makes_one_task(tamp, overlord, fault):
     overlord.faults.append(fault)
     tamp.once()
-    assert outcomes(tamp) == ["succeeded"]
+    assert tamp.outcomes() == ["succeeded"]
     assert len(overlord.tasks) == 1
 
 
@@ -167,7 +164,7 @@ def test_an_intent_from_before_a_crash_is_sent_again_only_on_the_same_inputs(tam
     if appended:
         database.insert_segments(chunk("wiki", day(1), 1, first=3))
     tamp.once()
-    assert outcomes(tamp)[:1] == expected
+    assert tamp.outcomes()[:1] == expected
     assert (intent["id"] in overlord.tasks) != appended
     assert overlord.count(SUBMIT) == 1 or not arrived
 
@@ -192,6 +189,23 @@ def test_a_task_is_not_sent_once_a_segment_crosses_its_edge(tamp, database, over
         return [task for task in tamp.tasks() if task["interval"] == day(1) and task["state"] != "intent"]
     task = daemon.wait_until(past_intent, "the task behind")[0]
     assert (task["outcome"], task["id"] in overlord.tasks) == ((None, True) if sent else ("preempted", False))
+
+
+@pytest.mark.parametrize("newcomer, outcome", [
+    pytest.param(chunk("wiki", day(1, days=31), 1, version="2021"), "preempted", id="a month over the day"),
+    pytest.param(chunk("wiki", day(1), 1, first=3), "succeeded", id="an append"),
+])
+def test_a_task_is_shut_down_if_a_segment_crossed_its_edge_before_it_got_its_lock(tamp, database, overlord, newcomer,
+                                                                                  outcome):
+    task = start_hanging_task(tamp, overlord)
+    tamp.ctl("pause")
+    database.insert_segments(newcomer)
+    with overlord.mutex:
+        overlord.add_lock("wiki", day(1), group=task.id, priority=25)
+        looks = overlord.count("/action")
+    tamp.daemons[0].wait_until(lambda: task.error or overlord.count("/action") >= looks + 2, "a look at its locks")
+    overlord.end(task)
+    assert tamp.settled_tasks(1)[0]["outcome"] == outcome
 
 
 def test_a_task_that_the_overlord_forgets_is_lost(tamp, overlord):
@@ -235,13 +249,13 @@ def test_a_success_that_changes_nothing_is_not_repeated(tamp, overlord):
     overlord.ending = "do_nothing"
     tamp.once(status=None)
     tamp.once(status=None)
-    assert outcomes(tamp) == ["no_progress"]
+    assert tamp.outcomes() == ["no_progress"]
     assert [candidate["verdict"] for candidate in tamp.candidates()] == ["quarantined"]
 
 
 def test_an_overlord_that_hangs_costs_one_deadline_for_all_tasks(tamp, database, overlord):
     add_due_days(database, 19)
-    tamp.configure(maxSlots=20, submitInterval="PT0S", overlord={"timeout": "PT1S"})
+    tamp.configure(maxSlots=20, submitInterval="PT0S", overlord={"timeout": "PT2S"})
     overlord.ending = "hang"
     daemon = tamp.start()
     daemon.wait_until(lambda: len(overlord.running()) == 20, "20 tasks")

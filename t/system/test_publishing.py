@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.lab import sample_rows
 from harness.publishing import Appender, Interceptor, LockHolder, row_id_of
-from harness.segments import day, segment_id
+from harness.segments import day, is_tombstone, segment_id
 from harness.support import SOURCE, wait_until
 
 COMMIT = "segmentTransactionalReplace"
@@ -126,8 +127,40 @@ def test_the_audit_finds_and_restores_a_lost_append(lab, tamp, datasource, runne
                                segment_id(lost), lost["version"], json.dumps(lost))
             appender.ids.append(row_id_of(lost))
         assert first_task(tamp, overlord)["outcome"] == "succeeded"
+        assert "has restored" in finding(tamp)
         assert "appended while it ran" in finding(tamp) and "append_restored" in tamp.daemons[0].log
         assert len(appender.ids) == 4
+
+
+@pytest.mark.both_releases
+def test_the_audit_reports_rows_that_druid_hid_outside_the_interval(lab, tamp, datasource):
+    """A month arrives as the task for its first day is being sent, and tampd is not there to shut that task down."""
+    month = sample_rows(["2020-01-01", "2020-01-20"], 2)
+
+    def ingest_the_month():
+        tamp.ctl("pause", status=None)
+        tamp.daemons[0].kill()
+        datasource.ingest(month, granularity="MONTH")
+
+    datasource.ingest(sample_rows(["2020-01-01"], 5), rows_per_segment=3)
+    tamp.manage(datasource.name, ioConfig={"dropExisting": True})
+    with Interceptor(lab) as overlord:
+        tamp.configure(overlord={"urls": [overlord.url], "timeout": "PT2M"})
+        overlord.before["submit"] = ingest_the_month
+        tamp.start()
+        wait_until(lambda: any(map(is_tombstone, datasource.visible_segments())), "Druid's task to publish", 600)
+        daemon = tamp.start()
+        task = tamp.settled_tasks(1)[0]
+        daemon.stop()
+    assert datasource.values() == ["row-0", "row-1"]
+    assert "hid rows outside its interval" in task["finding"] and "its inputs had" not in task["finding"]
+    assert task["finding"] in daemon.log
+
+    tombstones = [each for each in datasource.visible_segments() if is_tombstone(each)]
+    assert f"tombstones of version {tombstones[0]['version']} unused" in task["finding"]
+    lab.request(f"/druid/indexer/v1/datasources/{datasource.name}/markUnused",
+                {"segmentIds": [segment_id(each) for each in tombstones]})
+    assert datasource.values() == [row["id"] for row in month]
 
 
 @pytest.mark.both_releases

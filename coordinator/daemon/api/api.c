@@ -16,7 +16,7 @@ enum {
 };
 
 struct api {
-    struct MHD_Daemon *server; /* NULL with `listen: off` */
+    struct MHD_Daemon *server;
     struct digest token;
     pthread_mutex_t lock; /* guards the rest, and is never held for longer than a copy takes */
     const struct plan *plan;
@@ -78,8 +78,10 @@ static int open_listener(const struct api_options *options, struct error *err)
     for (const struct addrinfo *address = addresses; address != NULL && fd < 0; address = address->ai_next)
         fd = listen_at(address);
     if (fd < 0) {
+        const char *advice = errno == EADDRINUSE ? "give each tampd on a host its own \"listen\" address"
+                                                 : "give \"listen\" an address of this host, and a port from 1024";
         error_fill_errno(err, "can't listen on %s, port %s", options->host, port);
-        error_add_hint(err, "give each tampd on a host its own \"listen\" address, or set \"listen: off\"");
+        error_add_hint(err, "%s, or set \"listen: off\"", advice);
     }
     freeaddrinfo(addresses);
     return fd;
@@ -115,7 +117,7 @@ struct api *api_start(const struct api_options *options, struct error *err)
 {
     struct api *api = mem_alloc(1, sizeof *api);
     pthread_mutex_init(&api->lock, NULL);
-    if (options->host != NULL && !serve(api, options, err)) {
+    if (!serve(api, options, err)) {
         api_stop(api);
         return NULL;
     }
@@ -148,8 +150,7 @@ void api_publish(struct api *api, const struct plan *plan, const struct health *
 
 void api_count_task(struct api *api, const struct task_record *task)
 {
-    struct error ignored;
-    cJSON *report = task->report != NULL ? json_parse(task->report, strlen(task->report), &ignored) : NULL;
+    cJSON *report = json_parse_or_null(task->report);
     pthread_mutex_lock(&api->lock);
     counters_add_task(&api->counters, task, report);
     pthread_mutex_unlock(&api->lock);

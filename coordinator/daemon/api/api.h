@@ -6,7 +6,7 @@
 
 struct api;
 
-/* Listens at once, unless `listen` is off. On failure: NULL. */
+/* Listens at once; `listen` is not off. On failure: NULL, with ERROR_CONFIG if trying again can't help. */
 struct api *api_start(const struct api_options *options, struct error *err);
 /* Accepts NULL. */
 void api_stop(struct api *api);

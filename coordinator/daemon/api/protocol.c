@@ -24,7 +24,7 @@ void protocol_add_url(struct buffer *out, const struct view_query *query)
     }
     buffer_printf(out, "?offset=%" PRId64 "&limit=%" PRId64 "&segmentLimit=%" PRId64 "&request=%" PRId64, query->offset,
                   query->limit, query->segment_limit, query->request_id);
-    buffer_printf(out, "&all=%d&segments=%d", query->all, query->segments);
+    buffer_printf(out, "&all=%d&segments=%d&managedFirst=%d", query->all, query->segments, query->managed_first);
     if (query->datasource != NULL) {
         buffer_add_text(out, "&dataSource=");
         text_add_url_encoded(out, query->datasource, NULL);
@@ -87,6 +87,7 @@ bool protocol_parse_url(const char *path, const struct parameters *parameters, s
            parse_count(parameters, "request", &query->request_id, err) &&
            parse_flag(parameters, "all", &query->all, err) &&
            parse_flag(parameters, "segments", &query->segments, err) &&
+           parse_flag(parameters, "managedFirst", &query->managed_first, err) &&
            (query->kind != VIEW_EXPLAIN || parse_explained(parameters, query, err));
 }
 
@@ -120,9 +121,7 @@ struct identity protocol_identity(const struct config *config)
 
 static char *trim_token(const struct buffer *contents)
 {
-    const char *start = buffer_text(contents);
-    if (text_starts_with(start, "\xEF\xBB\xBF"))
-        start += 3;
+    const char *start = text_skip_bom(buffer_text(contents));
     start += strspn(start, " \t\r\n");
     size_t length = 0;
     while (isgraph((unsigned char)start[length]))

@@ -12,9 +12,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from .support import Json, free_port, wait_until
+from .support import DIRECT, Json, free_port, wait_until
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 _FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
           "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--hide-scrollbars"]
 
@@ -55,7 +54,7 @@ class Browser:
         request = urllib.request.Request(self._url + path, None if body is None else json.dumps(body).encode(),
                                          {"Content-Type": "application/json"}, method=method)
         try:
-            with _DIRECT.open(request, timeout=120) as reply:
+            with DIRECT.open(request, timeout=120) as reply:
                 return json.load(reply)["value"]
         except urllib.error.HTTPError as error:
             raise RuntimeError(json.load(error)["value"]["message"]) from None

@@ -18,7 +18,7 @@ from typing import Any, Self
 
 from .postgres import Database
 from .segments import is_tombstone, segment_id
-from .support import EDITS, SOURCE, Json, basic_authorization, wait_until
+from .support import DIRECT, EDITS, SOURCE, Json, basic_authorization, wait_until
 from .tamp import Tamp
 
 ALL_SERVERS = ("coordinator", "indexer", "historical", "broker")
@@ -26,15 +26,16 @@ ALL_TIME = "1000-01-01T00:00:00.000Z/3000-01-01T00:00:00.000Z"
 # Tests are short, so compiling well never pays. Their tasks mostly wait, so many can share the CPUs.
 TEST_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Ddruid.worker.capacity=24",
               "-Ddruid.server.http.numThreads=40")
+_SCRIPT = SOURCE / "t" / "lab" / "lab"
 _PORT_OFFSETS = {"zookeeper": 21, "postgres": 32, "coordinator": 81, "broker": 82, "historical": 83, "standby": 85,
                  "indexer": 91}
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class DruidError(Exception):
     def __init__(self, status: int, body: str) -> None:
         super().__init__(f"HTTP {status}: {body}")
         self.status = status
+        self.body = body
 
 
 def _is_free(port: int) -> bool:
@@ -89,12 +90,12 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         if not self._keep:
             # In a session of its own, so that a second Ctrl-C can't leave servers behind.
-            subprocess.run([SOURCE / "t" / "lab" / "lab", "down"], env=self._env, start_new_session=True, check=True)
+            subprocess.run([_SCRIPT, "down"], env=self._env, start_new_session=True, check=True)
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def run(self, *arguments: str) -> str:
         """A command of t/lab/lab, such as run("down", "coordinator"). Returns what it prints."""
-        result = subprocess.run([SOURCE / "t" / "lab" / "lab", *arguments], env=self._env, stdin=subprocess.DEVNULL,
+        result = subprocess.run([_SCRIPT, *arguments], env=self._env, stdin=subprocess.DEVNULL,
                                 capture_output=True, text=True, check=False)
         if result.returncode != 0:
             logs = "".join(f"\n{log.name}: {log.read_text(errors='replace')[-2000:]}" for log in self.folder.glob("*.log"))
@@ -112,7 +113,7 @@ class Lab:
         if password := self._env.get("LAB_PASSWORD"):
             request.add_header("Authorization", basic_authorization("admin", password))
         try:
-            with _DIRECT.open(request, timeout=120) as reply:
+            with DIRECT.open(request, timeout=120) as reply:
                 return json.loads(reply.read() or "null")
         except urllib.error.HTTPError as error:
             raise DruidError(error.code, error.read().decode(errors="replace")) from None

@@ -69,6 +69,12 @@ class Database:
         rows = self.query("SELECT payload FROM druid_segments WHERE used AND datasource = %s ORDER BY id", datasource)
         return [json.loads(bytes(payload)) for (payload,) in rows]
 
+    def newest_segments(self, datasource: str) -> list[Json]:
+        """The used ones of the highest version, which for a single chunk are the visible ones."""
+        segments = self.used_segments(datasource)
+        newest = max(each["version"] for each in segments)
+        return [each for each in segments if each["version"] == newest]
+
     def load_case(self, archive: str | Path, folder: Path, datasource: str | None = None) -> Json:
         """Unpacks a case of t/cases/segments (or the archive at a path) into `folder`, and inserts its input rows.
 

@@ -6,7 +6,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from .fake_server import FakeServer, Reply, Request
 from .lab import Datasource, DruidError, Lab
@@ -44,7 +44,7 @@ class LockHolder:
     def lock(self, lock_type: str, interval: str) -> None:
         assert self.act("lockTryAcquire", lockType=lock_type, interval=interval)
 
-    def __enter__(self) -> "LockHolder":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,9 +57,6 @@ class Appender(LockHolder):
     def __init__(self, datasource: Datasource, run_time_s: int = 600) -> None:
         super().__init__(datasource, run_time_s=run_time_s)
         self.ids: list[str] = []
-
-    def __enter__(self) -> "Appender":
-        return self
 
     def allocate(self, day: str = "2020-01-01", granularity: str = "DAY") -> Json:
         """Writes a segment, whose folder is named after its row's id, and gives the payload to commit."""
@@ -118,7 +115,7 @@ class Interceptor(FakeServer):
         try:
             reply = Reply(200, json.dumps(self.lab.request(request.path, body, request.method)))
         except DruidError as error:
-            reply = Reply(error.status, str(error).partition(": ")[2])
+            reply = Reply(error.status, error.body)
         if step in self.lose_reply:
             self.lose_reply.remove(step)
             return None

@@ -1,7 +1,5 @@
 """Situations that the tests of the command line, the API and the page all look at."""
 
-from contextlib import suppress
-
 from .fake_overlord import FakeOverlord
 from .segments import chunk, compaction_state, day
 from .support import Json
@@ -18,13 +16,8 @@ def verdict_counts(status: Json) -> dict[str, int]:
 
 def start_leader(tamp: Tamp) -> Daemon:
     """Returns once it leads and answers."""
-    def leads() -> bool:
-        with suppress(OSError):
-            return '"status":"leader"' in tamp.get("/healthz")
-        return False
-
     daemon = tamp.start()
-    daemon.wait_until(leads, "tampd to lead")
+    tamp.wait_for_health("leader")
     return daemon
 
 

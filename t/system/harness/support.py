@@ -1,10 +1,12 @@
-"""Paths, ports and waiting."""
+"""Paths, ports, HTTP and waiting."""
 
 import base64
 import os
 import signal
 import socket
 import time
+import unittest
+import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +18,7 @@ SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("TAMP_BUILD", SOURCE / "build")).resolve()
 SHARED = Path(os.environ.get("TAMP_SHARED", SOURCE.parent / "shared"))
 EDITS = SHARED / "data" / "wikiticker-2015-09-12-sampled.json.gz"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # whatever proxy the environment names
 
 
 def program(name: str) -> Path:
@@ -24,6 +27,13 @@ def program(name: str) -> Path:
         if path.is_file():
             return path
     raise FileNotFoundError(f"{name} is not in {BUILD}: build it, or set TAMP_BUILD to the build folder")
+
+
+def require(present: object, reason: str) -> None:
+    """Skips the test if something that it needs is missing, but fails it in CI."""
+    if not present:
+        assert not os.environ.get("CI"), reason
+        raise unittest.SkipTest(reason)
 
 
 def basic_authorization(user: str, password: str) -> str:

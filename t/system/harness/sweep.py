@@ -15,7 +15,7 @@ from .fake_overlord import FakeOverlord
 from .lab import Datasource, Lab
 from .postgres import Postgres
 from .segments import chunk, day
-from .support import Json, wait_until
+from .support import wait_until
 from .tamp import Tamp
 
 _CASE = "nulls"
@@ -31,17 +31,13 @@ class Trial:
     datasource: str
     deep_storage: Path | None = None
 
-    def visible(self) -> list[Json]:
-        segments = self.tamp.database.used_segments(self.datasource)
-        newest = max(each["version"] for each in segments)
-        return [each for each in segments if each["version"] == newest]
-
     def contents(self) -> list[tuple[int, str]]:
         """Rows and a digest of the files, for each visible segment. A merge gives the same bytes every time."""
         def digest(folder: Path) -> str:
             assert self.deep_storage is None or folder.is_dir(), f"{folder} is gone"
             return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*")))).hexdigest()
-        return sorted((each.get("totalRows", -1), digest(Path(each["loadSpec"]["path"]))) for each in self.visible())
+        return sorted((each.get("totalRows", -1), digest(Path(each["loadSpec"]["path"])))
+                      for each in self.tamp.database.newest_segments(self.datasource))
 
     def stray_files(self) -> list[Path]:
         rows = self.tamp.database.query("SELECT convert_from(payload, 'UTF8')::json #>> '{loadSpec,path}' "
@@ -53,7 +49,7 @@ class Trial:
 
     def is_done(self) -> bool:
         self.tamp.once(status=None)
-        return ([each["verdict"] for each in self.tamp.candidates("--local", "--all", self.datasource)] == ["compacted"]
+        return (self.tamp.verdicts(self.datasource) == ["compacted"]
                 and all(task["state"] == "settled" for task in self.tamp.tasks()))
 
 

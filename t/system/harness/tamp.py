@@ -5,8 +5,8 @@ import os
 import re
 import signal
 import subprocess
+import urllib.error
 import urllib.parse
-import urllib.request
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +14,10 @@ from typing import Any, Self
 import yaml
 
 from .postgres import Database
-from .support import Json, T, free_port, program, wait_until
+from .support import DIRECT, Json, T, free_port, program, wait_until
 
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def _check_health(name: str, status: int | None, output: str) -> None:
@@ -151,6 +150,14 @@ class Tamp:
     def candidates(self, *arguments: str) -> list[Json]:
         return list(self.json("candidates", *arguments)["candidates"])
 
+    def verdicts(self, *datasource: str) -> list[str]:
+        """Of every interval, by a look at the database."""
+        return [each["verdict"] for each in self.candidates("--local", "--all", *datasource)]
+
+    def outcomes(self) -> list[str | None]:
+        """Of the tasks, oldest first."""
+        return [task["outcome"] for task in self.tasks()]
+
     def tasks(self) -> list[Json]:
         """From the ledger, oldest first."""
         return list(reversed(self.json("--local", "tasks")["tasks"]))
@@ -164,16 +171,31 @@ class Tamp:
 
     def get(self, path: str) -> str:
         """From the daemon's HTTP API. Raises OSError unless the answer is a success."""
-        with _DIRECT.open(f"http://{self.config['listen']}{path}", timeout=60) as reply:
+        with DIRECT.open(f"http://{self.config['listen']}{path}", timeout=60) as reply:
             return str(reply.read().decode())
 
+    def health(self) -> Json:
+        """What /healthz says, with the HTTP status as `code`; empty if nothing answers."""
+        try:
+            return {"code": 200, **json.loads(self.get("/healthz"))}
+        except urllib.error.HTTPError as error:
+            return {"code": error.code, **json.load(error)}
+        except OSError:
+            return {}
+
+    def wait_for_health(self, status: str) -> Json:
+        return self.daemons[-1].wait_until(lambda: health if (health := self.health()).get("status") == status else None,
+                                           f"the health {status}")
+
+    def polls(self) -> int:
+        """How often the daemon has read the segments table."""
+        found = re.search(r"^tamp_polls_total (\d+)", self.get("/metrics"), re.MULTILINE)
+        return int(found[1]) if found else 0
+
     def wait_for_polls(self, count: int) -> None:
-        """Until the newest daemon has read the segments table this many times more."""
-        def polls() -> int:
-            found = re.search(r"^tamp_polls_total (\d+)", self.get("/metrics"), re.MULTILINE)
-            return int(found[1]) if found else 0
-        goal = polls() + count
-        self.daemons[-1].wait_until(lambda: polls() >= goal, f"{count} polls", 120 + count)
+        """Until the newest daemon has made this many more."""
+        goal = self.polls() + count
+        self.daemons[-1].wait_until(lambda: self.polls() >= goal, f"{count} polls", 120 + count)
 
 
 def tampctl(*arguments: str, status: int | None = 0,
