@@ -72,16 +72,14 @@ struct claim_list claims_of_locks(const struct plan_input *input, struct arena *
     return finish(&builder, arena);
 }
 
+static int compare_with_claim(const void *datasource, const void *claim)
+{
+    return strcmp(datasource, ((const struct claim *)claim)->datasource);
+}
+
 struct claim_list claims_on(struct claim_list claims, const char *datasource)
 {
-    size_t first = 0;
-    for (size_t high = claims.count; first < high;) {
-        size_t middle = first + (high - first) / 2;
-        if (strcmp(claims.items[middle].datasource, datasource) < 0)
-            first = middle + 1;
-        else
-            high = middle;
-    }
+    size_t first = search_lower_bound(datasource, claims.items, claims.count, sizeof *claims.items, compare_with_claim);
     size_t end = first;
     while (end < claims.count && strcmp(claims.items[end].datasource, datasource) == 0)
         end++;

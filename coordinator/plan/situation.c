@@ -1,5 +1,7 @@
 #include "coordinator/plan/situation.h"
 
+#include "common/search.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -32,20 +34,19 @@ bool situation_wants(const struct situation *situation, const struct digest *con
     return false;
 }
 
+static int compare_with_stored(const void *datasource, const void *config)
+{
+    return strcmp(datasource, ((const struct stored_config *)config)->datasource);
+}
+
 static const struct stored_config *find_rival(const struct catalog *catalog, const char *datasource)
 {
     const struct stored_config *configs = catalog->stored_configs;
-    size_t low = 0;
-    for (size_t high = catalog->stored_config_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(configs[middle].datasource, datasource) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < catalog->stored_config_count && strcmp(configs[low].datasource, datasource) == 0; low++) {
-        if (configs[low].active)
-            return &configs[low];
+    size_t count = catalog->stored_config_count;
+    for (size_t i = search_lower_bound(datasource, configs, count, sizeof *configs, compare_with_stored);
+         i < count && strcmp(configs[i].datasource, datasource) == 0; i++) {
+        if (configs[i].active)
+            return &configs[i];
     }
     return NULL;
 }

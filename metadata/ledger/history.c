@@ -1,25 +1,11 @@
 #include "metadata/ledger/history.h"
 
+#include "common/search.h"
+
 #include <string.h>
 
-/* Orders a key against an item of a sorted list. */
-typedef int compare_fn(const void *key, const void *item);
-
-/* Index of the first item that the key does not sort after. */
-static size_t lower_bound(const void *key, const void *items, size_t count, size_t size, compare_fn *compare)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (compare(key, (const char *)items + middle * size) > 0)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
-#define LIST_SEEK(list, key, compare) lower_bound(key, (list)->items, (list)->count, sizeof *(list)->items, compare)
+#define LIST_SEEK(list, key, compare)                                                                                  \
+    search_lower_bound(key, (list)->items, (list)->count, sizeof *(list)->items, compare)
 
 #define LIST_INSERT(list, at, item)                                                                                    \
     do {                                                                                                               \

@@ -30,3 +30,16 @@ TEST(an_empty_list_needs_no_array)
     const struct item *none = NULL;
     ck_assert_uint_eq(SEARCH_FIRST_ABOVE(none, 0, span.end, 0), 0);
 }
+
+static int compare_letters(const void *key, const void *item)
+{
+    return *(const char *)key - *(const char *)item;
+}
+
+TEST(the_lower_bound_is_the_first_of_its_equals_or_where_it_belongs)
+{
+    const char letters[] = "bdddf";
+    const size_t positions[] = {0, 0, 1, 1, 4, 4, 5};
+    for (char key = 'a'; key <= 'g'; key++)
+        ck_assert_uint_eq(search_lower_bound(&key, letters, 5, 1, compare_letters), positions[key - 'a']);
+}
