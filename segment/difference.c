@@ -136,7 +136,7 @@ static void compare_granularities(struct comparison *comparison)
     const cJSON *want = json_get(wanted, "segmentGranularity");
     const cJSON *have = json_get(actual, "segmentGranularity");
     if (want != NULL && have != NULL && !spec_matches(want, have))
-        add(comparison, "granularitySpec.segmentGranularity", have, want);
+        add(comparison, SEGMENT_GRANULARITY_FIELD, have, want);
 
     cJSON *implied = base_table != NULL ? base_table_granularity(base_table) : NULL;
     want = json_get(wanted, "queryGranularity");
@@ -321,4 +321,15 @@ struct difference_list wanted_state_compare(const struct wanted_state *wanted, c
     cJSON_Delete(actual);
     free(comparison.items);
     return list;
+}
+
+struct difference wanted_state_misfit(const struct wanted_state *wanted, struct interval interval, struct arena *arena)
+{
+    struct granularity granularity = granularity_of_interval(interval);
+    cJSON *have = granularity_to_json(&granularity);
+    cJSON *want = granularity_to_json(wanted->segment_granularity);
+    struct difference difference = {SEGMENT_GRANULARITY_FIELD, print(arena, have), print(arena, want), false};
+    cJSON_Delete(have);
+    cJSON_Delete(want);
+    return difference;
 }

@@ -34,7 +34,10 @@ struct wanted_state {
  * On failure: NULL, with ERROR_CONFIG and `where` set. */
 struct wanted_state *wanted_state_new(const char *datasource, const cJSON *config, const cJSON *cluster_index_spec,
                                       struct key_path *where, struct error *err);
+/* Accepts NULL. */
 void wanted_state_free(struct wanted_state *wanted);
+
+#define SEGMENT_GRANULARITY_FIELD "granularitySpec.segmentGranularity"
 
 /* Reads as "partitionsSpec.targetRowsPerSegment: 1000 -> 1200". */
 struct difference {
@@ -54,3 +57,5 @@ struct difference_list {
  * as stale a segment that is not exactly one bucket of `segment_granularity`. */
 struct difference_list wanted_state_compare(const struct wanted_state *wanted, const struct compaction_state *state,
                                             struct arena *arena);
+/* The difference of such a segment, whatever its state claims. The result lives in `arena`. */
+struct difference wanted_state_misfit(const struct wanted_state *wanted, struct interval interval, struct arena *arena);

@@ -47,3 +47,13 @@ struct policy {
     const struct window *windows; /* none: always open */
     size_t window_count;
 };
+
+/* Whether the interval overlaps one of `skipIntervals`. */
+static inline bool policy_skips(const struct policy *policy, struct interval interval)
+{
+    for (size_t i = 0; i < policy->skip_interval_count; i++) {
+        if (interval_overlaps(policy->skip_intervals[i], interval))
+            return true;
+    }
+    return false;
+}

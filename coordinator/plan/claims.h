@@ -10,7 +10,7 @@ struct claim {
     int64_t reach_ms; /* the latest end among this and the datasource's earlier claims */
     const char *task_id;
     const struct task_record *task; /* NULL unless the task is in our ledger */
-    const struct lock *lock;
+    const struct lock *lock;        /* NULL for a task */
 };
 
 /* Sorted by datasource, then by interval. */
@@ -23,6 +23,7 @@ struct claim_list {
 struct claim_list claims_of_tasks(const struct plan_input *input, struct arena *arena);
 /* The locks of others: the cluster's, else the catalog's. */
 struct claim_list claims_of_locks(const struct plan_input *input, struct arena *arena);
+/* Those of one datasource. */
 struct claim_list claims_on(struct claim_list claims, const char *datasource);
 /* Among one datasource's claims, the first after `after` (NULL: from the start) that overlaps the interval, or NULL. */
 const struct claim *claims_next(struct claim_list claims, struct interval interval, const struct claim *after);

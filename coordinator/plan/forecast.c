@@ -49,7 +49,7 @@ static double estimate_slot_ms(const struct speed *speed, const struct runner_tr
 
 static bool can_progress(const struct whole_plan *plan, const struct situation *situation)
 {
-    return !situation->paused && !situation->all_paused && situation->policy->max_slots != 0 && plan->slots.total > 0;
+    return !situation->paused && !situation->all_paused && plan->slots.total > 0;
 }
 
 static struct demand make_demand(struct source *source, const struct runner_traits *runner)

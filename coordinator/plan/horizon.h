@@ -14,10 +14,16 @@ static inline struct horizon horizon_at(int64_t now_ms)
     return (struct horizon){now_ms, INSTANT_MAX};
 }
 
-static inline bool horizon_reached(struct horizon *horizon, int64_t instant_ms)
+/* What is being decided may no longer hold from that instant on. */
+static inline void horizon_note(struct horizon *horizon, int64_t instant_ms)
 {
     if (instant_ms > horizon->now_ms && instant_ms < horizon->valid_until_ms)
         horizon->valid_until_ms = instant_ms;
+}
+
+static inline bool horizon_reached(struct horizon *horizon, int64_t instant_ms)
+{
+    horizon_note(horizon, instant_ms);
     return instant_ms <= horizon->now_ms;
 }
 

@@ -27,23 +27,27 @@ bool source_wants_slots(const struct whole_plan *plan, const struct source *sour
            runner_is_ready(&plan->summary.input, &runner_table[next->runner]);
 }
 
+static const char *too_few_slots(int32_t needed, const char *limit, int32_t allowed, struct arena *arena)
+{
+    return arena_printf(arena, "a task needs %" PRId32 " %s, but %s allows %" PRId32, needed,
+                        needed == 1 ? "slot" : "slots", limit, allowed);
+}
+
 const char *source_why_stuck(const struct whole_plan *plan, const struct source *source,
                              const struct runner_traits *runner, int32_t slots, const char **setting,
                              struct arena *arena)
 {
     int32_t cap = source->situation.policy->max_slots;
-    int32_t allowed = cap;
-    *setting = "tamp.maxSlots";
-    if (cap < 0 || slots <= cap) {
-        if (slots_fit(&plan->slots, runner, slots, 0) != FIT_NEVER)
-            return NULL;
-        allowed = plan->slots.largest_task;
-        *setting = "maxSlots";
+    if (cap >= 0 && slots > cap) {
+        *setting = "tamp.maxSlots";
+        return too_few_slots(slots, *setting, cap, arena);
     }
-    return arena_printf(
-        arena, "a task needs %" PRId32 " %s, but %s allows %" PRId32, slots, slots == 1 ? "slot" : "slots",
-        allowed == cap || allowed == plan->summary.input.config->max_slots ? *setting : "the workers' capacity",
-        allowed);
+    if (slots_fit(&plan->slots, runner, slots, 0) != FIT_NEVER)
+        return NULL;
+    *setting = "maxSlots";
+    int32_t allowed = plan->slots.largest_task;
+    bool is_configured = allowed == plan->summary.input.config->max_slots;
+    return too_few_slots(slots, is_configured ? *setting : "the workers' capacity", allowed, arena);
 }
 
 static const char *note_on_starts(struct whole_plan *plan, const struct source *source)
@@ -60,17 +64,22 @@ static const char *note_on_starts(struct whole_plan *plan, const struct source *
     return stuck != NULL ? arena_printf(&plan->arena, "nothing can start: %s", stuck) : NULL;
 }
 
+/* A long bucket that holds today also ends far ahead, so it is the start of the last one that counts. */
+static bool has_future_data(const struct layout *layout, int64_t now_ms)
+{
+    return layout->latest_ms < INSTANT_MAX && layout->latest_ms > now_ms &&
+           layout->units[layout_seek(layout, layout->latest_ms - 1)].interval.start_ms > now_ms + DAY_MS;
+}
+
 void source_add_notes(struct whole_plan *plan, struct source *source)
 {
-    const struct plan_input *input = &plan->summary.input;
     const struct situation *situation = &source->situation;
     const struct layout *layout = situation->layout;
     const char *notes[MAX_NOTES];
     size_t count = 0;
     if (layout == NULL && situation->policy != NULL)
         notes[count++] = "it has a config but no used segment; check the spelling of dataSource";
-    if (layout != NULL && layout->latest_ms < INSTANT_MAX && layout->latest_ms > input->now_ms &&
-        layout->units[layout_seek(layout, layout->latest_ms - 1)].interval.start_ms > input->now_ms + DAY_MS)
+    if (layout != NULL && has_future_data(layout, plan->summary.input.now_ms))
         notes[count++] = arena_printf(&plan->arena, "it has data far in the future, up to %s; check its timestamps",
                                       instant_format(layout->latest_ms).text);
     if (source->backlog->finding_count > 0)
@@ -78,8 +87,9 @@ void source_add_notes(struct whole_plan *plan, struct source *source)
                                       "an audit found a fault in %" PRId64 " of its intervals; see "
                                       "`tampctl candidates --all`",
                                       source->backlog->finding_count);
-    if ((notes[count] = note_on_starts(plan, source)) != NULL)
-        count++;
+    const char *on_starts = note_on_starts(plan, source);
+    if (on_starts != NULL)
+        notes[count++] = on_starts;
     source->summary.notes = (const char **)arena_copy(&plan->arena, (void *)notes, count, sizeof *notes);
     source->summary.note_count = count;
 }

@@ -4,6 +4,7 @@
 #include "coordinator/plan/backlog.h"
 #include "coordinator/plan/slots.h"
 
+/* One datasource in a plan. */
 struct source {
     struct datasource_plan summary; /* first, so that a pointer to it is one to the source */
     struct situation situation;
@@ -11,6 +12,7 @@ struct source {
     uint32_t *ranks; /* for each entry of the backlog's `due` */
 };
 
+/* A due interval, by the positions of its source and its unit. */
 struct ranked {
     uint32_t source;
     uint32_t unit;

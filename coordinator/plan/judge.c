@@ -50,13 +50,14 @@ const struct reason_entry reason_table[REASON_COUNT] = {
     [REASON_OPERATOR_RUN] = {VERDICT_DUE, "operator_run", NULL},
 };
 
+/* One unit on its way to a judgement. Each check below fills that in, and is true if its verdict applies. */
 struct hearing {
     const struct situation *situation;
     const struct unit *unit;
     struct horizon *horizon;
     bool by_operator;
-    enum request_mode mode;
-    bool same_inputs; /* as the mark's task had */
+    enum request_mode mode; /* that the operator asked for */
+    bool same_inputs;       /* as the mark's task had */
     struct judgement judgement;
 };
 
@@ -98,12 +99,18 @@ static void read_marks(struct hearing *hearing)
         hearing->same_inputs = digest_equal(mark->inputs_hash, layout_inputs_hash(situation->layout, unit));
 }
 
-/* The runner that takes over after a decline. NULL if there was none, or no runner can. */
-static const struct runner_traits *runner_after_decline(const struct hearing *hearing, bool *declined)
+/* Whether the datasource's runner has declined these very inputs under this config. */
+static bool was_declined(const struct hearing *hearing)
+{
+    return hearing->same_inputs && text_equal(hearing->judgement.mark->declined_by, hearing->situation->runner->name);
+}
+
+/* After a decline, the runner that takes over, if any can. */
+static const struct runner_traits *choose_runner(const struct hearing *hearing)
 {
     const struct situation *situation = hearing->situation;
-    *declined = hearing->same_inputs && text_equal(hearing->judgement.mark->declined_by, situation->runner->name);
-    return *declined ? runner_fallback(situation->input, situation->runner) : NULL;
+    const struct runner_traits *fallback = runner_fallback(situation->input, situation->runner);
+    return fallback != NULL && was_declined(hearing) ? fallback : situation->runner;
 }
 
 static bool is_major_owed(struct hearing *hearing)
@@ -128,10 +135,7 @@ static void find_work(struct hearing *hearing)
     if (unit->stale_segments == 0 && !needs_major)
         return;
 
-    bool declined;
-    const struct runner_traits *runner = runner_after_decline(hearing, &declined);
-    if (runner == NULL)
-        runner = situation->runner;
+    const struct runner_traits *runner = choose_runner(hearing);
     bool prefers_minor = hearing->mode == REQUEST_MINOR || (!needs_major && work_is_small_share(situation, unit));
     bool minor = prefers_minor && work_why_not_minor(situation, unit, runner) == NULL;
     hearing->judgement.has_work = true;
@@ -181,10 +185,8 @@ static bool is_excluded(struct hearing *hearing)
     const struct unit *unit = hearing->unit;
     if (unit->total_bytes > policy->max_input_bytes)
         return decide(hearing, REASON_INPUT_TOO_LARGE);
-    for (size_t i = 0; i < policy->skip_interval_count; i++) {
-        if (interval_overlaps(policy->skip_intervals[i], unit->interval))
-            return decide(hearing, REASON_SKIP_INTERVAL);
-    }
+    if (policy_skips(policy, unit->interval))
+        return decide(hearing, REASON_SKIP_INTERVAL);
     if (work_bucket_count(situation, unit) > WORK_MAX_BUCKETS)
         return decide(hearing, REASON_TOO_MANY_BUCKETS);
     hearing->judgement.drop_rule = retention_drops(&situation->retention, unit->interval, hearing->horizon);
@@ -195,8 +197,7 @@ static bool is_excluded(struct hearing *hearing)
 static bool is_quarantined(struct hearing *hearing)
 {
     const struct mark *mark = hearing->judgement.mark;
-    bool declined;
-    if (runner_after_decline(hearing, &declined) == NULL && declined)
+    if (was_declined(hearing) && hearing->judgement.work.runner == hearing->situation->runner)
         return decide(hearing, REASON_DECLINED);
     if (!hearing->same_inputs || !mark->quarantined)
         return false;
@@ -271,7 +272,7 @@ static bool is_locked(struct hearing *hearing)
 static bool is_outside_window(struct hearing *hearing)
 {
     struct window_state window = hearing->situation->window;
-    horizon_reached(hearing->horizon, window.until_ms);
+    horizon_note(hearing->horizon, window.until_ms);
     return !window.open && decide_until(hearing, REASON_WINDOW_CLOSED, window.until_ms);
 }
 

@@ -33,17 +33,18 @@ struct unit {
     uint32_t stale_segments; /* 0 where a task has nothing to gain: one tombstone, or zero bytes */
     uint32_t first_part;     /* its parts end where those of the next unit start */
     uint32_t flaw_message;   /* into the layout's `flaw_messages`, if it has a flaw */
-    uint16_t tier;
-    uint8_t flaw; /* enum flaw */
-    bool closed;
-    bool empty;         /* one tombstone, or zero bytes */
-    bool minor_touched; /* it holds a compacted segment that a minor task has carried over */
-    bool repeats;       /* an earlier unit has counted its only chunk */
+    uint16_t tier;           /* into the policy's tiers */
+    uint8_t flaw;            /* enum flaw */
+    bool closed;             /* as for an extent of closure.h: only then can it get a task */
+    bool empty;              /* one tombstone, or zero bytes */
+    bool minor_touched;      /* it holds a compacted segment that a minor task has carried over */
+    bool repeats;            /* an earlier unit has counted its only chunk */
 };
 
+/* How one state differs from one tier. */
 struct comparison {
     struct difference_list differences;
-    bool known;
+    bool known; /* false: no segment of that state has been judged by that tier */
 };
 
 struct layout {
@@ -89,6 +90,7 @@ struct member {
     const struct difference_list *differences; /* of its state; empty if it has none */
     bool stale;
 
+    /* For member_next() alone. */
     const struct part *parts_end;
     const struct comparison *comparisons;
     bool judged;

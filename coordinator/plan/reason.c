@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define GRANULARITY_FIELD "granularitySpec.segmentGranularity"
-
 enum {
     SHOWN_VALUE_BYTES = 80
 };
@@ -31,16 +29,6 @@ static void count_difference(struct census *census, const struct difference *dif
     counted->segments += segments;
 }
 
-static const char *print_granularity(const struct granularity *granularity, struct arena *arena)
-{
-    cJSON *json = granularity_to_json(granularity);
-    char *text = json_print(json);
-    const char *copy = arena_strdup(arena, text);
-    free(text);
-    cJSON_Delete(json);
-    return copy;
-}
-
 /* Counts a run of segments of one chunk and one state. A state may claim a granularity that its segment doesn't have.
  */
 static void count_run(struct census *census, const struct tier *tier, const struct member *first, int64_t segments)
@@ -49,12 +37,10 @@ static void count_run(struct census *census, const struct tier *tier, const stru
     for (size_t i = 0; i < first->differences->count; i++) {
         count_difference(census, &first->differences->items[i], segments);
         names_granularity =
-            names_granularity || text_starts_with(first->differences->items[i].field, GRANULARITY_FIELD);
+            names_granularity || strcmp(first->differences->items[i].field, SEGMENT_GRANULARITY_FIELD) == 0;
     }
     if (first->part->misfit && first->segment->state_index > 0 && !names_granularity) {
-        struct granularity actual = granularity_of_interval(first->segment->interval);
-        struct difference difference = {GRANULARITY_FIELD, print_granularity(&actual, census->arena),
-                                        print_granularity(tier->wanted->segment_granularity, census->arena), false};
+        struct difference difference = wanted_state_misfit(tier->wanted, first->segment->interval, census->arena);
         count_difference(census, &difference, segments);
     }
 }

@@ -2,16 +2,17 @@
 
 #include "coordinator/plan/reason.h"
 
+/* One request within one decision. */
 struct progress {
     struct admission *admission;
     const struct request *request;
     const struct source *source;
     bool *served; /* for each unit from `first_unit` on: an earlier decision has started its task */
     size_t first_unit, end_unit;
-    size_t tasks;
+    size_t tasks; /* started for it, now or earlier */
     size_t refused;
     const char *refusal; /* the first */
-    bool waits;
+    bool waits;          /* some unit is neither served nor refused yet */
 };
 
 static void answer(const struct progress *progress, bool accepted, const char *message)

@@ -28,10 +28,8 @@ static const char *why_pointless(const struct plan *plan, const struct task_reco
     const struct policy *policy = source->situation.policy;
     if (policy == NULL)
         return NULL;
-    for (size_t i = 0; i < policy->skip_interval_count; i++) {
-        if (interval_overlaps(policy->skip_intervals[i], task->interval))
-            return "its interval is now in skipIntervals";
-    }
+    if (policy_skips(policy, task->interval))
+        return "its interval is now in skipIntervals";
     return situation_wants(&source->situation, &task->config_hash) ? NULL : "a new config asks for other segments";
 }
 

@@ -145,6 +145,7 @@ static void settle_success(struct settlement *settlement, const struct task_reco
     count_bytes(history, task);
     mark->declined_by = NULL;
     if (standstill == NULL) {
+        /* A result without a state counts as one failure, so that find_standstill() can tell a second. */
         mark->failures = result.needs_work && !result.wrote_state;
         mark->minor_touched = task->mode == TASK_MINOR && !result.minor_shows;
         return;

@@ -26,6 +26,7 @@ enum fit {
     FIT_NEVER,
 };
 
+/* The limits, with the open tasks of the ledger and of the cluster counted against them. */
 struct slots slots_count(const struct plan_input *input);
 int32_t slots_used(const struct slots *slots);
 /* For a task of that many slots and bytes. */

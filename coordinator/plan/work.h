@@ -26,6 +26,7 @@ bool work_is_small_share(const struct situation *situation, const struct unit *u
 /* `minor_touched`: minors have run on the unit, so that it may hold their results. */
 struct work work_plan(const struct situation *situation, const struct unit *unit, const struct runner_traits *runner,
                       enum task_mode mode, bool minor_touched);
+/* False for a segment that a minor carries over as it is. */
 bool work_rewrites(const struct situation *situation, const struct unit *unit, const struct work *work,
                    const struct member *member);
 
