@@ -140,12 +140,6 @@ cJSON *granularity_to_json(const struct granularity *granularity)
     return json;
 }
 
-bool granularity_equal(const struct granularity *a, const struct granularity *b)
-{
-    return a->kind == b->kind && period_equal(&a->period, &b->period) && a->zone == b->zone &&
-           a->duration_ms == b->duration_ms && a->has_origin == b->has_origin && a->origin_ms == b->origin_ms;
-}
-
 int64_t granularity_nominal_ms(const struct granularity *granularity)
 {
     if (granularity->kind == GRANULARITY_PERIOD)

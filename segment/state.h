@@ -17,13 +17,16 @@ struct compaction_state {
 struct state_pool;
 
 struct state_pool *state_pool_new(void);
+/* Accepts NULL. */
 void state_pool_release(struct state_pool *pool);
+/* The states that have a holder. */
 size_t state_pool_count(struct state_pool *pool);
 
 /* Interns a segment's own lastCompactionState (`druid_fingerprint` NULL), or a fingerprint with the payload of its
  * row (`json` NULL if it has none). The caller owns one reference. On failure: NULL, with ERROR_CORRUPT. */
 const struct compaction_state *state_pool_intern(struct state_pool *pool, const cJSON *json,
                                                  const char *druid_fingerprint, struct error *err);
+/* NULL for NULL. */
 const struct compaction_state *state_retain(const struct compaction_state *state);
 /* The last release removes the state from its pool. Accepts NULL. */
 void state_release(const struct compaction_state *state);

@@ -32,7 +32,7 @@ static cJSON *dynamic_partitions(int64_t rows, int64_t total_rows)
 {
     cJSON *spec = cJSON_CreateObject();
     json_set_string(spec, "type", "dynamic");
-    json_set_int64(spec, "maxRowsPerSegment", rows > 0 ? rows : 5000000);
+    json_set_int64(spec, "maxRowsPerSegment", rows > 0 ? rows : SPEC_DEFAULT_ROWS);
     json_set_int64(spec, "maxTotalRows", total_rows > 0 ? total_rows : INT64_MAX);
     return spec;
 }

@@ -24,5 +24,6 @@ struct zone_rule {
     struct zone_change summer_start, summer_end;
 };
 
+/* False if the text is no such rule. */
 bool zone_rule_parse(const char *text, size_t length, struct zone_rule *rule);
 int64_t zone_rule_offset_ms(const struct zone_rule *rule, int64_t instant_ms);

@@ -1,5 +1,5 @@
-/* Druid keeps a list of rules for each kind of setting. The oldest rule of a kind that applies wins, but deletions add
- * up. Each age at which any of them begins becomes one rule of ours, which says what changes there. */
+/* cascade.c: Druid keeps a list of rules for each kind of setting. The oldest rule of a kind that applies wins, but
+ * deletions add up. Each age at which any of them begins becomes one rule of ours, which says what changes there. */
 #include "coordinator/config/cascade.h"
 
 #include "common/time/period.h"
@@ -46,27 +46,36 @@ static bool parse_age(const char *text, int64_t *age_ms, struct error *err)
     return true;
 }
 
-/* Adds the rules of one kind from the first provider that has any. */
+static bool add_steps(struct translation *work, const cJSON *provider, enum kind kind, struct error *err);
+
+/* Adds the rules of one kind from the first of the providers that has any. */
+static bool add_composed_steps(struct translation *work, const cJSON *providers, enum kind kind, struct error *err)
+{
+    size_t before = work->steps.count;
+    size_t kept = before;
+    const cJSON *provider;
+    cJSON_ArrayForEach(provider, providers)
+    {
+        if (!add_steps(work, provider, kind, err))
+            return false;
+        if (kept == before)
+            kept = work->steps.count;
+    }
+    if (work->steps.count > kept)
+        stored_note(work->notes, "Several providers have %s; only those of the first were taken.", list_keys[kind]);
+    work->steps.count = kept;
+    return true;
+}
+
 static bool add_steps(struct translation *work, const cJSON *provider, enum kind kind, struct error *err)
 {
     const char *type = json_get_string(provider, "type", "inline");
-    const cJSON *item;
-    if (strcmp(type, "composing") == 0) {
-        size_t before = work->steps.count, first_end = before;
-        cJSON_ArrayForEach(item, json_get(provider, "providers"))
-        {
-            if (!add_steps(work, item, kind, err))
-                return false;
-            first_end = first_end == before ? work->steps.count : first_end;
-        }
-        if (work->steps.count > first_end)
-            stored_note(work->notes, "Several providers have %s; only those of the first were taken.", list_keys[kind]);
-        work->steps.count = first_end;
-        return true;
-    }
+    if (strcmp(type, "composing") == 0)
+        return add_composed_steps(work, json_get(provider, "providers"), kind, err);
     if (strcmp(type, "inline") != 0)
         return error_set(err, ERROR_CONFIG, "the rule provider \"%.80s\" keeps its rules where tamp can't read them",
                          type);
+    const cJSON *item;
     cJSON_ArrayForEach(item, json_get(provider, list_keys[kind]))
     {
         struct step step = {.kind = kind, .rule = item, .position = work->steps.count};
@@ -112,11 +121,23 @@ static void set_partitioning(cJSON *out, const cJSON *granularity, const cJSON *
 /* Druid's rule replaces the younger one whole, while ours add up: so it must unset what only `younger` sets. */
 static void set_data_schema(cJSON *out, const cJSON *rule, const cJSON *younger)
 {
-    static const char *const keys[] = {"queryGranularity", "rollup",      "dimensionsSpec",
-                                       "metricsSpec",      "projections", "baseTable"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (json_get(rule, keys[i]) != NULL || json_get(younger, keys[i]) != NULL)
-            json_set(i < 2 ? section(out, "granularitySpec") : out, keys[i], json_copy(json_get(rule, keys[i])));
+    static const struct {
+        const char *key;
+        const char *section; /* that holds it in our rules, or NULL */
+    } settings[] = {
+        {"queryGranularity", "granularitySpec"},
+        {"rollup", "granularitySpec"},
+        {"dimensionsSpec", NULL},
+        {"metricsSpec", NULL},
+        {"projections", NULL},
+        {"baseTable", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        const char *key = settings[i].key;
+        if (json_get(rule, key) == NULL && json_get(younger, key) == NULL)
+            continue;
+        cJSON *parent = settings[i].section != NULL ? section(out, settings[i].section) : out;
+        json_set(parent, key, json_copy(json_get(rule, key)));
     }
 }
 
@@ -166,13 +187,15 @@ static cJSON *transform_at(const struct translation *work, int64_t age_ms, const
 
 static cJSON *make_rules(const struct translation *work)
 {
-    cJSON *rules = cJSON_CreateArray(), *out = NULL;
+    cJSON *rules = cJSON_CreateArray();
+    cJSON *out = NULL; /* the rule for the age in hand */
     const cJSON *schema = NULL;
     const cJSON *columns = json_get(work->cascade, "defaultPartitioningVirtualColumns");
     for (size_t i = 0; i < work->steps.count; i++) {
         const struct step *step = &work->steps.items[i];
         if (i == 0 || step->age_ms != step[-1].age_ms) {
-            cJSON_AddItemToArray(rules, out = cJSON_CreateObject());
+            out = cJSON_CreateObject();
+            cJSON_AddItemToArray(rules, out);
             copy_if_set(out, step->rule, "olderThan");
         }
         bool transform_changes = step->kind == DELETION;

@@ -1,4 +1,4 @@
-/* Gathers tamp.yaml and the datasources into one config. A datasource's fault becomes a problem, never a failure. */
+/* config.c: gathers tamp.yaml and the datasources. A datasource's fault becomes a problem, never a failure. */
 #include "coordinator/config/config.h"
 
 #include "coordinator/config/datasource.h"

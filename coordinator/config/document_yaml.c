@@ -1,4 +1,4 @@
-/* Builds nodes from libyaml's events. Its own loader is not used, because it has no limits and accepts cycles. */
+/* document_yaml.c: builds nodes from libyaml's events, because its own loader has no limits and accepts cycles. */
 #include "coordinator/config/document_yaml.h"
 
 #include "common/map.h"

@@ -55,22 +55,31 @@ static void drop_segment_locks(cJSON *config, struct stored_notes *notes)
                        "ingestion appends, set useConcurrentLocks on both sides.");
 }
 
+/* The config in the shape of an inline one, without nulls. On failure: NULL. */
+static cJSON *to_inline(const struct stored_config *stored, struct stored_notes *notes, struct error *err)
+{
+    if (!cJSON_IsObject(stored->config)) {
+        error_fill(err, ERROR_CONFIG, "%s", stored->problem != NULL ? stored->problem : "it is no JSON object");
+        return NULL;
+    }
+    const char *type = json_get_string(stored->config, "type", "inline");
+    cJSON *copy = json_copy(stored->config);
+    drop_nulls(copy);
+    if (strcmp(type, "inline") == 0)
+        return copy;
+    cJSON *config = NULL;
+    if (strcmp(type, "reindexCascade") == 0)
+        config = cascade_translate(copy, notes, err);
+    else
+        error_fill(err, ERROR_CONFIG, "a config of type \"%.80s\" keeps its settings where tamp can't read them", type);
+    cJSON_Delete(copy);
+    return config;
+}
+
 cJSON *stored_translate(const struct stored_config *stored, const cJSON *cluster_config, struct stored_notes *notes,
                         struct error *err)
 {
-    const char *type = json_get_string(stored->config, "type", "inline");
-    cJSON *config = NULL;
-    if (!cJSON_IsObject(stored->config))
-        error_fill(err, ERROR_CONFIG, "%s", stored->problem != NULL ? stored->problem : "it is no JSON object");
-    else if (strcmp(type, "inline") == 0)
-        drop_nulls(config = json_copy(stored->config));
-    else if (strcmp(type, "reindexCascade") == 0) {
-        cJSON *cascade = json_copy(stored->config);
-        drop_nulls(cascade);
-        config = cascade_translate(cascade, notes, err);
-        cJSON_Delete(cascade);
-    } else
-        error_fill(err, ERROR_CONFIG, "a config of type \"%.80s\" keeps its settings where tamp can't read them", type);
+    cJSON *config = to_inline(stored, notes, err);
     if (config == NULL) {
         error_add_prefix(err, "%s", stored_source(stored));
         error_add_hint(err, "write this datasource's file by hand");

@@ -1,4 +1,4 @@
-/* The keys of a datasource's file: Druid's compaction config, and ours under `tamp`. */
+/* table_datasource.c: the keys of a datasource's file: Druid's compaction config, and ours under `tamp`. */
 #include "coordinator/config/tables.h"
 
 #define FIELD(field) OPTION_FIELD(struct datasource_settings, field)

@@ -1,4 +1,4 @@
-/* The keys of tamp.yaml. */
+/* table_main.c: the keys of tamp.yaml. */
 #include "coordinator/config/tables.h"
 
 #define FIELD(field) OPTION_FIELD(struct main_settings, config.field)

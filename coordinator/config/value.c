@@ -259,6 +259,14 @@ static bool check(const struct option *option, const char *text, struct value *v
     return true;
 }
 
+/* The option's range must fit its field. */
+static void store_integer(int64_t value, void *field, size_t size)
+{
+    int32_t narrow = (int32_t)value;
+    assert(size == sizeof value || (size == sizeof narrow && narrow == value));
+    memcpy(field, size == sizeof narrow ? (const void *)&narrow : &value, size);
+}
+
 static void store(const struct option_reader *reader, const struct option *option, const struct value *value,
                   void *field)
 {
@@ -288,11 +296,8 @@ static void store(const struct option_reader *reader, const struct option *optio
     case OPTION_ZONE:
         *(const struct zone **)field = value->zone;
         break;
-    default: {
-        int32_t narrow = (int32_t)value->integer;
-        assert(option->size == sizeof value->integer || (option->size == sizeof narrow && narrow == value->integer));
-        memcpy(field, option->size == sizeof narrow ? (const void *)&narrow : &value->integer, option->size);
-    }
+    default:
+        store_integer(value->integer, field, option->size);
     }
 }
 

@@ -1,10 +1,6 @@
 /* partitions.c: Druid's partitionsSpec. */
 #include "segment/spec/schema.h"
 
-enum {
-    DEFAULT_ROWS = 5000000
-};
-
 static void unset(struct spec_reader *reader, cJSON *spec, const char *key)
 {
     if (reader->form == SPEC_HASHED)
@@ -14,7 +10,7 @@ static void unset(struct spec_reader *reader, cJSON *spec, const char *key)
 }
 
 /* Druid holds these in 32 bits. */
-static bool check_counts(struct spec_reader *reader, const cJSON *spec)
+static bool check_counts(struct spec_reader *reader, cJSON *spec)
 {
     static const char *const keys[] = {"targetRowsPerSegment", "maxRowsPerSegment", "numShards"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
@@ -36,7 +32,7 @@ static bool finish_hashed(struct spec_reader *reader, cJSON *spec)
     /* Here the target is only another name for the maximum. */
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "targetRowsPerSegment");
     if (shards == 0)
-        json_set_int64(spec, "maxRowsPerSegment", target + max > 0 ? target + max : DEFAULT_ROWS);
+        json_set_int64(spec, "maxRowsPerSegment", target + max > 0 ? target + max : SPEC_DEFAULT_ROWS);
     return true;
 }
 
@@ -64,11 +60,6 @@ static bool finish_single(struct spec_reader *reader, cJSON *spec)
         cJSON_DeleteItemFromObjectCaseSensitive(spec, "partitionDimension");
     }
     return finish_range(reader, spec);
-}
-
-static bool finish_dynamic(struct spec_reader *reader, cJSON *spec)
-{
-    return check_counts(reader, spec);
 }
 
 static const struct spec_field dynamic_fields[] = {
@@ -103,7 +94,7 @@ static const struct spec_field single_fields[] = {
 };
 
 static const struct spec_type types[] = {
-    {NAMES("dynamic"), dynamic_fields, finish_dynamic},
+    {NAMES("dynamic"), dynamic_fields, check_counts},
     {NAMES("hashed"), hashed_fields, finish_hashed},
     {NAMES("range"), range_fields, finish_range},
     {NAMES("single_dim", "dimension"), single_fields, finish_single},

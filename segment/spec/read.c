@@ -274,24 +274,31 @@ static cJSON *read_typed(struct spec_reader *reader, const struct spec_family *f
     return spec;
 }
 
+/* The name that the object's `type` gives, or the family's default; NULL if there is none. YAML delivers the filter
+ * types `true`, `false` and `null` as values. */
+static const char *type_name_of(const struct spec_family *family, const cJSON *json)
+{
+    const cJSON *given = cJSON_GetObjectItemCaseSensitive(json, "type");
+    if (cJSON_IsBool(given))
+        return cJSON_IsTrue(given) ? "true" : "false";
+    if (cJSON_IsNull(given) && family == &spec_filter)
+        return "null";
+    return given == NULL || cJSON_IsNull(given) ? family->default_type : cJSON_GetStringValue(given);
+}
+
 static cJSON *read_object(struct spec_reader *reader, const struct spec_family *family, const cJSON *json)
 {
     if (family->types == NULL)
         return copy_opaque(json);
     if (family->types->names == NULL)
         return read_typed(reader, family, family->types, NULL, json);
-    const cJSON *given = json_get(json, "type");
-    const char *text = given == NULL ? family->default_type : cJSON_GetStringValue(given);
-    if (cJSON_IsBool(given))
-        text = cJSON_IsTrue(given) ? "true" : "false";
-    /* In YAML, the null filter's `type: null` arrives as a null. */
-    if (text == NULL && cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(json, "type")) && family == &spec_filter)
-        text = "null";
+    const char *text = type_name_of(family, json);
     for (const struct spec_type *type = family->types; text != NULL && type->names != NULL; type++) {
         const char *name = find_name(type->names, text);
         if (name != NULL)
             return read_typed(reader, family, type, name, json);
     }
+    const cJSON *given = json_get(json, "type");
     if (given == NULL) {
         spec_fail(reader, NULL, "type is missing");
         return NULL;

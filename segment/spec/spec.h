@@ -5,6 +5,11 @@
 #include "common/arena.h"
 #include "common/json.h"
 
+/* What a segment holds where a partitionsSpec doesn't say. */
+enum {
+    SPEC_DEFAULT_ROWS = 5000000
+};
+
 /* Where in a config a fault lies, as dotted keys and list positions: "metricsSpec.2.name". */
 struct key_path {
     char text[256];

@@ -13,6 +13,12 @@ static struct granularity parsed(const char *text)
     return granularity;
 }
 
+static bool granularity_equal(const struct granularity *a, const struct granularity *b)
+{
+    return a->kind == b->kind && period_equal(&a->period, &b->period) && a->zone == b->zone &&
+           a->duration_ms == b->duration_ms && a->has_origin == b->has_origin && a->origin_ms == b->origin_ms;
+}
+
 static const char *const granularities[] = {
     "'none'",
     "'all'",
@@ -53,15 +59,47 @@ TEST_EACH(buckets_tile_time_and_survive_json, COUNT_OF(granularities))
     cJSON_Delete(json);
 }
 
-TEST(granularities_are_equal_by_their_fields)
+static const char *const spellings[][2] = {
+    {"{'type':'period','period':'P1D','timeZone':'UTC','origin':null}", "'DAY'"},
+    {"{'period':'PT24H'}", "{'type':'period','period':'PT24H','timeZone':'UTC','origin':null}"},
+    {"{'period':'P1D','origin':0}",
+     "{'type':'period','period':'P1D','timeZone':'UTC','origin':'1970-01-01T00:00:00.000Z'}"},
+    {"{'period':'PT0.25S','timeZone':'+0530'}",
+     "{'type':'period','period':'PT0.250S','timeZone':'+05:30','origin':null}"},
+};
+
+TEST_EACH(only_a_standard_granularity_is_written_as_a_name, COUNT_OF(spellings))
 {
-    struct granularity day = parsed("'day'");
-    struct granularity same = parsed("{'type':'period','period':'P1D','timeZone':'UTC','origin':null}");
-    struct granularity hours = parsed("{'type':'period','period':'PT24H'}");
-    struct granularity anchored = parsed("{'type':'period','period':'P1D','origin':'1970'}");
-    ck_assert(granularity_equal(&day, &same));
-    ck_assert(!granularity_equal(&day, &hours));
-    ck_assert(!granularity_equal(&day, &anchored));
+    struct granularity granularity = parsed(spellings[_i][0]);
+    cJSON *written = granularity_to_json(&granularity);
+    cJSON *expected = test_json("%s", spellings[_i][1]);
+    ck_assert(cJSON_Compare(written, expected, true));
+    cJSON_Delete(written);
+    cJSON_Delete(expected);
+}
+
+static const char *const faults[][2] = {
+    {"7", "a name such as DAY"},
+    {"{'type':'weekly'}", "a name such as DAY"},
+    {"{'type':'period'}", "needs a period"},
+    {"{'period':'1 day'}", "not an ISO 8601 period"},
+    {"{'period':'PT0S'}", "can't be zero"},
+    {"{'period':'P1D','timeZone':'Mars/Olympus'}", "unknown time zone"},
+    {"{'period':'P1D','origin':'noon'}", "origin: \"noon\" is not"},
+    {"{'period':'P1D','origin':9223372036854775807}", "origin must be"},
+    {"{'type':'duration','duration':0}", "above 0"},
+    {"{'type':'duration','duration':5,'origin':[]}", "origin must be"},
+};
+
+TEST_EACH(a_bad_granularity_says_what_is_wrong, COUNT_OF(faults))
+{
+    struct error err;
+    struct granularity granularity;
+    cJSON *json = test_json("%s", faults[_i][0]);
+    ck_assert(!granularity_parse(json, &granularity, &err));
+    ck_assert_int_eq(err.kind, ERROR_CORRUPT);
+    ck_assert_contains(err.message, faults[_i][1]);
+    cJSON_Delete(json);
 }
 
 TEST(the_day_that_druid_writes_after_a_skipped_midnight_is_a_bucket)
