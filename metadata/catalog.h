@@ -24,7 +24,9 @@ struct catalog {
     struct refcount refs;
     int64_t began_ms; /* by our clock, just before the database took its snapshot */
     int64_t load_ms;
-    int64_t rows_fetched;     /* payloads that this load read */
+    int64_t rows_fetched; /* payloads that this load read */
+    /* Some datasources are still as of the load before, and so are the three fields above. */
+    bool is_partial;
     size_t state_count;       /* interned states, over all datasources */
     bool sandbox;             /* no Druid has ever run in this database */
     bool has_indexing_states; /* the schema is that of Druid 37 or later */

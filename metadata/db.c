@@ -20,6 +20,7 @@ struct db {
     PGconn *connection;
     pthread_mutex_t in_use; /* keeps db_keep_alive() off the connection */
     atomic_bool dead;
+    bool awaits_copy; /* a COPY was sent, and the server has not yet said that it began */
     int socket;
     int backend_pid;
     int64_t timeout_ms;
@@ -305,11 +306,23 @@ bool db_execute(struct db *db, struct db_params params, struct error *err, const
 
 bool db_copy_start(struct db *db, const char *sql, struct error *err)
 {
-    return db_execute(db, DB_NO_PARAMS, err, "%s", sql);
+    db->awaits_copy = true;
+    return pass_fault_point(db, "sql", err) && send_statement(db, sql, DB_NO_PARAMS, err);
+}
+
+static bool await_copy(struct db *db, struct error *err)
+{
+    db->awaits_copy = false;
+    PGresult *result = receive_results(db, err);
+    bool ok = result != NULL && pass_fault_point(db, "sql.reply", err);
+    PQclear(result);
+    return ok;
 }
 
 bool db_copy_read(struct db *db, struct buffer *out, bool *ended, struct error *err)
 {
+    if (db->awaits_copy && !await_copy(db, err))
+        return false;
     char *row = NULL;
     int size;
     while ((size = PQgetCopyData(db->connection, &row, true)) == 0)

@@ -74,7 +74,8 @@ void db_bytes(const struct db_rows *rows, size_t row, int column, struct buffer 
 /* Accepts NULL. */
 void db_rows_free(struct db_rows *rows);
 
-/* Starts a COPY ... TO STDOUT. Until db_copy_read() has reported its end, the connection can only be closed. */
+/* Sends a COPY ... TO STDOUT. It does not wait, since the server says nothing until it has filled a buffer, and other
+ * connections may have work to start. Until db_copy_read() has reported the end, the connection can only be closed. */
 bool db_copy_start(struct db *db, const char *sql, struct error *err);
 /* Adds the next row to `out` as the server sent it, or else sets `*ended`. */
 bool db_copy_read(struct db *db, struct buffer *out, bool *ended, struct error *err);

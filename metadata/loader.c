@@ -15,6 +15,13 @@ enum {
     ALWAYS_NAMED_ROWS = 10000,
 };
 
+/* What a catalog tells about the load behind it. */
+struct load_figures {
+    int64_t began_ms;
+    int64_t load_ms;
+    int64_t rows_fetched;
+};
+
 struct loader {
     struct db_options options;
     struct arena arena; /* the options' strings */
@@ -28,6 +35,9 @@ struct loader {
     struct digest identity;
     struct outline outline;
     struct digest indexing_states_stamp;
+
+    struct load *unapplied;    /* a load whose changes are not all in a catalog yet, or NULL */
+    struct load_figures shown; /* of the last load that is */
 };
 
 /* What lives for one load. */
@@ -35,11 +45,29 @@ struct load {
     struct loader *loader;
     struct side_tables side;
     struct fetch fetch;
-    struct {
-        struct source **items;
-        size_t count, capacity;
-    } sources;
+    int64_t began_ms;
+    int64_t worked_ms;
 };
+
+static struct load *load_new(struct loader *loader)
+{
+    struct load *load = mem_alloc(1, sizeof *load);
+    *load = (struct load){
+        .loader = loader,
+        .fetch = {&loader->session, loader->pool, state_cache_new(loader->states), &loader->sources, 0},
+        .began_ms = clock_now_ms(),
+    };
+    return load;
+}
+
+static void load_free(struct load *load)
+{
+    if (load == NULL)
+        return;
+    state_cache_free(load->fetch.states);
+    side_tables_free(&load->side);
+    free(load);
+}
 
 /* Left to itself, glibc soon serves snapshots from its heap, and the holes that they leave there stay resident. */
 static void map_large_arrays(void)
@@ -82,6 +110,7 @@ void loader_free(struct loader *loader)
     for (struct source *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
         source_free(source);
     map_free(&loader->sources);
+    load_free(loader->unapplied);
     free(loader->outline.hashes);
     state_pool_release(loader->states);
     pool_free(loader->pool);
@@ -160,31 +189,60 @@ static bool read_database(struct load *load, struct error *err)
     return session_end(session, err);
 }
 
+struct update {
+    const struct state_cache *states;
+    struct {
+        struct source **items;
+        size_t count, capacity;
+    } sources;
+};
+
+/* Takes changed sources until their snapshots hold `max_segments`, and all that have none yet. False if some are left.
+ */
+static bool choose_sources(struct update *update, const struct map *sources, size_t max_segments)
+{
+    bool has_all = true;
+    size_t segments = 0;
+    size_t cursor = 0;
+    for (struct source *source; (source = map_next(sources, &cursor)) != NULL;) {
+        if (!source_has_changed(source, update->states))
+            continue;
+        if (source->snapshot != NULL && segments >= max_segments) {
+            has_all = false;
+            continue;
+        }
+        *LIST_PUSH(&update->sources) = source;
+        segments += source->snapshot != NULL ? source->snapshot->segment_count : 0;
+    }
+    return has_all;
+}
+
 static bool update_source(void *context, struct pool_item *item, struct error *err)
 {
     (void)err;
-    const struct load *load = context;
-    source_update(load->sources.items[item->index], load->fetch.states);
+    const struct update *update = context;
+    source_update(update->sources.items[item->index], update->states);
     return true;
 }
 
-/* Builds the snapshots that changed, and drops the sources that have no row left. */
-static void update_sources(struct load *load)
+/* Builds snapshots that changed, and drops the sources that have no row left. False if more remain to be built. */
+static bool update_sources(struct load *load, size_t max_segments)
 {
     static const struct pool_stage stage = {.run = update_source};
     struct map *sources = &load->loader->sources;
-    size_t cursor = 0;
-    for (struct source *source; (source = map_next(sources, &cursor)) != NULL;)
-        if (source_has_changed(source, load->fetch.states))
-            *LIST_PUSH(&load->sources) = source;
-    struct pipeline pipeline = {.stages = &stage, .stage_count = 1, .context = load, .item_count = load->sources.count};
+    struct update update = {.states = load->fetch.states};
+    bool has_all = choose_sources(&update, sources, max_segments);
+    struct pipeline pipeline = {
+        .stages = &stage, .stage_count = 1, .context = &update, .item_count = update.sources.count};
     struct error never;
     pool_run(load->loader->pool, &pipeline, &never);
-    for (size_t i = 0; i < load->sources.count; i++) {
-        struct source *source = load->sources.items[i];
+    for (size_t i = 0; i < update.sources.count; i++) {
+        struct source *source = update.sources.items[i];
         if (source->snapshot == NULL)
             source_free(map_remove(sources, source->name, strlen(source->name)));
     }
+    free(update.sources.items);
+    return has_all;
 }
 
 static int compare_snapshots(const void *left, const void *right)
@@ -206,7 +264,7 @@ static size_t count_states(const struct snapshot *const *snapshots, size_t snaps
     return count;
 }
 
-static const struct catalog *make_catalog(const struct load *load, int64_t began_ms, int64_t began_monotonic_ms)
+static const struct catalog *make_catalog(const struct load *load, bool is_partial)
 {
     const struct map *sources = &load->loader->sources;
     const struct schema *schema = &load->loader->session.schema;
@@ -216,12 +274,12 @@ static const struct catalog *make_catalog(const struct load *load, int64_t began
     for (size_t i = 0; i < sources->count; i++)
         snapshots[i] = ((const struct source *)map_next(sources, &cursor))->snapshot;
     mem_sort(snapshots, sources->count, sizeof *snapshots, compare_snapshots);
-    size_t state_count = count_states(snapshots, sources->count);
     const struct catalog *catalog = catalog_new(&(struct catalog){
-        .began_ms = began_ms,
-        .load_ms = clock_monotonic_ms() - began_monotonic_ms,
-        .rows_fetched = load->fetch.row_count,
-        .state_count = state_count,
+        .began_ms = load->loader->shown.began_ms,
+        .load_ms = load->loader->shown.load_ms,
+        .rows_fetched = load->loader->shown.rows_fetched,
+        .is_partial = is_partial,
+        .state_count = count_states(snapshots, sources->count),
         .sandbox = !schema->has_rules && !schema->has_pending_segments,
         .has_indexing_states = schema->has_indexing_states,
         .snapshots = snapshots,
@@ -240,26 +298,37 @@ static const struct catalog *make_catalog(const struct load *load, int64_t began
     return catalog;
 }
 
+static struct load *begin_load(struct loader *loader, struct error *err)
+{
+    struct load *load = load_new(loader);
+    if (read_database(load, err))
+        return load;
+    session_close(&loader->session);
+    forget_rows(loader);
+    load_free(load);
+    return NULL;
+}
+
+const struct catalog *loader_advance(struct loader *loader, size_t max_segments, struct error *err)
+{
+    int64_t began_at = clock_monotonic_ms();
+    struct load *load = loader->unapplied != NULL ? loader->unapplied : begin_load(loader, err);
+    if (load == NULL)
+        return NULL;
+    bool is_whole = update_sources(load, max_segments);
+    load->worked_ms += clock_monotonic_ms() - began_at;
+    if (is_whole)
+        loader->shown = (struct load_figures){load->began_ms, load->worked_ms, load->fetch.row_count};
+    const struct catalog *catalog = make_catalog(load, !is_whole);
+    loader->unapplied = is_whole ? NULL : load;
+    if (is_whole)
+        load_free(load);
+    return catalog;
+}
+
 const struct catalog *loader_load(struct loader *loader, struct error *err)
 {
-    int64_t began_ms = clock_now_ms();
-    int64_t began_monotonic_ms = clock_monotonic_ms();
-    struct load load = {
-        .loader = loader,
-        .fetch = {&loader->session, loader->pool, state_cache_new(loader->states), &loader->sources, 0},
-    };
-    const struct catalog *catalog = NULL;
-    if (read_database(&load, err)) {
-        update_sources(&load);
-        catalog = make_catalog(&load, began_ms, began_monotonic_ms);
-    } else {
-        session_close(&loader->session);
-        forget_rows(loader);
-    }
-    free(load.sources.items);
-    state_cache_free(load.fetch.states);
-    side_tables_free(&load.side);
-    return catalog;
+    return loader_advance(loader, SIZE_MAX, err);
 }
 
 const struct catalog *loader_load_once(const struct db_options *options, struct error *err)

@@ -15,5 +15,9 @@ void loader_free(struct loader *loader);
  * later ones fetch only rows that changed, and give what a full load would. No transaction stays open in between.
  * On failure: NULL, and the next call connects again. */
 const struct catalog *loader_load(struct loader *loader, struct error *err);
+/* The same by instalments, so that old and new snapshots need never all be in memory together. Each call replaces
+ * snapshots of about `max_segments` (at least 1), and gives a partial catalog until none is left to replace. Only the
+ * first call of a load reads the database. A loader's first catalog is never partial. */
+const struct catalog *loader_advance(struct loader *loader, size_t max_segments, struct error *err);
 /* One full load with a loader of its own, which saves the scan that polls would start from. */
 const struct catalog *loader_load_once(const struct db_options *options, struct error *err);

@@ -1,5 +1,7 @@
 #include "compactor/publish/share.h"
 
+#include "common/search.h"
+
 #include <string.h>
 
 bool share_refuse(struct share *share, enum share_fate fate, const char *format, ...)
@@ -58,17 +60,9 @@ void share_close(struct share *share)
 
 struct target *share_target(const struct share *share, struct interval interval)
 {
-    size_t low = 0;
-    size_t high = share->targets.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (share->targets.items[middle].interval.end_ms <= interval.start_ms)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    bool found = low < share->targets.count && interval_overlaps(share->targets.items[low].interval, interval);
-    return found ? &share->targets.items[low] : NULL;
+    size_t at = SEARCH_FIRST_ABOVE(share->targets.items, share->targets.count, interval.end_ms, interval.start_ms);
+    bool found = at < share->targets.count && interval_overlaps(share->targets.items[at].interval, interval);
+    return found ? &share->targets.items[at] : NULL;
 }
 
 static bool check_versions(struct share *share, const struct timeline *timeline)

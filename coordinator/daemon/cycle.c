@@ -2,12 +2,9 @@
 
 #include "coordinator/daemon/progress.h"
 
-/* Keeps a wish to be woken "now" from spinning. */
 enum {
-    SHORTEST_WAIT_MS = 5
-};
-enum {
-    WITHHELD_WAIT_MS = 500
+    SHORTEST_WAIT_MS = 5, /* keeps a wish to be woken "now" from spinning */
+    WITHHELD_WAIT_MS = 500,
 };
 
 bool cycle_open(struct cycle *cycle, const struct config *config, struct error *err)
@@ -201,13 +198,13 @@ static int64_t advance_tracker(struct cycle *cycle, bool woken)
 
 int64_t cycle_advance(struct cycle *cycle, bool woken)
 {
-    int64_t wake_at = feed_advance(&cycle->feed, cycle->config->poll_period_ms,
-                                   MAX_OF(cycle->catalog_wanted_ms, cycle->starts_after_ms));
     refresh_plan(cycle);
     int64_t step_at = advance_tracker(cycle, woken);
-    wake_at = MIN_OF(wake_at, step_at);
     if (cycle->api != NULL)
         api_publish(cycle->api, cycle->plan, &cycle->health);
+    int64_t load_at = feed_advance(&cycle->feed, cycle->config->poll_period_ms,
+                                   MAX_OF(cycle->catalog_wanted_ms, cycle->starts_after_ms));
+    int64_t wake_at = MIN_OF(step_at, load_at);
     if (cycle->plan == NULL)
         return wake_at;
     int64_t plan_lasts_ms = plan_expires_ms(cycle) - clock_now_ms();

@@ -1,13 +1,25 @@
 #include "coordinator/daemon/feed.h"
 
 enum {
-    REPEAT_WAIT_MS = 1000
+    REPEAT_WAIT_MS = 1000,
+    /* A changed datasource is in memory twice until its old plan has gone, so a large change comes in parts. */
+    MAX_INSTALMENTS = 10,
+    LEAST_INSTALMENT_SEGMENTS = 100000,
 };
+
+static size_t count_segments(const struct catalog *catalog)
+{
+    size_t segments = 0;
+    for (size_t i = 0; catalog != NULL && i < catalog->snapshot_count; i++)
+        segments += catalog->snapshots[i]->segment_count;
+    return segments;
+}
 
 static void load(void *argument)
 {
     struct feed *feed = argument;
-    feed->loaded = loader_load(feed->loader, &feed->load_error);
+    size_t max_segments = MAX_OF(count_segments(feed->catalog) / MAX_INSTALMENTS, LEAST_INSTALMENT_SEGMENTS);
+    feed->loaded = loader_advance(feed->loader, max_segments, &feed->load_error);
 }
 
 bool feed_open(struct feed *feed, const struct db_options *options, struct error *err)
@@ -36,12 +48,11 @@ static bool has_warning(const struct catalog *catalog, const char *warning)
 
 static void log_load(const struct catalog *before, const struct catalog *after)
 {
-    size_t segments = 0;
-    for (size_t i = 0; i < after->snapshot_count; i++)
-        segments += after->snapshots[i]->segment_count;
-    log_event(before == NULL ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "catalog_loaded",
-              "%s used segments of %zu datasources, in %s%s", text_count((int64_t)segments).text, after->snapshot_count,
-              text_duration(after->load_ms).text, after->sandbox ? "; this database is a sandbox" : "");
+    if (!after->is_partial)
+        log_event(before == NULL ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "catalog_loaded",
+                  "%s used segments of %zu datasources, in %s%s", text_count((int64_t)count_segments(after)).text,
+                  after->snapshot_count, text_duration(after->load_ms).text,
+                  after->sandbox ? "; this database is a sandbox" : "");
     for (size_t i = 0; i < after->warning_count; i++)
         if (!has_warning(before, after->warnings[i]))
             log_warning("catalog_warning", "%s", after->warnings[i]);
@@ -61,7 +72,7 @@ void feed_collect(struct feed *feed, int64_t poll_period_ms)
     catalog_release(feed->catalog);
     feed->catalog = feed->loaded;
     feed->loaded = NULL;
-    feed->polls++;
+    feed->polls += !feed->catalog->is_partial;
 }
 
 static int64_t next_load_at(const struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms)
@@ -81,11 +92,13 @@ int64_t feed_advance(struct feed *feed, int64_t poll_period_ms, int64_t wanted_m
 {
     if (worker_is_busy(feed->worker))
         return INT64_MAX;
-    int64_t due_at = next_load_at(feed, poll_period_ms, wanted_ms);
-    if (clock_monotonic_ms() < due_at)
-        return due_at;
-    feed->began_at = clock_monotonic_ms();
-    feed->served_ms = wanted_ms;
+    if (feed->catalog == NULL || !feed->catalog->is_partial) {
+        int64_t due_at = next_load_at(feed, poll_period_ms, wanted_ms);
+        if (clock_monotonic_ms() < due_at)
+            return due_at;
+        feed->began_at = clock_monotonic_ms();
+        feed->served_ms = wanted_ms;
+    }
     worker_begin(feed->worker);
     return INT64_MAX;
 }

@@ -9,7 +9,7 @@
 struct feed {
     const struct catalog *catalog; /* the newest; NULL before the first */
     struct retry retry;
-    int64_t polls;
+    int64_t polls; /* loads that have arrived whole */
     struct worker *worker;
     /* Private. */
     struct loader *loader;
@@ -25,6 +25,7 @@ void feed_close(struct feed *feed);
 
 /* Takes in a load that has ended. */
 void feed_collect(struct feed *feed, int64_t poll_period_ms);
-/* Begins a load if the period has passed, or if the catalog was not begun after `wanted_ms`. Returns when to call
- * again, on the monotonic clock. */
+/* Begins a load if the period has passed, or if the catalog was not begun after `wanted_ms`. After a partial catalog it
+ * asks for the next instalment, so call it only once older catalogs are released. Returns when to call again, on the
+ * monotonic clock. */
 int64_t feed_advance(struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms);

@@ -10,13 +10,11 @@ static void note_hash(void *context, const struct span *columns)
 
 bool outline_read(struct session *session, struct outline *outline, struct error *err)
 {
-    struct range_list ranges = range_list_covering(session->schema.has_ranges ? session->schema.block_count : 0);
+    size_t count = range_count(&session->schema);
     struct copy copy = {.session = session};
-    *outline = (struct outline){mem_alloc(ranges.count, sizeof *outline->hashes), ranges.count};
-    bool ok = copy_start_ranges(&copy, "range, hash_array_extended(array_agg(xmin), 0)", &ranges, err) &&
-              copy_visit(&copy, note_hash, outline, err);
-    free(ranges.items);
-    return ok;
+    *outline = (struct outline){mem_alloc(count, sizeof *outline->hashes), count};
+    return copy_start_summary(&copy, "hash_array_extended(array_agg(xmin), 0)", err) &&
+           copy_visit(&copy, note_hash, outline, err);
 }
 
 static uint64_t hash_at(const struct outline *outline, size_t range)

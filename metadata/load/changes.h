@@ -1,14 +1,14 @@
 /* changes.h: finds the rows of the segments table that came and went between two snapshots, in one scan.
  *
- * The server reduces each range of blocks to a hash of its used rows' xmins. A row that has come bears the id of a
- * transaction that the earlier snapshot could not see, and a row that has gone shortens the list, so any change shows.
- * Only the ranges that differ are then listed. Ids are compared for equality alone, so neither the order of commits
- * nor wraparound matters. */
+ * The server reduces each range of blocks to a hash of its rows' xmins. Unused rows count too, since telling them apart
+ * would cost a tenth more. A row that has come bears the id of a transaction that the earlier snapshot could not see,
+ * and a row that has gone shortens the list, so any change shows. Only the ranges that differ are then listed. Ids are
+ * compared for equality alone, so neither the order of commits nor wraparound matters. */
 #pragma once
 
 #include "metadata/load/source.h"
 
-/* One hash for each range; 0 where there is no used row. Empty if the server can't read by ranges. */
+/* One hash for each range; 0 where there is no row. Empty if the server can't read by ranges. */
 struct outline {
     uint64_t *hashes;
     size_t count;

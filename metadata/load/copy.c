@@ -10,6 +10,11 @@ enum {
     HEADER_START = 0x5047, /* likewise: the "PG" of the signature */
 };
 
+size_t range_count(const struct schema *schema)
+{
+    return schema->has_ranges ? (size_t)(schema->block_count + RANGE_BLOCKS - 1) / RANGE_BLOCKS : 0;
+}
+
 int place_compare(const void *left, const void *right)
 {
     const struct place *a = left;
@@ -53,7 +58,8 @@ bool copy_start_query(struct copy *copy, struct error *err, const char *format, 
 }
 
 /* The links take ranges in turn, which shares the work evenly wherever the used rows lie. */
-bool copy_start_ranges(struct copy *copy, const char *columns, const struct range_list *ranges, struct error *err)
+static bool start_ranges(struct copy *copy, const char *columns, const char *condition, const struct range_list *ranges,
+                         struct error *err)
 {
     size_t link_count = MIN_OF(copy->session->link_count, ranges->count);
     bool ok = true;
@@ -65,13 +71,36 @@ bool copy_start_ranges(struct copy *copy, const char *columns, const struct rang
             buffer_printf(&query, "%s%" PRIu32, i == link ? "" : ",", ranges->items[i]);
         buffer_printf(
             &query,
-            "}'::int8[]) AS ranges (range), LATERAL (SELECT %s FROM %s WHERE used"
+            "}'::int8[]) AS ranges (range), LATERAL (SELECT %s FROM %s WHERE %s"
             " AND ctid >= ('(' || range * %d || ',0)')::tid AND ctid < ('(' || (range + 1) * %d || ',0)')::tid"
             " OFFSET 0) AS found",
-            columns, db_table(db, "segments"), RANGE_BLOCKS, RANGE_BLOCKS);
+            columns, db_table(db, "segments"), condition, RANGE_BLOCKS, RANGE_BLOCKS);
         ok = start_by_ctid(copy, db, &query, err);
         buffer_free(&query);
     }
+    return ok;
+}
+
+static bool start_every_range(struct copy *copy, const char *columns, const char *condition, struct error *err)
+{
+    struct range_list ranges = {0};
+    for (uint32_t range = 0; range < range_count(&copy->session->schema); range++)
+        *LIST_PUSH(&ranges) = range;
+    bool ok = start_ranges(copy, columns, condition, &ranges, err);
+    free(ranges.items);
+    return ok;
+}
+
+bool copy_start_ranges(struct copy *copy, const char *columns, const struct range_list *ranges, struct error *err)
+{
+    return start_ranges(copy, columns, "used", ranges, err);
+}
+
+bool copy_start_summary(struct copy *copy, const char *aggregate, struct error *err)
+{
+    char *columns = mem_printf("range, %s", aggregate);
+    bool ok = start_every_range(copy, columns, "true", err);
+    free(columns);
     return ok;
 }
 
@@ -81,10 +110,7 @@ bool copy_start_all(struct copy *copy, const char *columns, struct error *err)
     if (session->link_count == 1)
         return copy_start_query(copy, err, "SELECT %s FROM %s WHERE used", columns,
                                 db_table(session->links[0], "segments"));
-    struct range_list ranges = range_list_covering(session->schema.block_count);
-    bool ok = copy_start_ranges(copy, columns, &ranges, err);
-    free(ranges.items);
-    return ok;
+    return start_every_range(copy, columns, "used", err);
 }
 
 bool copy_start_places(struct copy *copy, const char *columns, const struct place_list *places, struct error *err)
@@ -99,14 +125,6 @@ bool copy_start_places(struct copy *copy, const char *columns, const struct plac
     bool ok = start_by_ctid(copy, db, &query, err);
     buffer_free(&query);
     return ok;
-}
-
-struct range_list range_list_covering(int64_t block_count)
-{
-    struct range_list ranges = {0};
-    for (uint32_t range = 0; (int64_t)range * RANGE_BLOCKS < block_count; range++)
-        *LIST_PUSH(&ranges) = range;
-    return ranges;
 }
 
 bool copy_read(struct copy *copy, struct buffer *batch, struct error *err)

@@ -8,13 +8,14 @@ enum {
     RANGE_BLOCKS = 32 /* the segments table is read and watched in ranges of this many blocks */
 };
 
+/* Of the whole table; 0 if the server can't read by ranges. */
+size_t range_count(const struct schema *schema);
+
 /* Ranges by number, ascending. */
 struct range_list {
     uint32_t *items;
     size_t count, capacity;
 };
-
-struct range_list range_list_covering(int64_t block_count);
 
 /* One version of one row: its ctid and xmin. While the table is not rewritten, equal places mean equal rows. */
 struct place {
@@ -42,10 +43,12 @@ struct copy {
 };
 
 /* Each of these selects `columns` from used rows of the segments table: all, those in `ranges`, or those at `places`.
- * Rows come in no order. With `ranges`, aggregates give one row for each range, whose number is `range`. */
+ * Rows come in no order. */
 bool copy_start_all(struct copy *copy, const char *columns, struct error *err);
 bool copy_start_ranges(struct copy *copy, const char *columns, const struct range_list *ranges, struct error *err);
 bool copy_start_places(struct copy *copy, const char *columns, const struct place_list *places, struct error *err);
+/* One row for each of the table's ranges: its number, and `aggregate` over its rows, used or not. */
+bool copy_start_summary(struct copy *copy, const char *aggregate, struct error *err);
 /* Any query, on the main link. */
 PRINTF_LIKE(3) bool copy_start_query(struct copy *copy, struct error *err, const char *format, ...);
 

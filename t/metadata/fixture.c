@@ -41,10 +41,13 @@ void fixture_free(struct fixture *fixture)
 const struct catalog *fixture_poll(struct fixture *fixture)
 {
     struct error err;
-    const struct catalog *catalog = loader_load(fixture->loader, &err);
-    ck_assert_ok(catalog != NULL);
-    catalog_release(fixture->catalog);
-    return fixture->catalog = catalog;
+    do {
+        const struct catalog *catalog = loader_advance(fixture->loader, 200, &err);
+        ck_assert_ok(catalog != NULL);
+        catalog_release(fixture->catalog);
+        fixture->catalog = catalog;
+    } while (fixture->catalog->is_partial);
+    return fixture->catalog;
 }
 
 static void describe_snapshot(struct buffer *out, const struct snapshot *snapshot)

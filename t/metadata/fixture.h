@@ -22,7 +22,7 @@ struct fixture {
 struct fixture fixture_new(unsigned load_connections);
 void fixture_free(struct fixture *fixture);
 
-/* Polls. The result lasts until the next poll. */
+/* Polls, by small instalments. The result lasts until the next poll. */
 const struct catalog *fixture_poll(struct fixture *fixture);
 /* Polls, and checks the result against that of a new loader. */
 const struct catalog *fixture_poll_and_compare(struct fixture *fixture);

@@ -43,6 +43,27 @@ TEST(work_follows_the_changed_rows_even_if_one_commits_late)
     fixture_free(&fixture);
 }
 
+TEST(instalments_replace_one_share_at_a_time_and_claim_no_newer_age)
+{
+    struct fixture fixture = fixture_new(1);
+    fill(&fixture, 400);
+    const struct catalog *before = fixture.catalog;
+    test_sql(fixture.db, "DELETE FROM druid_segments WHERE start < iso(4); SELECT put('new', 0, '')");
+    struct error err;
+    for (size_t replaced = 1; replaced <= 4; replaced++) {
+        const struct catalog *catalog = loader_advance(fixture.loader, 100, &err);
+        ck_assert_ok(catalog != NULL);
+        ck_assert_uint_eq(segment_total(catalog), 401 - replaced);
+        ck_assert_int_eq(catalog->is_partial, replaced < 4);
+        ck_assert_int_eq(catalog->rows_fetched, replaced < 4 ? 400 : 1);
+        ck_assert(replaced == 4 || catalog->began_ms == before->began_ms);
+        catalog_release(catalog);
+        test_sql(fixture.db, "SELECT put('late', %zu, '')", replaced); /* belongs to the next load */
+    }
+    ck_assert_int_eq(fixture_poll_and_compare(&fixture)->rows_fetched, 4);
+    fixture_free(&fixture);
+}
+
 static const struct {
     const char *sql[3];
     int64_t fetched;
