@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOM_BYTES = 16 * 1024  # enough for the first files of a segment, and not for its columns
+ADVICE = {"scratch": "free some space", "deep": "deepStorage.directory must be"}
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_a_full_disk_fails_the_task_and_changes_nothing(tamp, sandbox, tmp_path,
     tamp.once(status=1)
     (task,) = tamp.tasks()
     assert task["outcome"] == "failed"
-    assert all(part in task["error"] for part in (str(small_disk / full), "No space left", "free some space")), task["error"]
+    assert all(part in task["error"] for part in (str(small_disk / full), "No space left", ADVICE[full])), task["error"]
     assert sandbox.query("SELECT md5(druid_segments::text) FROM druid_segments ORDER BY id") == rows
     assert [*scratch.glob("*"), *deep.glob("multi-block/*")] == []
 
