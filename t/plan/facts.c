@@ -181,8 +181,8 @@ static bool scalar_matches(const struct node *expected, const cJSON *actual)
 static bool shape_matches(const struct node *expected, const cJSON *actual)
 {
     bool is_tally = text_equal(expected->key, "verdicts") || text_equal(expected->key, "outcomes");
-    if (expected->kind == NODE_NULL || actual == NULL || cJSON_IsNull(actual))
-        return expected->kind == NODE_NULL && (actual == NULL || cJSON_IsNull(actual));
+    if (expected->kind == NODE_NULL || cJSON_IsNull(actual))
+        return expected->kind == NODE_NULL && cJSON_IsNull(actual);
     if (expected->kind == NODE_SCALAR)
         return scalar_matches(expected, actual);
     if (expected->kind == NODE_LIST || is_tally)
@@ -192,6 +192,7 @@ static bool shape_matches(const struct node *expected, const cJSON *actual)
 
 void facts_check(const struct node *expected, const cJSON *actual)
 {
+    ck_assert_msg(actual != NULL, "%s:%zu: there is no %s", expected->file, expected->line, expected->key);
     if (!shape_matches(expected, actual))
         ck_abort_msg("%s:%zu: %s: expected %s, but it is %.1500s", expected->file, expected->line,
                      expected->key != NULL ? expected->key : "item",

@@ -9,6 +9,9 @@
 #define DEFAULT_CLOCK "2024-06-01T12:00Z"
 #define OVERLORD "overlord: {urls: ['http://overlord.invalid']}\n"
 
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define PLACE "dataSource", "interval"
+
 struct scenario {
     struct world *world;
     struct arena arena;
@@ -36,13 +39,36 @@ static const char *text_of(const struct node *map, const char *key, const char *
 static int64_t number_of(const struct node *map, const char *key, int64_t fallback)
 {
     const char *text = node_get_text(map, key);
-    require(text == NULL || text_to_int64(text, &fallback), map, key);
+    ck_assert_msg(text == NULL || text_to_int64(text, &fallback), "%s:%zu: %s is no number", map->file, map->line, key);
     return fallback;
 }
 
 static bool flag_of(const struct node *map, const char *key)
 {
-    return text_equal(node_get_text(map, key), "true");
+    bool flag = false;
+    ck_assert_msg(text_to_bool(text_of(map, key, "false"), &flag), "%s:%zu: %s is neither true nor false", map->file,
+                  map->line, key);
+    return flag;
+}
+
+/* The value's position among `names`; the first is the default. */
+static int choice_of(const struct node *map, const char *key, const char *const *names, size_t count)
+{
+    int choice = text_find(text_of(map, key, names[0]), names, count);
+    ck_assert_msg(choice >= 0, "%s:%zu: unknown %s", map->file, map->line, key);
+    return choice;
+}
+
+/* A misspelt key would leave its default in force, and the scenario would tell another story. `keys` ends with NULL. */
+static void check_keys(const struct node *map, const char *const *keys)
+{
+    NODE_EACH(member, map)
+    {
+        const char *const *key = keys;
+        while (*key != NULL && !text_equal(*key, member->key))
+            key++;
+        ck_assert_msg(*key != NULL, "%s:%zu: unknown key %s", member->file, member->line, member->key);
+    }
 }
 
 static int64_t parse_instant(const struct node *where, const char *text)
@@ -174,12 +200,12 @@ static void step_damage(struct scenario *scenario, const struct node *step)
 
 static void step_lock(struct scenario *scenario, const struct node *step)
 {
-    bool append = text_equal(node_get_text(step, "type"), "APPEND");
+    static const char *const types[] = {[LOCK_EXCLUSIVE] = "EXCLUSIVE", [LOCK_APPEND] = "APPEND"};
     const struct node *priority = node_get(step, "priority");
     world_lock(scenario->world, (struct lock){.datasource = datasource_of(step),
                                               .group_id = text_of(step, "task", "index_ingest"),
                                               .interval = interval_of(step),
-                                              .type = append ? LOCK_APPEND : LOCK_EXCLUSIVE,
+                                              .type = (enum lock_type)choice_of(step, "type", types, COUNT_OF(types)),
                                               .priority = (int32_t)number_of(step, "priority", LOCK_STREAMING_PRIORITY),
                                               .has_priority = priority == NULL || node_is_set(priority)});
 }
@@ -232,8 +258,8 @@ static struct fate fate_of(struct world *world, const struct task_record *task)
             !interval_overlaps(interval_of(rule), task->interval))
             continue;
         int outcome = text_find(text_of(rule, "outcome", "succeeded"), task_outcome_names, OUTCOME_COUNT);
-        int output = text_find(text_of(rule, "output", "faithful"), outputs, COUNT_OF(outputs));
-        require(outcome >= 0 && output >= 0, rule, "unknown outcome or output");
+        int output = choice_of(rule, "output", outputs, COUNT_OF(outputs));
+        require(outcome >= 0, rule, "unknown outcome");
         return (struct fate){parse_duration(rule, text_of(rule, "takes", "PT1M")), (enum task_outcome)outcome,
                              node_get_text(rule, "error"), node_get_text(rule, "finding"), (enum output_kind)output};
     }
@@ -242,6 +268,10 @@ static struct fate fate_of(struct world *world, const struct task_record *task)
 
 static void step_tasks(struct scenario *scenario, const struct node *step)
 {
+    NODE_EACH(rule, step)
+    {
+        check_keys(rule, KEYS(PLACE, "runner", "takes", "outcome", "error", "finding", "output"));
+    }
     scenario->fates = step;
 }
 
@@ -258,8 +288,7 @@ static void step_operator(struct scenario *scenario, const struct node *step)
     struct request request = {.kind = (enum request_kind)text_find(step->key, kinds, COUNT_OF(kinds)),
                               .datasource = datasource_of(step),
                               .interval = interval_of(step),
-                              .mode =
-                                  (enum request_mode)text_find(text_of(step, "mode", "any"), modes, COUNT_OF(modes)),
+                              .mode = (enum request_mode)choice_of(step, "mode", modes, COUNT_OF(modes)),
                               .task_id = world->jobs.count > 0 ? world->jobs.items[0].task->id : ""};
     world_request(scenario->world, request);
 }
@@ -278,6 +307,7 @@ static void step_restart(struct scenario *scenario, const struct node *step)
 
 static void step_wait(struct scenario *scenario, const struct node *step)
 {
+    require(step->kind == NODE_SCALAR, step, "wait takes a period");
     world_run_until(scenario->world, scenario->world->now_ms + parse_duration(step, step->text));
 }
 
@@ -298,30 +328,34 @@ static void step_repeat(struct scenario *scenario, const struct node *step)
         run_steps(scenario, node_get(step, "steps"));
 }
 
+static const char *const segment_keys[] = {PLACE,     "chunks",    "segments", "bytes",     "rows", "state",
+                                           "created", "tombstone", "version",  "partition", "core", NULL};
+
 static const struct {
     const char *name;
     void (*run)(struct scenario *scenario, const struct node *step);
+    const char *const *keys; /* NULL if the step checks them itself */
 } step_table[] = {
-    {"configure", step_configure},
-    {"ingest", step_ingest},
-    {"append", step_ingest},
-    {"damage", step_damage},
-    {"lock", step_lock},
-    {"foreignTask", step_foreign_task},
-    {"othersFinish", step_others_finish},
-    {"druidCompacts", step_druid_compacts},
-    {"retention", step_retention},
-    {"tasks", step_tasks},
-    {"run", step_operator},
-    {"cancel", step_operator},
-    {"retry", step_operator},
-    {"pause", step_operator},
-    {"resume", step_operator},
-    {"overlordBusy", step_overlord_busy},
-    {"restart", step_restart},
-    {"wait", step_wait},
-    {"expect", step_expect},
-    {"repeat", step_repeat},
+    {"configure", step_configure, NULL},
+    {"ingest", step_ingest, segment_keys},
+    {"append", step_ingest, segment_keys},
+    {"damage", step_damage, KEYS(PLACE)},
+    {"lock", step_lock, KEYS(PLACE, "type", "task", "priority")},
+    {"foreignTask", step_foreign_task, KEYS(PLACE, "id", "slots", "placeholder")},
+    {"othersFinish", step_others_finish, KEYS(NULL)},
+    {"druidCompacts", step_druid_compacts, KEYS("dataSource", "active", "supervisor")},
+    {"retention", step_retention, KEYS("dataSource", "rules")},
+    {"tasks", step_tasks, NULL},
+    {"run", step_operator, KEYS(PLACE, "mode")},
+    {"cancel", step_operator, KEYS(NULL)},
+    {"retry", step_operator, KEYS(PLACE)},
+    {"pause", step_operator, KEYS("dataSource")},
+    {"resume", step_operator, KEYS("dataSource")},
+    {"overlordBusy", step_overlord_busy, KEYS("retryAfter")},
+    {"restart", step_restart, KEYS(NULL)},
+    {"wait", step_wait, NULL},
+    {"expect", step_expect, NULL},
+    {"repeat", step_repeat, KEYS("times", "steps")},
 };
 
 static void run_steps(struct scenario *scenario, const struct node *steps)
@@ -333,6 +367,8 @@ static void run_steps(struct scenario *scenario, const struct node *steps)
         while (kind < COUNT_OF(step_table) && !text_equal(step_table[kind].name, item->first->key))
             kind++;
         require(kind < COUNT_OF(step_table), item, "unknown step");
+        if (step_table[kind].keys != NULL)
+            check_keys(item->first, step_table[kind].keys);
         step_table[kind].run(scenario, item->first);
         require(scenario->world->violation == NULL, item, scenario->world->violation);
     }
@@ -344,6 +380,8 @@ static void run_scenario(const char *path)
     struct scenario scenario = {0};
     const struct node *root;
     ck_assert_ok(document_load(&scenario.arena, path, &root, &err));
+    ck_assert_msg(root != NULL, "%s is empty", path);
+    check_keys(root, KEYS("clock", "main", "druid", "workers", "sandbox", "steps"));
     struct world *world = scenario.world = world_new(1, parse_instant(root, text_of(root, "clock", DEFAULT_CLOCK)));
     world->sandbox = flag_of(root, "sandbox");
     world->release = (int)number_of(root, "druid", world->sandbox ? 0 : world->release);
@@ -375,12 +413,14 @@ TEST_EACH(scenario, SCENARIO_ROUNDS)
     struct arena arena = {0};
     struct document_files files = {0};
     ck_assert_ok(document_list(&arena, test_source_path("t/scenarios"), &files, &err));
-    ck_assert_uint_gt(files.count, 0);
     const char *only = getenv("SCENARIO");
-    for (size_t i = (size_t)_i; i < files.count; i += SCENARIO_ROUNDS) {
-        if (only == NULL || strstr(files.items[i].stem, only) != NULL)
+    size_t chosen = 0;
+    for (size_t i = 0; i < files.count; i++) {
+        bool is_chosen = only == NULL || strstr(files.items[i].stem, only) != NULL;
+        if (is_chosen && chosen++ % SCENARIO_ROUNDS == (size_t)_i)
             run_scenario(files.items[i].path);
     }
+    ck_assert_msg(chosen > 0 || _i > 0, "no file in t/scenarios has such a name");
     free(files.items);
     arena_free(&arena);
 }
