@@ -8,7 +8,8 @@
 #include <string.h>
 
 enum {
-    MAX_YEAR = 146140482 /* the year in which eternity ends */
+    MAX_YEAR = 146140482, /* the year in which eternity ends */
+    MAX_LONE_YEAR = 9999, /* whoever writes 20240301 means a day */
 };
 
 static int two_digits(const char *text)
@@ -51,7 +52,8 @@ static bool scan_date(struct scan *in, struct date *date)
     int64_t day = 1;
     if (!scan_number(in, 9, MAX_YEAR, &year))
         return false;
-    if (scan_take(in, '-') && !scan_number(in, 2, 12, &month))
+    bool has_month = scan_take(in, '-');
+    if (has_month ? !scan_number(in, 2, 12, &month) : year > MAX_LONE_YEAR)
         return false;
     if (scan_take(in, '-') && !scan_number(in, 2, 31, &day))
         return false;

@@ -11,7 +11,8 @@
 #define INSTANT_MAX INT64_C(4611686018427387903)
 
 /* Takes what Druid takes: 2024, 2024-03, 2024-03-01, 2024-03-01T10:00, fractions, Z or an offset, and signed years of
- * up to nine digits. The form that Druid writes has a fast path. Fails with ERROR_CORRUPT. */
+ * up to nine digits; but not 20240301, which to Druid is a year. The form that Druid writes has a fast path.
+ * Fails with ERROR_CORRUPT. */
 bool instant_parse(const char *text, size_t length, int64_t *instant_ms, struct error *err);
 
 struct instant_text {

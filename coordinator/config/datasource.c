@@ -278,13 +278,23 @@ static void warn_of_pitfalls(const struct option_reader *reader, const struct dr
         error_add_hint(&warning, "it belongs under `partitionsSpec`");
         reader->warn(reader->context, &warning);
     }
+    for (size_t i = 0; i < draft->policy.skip_interval_count; i++) {
+        struct interval interval = draft->policy.skip_intervals[i];
+        if (interval.start_ms < interval.end_ms)
+            continue;
+        node_error(draft->map, "skipIntervals", &warning, "%s is empty", interval_format(interval).text);
+        error_add_hint(&warning, "an interval does not include its end: one day is 2024-03-01/P1D");
+        reader->warn(reader->context, &warning);
+    }
 }
 
 bool datasource_read(const struct option_reader *reader, const struct datasource_base *base, const struct node *root,
                      struct policy *policy, struct error *err)
 {
     const struct node *own = unwrap(root);
-    if (!check_type(own, err) || !store(reader, &datasource_table, own, NULL, err))
+    struct datasource_settings as_written = {0};
+    if (!check_type(own, err) ||
+        !store(reader, own != root ? &supervisor_table : &datasource_table, root, &as_written, err))
         return false;
     const char *name = datasource_name(root);
     if (name == NULL) {
@@ -297,7 +307,7 @@ bool datasource_read(const struct option_reader *reader, const struct datasource
     bool ok = read_policy(&draft, arena_strdup(reader->arena, name), err);
     if (ok) {
         warn_of_pitfalls(reader, &draft);
-        draft.policy.shadow |= own != root && text_equal(node_get_text(root, "suspended"), "true");
+        draft.policy.shadow |= as_written.suspended;
         *policy = draft.policy;
     } else {
         datasource_release(&draft.policy);

@@ -102,18 +102,26 @@ static bool locate_json_error(const char *file, struct error *err)
     return node_wrap(&place, "", err);
 }
 
+/* YAML reads JSON a token at a time, so it yields the part before the fault. It also has better words for a file that
+ * is empty, or holds 5,000 or a Markdown fence. */
+static bool reread_as_yaml(struct arena *arena, const char *file, const char *text, size_t size,
+                           const struct node **root, struct error *err)
+{
+    struct error as_yaml;
+    if (document_parse_yaml(arena, file, text, size, root, &as_yaml))
+        return *root == NULL || locate_json_error(file, err);
+    if (!text_equal(as_yaml.hint, SEPARATOR_HINT) && !text_equal(as_yaml.hint, FENCE_HINT))
+        return locate_json_error(file, err);
+    *err = as_yaml;
+    return false;
+}
+
 static bool parse_json(struct arena *arena, const char *file, const char *text, size_t size, const struct node **root,
                        struct error *err)
 {
     cJSON *json = json_parse(text, size, err);
-    if (json == NULL) {
-        /* YAML reads JSON a token at a time, so it yields the part before the fault, and can tell 5,000 for one. */
-        struct error as_yaml;
-        if (document_parse_yaml(arena, file, text, size, root, &as_yaml) || !text_equal(as_yaml.hint, SEPARATOR_HINT))
-            return locate_json_error(file, err);
-        *err = as_yaml;
-        return false;
-    }
+    if (json == NULL)
+        return reread_as_yaml(arena, file, text, size, root, err);
     bool ok = convert_json(arena, file, json, (struct json_position){text, text + size, 1}, root, err);
     cJSON_Delete(json);
     return ok;

@@ -92,7 +92,7 @@ static bool fail_syntax(struct reader *in)
     if (!check_spaces(in, text, line) || (line > 1 && !check_spaces(in, copy_line(in, line - 1), line - 1)))
         return false;
     if (text_starts_with(text, "```"))
-        return fail_at(in, line, "the line is a Markdown fence", "remove it");
+        return fail_at(in, line, "the line is a Markdown fence", FENCE_HINT);
     if (text[strspn(text, " ")] == '\t')
         return fail_at(in, line, "the line is indented with a tab", "YAML allows only spaces for indentation");
     if (parser->context != NULL)

@@ -3,6 +3,8 @@
 
 #include "coordinator/config/document.h"
 
+#define FENCE_HINT "remove the lines of ```"
+
 /* As document_parse(). Aliases and merge keys (`<<`) are resolved. */
 bool document_parse_yaml(struct arena *arena, const char *file, const char *text, size_t size, const struct node **root,
                          struct error *err);

@@ -184,4 +184,12 @@ static const struct option datasource_options[] = {
 };
 const struct option_table datasource_table = {datasource_options, COUNT_OF(datasource_options), UNKNOWN_KEY_WARNS,
                                               &tier_table};
+
+static const struct option supervisor_options[] = {
+    {"type", .type = OPTION_TEXT},
+    {"id", .type = OPTION_IGNORED},
+    {"spec", OPTION_SECTION, .members = &datasource_table},
+    {"suspended", OPTION_BOOL, FIELD(suspended)},
+};
+const struct option_table supervisor_table = OPTION_TABLE(supervisor_options, UNKNOWN_KEY_WARNS);
 /* clang-format on */

@@ -20,10 +20,13 @@ struct main_settings {
 extern const struct option_table datasource_table;
 /* Those of its keys that a rule may set as well. */
 extern const struct option_table tier_table;
+/* The same file as Druid's API gives it for a compaction supervisor, with the config under `spec`. */
+extern const struct option_table supervisor_table;
 
 struct datasource_settings {
     struct policy policy;
     struct task_options task;
+    bool suspended; /* of a supervisor */
 };
 
 /* One item of `tamp.rules`, of which only `olderThan` is stored. */

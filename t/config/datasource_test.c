@@ -194,6 +194,23 @@ TEST_EACH(a_valid_combination_loads, COUNT_OF(valid))
     config_release(config);
 }
 
+TEST(a_suspended_supervisor_is_in_shadow)
+{
+    const struct config *config = load_clean(NULL, "{type: autocompact, suspended: True, spec: {dataSource: wiki}}");
+    ck_assert(config->policies[0].shadow);
+    config_release(config);
+}
+
+TEST(a_key_beside_a_supervisors_spec_is_not_lost)
+{
+    const char *text = "type: autocompact\nspec: {dataSource: wiki}\ntamp: {shadow: true}";
+    struct error err;
+    const struct config *config = config_from_text(NULL, &text, 1, &err);
+    ck_assert_pstr_eq(config_find_policy(config, "wiki")->problem,
+                      "datasource-1.yaml:3: tamp: unknown key (it belongs under `spec`)");
+    config_release(config);
+}
+
 static const struct {
     const char *text, *message, *hint;
 } faults[] = {
@@ -233,6 +250,7 @@ static const struct {
      "  {olderThan: P2D, granularitySpec: null}, {olderThan: P1D, granularitySpec: {queryGranularity: HOUR}}]}",
      "tamp.rules[0].granularitySpec.queryGranularity: finer", "never get finer"},
     {"skipIntervals: [2024-02-01/2024-01-01]", "skipIntervals[0]", "start/end"},
+    {"skipIntervals: [20240101/20240201]", "skipIntervals[0]", "2024-03-01"},
     {"skipOffsetFromLatest: -P1D", "not a period", "P7D"},
     {"inputSegmentSizeBytes: 9223372036854775808", "inputSegmentSizeBytes", ""},
     {"granularitySpec:\n\n  segmentGranularity: DAILY", ":4: granularitySpec.segmentGranularity", ""},
@@ -305,6 +323,7 @@ static const struct {
     {NULL, WIKI "tuningConfig: {indexSpec: {futureFeature: 1}}\ntamp: {rules: [{olderThan: P1D}]}", "indexSpec.future"},
     {NULL, WIKI "metricsSpec: [{type: variance, name: v}]", "metricsSpec[0].type: unknown type \"variance\""},
     {NULL, WIKI "tuningConfig: {maxRowsPerSegment: 9}", "under `partitionsSpec`"},
+    {NULL, WIKI "skipIntervals: [2024-01-01/2024-01-01]", "2024-01-01T00:00:00.000Z is empty"},
     {NULL, WIKI "taskPriority: 80", "blocks streaming"},
     {"defaults: {tuningConfig: {indexSpec: {futureFeature: 1}}}", WIKI, "tamp.yaml:1: defaults.tuningConfig.indexSpec"},
 };

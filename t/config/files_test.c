@@ -50,7 +50,11 @@ TEST(json_is_read_as_json_with_its_lines)
     put_file(folder, "datasources.d/c.json", "{\"dataSource\": \"c\",\n\"engine\": null,\n\"engine\": null}");
     put_file(folder, "datasources.d/d.json", "{\"dataSource\": \"named\",\n\"engine\": null,\n}");
     put_file(folder, "datasources.d/e.json", "{\"maxRowsPerSegment\": 5,000,000}");
+    put_file(folder, "datasources.d/f.json", "```json\n{}\n```\n");
+    put_file(folder, "datasources.d/g.json", "\n");
     const struct config *config = load_folder(folder);
+    ck_assert_contains(config_find_policy(config, "f")->problem, "f.json:1: the line is a Markdown fence");
+    ck_assert_contains(config_find_policy(config, "g")->problem, "g.json:1: dataSource: this key is required");
     ck_assert_contains(config_find_policy(config, "e")->problem, "e.json:1: maxRowsPerSegment: the comma in \"5,000\"");
     ck_assert_ptr_null(config_find_policy(config, "\xF0\x9F\x98\x80/")->problem);
     ck_assert_contains(config_find_policy(config, "b")->problem, "b.json:4: metricsSpec[1]: ");
