@@ -19,7 +19,8 @@ libtamp_a_SOURCES += \
 check_PROGRAMS += t/config/tests man/config-page
 TESTS += t/config/tests t/config/man-page-is-current
 t_config_tests_SOURCES = t/config/support.c t/config/support.h \
-	t/config/datasource_test.c t/config/files_test.c t/config/import_test.c t/config/settings_test.c
+	t/config/datasource_test.c t/config/files_test.c t/config/import_test.c t/config/settings_test.c \
+	t/config/tables_test.c
 t_config_tests_LDADD = $(TEST_LIBS)
 man_config_page_SOURCES = man/config_page.c
 

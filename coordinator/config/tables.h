@@ -1,4 +1,4 @@
-/* tables.h: every key of the config. To add one, add its row and its field, and run `make update-man`. */
+/* tables.h: every key of the config. CONTRIBUTING.md says how to add one. */
 #pragma once
 
 #include "coordinator/config/config.h"
