@@ -185,7 +185,7 @@ static void *worker_main(void *argument)
     return NULL;
 }
 
-static unsigned usable_cpus(void)
+unsigned pool_usable_cpus(void)
 {
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
@@ -194,7 +194,7 @@ static unsigned usable_cpus(void)
 struct pool *pool_new(unsigned threads)
 {
     if (threads == 0)
-        threads = usable_cpus();
+        threads = pool_usable_cpus();
     struct pool *pool = mem_alloc(1, sizeof *pool);
     pool->workers = mem_alloc(threads, sizeof *pool->workers);
     pthread_mutex_init(&pool->mutex, NULL);

@@ -1,5 +1,6 @@
 /* pool.h: the ordered worker pool. A pipeline's items pass through its stages in parallel and come out in input
- * order. Only a bounded number are in flight, so a slow consumer holds the producer back. */
+ * order. Only a bounded number are in flight, so a slow consumer holds the producer back. A thread takes in a new item
+ * only when no earlier one is ready for its next stage. */
 #pragma once
 
 #include "common/error.h"
@@ -9,7 +10,9 @@
 
 struct pool;
 
-/* `threads` counts the calling thread, which works too; 0 means one for each CPU that the process may use. */
+/* How many CPUs the process may use. */
+unsigned pool_usable_cpus(void);
+/* `threads` counts the calling thread, which works too; 0 means one for each of those CPUs. */
 struct pool *pool_new(unsigned threads);
 /* Accepts NULL. */
 void pool_free(struct pool *pool);

@@ -1,5 +1,5 @@
 /* reader.h: reads a v9 segment from the folder that holds its files.
- * Opening maps the files and reads headers alone; no descriptor stays open, and no page resident.
+ * Opening maps the files and reads headers alone; no descriptor stays open, and at most a few pages resident.
  * An open reader never changes, so any number of threads may decode from it at once. What is decoded may point into
  * the mapping, and is valid until the reader is closed.
  * Damage is ERROR_CORRUPT, and names the column and the place; the caller adds which segment it is. */

@@ -7,7 +7,7 @@
 #include "segment/interval.h"
 
 struct merge_limits {
-    unsigned threads; /* 0: one for each CPU */
+    unsigned threads; /* 0: one for each CPU, or fewer for little input */
     int64_t memory_bytes;
     int64_t scratch_bytes;
 };

@@ -7,6 +7,7 @@ enum {
     MAX_INPUTS = 20000, /* each is mapped, and Linux allows a process 65,530 mappings by default */
     PROCESS_BYTES = 12 << 20,
     OPEN_INPUT_BYTES = 40 << 10,
+    THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
 
 static bool is_tombstone(const cJSON *payload)
@@ -61,10 +62,15 @@ static bool read_inputs(struct merger *merger, struct error *err)
     return true;
 }
 
+static bool is_local(const struct input *input)
+{
+    return text_equal(json_get_string(input->load_spec, "type", NULL), "local");
+}
+
 /* A local folder is read where it lies. */
 static bool needs_scratch(const struct input *input)
 {
-    return !text_equal(json_get_string(input->load_spec, "type", NULL), "local") ||
+    return !is_local(input) ||
            text_ends_with(json_get_string(input->load_spec, "path", ""), ".zip");
 }
 
@@ -161,9 +167,22 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
            error_wrap(err, "segment %s", input->id);
 }
 
+/* A download is worth a thread whatever its size. */
+static unsigned choose_threads(const struct merger *merger)
+{
+    if (merger->job->limits.threads != 0)
+        return merger->job->limits.threads;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < merger->input_count; i++) {
+        const struct input *input = &merger->inputs[i];
+        bytes = add_capped(bytes, is_local(input) ? input->size_bytes : MAX_OF(input->size_bytes, THREAD_INPUT_BYTES));
+    }
+    return (unsigned)MIN_OF(bytes / THREAD_INPUT_BYTES + 1, pool_usable_cpus());
+}
+
 bool merger_fetch(struct merger *merger, struct error *err)
 {
-    merger->pool = pool_new(merger->job->limits.threads);
+    merger->pool = pool_new(choose_threads(merger));
     size_t window = 2 * (size_t)pool_threads(merger->pool);
     struct fetch fetch = {merger, (merger->job->limits.scratch_bytes - fetched_bytes(merger)) / (int64_t)window};
     const struct pool_stage stages[] = {{fetch_input, false, &merger->stats[MERGE_STAGE_FETCH]},
