@@ -17,6 +17,7 @@ struct column_info {
     bool is_multi_value;  /* its rows are decoded with `offsets` */
     uint32_t cardinality; /* the size of a string column's dictionary */
     int64_t stored_bytes;
+    int64_t unread_bytes;     /* of those, about how many reading all rows leaves out of memory: the value index */
     int64_t dictionary_bytes; /* about how much heap the decoded dictionary takes */
     int64_t values_bytes;     /* the same for all rows */
 };

@@ -16,7 +16,6 @@
 enum {
     LIST_MAX_BYTES = 64 * 1024 * 1024,
     MAX_CHUNKS = 1000,
-    FAULT_AROUND_BYTES = 64 * 1024,
     KEPT_CHUNK_BYTES = 16 * 1024, /* so few pages cost more to fault in for each column than to keep */
     EARLY_WRITEBACK_MIN_BYTES = 1024 * 1024,
 };
@@ -158,8 +157,8 @@ void smoosh_release(const struct smoosh *smoosh, struct slice entry)
         size_t start = (uintptr_t)entry.data - (uintptr_t)chunk.data;
         if (start >= chunk.size || chunk.size <= KEPT_CHUNK_BYTES)
             continue;
-        size_t end = MIN_OF(start + entry.size + FAULT_AROUND_BYTES, chunk.size);
-        start -= MIN_OF(start, start % FAULT_AROUND_BYTES + FAULT_AROUND_BYTES);
+        size_t end = MIN_OF(start + entry.size + SMOOSH_FAULT_AROUND_BYTES, chunk.size);
+        start -= MIN_OF(start, start % SMOOSH_FAULT_AROUND_BYTES + SMOOSH_FAULT_AROUND_BYTES);
         madvise((void *)(chunk.data + start), end - start, MADV_DONTNEED);
     }
 }

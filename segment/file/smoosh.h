@@ -8,6 +8,10 @@
 
 #define SMOOSH_MAX_CHUNK_BYTES ((size_t)INT32_MAX)
 
+enum {
+    SMOOSH_FAULT_AROUND_BYTES = 64 * 1024 /* what Linux makes resident when one byte is read */
+};
+
 /* The mapped files. It never changes once open. */
 struct smoosh {
     struct arena arena;

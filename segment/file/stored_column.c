@@ -63,6 +63,7 @@ bool stored_column_parse(const struct parse_context *context, struct stored_colu
         return false;
     info->is_multi_value = id_layout_has_lists(column->ids.layout);
     info->cardinality = column->dictionary.count;
+    info->unread_bytes = MAX_OF((int64_t)column->index.size_bytes - SMOOSH_FAULT_AROUND_BYTES, 0);
     info->dictionary_bytes = column->dictionary.heap_bytes;
     info->values_bytes = (int64_t)estimate_values_bytes(column);
     return true;

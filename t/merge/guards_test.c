@@ -163,6 +163,26 @@ TEST_EACH(little_memory_gives_as_many_segments_in_more_pieces, COUNT_OF(cuttable
         cJSON_Delete(trees[i]);
 }
 
+/* Between a limit that fits a full segment with ease and one that fits none, the cuts move, but there are no more. */
+TEST(a_chunk_that_barely_fits_is_cut_evenly_into_no_more_segments)
+{
+    cJSON *payloads = many_rows(), *task = test_json(PARTITIONS("{'type':'dynamic','maxRowsPerSegment':3000}"));
+    bool was_cut_evenly = false;
+    struct trial trial = {.limits.memory_bytes = 13 * MIB};
+    for (; trial_run(&trial, task, payloads); trial.limits.memory_bytes -= 40000) {
+        int64_t first_rows = json_get_int64(trial.outputs->child, "totalRows", 0);
+        ck_assert(first_rows == 3000 || first_rows == 2667);
+        ck_assert_int_eq(trial.totals.segments_out, 3);
+        ck_assert_int_eq(trial.totals.rows_out, 8000);
+        was_cut_evenly |= first_rows == 2667;
+        trial_free(&trial);
+    }
+    ck_assert_int_eq(trial.err.kind, ERROR_LIMIT);
+    ck_assert(was_cut_evenly);
+    cJSON_Delete(task);
+    cJSON_Delete(payloads);
+}
+
 static const struct excess {
     struct merge_limits limits;
     const char *task;

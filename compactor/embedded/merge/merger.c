@@ -6,7 +6,8 @@
 enum {
     MAX_INPUTS = 20000, /* each is mapped, and Linux allows a process 65,530 mappings by default */
     PROCESS_BYTES = 12 << 20,
-    OPEN_INPUT_BYTES = 40 << 10,
+    OPEN_INPUT_BYTES = 24 << 10,
+    OPEN_COLUMN_BYTES = 1 << 10,
     THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
 
@@ -70,8 +71,7 @@ static bool is_local(const struct input *input)
 /* A local folder is read where it lies. */
 static bool needs_scratch(const struct input *input)
 {
-    return !is_local(input) ||
-           text_ends_with(json_get_string(input->load_spec, "path", ""), ".zip");
+    return !is_local(input) || text_ends_with(json_get_string(input->load_spec, "path", ""), ".zip");
 }
 
 static int64_t add_capped(int64_t a, int64_t b)
@@ -113,7 +113,13 @@ bool merger_check_memory(const struct merger *merger, int64_t bytes, const char 
 
 int64_t merger_fixed_bytes(const struct merger *merger, int64_t row_count)
 {
-    return PROCESS_BYTES + (int64_t)merger->input_count * OPEN_INPUT_BYTES + row_count * (int64_t)sizeof(uint32_t);
+    return PROCESS_BYTES + (int64_t)merger->input_count * OPEN_INPUT_BYTES +
+           merger->open_column_count * OPEN_COLUMN_BYTES + row_count * (int64_t)sizeof(uint32_t);
+}
+
+static bool check_open_memory(const struct merger *merger, struct error *err)
+{
+    return merger_check_memory(merger, merger_fixed_bytes(merger, 0), "opening the segments", err);
 }
 
 bool merger_prepare(struct merger *merger, const struct merge_job *job, struct error *err)
@@ -123,8 +129,7 @@ bool merger_prepare(struct merger *merger, const struct merge_job *job, struct e
         return error_set(err, ERROR_LIMIT, "the task has %zu segments, and the limit is %d", job->input_count,
                          MAX_INPUTS);
     return read_inputs(merger, err) && recipe_read(&merger->recipe, job->task, merger->span, err) &&
-           check_scratch(merger, fetched_bytes(merger), err) &&
-           merger_check_memory(merger, merger_fixed_bytes(merger, 0), "opening the segments", err);
+           check_scratch(merger, fetched_bytes(merger), err) && check_open_memory(merger, err);
 }
 
 struct fetch {
@@ -160,11 +165,13 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
 {
     struct merger *merger = ((struct fetch *)context)->merger;
     const struct input *input = &merger->inputs[item->index];
-    int64_t size_bytes = segment_reader_info(input->reader)->size_bytes;
-    merger->progress.bytes_in += size_bytes;
+    const struct segment_info *info = segment_reader_info(input->reader);
+    merger->progress.bytes_in += info->size_bytes;
+    merger->open_column_count += (int64_t)info->column_count;
     merger_advance(merger, SHARE_OF_FETCH / (double)merger->input_count);
-    return merger_use_scratch(merger, input->is_in_scratch ? size_bytes : 0, err) ||
-           error_wrap(err, "segment %s", input->id);
+    if (!merger_use_scratch(merger, input->is_in_scratch ? info->size_bytes : 0, err))
+        return error_wrap(err, "segment %s", input->id);
+    return check_open_memory(merger, err);
 }
 
 /* A download is worth a thread whatever its size. */
@@ -185,9 +192,15 @@ bool merger_fetch(struct merger *merger, struct error *err)
     merger->pool = pool_new(choose_threads(merger));
     size_t window = 2 * (size_t)pool_threads(merger->pool);
     struct fetch fetch = {merger, (merger->job->limits.scratch_bytes - fetched_bytes(merger)) / (int64_t)window};
-    const struct pool_stage stages[] = {{fetch_input, false, &merger->stats[MERGE_STAGE_FETCH]},
-                                        {count_input, true, NULL}};
-    struct pipeline pipeline = {stages, COUNT_OF(stages), &fetch, merger->input_count, window, NULL};
+    const struct pool_stage stages[] = {{.run = fetch_input, .stats = &merger->stats[MERGE_STAGE_FETCH]},
+                                        {.run = count_input, .ordered = true}};
+    struct pipeline pipeline = {
+        .stages = stages,
+        .stage_count = COUNT_OF(stages),
+        .context = &fetch,
+        .item_count = merger->input_count,
+        .window = window,
+    };
     return merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err);
 }
 

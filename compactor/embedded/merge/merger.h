@@ -1,5 +1,4 @@
-/* merger.h: what the steps of one merge share. Only the thread that called merge_run() changes it, and ordered stages.
- */
+/* merger.h: what the steps of one merge share. Only merge_run()'s own thread and ordered stages change it. */
 #pragma once
 
 #include "compactor/embedded/merge/merge.h"
@@ -10,7 +9,8 @@ struct merger {
     struct arena arena;
     struct input *inputs; /* the job's, without its tombstones */
     size_t input_count;
-    struct interval span; /* the umbrella of all the job's inputs */
+    int64_t open_column_count; /* of all the inputs fetched so far */
+    struct interval span;      /* the umbrella of all the job's inputs */
     struct recipe recipe;
     struct pool *pool;
     int64_t scratch_used_bytes;

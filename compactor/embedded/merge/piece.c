@@ -18,7 +18,20 @@ struct column_cost {
     size_t number;
     double working_bytes; /* at the peak between decoding and encoding */
     double encoded_bytes;
+    double read_bytes; /* of its largest input, whose dictionary is read whole however few rows are wanted */
 };
+
+/* While an input is read, the rows taken so far hold up to half of what they will at their peak. */
+static double with_read(double bytes, double read_bytes)
+{
+    return MAX_OF(bytes, bytes / 2 + read_bytes);
+}
+
+/* The inverse: the highest peak that fits. */
+static double room_beside_read(double limit_bytes, double read_bytes)
+{
+    return MIN_OF(limit_bytes, 2 * (limit_bytes - read_bytes));
+}
 
 static int compare_costs(const void *left, const void *right)
 {
@@ -28,15 +41,18 @@ static int compare_costs(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-/* At the peak, a column is there once as mapped pages and once encoded, beside its dictionary and three
- * arrays of its rows. */
+/* At the peak, a column is there once as mapped pages and once encoded, beside its dictionary and three arrays of its
+ * rows. Values that recur among the inputs make it smaller than this, but the headers don't tell of those. */
 static void add_stored_cost(struct column_cost *cost, const struct column_info *stored, double share)
 {
     if (stored == NULL)
         return;
+    int64_t mapped_bytes = stored->stored_bytes - stored->unread_bytes;
     cost->working_bytes +=
-        share * (double)(2 * stored->stored_bytes + stored->dictionary_bytes + 3 * stored->values_bytes);
+        share * (double)(mapped_bytes + stored->stored_bytes + stored->dictionary_bytes + 3 * stored->values_bytes);
     cost->encoded_bytes += share * (double)stored->stored_bytes;
+    cost->read_bytes =
+        MAX_OF(cost->read_bytes, (double)(mapped_bytes + stored->dictionary_bytes + stored->values_bytes));
 }
 
 /* Adds what `row_count` rows of an input take, as their share of all its rows. */
@@ -58,16 +74,19 @@ static void add_costs(struct column_cost *costs, const struct recipe *recipe, co
     }
 }
 
-/* The peak of a piece with `window` columns in flight, of which `threads` are at work. `costs` are sorted. */
+/* The peak of a piece with `window` columns in flight, of which `threads` are at work. `costs` are sorted.
+ * The pool takes in no further column while the heaviest fill all threads. So either those are at work alone, or one
+ * of them has made way for the next, and waits with the rest to be written. */
 static double peak_bytes(const struct column_cost *costs, size_t count, size_t row_count, size_t threads, size_t window)
 {
-    double working = 0, waiting = 0;
-    for (size_t i = 0; i < MIN_OF(count, window); i++) {
-        working += i < threads ? costs[i].working_bytes : 0;
-        waiting += i < threads ? 0 : costs[i].encoded_bytes;
+    size_t in_flight = MIN_OF(count, window);
+    double at_first = 0, later = 0;
+    for (size_t i = 0; i < in_flight; i++) {
+        at_first += i < threads ? costs[i].working_bytes : 0;
+        later += i + 1 < threads || i == threads ? costs[i].working_bytes : costs[i].encoded_bytes;
     }
-    double sorting = working / 2 + (double)row_count * SORT_ROW_BYTES;
-    return (double)row_count * ROW_BYTES + MAX_OF(working + waiting, sorting);
+    double sorting = at_first / 2 + (double)row_count * SORT_ROW_BYTES;
+    return (double)row_count * ROW_BYTES + MAX_OF(MAX_OF(at_first, later), sorting);
 }
 
 static double free_bytes(const struct merger *merger, const struct routing *routing)
@@ -82,6 +101,8 @@ struct column_schedule piece_schedule(const struct merger *merger, const struct 
     struct column_cost *costs = mem_alloc(count, sizeof *costs);
     for (size_t p = 0; p < selection->count; p++)
         add_costs(costs, &merger->recipe, selection->items[p].input, selection->items[p].row_count);
+    for (size_t i = 0; i < count; i++)
+        costs[i].working_bytes = with_read(costs[i].working_bytes, costs[i].read_bytes);
     mem_sort(costs, count, sizeof *costs, compare_costs);
 
     struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.numbers), 1};
@@ -98,6 +119,7 @@ struct column_schedule piece_schedule(const struct merger *merger, const struct 
 struct weight {
     double least_bytes;
     double easy_bytes;
+    double read_bytes; /* the most of any column; it does not grow with the rows */
 };
 
 static struct weight weigh_row(const struct recipe *recipe, const struct input *input)
@@ -106,8 +128,12 @@ static struct weight weigh_row(const struct recipe *recipe, const struct input *
     struct column_cost *costs = mem_alloc(count, sizeof *costs);
     add_costs(costs, recipe, input, 1);
     mem_sort(costs, count, sizeof *costs, compare_costs);
-    struct weight weight = {peak_bytes(costs, count, 1, 1, 1),
-                            peak_bytes(costs, count, 1, SIZED_THREADS, SIZED_WINDOW)};
+    struct weight weight = {
+        .least_bytes = peak_bytes(costs, count, 1, 1, 1),
+        .easy_bytes = peak_bytes(costs, count, 1, SIZED_THREADS, SIZED_WINDOW),
+    };
+    for (size_t i = 0; i < count; i++)
+        weight.read_bytes = MAX_OF(weight.read_bytes, costs[i].read_bytes);
     free(costs);
     return weight;
 }
@@ -127,6 +153,7 @@ static struct weight *weigh_shards(const struct merger *merger, const struct rou
             if (shard != ROUTE_NOWHERE) {
                 weights[shard].least_bytes += of_row.least_bytes * (double)step;
                 weights[shard].easy_bytes += of_row.easy_bytes * (double)step;
+                weights[shard].read_bytes = MAX_OF(weights[shard].read_bytes, of_row.read_bytes);
             }
         }
     }
@@ -137,7 +164,8 @@ struct planner {
     const struct merger *merger;
     const struct routing *routing;
     struct piece_list *pieces;
-    double free_bytes;
+    double read_bytes; /* the most of any shard */
+    double free_bytes; /* the most that a piece may weigh, given that */
     /* The last piece, while further shards may join it. */
     bool is_open;
     double open_bytes;
@@ -148,6 +176,13 @@ struct planner {
 static int64_t divide_up(int64_t a, int64_t b)
 {
     return (a + b - 1) / b;
+}
+
+static bool check_fits(const struct planner *planner, double bytes, const char *what, struct error *err)
+{
+    int64_t fixed_bytes = merger_fixed_bytes(planner->merger, planner->routing->routed_row_count);
+    return merger_check_memory(planner->merger, fixed_bytes + (int64_t)ceil(with_read(bytes, planner->read_bytes)),
+                               what, err);
 }
 
 static void add_whole_shard(struct planner *planner, uint32_t shard, double bytes, int64_t outputs)
@@ -168,22 +203,26 @@ static void add_whole_shard(struct planner *planner, uint32_t shard, double byte
     planner->open_outputs += outputs;
 }
 
-/* Into runs of full segments if one fits, and otherwise into even parts. */
+static int64_t rows_that_fit(const struct planner *planner, double row_bytes)
+{
+    return (int64_t)MIN_OF(planner->free_bytes / row_bytes, INT32_MAX);
+}
+
+/* Into runs of full segments if one fits with ease. Otherwise into even parts of one segment each, and as few as will
+ * fit at all: a column at a time is slower, but an extra segment stays. */
 static bool split_shard(struct planner *planner, uint32_t shard, struct weight weight, struct error *err)
 {
     int64_t row_count = planner->routing->shards[shard].row_count;
     int64_t segment_rows = planner->merger->recipe.partitions.rows_per_segment;
-    double row_bytes = weight.easy_bytes / (double)row_count;
-    int64_t least_rows = MIN_OF(MIN_OF(segment_rows, MIN_CUT_ROWS), row_count);
-    int64_t fixed_bytes = merger_fixed_bytes(planner->merger, planner->routing->routed_row_count);
-    if (!merger_check_memory(planner->merger, fixed_bytes + (int64_t)ceil(row_bytes * (double)least_rows), "merging",
-                             err))
+    int64_t fewest_rows = MIN_OF(MIN_OF(segment_rows, MIN_CUT_ROWS), row_count);
+    double least_row_bytes = weight.least_bytes / (double)row_count;
+    if (!check_fits(planner, least_row_bytes * (double)fewest_rows, "merging", err))
         return false;
 
-    int64_t fitting_rows = MAX_OF((int64_t)MIN_OF(planner->free_bytes / row_bytes, INT32_MAX), least_rows);
-    int64_t piece_rows = fitting_rows >= segment_rows
-                             ? MIN_OF(fitting_rows / segment_rows, PLANNED_OUTPUTS) * segment_rows
-                             : divide_up(row_count, divide_up(row_count, fitting_rows));
+    int64_t easy_segments = rows_that_fit(planner, weight.easy_bytes / (double)row_count) / segment_rows;
+    int64_t most_rows = MIN_OF(MAX_OF(rows_that_fit(planner, least_row_bytes), fewest_rows), segment_rows);
+    int64_t piece_rows = easy_segments > 0 ? MIN_OF(easy_segments, PLANNED_OUTPUTS) * segment_rows
+                                           : divide_up(row_count, divide_up(row_count, most_rows));
     for (int64_t skipped = 0; skipped < row_count; skipped += piece_rows)
         *LIST_PUSH(planner->pieces) =
             (struct piece){shard, shard + 1, skipped, MIN_OF(piece_rows, row_count - skipped)};
@@ -209,8 +248,7 @@ static bool plan_shard(struct planner *planner, uint32_t shard, struct weight we
     }
     if (row_count > INT32_MAX)
         return error_set(err, ERROR_LIMIT, "a partition has more rows than a segment can hold");
-    int64_t fixed_bytes = merger_fixed_bytes(planner->merger, planner->routing->routed_row_count);
-    if (!merger_check_memory(planner->merger, fixed_bytes + (int64_t)weight.least_bytes, "merging a partition", err))
+    if (!check_fits(planner, weight.least_bytes, "merging a partition", err))
         return error_hint(err, "raise embedded.memory, or ask for smaller partitions");
     add_whole_shard(planner, shard, weight.easy_bytes, outputs);
     return true;
@@ -219,9 +257,11 @@ static bool plan_shard(struct planner *planner, uint32_t shard, struct weight we
 bool piece_plan(const struct merger *merger, const struct routing *routing, struct piece_list *pieces,
                 struct error *err)
 {
-    struct planner planner = {
-        .merger = merger, .routing = routing, .pieces = pieces, .free_bytes = free_bytes(merger, routing)};
+    struct planner planner = {.merger = merger, .routing = routing, .pieces = pieces};
     struct weight *weights = weigh_shards(merger, routing);
+    for (size_t shard = 0; shard < routing->shard_count; shard++)
+        planner.read_bytes = MAX_OF(planner.read_bytes, weights[shard].read_bytes);
+    planner.free_bytes = room_beside_read(free_bytes(merger, routing), planner.read_bytes);
     bool ok = true;
     for (uint32_t shard = 0; ok && shard < routing->shard_count; shard++)
         ok = routing->shards[shard].row_count == 0 || plan_shard(&planner, shard, weights[shard], err);
