@@ -3,12 +3,11 @@
 #include "common/fault.h"
 #include "common/file.h"
 #include "common/text.h"
+#include "segment/file/file_list.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,12 +18,6 @@ enum {
     DEFLATE_LEVEL = 1, /* most of a segment is compressed already, and its `size` counts the unzipped files */
     FILE_MODE = 0100644,
 };
-
-bool archive_is_plain_name(const char *name)
-{
-    return *name != '\0' && strlen(name) <= NAME_MAX && strpbrk(name, "/\\") == NULL && !text_equal(name, ".") &&
-           !text_equal(name, "..");
-}
 
 /* A failure of the disk is not damage. */
 static bool fail_to_read(zip_error_t *cause, struct error *err)
@@ -56,7 +49,7 @@ static bool check_entries(zip_t *zip, zip_uint64_t count, int64_t max_bytes, str
         zip_stat_t entry;
         if (zip_stat_index(zip, i, 0, &entry) != 0)
             return fail_to_read(zip_get_error(zip), err);
-        if (!archive_is_plain_name(entry.name))
+        if (!file_name_is_plain(entry.name))
             return error_set(err, ERROR_CORRUPT, "it names the path \"%s\", which is no file in its own folder",
                              entry.name);
         if (zip_name_locate(zip, entry.name, 0) != (zip_int64_t)i)
@@ -159,33 +152,4 @@ bool archive_pack(const char *folder, const char *zip_path, struct error *err)
               pack_files(&files, zip_path, err);
     file_list_free(&files);
     return ok || error_wrap(err, "can't write %s", zip_path);
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-bool file_list_read(const char *folder, struct file_list *files, struct error *err)
-{
-    struct dirent **entries;
-    int count = scandir(folder, &entries, NULL, NULL);
-    if (count < 0)
-        return error_errno(err, "can't read the folder %s", folder);
-    for (int i = 0; i < count; i++) {
-        if (archive_is_plain_name(entries[i]->d_name))
-            *LIST_PUSH(files) = mem_printf("%s/%s", folder, entries[i]->d_name);
-        free(entries[i]);
-    }
-    free(entries);
-    mem_sort(files->items, files->count, sizeof *files->items, compare_paths);
-    return true;
-}
-
-void file_list_free(struct file_list *files)
-{
-    for (size_t i = 0; i < files->count; i++)
-        free(files->items[i]);
-    free(files->items);
-    *files = (struct file_list){0};
 }

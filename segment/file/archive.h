@@ -3,29 +3,14 @@
 
 #include "common/error.h"
 
-#include <stddef.h>
 #include <stdint.h>
 
 enum {
     ARCHIVE_MAX_FILES = 1024
 };
 
-/* Whether `name` names a file directly inside a folder, and so is safe to create there. */
-bool archive_is_plain_name(const char *name);
-
 /* Unpacks into `folder`, which exists and is empty. ERROR_LIMIT, before anything is written, if the files take more
  * than `max_bytes`. ERROR_CORRUPT for damage, a name that is not plain, or a file that outgrows its stated size. */
 bool archive_unpack(const char *zip_path, const char *folder, int64_t max_bytes, struct error *err);
 /* Packs the files of `folder`. Equal files give an equal zip. It is durable only after file_sync(). */
 bool archive_pack(const char *folder, const char *zip_path, struct error *err);
-
-/* The paths of the files in a segment's folder, sorted. */
-struct file_list {
-    char **items;
-    size_t count;
-    size_t capacity;
-};
-
-/* The caller frees `files`, even after a failure. */
-bool file_list_read(const char *folder, struct file_list *files, struct error *err);
-void file_list_free(struct file_list *files);

@@ -3,6 +3,8 @@
 
 #include "segment/file/slice.h"
 
+#include <math.h>
+
 #define TIME_COLUMN "__time"
 
 enum column_type {
@@ -47,6 +49,17 @@ union number {
     double as_double;
     uint64_t bits;
 };
+
+/* Keys that compare as Druid orders the numbers: -0.0 before 0.0, and every NaN equal and last. */
+static inline uint64_t number_order_key(enum column_type type, union number number)
+{
+    const uint64_t sign = UINT64_C(1) << 63;
+    if (type == COLUMN_LONG)
+        return number.bits ^ sign;
+    if (isnan(number.as_double))
+        return UINT64_MAX;
+    return (number.bits & sign) != 0 ? ~number.bits : number.bits | sign;
+}
 
 /* The distinct values of a string column, strictly ascending by slice_compare(). So null, if present, has id 0. */
 struct dictionary {

@@ -3,6 +3,7 @@ libtamp_a_SOURCES += \
 	segment/file/bitmap_concise.c segment/file/bitmap_roaring.c segment/file/blocks.c segment/file/blocks.h \
 	segment/file/bytes.h segment/file/codec.c segment/file/codec.h segment/file/column.c segment/file/column.h \
 	segment/file/cursor.c segment/file/cursor.h segment/file/front_coded.c segment/file/front_coded.h \
+	segment/file/file_list.c segment/file/file_list.h \
 	segment/file/id_array.c segment/file/id_array.h segment/file/index_spec.c segment/file/index_spec.h \
 	segment/file/indexed.c segment/file/indexed.h segment/file/limit.h segment/file/long_packing.c \
 	segment/file/long_packing.h segment/file/lzf_chunks.c segment/file/manifest.c segment/file/manifest.h \

@@ -2,29 +2,15 @@
 
 #include "segment/file/bytes.h"
 
-#include <math.h>
-
-#define SIGN_BIT (UINT64_C(1) << 63)
-#define JAVA_NAN_BITS UINT64_C(0x7FF8000000000000)
-
 enum {
     LAYOUT_VERSION = 0,
     FLAGS_SORTED_WITH_NULL = 3,
     VALUE_BYTES = 8,
 };
 
-/* Keys ascend as Java orders the numbers: -0.0 before 0.0, and every NaN equal and last. */
-static uint64_t key_of(enum column_type type, union number number)
-{
-    if (type == COLUMN_LONG)
-        return number.bits ^ SIGN_BIT;
-    uint64_t bits = isnan(number.as_double) ? JAVA_NAN_BITS : number.bits;
-    return bits & SIGN_BIT ? ~bits : bits ^ SIGN_BIT;
-}
-
 static uint64_t stored_key(struct slice stored, enum column_type type, size_t id)
 {
-    return key_of(type, (union number){.bits = load_le(stored.data + (id - 1) * VALUE_BYTES, VALUE_BYTES)});
+    return number_order_key(type, (union number){.bits = load_le(stored.data + (id - 1) * VALUE_BYTES, VALUE_BYTES)});
 }
 
 bool number_dictionary_parse(struct cursor *in, struct slice *stored, struct error *err)
@@ -48,7 +34,7 @@ bool number_dictionary_check(struct slice stored, enum column_type type, const u
     for (size_t row = 0; row < values->row_count; row++) {
         bool is_null = values->nulls != NULL && values->nulls[row];
         if (is_null != (ids[row] == 0) ||
-            (!is_null && stored_key(stored, type, ids[row]) != key_of(type, values->numbers[row])))
+            (!is_null && stored_key(stored, type, ids[row]) != number_order_key(type, values->numbers[row])))
             return error_set(err, ERROR_CORRUPT, "the id of row %zu names another value than the row holds", row);
     }
     return true;
@@ -92,7 +78,7 @@ uint32_t number_dictionary_write(enum column_type type, const struct column_valu
     for (uint32_t row = 0; row < values->row_count; row++) {
         ids[row] = 0;
         if (values->nulls == NULL || !values->nulls[row])
-            rows[count++] = (struct keyed_row){key_of(type, values->numbers[row]), row};
+            rows[count++] = (struct keyed_row){number_order_key(type, values->numbers[row]), row};
     }
     rows = sort_by_key(rows, count);
 

@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "segment/file/archive.h"
+#include "segment/file/file_list.h"
 #include "segment/file/manifest.h"
 #include "segment/file/part.h"
 #include "segment/file/writer.h"
@@ -121,7 +122,7 @@ static void read_files(const struct record *records, size_t count, bool is_zip)
     if (!file_make_folders(folder, &err))
         abort();
     for (size_t i = 0; i < count; i++) {
-        if (archive_is_plain_name(records[i].name))
+        if (file_name_is_plain(records[i].name))
             file_write(arena_printf(&arena, "%s/%s", folder, records[i].name), records[i].bytes.data,
                        records[i].bytes.size, &err);
     }

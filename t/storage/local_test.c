@@ -3,6 +3,7 @@
 #include "common/text.h"
 #include "compactor/embedded/storage/storage.h"
 #include "segment/file/archive.h"
+#include "segment/file/file_list.h"
 #include "t/support/test.h"
 
 #include <stdio.h>

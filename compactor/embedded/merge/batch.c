@@ -25,11 +25,10 @@ static uint32_t *find_shard_starts(const struct routing *routing, const struct p
 /* Orders the rows by shard, which leaves each shard as one run of ties. */
 static void order_by_shard(struct batch *batch, const struct piece *piece, const uint32_t *shard_starts)
 {
-    size_t row_count = batch->selection.row_count, shard_count = piece->end_shard - piece->first_shard;
+    size_t shard_count = piece->end_shard - piece->first_shard;
     struct row_order *order = &batch->order;
-    *order =
-        (struct row_order){mem_resize(NULL, row_count, sizeof *order->rows), mem_alloc(row_count + 1, 1), row_count};
-    for (size_t i = 0; i <= shard_count; i++)
+    *order = row_order_new(batch->selection.row_count);
+    for (size_t i = 0; i < shard_count; i++)
         order->starts[shard_starts[i]] = 1;
 
     uint32_t *places = mem_copy(shard_starts, shard_count, sizeof *places), number = 0;
@@ -65,15 +64,21 @@ static void group_rows(struct batch *batch)
         batch->leaders[group] = order->rows[batch->group_starts[group]];
 }
 
+/* How many rows the positions [start, end) of the order become. */
+static size_t count_written(const struct batch *batch, size_t start, size_t end)
+{
+    return batch->group_starts != NULL ? count_groups(&batch->order, start, end) : end - start;
+}
+
 static bool cut_outputs(struct batch *batch, const struct piece *piece, const uint32_t *shard_starts,
                         struct output_list *outputs, struct error *err)
 {
     const struct partition_rule *rule = &batch->merger->recipe.partitions;
-    size_t max_rows = rule->kind == PARTITIONING_DYNAMIC ? (size_t)rule->rows_per_segment : SIZE_MAX, at = 0;
+    size_t max_rows = rule->kind == PARTITIONING_DYNAMIC ? (size_t)rule->rows_per_segment : SIZE_MAX;
+    size_t at = 0;
     batch->first_output = outputs->count;
     for (uint32_t shard = piece->first_shard; shard < piece->end_shard; shard++, shard_starts++) {
-        size_t end = at + (batch->group_starts != NULL ? count_groups(&batch->order, shard_starts[0], shard_starts[1])
-                                                       : shard_starts[1] - shard_starts[0]);
+        size_t end = at + count_written(batch, shard_starts[0], shard_starts[1]);
         while (at < end) {
             if (batch->output_count++ == PIECE_MAX_OUTPUTS)
                 return error_set(err, ERROR_LIMIT, "rollup would write more than %d segments for one time chunk",
@@ -123,8 +128,14 @@ static bool push_output(void *context, struct pool_item *item, struct error *err
 bool batch_push(struct batch *batch, struct error *err)
 {
     struct merger *merger = batch->merger;
-    const struct pool_stage stage = {push_output, false, &merger->stats[MERGE_STAGE_PUSH]};
-    if (!merger_run(merger, MERGE_STAGE_PUSH, &(struct pipeline){&stage, 1, batch, batch->output_count, 0, NULL}, err))
+    const struct pool_stage stage = {.run = push_output, .stats = &merger->stats[MERGE_STAGE_PUSH]};
+    struct pipeline pipeline = {
+        .stages = &stage,
+        .stage_count = 1,
+        .context = batch,
+        .item_count = batch->output_count,
+    };
+    if (!merger_run(merger, MERGE_STAGE_PUSH, &pipeline, err))
         return false;
     for (size_t i = 0; i < batch->output_count; i++) {
         merger->progress.bytes_out += batch->outputs[i].size_bytes;

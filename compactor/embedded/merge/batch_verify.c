@@ -2,8 +2,6 @@
  * merged or any row moved, so a fault in those steps or in the encoders shows as a difference. */
 #include "compactor/embedded/merge/batch.h"
 
-#include "compactor/embedded/merge/numeral.h"
-
 struct written {
     struct input segment;
     struct row_hashes *hashes;
@@ -62,8 +60,8 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
 {
     const struct verifying *verifying = context;
     const struct batch *batch = verifying->batch;
-    size_t number = batch->schedule.numbers[item->index / batch->output_count],
-           output = item->index % batch->output_count;
+    size_t number = batch->schedule.numbers[item->index / batch->output_count];
+    size_t output = item->index % batch->output_count;
     const struct output_column *column = recipe_column(&batch->merger->recipe, number);
     const struct input *segment = &verifying->written[output].segment;
 
@@ -87,12 +85,17 @@ static bool compare_checksums(const struct verifying *verifying, struct error *e
 {
     const struct batch *batch = verifying->batch;
     uint64_t checksum = 0;
-    for (size_t i = 0; i < batch->output_count; i++)
-        checksum +=
-            row_hashes_sum(verifying->written[i].hashes,
-                           batch->group_starts != NULL ? batch->group_starts + batch->outputs[i].first_row : NULL);
+    for (size_t i = 0; i < batch->output_count; i++) {
+        const uint32_t *groups = batch->group_starts != NULL ? batch->group_starts + batch->outputs[i].first_row : NULL;
+        checksum += row_hashes_sum(verifying->written[i].hashes, groups);
+    }
     return checksum == batch->checksum ||
            error_set(err, ERROR_FAILED, "the checksum of the written rows differs from that of the rows read");
+}
+
+static bool totals_equal(enum column_type type, struct metric_total a, struct metric_total b)
+{
+    return a.has_value == b.has_value && number_order_key(type, a.value) == number_order_key(type, b.value);
 }
 
 static bool compare_totals(const struct verifying *verifying, struct error *err)
@@ -101,11 +104,10 @@ static bool compare_totals(const struct verifying *verifying, struct error *err)
     const struct recipe *recipe = &batch->merger->recipe;
     for (size_t number = recipe->keys.count; number < recipe_column_count(recipe); number++) {
         const struct output_column *column = recipe_column(recipe, number);
-        struct metric_total total = {0}, expected = batch->totals[number];
+        struct metric_total total = {0};
         for (size_t i = 0; i < batch->output_count; i++)
             metric_total_join(&column->aggregator, &total, verifying->totals[number * batch->output_count + i]);
-        if (total.has_value != expected.has_value || numeral_order_key(column->schema.type, total.value) !=
-                                                         numeral_order_key(column->schema.type, expected.value))
+        if (!totals_equal(column->schema.type, total, batch->totals[number]))
             return error_set(err, ERROR_FAILED, "the total of metric \"%s\" differs from that of the rows read",
                              column->schema.name);
     }
@@ -124,8 +126,14 @@ bool batch_verify(const struct batch *batch, struct error *err)
     for (size_t i = 0; ok && i < batch->output_count; i++)
         ok = open_written(batch, &batch->outputs[i], &verifying.written[i], err);
 
-    const struct pool_stage stage = {read_back, false, &merger->stats[MERGE_STAGE_VERIFY]};
-    struct pipeline pipeline = {&stage, 1, &verifying, item_count, batch->schedule.window, NULL};
+    const struct pool_stage stage = {.run = read_back, .stats = &merger->stats[MERGE_STAGE_VERIFY]};
+    struct pipeline pipeline = {
+        .stages = &stage,
+        .stage_count = 1,
+        .context = &verifying,
+        .item_count = item_count,
+        .window = batch->schedule.window,
+    };
     ok = ok && merger_run(merger, MERGE_STAGE_VERIFY, &pipeline, err) && compare_checksums(&verifying, err) &&
          compare_totals(&verifying, err);
     for (size_t i = 0; i < batch->output_count; i++) {

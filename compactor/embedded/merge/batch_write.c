@@ -159,14 +159,19 @@ bool batch_write(struct batch *batch, struct error *err)
         ok = writing.writers[i] != NULL;
     }
     const struct pool_stage stages[] = {
-        {decode_column, false, &merger->stats[MERGE_STAGE_DECODE]},
-        {merge_column, false, &merger->stats[MERGE_STAGE_MERGE]},
-        {encode_column, false, &merger->stats[MERGE_STAGE_ENCODE]},
-        {write_column, true, &merger->stats[MERGE_STAGE_WRITE]},
+        {.run = decode_column, .stats = &merger->stats[MERGE_STAGE_DECODE]},
+        {.run = merge_column, .stats = &merger->stats[MERGE_STAGE_MERGE]},
+        {.run = encode_column, .stats = &merger->stats[MERGE_STAGE_ENCODE]},
+        {.run = write_column, .ordered = true, .stats = &merger->stats[MERGE_STAGE_WRITE]},
     };
     struct pipeline pipeline = {
-        stages,        COUNT_OF(stages), &writing, recipe_column_count(&merger->recipe), batch->schedule.window,
-        discard_flight};
+        .stages = stages,
+        .stage_count = COUNT_OF(stages),
+        .context = &writing,
+        .item_count = recipe_column_count(&merger->recipe),
+        .window = batch->schedule.window,
+        .discard = discard_flight,
+    };
     ok = ok && merger_run(merger, MERGE_STAGE_ENCODE, &pipeline, err) && finish_outputs(&writing, err);
 
     batch->checksum = row_hashes_sum(writing.hashes, NULL);

@@ -3,7 +3,6 @@
 #include "common/map.h"
 #include "common/memory.h"
 #include "compactor/embedded/merge/murmur.h"
-#include "compactor/embedded/merge/numeral.h"
 
 #include <pthread.h>
 
@@ -66,7 +65,7 @@ static void add_rows(const struct vector *vector, const uint64_t *by_id, uint64_
         for (size_t i = 0; i < count; i++)
             sums[i] += vector_is_null(vector, first + i)
                            ? HASH_OF_NULL
-                           : murmur_mix(numeral_order_key(vector->type, values->numbers[first + i]) + seed);
+                           : murmur_mix(number_order_key(vector->type, values->numbers[first + i]) + seed);
     } else if (values->offsets != NULL) {
         for (size_t i = 0; i < count; i++)
             sums[i] += hash_list(vector_list(vector, first + i), by_id, seed);

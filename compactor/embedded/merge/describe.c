@@ -44,13 +44,11 @@ cJSON *describe_metadata(const struct recipe *recipe)
 
 static cJSON *describe_dimensions(const struct recipe *recipe)
 {
-    static const char *const types[] = {
-        [COLUMN_STRING] = "string", [COLUMN_LONG] = "long", [COLUMN_FLOAT] = "float", [COLUMN_DOUBLE] = "double"};
     cJSON *spec = cJSON_CreateObject(), *dimensions = json_set(spec, "dimensions", cJSON_CreateArray());
     for (size_t i = recipe->lists_time ? 0 : 1; i < recipe->keys.count; i++) {
         const struct output_column *key = &recipe->keys.items[i];
         cJSON *dimension = add_object(dimensions);
-        json_set_string(dimension, "type", key->schema.is_auto ? "auto" : types[key->schema.type]);
+        json_set_string(dimension, "type", dimension_type_name(&key->schema));
         json_set_string(dimension, "name", key->schema.name);
         if (key->schema.is_cast)
             json_set_string(dimension, "castToType", column_type_name(&key->schema));
@@ -140,28 +138,42 @@ static cJSON *describe_boundary(const struct partition_rule *rule, const struct 
     return tuple;
 }
 
+static cJSON *describe_range(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+{
+    cJSON *spec = new_typed(rule->dimension_count == 1 ? "single" : "range");
+    if (rule->dimension_count == 1)
+        json_set_string(spec, "dimension", rule->dimensions[0]);
+    else
+        json_set(spec, "dimensions", json_copy(json_get(rule->json, "partitionDimensions")));
+    json_set(spec, "start", describe_boundary(rule, chunk, shard));
+    json_set(spec, "end", describe_boundary(rule, chunk, shard + 1));
+    return spec;
+}
+
+static cJSON *describe_bucket(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+{
+    cJSON *spec = new_typed("hashed");
+    json_set_int64(spec, "bucketId", shard);
+    json_set_int64(spec, "numBuckets", chunk->shard_count);
+    json_set(spec, "partitionDimensions", json_copy(json_get(rule->json, "partitionDimensions")));
+    json_set(spec, "partitionFunction", json_copy(json_get(rule->json, "partitionFunction")));
+    return spec;
+}
+
 /* `shard` counts within the chunk, as does `partition`, which skips the empty shards. */
 static cJSON *describe_shard(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard,
                              size_t partition, size_t partition_count)
 {
-    bool is_range = rule->kind == PARTITIONING_RANGE, is_single = rule->dimension_count == 1;
-    cJSON *spec = new_typed(is_range ? (is_single ? "single" : "range")
-                                     : (rule->kind == PARTITIONING_HASHED ? "hashed" : "numbered"));
-    if (is_range) {
-        json_set(spec, is_single ? "dimension" : "dimensions",
-                 is_single ? json_new_string(rule->dimensions[0])
-                           : json_copy(json_get(rule->json, "partitionDimensions")));
-        json_set(spec, "start", describe_boundary(rule, chunk, shard));
-        json_set(spec, "end", describe_boundary(rule, chunk, shard + 1));
-    }
+    cJSON *spec;
+    if (rule->kind == PARTITIONING_RANGE)
+        spec = describe_range(rule, chunk, shard);
+    else if (rule->kind == PARTITIONING_HASHED)
+        spec = describe_bucket(rule, chunk, shard);
+    else
+        spec = new_typed("numbered");
     json_set_int64(spec, "partitionNum", (int64_t)partition);
-    json_set_int64(spec, is_range ? "numCorePartitions" : "partitions", (int64_t)partition_count);
-    if (rule->kind == PARTITIONING_HASHED) {
-        json_set_int64(spec, "bucketId", shard);
-        json_set_int64(spec, "numBuckets", chunk->shard_count);
-        json_set(spec, "partitionDimensions", json_copy(json_get(rule->json, "partitionDimensions")));
-        json_set(spec, "partitionFunction", json_copy(json_get(rule->json, "partitionFunction")));
-    }
+    json_set_int64(spec, rule->kind == PARTITIONING_RANGE ? "numCorePartitions" : "partitions",
+                   (int64_t)partition_count);
     return spec;
 }
 

@@ -1,9 +1,17 @@
 #include "compactor/embedded/merge/hyper_unique.h"
 
 #include "compactor/embedded/merge/murmur.h"
+#include "segment/file/bytes.h"
 
+/* The header is a version, and then these. Pairs of registers follow: all of them, or sparse entries of a position
+ * and a pair. */
 enum {
+    OFFSET_AT = 1,
+    FILLED_AT = 2,
+    OVERFLOW_VALUE_AT = 4,
+    OVERFLOW_REGISTER_AT = 5,
     HEADER_BYTES = 7,
+
     PAIR_COUNT = HYPER_UNIQUE_REGISTERS / 2, /* a stored byte holds two registers */
     DENSE_BYTES = HEADER_BYTES + PAIR_COUNT,
     DENSE_FROM_FILLED = 128,
@@ -47,11 +55,10 @@ static void observe(struct hyper_unique *sketch, uint16_t number, uint8_t value)
 {
     if (value <= sketch->offset + MAX_REGISTER) {
         observe_small(sketch, number, value);
-    } else if (value > sketch->overflow_value) {
-        if (sketch->overflow_value <= sketch->offset + MAX_REGISTER)
-            observe_small(sketch, sketch->overflow_register, sketch->overflow_value);
-        sketch->overflow_value = value;
-        sketch->overflow_register = number;
+    } else if (value > sketch->overflow.value) {
+        if (sketch->overflow.value <= sketch->offset + MAX_REGISTER)
+            observe_small(sketch, sketch->overflow.number, sketch->overflow.value);
+        sketch->overflow = (struct hyper_unique_overflow){value, number};
     }
 }
 
@@ -62,11 +69,6 @@ void hyper_unique_add(struct hyper_unique *sketch, struct slice text)
     observe(sketch, number, (uint8_t)(hash.low == 0 ? 64 : __builtin_ctzll(hash.low) + 1));
 }
 
-static uint16_t read_u16(const uint8_t *bytes)
-{
-    return (uint16_t)(bytes[0] << 8 | bytes[1]);
-}
-
 static void raise_pair(struct hyper_unique *sketch, size_t pair, uint8_t both, int lower_by)
 {
     raise_register(sketch, 2 * pair, (both >> 4) - lower_by);
@@ -75,7 +77,7 @@ static void raise_pair(struct hyper_unique *sketch, size_t pair, uint8_t both, i
 
 static void fold_registers(struct hyper_unique *sketch, struct slice cell)
 {
-    int lower_by = sketch->offset - cell.data[1];
+    int lower_by = sketch->offset - cell.data[OFFSET_AT];
     if (cell.size == DENSE_BYTES) {
         for (size_t pair = 0; pair < PAIR_COUNT; pair++)
             raise_pair(sketch, pair, cell.data[HEADER_BYTES + pair], lower_by);
@@ -83,7 +85,7 @@ static void fold_registers(struct hyper_unique *sketch, struct slice cell)
     }
     for (size_t at = HEADER_BYTES; at < cell.size; at += SPARSE_ENTRY_BYTES)
         if (cell.data[at + 2] != 0)
-            raise_pair(sketch, read_u16(cell.data + at) - (size_t)HEADER_BYTES, cell.data[at + 2], lower_by);
+            raise_pair(sketch, load_be(cell.data + at, 2) - HEADER_BYTES, cell.data[at + 2], lower_by);
 }
 
 bool hyper_unique_check(struct slice cell, struct error *err)
@@ -93,9 +95,10 @@ bool hyper_unique_check(struct slice cell, struct error *err)
     if (cell.size % SPARSE_ENTRY_BYTES == 0 || cell.size == VERSION_0_DENSE_BYTES)
         return error_set(err, ERROR_UNSUPPORTED, "it holds a hyperUnique of version 0");
     bool is_sparse = cell.size >= HEADER_BYTES && (cell.size - HEADER_BYTES) % SPARSE_ENTRY_BYTES == 0;
-    bool ok = (is_sparse || cell.size == DENSE_BYTES) && read_u16(cell.data + 5) < HYPER_UNIQUE_REGISTERS;
+    bool ok = (is_sparse || cell.size == DENSE_BYTES) &&
+              load_be(cell.data + OVERFLOW_REGISTER_AT, 2) < HYPER_UNIQUE_REGISTERS;
     for (size_t at = HEADER_BYTES; ok && is_sparse && at < cell.size; at += SPARSE_ENTRY_BYTES) {
-        uint16_t position = read_u16(cell.data + at);
+        uint64_t position = load_be(cell.data + at, 2);
         ok = cell.data[at + 2] == 0 || (position >= HEADER_BYTES && position < DENSE_BYTES);
     }
     return ok || error_set(err, ERROR_CORRUPT, "a hyperUnique of %zu bytes is damaged", cell.size);
@@ -106,37 +109,32 @@ void hyper_unique_fold(struct hyper_unique *sketch, struct slice cell)
     if (cell.size == 0)
         return;
     /* The side with the larger offset keeps its overflow slot, and the other's is observed afresh. */
-    uint8_t value = cell.data[4];
-    uint16_t number = read_u16(cell.data + 5);
-    if (cell.data[1] > sketch->offset) {
-        raise_offset(sketch, cell.data[1]);
-        value = sketch->overflow_value;
-        number = sketch->overflow_register;
-        sketch->overflow_value = cell.data[4];
-        sketch->overflow_register = read_u16(cell.data + 5);
+    struct hyper_unique_overflow other = {cell.data[OVERFLOW_VALUE_AT],
+                                          (uint16_t)load_be(cell.data + OVERFLOW_REGISTER_AT, 2)};
+    if (cell.data[OFFSET_AT] > sketch->offset) {
+        struct hyper_unique_overflow kept = other;
+        other = sketch->overflow;
+        sketch->overflow = kept;
+        raise_offset(sketch, cell.data[OFFSET_AT]);
     }
     fold_registers(sketch, cell);
     raise_offset_if_full(sketch);
-    observe(sketch, number, value);
-}
-
-static uint8_t *write_u16(uint8_t *at, size_t value)
-{
-    at[0] = (uint8_t)(value >> 8);
-    at[1] = (uint8_t)value;
-    return at + 2;
+    observe(sketch, other.number, other.value);
 }
 
 void hyper_unique_pack(const struct hyper_unique *sketch, struct buffer *out)
 {
     bool is_dense = sketch->filled >= DENSE_FROM_FILLED;
-    uint8_t bytes[DENSE_BYTES] = {1, sketch->offset, [4] = sketch->overflow_value};
-    write_u16(bytes + 2, sketch->filled);
-    uint8_t *at = write_u16(bytes + 5, sketch->overflow_register);
+    uint8_t bytes[DENSE_BYTES] = {1, [OFFSET_AT] = sketch->offset, [OVERFLOW_VALUE_AT] = sketch->overflow.value};
+    store_be(bytes + FILLED_AT, sketch->filled, 2);
+    store_be(bytes + OVERFLOW_REGISTER_AT, sketch->overflow.number, 2);
+    uint8_t *at = bytes + HEADER_BYTES;
     for (size_t pair = 0; pair < PAIR_COUNT; pair++) {
         uint8_t both = (uint8_t)(sketch->registers[2 * pair] << 4 | sketch->registers[2 * pair + 1]);
-        if (!is_dense && both != 0)
-            at = write_u16(at, HEADER_BYTES + pair);
+        if (!is_dense && both != 0) {
+            store_be(at, HEADER_BYTES + pair, 2);
+            at += 2;
+        }
         if (is_dense || both != 0)
             *at++ = both;
     }

@@ -9,13 +9,18 @@ enum {
     HYPER_UNIQUE_REGISTERS = 2048
 };
 
+/* The one value that is too large for its register. */
+struct hyper_unique_overflow {
+    uint8_t value;
+    uint16_t number; /* of the register */
+};
+
 /* A zeroed one is empty. */
 struct hyper_unique {
     uint8_t registers[HYPER_UNIQUE_REGISTERS]; /* each 0 to 15, counted from `offset` */
     unsigned filled;                           /* registers above 0 */
     uint8_t offset;
-    uint8_t overflow_value; /* the one value too large for its register */
-    uint16_t overflow_register;
+    struct hyper_unique_overflow overflow;
 };
 
 /* Counts a string, which is not null. */

@@ -9,10 +9,6 @@ bool input_read(const struct input *input, const char *name, struct row_span spa
         return true;
     }
     *vector = (struct vector){.type = column->schema.type, .complex_type = column->schema.complex_type};
-    if (column->unsupported != NULL) {
-        error_fill(err, ERROR_UNSUPPORTED, "%s", column->unsupported);
-        return input_blame(input, name, err);
-    }
     if ((vector->type == COLUMN_STRING && !segment_read_dictionary(input->reader, column, &vector->dictionary, err)) ||
         !segment_read_rows(input->reader, column, span.first, span.count, &vector->values, err))
         return error_wrap(err, "segment %s", input->id);

@@ -14,10 +14,11 @@ libtamp_a_SOURCES += common/pool.c common/pool.h \
 	compactor/embedded/merge/numeral.c compactor/embedded/merge/numeral.h \
 	compactor/embedded/merge/order.c compactor/embedded/merge/order.h \
 	compactor/embedded/merge/partition.c compactor/embedded/merge/partition.h \
-	compactor/embedded/merge/partition_hash.c \
+	compactor/embedded/merge/partition_hash.c compactor/embedded/merge/partition_range.c \
 	compactor/embedded/merge/piece.c compactor/embedded/merge/piece.h \
 	compactor/embedded/merge/predicate.c compactor/embedded/merge/predicate.h \
 	compactor/embedded/merge/project.c compactor/embedded/merge/project.h \
+	compactor/embedded/merge/range_keys.c compactor/embedded/merge/range_keys.h \
 	compactor/embedded/merge/recipe.c compactor/embedded/merge/recipe.h \
 	compactor/embedded/merge/recipe_infer.c \
 	compactor/embedded/merge/routing.c compactor/embedded/merge/routing.h \

@@ -2,7 +2,6 @@
 
 #include "common/time/instant.h"
 #include "compactor/embedded/merge/hyper_unique.h"
-#include "compactor/embedded/merge/numeral.h"
 #include "segment/file/pair.h"
 
 /* Collects cells in one buffer. Until the end, a cell holds only its size, and any address if it is not null. */
@@ -200,7 +199,7 @@ static union number combine_two(const struct aggregator_type *type, union number
     }
     if (type->value_type != COLUMN_LONG && (isnan(a.as_double) || isnan(b.as_double)))
         return (union number){.as_double = NAN};
-    bool a_is_less = numeral_order_key(type->value_type, a) < numeral_order_key(type->value_type, b);
+    bool a_is_less = number_order_key(type->value_type, a) < number_order_key(type->value_type, b);
     return a_is_less == (type->aggregation == AGGREGATE_MIN) ? a : b;
 }
 

@@ -1,4 +1,4 @@
-/* numeral.h: numbers as Java reads, prints and orders them. Where Java's releases or Druid's parsers might disagree,
+/* numeral.h: numbers as Java reads and prints them. Where Java's releases or Druid's parsers might disagree,
  * these functions say so, and the merge declines. */
 #pragma once
 
@@ -31,14 +31,3 @@ struct numeral_text {
 
 /* Java's text for a long, float or double: "42", "1.0E10", "NaN". False if it depends on the release of Java. */
 bool numeral_format(enum column_type type, union number number, struct numeral_text *out);
-
-/* Keys that compare as Druid orders the numbers: -0.0 before 0.0, and every NaN equal and last. */
-static inline uint64_t numeral_order_key(enum column_type type, union number number)
-{
-    const uint64_t sign = UINT64_C(1) << 63;
-    if (type == COLUMN_LONG)
-        return number.bits ^ sign;
-    if (isnan(number.as_double))
-        return UINT64_MAX;
-    return (number.bits & sign) != 0 ? ~number.bits : number.bits | sign;
-}

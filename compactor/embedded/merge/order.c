@@ -1,12 +1,10 @@
 #include "compactor/embedded/merge/order.h"
 
-#include "compactor/embedded/merge/numeral.h"
-
 enum {
     INSERTION_SORT_MAX = 48,
     DIGIT_BITS = 8,
     DIGIT_VALUES = 1 << DIGIT_BITS,
-    ROUND_GROWTH = 4,
+    ROUND_GROWTH = 4, /* rounds take 1, 4, 16, ... keys: few are read in vain, yet the threads have work */
 };
 
 /* Below, an entry is a 32-bit key above a row's number. Rows come ascending, so sorting entries is a stable sort. */
@@ -88,13 +86,13 @@ static void refine_by_numbers(struct row_order *order, const struct vector *vect
     }
     uint64_t least = UINT64_MAX, greatest = 0;
     for (size_t row = 0; row < values->row_count; row++) {
-        uint64_t key = numeral_order_key(vector->type, values->numbers[row]);
+        uint64_t key = number_order_key(vector->type, values->numbers[row]);
         least = MIN_OF(least, key);
         greatest = MAX_OF(greatest, key);
     }
     for (int shift = greatest - least > UINT32_MAX ? 32 : 0; shift >= 0; shift -= 32) {
         for (size_t row = 0; row < values->row_count; row++)
-            keys[row] = (uint32_t)((numeral_order_key(vector->type, values->numbers[row]) - least) >> shift);
+            keys[row] = (uint32_t)((number_order_key(vector->type, values->numbers[row]) - least) >> shift);
         refine_by_keys(order, keys);
     }
     free(keys);
@@ -165,9 +163,16 @@ static bool apply_key(void *context, struct pool_item *item, struct error *err)
 static bool run_round(struct round round, struct error *err)
 {
     struct stage_stats *stats = round.merger->stats;
-    const struct pool_stage stages[] = {{load_key, false, &stats[MERGE_STAGE_DECODE]},
-                                        {apply_key, true, &stats[MERGE_STAGE_MERGE]}};
-    struct pipeline pipeline = {stages, COUNT_OF(stages), &round, round.key_count, round.window, discard_key};
+    const struct pool_stage stages[] = {{.run = load_key, .stats = &stats[MERGE_STAGE_DECODE]},
+                                        {.run = apply_key, .ordered = true, .stats = &stats[MERGE_STAGE_MERGE]}};
+    struct pipeline pipeline = {
+        .stages = stages,
+        .stage_count = COUNT_OF(stages),
+        .context = &round,
+        .item_count = round.key_count,
+        .window = round.window,
+        .discard = discard_key,
+    };
     return merger_run(round.merger, MERGE_STAGE_MERGE, &pipeline, err);
 }
 
@@ -176,43 +181,63 @@ static bool is_tied(const struct row_order *order, size_t at)
     return order->starts[at] == 0 || order->starts[at + 1] == 0;
 }
 
-/* Runs the round on the tied rows alone, renumbered as a selection of their own. */
-static bool run_round_on_ties(struct round round, size_t tied_count, struct error *err)
+/* The tied rows alone, renumbered as a selection of their own. */
+struct ties {
+    struct selection selection;
+    struct row_order order;
+    uint32_t *old_rows; /* by new row: its number in the whole selection */
+    uint32_t *places;   /* by position: that in the whole order */
+};
+
+static struct ties ties_extract(const struct row_order *order, const struct selection *selection, size_t tied_count)
 {
-    struct row_order *order = round.order;
     uint8_t *chosen = mem_alloc(order->count, sizeof *chosen);
     for (size_t at = 0; at < order->count; at++)
         if (is_tied(order, at))
             chosen[order->rows[at]] = 1;
-    struct selection selection = selection_narrow(round.selection, chosen);
-    uint32_t *old_rows = mem_alloc(tied_count, sizeof *old_rows), *places = mem_alloc(tied_count, sizeof *places);
+    struct ties ties = {
+        .selection = selection_narrow(selection, chosen),
+        .order = row_order_new(tied_count),
+        .old_rows = mem_alloc(tied_count, sizeof *ties.old_rows),
+        .places = mem_alloc(tied_count, sizeof *ties.places),
+    };
     for (uint32_t row = 0, count = 0; row < order->count; row++)
         if (chosen[row] != 0)
-            old_rows[count++] = row;
+            ties.old_rows[count++] = row;
     free(chosen);
 
-    struct row_order ties = {mem_alloc(tied_count, sizeof *ties.rows), mem_alloc(tied_count + 1, 1), 0};
-    for (uint32_t at = 0; at < order->count; at++) {
+    for (uint32_t at = 0, count = 0; at < order->count; at++) {
         if (!is_tied(order, at))
             continue;
-        const uint32_t *found = bsearch(&order->rows[at], old_rows, tied_count, sizeof *old_rows, id_compare);
-        places[ties.count] = at;
-        ties.starts[ties.count] = order->starts[at];
-        ties.rows[ties.count++] = (uint32_t)(found - old_rows);
+        const uint32_t *found = bsearch(&order->rows[at], ties.old_rows, tied_count, sizeof *found, id_compare);
+        ties.places[count] = at;
+        ties.order.starts[count] = order->starts[at];
+        ties.order.rows[count++] = (uint32_t)(found - ties.old_rows);
     }
-    ties.starts[ties.count] = 1;
+    return ties;
+}
 
-    round.selection = &selection;
-    round.order = &ties;
-    bool ok = run_round(round, err);
-    for (size_t i = 0; i < ties.count; i++) {
-        order->rows[places[i]] = old_rows[ties.rows[i]];
-        order->starts[places[i]] = ties.starts[i];
+/* Frees the ties. */
+static void ties_put_back(struct ties *ties, struct row_order *order)
+{
+    for (size_t i = 0; i < ties->order.count; i++) {
+        order->rows[ties->places[i]] = ties->old_rows[ties->order.rows[i]];
+        order->starts[ties->places[i]] = ties->order.starts[i];
     }
-    row_order_free(&ties);
-    selection_free(&selection);
-    free(places);
-    free(old_rows);
+    selection_free(&ties->selection);
+    row_order_free(&ties->order);
+    free(ties->old_rows);
+    free(ties->places);
+}
+
+static bool run_round_on_ties(struct round round, size_t tied_count, struct error *err)
+{
+    struct row_order *whole = round.order;
+    struct ties ties = ties_extract(whole, round.selection, tied_count);
+    round.selection = &ties.selection;
+    round.order = &ties.order;
+    bool ok = run_round(round, err);
+    ties_put_back(&ties, whole);
     return ok;
 }
 
@@ -220,7 +245,12 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
                     struct error *err)
 {
     /* A loaded key is far larger than an encoded column, so none may wait beyond those that threads are at. */
-    struct round round = {merger, selection, order, 0, 0, MIN_OF(window, pool_threads(merger->pool))};
+    struct round round = {
+        .merger = merger,
+        .selection = selection,
+        .order = order,
+        .window = MIN_OF(window, pool_threads(merger->pool)),
+    };
     size_t key_count = merger->recipe.keys.count;
     for (size_t size = 1; round.first_key < key_count; round.first_key += size, size *= ROUND_GROWTH) {
         size_t tied_count = 0;
@@ -233,6 +263,17 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
             return false;
     }
     return true;
+}
+
+struct row_order row_order_new(size_t count)
+{
+    struct row_order order = {
+        .rows = mem_resize(NULL, count, sizeof *order.rows),
+        .starts = mem_alloc(count + 1, sizeof *order.starts),
+        .count = count,
+    };
+    order.starts[0] = order.starts[count] = 1;
+    return order;
 }
 
 void row_order_free(struct row_order *order)

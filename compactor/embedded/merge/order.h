@@ -11,6 +11,8 @@ struct row_order {
     size_t count;
 };
 
+/* One run of ties, whose `rows` the caller fills. */
+struct row_order row_order_new(size_t count);
 /* Sorts each run of ties that `order` comes with. Afterwards, the rows still tied are equal in every key. At most
  * `window` columns are in memory at once. */
 bool row_order_sort(struct row_order *order, struct merger *merger, const struct selection *selection, size_t window,

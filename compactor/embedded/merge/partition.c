@@ -6,6 +6,7 @@
 #include "compactor/embedded/merge/checksum.h"
 #include "compactor/embedded/merge/murmur.h"
 #include "compactor/embedded/merge/project.h"
+#include "compactor/embedded/merge/range_keys.h"
 
 #include <math.h>
 
@@ -17,88 +18,6 @@ enum {
 
 /* A sample misjudges a shard's size by a few percent, which must not take it past maxRowsPerSegment. */
 #define SAMPLING_MARGIN 0.9
-
-/* The partition dimensions of an input, as strings. */
-struct range_keys {
-    struct vector *columns;
-    size_t count;
-};
-
-static bool range_keys_read(struct range_keys *keys, const struct partition_rule *rule, const struct input *input,
-                            struct error *err)
-{
-    *keys = (struct range_keys){mem_alloc(rule->dimension_count, sizeof *keys->columns), 0};
-    while (rule->kind == PARTITIONING_RANGE && keys->count < rule->dimension_count) {
-        const char *name = rule->dimensions[keys->count];
-        struct vector *column = &keys->columns[keys->count++];
-        if (!input_read(input, name, input_all_rows(input), column, err))
-            return false;
-        if (!vector_convert(column, COLUMN_STRING, CONVERT_AS_DIMENSION, err))
-            return input_blame(input, name, err);
-    }
-    return true;
-}
-
-static void range_keys_free(struct range_keys *keys, const struct partition_rule *rule, const struct input *input)
-{
-    for (size_t i = 0; i < keys->count; i++) {
-        vector_free(&keys->columns[i]);
-        input_release(input, rule->dimensions[i]);
-    }
-    free(keys->columns);
-}
-
-static bool range_keys_get(const struct range_keys *keys, const struct partition_rule *rule, const struct input *input,
-                           size_t row, struct slice *key, struct error *err)
-{
-    for (size_t i = 0; i < keys->count; i++) {
-        struct id_list list = vector_list(&keys->columns[i], row);
-        if (list.count > 1) {
-            error_fill(err, ERROR_FAILED, "segment %s: cannot partition by range on the multi-value dimension \"%s\"",
-                       input->id, rule->dimensions[i]);
-            return error_hint(err, "take it out of partitionDimensions, or use hashed partitioning");
-        }
-        key[i] = keys->columns[i].dictionary.values[list.ids[0]];
-    }
-    return true;
-}
-
-static int compare_tuples(const struct slice *a, const struct slice *b, size_t count)
-{
-    int order = 0;
-    for (size_t i = 0; order == 0 && i < count; i++)
-        order = slice_compare(a[i], b[i]);
-    return order;
-}
-
-static uint32_t shard_of_key(const struct target_chunk *chunk, const struct slice *key, size_t key_size)
-{
-    uint32_t low = 0, high = chunk->shard_count - 1;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (compare_tuples(key, &chunk->boundaries[middle * key_size], key_size) < 0)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return chunk->first_shard + low;
-}
-
-bool partition_by_range(const struct routing *routing, const struct recipe *recipe, const struct input *input,
-                        uint32_t *routes, struct error *err)
-{
-    const struct partition_rule *rule = &recipe->partitions;
-    struct slice *key = mem_alloc(rule->dimension_count, sizeof *key);
-    struct range_keys keys;
-    bool ok = range_keys_read(&keys, rule, input, err);
-    for (size_t row = 0; ok && row < input->row_count; row++) {
-        if (routes[row] != ROUTE_NOWHERE && (ok = range_keys_get(&keys, rule, input, row, key, err)))
-            routes[row] = shard_of_key(&routing->chunks.items[routes[row]], key, keys.count);
-    }
-    range_keys_free(&keys, rule, input);
-    free(key);
-    return ok;
-}
 
 struct sample {
     uint32_t chunk;
@@ -114,14 +33,16 @@ struct sample_list {
     size_t capacity;
 };
 
+struct input_samples {
+    struct sample_list list;
+    struct arena keys;
+};
+
 struct sampling {
     struct routing *routing;
     const struct merger *merger;
     double *rates; /* for each chunk: the share of its rows to sample, or 0 if it is one shard anyway */
-    struct input_samples {
-        struct sample_list list;
-        struct arena keys;
-    } * by_input;
+    struct input_samples *by_input;
 };
 
 static int compare_samples(const void *left, const void *right)
@@ -129,7 +50,7 @@ static int compare_samples(const void *left, const void *right)
     const struct sample *a = left, *b = right;
     if (a->chunk != b->chunk)
         return a->chunk < b->chunk ? -1 : 1;
-    int order = compare_tuples(a->key, b->key, a->key_size);
+    int order = range_key_compare(a->key, b->key, a->key_size);
     return order != 0 ? order : (a->hash > b->hash) - (a->hash < b->hash);
 }
 
@@ -158,6 +79,12 @@ static bool hash_keys(const struct recipe *recipe, const struct input *input, st
     return ok;
 }
 
+/* From 0 up to 1. */
+static double fraction_of(uint64_t hash)
+{
+    return (double)(hash >> 11) * 0x1p-53;
+}
+
 static bool pick_rows(const struct sampling *sampling, size_t number, struct sample_list *list, struct error *err)
 {
     const struct recipe *recipe = &sampling->merger->recipe;
@@ -169,7 +96,7 @@ static bool pick_rows(const struct sampling *sampling, size_t number, struct sam
     for (uint32_t row = 0; ok && row < input->row_count; row++) {
         uint32_t chunk = routes_get(&sampling->routing->routes[number], row);
         uint64_t hash = by_value ? row_hashes_get(hashes, row) : murmur_mix((uint64_t)number << 32 | row);
-        if (chunk != ROUTE_NOWHERE && (double)(hash >> 11) * 0x1p-53 < sampling->rates[chunk])
+        if (chunk != ROUTE_NOWHERE && fraction_of(hash) < sampling->rates[chunk])
             *LIST_PUSH(list) = (struct sample){.chunk = chunk, .row = row, .hash = hash};
     }
     row_hashes_free(hashes);
@@ -199,12 +126,12 @@ static bool sample_input(void *context, struct pool_item *item, struct error *er
     for (size_t i = 0; ok && i < samples->list.count; i++) {
         struct sample *sample = &samples->list.items[i];
         struct slice *key = arena_alloc(&samples->keys, keys.count, sizeof *key);
-        ok = range_keys_get(&keys, rule, input, sample->row, key, err);
+        ok = range_keys_get(&keys, sample->row, key, err);
         copy_key(&samples->keys, key, keys.count, key);
         sample->key = key;
         sample->key_size = keys.count;
     }
-    range_keys_free(&keys, rule, input);
+    range_keys_free(&keys);
     return ok;
 }
 
@@ -216,7 +143,7 @@ static void choose_boundaries(struct routing *routing, struct target_chunk *chun
     double shards_left = chunk->shard_count;
     struct slice *boundaries = mem_alloc(count * key_size, sizeof *boundaries);
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && compare_tuples(samples[start].key, samples[end].key, key_size) == 0)
+        while (end < count && range_key_compare(samples[start].key, samples[end].key, key_size) == 0)
             end++;
         double share = (double)(count - shard_start) / shards_left;
         bool is_full = (double)(start + end) / 2 - (double)shard_start > share;
@@ -289,8 +216,14 @@ bool partition_plan(struct routing *routing, struct merger *merger, size_t windo
     struct sampling sampling = {routing, merger, mem_alloc(routing->chunks.count, sizeof *sampling.rates),
                                 mem_alloc(merger->input_count, sizeof *sampling.by_input)};
     int64_t expected = choose_rates(&sampling);
-    const struct pool_stage stage = {sample_input, false, &merger->stats[MERGE_STAGE_DECODE]};
-    struct pipeline pipeline = {&stage, 1, &sampling, expected > 0 ? merger->input_count : 0, window, NULL};
+    const struct pool_stage stage = {.run = sample_input, .stats = &merger->stats[MERGE_STAGE_DECODE]};
+    struct pipeline pipeline = {
+        .stages = &stage,
+        .stage_count = 1,
+        .context = &sampling,
+        .item_count = expected > 0 ? merger->input_count : 0,
+        .window = window,
+    };
     bool ok =
         merger_check_memory(merger, merger_fixed_bytes(merger, routing->routed_row_count) + expected * SAMPLE_BYTES,
                             "sampling the partition keys", err) &&

@@ -7,7 +7,7 @@
 #define NUMERIC_BITS (TYPE_BIT(COLUMN_LONG) | TYPE_BIT(COLUMN_FLOAT) | TYPE_BIT(COLUMN_DOUBLE))
 
 struct key_set {
-    uint64_t *keys; /* by numeral_order_key(), ascending */
+    uint64_t *keys; /* by number_order_key(), ascending */
     size_t count;
 };
 
@@ -51,7 +51,7 @@ static int compare_keys(const void *left, const void *right)
 
 static uint64_t key_of_double(double value)
 {
-    return numeral_order_key(COLUMN_DOUBLE, (union number){.as_double = value});
+    return number_order_key(COLUMN_DOUBLE, (union number){.as_double = value});
 }
 
 /* A string or a number as text, with the tree's stand-in for U+0000 undone. Null for null and for absence. */
@@ -72,23 +72,25 @@ static bool read_literal(const cJSON *json, struct arena *arena, struct slice *l
     return true;
 }
 
-/* The same for a filter with a matchValueType, which Druid casts the literal to. Only a cast that changes nothing is
- * supported. */
+static bool cast_keeps_literal(const char *type, const cJSON *json, struct slice literal)
+{
+    enum numeral_kind kind = numeral_parse(literal).kind;
+    if (text_equal(type, "STRING"))
+        return cJSON_IsString(json);
+    if (text_equal(type, "DOUBLE") || text_equal(type, "FLOAT"))
+        return kind != NUMERAL_NONE && kind != NUMERAL_UNSURE;
+    return text_equal(type, "LONG") && kind == NUMERAL_WHOLE;
+}
+
+/* As read_literal(), in a filter that may have a matchValueType, which Druid casts the literal to. */
 static bool read_typed_literal(const cJSON *filter, const cJSON *json, struct arena *arena, struct slice *literal,
                                struct error *err)
 {
     const char *type = json_get_string(filter, "matchValueType", NULL);
     if (!read_literal(json, arena, literal, err))
         return false;
-    if (type == NULL || literal->data == NULL)
-        return true;
-    enum numeral_kind kind = numeral_parse(*literal).kind;
-    bool is_float = text_equal(type, "DOUBLE") || text_equal(type, "FLOAT");
-    if (text_equal(type, "STRING") ? cJSON_IsString(json)
-        : is_float                 ? kind != NUMERAL_NONE && kind != NUMERAL_UNSURE
-                                   : text_equal(type, "LONG") && kind == NUMERAL_WHOLE)
-        return true;
-    return error_set(err, ERROR_UNSUPPORTED, "the value %s as a %s is not supported", json->valuestring, type);
+    return type == NULL || literal->data == NULL || cast_keeps_literal(type, json, *literal) ||
+           error_set(err, ERROR_UNSUPPORTED, "the value %s as a %s is not supported", json->valuestring, type);
 }
 
 static bool matches_strings(const cJSON *filter)
@@ -99,7 +101,7 @@ static bool matches_strings(const cJSON *filter)
 static void add_key(struct predicate *predicate, enum column_type type, union number number)
 {
     struct key_set *set = &predicate->numbers[type];
-    set->keys[set->count++] = numeral_order_key(type, number);
+    set->keys[set->count++] = number_order_key(type, number);
 }
 
 static void note_doubts(struct predicate *predicate, const struct numeral *numeral)
@@ -331,7 +333,7 @@ static bool holds_for_number(const struct predicate *predicate, enum column_type
     if (predicate->is_range)
         return is_within(predicate, compare_number(predicate, type, number, &predicate->lower.numeral),
                          compare_number(predicate, type, number, &predicate->upper.numeral));
-    uint64_t key = numeral_order_key(type, number);
+    uint64_t key = number_order_key(type, number);
     const struct key_set *set = &predicate->numbers[type];
     return bsearch(&key, set->keys, set->count, sizeof key, compare_keys) != NULL;
 }

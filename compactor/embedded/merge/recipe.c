@@ -10,6 +10,14 @@ enum {
 static const char *const list_handling_names[] = {
     [LISTS_SORTED_ARRAY] = "SORTED_ARRAY", [LISTS_SORTED_SET] = "SORTED_SET", [LISTS_ARRAY] = "ARRAY"};
 
+static const char *const dimension_type_names[] = {
+    [COLUMN_STRING] = "string", [COLUMN_LONG] = "long", [COLUMN_FLOAT] = "float", [COLUMN_DOUBLE] = "double"};
+
+const char *dimension_type_name(const struct column_schema *schema)
+{
+    return schema->is_auto ? "auto" : dimension_type_names[schema->type];
+}
+
 const char *list_handling_name(enum list_handling handling)
 {
     return list_handling_names[handling];
@@ -21,6 +29,12 @@ struct output_column *output_column_find(const struct output_column_list *list, 
         if (text_equal(list->items[i].schema.name, name))
             return &list->items[i];
     return NULL;
+}
+
+int output_column_compare(const void *left, const void *right)
+{
+    const struct output_column *a = left, *b = right;
+    return slice_compare(slice_of_text(a->schema.name), slice_of_text(b->schema.name));
 }
 
 /* Declines an object that sets any key but the known ones. Null, false and empty values set nothing. */
@@ -39,15 +53,13 @@ static bool check_known_keys(const cJSON *object, const char *const *known, size
 
 static bool read_dimension_type(const cJSON *json, struct column_schema *schema, struct error *err)
 {
-    static const char *const types[] = {
-        [COLUMN_STRING] = "string", [COLUMN_LONG] = "long", [COLUMN_FLOAT] = "float", [COLUMN_DOUBLE] = "double"};
     const char *name = json_get_string(json, "type", "string");
     schema->is_auto = text_equal(name, "auto");
     if (schema->is_auto) {
         schema->is_cast = json_get(json, "castToType") != NULL;
         name = json_get_string(json, "castToType", schema->is_cast ? "" : "string");
     }
-    int type = text_find(name, types, COUNT_OF(types));
+    int type = text_find(name, dimension_type_names, COUNT_OF(dimension_type_names));
     if (type < 0)
         return error_set(err, ERROR_UNSUPPORTED, "the type \"%s\" is not supported", name);
     schema->type = schema->is_auto && type == COLUMN_FLOAT ? COLUMN_DOUBLE : (enum column_type)type;
@@ -212,7 +224,6 @@ static bool read_range(struct recipe *recipe, const cJSON *spec, struct error *e
     rule->kind = PARTITIONING_RANGE;
     rule->rounds_up = target_rows == 0;
     rule->rows_per_segment = MIN_OF(rule->rounds_up ? max_rows : target_rows, INT32_MAX);
-
     rule->assumes_grouped = json_get_bool(spec, "assumeGrouped", false);
 
     set_positive_or_null(rule->json, "targetRowsPerSegment", target_rows);

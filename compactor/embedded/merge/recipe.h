@@ -15,6 +15,8 @@ enum list_handling {
 };
 
 const char *list_handling_name(enum list_handling handling);
+/* The `type` of a dimension in a dimensionsSpec. */
+const char *dimension_type_name(const struct column_schema *schema);
 
 /* __time, a dimension or a metric. */
 struct output_column {
@@ -32,9 +34,8 @@ struct output_column_list {
 struct partition_rule {
     enum partitioning kind;
     int64_t rows_per_segment; /* 0 with a fixed `bucket_count` */
-
-    bool rounds_up;       /* rows / rows_per_segment gives the count of segments: rounded up, or to the nearest */
-    int64_t bucket_count; /* hashed: numShards, or 0 */
+    bool rounds_up;           /* rows / rows_per_segment gives the count of segments: rounded up, or to the nearest */
+    int64_t bucket_count;     /* hashed: numShards, or 0 */
     bool assumes_grouped;
     const char **dimensions;
     size_t dimension_count;

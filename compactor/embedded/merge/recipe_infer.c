@@ -181,12 +181,6 @@ static bool offer_metrics(struct recipe *recipe, const struct input *input, stru
     return true;
 }
 
-int output_column_compare(const void *left, const void *right)
-{
-    const struct output_column *a = left, *b = right;
-    return slice_compare(slice_of_text(a->schema.name), slice_of_text(b->schema.name));
-}
-
 static bool infer_metrics(struct recipe *recipe, struct visit_order visits, struct error *err)
 {
     for (size_t i = 0; i < visits.count; i++)

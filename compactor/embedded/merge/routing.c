@@ -85,8 +85,6 @@ static uint32_t route_time(const struct routing *routing, const struct input *in
 static bool route_times(struct survey *survey, const struct input *input, const struct vector *times, uint32_t *routes,
                         struct error *err)
 {
-    if (times->type != COLUMN_LONG || vector_count_nulls(times) > 0)
-        return error_set(err, ERROR_CORRUPT, "segment %s: its times are not all longs", input->id);
     struct interval same = {0, 0};
     uint32_t route = ROUTE_NOWHERE;
     int64_t visible_count = 0;
@@ -213,9 +211,9 @@ static int64_t survey_bytes(const struct merger *merger, const struct input *inp
         all += bytes;
     }
     const struct partition_rule *rule = &merger->recipe.partitions;
-    int64_t at_once = rule->kind == PARTITIONING_RANGE    ? (int64_t)rule->dimension_count + 1
-                      : rule->kind == PARTITIONING_HASHED ? 1
-                                                          : merger->recipe.filter != NULL;
+    int64_t at_once = rule->kind == PARTITIONING_HASHED || merger->recipe.filter != NULL ? 1 : 0;
+    if (rule->kind == PARTITIONING_RANGE)
+        at_once = (int64_t)rule->dimension_count + 1;
     return (int64_t)input->row_count * SURVEY_BYTES_PER_ROW + MIN_OF(at_once * heaviest, all);
 }
 
@@ -238,8 +236,15 @@ static bool run_survey(struct survey *survey, bool (*route)(void *, struct pool_
                        struct error *err)
 {
     struct merger *merger = survey->merger;
-    const struct pool_stage stages[] = {{route, false, &merger->stats[MERGE_STAGE_DECODE]}, {count_routes, true, NULL}};
-    struct pipeline pipeline = {stages, COUNT_OF(stages), survey, merger->input_count, window, NULL};
+    const struct pool_stage stages[] = {{.run = route, .stats = &merger->stats[MERGE_STAGE_DECODE]},
+                                        {.run = count_routes, .ordered = true}};
+    struct pipeline pipeline = {
+        .stages = stages,
+        .stage_count = COUNT_OF(stages),
+        .context = survey,
+        .item_count = merger->input_count,
+        .window = window,
+    };
     survey->routing->routed_row_count = 0;
     return lay_out_shards(survey->routing, err) && merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
 }

@@ -164,11 +164,11 @@ struct selected_column *selection_load(const struct selection *selection, const 
     bool ok = true;
     for (size_t p = 0; ok && p < selection->count; p++) {
         const struct selection_part *part = &selection->items[p];
-        ok = load_part(recipe, column, part, &loaded->parts[p], err);
+        struct vector *vector = &loaded->parts[p];
+        ok = load_part(recipe, column, part, vector, err);
         if (ok && hashes != NULL)
-            row_hashes_add(hashes, joining.row_count, number, &loaded->parts[p]);
-        ok =
-            ok && (append_part(&joining, &loaded->parts[p], err) || input_blame(part->input, column->schema.name, err));
+            row_hashes_add(hashes, joining.row_count, number, vector);
+        ok = ok && (append_part(&joining, vector, err) || input_blame(part->input, column->schema.name, err));
         joining.id_ends[p] = joining.id_count;
     }
     if (ok && column->schema.type == COLUMN_STRING)

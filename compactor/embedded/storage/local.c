@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "compactor/embedded/storage/backend.h"
 #include "segment/file/archive.h"
+#include "segment/file/file_list.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,6 +5,7 @@
 #include "compactor/embedded/storage/s3_endpoint.h"
 #include "compactor/embedded/storage/s3_object.h"
 #include "segment/file/archive.h"
+#include "segment/file/file_list.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -48,7 +49,7 @@ static bool check_listing(const struct s3_listing *listing, const char *prefix, 
     int64_t left_bytes = max_bytes;
     for (size_t i = 0; i < listing->count; i++) {
         const char *name = listing->items[i].key + strlen(prefix);
-        if (*name != '\0' && !archive_is_plain_name(name))
+        if (*name != '\0' && !file_name_is_plain(name))
             return error_set(err, ERROR_CORRUPT, "it holds the path \"%s\", which is no file in its own folder", name);
         if (listing->items[i].size_bytes > left_bytes)
             return error_set(err, ERROR_LIMIT, "it is larger than the limit of %s", text_bytes(max_bytes).text);
