@@ -6,6 +6,7 @@
 #include "compactor/embedded/embedded.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -14,6 +15,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum {
+    EXIT_WAIT_MS = 5000
+};
 
 bool child_file_write(int fd, const cJSON *json, struct error *err)
 {
@@ -88,8 +93,7 @@ static bool spawn(struct child *child, int its_socket_fd, struct error *err)
     return ok;
 }
 
-bool child_start(struct child *child, const struct merge_job *job, const struct storage_options *storage,
-                 struct error *err)
+static bool start(struct child *child, struct error *err)
 {
     *child = (struct child){.file_fd = memfd_create("tamp-task", MFD_CLOEXEC)};
     if (child->file_fd < 0)
@@ -101,8 +105,7 @@ bool child_start(struct child *child, const struct merge_job *job, const struct 
         return false;
     }
     child->socket_fd = ends[0];
-    bool ok = write_request(child->file_fd, job, storage, err) && fault_point("spawn", ERROR_FAILED, err) &&
-              spawn(child, ends[1], err);
+    bool ok = spawn(child, ends[1], err);
     close(ends[1]);
     if (!ok) {
         close(child->socket_fd);
@@ -112,20 +115,30 @@ bool child_start(struct child *child, const struct merge_job *job, const struct 
     return ok;
 }
 
-bool child_listen(struct child *child, bool *ended)
+bool child_assign(struct child *child, const struct merge_job *job, const struct storage_options *storage,
+                  struct error *err)
 {
-    bool heard = false;
+    bool ok = fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || start(child, err)) &&
+              write_request(child->file_fd, job, storage, err) &&
+              (send(child->socket_fd, "", 1, MSG_NOSIGNAL) == 1 || error_errno(err, "can't reach the merge process"));
+    if (!ok)
+        child_kill(child);
+    return ok;
+}
+
+enum child_state child_listen(struct child *child, struct child_message *news)
+{
+    enum child_state state = CHILD_SILENT;
     struct child_message message;
     ssize_t size;
     while ((size = recv(child->socket_fd, &message, sizeof message, MSG_DONTWAIT)) == (ssize_t)sizeof message) {
-        child->news = message;
-        heard = true;
+        *news = message;
+        state = message.is_last ? CHILD_DONE : CHILD_AT_WORK;
     }
-    *ended = size >= 0 || (errno != EAGAIN && errno != EINTR);
-    return heard;
+    return size >= 0 || (errno != EAGAIN && errno != EINTR) ? CHILD_DONE : state;
 }
 
-/* A process that has closed the socket is already exiting, so the kill can't change its status. */
+/* Gives its status. A process that has closed the socket is already exiting, so the kill can't change that. */
 static int reap(struct child *child)
 {
     int status = 0;
@@ -133,33 +146,46 @@ static int reap(struct child *child)
     while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
         continue;
     close(child->socket_fd);
+    close(child->file_fd);
     child->pid = 0;
     return status;
 }
 
-cJSON *child_collect(struct child *child, struct error *err)
+static void explain_death(int status, struct error *err)
 {
-    int status = reap(child);
-    cJSON *outputs = NULL;
-    if (child->news.is_last && child->news.error.kind != ERROR_NONE) {
-        *err = child->news.error;
-    } else if (WIFSIGNALED(status)) {
-        error_set(err, ERROR_FAILED, "the merge process died: %s", strsignal(WTERMSIG(status)));
-        if (WTERMSIG(status) == SIGKILL)
-            error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
-    } else if (WEXITSTATUS(status) != 0 || !child->news.is_last) {
+    if (!WIFSIGNALED(status)) {
         error_set(err, ERROR_FAILED, "the merge process exited with status %d", WEXITSTATUS(status));
-    } else {
-        outputs = child_file_read(child->file_fd, err);
+        return;
     }
-    close(child->file_fd);
+    error_set(err, ERROR_FAILED, "the merge process died: %s", strsignal(WTERMSIG(status)));
+    if (WTERMSIG(status) == SIGKILL)
+        error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
+}
+
+cJSON *child_collect(struct child *child, const struct child_message *news, struct error *err)
+{
+    cJSON *outputs = NULL;
+    if (!news->is_last)
+        explain_death(reap(child), err);
+    else if (news->error.kind != ERROR_NONE)
+        *err = news->error;
+    else
+        outputs = child_file_read(child->file_fd, err);
+    if (outputs == NULL)
+        child_dismiss(child);
     return outputs;
+}
+
+/* A kill would be quicker, but only an exit lets a sanitizer look for leaks. */
+void child_dismiss(struct child *child)
+{
+    if (child->pid != 0 && shutdown(child->socket_fd, SHUT_WR) == 0)
+        poll(&(struct pollfd){.fd = child->socket_fd, .events = POLLIN}, 1, EXIT_WAIT_MS);
+    child_kill(child);
 }
 
 void child_kill(struct child *child)
 {
-    if (child->pid == 0)
-        return;
-    reap(child);
-    close(child->file_fd);
+    if (child->pid != 0)
+        reap(child);
 }

@@ -1,7 +1,7 @@
-/* child.h: the process in which one task merges, and how it talks with its parent.
- * Its standard input is a file in memory that holds the request, and at the end the outputs. Its standard output is a
- * socket for messages, whose closing tells it that the parent is gone. Both sides are one executable, so a message is
- * simply a struct. */
+/* child.h: the process in which tasks merge, one at a time, and how it talks with its parent.
+ * Its standard input is a file in memory that holds a request, and then its outputs. Its standard output is a socket.
+ * On that the parent sends a byte for each request, and the child sends messages; both sides are one executable, so a
+ * message is simply a struct. The child exits at the end of its requests, and at once if the parent is gone. */
 #pragma once
 
 #include "compactor/embedded/merge/merge.h"
@@ -15,21 +15,30 @@ struct child_message {
     struct error error; /* of the last one; ERROR_NONE if the outputs are ready */
 };
 
+/* Start zeroed. */
 struct child {
     pid_t pid; /* 0 when there is none */
     int socket_fd;
     int file_fd;
-    struct child_message news; /* the latest */
 };
 
-/* Copies the job but for its storage, which the child opens by the options, and its callback. */
-bool child_start(struct child *child, const struct merge_job *job, const struct storage_options *storage,
-                 struct error *err);
-/* Takes in what the child has sent, without waiting. True if there was something. */
-bool child_listen(struct child *child, bool *ended);
-/* For a child that has ended: reaps it, and returns its outputs, which the caller owns. On failure: NULL. */
-cJSON *child_collect(struct child *child, struct error *err);
-/* Kills and reaps it, if there is one. */
+/* Hands the job to an idle child, which it starts if there is none. Copies the job but for its storage, which the child
+ * opens by the options, and its callback. After a failure there is no child. */
+bool child_assign(struct child *child, const struct merge_job *job, const struct storage_options *storage,
+                  struct error *err);
+
+enum child_state {
+    CHILD_SILENT,
+    CHILD_AT_WORK,
+    CHILD_DONE, /* it has sent its last message, or has died */
+};
+
+/* Leaves in `news` the latest that the child has sent, without waiting. */
+enum child_state child_listen(struct child *child, struct child_message *news);
+/* For a child that is done: its outputs, which the caller owns; it is then idle. On failure: NULL, and no child. */
+cJSON *child_collect(struct child *child, const struct child_message *news, struct error *err);
+/* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
+void child_dismiss(struct child *child);
 void child_kill(struct child *child);
 
 /* Replaces the contents of the file in memory, and reads them. */

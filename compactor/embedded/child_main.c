@@ -5,6 +5,7 @@
 #include "compactor/embedded/embedded.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -35,28 +36,31 @@ static void report_progress(void *context, const struct merge_progress *progress
     send(STDOUT_FILENO, &reporter->message, sizeof reporter->message, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* The parent sends nothing, so the read ends only when it is gone. The next runner sweeps up what is missed here. */
-static void *die_with_parent(void *scratch_folder)
+/* What the thread that watches the parent must clean up. */
+static struct {
+    pthread_mutex_t mutex;
+    const char *folder; /* NULL between requests */
+} scratch = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static void note_scratch(const char *folder)
 {
-    char byte;
-    while (read(STDOUT_FILENO, &byte, 1) < 0 && errno == EINTR)
-        continue;
-    struct error ignored;
-    file_remove_tree(scratch_folder, &ignored);
-    kill(0, SIGKILL);
-    return NULL;
+    pthread_mutex_lock(&scratch.mutex);
+    scratch.folder = folder;
+    pthread_mutex_unlock(&scratch.mutex);
 }
 
-static bool watch_parent(const char *scratch_folder, struct error *err)
+/* With no event asked for, only a closed socket ends the wait. The next runner sweeps up what is missed here. */
+static void *die_with_parent(void *unused)
 {
-    pthread_t thread;
-    char *copy = mem_strdup(scratch_folder);
-    errno = pthread_create(&thread, NULL, die_with_parent, copy);
-    if (errno == 0)
-        return pthread_detach(thread) == 0;
-    error_errno(err, "can't start a thread");
-    free(copy);
-    return false;
+    while (poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, -1) < 0 && errno == EINTR)
+        continue;
+    pthread_mutex_lock(&scratch.mutex);
+    struct error ignored;
+    if (scratch.folder != NULL)
+        file_remove_tree(scratch.folder, &ignored);
+    kill(0, SIGKILL);
+    pthread_mutex_unlock(&scratch.mutex);
+    return unused;
 }
 
 static bool read_interval(const cJSON *json, struct interval *interval, struct error *err)
@@ -99,15 +103,38 @@ static cJSON *merge(const cJSON *request, struct reporter *reporter, struct erro
     };
     cJSON *outputs = NULL;
     if (read_interval(json_get(request, "interval"), &job.interval, err) &&
-        read_inputs(json_get(request, "inputs"), &arena, &job, err) && watch_parent(job.scratch_folder, err) &&
+        read_inputs(json_get(request, "inputs"), &arena, &job, err) &&
         (job.storage = storage_open(&storage, err)) != NULL) {
         struct merge_progress totals = {0};
+        note_scratch(job.scratch_folder);
         outputs = merge_run(&job, &totals, err);
+        note_scratch(NULL);
         reporter->message.progress = totals;
         storage_close(job.storage);
     }
     arena_free(&arena);
     return outputs;
+}
+
+/* False if the parent can't be told. */
+static bool serve_request(void)
+{
+    struct reporter reporter = {.sent_at = clock_monotonic_ms()};
+    struct error err;
+    cJSON *request = child_file_read(STDIN_FILENO, &err);
+    cJSON *outputs = request != NULL ? merge(request, &reporter, &err) : NULL;
+    if (outputs == NULL || !child_file_write(STDIN_FILENO, outputs, &err))
+        reporter.message.error = err;
+    cJSON_Delete(outputs);
+    cJSON_Delete(request);
+    reporter.message.is_last = true;
+    return send(STDOUT_FILENO, &reporter.message, sizeof reporter.message, MSG_NOSIGNAL) >= 0;
+}
+
+static bool await_request(void)
+{
+    char byte;
+    return TEMP_FAILURE_RETRY(recv(STDOUT_FILENO, &byte, 1, 0)) == 1;
 }
 
 int embedded_child_main(void)
@@ -124,14 +151,14 @@ int embedded_child_main(void)
         signal(ignored[i], SIG_IGN);
     prctl(PR_SET_NAME, "tampd-merge");
 
-    struct reporter reporter = {.sent_at = clock_monotonic_ms()};
-    struct error err;
-    cJSON *request = child_file_read(STDIN_FILENO, &err);
-    cJSON *outputs = request != NULL ? merge(request, &reporter, &err) : NULL;
-    if (outputs == NULL || !child_file_write(STDIN_FILENO, outputs, &err))
-        reporter.message.error = err;
-    cJSON_Delete(outputs);
-    cJSON_Delete(request);
-    reporter.message.is_last = true;
-    return send(STDOUT_FILENO, &reporter.message, sizeof reporter.message, MSG_NOSIGNAL) < 0;
+    pthread_t watcher;
+    if (pthread_create(&watcher, NULL, die_with_parent, NULL) != 0 || pthread_detach(watcher) != 0) {
+        fputs("the merge process can't start a thread\n", stderr);
+        return 1;
+    }
+    while (await_request()) {
+        if (!serve_request())
+            return 1;
+    }
+    return 0;
 }

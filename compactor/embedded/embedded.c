@@ -61,14 +61,18 @@ static bool has_merge_slot(const struct embedded *embedded)
     return merging < embedded->workshop.options.max_tasks;
 }
 
+/* No child stays idle past this. */
 static bool start_queued(struct embedded *embedded, struct error *err)
 {
-    for (size_t i = 0; i < embedded->jobs.count; i++) {
+    struct workshop *workshop = &embedded->workshop;
+    bool ok = true;
+    for (size_t i = 0; ok && i < embedded->jobs.count; i++) {
         struct job *job = embedded->jobs.items[i];
-        if (job->phase == JOB_QUEUED && has_merge_slot(embedded) && !job_start(&embedded->workshop, job, err))
-            return false;
+        ok = job->phase != JOB_QUEUED || !has_merge_slot(embedded) || job_start(workshop, job, err);
     }
-    return true;
+    while (workshop->idle_children.count > 0)
+        child_dismiss(&workshop->idle_children.items[--workshop->idle_children.count]);
+    return ok;
 }
 
 /* Fills `batch` with the merged jobs of the datasource, and returns how many of them should go now. */
@@ -183,6 +187,7 @@ static void embedded_free(struct runner *runner)
         close(embedded->workshop.epoll_fd);
     map_free(&embedded->jobs_by_id);
     free(embedded->jobs.items);
+    free(embedded->workshop.idle_children.items);
     free(embedded->scratch_directory);
     cJSON_Delete(embedded->storage_json);
     free(embedded);

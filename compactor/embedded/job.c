@@ -8,6 +8,8 @@
 
 enum {
     RESOLVE_PERIOD_MS = 500,
+    /* Starting a process costs more than a small merge. After a larger one, its exit gives the memory back. */
+    MAX_BYTES_TO_KEEP_CHILD = 16 * 1000 * 1000,
     MAX_REMOVALS = 3, /* files that can never be removed must not keep their task open */
 };
 
@@ -81,7 +83,7 @@ static enum task_outcome outcome_of(const struct error *err)
     return err->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED : OUTCOME_FAILED;
 }
 
-static bool spawn(const struct workshop *workshop, struct job *job, const struct listing *listing, struct error *err)
+static bool assign(struct workshop *workshop, struct job *job, const struct listing *listing, struct error *err)
 {
     const struct task_record *task = job->task;
     cJSON *trees = cJSON_CreateArray();
@@ -104,7 +106,9 @@ static bool spawn(const struct workshop *workshop, struct job *job, const struct
         cJSON_AddItemToArray(trees, tree);
         inputs[merge.input_count++] = (struct merge_input){tree, shown->slices, shown->slice_count};
     }
-    bool ok = payload != NULL && child_start(&job->child, &merge, &workshop->storage_options, err) &&
+    if (workshop->idle_children.count > 0)
+        job->child = workshop->idle_children.items[--workshop->idle_children.count];
+    bool ok = payload != NULL && child_assign(&job->child, &merge, &workshop->storage_options, err) &&
               (epoll_ctl(workshop->epoll_fd, EPOLL_CTL_ADD, job->child.socket_fd,
                          &(struct epoll_event){.events = EPOLLIN}) == 0 ||
                error_errno(err, "can't watch the merge process"));
@@ -125,7 +129,7 @@ static bool save_running(const struct workshop *workshop, struct task_record *ta
     return false;
 }
 
-bool job_start(const struct workshop *workshop, struct job *job, struct error *err)
+bool job_start(struct workshop *workshop, struct job *job, struct error *err)
 {
     struct row_list rows = {0};
     struct row_filter filter = {job->datasource, .interval = job->task->interval};
@@ -138,7 +142,7 @@ bool job_start(const struct workshop *workshop, struct job *job, struct error *e
     job->phase = JOB_MERGING;
     job->owns_files = true;
     if (was_read && listing_digest(&listing, job->task, &job->basis, err) &&
-        scratch_make(workshop->options.scratch_directory, &job->scratch, err) && spawn(workshop, job, &listing, err))
+        scratch_make(workshop->options.scratch_directory, &job->scratch, err) && assign(workshop, job, &listing, err))
         job_report(job);
     else
         job_fail(workshop, job, outcome_of(err), err);
@@ -146,23 +150,31 @@ bool job_start(const struct workshop *workshop, struct job *job, struct error *e
     return true;
 }
 
-void job_listen(const struct workshop *workshop, struct job *job)
+static void collect(struct workshop *workshop, struct job *job)
 {
-    bool ended;
-    if (!child_listen(&job->child, &ended) && !ended)
-        return;
-    if (ended) {
-        struct error err;
-        unwatch(workshop, job);
-        job->outputs = child_collect(&job->child, &err);
-        scratch_remove(&job->scratch);
-        job->phase = JOB_MERGED;
-        if (job->outputs != NULL)
-            job->merged_ms = clock_now_ms();
-        else
-            job_fail(workshop, job, outcome_of(&err), &err);
+    struct error err;
+    unwatch(workshop, job);
+    job->outputs = child_collect(&job->child, &job->news, &err);
+    if (job->outputs != NULL && job->news.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
+        *LIST_PUSH(&workshop->idle_children) = job->child;
+        job->child = (struct child){0};
     }
-    job_report(job);
+    child_dismiss(&job->child);
+    scratch_remove(&job->scratch);
+    job->phase = JOB_MERGED;
+    if (job->outputs != NULL)
+        job->merged_ms = clock_now_ms();
+    else
+        job_fail(workshop, job, outcome_of(&err), &err);
+}
+
+void job_listen(struct workshop *workshop, struct job *job)
+{
+    enum child_state state = child_listen(&job->child, &job->news);
+    if (state == CHILD_DONE)
+        collect(workshop, job);
+    if (state != CHILD_SILENT)
+        job_report(job);
 }
 
 /* A commit inserts all of its rows or none, so one id tells. */

@@ -21,6 +21,7 @@ struct job {
     bool owns_files; /* it may have pushed files, and has certainly sent no commit */
 
     struct child child;
+    struct child_message news; /* its child's latest */
     struct scratch scratch;
     struct digest basis;
     cJSON *outputs;
@@ -39,6 +40,10 @@ struct workshop {
     struct embedded_options options;
     struct storage_options storage_options;
     struct storage *storage;
+    struct {
+        struct child *items;
+        size_t count, capacity;
+    } idle_children;        /* just done with a small job, and kept for a queued one */
     int epoll_fd;           /* watches the children's sockets */
     int64_t last_commit_ms; /* how long the last publication took from its first call to its last */
 };
@@ -50,14 +55,14 @@ void job_free(const struct workshop *workshop, struct job *job);
 
 /* These three return false if a server failed. Any other failure ends the job. */
 /* Starts the child of a queued job. */
-bool job_start(const struct workshop *workshop, struct job *job, struct error *err);
+bool job_start(struct workshop *workshop, struct job *job, struct error *err);
 /* Learns how a commit in doubt went, if that can be known yet. */
 bool job_resolve(const struct workshop *workshop, struct job *job, struct error *err);
 /* For an ending job: removes the files that were not published, and records the outcome. */
 bool job_finish(const struct workshop *workshop, struct job *job, struct error *err);
 
 /* Takes in the news of a merging job's child. */
-void job_listen(const struct workshop *workshop, struct job *job);
+void job_listen(struct workshop *workshop, struct job *job);
 /* Stops any child, and makes the job an ending one. `error` may be NULL. */
 void job_end(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const char *error);
 /* Sets the outcome and error alone, with the hint behind the message. */

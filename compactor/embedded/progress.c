@@ -9,7 +9,7 @@ enum {
 
 static void add_stage(struct report *report, const struct job *job, enum merge_stage stage)
 {
-    const struct child_message *news = &job->child.news;
+    const struct child_message *news = &job->news;
     const struct stage_stats *stats = &news->progress.stages[stage];
     struct report_phase *phase = report_add_phase(report, merge_stage_name(stage));
     if (stats->items == 0 && stage > news->progress.stage && job->merged_ms == 0)
@@ -41,7 +41,7 @@ static void add_totals(struct report *report, const struct merge_progress *progr
 
 void job_report(const struct job *job)
 {
-    const struct merge_progress *progress = &job->child.news.progress;
+    const struct merge_progress *progress = &job->news.progress;
     struct report report;
     report_init(&report);
     report.updated_ms = clock_now_ms();

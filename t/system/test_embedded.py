@@ -44,16 +44,15 @@ class Stall:
     def __init__(self, case):
         self.path = Path(case["segments"][0]["loadSpec"]["path"]) / "version.bin"
         # A write lease makes another process's open() wait, until the kernel's lease-break-time has passed.
-        self.previous_handler = signal.signal(signal.SIGIO, self._note)
+        self.previous_handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
         self.file = open(self.path, "rb+")
-        self.reached = False
         fcntl.fcntl(self.file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
 
-    def _note(self, *_):
-        self.reached = True
+    def is_reached(self):
+        return fcntl.fcntl(self.file, fcntl.F_GETLEASE) != fcntl.F_WRLCK
 
     def child_of(self, daemon):
-        daemon.wait_until(lambda: self.reached, "the child to open its input")
+        daemon.wait_until(self.is_reached, "the child to open its input")
         (child,) = children(daemon)
         return child
 
@@ -174,6 +173,26 @@ def test_a_crash_of_the_child_fails_only_its_task(tamp, stall):
     task = tamp.settled_tasks(1)[0]
     assert task["outcome"] == "failed" and "died" in task["error"]
     assert leftovers(tamp) == [] and daemon.stop() == 0
+
+
+def test_a_child_goes_on_to_a_waiting_task_and_none_stays_idle(database, overlord, tamp, tmp_path):
+    """Only beside an Overlord do tasks wait for a child."""
+    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep")}, embedded={"maxTasks": 1})
+    overlord.ending = "hang"
+    stalls = []
+    for name in "first", "second":
+        stalls.append(Stall(database.load_case("nulls", tmp_path / name, name)))
+        tamp.manage(name, tamp={"runner": "embedded"})
+    daemon = tamp.start()
+    early = daemon.wait_until(lambda: next(filter(Stall.is_reached, stalls), None), "a merge to begin")
+    (late,) = [each for each in stalls if each is not early]
+    child = early.child_of(daemon)
+    tamp.ctl("pause")
+    early.file.close()
+    assert late.child_of(daemon) == child
+    for each in reversed(stalls):
+        each.release()
+    wait_until(lambda: children(daemon) == [], "the child to end")
 
 
 @pytest.mark.parametrize("how", ["term", "kill", "kill_both"])
