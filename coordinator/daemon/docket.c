@@ -65,7 +65,7 @@ static bool refuse_overlaps(const struct docket *docket, struct task_record *con
 
 bool docket_add(struct docket *docket, struct task_record *const *tasks, size_t count, struct error *err)
 {
-    if (!refuse_overlaps(docket, tasks, count, err) || !ledger_save_tasks(docket->ledger, tasks, count, err))
+    if (!refuse_overlaps(docket, tasks, count, err) || !ledger_add_tasks(docket->ledger, tasks, count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
         const struct task_record *task = tasks[i];

@@ -21,7 +21,9 @@ bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err);
 /* A round trip that shows that this session still holds the lock, and renews the lease. */
 bool ledger_confirm_lead(struct ledger *ledger, struct error *err);
 
-/* Adds or replaces the task's row. */
+/* Adds the rows of new tasks, all or none. */
+bool ledger_add_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err);
+/* Updates the row of a task that was added. Its payload and inputs never change, and are not sent again. */
 bool ledger_save_task(struct ledger *ledger, const struct task_record *task, struct error *err);
 /* The same for several tasks, all or none. */
 bool ledger_save_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err);

@@ -8,14 +8,25 @@
 
 #include <string.h>
 
-bool ledger_save_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err)
+static bool put_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, enum row_extent extent,
+                      struct error *err)
 {
     struct row_batch batch = {.table = &tasks_table};
     for (size_t i = 0; i < count; i++)
-        row_batch_add(&batch, tasks[i], ROW_WHOLE);
+        row_batch_add(&batch, tasks[i], extent);
     bool ok = row_batch_upsert(&batch, ledger_db(ledger), ledger_schema(ledger), err);
     row_batch_free(&batch);
     return ok;
+}
+
+bool ledger_add_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err)
+{
+    return put_tasks(ledger, tasks, count, ROW_WHOLE, err);
+}
+
+bool ledger_save_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err)
+{
+    return put_tasks(ledger, tasks, count, ROW_WITHOUT_BULK, err);
 }
 
 bool ledger_save_task(struct ledger *ledger, const struct task_record *task, struct error *err)

@@ -52,6 +52,8 @@ TEST(a_task_comes_back_as_it_was_saved)
     struct ledger *ledger = lead(&options);
     struct task_record *task = sample_task("t1", 1);
     struct error err = {0};
+    ck_assert_ok(ledger_add_tasks(ledger, &task, 1, &err));
+    task->slots = 4;
     ck_assert_ok(ledger_save_task(ledger, task, &err));
 
     struct history *history = read_back(ledger);
@@ -60,7 +62,7 @@ TEST(a_task_comes_back_as_it_was_saved)
     ck_assert_str_eq(read->payload, task->payload);
     ck_assert_str_eq(read->error, "cut ??");
     ck_assert_str_eq(read->config_hash.hex, task->config_hash.hex);
-    ck_assert(interval_equal(read->interval, INTERVAL_ETERNITY) && read->mode == TASK_MINOR && read->slots == 3);
+    ck_assert(interval_equal(read->interval, INTERVAL_ETERNITY) && read->mode == TASK_MINOR && read->slots == 4);
     ck_assert(read->state == TASK_INTENT && read->outcome == OUTCOME_NONE && read->may_drop_rows &&
               read->report == NULL);
     ck_assert_uint_eq(read->input_count, 2);
