@@ -16,3 +16,8 @@ libtamp_a_SOURCES += \
 	metadata/publish/sandbox.c metadata/publish/sandbox.h
 
 EXTRA_DIST += bench/drain t/soak/appenders
+
+check_PROGRAMS += t/publish/tests
+TESTS += t/publish/tests
+t_publish_tests_SOURCES = t/publish/share_test.c
+t_publish_tests_LDADD = $(TEST_LIBS)

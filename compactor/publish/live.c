@@ -11,7 +11,6 @@
 
 enum {
     DEFAULT_PRIORITY = 25,
-    STREAMING_PRIORITY = 75,
     FIRST_MARKING_RELEASE = 37,
     APPEND_RACE_MS = 1000, /* an append that missed a new lock has been seen to commit 170 ms after it */
 };
@@ -33,7 +32,7 @@ static int64_t priority_of(const struct task_record *task)
     cJSON *payload = task->payload != NULL ? json_parse(task->payload, strlen(task->payload), &ignored) : NULL;
     int64_t priority = json_get_int64(json_get(payload, "context"), "priority", DEFAULT_PRIORITY);
     cJSON_Delete(payload);
-    return MIN_OF(priority, STREAMING_PRIORITY - 1);
+    return MIN_OF(priority, LOCK_STREAMING_PRIORITY - 1);
 }
 
 static cJSON *new_action(const char *type)
