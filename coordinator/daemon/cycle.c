@@ -119,6 +119,22 @@ static bool plan_is_current(const struct cycle *cycle, const struct plan_input *
            input->now_ms < plan_expires_ms(cycle);
 }
 
+static bool has_note(const struct datasource_plan *datasource, const char *note)
+{
+    return datasource != NULL && text_find(note, datasource->notes, datasource->note_count) >= 0;
+}
+
+/* `before` may be NULL. */
+static void log_new_notes(const struct plan *before, const struct plan *after)
+{
+    for (size_t i = 0; i < after->datasource_count; i++) {
+        const struct datasource_plan *now = after->datasources[i];
+        for (size_t k = 0; k < now->note_count; k++)
+            if (before == NULL || !has_note(plan_find(before, now->name), now->notes[k]))
+                log_warning("datasource_note", "%s: %s", now->name, now->notes[k]);
+    }
+}
+
 static void refresh_plan(struct cycle *cycle)
 {
     struct plan_input input = {cycle->config, cycle->feed.catalog, cycle->history, cycle->cluster, clock_now_ms()};
@@ -132,6 +148,7 @@ static void refresh_plan(struct cycle *cycle)
     const struct plan *plan = plan_build(&input, cycle->plan, 0);
     cycle->health.plan_ms = clock_monotonic_ms() - began_at;
     history_release(empty);
+    log_new_notes(cycle->plan, plan);
     plan_release(cycle->plan);
     cycle->plan = plan;
     cycle->plan_is_decided = false;

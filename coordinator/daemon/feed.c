@@ -40,18 +40,15 @@ void feed_close(struct feed *feed)
 
 static bool has_warning(const struct catalog *catalog, const char *warning)
 {
-    for (size_t i = 0; catalog != NULL && i < catalog->warning_count; i++)
-        if (text_equal(catalog->warnings[i], warning))
-            return true;
-    return false;
+    return catalog != NULL && text_find(warning, catalog->warnings, catalog->warning_count) >= 0;
 }
 
 static void log_load(const struct catalog *before, const struct catalog *after)
 {
     if (!after->is_partial)
         log_event(before == NULL ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, "catalog_loaded",
-                  "%s used segments of %zu datasources, in %s%s", text_count((int64_t)count_segments(after)).text,
-                  after->snapshot_count, text_duration(after->load_ms).text,
+                  "%s used segments of %zu datasource%s, in %s%s", text_count((int64_t)count_segments(after)).text,
+                  after->snapshot_count, after->snapshot_count == 1 ? "" : "s", text_duration(after->load_ms).text,
                   after->sandbox ? "; this database is a sandbox" : "");
     for (size_t i = 0; i < after->warning_count; i++)
         if (!has_warning(before, after->warnings[i]))

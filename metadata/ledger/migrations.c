@@ -81,8 +81,12 @@ static bool ensure_schema(struct db *db, const char *schema, struct error *err)
 bool migrations_apply(struct db *db, const char *schema, struct error *err)
 {
     int version;
-    if (!migrations_read_version(db, schema, &version, err))
+    if (!migrations_read_version(db, schema, &version, err)) {
+        if (err->kind == ERROR_DENIED)
+            error_hint(err,
+                       "tampd's role must own the ledger: use the role that made it, or another database.ledgerSchema");
         return false;
+    }
     if (version == NEWEST_VERSION)
         return true;
     const char *quoted = db_identifier(db, schema);
