@@ -96,6 +96,8 @@ static void add_datasource(struct source source, const struct node *root, const 
         fault = &err;
     if (fault != NULL)
         claim.policy.problem = add_problem(&source, fault, false);
+    if (name == NULL)
+        loaded->settings.config.has_nameless_file = true;
     if (source.datasource != NULL)
         *LIST_PUSH(&loaded->claims) = claim;
 }
@@ -301,6 +303,7 @@ const struct config *config_from_catalog(const struct config *base, const struct
     loaded->lender = config_retain(base);
     loaded->settings.config = *base;
     loaded->settings.config.refs = (struct refcount){0};
+    loaded->settings.config.has_nameless_file = false;
     loaded->cluster_index_spec = json_copy(((const struct loaded_config *)base)->cluster_index_spec);
     loaded->base.cluster_index_spec = loaded->cluster_index_spec;
     for (size_t next = 0; next < catalog->stored_config_count;)

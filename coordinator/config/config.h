@@ -17,7 +17,7 @@ struct api_options {
 /* Something wrong with one file that leaves the rest of the config usable. */
 struct config_problem {
     const char *file;
-    const char *datasource; /* NULL if the file doesn't even tell that */
+    const char *datasource; /* the file's own name if it tells none; NULL for tamp.yaml */
     const char *message;    /* "file:line: key: what is wrong (hint)" */
     bool is_warning;
 };
@@ -46,6 +46,7 @@ struct config {
     size_t policy_count;
     const struct config_problem *problems;
     size_t problem_count;
+    bool has_nameless_file; /* too broken to name its datasource, so it may be meant for any */
 };
 
 /* `option` (from -c, may be NULL), else $TAMP_CONFIG, else the installed path. `*chosen` is false for the last. */

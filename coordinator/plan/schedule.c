@@ -9,22 +9,12 @@ enum {
     MAX_PASSED = 200
 };
 
-/* A file that is too broken to name its datasource may be this one's. */
-static bool has_nameless_problem(const struct config *config)
-{
-    for (size_t i = 0; i < config->problem_count; i++) {
-        if (!config->problems[i].is_warning && config->problems[i].datasource == NULL)
-            return true;
-    }
-    return false;
-}
-
 /* Why a new config has made the task pointless, or NULL. A config that can't be read asks for nothing new. */
 static const char *why_pointless(const struct plan *plan, const struct task_record *task)
 {
     const struct source *source = plan_source(plan_find(plan, task->datasource));
     if (source == NULL || source->summary.policy == NULL)
-        return has_nameless_problem(plan->input.config) ? NULL : "its datasource no longer has a config";
+        return plan->input.config->has_nameless_file ? NULL : "its datasource no longer has a config";
     const struct policy *policy = source->situation.policy;
     if (policy == NULL)
         return NULL;

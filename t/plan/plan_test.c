@@ -1,8 +1,12 @@
 /* What no scenario shows: threads, reuse, the clock's part in ranks, and extreme figures. */
+#include "common/file.h"
 #include "coordinator/plan/inside.h"
 #include "t/plan/promises.h"
 #include "t/plan/shapes.h"
 #include "t/support/test.h"
+
+#include <string.h>
+#include <unistd.h>
 
 static const struct shape medium = {.datasources = 8, .hours = 1000, .versions = 1, .segments = 3, .stale_every = 10};
 
@@ -126,5 +130,29 @@ TEST(the_hashes_in_the_ledger_are_those_of_earlier_releases)
     const struct task_record *task = world->history->tasks.items[0];
     ck_assert_str_eq(task->config_hash.hex, "eba9c21d3f9b4bd1f2e7a7d6c1aa849b92a6eef3d2595422ea9a116d5c788a15");
     ck_assert_str_eq(task->inputs_hash.hex, "ea5c710013a4d6b4a7d7a03fbd007ac72b8b68081ea92465a685f7fe04b22c54");
+    world_free(world);
+}
+
+static void load_folder(struct world *world, const char *wiki)
+{
+    struct error err;
+    const char *main = "{datasourceDir: ., overlord: {urls: ['http://overlord.invalid']}}";
+    ck_assert_ok(file_write("tamp.yaml", main, strlen(main), &err));
+    ck_assert_ok(file_write("10-edits.yaml", wiki, strlen(wiki), &err));
+    const struct config *config = config_load("tamp.yaml", NULL, &err);
+    ck_assert_ok(config != NULL);
+    world_configure(world, config);
+}
+
+TEST(a_file_too_broken_to_name_its_datasource_cancels_nothing)
+{
+    ck_assert_int_eq(chdir(test_folder()), 0);
+    struct world *world = world_new(1, 10 * DAY_MS);
+    load_folder(world, "dataSource: wiki\nskipOffsetFromLatest: PT0S\n");
+    world_ingest(world, "wiki", (struct segment){.interval = {0, DAY_MS}, .size_bytes = 1, .rows = 1}, 2, false);
+    world_run_until(world, world->now_ms + SECOND_MS);
+    load_folder(world, "\tdataSource: wiki\n");
+    world_run_until(world, world->now_ms + HOUR_MS);
+    ck_assert_int_eq(world->history->tasks.items[0]->outcome, OUTCOME_SUCCEEDED);
     world_free(world);
 }
