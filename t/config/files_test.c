@@ -131,6 +131,16 @@ TEST(only_the_default_folder_may_be_missing)
     config_release(config);
 }
 
+TEST(a_relative_path_needs_a_current_folder)
+{
+    const char *folder = test_folder();
+    struct error err;
+    ck_assert(chdir(folder) == 0 && rmdir(folder) == 0);
+    ck_assert_ptr_null(config_load("tamp.yaml", NULL, &err));
+    ck_assert_int_eq(err.kind, ERROR_CONFIG);
+    ck_assert_contains(err.message, "cannot tell the current folder");
+}
+
 static void add_times(struct buffer *text, const char *part, int times)
 {
     for (int i = 0; i < times; i++)

@@ -4,6 +4,10 @@
 #include "common/file.h"
 #include "coordinator/config/import.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 /* Takes the configs' trees. */
 static const struct catalog *catalog_of(struct stored_config *configs, size_t count, const char *cluster)
 {
@@ -127,6 +131,51 @@ TEST(file_names_are_safe_and_no_file_is_replaced)
     arena_free(&arena);
 }
 
+TEST(a_file_that_cannot_be_written_whole_is_not_left_behind)
+{
+    struct stored_config stored = {"wiki", test_json("{}"), .active = true};
+    const struct catalog *catalog = catalog_of(&stored, 1, "null");
+    const char *folder = test_folder();
+    struct arena arena = {0};
+    struct import_result result;
+    struct error err;
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    /* Check writes to a file at each assertion, so none may run under the limit. */
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){100, usual.rlim_max});
+    bool imported = import_configs(catalog, folder, &arena, &result, &err);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    ck_assert(!imported);
+    ck_assert_contains(err.message, "wiki.yaml");
+    ck_assert_int_ne(access(arena_printf(&arena, "%s/wiki.yaml", folder), F_OK), 0);
+    catalog_release(catalog);
+    arena_free(&arena);
+}
+
+TEST(an_unknown_key_is_kept_with_a_note_and_a_broken_file_is_not_doubled)
+{
+    struct stored_config configs[] = {
+        {"broken", test_json("{}"), .active = true},
+        {"newer", test_json("{'futureFeature': 7}"), .active = true},
+    };
+    const struct catalog *catalog = catalog_of(configs, COUNT_OF(configs), "null");
+    const char *folder = test_folder();
+    put_file(folder, "broken.yaml", "}{");
+    struct arena arena = {0};
+    struct import_result result;
+    struct error err;
+    struct buffer text = {0};
+    ck_assert_ok(import_configs(catalog, folder, &arena, &result, &err));
+    ck_assert_int_eq(result.items[0].outcome, IMPORT_KEPT);
+    ck_assert_contains(result.items[1].notes[0], "futureFeature: unknown key");
+    ck_assert_ok(file_read(result.items[1].file, 1 << 20, &text, &err));
+    ck_assert_contains(text.data, "\nfutureFeature: 7\n");
+    buffer_free(&text);
+    catalog_release(catalog);
+    arena_free(&arena);
+}
+
 TEST(what_cannot_be_carried_over_is_listed)
 {
     struct stored_config configs[] = {
@@ -207,4 +256,30 @@ TEST(a_cascade_becomes_rules)
     config_release(config);
     catalog_release(catalog);
     arena_free(&arena);
+}
+
+#define CASCADE(keys)                                                                                                  \
+    "{'type': 'reindexCascade', 'defaultSegmentGranularity': 'YEAR', 'defaultPartitionsSpec': {'type': "               \
+    "'dynamic'}, " keys "}"
+#define DAILY_AFTER(age)                                                                                               \
+    "{'partitioningRules': [{'olderThan': '" age                                                                       \
+    "', 'segmentGranularity': 'DAY', 'partitionsSpec': {'type': 'dynamic'}}]}"
+
+TEST(a_cascade_starts_with_its_youngest_partitioning_and_names_a_bad_age)
+{
+    struct stored_config configs[] = {
+        {"a", test_json(CASCADE("'ruleProvider': " DAILY_AFTER("P7D"))), .active = true},
+        {"b", test_json(CASCADE("'ruleProvider': {'type': 'composing', 'providers': [" DAILY_AFTER("P-7D") "]}")),
+         .active = true},
+        {"c", test_json(CASCADE("'skipOffsetFromNow': 'a day', 'ruleProvider': " DAILY_AFTER("P7D"))), .active = true},
+    };
+    const struct catalog *catalog = catalog_of(configs, COUNT_OF(configs), "null");
+    const struct config *config = judge(catalog);
+    ck_assert_pstr_eq(config->policies[0].problem, NULL);
+    ck_assert_str_eq(json_at(config->policies[0].tiers[0].wanted->specs, "granularitySpec.segmentGranularity"),
+                     "'DAY'");
+    ck_assert_contains(config->policies[1].problem, "the age \"P-7D\" is no period");
+    ck_assert_contains(config->policies[2].problem, "the age \"a day\" is no period");
+    config_release(config);
+    catalog_release(catalog);
 }

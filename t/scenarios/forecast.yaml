@@ -13,3 +13,10 @@ steps:
   - configure:
       wiki: "transformSpec: {filter: {type: selector, dimension: page, value: x}}"
   - expect: {forecast: {tasks: 110, dropsData: [transformSpec.filter]}}
+  # Each field is named once, however many states differ in it.
+  - ingest: {interval: 2022-01-01/P1D, state: "{}"}
+  - configure:
+      wiki: |
+        granularitySpec: {rollup: true}
+        transformSpec: {filter: {type: selector, dimension: page, value: x}}
+  - expect: {forecast: {dropsData: [granularitySpec.rollup, transformSpec.filter]}}

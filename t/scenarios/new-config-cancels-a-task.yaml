@@ -15,3 +15,8 @@ steps:
   - configure: {wiki: null}
   - wait: PT1S
   - expect: {outcomes: {cancelled: 2}, verdicts: {unmanaged: 1}}
+  - configure: {wiki: "tamp: {retryDelay: PT0S}"}
+  - wait: PT2M
+  - configure: {wiki: "skipIntervals: [2024-01-01/PT1H]"}
+  - wait: PT1S
+  - expect: {tasks: [{}, {}, {outcome: cancelled, message: now in skipIntervals}], verdicts: {excluded: 1}}

@@ -22,3 +22,11 @@ steps:
   - retention:
       rules: '[{"type": "loadPartialForever"}, {"type": "dropForever"}]'
   - expect: {verdicts: {due: 4}}
+  - retention:
+      rules: '{"type": "dropForever"}'
+  - expect: {verdicts: {due: 4}}
+  # Without includeFuture, a rule keeps nothing that lies ahead.
+  - ingest: {interval: 2024-07-01/P1D}
+  - retention:
+      rules: '[{"type": "loadByPeriod", "period": "P1Y", "includeFuture": false}, {"type": "dropForever"}]'
+  - expect: {verdicts: {due: 4, excluded: 1}}

@@ -60,6 +60,9 @@ static const char *const bad_intervals[] = {
     "2024-02-30T00:00:00.000Z/2025",
     "2024-01-01T24:00/2025",
     "2024/2025x",
+    "2024-13/2025",
+    "2024-01-32/2025",
+    "2024-01-01T10:00X/2025",
     "20240301/20240302",
     "202403/P1M",
     "2024/P",
@@ -142,6 +145,31 @@ TEST(a_rule_may_count_days_with_or_without_the_leap_day)
     ck_assert_int_eq(zone_rule_offset_ms(&rule, at("2024-10-26T23:00")), 0);
 }
 
+static const char *const bad_rules[] = {"", "AAA", "AAA25", "AAA0BBB", "AAA0BBB,M13.1.0,M1.1.0", "AAA0BBB,J1,J2/168"};
+
+TEST_EACH(a_damaged_rule_is_refused, COUNT_OF(bad_rules))
+{
+    struct zone_rule rule;
+    ck_assert(!zone_rule_parse(bad_rules[_i], strlen(bad_rules[_i]), &rule));
+}
+
+TEST(a_zone_file_that_is_cut_short_anywhere_is_refused)
+{
+    struct error err;
+    struct buffer whole = {0};
+    ck_assert_ok(file_read("/usr/share/zoneinfo/Asia/Kolkata", 1 << 20, &whole, &err));
+    const char *folder = test_folder();
+    char *path = mem_printf("%s/Cut", folder);
+    setenv("TZDIR", folder, 1);
+    for (size_t size = 0; size <= whole.size; size++) {
+        const struct zone *zone;
+        ck_assert_ok(file_write(path, whole.data, size, &err));
+        ck_assert_int_eq(zone_find("Cut", &zone, &err), size == whole.size);
+    }
+    free(path);
+    buffer_free(&whole);
+}
+
 TEST(equal_zones_are_one)
 {
     ck_assert_ptr_null(zone_named("+00:00"));
@@ -149,18 +177,11 @@ TEST(equal_zones_are_one)
     ck_assert_str_eq(zone_name(zone_named("-08")), "-08:00");
 }
 
-static const char *const bad_zones[] = {"",          "Asia",         "Asia/../UTC", "/UTC",
-                                        "localtime", "Mars/Olympus", "+24:00",      "Cut"};
+static const char *const bad_zones[] = {"", "Asia", "Asia/../UTC", "/UTC", "localtime", "Mars/Olympus", "+24:00"};
 
 TEST_EACH(a_zone_name_is_only_a_name, COUNT_OF(bad_zones))
 {
     struct error err;
-    if (strcmp(bad_zones[_i], "Cut") == 0) {
-        char *path = mem_printf("%s/Cut", test_folder());
-        ck_assert_ok(file_write(path, "TZif2", 5, &err));
-        setenv("TZDIR", test_folder(), 1);
-        free(path);
-    }
     const struct zone *zone;
     ck_assert(!zone_find(bad_zones[_i], &zone, &err));
     ck_assert_int_eq(err.kind, ERROR_CONFIG);
