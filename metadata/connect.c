@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "common/text.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,23 +22,27 @@ static const struct {
     {"authentication", ERROR_DENIED, "check the user in database.conninfo, and the server's pg_hba.conf"},
     {"pg_hba.conf", ERROR_DENIED, "the server's pg_hba.conf must let this user in from this host"},
     {"permission denied for database", ERROR_DENIED, "GRANT CONNECT on the database to this user"},
-    {"too many", ERROR_UNAVAILABLE, "the server or the role has no connection to spare"},
+    {"too many", ERROR_UNAVAILABLE, "raise the server's max_connections, or the role's CONNECTION LIMIT"},
+    {"the database system is", ERROR_UNAVAILABLE, "PostgreSQL is starting or stopping: wait for it"},
     {"FATAL:  role \"", ERROR_DENIED, "check the user in database.conninfo"},
     {"FATAL:  database \"", ERROR_NOT_FOUND, "set dbname in database.conninfo to Druid's metadata database"},
     {"definition of service", ERROR_CONFIG, "define the service in ~/.pg_service.conf, or name a host instead"},
     {"service file", ERROR_CONFIG, "check the file that PGSERVICEFILE names"},
     {"invalid sslmode", ERROR_CONFIG, "sslmode is disable, allow, prefer, require, verify-ca or verify-full"},
+    {"does not support SSL", ERROR_UNAVAILABLE, "turn on ssl in the server, or change sslmode in database.conninfo"},
+    {"certificate", ERROR_UNAVAILABLE, "check sslmode, sslrootcert and the host's name in database.conninfo"},
     {"", ERROR_UNAVAILABLE, "check the host and port in database.conninfo, and that PostgreSQL runs there"},
 };
 
 bool connect_explain(const PGconn *connection, enum error_kind kind, struct error *err)
 {
     struct buffer line = {0};
-    for (const char *at = PQerrorMessage(connection); *at != '\0'; at++) {
-        if (!isspace((unsigned char)*at))
-            buffer_add_char(&line, *at);
-        else if (at[1] != '\0' && !isspace((unsigned char)at[1]))
-            buffer_add_char(&line, ' ');
+    for (const char *at = PQerrorMessage(connection); *at != '\0'; at += strspn(at, "\n")) {
+        size_t length = strcspn(at, "\n");
+        /* An indented line is libpq's guess at the cause, for which our hint stands in. */
+        if (*at != '\t')
+            buffer_printf(&line, "%s%.*s", line.size > 0 ? "; " : "", (int)length, at);
+        at += length;
     }
     error_fill(err, kind, "%s", line.size > 0 ? buffer_text(&line) : "the connection to PostgreSQL was lost");
     buffer_free(&line);

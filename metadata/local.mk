@@ -2,6 +2,7 @@ libtamp_a_SOURCES += \
     metadata/catalog.c metadata/catalog.h \
     metadata/connect.c metadata/connect.h \
     metadata/db.c metadata/db.h \
+    metadata/grants.c metadata/grants.h \
     metadata/loader.c metadata/loader.h \
     metadata/load/changes.c metadata/load/changes.h \
     metadata/load/copy.c metadata/load/copy.h \

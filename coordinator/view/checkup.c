@@ -1,8 +1,11 @@
 #include "coordinator/view/checkup.h"
 #include "common/spelling.h"
 #include "coordinator/view/local.h"
+#include "metadata/grants.h"
 #include "metadata/ledger/requests.h"
 #include "metadata/loader.h"
+
+#include <unistd.h>
 
 const char *const check_status_names[CHECK_FAILED + 1] = {"ok", "warning", "failed"};
 
@@ -96,17 +99,52 @@ static void check_datasources(struct checkup *checkup, const struct config *conf
     free(unmanaged);
 }
 
-static void check_ledger(struct checkup *checkup, struct db *db, const char *schema)
+/* False if it can't be read. */
+static bool check_ledger(struct checkup *checkup, struct db *db, const char *schema)
 {
     struct error err = {0};
     bool has_leader = false;
     struct history *history = ledger_read(db, schema, &err);
-    if (history == NULL || !request_has_leader(db, schema, &has_leader, &err))
+    bool readable = history != NULL && request_has_leader(db, schema, &has_leader, &err);
+    if (!readable)
         add_failure(checkup, "ledger", &err, "grant the role USAGE on database.ledgerSchema, and SELECT on its tables");
     else
         add(checkup, "ledger", CHECK_OK, "%zu task%s in schema %s; %s tampd is leading", history->tasks.count,
             history->tasks.count == 1 ? "" : "s", schema, has_leader ? "a" : "no");
     history_release(history);
+    return readable;
+}
+
+/* Only a warning, as the role may be one that is meant just to look. */
+static void check_ledger_grants(struct checkup *checkup, struct db *db, const char *schema)
+{
+    struct error err = {0};
+    bool allowed = false;
+    if (!grants_allow_ledger(db, schema, &allowed, &err))
+        add_failure(checkup, "ledger", &err, "check that PostgreSQL is running");
+    else if (!allowed)
+        add(checkup, "ledger", CHECK_WARNING, "%s can't write the ledger, so tampd could start nothing",
+            db_describe(db))
+            ->hint = arena_printf(&checkup->arena,
+                                  "tampd needs the primary, and a role that owns its schema: CREATE SCHEMA %s "
+                                  "AUTHORIZATION %s",
+                                  db_identifier(db, schema), db_identifier(db, db_user(db)));
+}
+
+/* Loading the catalog has tried Druid's other tables. These are first read when a task is committed or audited. */
+static void check_task_grants(struct checkup *checkup, struct db *db)
+{
+    static const char *const suffixes[] = {"pendingsegments", "upgradesegments"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        struct error err = {0};
+        bool allowed = false;
+        const char *table = db_table(db, suffixes[i]);
+        if (!grants_allow_reading(db, suffixes[i], &allowed, &err))
+            add_failure(checkup, "database", &err, "check that PostgreSQL is running");
+        else if (!allowed)
+            add(checkup, "database", CHECK_WARNING, "table %s may not be read, and tasks will need it", table)->hint =
+                arena_printf(&checkup->arena, "run: GRANT SELECT ON %s TO %s", table, db_identifier(db, db_user(db)));
+    }
 }
 
 static const struct cluster *check_overlord(struct checkup *checkup, const struct config *config)
@@ -116,9 +154,7 @@ static const struct cluster *check_overlord(struct checkup *checkup, const struc
     struct error err = {0};
     const struct cluster *cluster = local_survey(config, &err);
     if (cluster == NULL)
-        add_failure(checkup, "overlord", &err,
-                    err.kind == ERROR_DENIED ? "check overlord.user and overlord.passwordFile, and that user's rights"
-                                             : "check the host and port in overlord.urls, and that Druid is running");
+        add_failure(checkup, "overlord", &err, "check the keys under overlord");
     else
         add(checkup, "overlord", CHECK_OK, "Druid %s, whose workers have %s slots",
             cluster->version != NULL ? cluster->version : "of an unknown release",
@@ -132,11 +168,14 @@ static void check_storage(struct checkup *checkup, const struct storage_options 
         return;
     struct error err = {0};
     struct storage *storage = storage_open(options, &err);
-    if (storage != NULL && storage_check(storage, &err))
-        add(checkup, "deepStorage", CHECK_OK, "%s can be written",
-            options->type == STORAGE_LOCAL ? options->directory : options->bucket);
-    else
+    const char *place = options->type == STORAGE_LOCAL ? options->directory : options->bucket;
+    if (storage == NULL || !storage_check(storage, &err))
         add_failure(checkup, "deepStorage", &err, "check deepStorage, and let the user that runs tampd write there");
+    else if (options->type == STORAGE_LOCAL && access(place, F_OK) != 0)
+        add(checkup, "deepStorage", CHECK_WARNING, "%s does not exist; the first task will create it", place)->hint =
+            "deepStorage.directory must be the folder that Druid's druid.storage.storageDirectory names";
+    else
+        add(checkup, "deepStorage", CHECK_OK, "%s can be written", place);
     if (storage != NULL)
         storage_close(storage);
 }
@@ -172,7 +211,10 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
         catalog = check_catalog(checkup, config, db);
     if (catalog != NULL) {
         check_datasources(checkup, config, catalog);
-        check_ledger(checkup, db, config->database.ledger_schema);
+        if (config->overlord.url_count > 0)
+            check_task_grants(checkup, db);
+        if (check_ledger(checkup, db, config->database.ledger_schema) && config->file != NULL)
+            check_ledger_grants(checkup, db, config->database.ledger_schema);
     }
     db_close(db);
 

@@ -42,9 +42,7 @@ void local_free(struct local *local)
 
 static void warn(struct local *local, const char *consequence, const struct error *err)
 {
-    bool hinted = err->hint[0] != '\0';
-    *LIST_PUSH(&local->warnings) = arena_printf(&local->arena, "%s: %s%s%s%s", consequence, err->message,
-                                                hinted ? " (" : "", err->hint, hinted ? ")" : "");
+    *LIST_PUSH(&local->warnings) = view_warning_text(&local->arena, consequence, err);
 }
 
 const struct cluster *local_survey(const struct config *config, struct error *err)
@@ -89,7 +87,7 @@ static bool read_history_if_allowed(struct local *local, struct error *err)
 {
     local->history = read_history(local, err);
     if (local->history == NULL && err->kind == ERROR_DENIED) {
-        warn(local, "running tasks, failures and pauses are left out, as the ledger can't be read", err);
+        warn(local, "running tasks, failures and pauses are left out", err);
         local->history = history_new();
     }
     return local->history != NULL;

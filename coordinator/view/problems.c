@@ -41,20 +41,28 @@ static void write_bad_rows(struct view *view, const struct snapshot *snapshot)
                                    snapshot->datasource));
 }
 
+const char *view_warning_text(struct arena *arena, const char *consequence, const struct error *cause)
+{
+    if (cause->hint[0] == '\0')
+        return arena_printf(arena, "%s: %s", consequence, cause->message);
+    return arena_printf(arena, "%s: %s (%s)", consequence, cause->message, cause->hint);
+}
+
 /* The daemon goes on answering while its database is away, so the answer must say that it may be out of date. */
 static void write_health_warnings(struct view *view, const struct health *health)
 {
     for (size_t i = 0; i < LINK_COUNT; i++) {
         const struct link *link = &health->links[i];
-        if (link->state == LINK_DOWN)
-            write_problem(&view->json, "connection", NULL,
-                          arena_printf(&view->scratch, "tampd's %s connection has been down since %s: %s",
-                                       link_names[i], instant_format(link->since_ms).text, link->error.message));
+        if (link->state != LINK_DOWN)
+            continue;
+        const char *down = arena_printf(&view->scratch, "tampd's %s connection has been down since %s", link_names[i],
+                                        instant_format(link->since_ms).text);
+        write_problem(&view->json, "connection", NULL, view_warning_text(&view->scratch, down, &link->error));
     }
     if (health->reload_error.kind != ERROR_NONE)
         write_problem(&view->json, "reload", NULL,
-                      arena_printf(&view->scratch, "tampd refused the last reload and keeps its old config: %s",
-                                   health->reload_error.message));
+                      view_warning_text(&view->scratch, "tampd refused the last reload and keeps its old config",
+                                        &health->reload_error));
 }
 
 void view_write_problems(struct view *view)

@@ -40,6 +40,8 @@ struct view_query view_query_of(enum view_kind kind);
 bool view_needs_plan(enum view_kind kind);
 /* An interval as a user typed it. Fails with ERROR_CONFIG, also if it is empty. */
 bool view_parse_interval(const char *text, struct interval *interval, struct error *err);
+/* A warning's text, in `arena`: "consequence: message (hint)". */
+const char *view_warning_text(struct arena *arena, const char *consequence, const struct error *cause);
 
 struct view_source {
     const struct plan *plan; /* may be NULL unless view_needs_plan() */

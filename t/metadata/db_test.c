@@ -23,6 +23,7 @@ static const struct {
     const char *hint;
 } refusals[] = {
     {"port=1 password=hunter2", ERROR_UNAVAILABLE, "host and port"}, /* no such socket in the test server's folder */
+    {"host=/missing,/missing-too", ERROR_UNAVAILABLE, "host and port"},
     {"dbname=missing password=hunter2", ERROR_NOT_FOUND, "dbname"},
     {"missing", ERROR_NOT_FOUND, "dbname"},
     {"user=nobody password=hunter2", ERROR_DENIED, "user"},
@@ -45,7 +46,7 @@ TEST_EACH(a_refused_connection_has_a_hint_and_no_password, COUNT_OF(refusals))
     ck_assert_ptr_null(db_open(&options, &err));
     ck_assert_msg(err.kind == refusals[_i].kind, "%s", err.message);
     ck_assert_contains(err.hint, refusals[_i].hint);
-    ck_assert_msg(strstr(err.message, "hunter2") == NULL && strchr(err.message, '\n') == NULL, "%s", err.message);
+    ck_assert_msg(strstr(err.message, "hunter2") == NULL && strpbrk(err.message, "\n\t") == NULL, "%s", err.message);
 }
 
 TEST(values_travel_as_parameters)
