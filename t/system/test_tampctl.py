@@ -1,5 +1,6 @@
 """tampctl's command line, and its commands that read."""
 
+import itertools
 import json
 import os
 import pty
@@ -29,9 +30,21 @@ def wiki(tamp, database):
 
 def test_help_and_version_need_no_config():
     assert re.fullmatch(r"tampctl \d+\.\d+\.\d+\n", tampctl("--version").stdout)
-    for arguments in (["--help"], ["-h"], ["explain", "--help"], ["-c", "/missing", "--help"]):
+    for arguments in (["--help"], ["-h"], ["help"], ["explain", "--help"], ["-c", "/missing", "--help"]):
         result = tampctl(*arguments)
         assert result.stdout.startswith("Usage: tampctl") and not result.stderr
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    (["--help"], 0, "Usage: tampd"),
+    (["-V"], 0, "tampd 0."),
+    (["--onse"], 2, "tampd --help"),
+    (["tamp.yaml"], 2, "name the config with -c"),
+    (["-c", "/missing/tamp.yaml"], 2, "/missing/tamp.yaml"),
+])
+def test_the_arguments_of_tampd(arguments, status, message):
+    result = subprocess.run([program("tampd"), *arguments], capture_output=True, text=True, timeout=60)
+    assert result.returncode == status and message in (result.stderr if status else result.stdout)
 
 
 def test_the_man_pages_have_every_command_option_and_key():
@@ -41,13 +54,15 @@ def test_the_man_pages_have_every_command_option_and_key():
     assert names == "status candidates explain states tasks run cancel retry pause resume check import".split()
     assert [name for name in names if f".It Cm {name}" not in manual] == []
     assert [name for name in re.findall(r"--(\w+)", options) if f"Fl -{name}" not in manual] == []
-    assert "once" in (SOURCE / "man" / "tampd.8").read_text()
+    manual = (SOURCE / "man" / "tampd.8").read_text()
+    names = "-once /healthz /metrics /v1/status /v1/candidates /v1/explain /v1/states /v1/tasks".split()
+    assert [name for name in names if name not in manual] == []
 
     keys = """database conninfo tableBase ledgerSchema overlord urls user passwordFile caFile deepStorage type directory
         listen pollPeriod maxSlots clusterIndexSpec datasourceDir defaults dataSource skipOffsetFromLatest
         granularitySpec segmentGranularity tuningConfig partitionsSpec taskContext inputSegmentSizeBytes skipIntervals
         shadow runner minAge minorBelowPercent majorAfter weight maxAttempts retryDelay timeout windows days from to
-        timeZone rules olderThan"""
+        timeZone rules olderThan maxRowsPerSegment partitionDimensions targetRowsPerSegment useConcurrentLocks"""
     words = set(re.findall(r"\w+", re.sub(r"\\f.|\\&", " ", (SOURCE / "man" / "tamp.yaml.5").read_text())))
     assert set(keys.split()) - words == set()
 
@@ -55,6 +70,7 @@ def test_the_man_pages_have_every_command_option_and_key():
 @pytest.mark.parametrize("arguments, message", [
     ([], "a command is missing"),
     (["stauts"], 'did you mean "status"'),
+    (["compactify"], 'try "tampctl --help"'),
     (["status", "--jsno"], 'did you mean "--json"'),
     (["status", "-x"], "unknown option -x"),
     (["status", "-c"], "--config must be followed by FILE"),
@@ -159,6 +175,22 @@ def test_broken_rows_and_files_are_shown_and_stop_nothing_else(wiki, database):
     assert "broken config" in result.stdout and "other.yaml:" in result.stderr and "segment wiki_" in result.stderr
 
 
+def test_a_flood_of_problems_is_cut(wiki, database):
+    database.query("UPDATE druid_segments SET payload = '{' WHERE start LIKE '2020-01-03%'")
+    for number in range(12):
+        wiki.manage(f"broken{number}", tamp={"wieght": 2})
+    assert wiki.json("status")["errors"][-1]["message"] == "30 more rows of wiki can't be read"
+    lines = wiki.ctl("status").stderr.splitlines()
+    assert len(lines) == 21 and "... and 3 more errors" in lines[-1]
+
+
+def test_a_state_may_match_an_age_rule(tamp, database):
+    database.insert_segments(chunk("wiki", day(1), 1, state=compaction_state()))
+    tamp.manage("wiki", tuningConfig=ZSTD, tamp={"rules": [
+        {"olderThan": "P30D", "tuningConfig": {"indexSpec": {"dimensionCompression": "lz4"}}}]})
+    assert [(each["matches"], each["olderThan"]) for each in tamp.json("states")["states"]] == [(True, "P30D")]
+
+
 def test_tables_are_cut_and_json_is_whole(tamp, database):
     database.insert_segments(row for number in range(1, 131) for row in chunk("wiki", day(number), 2))
     tamp.manage("wiki")
@@ -166,6 +198,17 @@ def test_tables_are_cut_and_json_is_whole(tamp, database):
     assert len(lines) == 102 and lines[-1].startswith("... and 30 more")
     assert len(tamp.ctl("candidates", "--offset", "100").stdout.splitlines()) == 31
     assert len(tamp.candidates()) == 130
+
+
+def test_a_cut_status_keeps_the_managed_datasources(wiki, database):
+    database.insert_segments(row for number in range(120) for row in chunk(f"a{number:03}", day(1), 1))
+    start_leader(wiki)
+    for source in ([], ["--local"]):
+        lines = wiki.ctl("status", *source).stdout.splitlines()
+        start = lines.index(next(line for line in lines if line.startswith("a000 ")))
+        assert lines[1].startswith("wiki ") and lines[start + 99].startswith("... and 22 more")
+        assert wiki.ctl("status", "--offset", "121", *source).stdout.splitlines()[1].startswith("other ")
+    assert wiki.json("status")["dataSources"][-1]["dataSource"] == "wiki"
 
 
 def test_a_hostile_name_stays_text_in_aligned_tables(tamp, database):
@@ -209,6 +252,23 @@ def test_watch_follows_changes_until_interrupted(wiki, database):
             assert any(json.loads(watcher.stdout.readline())["segments"] == 50 for _ in range(5))
         finally:
             watcher.send_signal(signal.SIGINT)
+    assert watcher.returncode == 0
+
+
+def test_watch_outlasts_the_database(wiki, database, postgres):
+    with subprocess.Popen([program("tampctl"), "-c", wiki.config_path, "status", "--watch"], text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as watcher:
+        try:
+            assert watcher.stdout.readline().startswith("DATASOURCE")
+            postgres.stop()
+            try:
+                assert "tampctl: " in watcher.stderr.readline()
+            finally:
+                postgres.start()
+            database.insert_segments(chunk("late", day(1), 3))
+            assert any(line.startswith("late ") for line in itertools.islice(watcher.stdout, 200))
+        finally:
+            watcher.terminate()
     assert watcher.returncode == 0
 
 
@@ -274,7 +334,7 @@ def test_a_read_only_role_is_enough(wiki, database):
 
     wiki.once()
     result = wiki.ctl("candidates", *as_reader)
-    assert "the ledger can't be read" in result.stderr and result.stdout.count(" due ") == 2
+    assert "can't read the ledger" in result.stderr and result.stdout.count(" due ") == 2
     assert "GRANT" in wiki.ctl("tasks", *as_reader, status=1).stderr.upper()
     database.query(f"GRANT USAGE ON SCHEMA tamp TO {reader}; GRANT SELECT ON ALL TABLES IN SCHEMA tamp TO {reader}")
     assert not wiki.ctl("candidates", *as_reader).stderr
@@ -305,3 +365,9 @@ def test_druids_stored_configs_are_judged_and_imported(tamp, database):
     (imported,) = tamp.candidates()
     assert imported["shadow"] and imported["differences"] == judged["differences"]
     tamp.ctl("import", str(tamp.config_path), status=1)
+
+    (tamp.folder / "datasources.d" / "wiki.yaml").write_text("dataSource: wiki\n")
+    (kept,) = tamp.json("import", folder)["imports"]
+    assert kept["outcome"] == "kept" and kept["notes"][0] in tamp.ctl("import", folder).stdout
+    database.query("DELETE FROM druid_config")
+    assert "stored no compaction config" in tamp.ctl("import", folder).stdout

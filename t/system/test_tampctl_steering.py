@@ -81,6 +81,17 @@ def test_run_waits_for_its_tasks_and_tells_how_they_ended(tamp, database, overlo
     assert "tampd refused" in tamp.ctl("run", "wiki", day(9), "--wait", status=1).stderr
 
 
+def test_a_run_of_many_tasks_ends_with_a_table_and_a_hand_over_is_no_failure(tamp, database, overlord):
+    rows = [row | {"loadSpec": {"type": "hdfs"}} for number in (1, 2, 3) for row in chunk("wiki", day(number), 3)]
+    database.insert_segments(rows)
+    tamp.configure(deepStorage={"type": "local", "directory": str(tamp.folder / "deep")})
+    tamp.manage("wiki", skipOffsetFromLatest="P1Y", tamp={"runner": "embedded"})
+    start_leader(tamp)
+    table = tamp.ctl("run", "wiki", day(1, days=3), "--wait").stdout
+    ended = re.findall(r"^tamp_.* (embedded|druid) .* (\w+)$", table, re.M)
+    assert sorted(ended) == 3 * [("druid", "succeeded")] + 3 * [("embedded", "declined")]
+
+
 def test_the_report_of_an_embedded_task_has_a_gantt_chart(tamp, sandbox, tmp_path):
     case = sandbox.load_case("nulls", tmp_path)
     tamp.manage("nulls", **case["config"])
