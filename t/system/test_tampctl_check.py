@@ -151,6 +151,7 @@ def test_a_misspelt_datasource(wiki):
     wiki.manage("wikipeida")
     assert 'did you mean "wikipedia"?' in problem(wiki, "datasource", status=0)
     assert "check the spelling of dataSource" in wiki.ctl("status").stdout
+    assert "wikipeida: it has a config but no used segment" in wiki.once().log
 
 
 def test_a_misspelt_deep_storage(wiki):
