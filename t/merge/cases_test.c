@@ -32,20 +32,6 @@ static const struct refusal {
 
 _Static_assert(COUNT_OF(merged_cases) + COUNT_OF(refused_cases) == 35, "every case is in one of the lists");
 
-/* With the inputs' paths made absolute. */
-static cJSON *load_case(const char *folder)
-{
-    cJSON *json = test_case_json(folder);
-    for (cJSON *payload = json_get(json, "segments")->child; payload != NULL; payload = payload->next) {
-        if (payload_path(payload) == NULL)
-            continue;
-        char *path = mem_printf("%s/%s", folder, payload_path(payload));
-        json_set_string(cJSON_GetObjectItem(payload, "loadSpec"), "path", path);
-        free(path);
-    }
-    return json;
-}
-
 static void assert_same_json(const cJSON *found, const cJSON *expected, const char *what)
 {
     if ((found != NULL || expected != NULL) && (found == NULL || expected == NULL || !test_rows_equal(found, expected)))

@@ -15,8 +15,8 @@ static cJSON *two_small_segments(void)
     cJSON *payloads = cJSON_CreateArray();
     add_segment(payloads, DAY_ONE, COLUMNS,
                 test_json("[{'__time':1,'city':'Accra','n':1,'total':5},{'__time':3,'city':'+7','n':3,'total':6}]"),
-                false);
-    add_segment(payloads, DAY_ONE, COLUMNS, test_json("[{'__time':1,'city':'Accra','n':1,'total':7}]"), false);
+                NULL);
+    add_segment(payloads, DAY_ONE, COLUMNS, test_json("[{'__time':1,'city':'Accra','n':1,'total':7}]"), NULL);
     return payloads;
 }
 
@@ -28,9 +28,6 @@ static struct trial run_failing(struct trial trial, const char *task_text, cJSON
     cJSON_Delete(payloads);
     return trial;
 }
-
-#define FILTER(text) "{'transformSpec':{'filter':" text "}}"
-#define PARTITIONS(text) "{'tuningConfig':{'partitionsSpec':" text "}}"
 
 static const struct decline {
     bool needs_files; /* else merge_accepts() knows */
@@ -51,7 +48,36 @@ static const struct decline {
     {false, FILTER("{'type':'selector','dimension':'city','extractionFn':{'type':'lower'}}"), "extractionFn"},
     {false, FILTER("{'type':'bound','dimension':'city','lower':'a','ordering':'strlen'}"), "orderings"},
     {false, FILTER("{'type':'equals','column':'n','matchValueType':'LONG','matchValue':1.5}"), "1.5 as a LONG"},
+    {false, FILTER("{'type':'selector','dimension':'city','value':true}"), "only strings and numbers"},
+    {false, FILTER("{'type':'selector','value':'a'}"), "it has no dimension"},
+    {false, FILTER("{'type':'equals','column':'n','matchValueType':'LONG'}"), "it has no matchValue"},
+    {false, FILTER("{'type':'equals','column':'n','matchValue':1}"), "it has no matchValueType"},
+    {false, FILTER("{'type':'in','dimension':'city','values':[]}"), "it has no values"},
+    {false, FILTER("{'type':'bound','dimension':'city'}"), "neither a lower nor an upper bound"},
+    {false, FILTER("{'type':'bound','dimension':'city','lower':'a','lowerStrict':'true'}"), "neither true nor false"},
+    {false, FILTER("{'type':'range','column':'n','matchValueType':'STRING','lower':1}"), "1 as a STRING"},
+    {false, FILTER("{'type':'or','fields':[{'type':'and','fields':[]}]}"), "\"and\" with no fields"},
+    {false, "{'transformSpec':{'transforms':[{'name':'x'}]}}", "transformSpec: the setting \"transforms\""},
+    {false, "{'baseTable':{}}", "baseTable"},
+    {false, "{'dimensionsSpec':{'dimensions':['__time']}}", "its name, type or multiValueHandling"},
+    {false, "{'metricsSpec':[{'type':'longSum','name':'m','fieldName':'n','scale':2}]}", "its setting \"scale\""},
+    {false, "{'metricsSpec':[{'type':'stringLast','name':'m','fieldName':'city','maxStringBytes':'64'}]}",
+     "\"maxStringBytes\" is of the wrong type"},
+    {false,
+     "{'metricsSpec':[{'type':'count','name':'total'}],"
+     "'tuningConfig':{'appendableIndexSpec':{'preserveExistingMetrics':'true'}}}",
+     "must be true or false"},
+    {false, PARTITIONS("{'type':'sharded'}"), "the partitionsSpec \"sharded\""},
+    {false, PARTITIONS("{'type':'hashed','partitionFunction':'crc'}"), "the partitionFunction \"crc\""},
+    {false, PARTITIONS("{'type':'single_dim','targetRowsPerSegment':1}"), "has no name"},
+    {false, PARTITIONS("{'type':'range','partitionDimensions':['city']}"), "one of targetRowsPerSegment and"},
     {false, "{'granularitySpec':{'segmentGranularity':'MONTH'}}", "crosses the edge"},
+    {true, FILTER("{'type':'not','field':{'type':'selector','dimension':'n','value':'+1'}}"), "needs a conversion"},
+    {true, FILTER("{'type':'selector','dimension':'n','value':'1.00000000000000001'}"), "needs a conversion"},
+    {true, FILTER("{'type':'equals','column':'n','matchValueType':'DOUBLE','matchValue':1e16}"), "needs a conversion"},
+    {true, FILTER("{'type':'range','column':'n','matchValueType':'LONG','upper':9007199254740993}"),
+     "needs a conversion"},
+    {true, "{'metricsSpec':[{'type':'longSum','name':'m','fieldName':'city'}]}", "no plain number"},
     {true, FILTER("{'type':'bound','dimension':'city','lower':'5','ordering':'numeric'}"),
      "segment " FIRST_ID ": column \"city\""},
     {true, "{'dimensionsSpec':{'dimensions':[{'name':'city','type':'long'}]}}", "no plain number"},
@@ -69,6 +95,49 @@ TEST_EACH(what_cannot_be_done_exactly_is_declined, COUNT_OF(declines))
     ck_assert(trial.accepted == declines[_i].needs_files);
 }
 
+#define AGGREGATOR(type, field) "'aggregators':[{'type':'" type "','name':'a','fieldName':'" field "'}]"
+
+/* One segment of one row, with a column "a". */
+static const struct odd_input {
+    const char *column;
+    const char *value;
+    const char *metadata;
+    const char *task;
+    const char *reason;
+} odd_inputs[] = {
+    {"a:long", "1", "null", "{}", "has no metadata; set rollup"},
+    {"a:long", "1", "'ordering':[{'columnName':'a','order':'descending'}]", "{}", "descending order"},
+    {"a:longSum", "1", "'aggregators':[]", "{}", "metric \"a\" has no aggregator"},
+    {"a:longSum", "1", AGGREGATOR("longSum", "b"), "{}", "does not read the metric itself"},
+    {"a:longSum", "1", AGGREGATOR("thetaSketch", "a"), "{}", "building sketches"},
+    {"a:string", "['x','y']", NULL, "{'dimensionsSpec':{'dimensions':[{'name':'a','type':'auto'}]}}", "become arrays"},
+    {"a:string", "['x','y']", NULL, "{'metricsSpec':[{'type':'stringLast','name':'m','fieldName':'a'}]}", "of a list"},
+    {"a:string", "['x',null]", NULL, "{'metricsSpec':[{'type':'hyperUnique','name':'m','fieldName':'a'}]}",
+     "null in a list"},
+    {"a:double", "2e23", NULL, "{'dimensionsSpec':{'dimensions':['a']}}", "releases of Java differ"},
+    {"a:double", "2e23", NULL, PARTITIONS("{'type':'hashed','numShards':2,'partitionDimensions':['a']}"),
+     "the release of Java"},
+};
+
+TEST_EACH(an_input_whose_fate_in_druid_is_uncertain_is_declined_by_name, COUNT_OF(odd_inputs))
+{
+    const struct odd_input *odd = &odd_inputs[_i];
+    cJSON *payloads = cJSON_CreateArray();
+    add_segment(payloads, DAY_ONE, odd->column, test_json("[{'__time':1,'a':%s}]", odd->value), odd->metadata);
+    struct trial trial = run_failing((struct trial){0}, odd->task, payloads);
+    ck_assert_contains(trial.err.message, odd->reason);
+    ck_assert_contains(trial.err.message, "segment " FIRST_ID);
+    ck_assert_int_eq(trial.err.kind, ERROR_UNSUPPORTED);
+}
+
+TEST(chunks_apart_need_a_segment_granularity)
+{
+    cJSON *payloads = two_small_segments();
+    add_segment(payloads, "2024-03-02/P1D", "", test_json("[{'__time':86400000}]"), NULL);
+    struct trial trial = run_failing((struct trial){0}, "{}", payloads);
+    ck_assert_contains(trial.err.message, "need a segmentGranularity");
+}
+
 TEST(inputs_that_disagree_are_declined)
 {
     static const char *const pairs[][3] = {
@@ -79,8 +148,8 @@ TEST(inputs_that_disagree_are_declined)
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         cJSON *payloads = cJSON_CreateArray();
-        add_segment(payloads, DAY_ONE, pairs[i][0], test_json("[{'__time':1}]"), false);
-        add_segment(payloads, DAY_ONE, pairs[i][1], test_json("[{'__time':1,'a':2}]"), false);
+        add_segment(payloads, DAY_ONE, pairs[i][0], test_json("[{'__time':1}]"), NULL);
+        add_segment(payloads, DAY_ONE, pairs[i][1], test_json("[{'__time':1,'a':2}]"), NULL);
         struct trial trial = run_failing((struct trial){0}, "{}", payloads);
         ck_assert_contains(trial.err.message, pairs[i][2]);
         ck_assert_int_eq(trial.err.kind, ERROR_UNSUPPORTED);
@@ -112,7 +181,7 @@ TEST(damage_is_blamed_on_its_segment)
     ck_assert_int_eq(trial.err.kind, ERROR_CORRUPT);
 
     payloads = cJSON_CreateArray();
-    add_segment(payloads, DAY_ONE, "", test_json("[{'__time':-1}]"), false);
+    add_segment(payloads, DAY_ONE, "", test_json("[{'__time':-1}]"), NULL);
     trial = run_failing((struct trial){0}, "{}", payloads);
     ck_assert_contains(trial.err.message, "segment " FIRST_ID ": the time of row 0 lies outside its interval");
 }
@@ -125,7 +194,7 @@ static cJSON *many_rows(void)
         for (int64_t n = input; n < 8000; n += 4)
             cJSON_AddItemToArray(
                 rows, test_json("{'__time':%d,'city':'c%d','n':%d,'total':1}", (int)n * 5000, (int)n % 1000, (int)n));
-        add_segment(payloads, DAY_ONE, COLUMNS, rows, false);
+        add_segment(payloads, DAY_ONE, COLUMNS, rows, NULL);
     }
     return payloads;
 }
@@ -196,6 +265,8 @@ static const struct excess {
      "merging a partition",
      "smaller partitions"},
     {{.scratch_bytes = 10000}, "{}", "scratch space", "embedded.scratchSize"},
+    {{.memory_bytes = 12 * MIB + 150000}, "{}", "segment " FIRST_ID ": reading it needs about", "embedded.memory"},
+    {{0}, "{'granularitySpec':{'rollup':true},'tuningConfig':{'maxRowsPerSegment':15}}", "more than 512 segments", ""},
     {{0}, PARTITIONS("{'type':'hashed','numShards':1000000}"), "more than 10000 partitions", ""},
     {{0}, "{'granularitySpec':{'segmentGranularity':{'type':'duration','duration':10}}}", "time chunks", ""},
 };
@@ -277,7 +348,7 @@ TEST_EACH(verification_passes_only_the_right_rows, COUNT_OF(forgeries))
     const struct forgery *forgery = &forgeries[_i];
     cJSON *forged = cJSON_CreateArray(), *payloads = two_small_segments();
     cJSON *task = test_json("{'granularitySpec':{'rollup':%s}}", forgery->rollup ? "true" : "false");
-    forged_folder = payload_path(add_segment(forged, DAY_ONE, COLUMNS, test_json("[%s]", forgery->rows), false));
+    forged_folder = payload_path(add_segment(forged, DAY_ONE, COLUMNS, test_json("[%s]", forgery->rows), NULL));
     struct trial trial = {.on_progress = swap_in_forgery};
     ck_assert(trial_run(&trial, task, payloads) == (forgery->reason == NULL));
     ck_assert_ptr_null(forged_folder);

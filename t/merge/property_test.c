@@ -105,7 +105,7 @@ static void add_random_input(struct world *world)
         cJSON_AddItemToArray(rows, row);
         keep_row(world, row);
     }
-    add_segment(world->payloads, DAY_ONE, buffer_text(&columns), rows, false);
+    add_segment(world->payloads, DAY_ONE, buffer_text(&columns), rows, NULL);
     for (size_t i = 0; i < count; i++)
         cJSON_Delete(pools[i]);
     buffer_free(&columns);

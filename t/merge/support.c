@@ -123,15 +123,28 @@ static struct column_schema schema_of(const char *name, const char *type, cJSON 
     return schema;
 }
 
+static cJSON *change_metadata(cJSON *metadata, const char *changes)
+{
+    if (text_equal(changes, "null")) {
+        cJSON_Delete(metadata);
+        return NULL;
+    }
+    cJSON *members = test_json("{%s}", changes != NULL ? changes : "");
+    for (const cJSON *member = members->child; member != NULL; member = member->next)
+        json_set(metadata, member->string, json_copy(member));
+    cJSON_Delete(members);
+    return metadata;
+}
+
 static int64_t write_segment(const char *folder, struct interval interval, const char *columns, const cJSON *rows,
-                             bool rollup)
+                             const char *changes)
 {
     struct error err;
     struct index_spec spec;
     ck_assert_ok(index_spec_parse(NULL, &spec, &err));
     struct segment_writer *writer = segment_writer_new(folder, &spec, &err);
     ck_assert_ok(writer != NULL);
-    cJSON *metadata = test_json("{'rollup':%s,'queryGranularity':{'type':'none'}}", rollup ? "true" : "false");
+    cJSON *metadata = test_json("{'rollup':false,'queryGranularity':{'type':'none'}}");
     cJSON *aggregators = json_set(metadata, "aggregators", cJSON_CreateArray());
     add_column(writer, &spec, (struct column_schema){.name = TIME_COLUMN, .type = COLUMN_LONG}, rows);
 
@@ -144,6 +157,7 @@ static int64_t write_segment(const char *folder, struct interval interval, const
             dimensions[dimension_count++] = name;
         add_column(writer, &spec, schema, rows);
     }
+    metadata = change_metadata(metadata, changes);
     int64_t size_bytes;
     ck_assert_ok(segment_writer_finish(writer, dimensions, dimension_count, interval.start_ms, interval.end_ms,
                                        metadata, &size_bytes, &err));
@@ -153,7 +167,7 @@ static int64_t write_segment(const char *folder, struct interval interval, const
     return size_bytes;
 }
 
-cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, bool rollup)
+cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, const char *metadata)
 {
     static unsigned made;
     char *folder = mem_printf("%s/made-%u/", test_folder(), made++);
@@ -161,11 +175,24 @@ cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, c
         test_json("{'dataSource':'d','interval':'%s','version':'1','loadSpec':{'type':'local','path':'%s'},"
                   "'shardSpec':{'type':'numbered','partitionNum':%d,'partitions':0},'binaryVersion':9}",
                   interval, folder, cJSON_GetArraySize(payloads));
-    json_set_int64(payload, "size", write_segment(folder, interval_of_text(interval), columns, rows, rollup));
+    json_set_int64(payload, "size", write_segment(folder, interval_of_text(interval), columns, rows, metadata));
     cJSON_AddItemToArray(payloads, payload);
     cJSON_Delete(rows);
     free(folder);
     return payload;
+}
+
+cJSON *load_case(const char *folder)
+{
+    cJSON *json = test_case_json(folder);
+    for (cJSON *payload = json_get(json, "segments")->child; payload != NULL; payload = payload->next) {
+        if (payload_path(payload) == NULL)
+            continue;
+        char *path = mem_printf("%s/%s", folder, payload_path(payload));
+        json_set_string(cJSON_GetObjectItem(payload, "loadSpec"), "path", path);
+        free(path);
+    }
+    return json;
 }
 
 static struct interval interval_of(const cJSON *payload)

@@ -7,10 +7,18 @@
 #define DAY_ONE "2024-03-01T00:00:00.000Z/2024-03-02T00:00:00.000Z"
 #define DAY_ONE_MS INT64_C(1709251200000)
 
+/* Tasks, for test_json(). */
+#define FILTER(text) "{'transformSpec':{'filter':" text "}}"
+#define PARTITIONS(text) "{'tuningConfig':{'partitionsSpec':" text "}}"
+
 /* Writes a segment of these rows, in their order, and appends its payload as the next partition of version "1".
  * `columns` reads as "city:string n:long x:autoDouble total:longSum": a dimension's type or a numeric aggregator.
- * A row holds __time in milliseconds after DAY_ONE_MS. Takes `rows`. Returns the payload. */
-cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, bool rollup);
+ * A row holds __time in milliseconds after DAY_ONE_MS. Takes `rows`. Returns the payload.
+ * `metadata` is NULL, or for test_json() members that replace those of metadata.drd, or "null" to leave that out. */
+cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, const char *metadata);
+
+/* The case.json of an unpacked case, with the inputs' paths made absolute. The caller owns it. */
+cJSON *load_case(const char *folder);
 
 struct trial {
     /* Optional settings. */

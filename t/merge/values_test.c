@@ -1,11 +1,12 @@
 /* The small parts, against values that Java and Druid gave. */
+#include "common/arena.h"
 #include "common/random.h"
 #include "compactor/embedded/merge/dictionary_merge.h"
+#include "compactor/embedded/merge/hyper_unique.h"
 #include "compactor/embedded/merge/murmur.h"
 #include "compactor/embedded/merge/numeral.h"
+#include "compactor/embedded/merge/vector.h"
 #include "t/support/test.h"
-
-#include "common/arena.h"
 
 TEST(murmur32_is_the_same_however_its_bytes_are_cut)
 {
@@ -140,4 +141,43 @@ TEST(merged_dictionaries_ascend_and_keep_every_value)
         dictionary_free(&merged);
         arena_free(&arena);
     }
+}
+
+TEST(an_empty_list_becomes_null_even_if_the_dictionary_had_none)
+{
+    struct slice x = slice_of_text("x");
+    struct vector vector = {
+        .dictionary = {.values = mem_copy(&x, 1, sizeof x), .count = 1},
+        .values = {.row_count = 2,
+                   .ids = mem_alloc(1, sizeof(uint32_t)),
+                   .offsets = mem_copy((uint32_t[]){0, 0, 1}, 3, sizeof(uint32_t))},
+    };
+    vector_settle_lists(&vector);
+    ck_assert(vector.values.offsets == NULL && vector_is_null(&vector, 0));
+    ck_assert(slice_equal(vector.dictionary.values[vector.values.ids[1]], x));
+    vector_free(&vector);
+}
+
+TEST(a_hyper_unique_is_checked_before_it_is_folded)
+{
+    struct error err;
+    static const uint8_t outside[] = {1, 0, 0, 1, 0, 0, 0, 0xFF, 0xFF, 0x10};
+    ck_assert_ok(hyper_unique_check((struct slice){outside, 0}, &err) &&
+                 hyper_unique_check((struct slice){outside, 7}, &err));
+    ck_assert(!hyper_unique_check((struct slice){outside, 9}, &err) && err.kind == ERROR_UNSUPPORTED);
+    ck_assert(!hyper_unique_check((struct slice){outside, 10}, &err) && err.kind == ERROR_CORRUPT);
+}
+
+TEST(a_hyper_unique_whose_registers_are_all_filled_raises_its_offset)
+{
+    uint8_t dense[7 + HYPER_UNIQUE_REGISTERS / 2] = {1};
+    memset(dense + 7, 0x11, sizeof dense - 7);
+    dense[7] = 0x31;
+    struct hyper_unique sketch = {0};
+    hyper_unique_fold(&sketch, (struct slice){dense, sizeof dense});
+    struct buffer packed = {0};
+    hyper_unique_pack(&sketch, &packed);
+    ck_assert_uint_eq(packed.size, 10);
+    ck_assert_mem_eq(packed.data, "\x01\x01\x00\x01\x00\x00\x00\x00\x07\x20", 10);
+    buffer_free(&packed);
 }

@@ -55,19 +55,35 @@ static const struct aggregator_type *find_type(const char *name)
     return NULL;
 }
 
-/* A sketch's other settings shape only how it is built and finalized, and neither happens here. */
-static bool fill_settings(struct aggregator *aggregator, const cJSON *given, struct error *err)
+static bool has_type_of(const cJSON *value, const cJSON *model)
+{
+    int64_t number;
+    if (json_is_number(model))
+        return json_to_int64(value, &number);
+    return cJSON_IsBool(model) ? cJSON_IsBool(value) : cJSON_IsString(value);
+}
+
+/* A value of another type than its default would be misread: a maxStringBytes of "64" as 0, which empties all text. */
+static bool take_known_settings(struct aggregator *aggregator, const cJSON *given, struct error *err)
 {
     const char *text = aggregator->type->defaults != NULL ? aggregator->type->defaults : "{}";
     cJSON *defaults = json_parse(text, strlen(text), err);
-    const cJSON *member;
-    cJSON_ArrayForEach(member, defaults)
-    {
+    bool ok = true;
+    for (const cJSON *member = defaults->child; ok && member != NULL; member = member->next) {
         const cJSON *value = json_get(given, member->string);
+        ok = value == NULL || has_type_of(value, member) ||
+             error_set(err, ERROR_UNSUPPORTED, "its setting \"%s\" is of the wrong type", member->string);
         json_set(aggregator->json, member->string, json_copy(value != NULL ? value : member));
     }
     cJSON_Delete(defaults);
+    return ok && (text_equal(json_get_string(aggregator->json, "timeColumn", TIME_COLUMN), TIME_COLUMN) ||
+                  error_set(err, ERROR_UNSUPPORTED, "a timeColumn other than __time is not supported"));
+}
 
+/* Those of a sketch shape only how it is built and finalized, and neither happens here. */
+static bool take_other_settings(struct aggregator *aggregator, const cJSON *given, struct error *err)
+{
+    const cJSON *member;
     cJSON_ArrayForEach(member, given)
     {
         bool is_ignored = aggregator->field == NULL && text_equal(member->string, "fieldName");
@@ -77,8 +93,6 @@ static bool fill_settings(struct aggregator *aggregator, const cJSON *given, str
             return error_set(err, ERROR_UNSUPPORTED, "its setting \"%s\" is not supported", member->string);
         json_set(aggregator->json, member->string, json_copy(member));
     }
-    if (!text_equal(json_get_string(aggregator->json, "timeColumn", TIME_COLUMN), TIME_COLUMN))
-        return error_set(err, ERROR_UNSUPPORTED, "a timeColumn other than __time is not supported");
     return true;
 }
 
@@ -98,7 +112,8 @@ bool aggregator_read(const cJSON *json, struct aggregator *aggregator, struct er
     aggregator->name = json_set(aggregator->json, "name", json_new_string(name))->valuestring;
     if (needs_field)
         aggregator->field = json_set(aggregator->json, "fieldName", json_new_string(field))->valuestring;
-    return fill_settings(aggregator, json, err) || error_wrap(err, "metric \"%s\"", name);
+    return (take_known_settings(aggregator, json, err) && take_other_settings(aggregator, json, err)) ||
+           error_wrap(err, "metric \"%s\"", name);
 }
 
 void aggregator_free(struct aggregator *aggregator)

@@ -36,7 +36,7 @@ t_pool_tests_LDADD = $(TEST_LIBS)
 check_PROGRAMS += t/merge/tests
 TESTS += t/merge/tests
 t_merge_tests_SOURCES = t/merge/support.c t/merge/support.h t/merge/cases_test.c t/merge/guards_test.c \
-	t/merge/property_test.c t/merge/values_test.c
+	t/merge/property_test.c t/merge/rows_test.c t/merge/values_test.c
 t_merge_tests_LDADD = $(TEST_LIBS)
 
 EXTRA_PROGRAMS += bench/multiply

@@ -119,9 +119,13 @@ static bool read_dimensions(struct recipe *recipe, const cJSON *spec, struct err
 
 static bool read_metrics(struct recipe *recipe, const cJSON *spec, const cJSON *tuning, struct error *err)
 {
-    const cJSON *appendable = json_get(tuning, "appendableIndexSpec"), *json;
-    recipe->keeps_metrics =
-        spec == NULL || appendable == NULL || json_get_bool(appendable, "preserveExistingMetrics", false);
+    const cJSON *appendable = json_get(tuning, "appendableIndexSpec");
+    const cJSON *preserve = json_get(appendable, "preserveExistingMetrics");
+    /* Druid takes "true" and 1 for true. Taken for false, they would turn every count into 1. */
+    if (spec != NULL && preserve != NULL && !cJSON_IsBool(preserve))
+        return error_set(err, ERROR_UNSUPPORTED, "preserveExistingMetrics must be true or false, without quotes");
+    recipe->keeps_metrics = spec == NULL || appendable == NULL || cJSON_IsTrue(preserve);
+    const cJSON *json;
     cJSON_ArrayForEach(json, spec)
     {
         struct output_column *metric = LIST_PUSH(&recipe->metrics);
