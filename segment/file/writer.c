@@ -56,7 +56,7 @@ struct encoded_column *column_encode(const struct column_schema *schema, const s
     }
     encoded_column_free(column);
     error_fill(err, ERROR_LIMIT, "column \"%s\" would take more than 2 GiB in one segment", schema->name);
-    error_add_hint(err, "Lower the rows for each segment in the partitionsSpec.");
+    error_add_hint(err, "lower the rows for each segment in the partitionsSpec");
     return NULL;
 }
 

@@ -143,3 +143,19 @@ TEST(a_truncated_or_changed_zip_never_gives_other_bytes)
     buffer_free(&bytes);
     free(zip);
 }
+
+TEST(a_missing_file_or_folder_is_no_damage)
+{
+    struct error err;
+    char *missing = mem_printf("%s/missing/index.zip", test_folder());
+    ck_assert(!archive_unpack(missing, test_folder(), MAX_BYTES, &err) && err.kind == ERROR_NOT_FOUND);
+    ck_assert_contains(err.message, missing);
+    ck_assert(!archive_pack(missing, missing, &err) && err.kind == ERROR_NOT_FOUND);
+
+    char *folder = zip_of_zeros("a", 1);
+    *strrchr(folder, '/') = '\0';
+    ck_assert(!archive_pack(folder, missing, &err) && err.kind == ERROR_FAILED);
+    ck_assert_contains(err.message, missing);
+    free(folder);
+    free(missing);
+}

@@ -64,6 +64,8 @@ static const char *const wrong_options[][2] = {
     {"'bucket': 'b', 'endpoint': 'http://user:word@s3.example'", "neither credentials nor a query"},
     {"'bucket': 'b', 'partSizeBytes': 1000", "from 5 MiB"},
     {"'bucket': 'b', 'sse': 'aes'", "must be s3, kms or custom"},
+    {"'bucket': 'b', 'endpoint': 'ftp://s3.example'", "deepStorage.endpoint: "},
+    {"'bucket': 'b', 'sseKmsKeyId': 'alias/a'", "needs sse: kms"},
     {"'bucket': 'b', 'sse': 'custom'", "need each other"},
     {"'bucket': 'b', 'sse': 'custom', 'sseCustomerKeyFile': 'f', 'endpoint': 'http://s3.example'", "must be https"},
 };
@@ -87,8 +89,29 @@ TEST(a_load_spec_cannot_name_another_host)
     ck_assert(!storage_can_fetch(storage, load_spec, &err) && err.kind == ERROR_UNSUPPORTED);
     json_set_string(load_spec, "bucket", "other");
     ck_assert_ok(storage_can_fetch(storage, load_spec, &err));
+    json_set_string(load_spec, "key", "index.gz");
+    ck_assert(!storage_can_fetch(storage, load_spec, &err));
+    ck_assert_contains(err.message, "neither a prefix nor a zip");
     cJSON_Delete(load_spec);
     storage_close(storage);
+}
+
+TEST(keys_in_the_environment_must_be_whole_and_fit_a_header)
+{
+    struct error err;
+    struct arena arena = {0};
+    struct s3_credentials found;
+    const struct storage_options options = {.type = STORAGE_S3};
+    setenv("AWS_ACCESS_KEY_ID", "access", 1);
+    unsetenv("AWS_SECRET_ACCESS_KEY");
+    ck_assert(!s3_credentials_find(&options, &arena, &found, &err) && err.kind == ERROR_DENIED);
+    ck_assert_contains(err.message, "AWS_SECRET_ACCESS_KEY is not");
+
+    setenv("AWS_SECRET_ACCESS_KEY", "secret", 1);
+    setenv("AWS_SESSION_TOKEN", "two\nlines", 1);
+    ck_assert(!s3_credentials_find(&options, &arena, &found, &err) && strstr(err.message, "two") == NULL);
+    ck_assert_contains(err.message, "a line break");
+    arena_free(&arena);
 }
 
 TEST(replies_are_read_element_by_element)

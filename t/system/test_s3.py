@@ -273,6 +273,17 @@ def test_an_upload_that_the_server_has_lost_is_no_success(relay, storage):
     storage.push(files_of(6 * MIB), fails="not_found: HEAD")
 
 
+def test_replies_that_make_no_sense_are_no_success(relay, storage):
+    relay.faults.append(["partNumber=1", 1, (200, "")])
+    storage.push(files_of(6 * MIB), fails="corrupt: .*no valid ETag")
+    relay.faults.append(["^HEAD", 1, (200, "")])
+    storage.push(files_of(6 * MIB), fails="failed: .*has not the size that was sent")
+    for listing, reason in (("<html/>", "no listing"),
+                            ("<ListBucketResult><Contents><Key>p/a</Key></Contents>", "no size")):
+        relay.faults.append(["list-type", 1, (200, listing)])
+        storage.fetch(load_spec_of("p/"), fails=f"corrupt: .*{reason}")
+
+
 def test_a_server_that_hangs_or_stays_busy_is_given_up_on(relay, storage):
     storage.options["timeoutMs"] = 1000
     relay.faults += [["^PUT", 1, "hang"], ["^PUT", 99, error(503, "SlowDown")]]
