@@ -12,3 +12,4 @@ check_PROGRAMS += t/ledger/tests.pg
 TESTS += t/ledger/tests.pg
 t_ledger_tests_pg_SOURCES = t/ledger/ledger_test.c t/support/postgres.c t/support/postgres.h
 t_ledger_tests_pg_LDADD = $(TEST_LIBS)
+EXTRA_DIST += t/ledger/version-1.sql

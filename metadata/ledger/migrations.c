@@ -3,8 +3,9 @@
 #include "common/log.h"
 #include "common/memory.h"
 
-/* Entry n - 1 makes version n. A released entry never changes: add another. Each runs with the ledger's schema as its
- * search path. Times are milliseconds since 1970, because Druid's eternity does not fit a timestamptz. */
+/* Entry n - 1 makes version n. A released entry never changes: add another, and a sample of its ledger to t/ledger/.
+ * Each runs with the ledger's schema as its search path. Times are milliseconds since 1970, because Druid's eternity
+ * does not fit a timestamptz. */
 static const char *const migrations[] = {
     "CREATE TABLE migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now());"
 

@@ -1,3 +1,4 @@
+#include "common/file.h"
 #include "metadata/ledger/requests.h"
 #include "t/support/postgres.h"
 #include "t/support/test.h"
@@ -123,6 +124,45 @@ TEST(changes_are_added_replaced_and_removed)
     for (size_t i = 0; i < COUNT_OF(all); i++)
         history_release(all[i]);
     ledger_close(ledger);
+}
+
+static void check_tasks_of_version_1(const struct history *history)
+{
+    const struct task_record *done = history_find_task(history, "done"), *open = history_find_task(history, "open");
+    ck_assert(done->state == TASK_SETTLED && done->outcome == OUTCOME_NO_PROGRESS && done->finished_ms == 102);
+    ck_assert(text_equal(done->finding, "a finding") && text_equal(done->report, "{\"phase\":\"done\"}"));
+    ck_assert(open->state == TASK_COMMITTING && open->mode == TASK_MINOR && text_equal(open->runner, "embedded"));
+    ck_assert(open->timeout_ms == 9000 && open->request_id == 1 && open->may_drop_rows && open->input_count == 2);
+    ck_assert_contains(open->runner_note, "\"outputs\":[\"o\"]");
+    const struct task_input *data = &open->inputs[0], *tombstone = &open->inputs[1];
+    ck_assert(data->partition == 4 && data->size_bytes == 500 && data->rows == 60 && data->rewritten && data->fresh);
+    ck_assert(tombstone->tombstone && tombstone->clipped && !tombstone->rewritten);
+}
+
+TEST(a_ledger_of_version_1_opens_whole)
+{
+    struct db_options options = test_database();
+    struct db *db = test_connect(&options);
+    struct error err = {0};
+    struct buffer dump = {0};
+    ck_assert_ok(file_read(test_source_path("t/ledger/version-1.sql"), SIZE_MAX / 2, &dump, &err));
+    test_sql(db, "%s", buffer_text(&dump));
+
+    struct ledger *ledger = lead(&options);
+    struct history *history = read_back(ledger);
+    check_tasks_of_version_1(history);
+    const struct mark *mark = history->marks.items;
+    ck_assert(mark->quarantined && mark->failures == 2 && mark->not_before_ms == 300 && mark->minor_touched);
+    ck_assert(text_equal(mark->declined_by, "embedded") && text_equal(mark->config_hash.hex, "c0"));
+    ck_assert(history_find_speed(history, "wiki", "druid")->mean_bytes_ms == 4.5);
+    const struct account *account = history_find_account(history, "wiki");
+    ck_assert(account->paused && account->bytes_rewritten == 800 && account->bytes_ingested == 900);
+    ck_assert(history->outage.since_ms == 400 && history->outage.probes == 3);
+    ck_assert(history->requests.count == 1 && history->requests.items->mode == REQUEST_MINOR);
+    history_release(history);
+    ledger_close(ledger);
+    buffer_free(&dump);
+    db_close(db);
 }
 
 TEST(one_session_leads_each_ledger)
