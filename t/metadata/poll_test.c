@@ -16,12 +16,16 @@ static size_t segment_total(const struct catalog *catalog)
     return total;
 }
 
+/* TAMP_TEST_SEGMENTS=2000000 runs it at the size of a large cluster, which takes minutes. */
 TEST(work_follows_the_changed_rows_even_if_one_commits_late)
 {
+    int64_t rows = 5000;
+    const char *wish = getenv("TAMP_TEST_SEGMENTS");
+    ck_assert(wish == NULL || text_to_int64(wish, &rows));
     struct fixture fixture = fixture_new(2);
-    fill(&fixture, 5000);
+    fill(&fixture, (int)rows);
     struct db *late = test_connect(&fixture.options);
-    test_sql(late, "BEGIN; SELECT put('ds1', 9000, '')");
+    test_sql(late, "BEGIN; SELECT put('ds1', %d, '')", (int)rows);
     const struct catalog *before = catalog_retain(fixture.catalog);
 
     test_sql(fixture.db, "UPDATE druid_segments SET payload = payload('ds0', split_part(id, '/', 2)::int, '')"
@@ -37,7 +41,7 @@ TEST(work_follows_the_changed_rows_even_if_one_commits_late)
 
     test_sql(late, "COMMIT");
     ck_assert_int_eq(fixture_poll_and_compare(&fixture)->rows_fetched, 1);
-    ck_assert_uint_eq(segment_total(fixture.catalog), 5001);
+    ck_assert_uint_eq(segment_total(fixture.catalog), (size_t)rows + 1);
     catalog_release(before);
     db_close(late);
     fixture_free(&fixture);
