@@ -77,15 +77,6 @@ static void map_large_arrays(void)
 #endif
 }
 
-static struct pool *new_pool(void)
-{
-    struct pool *pool = pool_new(0);
-    if (pool_threads(pool) <= MAX_THREADS)
-        return pool;
-    pool_free(pool);
-    return pool_new(MAX_THREADS);
-}
-
 struct loader *loader_new(const struct db_options *options)
 {
     map_large_arrays();
@@ -94,7 +85,7 @@ struct loader *loader_new(const struct db_options *options)
     loader->options.conninfo = arena_strdup(&loader->arena, options->conninfo);
     loader->options.table_base = arena_strdup(&loader->arena, options->table_base);
     loader->options.ledger_schema = NULL;
-    loader->pool = new_pool();
+    loader->pool = pool_new(MIN_OF(pool_usable_cpus(), MAX_THREADS));
     loader->session = (struct session){.options = &loader->options, .cpus = pool_threads(loader->pool)};
     loader->states = state_pool_new();
     loader->polls = true;

@@ -260,7 +260,7 @@ static bool read_shard(const struct fields *fields, struct segment *segment, str
     int type = text_find(name, shard_names, COUNT_OF(shard_names));
     if (type < 0)
         return error_set(err, ERROR_CORRUPT, "type \"%.60s\" is unknown", name);
-    segment->shard_type = (unsigned)type & 0xF;
+    segment->shard_type = (unsigned)type & ((1U << SEGMENT_SHARD_BITS) - 1);
     switch (type) {
     case SHARD_NONE:
     case SHARD_TOMBSTONE:

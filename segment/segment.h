@@ -28,6 +28,11 @@ struct shard_detail {
     int32_t group_size;
 };
 
+enum {
+    SEGMENT_STATE_BITS = 27,
+    SEGMENT_SHARD_BITS = 4,
+};
+
 struct segment {
     struct interval interval;
     const char *version;
@@ -36,10 +41,10 @@ struct segment {
     int64_t created_ms; /* the row's created_date; 0 if that can't be read */
     int32_t rows;       /* -1 if unknown */
     int32_t partition;
-    int32_t core_count;        /* -1: a range or single shard that is complete by its boundaries */
-    uint32_t state_index : 27; /* into its datasource's `states`; 0 means never compacted */
-    uint32_t shard_type : 4;   /* enum shard_type */
-    uint32_t upgraded : 1;     /* it has an upgraded_from_segment_id: a replace carried its file over */
+    int32_t core_count;                        /* -1: a range or single shard that is complete by its boundaries */
+    uint32_t state_index : SEGMENT_STATE_BITS; /* into its datasource's `states`; 0 means never compacted */
+    uint32_t shard_type : SEGMENT_SHARD_BITS;  /* enum shard_type */
+    uint32_t upgraded : 1;                     /* it has an upgraded_from_segment_id: a replace carried its file over */
 };
 
 /* Orders versions as Druid does: as text, by UTF-16 code units. */

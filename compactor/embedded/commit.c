@@ -44,16 +44,18 @@ static bool save_committing(const struct publication *publication, struct job *c
     return ok;
 }
 
+static enum task_outcome outcome_unless_inserted(const struct error *failure)
+{
+    if (failure->kind == ERROR_UNAVAILABLE)
+        return OUTCOME_LOST;
+    return failure->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED : OUTCOME_FAILED;
+}
+
 /* `failure` is what stopped the publication as a whole, or NULL. */
 static void leave_open(const struct workshop *workshop, struct job *job, bool was_sent, const struct error *failure)
 {
     if (failure != NULL && job->task->state == TASK_COMMITTING) {
-        bool is_outage = failure->kind == ERROR_UNAVAILABLE || !was_sent;
-        job_blame(job,
-                  is_outage                         ? OUTCOME_LOST
-                  : failure->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED
-                                                    : OUTCOME_FAILED,
-                  failure);
+        job_blame(job, was_sent ? outcome_unless_inserted(failure) : OUTCOME_LOST, failure);
         job->phase = was_sent ? JOB_IN_DOUBT : JOB_ENDING;
     } else if (failure != NULL && failure->kind != ERROR_UNAVAILABLE && ++job->failed_tries >= MAX_TRIES) {
         job_fail(workshop, job, OUTCOME_FAILED, failure);

@@ -29,8 +29,7 @@ void publication_close(struct publication *publication)
 bool publication_has_ended(const struct runner_context *context, const char *datasource, const char *placeholder_id,
                            bool *ended, struct error *err)
 {
-    /* A sandbox's transaction ran on a leader's connection: on this one, or on one that has lost the lock and closed.
-     */
+    /* A sandbox's transaction ran on a leader's connection: this one, or one that has lost the lock and closed. */
     *ended = placeholder_id == NULL;
     if (*ended)
         return true;

@@ -17,9 +17,11 @@ struct publication {
     bool ready;         /* commit the shares that are still open; otherwise try them again later */
     cJSON *placeholder; /* the task that holds the locks; NULL in a sandbox, and until it is sent */
 
-    bool sent;
-    bool can_mark;
-    struct row_list rows;
+    bool sent; /* publication_commit() got so far that the rows may be in */
+
+    /* Private. */
+    bool can_mark;        /* the release has markSegmentsToUpgrade */
+    struct row_list rows; /* the second listing, which the shares borrow */
     struct arena arena;
 };
 

@@ -65,15 +65,21 @@ struct target *share_target(const struct share *share, struct interval interval)
     return found ? &share->targets.items[at] : NULL;
 }
 
-static bool check_versions(struct share *share, const struct timeline *timeline)
+static bool check_hazards(struct share *share, const struct timeline *timeline)
 {
     for (const struct hazard *hazard = timeline->hazards; hazard < timeline->hazards + timeline->hazard_count;
          hazard++) {
-        if (share_target(share, hazard->chunk->interval) != NULL && hazard->kind == HAZARD_OVERLAP)
+        if (share_target(share, hazard->chunk->interval) == NULL)
+            continue;
+        if (hazard->kind == HAZARD_OVERLAP)
             return share_refuse(share, SHARE_PREEMPTED, "chunks of version %s now overlap", hazard->chunk->version);
-        if (share_target(share, hazard->chunk->interval) != NULL)
-            return share_refuse(share, SHARE_PREEMPTED, "version %s is incomplete", hazard->chunk->version);
+        return share_refuse(share, SHARE_PREEMPTED, "version %s is incomplete", hazard->chunk->version);
     }
+    return true;
+}
+
+static bool check_versions(struct share *share, const struct timeline *timeline)
+{
     const struct target *end = share->targets.items + share->targets.count;
     for (const struct chunk *chunk = timeline->chunks; chunk < timeline->chunks + timeline->chunk_count; chunk++) {
         const struct target *target = share_target(share, chunk->interval);
@@ -162,7 +168,7 @@ bool share_check(struct share *share, const struct listing *listing, const struc
 {
     bool *is_input = mem_alloc(listing->count, sizeof *is_input);
     bool ok = (share->repairs_version != NULL || check_inputs(share, listing, recorded, is_input)) &&
-              check_versions(share, &listing->timeline);
+              check_hazards(share, &listing->timeline) && check_versions(share, &listing->timeline);
     for (size_t i = 0; ok && i < listing->count; i++) {
         const struct shown *shown = &listing->items[i];
         if (!is_input[i] && !shown_is_tombstone(shown) && is_hidden_by(share, shown))

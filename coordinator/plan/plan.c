@@ -9,6 +9,8 @@
 enum {
     /* With fewer segments than this to lay out anew, starting threads costs more than it saves. */
     PARALLEL_SEGMENTS = 20000,
+    /* So many datasources may be under way, and one large datasource then holds up no other. */
+    WINDOW_SOURCES = 256,
 };
 
 struct build {
@@ -17,6 +19,12 @@ struct build {
     struct claim_list tasks;
     struct claim_list locks;
 };
+
+/* NULL, for a list that has ended, comes last. */
+static int compare_names(const char *a, const char *b)
+{
+    return a == NULL ? 1 : b == NULL ? -1 : strcmp(a, b);
+}
 
 /* Every datasource that has used rows, a config, or both. */
 static void list_sources(struct whole_plan *plan)
@@ -29,10 +37,8 @@ static void list_sources(struct whole_plan *plan)
     plan->sources = arena_alloc(&plan->arena, most, sizeof *plan->sources);
     size_t count = 0;
     for (size_t s = 0, p = 0; s < catalog->snapshot_count || p < config->policy_count; count++) {
-        int order = s == catalog->snapshot_count ? 1
-                    : p == config->policy_count
-                        ? -1
-                        : strcmp(catalog->snapshots[s]->datasource, config->policies[p].datasource);
+        int order = compare_names(s < catalog->snapshot_count ? catalog->snapshots[s]->datasource : NULL,
+                                  p < config->policy_count ? config->policies[p].datasource : NULL);
         struct datasource_plan *summary = &plan->sources[count].summary;
         if (order <= 0) {
             summary->name = catalog->snapshots[s]->datasource;
@@ -113,10 +119,12 @@ static void plan_sources(struct whole_plan *plan, const struct plan *previous, u
             plan_one_source(&build, &(struct pool_item){.index = i}, &unused);
         return;
     }
-    /* The window is wide open, so that one large datasource holds up no other. */
     struct pool_stage stage = {.run = plan_one_source};
-    struct pipeline pipeline = {
-        .stages = &stage, .stage_count = 1, .context = &build, .item_count = count, .window = MIN_OF(count, 256)};
+    struct pipeline pipeline = {.stages = &stage,
+                                .stage_count = 1,
+                                .context = &build,
+                                .item_count = count,
+                                .window = MIN_OF(count, WINDOW_SOURCES)};
     struct pool *pool = pool_new(threads);
     pool_run(pool, &pipeline, &unused);
     pool_free(pool);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Positions and flags are part of the ledger's format. */
-enum {
+enum input_position {
     AT_START,
     AT_END,
     AT_VERSION,
@@ -11,13 +11,14 @@ enum {
     AT_BYTES,
     AT_ROWS,
     AT_FLAGS,
-    INPUT_WIDTH
+    INPUT_WIDTH,
 };
-enum {
+
+enum input_flag {
     FLAG_TOMBSTONE = 1,
     FLAG_REWRITTEN = 2,
     FLAG_FRESH = 4,
-    FLAG_CLIPPED = 8
+    FLAG_CLIPPED = 8,
 };
 
 void ledger_inputs_encode(struct buffer *out, const struct task_record *task)

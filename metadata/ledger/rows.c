@@ -154,16 +154,20 @@ bool ledger_table_rows_equal(const struct ledger_table *table, const void *a, co
     return true;
 }
 
+static int compare_key(const struct field *key, const void *left, const void *right)
+{
+    if (key->type == FIELD_TEXT)
+        return strcmp(*(const char *const *)left, *(const char *const *)right);
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
 int ledger_table_compare_keys(const struct ledger_table *table, const void *a, const void *b)
 {
     int order = 0;
     for (const struct field *key = table->fields; order == 0 && key < table->fields + table->key_count; key++) {
         const void *left = (const char *)a + key->offset, *right = (const char *)b + key->offset;
-        if (key->type == FIELD_TEXT)
-            order = strcmp(*(const char *const *)left, *(const char *const *)right);
-        else
-            order =
-                (*(const int64_t *)left > *(const int64_t *)right) - (*(const int64_t *)left < *(const int64_t *)right);
+        order = compare_key(key, left, right);
     }
     return order;
 }

@@ -48,7 +48,7 @@ static void drop_draft(struct source *source)
 
 static void set_state_index(struct segment *segment, size_t index)
 {
-    segment->state_index = index & 0x7FFFFFF;
+    segment->state_index = index & ((1U << SEGMENT_STATE_BITS) - 1);
 }
 
 static void add_segment(struct draft *draft, const struct row *row)
