@@ -160,7 +160,7 @@ def test_the_audit_reports_rows_that_druid_hid_outside_the_interval(lab, tamp, d
     assert f"tombstones of version {tombstones[0]['version']} unused" in task["finding"]
     lab.request(f"/druid/indexer/v1/datasources/{datasource.name}/markUnused",
                 {"segmentIds": [segment_id(each) for each in tombstones]})
-    assert datasource.values() == [row["id"] for row in month]
+    wait_until(lambda: datasource.values() == [row["id"] for row in month], "the Broker to drop the tombstones")
 
 
 @pytest.mark.both_releases
