@@ -89,6 +89,7 @@ TEST(files_are_limited_and_links_are_not_followed)
     ck_assert_contains(err.message, "Not a directory");
     ck_assert(!file_write("/dev/full", "x", 1, &err));
     ck_assert_contains(err.message, "/dev/full: No space left");
+    ck_assert_contains(err.hint, "free some space");
     buffer_free(&text);
     arena_free(&arena);
 }

@@ -108,7 +108,7 @@ def test_connections_are_limited(tamp):
 
 def test_a_token_guards_all_data_and_no_secret_is_shown(tamp, database, overlord):
     database.insert_segments(chunk("wiki", day(1), 3))
-    (tamp.folder / "token").write_text("s3cret-token\r\n")
+    (tamp.folder / "token").write_bytes("\ufeffs3cret-token\r\n".encode())
     (tamp.folder / "password").write_text("s3cret-overlord")
     tamp.configure(api={"tokenFile": "token"}, overlord={"user": "tamp", "passwordFile": "password"},
                    database={"conninfo": f"{database.conninfo} password=s3cret-database"})

@@ -1,14 +1,17 @@
 """The loop and the ledger: signals, --once, and what is remembered across a restart."""
 
 import json
+import os
+import pty
 import re
 import signal
 import socket
+import subprocess
 
 import pytest
 
 from harness.segments import chunk, day
-from harness.support import free_port
+from harness.support import free_port, program, wait_until
 
 
 def test_a_task_is_recorded_before_it_is_sent(tamp, database, overlord):
@@ -59,11 +62,15 @@ def test_sighup_reloads_but_keeps_the_old_config_if_the_new_is_wrong(tamp, datab
     daemon.wait_for_log("catalog_loaded")
     good = tamp.config_path.read_text()
     tamp.manage("wiki")
-    for attempt, text in enumerate([good + "maxSlot: 3\n", good.replace("dbname=", "dbname=x")], 1):
+    wrong = {"maxSlots": good + "maxSlot: 3\n",
+             "can't change database (restart tampd)": good.replace("dbname=", "dbname=x"),
+             "can't change listen": good.replace(tamp.config["listen"], "'off'"),
+             "overlord.passwordFile: can't read": good.replace("overlord:", "overlord:\n  user: a\n  passwordFile: none")}
+    for attempt, (complaint, text) in enumerate(wrong.items(), 1):
         tamp.config_path.write_text(text)
         daemon.signal(signal.SIGHUP)
         daemon.wait_for_log("reload_refused", attempt)
-    assert "maxSlots" in daemon.log and "restart tampd" in daemon.log
+        assert complaint in daemon.log
     assert not overlord.tasks
     tamp.config_path.write_text(good)
     daemon.signal(signal.SIGHUP)
@@ -153,6 +160,27 @@ def test_logs_are_one_line_an_event(tamp, database, overlord):
     tamp.configure(log={"format": "json"})
     events = [json.loads(line) for line in tamp.once(status=1).log.splitlines()]
     assert any(event["event"] == "task_started" and name in event["message"] for event in events)
+
+
+def test_a_terminal_is_shown_the_progress_of_long_tasks(tamp, database, overlord):
+    database.insert_segments(chunk("wiki", day(1), 3))
+    tamp.manage("wiki")
+
+    def hang_halfway(task):
+        task.report = {"ingestionStatsAndErrors": {"payload": {"rowStats": {"buildSegments": {"processed": 15}}}}}
+        return "hang"
+
+    overlord.ending = hang_halfway
+    screen, terminal = pty.openpty()
+    with open(screen, "rb", buffering=0) as output, subprocess.Popen([program("tampd"), "-c", tamp.config_path], stderr=terminal) as daemon:
+        os.close(terminal)
+        try:
+            os.set_blocking(screen, False)
+            shown = bytearray()
+            wait_until(lambda: shown.extend(output.read(65536) or b"") or b"%, for " in shown, "a line of progress")
+        finally:
+            daemon.kill()
+    assert f"wiki {day(1)}: buildSegments, 50%, for " in shown.decode()
 
 
 def test_systemd_is_told(tamp, tmp_path):

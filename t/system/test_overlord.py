@@ -84,6 +84,13 @@ def test_a_leader_cannot_pass_the_credentials_on(tamp, database, overlord):
         assert stranger.requests == []
 
 
+def test_overlords_that_redirect_to_each_other_are_given_up(tamp, database, overlord):
+    with FakeOverlord(database) as other:
+        overlord.leader, other.leader = other.url, overlord.url
+        tamp.configure(overlord={"urls": [overlord.url, other.url]})
+        assert "redirect to each other" in failed_check(tamp)
+
+
 def test_tls_needs_a_trusted_certificate_and_is_never_left(tamp, database, overlord, tmp_path):
     with FakeOverlord(database, make_certificate(tmp_path)) as secure:
         secure.authorization = use_password(tamp)
@@ -150,6 +157,13 @@ def test_a_rejected_task_fails_with_druids_words(tamp, overlord):
     assert task["outcome"] == "failed" and "thetaSketch" in task["error"]
 
 
+def test_a_task_that_keeps_breaking_the_overlord_fails_after_three_sends(tamp, overlord):
+    overlord.faults.append(Fault(SUBMIT, Reply(500, {"error": "NullPointerException"})))
+    tamp.start()
+    task = tamp.settled_tasks(1)[0]
+    assert (task["outcome"], overlord.count(SUBMIT)) == ("failed", 3) and "NullPointerException" in task["error"]
+
+
 @pytest.mark.parametrize("arrived, appended, expected", [(True, False, ["succeeded"]), (False, False, ["succeeded"]),
                                                          (False, True, ["lost"])])
 def test_an_intent_from_before_a_crash_is_sent_again_only_on_the_same_inputs(tamp, database, overlord, arrived, appended,
@@ -212,6 +226,15 @@ def test_a_task_that_the_overlord_forgets_is_lost(tamp, overlord):
     start_hanging_task(tamp, overlord)
     overlord.tasks.clear()
     assert tamp.settled_tasks(1)[0]["outcome"] == "lost"
+
+
+def test_a_status_that_makes_no_sense_ends_no_task(tamp, overlord):
+    task = start_hanging_task(tamp, overlord)
+    task.status = "MIGRATING"
+    tamp.daemons[0].wait_for_log('unknown status "MIGRATING"')
+    task.status = "RUNNING"
+    overlord.end(task)
+    assert tamp.settled_tasks(1)[0]["outcome"] == "succeeded"
 
 
 @pytest.mark.parametrize("exception, outcome", [("java.io.IOException: No space left on device", "failed"),

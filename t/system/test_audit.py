@@ -1,0 +1,53 @@
+"""What the audit makes of rows that Druid's task leaves behind. Its repairs are in test_publishing.py."""
+
+import pytest
+
+from harness.segments import chunk, day
+
+
+@pytest.fixture
+def task(tamp, database, overlord):
+    """Runs on three segments of ten rows each, until the test ends it. No other follows."""
+    database.insert_segments(chunk("wiki", day(1), 3))
+    tamp.manage("wiki")
+    overlord.ending = "hang"
+    (running,) = tamp.start().wait_until(overlord.running, "a task")
+    tamp.ctl("pause")
+    return running
+
+
+def finding_after(tamp, overlord, task, then=lambda: None):
+    """Lets the task succeed, and calls `then` before tampd hears of that."""
+    with overlord.mutex:
+        overlord.end(task)
+        then()
+    settled = tamp.settled_tasks(1)[0]
+    assert tamp.json("tasks", task.id)["report"]["finding"] == settled["finding"]
+    assert (settled["finding"] or "task_finished") in tamp.daemons[0].log
+    return settled["finding"]
+
+
+def test_a_lost_append_that_cannot_be_restored_hides_no_other_finding(tamp, database, overlord, task):
+    overlord.version = "35.0.0"
+    database.query("UPDATE druid_segments SET used = false WHERE id LIKE '%_2'")
+    finding = finding_after(tamp, overlord, task, lambda: database.insert_segments(chunk("wiki", day(1), 1, first=3)))
+    for part in ("_3, which was appended while it ran", "can't be restored", "allowUntestedDruid",
+                 "its inputs had 30 rows but its output has 20"):
+        assert part in finding
+
+
+def test_a_lost_append_is_not_restored_into_data_that_was_ingested_afresh(tamp, database, overlord, task):
+    finding = finding_after(tamp, overlord, task, lambda: database.insert_segments(
+        chunk("wiki", day(1), 1, first=3) + chunk("wiki", day(1), 1, version="2999-01-01T00:00:00.000Z")))
+    assert finding.endswith("which was appended while it ran") and len(overlord.tasks) == 1
+
+
+def test_rows_are_not_counted_against_inputs_that_were_replaced_before_druid_read_them(tamp, database, overlord, task):
+    database.query("UPDATE druid_segments SET used = false")
+    database.insert_segments(chunk("wiki", day(1), 1, version="2021-01-01T00:00:00.000Z"))
+    assert finding_after(tamp, overlord, task) is None
+
+
+def test_a_row_that_cannot_be_read_does_not_keep_the_task_open(tamp, database, overlord, task):
+    finding = finding_after(tamp, overlord, task, lambda: database.query("UPDATE druid_segments SET payload = '{' WHERE used"))
+    assert finding.startswith("its result can't be checked") and "wiki_2020-01-01" in finding
