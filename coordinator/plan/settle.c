@@ -27,7 +27,8 @@ struct result {
     bool output_differs; /* it wrote a state that the config it ran under does not accept */
     bool wrote_state;    /* some segment that it wrote carries a state */
     bool needs_work;
-    bool minor_shows;        /* the rows themselves show that a minor has run */
+    bool minor_shows; /* the rows themselves show that a minor has run */
+    const struct layout *layout;
     const struct unit *unit; /* the one with stale segments, else any; NULL if none is left */
 };
 
@@ -67,7 +68,7 @@ static struct result examine(const struct settlement *settlement, const struct t
     if (settlement->policy == NULL || settlement->source->situation.layout == NULL)
         return result;
     const struct situation *situation = &settlement->source->situation;
-    const struct layout *layout = situation->layout;
+    const struct layout *layout = result.layout = situation->layout;
     for (size_t i = layout_seek(layout, task->interval.start_ms);
          i < layout->unit_count && layout->units[i].interval.start_ms < task->interval.end_ms; i++)
         examine_unit(situation, task, &layout->units[i], &result);
@@ -153,7 +154,7 @@ static void settle_success(struct settlement *settlement, const struct task_reco
     settlement->task->outcome = OUTCOME_NO_PROGRESS;
     task_record_set(settlement->task, &settlement->task->error, standstill);
     mark->quarantined = true;
-    mark->inputs_hash = layout_inputs_hash(settlement->source->situation.layout, result.unit);
+    mark->inputs_hash = layout_inputs_hash(result.layout, result.unit);
     back_off(settlement, random, ++mark->failures);
 }
 

@@ -40,6 +40,6 @@ TEST(the_lower_bound_is_the_first_of_its_equals_or_where_it_belongs)
 {
     const char letters[] = "bdddf";
     const size_t positions[] = {0, 0, 1, 1, 4, 4, 5};
-    for (char key = 'a'; key <= 'g'; key++)
-        ck_assert_uint_eq(search_lower_bound(&key, letters, 5, 1, compare_letters), positions[key - 'a']);
+    for (size_t i = 0; i < COUNT_OF(positions); i++)
+        ck_assert_uint_eq(search_lower_bound(&"abcdefg"[i], letters, 5, 1, compare_letters), positions[i]);
 }
