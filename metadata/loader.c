@@ -121,14 +121,14 @@ static bool can_poll(const struct loader *loader)
 {
     const struct session *session = &loader->session;
     return session->continuous && session->schema.has_places &&
-           strcmp(session->schema.identity.hex, loader->identity.hex) == 0;
+           digest_equal(session->schema.identity, loader->identity);
 }
 
 static void recall_fingerprints(struct load *load)
 {
     const struct loader *loader = load->loader;
-    const char *stamp = load->side.indexing_states_stamp.hex;
-    bool still_valid = can_poll(loader) && stamp[0] != '\0' && strcmp(stamp, loader->indexing_states_stamp.hex) == 0;
+    const struct digest *stamp = &load->side.indexing_states_stamp;
+    bool still_valid = can_poll(loader) && stamp->hex[0] != '\0' && digest_equal(*stamp, loader->indexing_states_stamp);
     size_t cursor = 0;
     for (const struct source *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
         for (size_t i = 1; source->snapshot != NULL && i < source->snapshot->state_count; i++)

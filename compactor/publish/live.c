@@ -28,8 +28,7 @@ static const char *placeholder_id(const struct publication *publication)
 /* Never as high as streaming's, which would lose its locks to ours. */
 static int64_t priority_of(const struct task_record *task)
 {
-    struct error ignored;
-    cJSON *payload = task->payload != NULL ? json_parse(task->payload, strlen(task->payload), &ignored) : NULL;
+    cJSON *payload = json_parse_or_null(task->payload);
     int64_t priority = json_get_int64(json_get(payload, "context"), "priority", DEFAULT_PRIORITY);
     cJSON_Delete(payload);
     return MIN_OF(priority, LOCK_STREAMING_PRIORITY - 1);

@@ -118,7 +118,7 @@ static bool check_inputs(struct share *share, const struct listing *listing, con
         share->fate = SHARE_PREEMPTED;
         return false;
     }
-    if (!text_equal(now.hex, share->basis.hex))
+    if (!digest_equal(now, share->basis))
         return share_refuse(share, SHARE_PREEMPTED, "a part of its inputs was replaced while it merged");
     for (const struct task_input *input = task->inputs; input < task->inputs + task->input_count; input++) {
         const struct shown *shown = input->rewritten ? listing_find(listing, input) : NULL;

@@ -56,7 +56,7 @@ void tracker_close(struct tracker *tracker)
 /* Runners hold on to the Overlord, so new settings for either mean new runners. They recover as after a restart. */
 static void follow_settings(struct tracker *tracker, const struct config *config)
 {
-    bool has_changed = !text_equal(tracker->runners_hash.hex, config->runners_hash.hex);
+    bool has_changed = !digest_equal(tracker->runners_hash, config->runners_hash);
     bool is_missing = tracker->overlord == NULL && config->overlord.url_count > 0;
     if (!has_changed && !(is_missing && retry_is_due(&tracker->news.overlord)))
         return;

@@ -49,8 +49,7 @@ void row_list_free(struct row_list *rows)
 
 cJSON *row_payload(const struct segment_row *row)
 {
-    struct error never;
-    return json_parse(row->payload, strlen(row->payload), &never);
+    return json_parse_or_null(row->payload);
 }
 
 static int compare_keys(const void *left, const void *right)
