@@ -2,10 +2,11 @@
 
 import json
 import re
+import subprocess
 
 from harness.scenes import start_leader, start_mixed_backlog
 from harness.segments import chunk, day
-from harness.support import wait_until
+from harness.support import program, wait_until
 
 
 def verdict_of(tamp, number, datasource="wiki"):
@@ -65,16 +66,22 @@ def test_cancel_and_retry(tamp, overlord):
 def test_run_waits_for_its_tasks_and_tells_how_they_ended(tamp, database, overlord):
     database.insert_segments(row for number in (1, 2, 3) for row in chunk("wiki", day(number), 3))
     tamp.manage("wiki", skipOffsetFromLatest="P1Y")
-    overlord.duration_s = 0.7
+    overlord.ending = "hang"
     start_leader(tamp)
 
-    result = tamp.ctl("run", "wiki", day(1, days=2), "--major", "--wait", "--json")
-    assert "running" in result.stderr
+    command = [program("tampctl"), "-c", tamp.config_path, "run", "wiki", day(1, days=2), "--major", "--wait", "--json"]
+    with subprocess.Popen(["timeout", "300", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        assert any("running" in line for line in run.stderr)
+        overlord.ending = "succeed"
+        for task in overlord.running():
+            overlord.end(task)
+        output = run.communicate()[0]
+    assert run.returncode == 0
     ended = [(task["interval"], task["mode"], task["outcome"], task["report"]["published"]["rows"])
-             for task in json.loads(result.stdout)["tasks"]]
+             for task in json.loads(output)["tasks"]]
     assert sorted(ended) == [(day(number), "major", "succeeded", 30) for number in (1, 2)]
 
-    overlord.ending, overlord.duration_s = "fail", 0
+    overlord.ending = "fail"
     result = tamp.ctl("run", "wiki", day(3), "--wait", status=1)
     assert re.search(r"State +failed", result.stdout) and "the task was made to fail" in result.stderr
     assert "tampd refused" in tamp.ctl("run", "wiki", day(9), status=1).stderr

@@ -4,12 +4,11 @@ import os
 import re
 import signal
 import subprocess
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness.support import BUILD, SOURCE, free_port, program, wait_until
+from harness.support import BUILD, DIRECT, SOURCE, free_port, program, wait_until
 
 
 def start_tour(tmp_path, *options, **env):
@@ -43,8 +42,7 @@ def test_the_page_stays_up_until_a_signal_ends_every_server(tmp_path, stop):
     def status():
         assert tour.poll() is None, (tmp_path / "output").read_text()
         try:
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            return "edits" in direct.open(f"http://127.0.0.1:{port}/v1/status", timeout=60).read().decode()
+            return "edits" in DIRECT.open(f"http://127.0.0.1:{port}/v1/status", timeout=60).read().decode()
         except OSError:
             return False
 
