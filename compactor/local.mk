@@ -15,7 +15,13 @@ libtamp_a_SOURCES += \
 	compactor/runner.c compactor/runner.h \
 	compactor/survey.c \
 	compactor/task.c compactor/task.h \
-	compactor/url.c compactor/url.h
+	compactor/url.c compactor/url.h \
+	compactor/publish/direct.c \
+	compactor/publish/listing.c compactor/publish/listing.h \
+	compactor/publish/live.c \
+	compactor/publish/publication.c compactor/publish/publication.h \
+	compactor/publish/publisher.h \
+	compactor/publish/share.c compactor/publish/share.h
 
 check_PROGRAMS += t/compactor/tests
 TESTS += t/compactor/tests
@@ -23,3 +29,8 @@ t_compactor_tests_SOURCES = \
 	t/compactor/failure_test.c t/compactor/report_test.c t/compactor/task_test.c t/compactor/url_test.c
 t_compactor_tests_LDADD = $(TEST_LIBS)
 EXTRA_DIST += t/compactor/replies
+
+check_PROGRAMS += t/publish/tests
+TESTS += t/publish/tests
+t_publish_tests_SOURCES = t/publish/share_test.c
+t_publish_tests_LDADD = $(TEST_LIBS)

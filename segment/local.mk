@@ -5,8 +5,14 @@ libtamp_a_SOURCES += \
 	segment/difference.c \
 	segment/granularity.c segment/granularity.h \
 	segment/interval.c segment/interval.h \
+	segment/json_scan.c segment/json_scan.h \
 	segment/lock.c segment/lock.h \
+	segment/payload.c segment/payload.h \
 	segment/segment.c segment/segment.h \
+	segment/snapshot.c segment/snapshot.h \
+	segment/state.c segment/state.h \
+	segment/timeline.c segment/timeline.h \
+	segment/wanted.c segment/wanted.h \
 	segment/spec/aggregator.c \
 	segment/spec/filter.c \
 	segment/spec/index.c \
@@ -15,10 +21,7 @@ libtamp_a_SOURCES += \
 	segment/spec/schema.h \
 	segment/spec/spec.h \
 	segment/spec/table.c \
-	segment/spec/value.c \
-	segment/state.c segment/state.h \
-	segment/timeline.c segment/timeline.h \
-	segment/wanted.c segment/wanted.h
+	segment/spec/value.c
 
 check_PROGRAMS += t/segment/tests
 TESTS += t/segment/tests

@@ -18,13 +18,13 @@ libtamp_a_SOURCES += \
 	coordinator/plan/run_request.c coordinator/plan/run_request.h \
 	coordinator/plan/runners.c coordinator/plan/runners.h \
 	coordinator/plan/schedule.c coordinator/plan/schedule.h \
-	coordinator/plan/settle.c coordinator/plan/settle.h coordinator/plan/settle_request.c \
+	coordinator/plan/settle.c coordinator/plan/settle.h \
+	coordinator/plan/settle_request.c \
 	coordinator/plan/situation.c coordinator/plan/situation.h \
 	coordinator/plan/slots.c coordinator/plan/slots.h \
 	coordinator/plan/turns.c coordinator/plan/turns.h \
 	coordinator/plan/window.c coordinator/plan/window.h \
-	coordinator/plan/work.c coordinator/plan/work.h \
-	metadata/ledger/history.c metadata/ledger/history.h
+	coordinator/plan/work.c coordinator/plan/work.h
 
 # A cluster on a virtual clock, for the tests and the benchmarks.
 WORLD_FILES = t/plan/promises.c t/plan/promises.h t/plan/shapes.c t/plan/shapes.h \

@@ -1,4 +1,4 @@
-libtamp_a_SOURCES += common/pool.c common/pool.h \
+libtamp_a_SOURCES += \
 	compactor/embedded/merge/aggregator.c compactor/embedded/merge/aggregator.h \
 	compactor/embedded/merge/batch.c compactor/embedded/merge/batch.h \
 	compactor/embedded/merge/batch_verify.c \
@@ -9,12 +9,14 @@ libtamp_a_SOURCES += common/pool.c common/pool.h \
 	compactor/embedded/merge/hyper_unique.c compactor/embedded/merge/hyper_unique.h \
 	compactor/embedded/merge/input.c compactor/embedded/merge/input.h \
 	compactor/embedded/merge/merge.c compactor/embedded/merge/merge.h \
+	compactor/embedded/merge/merger.c compactor/embedded/merge/merger.h \
 	compactor/embedded/merge/metric.c compactor/embedded/merge/metric.h \
 	compactor/embedded/merge/murmur.c compactor/embedded/merge/murmur.h \
 	compactor/embedded/merge/numeral.c compactor/embedded/merge/numeral.h \
 	compactor/embedded/merge/order.c compactor/embedded/merge/order.h \
 	compactor/embedded/merge/partition.c compactor/embedded/merge/partition.h \
-	compactor/embedded/merge/partition_hash.c compactor/embedded/merge/partition_range.c \
+	compactor/embedded/merge/partition_hash.c \
+	compactor/embedded/merge/partition_range.c \
 	compactor/embedded/merge/piece.c compactor/embedded/merge/piece.h \
 	compactor/embedded/merge/predicate.c compactor/embedded/merge/predicate.h \
 	compactor/embedded/merge/project.c compactor/embedded/merge/project.h \
@@ -25,13 +27,7 @@ libtamp_a_SOURCES += common/pool.c common/pool.h \
 	compactor/embedded/merge/row_filter.c compactor/embedded/merge/row_filter.h \
 	compactor/embedded/merge/selection.c compactor/embedded/merge/selection.h \
 	compactor/embedded/merge/vector.c compactor/embedded/merge/vector.h \
-	compactor/embedded/merge/vector_convert.c \
-	compactor/embedded/merge/merger.c compactor/embedded/merge/merger.h
-
-check_PROGRAMS += t/pool/tests
-TESTS += t/pool/tests
-t_pool_tests_SOURCES = t/pool/pool_test.c
-t_pool_tests_LDADD = $(TEST_LIBS)
+	compactor/embedded/merge/vector_convert.c
 
 check_PROGRAMS += t/merge/tests
 TESTS += t/merge/tests
