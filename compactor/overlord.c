@@ -55,13 +55,25 @@ bool druid_task_parse(const cJSON *json, struct druid_task *task, struct error *
     return true;
 }
 
+/* A gateway that has lost its route answers 404 too, but then to every call. */
+static bool confirm_not_found(struct overlord *overlord, struct error *err)
+{
+    if (err->kind != ERROR_NOT_FOUND)
+        return false;
+    cJSON *reply =
+        overlord_call_json(overlord, &(struct overlord_call){.path = OVERLORD_API "/totalWorkerCapacity"}, err);
+    bool answered = reply != NULL;
+    cJSON_Delete(reply);
+    return answered;
+}
+
 /* Not the call that takes many ids: on Druid 33 it never notices the shutdown of a task that was still queued. */
 bool overlord_status(struct overlord *overlord, const char *task_id, struct druid_task *task, struct error *err)
 {
     *task = (struct druid_task){.status = DRUID_UNKNOWN, .duration_ms = -1};
     char *path = overlord_task_path(task_id, "/status");
     cJSON *reply = overlord_call_json(overlord, &(struct overlord_call){.path = path}, err);
-    bool ok = reply != NULL ? druid_task_parse(json_get(reply, "status"), task, err) : err->kind == ERROR_NOT_FOUND;
+    bool ok = reply != NULL ? druid_task_parse(json_get(reply, "status"), task, err) : confirm_not_found(overlord, err);
     cJSON_Delete(reply);
     free(path);
     return ok;

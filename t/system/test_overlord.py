@@ -228,6 +228,22 @@ def test_a_task_that_the_overlord_forgets_is_lost(tamp, overlord):
     assert tamp.settled_tasks(1)[0]["outcome"] == "lost"
 
 
+def test_a_gateway_that_finds_nothing_ends_no_task(tamp, overlord):
+    task = start_hanging_task(tamp, overlord)
+    # The route goes while tampd asks about the task, so that no other call finds it out first.
+    asking = f"{task.id}/status"
+    with overlord.mutex:
+        overlord.faults.append(Fault(asking, Reply(404, "no route"), hang=True))
+        overlord.requests.clear()
+    tamp.daemons[0].wait_until(lambda: overlord.count(asking), "a look at the task")
+    overlord.faults[:] = [Fault(".", Reply(404, "no route"))]
+    tamp.daemons[0].wait_for_log("no route")
+    tamp.wait_for_polls(2)
+    overlord.faults.clear()
+    overlord.end(task)
+    assert tamp.settled_tasks(1)[0]["outcome"] == "succeeded"
+
+
 def test_a_status_that_makes_no_sense_ends_no_task(tamp, overlord):
     task = start_hanging_task(tamp, overlord)
     task.status = "MIGRATING"
