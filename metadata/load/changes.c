@@ -13,8 +13,7 @@ bool outline_read(struct session *session, struct outline *outline, struct error
     size_t count = range_count(&session->schema);
     struct copy copy = {.session = session};
     *outline = (struct outline){mem_alloc(count, sizeof *outline->hashes), count};
-    return copy_start_summary(&copy, "hash_array_extended(array_agg(xmin), 0)", err) &&
-           copy_visit(&copy, note_hash, outline, err);
+    return copy_start_hashes(&copy, "xmin", err) && copy_visit(&copy, note_hash, outline, err);
 }
 
 static uint64_t hash_at(const struct outline *outline, size_t range)

@@ -8,7 +8,7 @@
 
 #include "metadata/load/source.h"
 
-/* One hash for each range; 0 where there is no row. Empty if the server can't read by ranges. */
+/* One hash for each range. Empty if the server can't read by ranges. */
 struct outline {
     uint64_t *hashes;
     size_t count;

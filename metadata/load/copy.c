@@ -10,6 +10,9 @@ enum {
     HEADER_START = 0x5047, /* likewise: the "PG" of the signature */
 };
 
+/* The condition for the rows of the range numbered `range`, as a format that takes RANGE_BLOCKS twice. */
+#define IN_RANGE "ctid >= ('(' || range * %d || ',0)')::tid AND ctid < ('(' || (range + 1) * %d || ',0)')::tid"
+
 size_t range_count(const struct schema *schema)
 {
     return schema->has_ranges ? (size_t)(schema->block_count + RANGE_BLOCKS - 1) / RANGE_BLOCKS : 0;
@@ -57,72 +60,75 @@ bool copy_start_query(struct copy *copy, struct error *err, const char *format, 
     return ok;
 }
 
-/* The links take ranges in turn, which shares the work evenly wherever the used rows lie. */
-static bool start_ranges(struct copy *copy, const char *columns, const char *condition, const struct range_list *ranges,
-                         struct error *err)
+static const char *segments_table(const struct copy *copy)
+{
+    return db_table(copy->session->links[0], "segments");
+}
+
+/* Runs `query` for each range. The links take ranges in turn, which shares the work evenly wherever the rows lie. */
+static bool start_ranges(struct copy *copy, const char *query, const struct range_list *ranges, struct error *err)
 {
     size_t link_count = MIN_OF(copy->session->link_count, ranges->count);
     bool ok = true;
     for (size_t link = 0; ok && link < link_count; link++) {
-        struct db *db = copy->session->links[link];
-        struct buffer query = {0};
-        buffer_add_text(&query, "SELECT found.* FROM unnest('{");
+        struct buffer sql = {0};
+        buffer_add_text(&sql, "SELECT found.* FROM unnest('{");
         for (size_t i = link; i < ranges->count; i += link_count)
-            buffer_printf(&query, "%s%" PRIu32, i == link ? "" : ",", ranges->items[i]);
-        buffer_printf(
-            &query,
-            "}'::int8[]) AS ranges (range), LATERAL (SELECT %s FROM %s WHERE %s"
-            " AND ctid >= ('(' || range * %d || ',0)')::tid AND ctid < ('(' || (range + 1) * %d || ',0)')::tid"
-            " OFFSET 0) AS found",
-            columns, db_table(db, "segments"), condition, RANGE_BLOCKS, RANGE_BLOCKS);
-        ok = start_by_ctid(copy, db, &query, err);
-        buffer_free(&query);
+            buffer_printf(&sql, "%s%" PRIu32, i == link ? "" : ",", ranges->items[i]);
+        buffer_printf(&sql, "}'::int8[]) AS ranges (range), LATERAL (%s OFFSET 0) AS found", query);
+        ok = start_by_ctid(copy, copy->session->links[link], &sql, err);
+        buffer_free(&sql);
     }
     return ok;
 }
 
-static bool start_every_range(struct copy *copy, const char *columns, const char *condition, struct error *err)
+static struct range_list every_range(const struct schema *schema)
 {
     struct range_list ranges = {0};
-    for (uint32_t range = 0; range < range_count(&copy->session->schema); range++)
+    for (uint32_t range = 0; range < range_count(schema); range++)
         *LIST_PUSH(&ranges) = range;
-    bool ok = start_ranges(copy, columns, condition, &ranges, err);
-    free(ranges.items);
-    return ok;
+    return ranges;
 }
 
 bool copy_start_ranges(struct copy *copy, const char *columns, const struct range_list *ranges, struct error *err)
 {
-    return start_ranges(copy, columns, "used", ranges, err);
+    char *query = mem_printf("SELECT %s FROM %s WHERE used AND " IN_RANGE, columns, segments_table(copy), RANGE_BLOCKS,
+                             RANGE_BLOCKS);
+    bool ok = start_ranges(copy, query, ranges, err);
+    free(query);
+    return ok;
 }
 
-bool copy_start_summary(struct copy *copy, const char *aggregate, struct error *err)
+bool copy_start_hashes(struct copy *copy, const char *column, struct error *err)
 {
-    char *columns = mem_printf("range, %s", aggregate);
-    bool ok = start_every_range(copy, columns, "true", err);
-    free(columns);
+    char *query = mem_printf("SELECT range, hash_array_extended(ARRAY(SELECT %s FROM %s WHERE " IN_RANGE "), 0)",
+                             column, segments_table(copy), RANGE_BLOCKS, RANGE_BLOCKS);
+    struct range_list ranges = every_range(&copy->session->schema);
+    bool ok = start_ranges(copy, query, &ranges, err);
+    free(ranges.items);
+    free(query);
     return ok;
 }
 
 bool copy_start_all(struct copy *copy, const char *columns, struct error *err)
 {
-    const struct session *session = copy->session;
-    if (session->link_count == 1)
-        return copy_start_query(copy, err, "SELECT %s FROM %s WHERE used", columns,
-                                db_table(session->links[0], "segments"));
-    return start_every_range(copy, columns, "used", err);
+    if (copy->session->link_count == 1)
+        return copy_start_query(copy, err, "SELECT %s FROM %s WHERE used", columns, segments_table(copy));
+    struct range_list ranges = every_range(&copy->session->schema);
+    bool ok = copy_start_ranges(copy, columns, &ranges, err);
+    free(ranges.items);
+    return ok;
 }
 
 bool copy_start_places(struct copy *copy, const char *columns, const struct place_list *places, struct error *err)
 {
-    struct db *db = copy->session->links[0];
     struct buffer query = {0};
-    buffer_printf(&query, "SELECT %s FROM %s WHERE ctid = ANY ('{", columns, db_table(db, "segments"));
+    buffer_printf(&query, "SELECT %s FROM %s WHERE ctid = ANY ('{", columns, segments_table(copy));
     for (size_t i = 0; i < places->count; i++)
         buffer_printf(&query, "%s\"(%" PRIu32 ",%u)\"", i == 0 ? "" : ",", places->items[i].block,
                       places->items[i].item);
     buffer_add_text(&query, "}'::tid[])");
-    bool ok = start_by_ctid(copy, db, &query, err);
+    bool ok = start_by_ctid(copy, copy->session->links[0], &query, err);
     buffer_free(&query);
     return ok;
 }

@@ -47,8 +47,8 @@ struct copy {
 bool copy_start_all(struct copy *copy, const char *columns, struct error *err);
 bool copy_start_ranges(struct copy *copy, const char *columns, const struct range_list *ranges, struct error *err);
 bool copy_start_places(struct copy *copy, const char *columns, const struct place_list *places, struct error *err);
-/* One row for each of the table's ranges: its number, and `aggregate` over its rows, used or not. */
-bool copy_start_summary(struct copy *copy, const char *aggregate, struct error *err);
+/* One row for each of the table's ranges: its number, and a 64-bit hash of `column` in its rows, used or not. */
+bool copy_start_hashes(struct copy *copy, const char *column, struct error *err);
 /* Any query, on the main link. */
 PRINTF_LIKE(3) bool copy_start_query(struct copy *copy, struct error *err, const char *format, ...);
 
