@@ -7,8 +7,10 @@
 /* Instants order as text only in years of four digits. Eternity's end and the years after 9999 begin with a 1, so
  * every end below "2" is let through; the numbers then decide. A range, unlike a function, can use Druid's index. */
 #define OVERLAPS "datasource = $1 AND (\"end\" > $2 OR \"end\" < '2' OR $2 IS NULL) AND (start < $3 OR $3 IS NULL)"
+/* That index has `used` before the instants, so it is always named. */
 #define FILTERED                                                                                                       \
-    OVERLAPS " AND (used OR $4) AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR $6 IS NULL)"
+    OVERLAPS " AND used IN (true, NOT $4) AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR "  \
+             "$6 IS NULL)"
 
 /* Before Druid 31 the table has no upgraded_from_segment_id, and the name then finds the outer null. */
 #define SELECT_ROWS(condition)                                                                                         \
