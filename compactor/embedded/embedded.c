@@ -68,7 +68,11 @@ static bool start_queued(struct embedded *embedded, struct error *err)
     bool ok = true;
     for (size_t i = 0; ok && i < embedded->jobs.count; i++) {
         struct job *job = embedded->jobs.items[i];
-        ok = job->phase != JOB_QUEUED || !has_merge_slot(embedded) || job_start(workshop, job, err);
+        if (job->phase != JOB_QUEUED)
+            continue;
+        if (!has_merge_slot(embedded))
+            break;
+        ok = job_start(workshop, job, err);
     }
     while (workshop->idle_children.count > 0)
         child_dismiss(&workshop->idle_children.items[--workshop->idle_children.count]);

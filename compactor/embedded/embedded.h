@@ -12,7 +12,7 @@ struct embedded_options {
     const char *scratch_directory; /* `scratchDir`; NULL means a private folder under $TMPDIR */
     int64_t scratch_bytes;         /* `scratchSize`, for each task; 20 GiB */
     int64_t placeholder_ms;        /* `placeholderRunTime`; PT5S */
-    unsigned max_commit_tasks;     /* `maxTasksPerCommit`; 100 */
+    unsigned max_commit_tasks;     /* `maxTasksPerCommit`; 200 */
     bool allow_untested_druid;     /* `allowUntestedDruid`; false */
 };
 

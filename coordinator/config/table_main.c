@@ -84,8 +84,8 @@ static const struct option embedded_options[] = {
      .help = "Scratch space for each task. A task that needs more is declined."},
     {"placeholderRunTime", OPTION_DURATION, FIELD(embedded.placeholder_ms), .fallback = "PT5S", .min = "PT0.1S",
      .max = "PT1H", .help = "How long the Druid task lives that holds the locks for a commit."},
-    {"maxTasksPerCommit", OPTION_INTEGER, FIELD(embedded.max_commit_tasks), .fallback = "100", .min = "1",
-     .max = "10000", .help = "Finished tasks that are published together."},
+    {"maxTasksPerCommit", OPTION_INTEGER, FIELD(embedded.max_commit_tasks), .fallback = "200", .min = "1",
+     .max = "10000", .help = "Finished tasks that are published together. One slot publishes at most so many in each placeholderRunTime."},
     {"allowUntestedDruid", OPTION_BOOL, FIELD(embedded.allow_untested_druid), .fallback = "false",
      .help = "Whether to publish into a release of Druid on which the protocol has not been run."},
 };
