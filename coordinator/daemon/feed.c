@@ -74,7 +74,7 @@ void feed_collect(struct feed *feed, int64_t poll_period_ms)
 
 static int64_t next_load_at(const struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms)
 {
-    if (feed->retry.link.state != LINK_UP)
+    if (feed->catalog == NULL || feed->retry.link.state != LINK_UP)
         return feed->retry.not_before;
     int64_t periodic_at = feed->began_at + poll_period_ms;
     if (feed->catalog->began_ms > wanted_ms)
