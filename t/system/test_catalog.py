@@ -1,5 +1,6 @@
 """A running tampd's catalog follows the database through failover and wraparound."""
 
+import json
 import re
 import shutil
 import signal
@@ -104,3 +105,26 @@ def test_a_wrong_password_gets_a_hint_and_is_not_shown():
         message = tampctl("-d", f"{conninfo} password=hunter2", "--local", "status", status=1).stderr
         assert "check the user and password" in message and "hunter2" not in message
         tampctl("-d", f"{conninfo} password=right", "--local", "status")
+
+
+def test_a_change_too_large_for_one_instalment_arrives_whole(tamp, database):
+    database.query("""
+        INSERT INTO druid_segments (id, datasource, created_date, start, "end", partitioned, version, used, payload,
+                                    used_status_last_updated)
+        SELECT name || n, name, '', '', '', true, 'v', true, convert_to(format(
+            '{"dataSource": "%%s", "interval": "%%s", "version": "v", "shardSpec": {"type": "linear", "partitionNum": %%s}}',
+            name, %s, n), 'UTF8'), ''
+        FROM unnest('{a,b,c}'::text[]) AS name, generate_series(1, 50000) AS n""", day(1))
+    daemon = tamp.start()
+
+    def wait_for_segments(count):
+        def counts():
+            reply = json.loads(tamp.ctl("--json", "status", status=None).stdout or "{}")
+            return reply.get("source") == "daemon" and [each["segments"] for each in reply["dataSources"]]
+        daemon.wait_until(lambda: counts() == [count] * 3, f"{count} segments in each datasource")
+
+    daemon.wait_for_log("catalog_loaded")
+    wait_for_segments(50000)
+    database.query("UPDATE druid_segments SET used = false WHERE id IN ('a1', 'b1', 'c1')")
+    wait_for_segments(49999)
+    tamp.wait_for_polls(1)
