@@ -49,20 +49,21 @@ class Database:
             return list(cursor.fetchall()) if cursor.description else []
 
     def insert_segments(self, payloads: Iterable[Json], created: str | None = None, retire: Sequence[str] = ()) -> None:
-        """Adds used rows, and in the same transaction marks the ids in `retire` unused."""
+        """Adds used rows, and in the same transaction marks the ids in `retire` unused. Fits Druid 33's table too."""
         stamp = created or now_text()
         rows = [
             (segment_id(payload), payload["dataSource"], stamp, *payload["interval"].split("/"), True,
              payload["version"], True, json.dumps(payload).encode(), stamp, payload.get("indexingStateFingerprint"))
             for payload in payloads
         ]
+        columns = 'id, datasource, created_date, start, "end", partitioned, version, used, payload, used_status_last_updated'
+        if any(row[-1] for row in rows):
+            columns += ", indexing_state_fingerprint"
         with closing(psycopg2.connect(self.conninfo)) as connection, connection, connection.cursor() as cursor:
             cursor.execute("UPDATE druid_segments SET used = false, used_status_last_updated = %s WHERE id = ANY(%s)",
                            (stamp, list(retire)))
-            psycopg2.extras.execute_values(
-                cursor,
-                """INSERT INTO druid_segments (id, datasource, created_date, start, "end", partitioned, version, used,
-                   payload, used_status_last_updated, indexing_state_fingerprint) VALUES %s""", rows, page_size=1000)
+            psycopg2.extras.execute_values(cursor, f"INSERT INTO druid_segments ({columns}) VALUES %s",
+                                           [row[:columns.count(",") + 1] for row in rows], page_size=1000)
 
     def used_segments(self, datasource: str) -> list[Json]:
         """The payloads, overshadowed ones included."""
