@@ -7,4 +7,6 @@ AM_TESTS_ENVIRONMENT = export TAMP_SOURCE='$(abs_top_srcdir)' TAMP_BUILD='$(abs_
 TEST_EXTENSIONS = .pg
 PG_LOG_COMPILER = $(top_srcdir)/t/with-postgres
 
-EXTRA_DIST += t/with-postgres t/cases t/lab t/soak t/system
+EXTRA_DIST += t/with-postgres t/cases t/lab t/system
+# One by one: a folder would bring along what is built in it.
+EXTRA_DIST += t/soak/appenders t/soak/faults t/soak/kafka t/soak/lost-appends

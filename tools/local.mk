@@ -8,6 +8,7 @@ EXTRA_DIST += run .clang-format .clang-tidy t/fuzz t/install \
 # In EXTRA_DIST, the script's name would be taken for the target that runs the tests.
 dist-hook:
 	cp -p $(srcdir)/check $(distdir)
+	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
 
 .PHONY: programs programs-of-the-tour benchmarks check-threaded fuzzer
 

@@ -7,4 +7,4 @@ libtamp_a_SOURCES += \
 	compactor/embedded/progress.c \
 	compactor/embedded/scratch.c compactor/embedded/scratch.h
 
-EXTRA_DIST += bench/drain t/soak/appenders
+EXTRA_DIST += bench/drain
