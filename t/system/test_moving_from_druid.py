@@ -76,6 +76,9 @@ def test_tamp_takes_over_and_hands_back_with_no_rewrite(lab, tamp, datasource):
     config.write_text(shadowed)
     handed_back = datasource.visible_segments()
     datasource.ingest(sample_rows(["2020-01-04"], 10, first_id=6000))
+    known = f"/druid/coordinator/v1/metadata/datasources/{datasource.name}/segments"
+    wait_until(lambda: any("2020-01-04T00:00:00.000Z_2020-01-05" in each for each in lab.request(known)),
+               "Druid's compaction to have read the segments again")
     lab.request(f"{supervisor}/resume", method="POST")
     wait_for_druid_to_compact(lab, datasource)
     assert datasource.totals() == (4120, 4120)
