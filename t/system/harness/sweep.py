@@ -19,7 +19,8 @@ from .support import wait_until
 from .tamp import Tamp
 
 _CASE = "nulls"
-_QUICK_RETRIES = {"retryDelay": "PT0.01S"}
+# A fault fires again in each new merge process, which must not end in a quarantine.
+_QUICK_RETRIES = {"retryDelay": "PT0.01S", "maxAttempts": 100}
 _AT_ONCE = 4  # trials mostly wait
 
 
