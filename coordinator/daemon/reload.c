@@ -2,8 +2,8 @@
 
 static bool check_reloadable(const struct config *current, const struct config *next, struct error *err)
 {
-    bool same_database = text_equal(current->database_hash.hex, next->database_hash.hex);
-    if (same_database && text_equal(current->api_hash.hex, next->api_hash.hex))
+    bool same_database = digest_equal(current->database_hash, next->database_hash);
+    if (same_database && digest_equal(current->api_hash, next->api_hash))
         return true;
     error_set(err, ERROR_CONFIG, "%s: a reload can't change %s", next->file,
               same_database ? "listen or api" : "database");
