@@ -304,6 +304,16 @@ bool db_execute(struct db *db, struct db_params params, struct error *err, const
     return ok;
 }
 
+bool db_ask(struct db *db, const char *sql, const char *value, bool *answer, struct error *err)
+{
+    struct db_rows *rows = db_query(db, DB_PARAMS(value), err, "%s", sql);
+    if (rows == NULL)
+        return false;
+    *answer = db_bool(rows, 0, 0);
+    db_rows_free(rows);
+    return true;
+}
+
 bool db_copy_start(struct db *db, const char *sql, struct error *err)
 {
     db->awaits_copy = true;

@@ -62,6 +62,8 @@ PRINTF_LIKE(4)
 struct db_rows *db_query(struct db *db, struct db_params params, struct error *err, const char *format, ...);
 /* The same, with the result dropped. */
 PRINTF_LIKE(4) bool db_execute(struct db *db, struct db_params params, struct error *err, const char *format, ...);
+/* Runs a query of one boolean, whose $1 is `value`. */
+bool db_ask(struct db *db, const char *sql, const char *value, bool *answer, struct error *err);
 
 size_t db_row_count(const struct db_rows *rows);
 /* NULL for SQL's null. */

@@ -23,16 +23,6 @@ struct ledger {
     pthread_t renewer;
 };
 
-bool ledger_ask(struct db *db, const char *sql, const char *schema, bool *answer, struct error *err)
-{
-    struct db_rows *rows = db_query(db, DB_PARAMS(schema), err, "%s", sql);
-    if (rows == NULL)
-        return false;
-    *answer = db_bool(rows, 0, 0);
-    db_rows_free(rows);
-    return true;
-}
-
 static bool read_server_pid(struct db *db, int64_t *pid, struct error *err)
 {
     struct db_rows *rows = db_query(db, DB_NO_PARAMS, err, "SELECT pg_backend_pid()");
@@ -152,14 +142,14 @@ bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err)
 {
     /* A standby server grants advisory locks of its own, which would elect a second leader. */
     bool is_replica;
-    if (!ledger_ask(ledger->db, "SELECT pg_is_in_recovery(), $1::text", ledger->schema, &is_replica, err))
+    if (!db_ask(ledger->db, "SELECT pg_is_in_recovery(), $1::text", ledger->schema, &is_replica, err))
         return false;
     if (is_replica) {
         error_set(err, ERROR_UNAVAILABLE, "%s is a read-only replica", db_describe(ledger->db));
         return error_hint(err, "name the primary in database.conninfo, or add target_session_attrs=read-write");
     }
-    if (!ledger_ask(ledger->db, "SELECT pg_try_advisory_lock(" LEDGER_LOCK_CLASS ", " LEDGER_LOCK_OBJECT ")",
-                    ledger->schema, leading, err))
+    if (!db_ask(ledger->db, "SELECT pg_try_advisory_lock(" LEDGER_LOCK_CLASS ", " LEDGER_LOCK_OBJECT ")",
+                ledger->schema, leading, err))
         return false;
     return !*leading || (migrations_apply(ledger->db, ledger->schema, err) &&
                          db_execute(ledger->db, DB_NO_PARAMS, err, "LISTEN " LEDGER_CHANNEL));
@@ -168,8 +158,8 @@ bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err)
 bool ledger_confirm_lead(struct ledger *ledger, struct error *err)
 {
     bool held;
-    if (!ledger_ask(ledger->db, "SELECT count(*) > 0 " LEDGER_LOCK_ROW " AND pid = pg_backend_pid()", ledger->schema,
-                    &held, err))
+    if (!db_ask(ledger->db, "SELECT count(*) > 0 " LEDGER_LOCK_ROW " AND pid = pg_backend_pid()", ledger->schema, &held,
+                err))
         return false;
     return held || error_set(err, ERROR_UNAVAILABLE, "this session no longer holds the leader's lock");
 }

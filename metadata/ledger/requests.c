@@ -73,7 +73,7 @@ bool request_read_answer(struct db *db, const char *schema, int64_t id, struct r
 
 bool request_has_leader(struct db *db, const char *schema, bool *has_leader, struct error *err)
 {
-    return ledger_ask(db, "SELECT count(*) > 0 " LEDGER_LOCK_ROW, schema, has_leader, err);
+    return db_ask(db, "SELECT count(*) > 0 " LEDGER_LOCK_ROW, schema, has_leader, err);
 }
 
 static void put_request(struct history *history, const void *row)

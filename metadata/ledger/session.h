@@ -14,6 +14,3 @@
     "FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2 AND classid = " LEDGER_LOCK_CLASS          \
     " AND objid = (" LEDGER_LOCK_OBJECT ")::oid"                                                                       \
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-
-/* Runs a query of one boolean, whose $1 is the schema. */
-bool ledger_ask(struct db *db, const char *sql, const char *schema, bool *answer, struct error *err);
