@@ -231,7 +231,8 @@ static bool follow(struct druid_runner *runner, struct task_record *task, const 
     if ((begins || task->state == TASK_INTENT) && !mark_running(runner, task, err))
         return false;
     int64_t now_ms = clock_monotonic_ms();
-    if (now_ms < tracked->next_heartbeat_ms || now_ms > runner->heartbeats_until_ms)
+    /* A small task that has waited long for its lock could publish between two heartbeats, its edges unchecked. */
+    if (!begins && (now_ms < tracked->next_heartbeat_ms || now_ms > runner->heartbeats_until_ms))
         return true;
     gather(runner, task, status, &runner->live_quiet_until_ms);
     druid_watch_report(tracked->watch, task, status);

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.lab import sample_rows
+from harness.publishing import Interceptor
 from harness.segments import day, is_tombstone
 from harness.support import wait_until
 
@@ -161,6 +162,22 @@ def test_cancel_stops_the_task_in_druid(lab, tamp, datasource):
     assert tamp.settled_tasks(1)[0]["outcome"] == "cancelled"
     assert lab.status(task_id)["statusCode"] == "FAILED"
     assert datasource.visible_segments() == before
+
+
+@pytest.mark.both_releases
+def test_a_task_is_shut_down_before_it_hides_a_month_that_came_after_it_was_sent(lab, tamp, datasource):
+    month = sample_rows(["2020-01-01", "2020-01-20"], 2)
+    datasource.ingest(sample_rows(DAYS[:1], 100), rows_per_segment=50)
+    tamp.manage(datasource.name, tuningConfig=LINGERING, ioConfig={"dropExisting": True})
+    with Interceptor(lab) as overlord:
+        tamp.configure(overlord={"urls": [overlord.url], "timeout": "PT2M"})
+        overlord.before["submit"] = lambda: (tamp.ctl("pause", status=None), datasource.ingest(month, granularity="MONTH"))
+        daemon = tamp.start()
+        task = tamp.settled_tasks(1)[0]
+        daemon.stop()
+    assert (task["outcome"], task["finding"]) == ("preempted", None) and "reaches outside its interval" in task["error"]
+    assert lab.status(task["id"])["statusCode"] == "FAILED"
+    assert datasource.values() == ids_of(month)
 
 
 @pytest.mark.druid37

@@ -222,6 +222,25 @@ def test_a_task_is_shut_down_if_a_segment_crossed_its_edge_before_it_got_its_loc
     assert tamp.settled_tasks(1)[0]["outcome"] == outcome
 
 
+def test_the_edges_are_checked_as_soon_as_a_task_has_stopped_waiting(tamp, database, overlord):
+    def wait_for_a_lock(task):
+        task.runner_status = "WAITING"
+        return "hang"
+
+    overlord.ending = wait_for_a_lock
+    daemon = tamp.start()
+    daemon.wait_until(lambda: overlord.count("/action"), "a heartbeat")
+    (task,) = overlord.running()
+    database.insert_segments(chunk("wiki", day(1, days=31), 1, version="2021"))
+    with overlord.mutex:
+        overlord.add_lock("wiki", day(1), group=task.id, priority=25)
+        task.runner_status = "RUNNING"
+        overlord.requests.clear()
+    daemon.wait_until(lambda: task.error, "its shutdown")
+    about_task = [request.path.split("/")[-1] for request in overlord.requests if task.id in request.path]
+    assert about_task[:about_task.index("shutdown")].count("status") <= 1
+
+
 def test_a_task_that_the_overlord_forgets_is_lost(tamp, overlord):
     start_hanging_task(tamp, overlord)
     overlord.tasks.clear()
