@@ -88,6 +88,16 @@ def test_run_waits_for_its_tasks_and_tells_how_they_ended(tamp, database, overlo
     assert "tampd refused" in tamp.ctl("run", "wiki", day(9), "--wait", status=1).stderr
 
 
+def test_run_stops_waiting_when_no_daemon_leads_and_its_request_stays(tamp, database, overlord):
+    database.insert_segments(chunk("wiki", day(1), 3))
+    tamp.manage("wiki", skipOffsetFromLatest="P1Y")
+    tamp.once()
+    errors = tamp.ctl("run", "wiki", day(1), "--wait", status=1).stderr
+    assert "no tampd is leading" in errors and "stays queued" in errors and tamp.outcomes() == []
+    tamp.once()
+    assert tamp.outcomes() == ["succeeded"]
+
+
 def test_a_run_of_many_tasks_ends_with_a_table_and_a_hand_over_is_no_failure(tamp, database, overlord):
     rows = [row | {"loadSpec": {"type": "hdfs"}} for number in (1, 2, 3) for row in chunk("wiki", day(number), 3)]
     database.insert_segments(rows)
