@@ -23,6 +23,8 @@ struct overlord;
 struct overlord *overlord_open(const struct overlord_options *options, struct error *err);
 /* Accepts NULL. */
 void overlord_close(struct overlord *overlord);
+/* From now on no call goes on past this monotonic time, whatever its timeout. INT64_MAX lifts that again. */
+void overlord_set_cutoff(struct overlord *overlord, int64_t cutoff_ms);
 
 /* The release, the capacity, the active compaction tasks and the locks on the given datasources. The caller owns one
  * reference. On failure: NULL. */

@@ -57,6 +57,7 @@ struct overlord *overlord_open(const struct overlord_options *options, struct er
     struct overlord *overlord = mem_alloc(1, sizeof *overlord);
     overlord->client = http_client_new(options->ca_file);
     overlord->timeout_ms = options->timeout_ms > 0 ? options->timeout_ms : DEFAULT_TIMEOUT_MS;
+    overlord->cutoff_ms = INT64_MAX;
     overlord->max_reply_bytes = options->max_reply_bytes;
     overlord->retry_after_ms = -1;
     overlord->user = arena_strdup(&overlord->arena, options->user);
@@ -79,6 +80,11 @@ void overlord_close(struct overlord *overlord)
     arena_free(&overlord->leader_arena);
     arena_free(&overlord->arena);
     free(overlord);
+}
+
+void overlord_set_cutoff(struct overlord *overlord, int64_t cutoff_ms)
+{
+    overlord->cutoff_ms = cutoff_ms;
 }
 
 /* Replaces `*reply`, which holds an earlier one or is zeroed. */
@@ -242,7 +248,7 @@ bool overlord_call(struct overlord *overlord, const struct overlord_call *call, 
                    struct error *err)
 {
     int64_t timeout_ms = call->optional ? MIN_OF(overlord->timeout_ms, OPTIONAL_TIMEOUT_MS) : overlord->timeout_ms;
-    int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
+    int64_t deadline_ms = MIN_OF(clock_monotonic_ms() + timeout_ms, overlord->cutoff_ms);
     *reply = (struct http_reply){0};
     /* Its address may have gone to another server meanwhile. Only a call to the API is redirected to it again. */
     if (clock_monotonic_ms() >= overlord->leader_until_ms && text_starts_with(call->path, OVERLORD_API))

@@ -27,6 +27,7 @@ struct overlord {
     struct arena leader_arena;
     int64_t leader_until_ms; /* monotonic */
     int64_t timeout_ms;
+    int64_t cutoff_ms; /* monotonic */
     int64_t max_reply_bytes;
     int64_t retry_after_ms;
     int64_t busy_until_ms;  /* monotonic */

@@ -5,6 +5,7 @@ enum {
     IDLE_STEP_MS = 1000,
     BUSY_SURVEY_MS = 1000,
     SHORTEST_LEASE_MS = 1500,
+    SHORTEST_STANDBY_SURVEY_MS = 1000,
 };
 
 void tracker_init(struct tracker *tracker)
@@ -90,8 +91,13 @@ static void survey(struct tracker *tracker, const struct config *config)
     const char **names = mem_alloc(config->policy_count, sizeof *names);
     for (size_t i = 0; i < config->policy_count; i++)
         names[i] = config->policies[i].datasource;
+    /* A standby can't try for the lead while it waits here. */
+    if (!term_is_open(&tracker->term))
+        overlord_set_cutoff(tracker->overlord,
+                            clock_monotonic_ms() + MAX_OF(config->poll_period_ms / 2, SHORTEST_STANDBY_SURVEY_MS));
     struct error err;
     const struct cluster *cluster = overlord_survey(tracker->overlord, names, config->policy_count, &err);
+    overlord_set_cutoff(tracker->overlord, INT64_MAX);
     free(names);
     if (cluster == NULL) {
         retry_failed(&tracker->news.overlord, &err, config->poll_period_ms);

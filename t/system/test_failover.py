@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg2
 import pytest
 
+from harness.fake_overlord import FakeOverlord
 from harness.fake_server import Fault, Reply
 from harness.proxy import Proxy
 from harness.segments import chunk, day
@@ -56,6 +57,20 @@ def test_a_standby_does_not_wait_for_its_next_poll_to_take_over(tamp, database, 
     leader.kill()
     standby.wait_for_log("task_started")
     assert tamp.polls() - polls in (1, 2)
+
+
+def test_a_hung_overlord_keeps_no_standby_from_taking_over(tamp, database, overlord):
+    tamp.manage("wiki")
+    leader = tamp.start()
+    leader.wait_for_log("leading")
+    with FakeOverlord(database) as hung:
+        hung.faults.append(Fault(".", hang=True))
+        tamp.configure(listen=f"127.0.0.1:{free_port()}", overlord={"urls": [hung.url], "timeout": "PT10M"})
+        standby = tamp.start()
+        standby.wait_until(lambda: hung.requests, "a call to the Overlord")
+        assert "standing_by" in standby.log
+        leader.kill()
+        standby.wait_for_log("leading")
 
 
 def test_a_frozen_leader_loses_the_lead_and_starts_nothing_when_resumed(tamp, database, overlord):
