@@ -4,10 +4,7 @@
 #pragma once
 
 #include "coordinator/daemon/docket.h"
-
-enum {
-    CREW_MAX_RUNNERS = 2
-};
+#include "coordinator/plan/runners.h"
 
 struct crew_member {
     struct runner *runner;
@@ -17,7 +14,7 @@ struct crew_member {
 /* Must stay in place while it is open: the runners borrow `context`. */
 struct crew {
     struct runner_context context;
-    struct crew_member members[CREW_MAX_RUNNERS];
+    struct crew_member members[RUNNER_COUNT];
     size_t member_count;
     struct storage *reports; /* NULL without deep storage */
     int64_t retry_after_ms;  /* the Overlord's last push-back, as overlord_take_retry_after_ms() gives it */

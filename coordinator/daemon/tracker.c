@@ -184,7 +184,7 @@ static void report_tasks(struct news *news, struct docket *docket)
 
 static void report_runners(struct news *news, struct crew *crew)
 {
-    for (size_t i = 0; i < CREW_MAX_RUNNERS; i++) {
+    for (size_t i = 0; i < RUNNER_COUNT; i++) {
         const struct crew_member *member = &crew->members[i];
         bool will_poll =
             i < crew->member_count && retry_is_due(&member->retry) && news->overlord.link.state != LINK_DOWN;

@@ -6,7 +6,7 @@
 #include "coordinator/daemon/term.h"
 
 enum {
-    TRACKER_MAX_FDS = 1 + CREW_MAX_RUNNERS
+    TRACKER_MAX_FDS = 1 + RUNNER_COUNT
 };
 
 /* Borrowed for the step. */
