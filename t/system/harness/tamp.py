@@ -24,6 +24,12 @@ def _check_health(name: str, status: int | None, output: str) -> None:
     assert status not in _CRASHES and not _SANITIZER_REPORT.search(output), f"{name} broke ({status}):\n{output[-8000:]}"
 
 
+def _excerpt(log: str, size: int = 8000) -> str:
+    """Its end, and before that the last warnings and errors, since the cause of a failure may lie far back."""
+    earlier = re.findall(r"^\S+ (?:warning|error) .*\n", log[:-size], re.MULTILINE)
+    return "".join(earlier[-20:]) + ("...\n" if len(log) > size else "") + log[-size:]
+
+
 def _merged(base: Json, changes: Mapping[str, Any]) -> Json:
     """Mappings merge one level deep, and None removes a key."""
     merged = dict(base)
@@ -61,7 +67,7 @@ class Daemon:
         def check() -> T | None:
             status = self.process.poll()
             value = condition()
-            assert value or status is None, f"tampd exited with {status} before {what}:\n{self.log[-8000:]}"
+            assert value or status is None, f"tampd exited with {status} before {what}:\n{_excerpt(self.log)}"
             return value
         return wait_until(check, what, timeout_s)
 
@@ -132,12 +138,12 @@ class Tamp:
         """Runs `tampd --once` to its end, and checks the exit status unless `status` is None."""
         daemon = self.start("--once", env=env)
         found = daemon.wait(timeout_s)
-        assert status in (None, found), f"tampd --once exited with {found}:\n{daemon.log[-8000:]}"
+        assert status in (None, found), f"tampd --once exited with {found}:\n{_excerpt(daemon.log)}"
         return daemon
 
     def logs(self) -> str:
-        """The end of each daemon's."""
-        return "".join(f"{daemon.log_path.name}:\n{daemon.log[-20000:]}" for daemon in self.daemons)
+        """An excerpt of each daemon's."""
+        return "".join(f"{daemon.log_path.name}:\n{_excerpt(daemon.log, 20000)}" for daemon in self.daemons)
 
     def ctl(self, *arguments: str, status: int | None = 0,
             env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
