@@ -59,6 +59,13 @@ const char *failure_in_log(const char *log, struct arena *arena)
     return first_line(header + (text_starts_with(header, CAUSED_BY) ? strlen(CAUSED_BY) : 0), SIZE_MAX, arena);
 }
 
+/* Druid 37 queues a task before it lets it take locks, and another thread may try to start it in between. */
+bool failure_is_false_start(const char *message)
+{
+    return text_starts_with(message, "Encountered error[") && strstr(message, " to inactive Task [") != NULL &&
+           strstr(message, "] while waiting for task to be ready") != NULL;
+}
+
 enum task_outcome failure_outcome(const char *cause)
 {
     /* Not the bare word: locks print as "revoked=false", and messages quote rows. */

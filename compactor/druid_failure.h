@@ -8,5 +8,7 @@
 const char *failure_in_message(const char *message, struct arena *arena);
 /* The root of the last exception that came before the task's end; NULL if there is none. */
 const char *failure_in_log(const char *log, struct arena *arena);
+/* Whether a task's own error message says that the Overlord failed it by a race of its own, before it had run. */
+bool failure_is_false_start(const char *message);
 /* OUTCOME_PREEMPTED for a revoked lock, OUTCOME_CANCELLED for a shutdown, and otherwise OUTCOME_FAILED. */
 enum task_outcome failure_outcome(const char *cause);

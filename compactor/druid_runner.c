@@ -171,6 +171,8 @@ static bool conclude(struct druid_runner *runner, struct task_record *task, cons
         task->error = NULL;
     } else if (task->state == TASK_CANCELLING) {
         outcome = task->outcome;
+    } else if (status->status == DRUID_FAILED && failure_is_false_start(status->error)) {
+        task->error = "the Overlord dropped it while queueing it, before it had run";
     } else if (status->status == DRUID_FAILED) {
         outcome = explain_failure(task, status->error, druid_watch_cause(watch));
     } else {

@@ -39,6 +39,15 @@ TEST(log_gives_the_root_of_the_last_exception_before_the_cleaning_up)
     arena_free(&arena);
 }
 
+TEST(only_an_inactive_task_that_never_ran_is_a_false_start)
+{
+    ck_assert(failure_is_false_start("Encountered error[ISE: Unable to grant lock to inactive Task [a]] while waiting "
+                                     "for task to be ready. See Overlord logs for more details."));
+    ck_assert(!failure_is_false_start("Encountered error[No segments found] while waiting for task to be ready."));
+    ck_assert(!failure_is_false_start("Failed with exception [Unable to grant lock to inactive Task [a]]."));
+    ck_assert(!failure_is_false_start(""));
+}
+
 TEST(only_a_lost_lock_or_a_shutdown_excuses_a_failure)
 {
     ck_assert_int_eq(failure_outcome("Lock of type[EXCLUSIVE] for interval[a/b] was revoked"), OUTCOME_PREEMPTED);

@@ -247,6 +247,16 @@ def test_a_task_that_the_overlord_forgets_is_lost(tamp, overlord):
     assert tamp.settled_tasks(1)[0]["outcome"] == "lost"
 
 
+def test_a_task_that_the_overlord_drops_as_it_queues_it_is_lost_and_runs_again(tamp, overlord):
+    task = start_hanging_task(tamp, overlord)
+    overlord.ending = "succeed"
+    overlord.end(task, "fail", "Encountered error[org.apache.druid.java.util.common.ISE: Unable to grant lock to inactive "
+                               f"Task [{task.id}]] while waiting for task to be ready. See Overlord logs for more details.")
+    tamp.daemons[0].wait_for_log("task_finished")
+    assert f"{task.id}: lost" in tamp.daemons[0].log
+    assert tamp.settled_tasks(1)[0]["outcome"] == "succeeded"
+
+
 def test_a_gateway_that_finds_nothing_ends_no_task(tamp, overlord):
     task = start_hanging_task(tamp, overlord)
     # The route goes while tampd asks about the task, so that no other call finds it out first.

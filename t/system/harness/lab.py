@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -71,6 +72,7 @@ class Lab:
         self.deep_storage = self.folder / "deep"
         self.database = Database(self.base + _PORT_OFFSETS["postgres"], "druid")
         self.overlord = self.url("coordinator")
+        self._submitted: dict[str, Json] = {}
         self._keep = bool(os.environ.get("LAB_KEEP"))
         self._env = {**os.environ, "LAB_RELEASE": str(release), "LAB_PORT": str(self.base), "LAB_DIR": str(self.folder),
                      "LAB_JAVA": " ".join(java), **(env or {})}
@@ -119,15 +121,20 @@ class Lab:
             raise DruidError(error.code, error.read().decode(errors="replace")) from None
 
     def submit(self, task: Json) -> str:
-        return str(self.request("/druid/indexer/v1/task", task)["task"])
+        task_id = str(self.request("/druid/indexer/v1/task", task)["task"])
+        self._submitted[task_id] = task
+        return task_id
 
     def status(self, task_id: str) -> Json:
         return dict(self.request(f"/druid/indexer/v1/task/{urllib.parse.quote(task_id)}/status")["status"])
 
     def wait_for_task(self, task_id: str) -> Json:
-        """Its final status, whichever that is."""
-        return wait_until(lambda: None if (status := self.status(task_id))["statusCode"] == "RUNNING" else status,
-                          f"task {task_id} to end", 600)
+        """The final status of a task from submit(), whichever that is. After a false start it is submitted again."""
+        final = wait_until(lambda: None if (status := self.status(task_id))["statusCode"] == "RUNNING" else status,
+                           f"task {task_id} to end", 600)
+        if re.search(r"inactive Task .* while waiting for task to be ready", final["errorMsg"] or ""):
+            return self.wait_for_task(self.submit(self._submitted[task_id]))
+        return final
 
     def shut_down(self, task_id: str) -> None:
         self.request(f"/druid/indexer/v1/task/{urllib.parse.quote(task_id)}/shutdown", method="POST")

@@ -165,8 +165,9 @@ class Tamp:
         return [task["outcome"] for task in self.tasks()]
 
     def tasks(self) -> list[Json]:
-        """From the ledger, oldest first."""
-        return list(reversed(self.json("--local", "tasks")["tasks"]))
+        """From the ledger, oldest first. Any task on Druid 37 may have a false start, so those are left out."""
+        return [task for task in reversed(self.json("--local", "tasks")["tasks"])
+                if not (task["outcome"] == "lost" and "dropped it while queueing it" in task["error"])]
 
     def settled_tasks(self, count: int, timeout_s: float = 300) -> list[Json]:
         """Waits until the newest daemon has settled at least `count` tasks, and returns those that it has."""
