@@ -22,20 +22,20 @@ EXTRA_DIST =
 dist_man_MANS =
 
 include common/local.mk
-include common/time/local.mk
 include segment/local.mk
 include segment/file/local.mk
 include metadata/local.mk
 include metadata/ledger/local.mk
-include compactor/local.mk
-include compactor/embedded/local.mk
-include compactor/embedded/merge/local.mk
-include compactor/embedded/storage/local.mk
+include compactor/merge/local.mk
+include compactor/storage/local.mk
+include compactor/overlord/local.mk
+include compactor/publish/local.mk
+include compactor/audit/local.mk
+include compactor/runner/local.mk
 include coordinator/config/local.mk
 include coordinator/plan/local.mk
 include coordinator/view/local.mk
 include coordinator/daemon/local.mk
-include coordinator/daemon/api/local.mk
 include cli/local.mk
 include t/local.mk
 include packaging.mk

@@ -2,7 +2,7 @@
  * and every page gets a new name, so that the copies interleave and the largest dictionary grows with the rows. */
 #include "common/arena.h"
 #include "common/text.h"
-#include "compactor/embedded/merge/input.h"
+#include "compactor/merge/input.h"
 #include "segment/file/writer.h"
 
 #include <stdio.h>

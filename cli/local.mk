@@ -2,22 +2,27 @@ sbin_PROGRAMS += tampd
 tampd_SOURCES = cli/tampd.c
 
 RENDERING = \
-	cli/fields.c cli/fields.h \
-	cli/screen.c cli/screen.h \
-	cli/show.h cli/show_candidates.c cli/show_status.c cli/show_tasks.c \
-	cli/table.c cli/table.h
+	cli/control/fields.c cli/control/fields.h \
+	cli/terminal/screen.c cli/terminal/screen.h \
+	cli/control/show.h cli/control/show_candidates.c cli/control/show_status.c cli/control/show_tasks.c \
+	cli/terminal/table.c cli/terminal/table.h
 
 bin_PROGRAMS += tampctl
-tampctl_SOURCES = $(RENDERING) \
-	cli/arguments.c cli/arguments.h \
-	cli/check.c \
-	cli/commands.h \
-	cli/errand.c cli/errand.h \
-	cli/import.c \
-	cli/inquiry.c cli/inquiry.h \
-	cli/look.c \
-	cli/steer.c \
-	cli/tampctl.c
+tampctl_SOURCES = $(RENDERING)
+tampctl_SOURCES += cli/control/daemon_client.c
+tampctl_SOURCES += cli/control/daemon_client.h
+tampctl_SOURCES += cli/control/arguments.c
+tampctl_SOURCES += cli/control/arguments.h
+tampctl_SOURCES += cli/control/cmd_check.c
+tampctl_SOURCES += cli/control/commands.h
+tampctl_SOURCES += cli/control/request_wait.c
+tampctl_SOURCES += cli/control/request_wait.h
+tampctl_SOURCES += cli/control/cmd_import.c
+tampctl_SOURCES += cli/control/query_client.c
+tampctl_SOURCES += cli/control/query_client.h
+tampctl_SOURCES += cli/control/cmd_read.c
+tampctl_SOURCES += cli/control/cmd_control.c
+tampctl_SOURCES += cli/tampctl.c
 
 check_PROGRAMS += t/cli/tests
 TESTS += t/cli/tests
@@ -25,4 +30,3 @@ t_cli_tests_SOURCES = $(RENDERING) t/cli/show_test.c
 t_cli_tests_LDADD = $(TEST_LIBS)
 
 dist_man_MANS += man/tampctl.1 man/tampd.8
-EXTRA_DIST += cli/.clang-format

@@ -1,6 +1,6 @@
 /* tampctl: shows what is due and why, and passes an operator's commands to tampd. */
-#include "cli/commands.h"
-#include "cli/screen.h"
+#include "cli/control/commands.h"
+#include "cli/terminal/screen.h"
 
 enum {
     EXIT_USAGE = 2

@@ -1,4 +1,5 @@
 /* tampd: arguments and exit status. */
+#include "compactor/runner/embedded/embedded.h"
 #include "coordinator/daemon/daemon.h"
 
 #include <getopt.h>

@@ -1,26 +1,37 @@
-libtamp_a_SOURCES += \
-	common/arena.c common/arena.h \
-	common/buffer.c common/buffer.h \
-	common/clock.c common/clock.h \
-	common/error.c common/error.h \
-	common/fault.c common/fault.h \
-	common/file.c common/file.h \
-	common/json.c common/json.h \
-	common/json_parse.c \
-	common/json_writer.c common/json_writer.h \
-	common/log.c common/log.h \
-	common/map.c common/map.h \
-	common/memory.c common/memory.h \
-	common/pool.c common/pool.h \
-	common/random.c common/random.h \
-	common/search.c common/search.h \
-	common/spelling.c common/spelling.h \
-	common/text.c common/text.h
+libtamp_a_SOURCES += common/arena.c common/arena.h
+libtamp_a_SOURCES += common/buffer.c common/buffer.h
+libtamp_a_SOURCES += common/clock.c common/clock.h
+libtamp_a_SOURCES += common/error.c common/error.h
+libtamp_a_SOURCES += common/fault.c common/fault.h
+libtamp_a_SOURCES += common/file.c common/file.h
+libtamp_a_SOURCES += common/http.c common/http.h
+libtamp_a_SOURCES += common/json.c common/json.h
+libtamp_a_SOURCES += common/json_parse.c
+libtamp_a_SOURCES += common/json_scan.c common/json_scan.h
+libtamp_a_SOURCES += common/json_writer.c common/json_writer.h
+libtamp_a_SOURCES += common/log.c common/log.h
+libtamp_a_SOURCES += common/map.c common/map.h
+libtamp_a_SOURCES += common/memory.c common/memory.h
+libtamp_a_SOURCES += common/pool.c common/pool.h
+libtamp_a_SOURCES += common/random.c common/random.h
+libtamp_a_SOURCES += common/search.c common/search.h
+libtamp_a_SOURCES += common/spelling.c common/spelling.h
+libtamp_a_SOURCES += common/text.c common/text.h
+libtamp_a_SOURCES += common/time/calendar.c common/time/calendar.h
+libtamp_a_SOURCES += common/time/instant.c common/time/instant.h
+libtamp_a_SOURCES += common/time/period.c common/time/period.h
+libtamp_a_SOURCES += common/time/scan.h
+libtamp_a_SOURCES += common/time/zone.c common/time/zone.h
+libtamp_a_SOURCES += common/time/zone_rule.c common/time/zone_rule.h
+libtamp_a_SOURCES += common/url.c common/url.h
 
 check_PROGRAMS += t/common/tests
 TESTS += t/common/tests
-t_common_tests_SOURCES = t/common/containers_test.c t/common/json_test.c t/common/search_test.c \
-	t/common/spelling_test.c t/common/text_test.c
+t_common_tests_SOURCES = t/common/containers_test.c
+t_common_tests_SOURCES += t/common/json_test.c
+t_common_tests_SOURCES += t/common/search_test.c
+t_common_tests_SOURCES += t/common/spelling_test.c
+t_common_tests_SOURCES += t/common/text_test.c
 t_common_tests_LDADD = $(TEST_LIBS)
 
 check_PROGRAMS += t/pool/tests

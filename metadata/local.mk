@@ -1,25 +1,28 @@
-libtamp_a_SOURCES += \
-	metadata/catalog.c metadata/catalog.h \
-	metadata/connect.c metadata/connect.h \
-	metadata/db.c metadata/db.h \
-	metadata/grants.c metadata/grants.h \
-	metadata/loader.c metadata/loader.h \
-	metadata/load/changes.c metadata/load/changes.h \
-	metadata/load/copy.c metadata/load/copy.h \
-	metadata/load/fetch.c metadata/load/fetch.h \
-	metadata/load/session.c metadata/load/session.h \
-	metadata/load/side_tables.c metadata/load/side_tables.h \
-	metadata/load/source.c metadata/load/source.h \
-	metadata/load/state_cache.c metadata/load/state_cache.h \
-	metadata/publish/rows.c metadata/publish/rows.h \
-	metadata/publish/sandbox.c metadata/publish/sandbox.h
+libtamp_a_SOURCES += metadata/catalog/catalog.c metadata/catalog/catalog.h
+libtamp_a_SOURCES += metadata/catalog/changes.c metadata/catalog/changes.h
+libtamp_a_SOURCES += metadata/catalog/copy.c metadata/catalog/copy.h
+libtamp_a_SOURCES += metadata/catalog/fetch.c metadata/catalog/fetch.h
+libtamp_a_SOURCES += metadata/catalog/loader.c metadata/catalog/loader.h
+libtamp_a_SOURCES += metadata/catalog/session.c metadata/catalog/session.h
+libtamp_a_SOURCES += metadata/catalog/side_tables.c metadata/catalog/side_tables.h
+libtamp_a_SOURCES += metadata/catalog/source.c metadata/catalog/source.h
+libtamp_a_SOURCES += metadata/catalog/state_cache.c metadata/catalog/state_cache.h
+libtamp_a_SOURCES += metadata/connect.c metadata/connect.h
+libtamp_a_SOURCES += metadata/db.c metadata/db.h
+libtamp_a_SOURCES += metadata/db_options.h
+libtamp_a_SOURCES += metadata/grants.c metadata/grants.h
+libtamp_a_SOURCES += metadata/sandbox.c metadata/sandbox.h
+libtamp_a_SOURCES += metadata/segment_rows.c metadata/segment_rows.h
 
 METADATA_FIXTURE = t/metadata/fixture.c t/metadata/fixture.h t/support/postgres.c t/support/postgres.h
 
 check_PROGRAMS += t/metadata/tests.pg
 TESTS += t/metadata/tests.pg
-t_metadata_tests_pg_SOURCES = $(METADATA_FIXTURE) \
-	t/metadata/db_test.c t/metadata/loader_test.c t/metadata/payload_test.c t/metadata/poll_test.c
+t_metadata_tests_pg_SOURCES = $(METADATA_FIXTURE)
+t_metadata_tests_pg_SOURCES += t/metadata/db_test.c
+t_metadata_tests_pg_SOURCES += t/metadata/loader_test.c
+t_metadata_tests_pg_SOURCES += t/metadata/payload_test.c
+t_metadata_tests_pg_SOURCES += t/metadata/poll_test.c
 t_metadata_tests_pg_LDADD = $(TEST_LIBS)
 
 # Built with the tests, but too slow to run with them.

@@ -1,38 +1,38 @@
-libtamp_a_SOURCES += \
-	segment/bucket.c \
-	segment/chunk.c segment/chunk.h \
-	segment/criteria.h \
-	segment/difference.c \
-	segment/granularity.c segment/granularity.h \
-	segment/interval.c segment/interval.h \
-	segment/json_scan.c segment/json_scan.h \
-	segment/lock.c segment/lock.h \
-	segment/payload.c segment/payload.h \
-	segment/segment.c segment/segment.h \
-	segment/snapshot.c segment/snapshot.h \
-	segment/state.c segment/state.h \
-	segment/timeline.c segment/timeline.h \
-	segment/wanted.c segment/wanted.h \
-	segment/spec/aggregator.c \
-	segment/spec/filter.c \
-	segment/spec/index.c \
-	segment/spec/partitions.c \
-	segment/spec/read.c \
-	segment/spec/schema.h \
-	segment/spec/spec.h \
-	segment/spec/table.c \
-	segment/spec/value.c
+libtamp_a_SOURCES += segment/bucket.c
+libtamp_a_SOURCES += segment/chunk.c segment/chunk.h
+libtamp_a_SOURCES += segment/cluster.c segment/cluster.h
+libtamp_a_SOURCES += segment/compact_task.c segment/compact_task.h
+libtamp_a_SOURCES += segment/criteria.h
+libtamp_a_SOURCES += segment/difference.c
+libtamp_a_SOURCES += segment/granularity.c segment/granularity.h
+libtamp_a_SOURCES += segment/interval.c segment/interval.h
+libtamp_a_SOURCES += segment/lock.c segment/lock.h
+libtamp_a_SOURCES += segment/payload.c segment/payload.h
+libtamp_a_SOURCES += segment/release.h
+libtamp_a_SOURCES += segment/segment.c segment/segment.h
+libtamp_a_SOURCES += segment/snapshot.c segment/snapshot.h
+libtamp_a_SOURCES += segment/spec/aggregator.c
+libtamp_a_SOURCES += segment/spec/filter.c
+libtamp_a_SOURCES += segment/spec/index.c
+libtamp_a_SOURCES += segment/spec/partitions.c
+libtamp_a_SOURCES += segment/spec/read.c
+libtamp_a_SOURCES += segment/spec/schema.h
+libtamp_a_SOURCES += segment/spec/spec.h
+libtamp_a_SOURCES += segment/spec/table.c
+libtamp_a_SOURCES += segment/spec/value.c
+libtamp_a_SOURCES += segment/state.c segment/state.h
+libtamp_a_SOURCES += segment/timeline.c segment/timeline.h
+libtamp_a_SOURCES += segment/wanted.c segment/wanted.h
 
 check_PROGRAMS += t/segment/tests
 TESTS += t/segment/tests
-t_segment_tests_SOURCES = \
-	t/segment/granularity_test.c \
-	t/segment/lock_test.c \
-	t/segment/recorded_test.c \
-	t/segment/state_test.c \
-	t/segment/time_test.c \
-	t/segment/timeline_test.c \
-	t/segment/wanted_test.c
+t_segment_tests_SOURCES = t/segment/granularity_test.c
+t_segment_tests_SOURCES += t/segment/lock_test.c
+t_segment_tests_SOURCES += t/segment/recorded_test.c
+t_segment_tests_SOURCES += t/segment/state_test.c
+t_segment_tests_SOURCES += t/segment/time_test.c
+t_segment_tests_SOURCES += t/segment/timeline_test.c
+t_segment_tests_SOURCES += t/segment/wanted_test.c
 t_segment_tests_LDADD = $(TEST_LIBS)
 
 EXTRA_DIST += t/segment/Record.java t/segment/druid-answers.jsonl

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "segment/json_scan.h"
+#include "common/json_scan.h"
 #include "segment/segment.h"
 
 enum {

@@ -3,7 +3,7 @@ check_PROGRAMS += tools/make-fragments
 tools_make_fragments_SOURCES = tools/make_fragments.c
 
 EXTRA_DIST += run .clang-format .clang-tidy t/fuzz t/install \
-	tools/build tools/include-order tools/install-packages tools/jobs.sh tools/lint tools/tour
+	tools/build tools/include-graph tools/install-packages tools/jobs.sh tools/lint tools/tour
 
 # In EXTRA_DIST, the script's name would be taken for the target that runs the tests.
 dist-hook:

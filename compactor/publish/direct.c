@@ -1,7 +1,7 @@
 /* direct.c: publishes into a sandbox, where there is no Overlord and a table lock does its work. */
 #include "compactor/publish/publisher.h"
 
-#include "metadata/publish/sandbox.h"
+#include "metadata/sandbox.h"
 
 #include <string.h>
 

@@ -3,7 +3,8 @@
 #include "compactor/publish/publisher.h"
 
 #include "common/random.h"
-#include "compactor/task.h"
+#include "segment/compact_task.h"
+#include "segment/release.h"
 
 #include <string.h>
 
@@ -101,7 +102,7 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
     publication->can_mark = cluster->release >= FIRST_MARKING_RELEASE;
     *may_go = has_free_slot(cluster, publication->context->max_slots);
     for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
-        if (!publication_knows_release(cluster->release) && !publication->context->allow_untested_druid)
+        if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)
             share_refuse(share, SHARE_DECLINED,
                          "publishing has not been tested on Druid %s; "
                          "embedded.allowUntestedDruid allows it",

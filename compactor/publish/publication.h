@@ -3,8 +3,8 @@
  * server failed; what concerns a single share is that share's fate. */
 #pragma once
 
-#include "compactor/publish/share.h"
-#include "compactor/runner.h"
+#include "compactor/publish/commit_entry.h"
+#include "compactor/publish/context.h"
 
 struct publication {
     /* Given by the caller. The shares' tasks are of one datasource, and don't overlap. */
@@ -35,9 +35,3 @@ void publication_close(struct publication *publication);
 /* Whether a commit under this placeholder (NULL in a sandbox) can no longer happen, so that the rows tell the truth. */
 bool publication_has_ended(const struct runner_context *context, const char *datasource, const char *placeholder_id,
                            bool *ended, struct error *err);
-
-/* Whether the protocol has been run on this release of Druid. */
-static inline bool publication_knows_release(int release)
-{
-    return release == 33 || release == 37;
-}

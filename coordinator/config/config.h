@@ -3,9 +3,12 @@
 #pragma once
 
 #include "common/log.h"
-#include "compactor/embedded/embedded.h"
+#include "compactor/overlord/options.h"
+#include "compactor/runner/embedded/options.h"
+#include "compactor/storage/options.h"
 #include "coordinator/config/policy.h"
-#include "metadata/catalog.h"
+#include "metadata/catalog/catalog.h"
+#include "metadata/db_options.h"
 
 struct api_options {
     const char *host;         /* `listen`, split; NULL for `listen: off`. 127.0.0.1 */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "metadata/catalog.h"
+#include "metadata/catalog/catalog.h"
 
 enum import_outcome {
     IMPORT_WRITTEN,

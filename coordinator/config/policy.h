@@ -1,7 +1,7 @@
 /* policy.h: how one datasource is to be compacted, with the defaults merged in. Lives as long as its config. */
 #pragma once
 
-#include "compactor/task.h"
+#include "segment/compact_task.h"
 
 /* A weekly stretch of wall-clock time in which tasks may start. */
 struct window {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "metadata/catalog.h"
+#include "metadata/catalog/catalog.h"
 
 /* What could not be carried over, a sentence each. The text lives in `arena`; the caller frees `items`. */
 struct stored_notes {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "coordinator/daemon/api/api.h"
-#include "coordinator/daemon/feed.h"
+#include "coordinator/daemon/catalog_poller.h"
 #include "coordinator/daemon/tracker.h"
 
 /* Must stay in place while it is open. */

@@ -1,5 +1,7 @@
 #include "coordinator/daemon/reload.h"
 
+#include "compactor/overlord/overlord.h"
+
 static bool check_reloadable(const struct config *current, const struct config *next, struct error *err)
 {
     bool same_database = digest_equal(current->database_hash, next->database_hash);

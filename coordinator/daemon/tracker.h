@@ -3,7 +3,7 @@
  * decision is always made on the history that the step before it left. */
 #pragma once
 
-#include "coordinator/daemon/term.h"
+#include "coordinator/daemon/leader.h"
 
 enum {
     TRACKER_MAX_FDS = 1 + RUNNER_COUNT

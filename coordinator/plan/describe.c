@@ -1,6 +1,6 @@
 /* describe.c: looks things up in a finished plan, and spells out one task interval. */
-#include "coordinator/plan/inside.h"
-#include "coordinator/plan/reason.h"
+#include "coordinator/plan/plan_internal.h"
+#include "coordinator/plan/verdict/reason.h"
 
 #include <string.h>
 

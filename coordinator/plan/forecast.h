@@ -1,7 +1,7 @@
 /* forecast.h: how fast tasks go, and so how long the work in hand will take. */
 #pragma once
 
-#include "coordinator/plan/inside.h"
+#include "coordinator/plan/plan_internal.h"
 
 /* The last step of building a plan: sets the forecast of each datasource, and of all together. */
 void forecast_fill(struct whole_plan *plan);

@@ -1,30 +1,30 @@
-libtamp_a_SOURCES += \
-	coordinator/plan/admission.c coordinator/plan/admission.h \
-	coordinator/plan/backlog.c coordinator/plan/backlog.h \
-	coordinator/plan/claims.c coordinator/plan/claims.h \
-	coordinator/plan/closure.c coordinator/plan/closure.h \
-	coordinator/plan/describe.c \
-	coordinator/plan/flaws.c coordinator/plan/flaws.h \
-	coordinator/plan/forecast.c coordinator/plan/forecast.h \
-	coordinator/plan/horizon.h \
-	coordinator/plan/inside.c coordinator/plan/inside.h \
-	coordinator/plan/judge.c coordinator/plan/judge.h \
-	coordinator/plan/layout.c coordinator/plan/layout.h \
-	coordinator/plan/order.c coordinator/plan/order.h \
-	coordinator/plan/outage.c coordinator/plan/outage.h \
-	coordinator/plan/plan.c coordinator/plan/plan.h \
-	coordinator/plan/reason.c coordinator/plan/reason.h \
-	coordinator/plan/retention.c coordinator/plan/retention.h \
-	coordinator/plan/run_request.c coordinator/plan/run_request.h \
-	coordinator/plan/runners.c coordinator/plan/runners.h \
-	coordinator/plan/schedule.c coordinator/plan/schedule.h \
-	coordinator/plan/settle.c coordinator/plan/settle.h \
-	coordinator/plan/settle_request.c \
-	coordinator/plan/situation.c coordinator/plan/situation.h \
-	coordinator/plan/slots.c coordinator/plan/slots.h \
-	coordinator/plan/turns.c coordinator/plan/turns.h \
-	coordinator/plan/window.c coordinator/plan/window.h \
-	coordinator/plan/work.c coordinator/plan/work.h
+libtamp_a_SOURCES += coordinator/plan/describe.c
+libtamp_a_SOURCES += coordinator/plan/forecast.c coordinator/plan/forecast.h
+libtamp_a_SOURCES += coordinator/plan/intervals/closure.c coordinator/plan/intervals/closure.h
+libtamp_a_SOURCES += coordinator/plan/intervals/layout.c coordinator/plan/intervals/layout.h
+libtamp_a_SOURCES += coordinator/plan/intervals/unsafe_reason.c coordinator/plan/intervals/unsafe_reason.h
+libtamp_a_SOURCES += coordinator/plan/intervals/valid_until.h
+libtamp_a_SOURCES += coordinator/plan/plan.c coordinator/plan/plan.h
+libtamp_a_SOURCES += coordinator/plan/plan_internal.c coordinator/plan/plan_internal.h
+libtamp_a_SOURCES += coordinator/plan/runners.c coordinator/plan/runners.h
+libtamp_a_SOURCES += coordinator/plan/schedule/admission.c coordinator/plan/schedule/admission.h
+libtamp_a_SOURCES += coordinator/plan/schedule/fair_queue.c coordinator/plan/schedule/fair_queue.h
+libtamp_a_SOURCES += coordinator/plan/schedule/order.c coordinator/plan/schedule/order.h
+libtamp_a_SOURCES += coordinator/plan/schedule/run_request.c coordinator/plan/schedule/run_request.h
+libtamp_a_SOURCES += coordinator/plan/schedule/schedule.c coordinator/plan/schedule/schedule.h
+libtamp_a_SOURCES += coordinator/plan/schedule/slots.c coordinator/plan/schedule/slots.h
+libtamp_a_SOURCES += coordinator/plan/schedule/task_new.c coordinator/plan/schedule/task_new.h
+libtamp_a_SOURCES += coordinator/plan/settle/outage.c coordinator/plan/settle/outage.h
+libtamp_a_SOURCES += coordinator/plan/settle/settle.c coordinator/plan/settle/settle.h
+libtamp_a_SOURCES += coordinator/plan/settle/settle_request.c
+libtamp_a_SOURCES += coordinator/plan/verdict/backlog.c coordinator/plan/verdict/backlog.h
+libtamp_a_SOURCES += coordinator/plan/verdict/claims.c coordinator/plan/verdict/claims.h
+libtamp_a_SOURCES += coordinator/plan/verdict/datasource_context.c coordinator/plan/verdict/datasource_context.h
+libtamp_a_SOURCES += coordinator/plan/verdict/judge.c coordinator/plan/verdict/judge.h
+libtamp_a_SOURCES += coordinator/plan/verdict/reason.c coordinator/plan/verdict/reason.h
+libtamp_a_SOURCES += coordinator/plan/verdict/retention.c coordinator/plan/verdict/retention.h
+libtamp_a_SOURCES += coordinator/plan/verdict/window.c coordinator/plan/verdict/window.h
+libtamp_a_SOURCES += coordinator/plan/verdict/work.c coordinator/plan/verdict/work.h
 
 # A cluster on a virtual clock, for the tests and the benchmarks.
 WORLD_FILES = t/plan/promises.c t/plan/promises.h t/plan/shapes.c t/plan/shapes.h \
@@ -33,9 +33,14 @@ WORLD_FILES = t/plan/promises.c t/plan/promises.h t/plan/shapes.c t/plan/shapes.
 # Linked without libpq and libcurl, which shows that planning needs neither.
 check_PROGRAMS += t/plan/tests
 TESTS += t/plan/tests
-t_plan_tests_SOURCES = $(WORLD_FILES) \
-	t/plan/facts.c t/plan/facts.h \
-	t/plan/closure_test.c t/plan/history_test.c t/plan/plan_test.c t/plan/scenario_test.c t/plan/simulation_test.c
+t_plan_tests_SOURCES = $(WORLD_FILES)
+t_plan_tests_SOURCES += t/plan/facts.c
+t_plan_tests_SOURCES += t/plan/facts.h
+t_plan_tests_SOURCES += t/plan/closure_test.c
+t_plan_tests_SOURCES += t/plan/history_test.c
+t_plan_tests_SOURCES += t/plan/plan_test.c
+t_plan_tests_SOURCES += t/plan/scenario_test.c
+t_plan_tests_SOURCES += t/plan/simulation_test.c
 t_plan_tests_LDADD = t/libsupport.a $(PURE_LIBS) $(CHECK_LIBS)
 EXTRA_DIST += t/scenarios
 

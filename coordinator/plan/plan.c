@@ -2,7 +2,7 @@
 
 #include "common/pool.h"
 #include "coordinator/plan/forecast.h"
-#include "coordinator/plan/turns.h"
+#include "coordinator/plan/schedule/fair_queue.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
  * A plan never changes once built, holds its inputs alive, and is shared by reference. */
 #pragma once
 
-#include "compactor/cluster.h"
 #include "coordinator/config/config.h"
 #include "metadata/ledger/history.h"
+#include "segment/cluster.h"
 
 /* In order of precedence. */
 enum verdict {

@@ -1,5 +1,7 @@
 #include "coordinator/plan/runners.h"
 
+#include "segment/release.h"
+
 enum {
     RUNNER_DRUID,
     RUNNER_EMBEDDED,
@@ -28,8 +30,7 @@ static const char *why_not_embedded(const struct plan_input *input)
         return NULL;
     if (config->overlord.url_count == 0)
         return "outside a sandbox it publishes through the Overlord; set overlord.urls";
-    if (input->cluster != NULL && !embedded_knows_release(input->cluster->release) &&
-        !config->embedded.allow_untested_druid)
+    if (input->cluster != NULL && !release_is_tested(input->cluster->release) && !config->embedded.allow_untested_druid)
         return "publishing has not been tested on this release of Druid; set embedded.allowUntestedDruid to try it";
     return NULL;
 }

@@ -1,9 +1,10 @@
 #include "coordinator/view/checkup.h"
 #include "common/spelling.h"
+#include "compactor/storage/storage.h"
 #include "coordinator/view/local.h"
+#include "metadata/catalog/loader.h"
 #include "metadata/grants.h"
 #include "metadata/ledger/requests.h"
-#include "metadata/loader.h"
 
 #include <unistd.h>
 

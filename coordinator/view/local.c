@@ -1,6 +1,8 @@
 #include "coordinator/view/local.h"
-#include "coordinator/plan/settle.h"
-#include "metadata/loader.h"
+#include "compactor/overlord/overlord.h"
+#include "coordinator/plan/settle/settle.h"
+#include "metadata/catalog/loader.h"
+#include "metadata/ledger/ledger.h"
 
 /* Someone is waiting at a terminal, and the database has the locks too. */
 #define SURVEY_TIMEOUT_MS (3 * SECOND_MS)

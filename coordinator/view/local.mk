@@ -1,15 +1,14 @@
-libtamp_a_SOURCES += \
-	coordinator/view/candidates.c \
-	coordinator/view/checkup.c coordinator/view/checkup.h \
-	coordinator/view/document.h \
-	coordinator/view/health.c coordinator/view/health.h \
-	coordinator/view/local.c coordinator/view/local.h \
-	coordinator/view/problems.c \
-	coordinator/view/states.c \
-	coordinator/view/status.c \
-	coordinator/view/strips.c \
-	coordinator/view/tasks.c \
-	coordinator/view/view.c coordinator/view/view.h
+libtamp_a_SOURCES += coordinator/view/candidates.c
+libtamp_a_SOURCES += coordinator/view/checkup.c coordinator/view/checkup.h
+libtamp_a_SOURCES += coordinator/view/document.h
+libtamp_a_SOURCES += coordinator/view/health.c coordinator/view/health.h
+libtamp_a_SOURCES += coordinator/view/local.c coordinator/view/local.h
+libtamp_a_SOURCES += coordinator/view/problems.c
+libtamp_a_SOURCES += coordinator/view/states.c
+libtamp_a_SOURCES += coordinator/view/status.c
+libtamp_a_SOURCES += coordinator/view/strips.c
+libtamp_a_SOURCES += coordinator/view/tasks.c
+libtamp_a_SOURCES += coordinator/view/view.c coordinator/view/view.h
 
 check_PROGRAMS += t/view/tests
 TESTS += t/view/tests

@@ -63,3 +63,30 @@ void task_record_set(struct task_record *task, const char **field, const char *t
 {
     *field = arena_strdup(&task->arena, text);
 }
+
+static int compare_with_input(const void *segment, const void *item)
+{
+    const struct task_input *input = item;
+    return segment_compare(segment, &(struct segment){input->interval, input->version, .partition = input->partition});
+}
+
+const struct task_input *task_find_input(const struct task_record *task, const struct segment *segment)
+{
+    if (task->input_count == 0)
+        return NULL;
+    return bsearch(segment, task->inputs, task->input_count, sizeof *task->inputs, compare_with_input);
+}
+
+int64_t task_input_rows(const struct task_record *task)
+{
+    int64_t rows = 0;
+    for (size_t i = 0; i < task->input_count; i++) {
+        const struct task_input *input = &task->inputs[i];
+        if (!input->rewritten || input->tombstone)
+            continue;
+        if (input->rows < 0 || input->clipped)
+            return -1;
+        rows += input->rows;
+    }
+    return rows;
+}

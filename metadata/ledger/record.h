@@ -3,12 +3,8 @@
 
 #include "common/arena.h"
 #include "common/text.h"
-#include "segment/interval.h"
-
-enum task_mode {
-    TASK_MAJOR,
-    TASK_MINOR,
-};
+#include "segment/compact_task.h"
+#include "segment/segment.h"
 
 enum task_state {
     TASK_INTENT,
@@ -77,7 +73,7 @@ struct task_record {
     const char *error;
     const char *finding;     /* what the audit found wrong */
     const char *runner_note; /* JSON that the runner needs after a crash, such as the output ids */
-    const char *report;      /* JSON; see compactor/report.h */
+    const char *report;      /* JSON; see metadata/ledger/report.h */
 };
 
 /* Zeroed, with one owner. */
@@ -89,6 +85,12 @@ const struct task_record *task_record_retain(const struct task_record *task);
 void task_record_release(const struct task_record *task);
 /* Sets a string field of `task` to a copy of `text`, which may be NULL. */
 void task_record_set(struct task_record *task, const char **field, const char *text);
+
+/* NULL unless the segment was visible when the task was planned. */
+const struct task_input *task_find_input(const struct task_record *task, const struct segment *segment);
+
+/* The rows that the task has to read; -1 unless each input that it rewrites has a count, and is wholly visible. */
+int64_t task_input_rows(const struct task_record *task);
 
 /* The codes that the ledger and JSON use. OUTCOME_NONE has the name NULL. */
 extern const char *const task_mode_names[TASK_MINOR + 1];

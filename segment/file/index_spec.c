@@ -1,7 +1,7 @@
 #include "segment/file/index_spec.h"
 
 #include "common/text.h"
-#include "segment/file/bitmap.h"
+#include "segment/file/encoding/bitmap.h"
 
 enum {
     DEFAULT_BUCKET_SIZE = 4,

@@ -1,25 +1,49 @@
-libtamp_a_SOURCES += \
-	segment/file/archive.c segment/file/archive.h segment/file/bitmap.c segment/file/bitmap.h \
-	segment/file/bitmap_concise.c segment/file/bitmap_roaring.c segment/file/blocks.c segment/file/blocks.h \
-	segment/file/bytes.h segment/file/codec.c segment/file/codec.h segment/file/column.c segment/file/column.h \
-	segment/file/cursor.c segment/file/cursor.h segment/file/front_coded.c segment/file/front_coded.h \
-	segment/file/file_list.c segment/file/file_list.h \
-	segment/file/id_array.c segment/file/id_array.h segment/file/index_spec.c segment/file/index_spec.h \
-	segment/file/indexed.c segment/file/indexed.h segment/file/limit.h segment/file/long_packing.c \
-	segment/file/long_packing.h segment/file/lzf_chunks.c segment/file/manifest.c segment/file/manifest.h \
-	segment/file/number_array.c segment/file/number_array.h segment/file/number_dictionary.c \
-	segment/file/number_dictionary.h segment/file/pair.c segment/file/pair.h segment/file/part.c \
-	segment/file/part.h segment/file/part_auto.c segment/file/part_complex.c segment/file/part_number.c \
-	segment/file/part_pair.c segment/file/part_string.c segment/file/reader.c segment/file/reader.h \
-	segment/file/slice.h segment/file/smoosh.c segment/file/smoosh.h segment/file/stored_column.c \
-	segment/file/string_dictionary.c segment/file/string_dictionary.h segment/file/value_index.c \
-	segment/file/value_index.h segment/file/writer.c segment/file/writer.h
+libtamp_a_SOURCES += segment/file/bytes.h
+libtamp_a_SOURCES += segment/file/column/column.c segment/file/column/column.h
+libtamp_a_SOURCES += segment/file/column/pair.c segment/file/column/pair.h
+libtamp_a_SOURCES += segment/file/column/part.c segment/file/column/part.h
+libtamp_a_SOURCES += segment/file/column/part_auto.c
+libtamp_a_SOURCES += segment/file/column/part_complex.c
+libtamp_a_SOURCES += segment/file/column/part_number.c
+libtamp_a_SOURCES += segment/file/column/part_pair.c
+libtamp_a_SOURCES += segment/file/column/part_string.c
+libtamp_a_SOURCES += segment/file/column/stored_column.c
+libtamp_a_SOURCES += segment/file/container/archive.c segment/file/container/archive.h
+libtamp_a_SOURCES += segment/file/container/file_list.c segment/file/container/file_list.h
+libtamp_a_SOURCES += segment/file/container/manifest.c segment/file/container/manifest.h
+libtamp_a_SOURCES += segment/file/container/smoosh.c segment/file/container/smoosh.h
+libtamp_a_SOURCES += segment/file/cursor.c segment/file/cursor.h
+libtamp_a_SOURCES += segment/file/encoding/bitmap.c segment/file/encoding/bitmap.h
+libtamp_a_SOURCES += segment/file/encoding/bitmap_concise.c
+libtamp_a_SOURCES += segment/file/encoding/bitmap_roaring.c
+libtamp_a_SOURCES += segment/file/encoding/blocks.c segment/file/encoding/blocks.h
+libtamp_a_SOURCES += segment/file/encoding/codec.c segment/file/encoding/codec.h
+libtamp_a_SOURCES += segment/file/encoding/front_coded.c segment/file/encoding/front_coded.h
+libtamp_a_SOURCES += segment/file/encoding/id_array.c segment/file/encoding/id_array.h
+libtamp_a_SOURCES += segment/file/encoding/indexed.c segment/file/encoding/indexed.h
+libtamp_a_SOURCES += segment/file/encoding/long_packing.c segment/file/encoding/long_packing.h
+libtamp_a_SOURCES += segment/file/encoding/lzf_chunks.c
+libtamp_a_SOURCES += segment/file/encoding/number_array.c segment/file/encoding/number_array.h
+libtamp_a_SOURCES += segment/file/encoding/number_dictionary.c segment/file/encoding/number_dictionary.h
+libtamp_a_SOURCES += segment/file/encoding/string_dictionary.c segment/file/encoding/string_dictionary.h
+libtamp_a_SOURCES += segment/file/encoding/value_index.c segment/file/encoding/value_index.h
+libtamp_a_SOURCES += segment/file/index_spec.c segment/file/index_spec.h
+libtamp_a_SOURCES += segment/file/limit.h
+libtamp_a_SOURCES += segment/file/reader.c segment/file/reader.h
+libtamp_a_SOURCES += segment/file/slice.h
+libtamp_a_SOURCES += segment/file/writer.c segment/file/writer.h
 
 check_PROGRAMS += t/format/tests t/format/tool
 TESTS += t/format/tests
-t_format_tests_SOURCES = \
-	t/format/archive_test.c t/format/cases_test.c t/format/damage_test.c t/format/layout_test.c t/format/rewrite.c \
-	t/format/rewrite.h t/format/round_trip_test.c t/format/sample.c t/format/sample.h
+t_format_tests_SOURCES = t/format/archive_test.c
+t_format_tests_SOURCES += t/format/cases_test.c
+t_format_tests_SOURCES += t/format/damage_test.c
+t_format_tests_SOURCES += t/format/layout_test.c
+t_format_tests_SOURCES += t/format/rewrite.c
+t_format_tests_SOURCES += t/format/rewrite.h
+t_format_tests_SOURCES += t/format/round_trip_test.c
+t_format_tests_SOURCES += t/format/sample.c
+t_format_tests_SOURCES += t/format/sample.h
 t_format_tests_LDADD = $(TEST_LIBS)
 t_format_tool_SOURCES = t/format/rewrite.c t/format/rewrite.h t/format/tool.c
 

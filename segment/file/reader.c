@@ -1,7 +1,7 @@
 #include "segment/file/reader.h"
 
-#include "segment/file/manifest.h"
-#include "segment/file/part.h"
+#include "segment/file/column/part.h"
+#include "segment/file/container/manifest.h"
 
 #include <assert.h>
 

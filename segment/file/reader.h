@@ -6,7 +6,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "segment/file/column.h"
+#include "segment/file/column/column.h"
 
 struct column_info {
     struct column_schema schema;

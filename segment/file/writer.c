@@ -2,8 +2,8 @@
 
 #include "common/file.h"
 #include "common/text.h"
-#include "segment/file/manifest.h"
-#include "segment/file/part.h"
+#include "segment/file/column/part.h"
+#include "segment/file/container/manifest.h"
 
 #include <assert.h>
 

@@ -1,7 +1,7 @@
 /* writer.h: writes a v9 segment: encode the columns, on any threads, and then append them one at a time. */
 #pragma once
 
-#include "segment/file/column.h"
+#include "segment/file/column/column.h"
 #include "segment/file/index_spec.h"
 
 struct encoded_column;

@@ -1,4 +1,4 @@
-#include "cli/show.h"
+#include "cli/control/show.h"
 #include "t/support/test.h"
 
 static const struct {

@@ -1,4 +1,4 @@
-#include "compactor/druid_failure.h"
+#include "compactor/runner/druid/druid_failure.h"
 #include "t/support/test.h"
 
 TEST(message_that_only_counts_failures_names_no_cause)

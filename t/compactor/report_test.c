@@ -1,7 +1,7 @@
 /* The files under replies/ are what Druid 37.0.0 answered. */
 #include "common/file.h"
-#include "compactor/druid_report.h"
-#include "compactor/druid_watch.h"
+#include "compactor/runner/druid/druid_report.h"
+#include "compactor/runner/druid/druid_watch.h"
 #include "t/support/test.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "compactor/task.h"
+#include "coordinator/plan/schedule/task_new.h"
 #include "t/support/test.h"
 
 #include <string.h>

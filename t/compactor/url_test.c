@@ -1,4 +1,4 @@
-#include "compactor/url.h"
+#include "common/url.h"
 #include "t/support/test.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "common/file.h"
-#include "segment/file/archive.h"
 #include "segment/file/bytes.h"
-#include "segment/file/file_list.h"
+#include "segment/file/container/archive.h"
+#include "segment/file/container/file_list.h"
 #include "t/format/sample.h"
 #include "t/support/test.h"
 

@@ -1,8 +1,8 @@
 /* The reader and the writer against segments that Druid wrote. */
 #include "common/map.h"
 #include "common/text.h"
+#include "segment/file/container/smoosh.h"
 #include "segment/file/reader.h"
-#include "segment/file/smoosh.h"
 #include "t/format/rewrite.h"
 #include "t/support/cases.h"
 

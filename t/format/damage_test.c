@@ -1,6 +1,6 @@
 /* Sweeps of damage. A segment has no checksum, so a changed value may go unnoticed; but nothing may crash or hang. */
-#include "segment/file/manifest.h"
-#include "segment/file/part.h"
+#include "segment/file/column/part.h"
+#include "segment/file/container/manifest.h"
 #include "t/format/sample.h"
 #include "t/support/test.h"
 

@@ -1,6 +1,6 @@
 /* Columns spelled out byte by byte: old layouts that no case holds, what is declined, and particular damage. */
 #include "common/file.h"
-#include "segment/file/manifest.h"
+#include "segment/file/container/manifest.h"
 #include "segment/file/reader.h"
 #include "t/format/rewrite.h"
 #include "t/support/cases.h"

@@ -1,9 +1,9 @@
 /* What is written is read back, in every encoding. */
 #include "common/file.h"
 #include "common/random.h"
-#include "segment/file/bitmap.h"
-#include "segment/file/codec.h"
-#include "segment/file/number_array.h"
+#include "segment/file/encoding/bitmap.h"
+#include "segment/file/encoding/codec.h"
+#include "segment/file/encoding/number_array.h"
 #include "segment/file/reader.h"
 #include "t/format/sample.h"
 #include "t/support/test.h"

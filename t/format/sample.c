@@ -2,7 +2,7 @@
 
 #include "common/random.h"
 #include "segment/file/bytes.h"
-#include "segment/file/pair.h"
+#include "segment/file/column/pair.h"
 #include "segment/file/reader.h"
 #include "t/support/test.h"
 

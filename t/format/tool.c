@@ -1,7 +1,7 @@
 /* Lets the black-box tests, and whoever profiles, drive the segment files and deep storage alone. A result goes to
  * stdout; a failure goes to stderr, after the error's kind. */
 #include "common/text.h"
-#include "compactor/embedded/storage/storage.h"
+#include "compactor/storage/storage.h"
 #include "t/format/rewrite.h"
 
 #include <stdio.h>

@@ -4,10 +4,10 @@
  */
 #include "common/file.h"
 #include "common/text.h"
-#include "segment/file/archive.h"
-#include "segment/file/file_list.h"
-#include "segment/file/manifest.h"
-#include "segment/file/part.h"
+#include "segment/file/column/part.h"
+#include "segment/file/container/archive.h"
+#include "segment/file/container/file_list.h"
+#include "segment/file/container/manifest.h"
 #include "segment/file/writer.h"
 
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "common/file.h"
 #include "common/map.h"
 #include "common/text.h"
-#include "compactor/embedded/merge/aggregator.h"
+#include "compactor/merge/aggregate/aggregator.h"
 #include "segment/file/writer.h"
 
 #include <stdio.h>

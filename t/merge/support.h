@@ -1,7 +1,7 @@
 /* support.h: segments made from JSON rows, and merges of them in a test's own folder. */
 #pragma once
 
-#include "compactor/embedded/merge/merge.h"
+#include "compactor/merge/merge.h"
 #include "t/support/cases.h"
 
 #define DAY_ONE "2024-03-01T00:00:00.000Z/2024-03-02T00:00:00.000Z"

@@ -1,11 +1,11 @@
 /* The small parts, against values that Java and Druid gave. */
 #include "common/arena.h"
 #include "common/random.h"
-#include "compactor/embedded/merge/dictionary_merge.h"
-#include "compactor/embedded/merge/hyper_unique.h"
-#include "compactor/embedded/merge/murmur.h"
-#include "compactor/embedded/merge/numeral.h"
-#include "compactor/embedded/merge/vector.h"
+#include "compactor/merge/aggregate/hyper_unique.h"
+#include "compactor/merge/column/dictionary_merge.h"
+#include "compactor/merge/column/vector.h"
+#include "compactor/merge/java/murmur.h"
+#include "compactor/merge/java/numeral.h"
 #include "t/support/test.h"
 
 TEST(murmur32_is_the_same_however_its_bytes_are_cut)

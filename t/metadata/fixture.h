@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/random.h"
-#include "metadata/loader.h"
+#include "metadata/catalog/loader.h"
 #include "t/support/postgres.h"
 #include "t/support/test.h"
 

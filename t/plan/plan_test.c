@@ -1,6 +1,6 @@
 /* What no scenario shows: threads, reuse, the clock's part in ranks, and extreme figures. */
 #include "common/file.h"
-#include "coordinator/plan/inside.h"
+#include "coordinator/plan/plan_internal.h"
 #include "t/plan/promises.h"
 #include "t/plan/shapes.h"
 #include "t/support/test.h"

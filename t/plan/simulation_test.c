@@ -1,4 +1,5 @@
 /* Random days in the life of a cluster. SEED=n replays one, and prints its tasks. */
+#include "common/map.h"
 #include "t/plan/world.h"
 #include "t/support/test.h"
 

@@ -1,6 +1,6 @@
 #include "t/plan/store.h"
 
-#include "compactor/task.h"
+#include "metadata/ledger/record.h"
 #include "segment/timeline.h"
 
 #include <assert.h>

@@ -2,7 +2,7 @@
  * A segment's rows are spread evenly over its interval, so that the rows of any slice can be counted exactly. */
 #pragma once
 
-#include "metadata/catalog.h"
+#include "metadata/catalog/catalog.h"
 #include "metadata/ledger/record.h"
 
 struct table {

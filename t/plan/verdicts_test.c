@@ -2,7 +2,7 @@
  * loader and the config into a plan. */
 #include "common/file.h"
 #include "coordinator/plan/plan.h"
-#include "metadata/loader.h"
+#include "metadata/catalog/loader.h"
 #include "t/support/postgres.h"
 #include "t/support/test.h"
 

@@ -2,7 +2,7 @@
  * policy benchmark all drive this. It wakes only when a task ends or a decision asks for it, never to poll. */
 #pragma once
 
-#include "coordinator/plan/settle.h"
+#include "coordinator/plan/settle/settle.h"
 #include "t/plan/store.h"
 
 /* What will become of a task. */

@@ -1,9 +1,9 @@
 #include "common/arena.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "compactor/embedded/storage/storage.h"
-#include "segment/file/archive.h"
-#include "segment/file/file_list.h"
+#include "compactor/storage/storage.h"
+#include "segment/file/container/archive.h"
+#include "segment/file/container/file_list.h"
 #include "t/support/test.h"
 
 #include <stdio.h>

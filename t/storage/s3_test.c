@@ -1,7 +1,7 @@
 /* The parts of the S3 client that need no server; nothing here sends a request. t/system/test_s3.py has the rest. */
-#include "compactor/embedded/storage/s3_endpoint.h"
-#include "compactor/embedded/storage/s3_sign.h"
-#include "compactor/embedded/storage/s3_xml.h"
+#include "compactor/storage/s3/s3_endpoint.h"
+#include "compactor/storage/s3/s3_sign.h"
+#include "compactor/storage/s3/s3_xml.h"
 #include "t/support/test.h"
 
 /* The expected signature is that of botocore's S3SigV4Auth for the same request. */

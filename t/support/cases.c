@@ -2,8 +2,8 @@
 
 #include "common/file.h"
 #include "common/text.h"
-#include "segment/file/archive.h"
-#include "segment/file/pair.h"
+#include "segment/file/column/pair.h"
+#include "segment/file/container/archive.h"
 #include "segment/file/reader.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* counters.h: sums over the tasks that this process has settled, and the text of Prometheus labels. */
 #pragma once
 
-#include "compactor/report.h"
 #include "coordinator/plan/plan.h"
+#include "metadata/ledger/report.h"
 
 enum counter {
     COUNTER_TASKS,         /* by mode, runner and outcome */

@@ -1,0 +1,168 @@
+/* cmd_control.c: the commands that change something. Each stores a request in the ledger, for the leader to carry out.
+ */
+#include "cli/control/commands.h"
+#include "cli/control/fields.h"
+#include "cli/control/request_wait.h"
+#include "cli/control/show.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_REPORTS_SHOWN = 5 /* more tasks than this end with a table instead */
+};
+
+static enum request_kind kind_of_command(enum command command)
+{
+    switch (command) {
+    case COMMAND_CANCEL:
+        return REQUEST_CANCEL;
+    case COMMAND_RETRY:
+        return REQUEST_RETRY;
+    case COMMAND_PAUSE:
+        return REQUEST_PAUSE;
+    case COMMAND_RESUME:
+        return REQUEST_RESUME;
+    default:
+        return REQUEST_RUN;
+    }
+}
+
+static bool make_request(const struct arguments *arguments, struct request *request, struct error *err)
+{
+    *request = (struct request){.kind = kind_of_command(arguments->command),
+                                .datasource = "",
+                                .interval = INTERVAL_ETERNITY,
+                                .created_ms = clock_now_ms()};
+    if (arguments_have(arguments, OPTION_MAJOR))
+        request->mode = REQUEST_MAJOR;
+    if (arguments_have(arguments, OPTION_MINOR))
+        request->mode = REQUEST_MINOR;
+    if (request->kind == REQUEST_CANCEL)
+        request->task_id = arguments->operands[0];
+    else if (arguments->operands[0] != NULL)
+        request->datasource = arguments->operands[0];
+    return arguments->operands[1] == NULL || view_parse_interval(arguments->operands[1], &request->interval, err);
+}
+
+/* Catches a misspelt name here, since the request may lie in the ledger for a long time before a leader sees it. */
+static bool check_subject(struct inquiry *inquiry, const struct request *request, struct error *err)
+{
+    struct view_query query = view_query_of(request->kind == REQUEST_CANCEL ? VIEW_TASK : VIEW_STATUS);
+    if (request->kind == REQUEST_CANCEL)
+        query.task_id = request->task_id;
+    else if (request->datasource[0] != '\0' && config_find_policy(inquiry->config, request->datasource) == NULL)
+        query.datasource = request->datasource;
+    else
+        return true;
+
+    cJSON *document = inquiry_get(inquiry, &query, err);
+    bool ok = document != NULL;
+    if (json_get(document, "outcome") != NULL)
+        ok = error_set(err, ERROR_CONFLICT, "task %s has already ended: %s", request->task_id,
+                       field_text(document, "outcome"));
+    cJSON_Delete(document);
+    return ok;
+}
+
+/* Adds the request's tasks, each with its report, to `result`. */
+static bool add_reports(struct errand *errand, cJSON *result, struct error *err)
+{
+    cJSON *list = json_set(result, "tasks", json_copy(json_get(errand->tasks, "tasks")));
+    struct history *history = ledger_read(errand->db, errand->schema, err);
+    if (history == NULL)
+        return false;
+    for (cJSON *task = list->child; task != NULL; task = task->next) {
+        const struct task_record *record = history_find_task(history, field_text(task, "id"));
+        const char *report = record != NULL ? record->report : NULL;
+        json_set(task, "report", report != NULL ? json_parse(report, strlen(report), err) : NULL);
+    }
+    history_release(history);
+    return true;
+}
+
+static cJSON *describe_answer(const struct errand *errand)
+{
+    const struct request_answer *answer = &errand->answer;
+    const char *queued = errand->has_leader ? "queued: tampd will carry it out as soon as it can"
+                                            : "queued: no tampd is leading, so it stays queued until one does";
+    cJSON *result = cJSON_CreateObject();
+    json_set_int64(result, "version", VIEW_FORMAT_VERSION);
+    json_set_int64(result, "request", errand->request.id);
+    json_set_string(result, "state", !answer->answered ? "queued" : answer->accepted ? "accepted" : "refused");
+    json_set_string(result, "message", answer->answered ? answer->message : queued);
+    return result;
+}
+
+static bool print_result(const struct errand *errand, const cJSON *result, struct error *err)
+{
+    if (!errand->answer.answered)
+        stderr_say("request %" PRId64 " is %s", errand->request.id, field_text(result, "message"));
+    if (arguments_have(errand->inquiry->arguments, OPTION_JSON))
+        return stdout_write_json(json_copy(result), err);
+
+    struct screen screen = screen_for_stdout();
+    int count = cJSON_GetArraySize(json_get(result, "tasks"));
+    if (errand->answer.accepted)
+        screen_line(&screen, STYLE_PLAIN, "%s", errand->answer.message);
+    if (count > MAX_REPORTS_SHOWN) {
+        show_task_table(&screen, result, "tasks", 0);
+        return screen_flush(&screen, err);
+    }
+    FOR_EACH_ITEM(task, result, "tasks") {
+        screen_end_line(&screen);
+        show_task(&screen, task, 0);
+    }
+    return screen_flush(&screen, err);
+}
+
+/* A task that one runner declined does not count if a newer one, listed before it, took over. */
+static bool was_handed_over(const cJSON *result, const cJSON *task)
+{
+    if (!text_equal(field_text(task, "outcome"), task_outcome_names[OUTCOME_DECLINED]))
+        return false;
+    for (const cJSON *newer = field_first(result, "tasks"); newer != task; newer = newer->next)
+        if (text_equal(field_text(newer, "interval"), field_text(task, "interval")))
+            return true;
+    return false;
+}
+
+static bool judge_result(const struct errand *errand, const cJSON *result, struct error *err)
+{
+    if (errand->answer.answered && !errand->answer.accepted)
+        return error_set(err, ERROR_FAILED, "tampd refused: %s", errand->answer.message);
+    FOR_EACH_ITEM(task, result, "tasks") {
+        const char *outcome = field_text(task, "outcome"), *cause = json_get_string(task, "error", NULL);
+        if (!text_equal(outcome, task_outcome_names[OUTCOME_SUCCEEDED]) && !was_handed_over(result, task))
+            return error_set(err, ERROR_FAILED, "task %s ended as %s%s%s", field_text(task, "id"), outcome,
+                             cause != NULL ? ": " : "", cause != NULL ? cause : "");
+    }
+    return true;
+}
+
+static bool carry_out(struct errand *errand, struct error *err)
+{
+    bool wait = arguments_have(errand->inquiry->arguments, OPTION_WAIT);
+    if (!request_send(errand->db, errand->schema, &errand->request, err) ||
+        !(wait ? errand_await_tasks(errand, err) : errand_await_answer(errand, err)))
+        return false;
+    cJSON *result = describe_answer(errand);
+    bool ok = (!wait || add_reports(errand, result, err)) && print_result(errand, result, err) &&
+              judge_result(errand, result, err);
+    cJSON_Delete(result);
+    return ok;
+}
+
+bool command_steer(struct inquiry *inquiry, struct error *err)
+{
+    const struct db_options *database = &inquiry->config->database;
+    struct errand errand = {.inquiry = inquiry, .schema = database->ledger_schema};
+    if (!make_request(inquiry->arguments, &errand.request, err) || !inquiry_knows_database(inquiry, err) ||
+        !check_subject(inquiry, &errand.request, err))
+        return false;
+    errand.db = db_open(database, err);
+    bool ok = errand.db != NULL && carry_out(&errand, err);
+    db_close(errand.db);
+    cJSON_Delete(errand.tasks);
+    return ok;
+}

@@ -1,0 +1,11 @@
+/* commands.h: tampctl's commands. Each prints its result; on failure it leaves the message to its caller. */
+#pragma once
+
+#include "cli/control/query_client.h"
+
+/* status, candidates, explain, states and tasks. */
+bool command_look(struct inquiry *inquiry, struct error *err);
+/* run, cancel, retry, pause and resume. */
+bool command_steer(struct inquiry *inquiry, struct error *err);
+bool command_check(struct inquiry *inquiry, struct error *err);
+bool command_import(struct inquiry *inquiry, struct error *err);

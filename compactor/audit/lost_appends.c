@@ -1,0 +1,174 @@
+#include "compactor/audit/lost_appends.h"
+
+#include "common/log.h"
+#include "compactor/publish/publication.h"
+#include "metadata/ledger/record.h"
+
+#include <string.h>
+
+enum {
+    REPAIR_PLACEHOLDER_MS = 10000
+};
+
+struct search {
+    const struct aftermath *aftermath;
+    struct row_list late;    /* used or not, committed since the first lock was granted */
+    struct map last_holders; /* for each of their files, the row with the highest version */
+};
+
+/* A lock's version is the moment at which it was granted. INSTANT_MAX for any other version. */
+static int64_t granted_ms(const char *version)
+{
+    struct error ignored;
+    int64_t instant_ms;
+    return instant_parse(version, strlen(version), &instant_ms, &ignored) ? instant_ms : INSTANT_MAX;
+}
+
+static const struct segment_row *last_holder(const struct search *search, const struct segment_row *row)
+{
+    return map_get(&search->last_holders, row->file, strlen(row->file));
+}
+
+static bool read_late(struct search *search, struct db *db, struct error *err)
+{
+    const struct aftermath *aftermath = search->aftermath;
+    int64_t first_grant_ms = INSTANT_MAX;
+    for (size_t i = 0; i < aftermath->chunks.count; i++)
+        first_grant_ms = MIN_OF(first_grant_ms, granted_ms(aftermath->chunks.items[i]->version));
+    if (first_grant_ms == INSTANT_MAX)
+        return true;
+    struct instant_text since = instant_format(first_grant_ms);
+    struct row_filter filter = {aftermath->task->datasource, aftermath->task->interval, .with_unused = true,
+                                .created_since = since.text};
+    if (!rows_read(db, &filter, &search->late, err))
+        return false;
+    for (size_t i = 0; i < search->late.count; i++) {
+        struct segment_row *row = &search->late.items[i];
+        const struct segment_row *known = last_holder(search, row);
+        if (known == NULL || segment_version_compare(row->segment.version, known->segment.version) > 0)
+            map_put(&search->last_holders, row->file, strlen(row->file), row);
+    }
+    return true;
+}
+
+/* An append is lost if it committed after a lock was granted, and no later version names its file. Returns the chunk
+ * that hides it; NULL if it is not lost. */
+static const struct segment *find_hider(const struct search *search, const struct segment_row *row)
+{
+    const struct segment *append = &row->segment;
+    const struct segment *above = aftermath_chunk_above(search->aftermath, append->interval, append->version);
+    bool is_lost = above != NULL && append->created_ms >= granted_ms(above->version) &&
+                   append->shard_type != SHARD_TOMBSTONE && last_holder(search, row) == row &&
+                   task_find_input(search->aftermath->task, append) == NULL;
+    return is_lost ? above : NULL;
+}
+
+static const struct segment *newest_used(const struct row_list *rows, struct interval interval)
+{
+    const struct segment *newest = NULL;
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct segment *segment = &rows->items[i].segment;
+        if (rows->items[i].used && interval_overlaps(segment->interval, interval) &&
+            (newest == NULL || segment_version_compare(segment->version, newest->version) > 0))
+            newest = segment;
+    }
+    return newest;
+}
+
+static bool carries_data_of(const struct search *search, const struct segment *chunk, const struct segment *earlier)
+{
+    const struct row_list *newer = &search->aftermath->newer;
+    for (size_t i = 0; i < newer->count; i++) {
+        const struct segment_row *row = &newer->items[i], *holder = last_holder(search, row);
+        if (in_same_chunk(&row->segment, earlier) && row->segment.shard_type != SHARD_TOMBSTONE && holder != NULL &&
+            in_same_chunk(&holder->segment, chunk))
+            return true;
+    }
+    return false;
+}
+
+/* The chunk into which a lost row belongs: the newest above it, provided that it is the one that hid the row or carries
+ * data of that one. Otherwise NULL: somebody has since replaced or dropped the interval on purpose. */
+static const struct segment *find_home(const struct search *search, const struct segment_row *lost,
+                                       const struct segment *hider)
+{
+    const struct segment *newest = newest_used(&search->aftermath->newer, lost->segment.interval);
+    return newest != NULL && (in_same_chunk(newest, hider) || carries_data_of(search, newest, hider)) ? newest : NULL;
+}
+
+/* Adds to `lost` the payloads that belong into the first chunk that lacks any, and returns that chunk, or NULL. */
+static const struct segment *gather_lost(const struct search *search, cJSON *lost)
+{
+    const struct segment *chunk = NULL;
+    for (size_t i = 0; i < search->late.count; i++) {
+        const struct segment_row *row = &search->late.items[i];
+        const struct segment *hider = find_hider(search, row);
+        if (hider == NULL)
+            continue;
+        if (search->aftermath->task->finding == NULL) /* there may be many, so only the first is named */
+            aftermath_add_finding(search->aftermath, "the compaction hid segment %s, which was appended while it ran",
+                                  row->id);
+        const struct segment *home = find_home(search, row, hider);
+        if (home == NULL || (chunk != NULL && !in_same_chunk(home, chunk)))
+            continue;
+        chunk = home;
+        cJSON *payload = row_payload(row);
+        json_set_string(payload, "interval", interval_format(chunk->interval).text);
+        cJSON_AddItemToArray(lost, payload);
+    }
+    return chunk;
+}
+
+static bool explain_refusal(const struct share *share, const struct segment *chunk, struct error *err)
+{
+    if (share->fate == SHARE_OPEN || share->fate == SHARE_PREEMPTED)
+        return error_set(err, ERROR_CONFLICT, "the repair of %s must wait: %s", interval_format(chunk->interval).text,
+                         share->fate == SHARE_OPEN ? "an earlier commit still holds its lock or slot"
+                                                   : share->why.message);
+    *err = share->why;
+    err->kind = ERROR_UNSUPPORTED;
+    return false;
+}
+
+/* Publishes the chunk once more with all that it holds, and the lost segments beside them. */
+static bool repair(const struct runner_context *context, const struct aftermath *aftermath, const struct segment *chunk,
+                   const cJSON *lost, struct error *err)
+{
+    struct share share = {.task = aftermath->task, .outputs = lost, .repairs_version = chunk->version};
+    struct publication publication = {
+        .context = context,
+        .shares = &share,
+        .share_count = 1,
+        .placeholder_ms = REPAIR_PLACEHOLDER_MS,
+    };
+    bool ok = publication_prepare(&publication, err) && (!publication.ready || publication_commit(&publication, err));
+    publication_close(&publication);
+    if (!ok)
+        return false;
+    if (share.fate != SHARE_COMMITTED)
+        return explain_refusal(&share, chunk, err);
+    log_warning("append_restored", "%s: %d lost segments of %s are visible again", aftermath->task->id,
+                cJSON_GetArraySize(lost), interval_format(chunk->interval).text);
+    aftermath_add_finding(aftermath, "tamp has restored what was hidden in %s", interval_format(chunk->interval).text);
+    return true;
+}
+
+bool lost_appends_restore(const struct runner_context *context, const struct aftermath *aftermath, bool *repaired,
+                          struct error *err)
+{
+    *repaired = false;
+    if (context->overlord == NULL) /* a sandbox, where nothing appends under locks */
+        return true;
+    struct search search = {.aftermath = aftermath};
+    cJSON *lost = cJSON_CreateArray();
+    bool ok = read_late(&search, ledger_db(context->ledger), err);
+    const struct segment *chunk = ok ? gather_lost(&search, lost) : NULL;
+    /* The finding is saved first, since the repair removes the evidence. */
+    if (chunk != NULL)
+        ok = *repaired =
+            ledger_save_task(context->ledger, aftermath->task, err) && repair(context, aftermath, chunk, lost, err);
+    cJSON_Delete(lost);
+    map_free(&search.last_holders);
+    row_list_free(&search.late);
+    return ok;
+}

@@ -1,0 +1,13 @@
+/* lost_appends.h: finds and restores the appends that a compaction hid.
+ * Druid looks for REPLACE locks before it commits an append. If one is granted in between, the lock's holder is not
+ * told of the segment, and publishes a new version without it. */
+#pragma once
+
+#include "compactor/audit/published_rows.h"
+#include "compactor/publish/context.h"
+
+/* Sets the task's finding if an append is lost, and then saves the task and repairs one chunk. After `*repaired`, read
+ * the aftermath afresh and call again. ERROR_UNSUPPORTED: it can't be restored. ERROR_CONFLICT: the repair must wait.
+ */
+bool lost_appends_restore(const struct runner_context *context, const struct aftermath *aftermath, bool *repaired,
+                          struct error *err);

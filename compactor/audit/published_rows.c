@@ -1,0 +1,64 @@
+#include "compactor/audit/published_rows.h"
+
+#include <string.h>
+
+static const char *newest_input_version(const struct task_record *task)
+{
+    const char *newest = "";
+    for (size_t i = 0; i < task->input_count; i++) {
+        if (segment_version_compare(task->inputs[i].version, newest) > 0)
+            newest = task->inputs[i].version;
+    }
+    return newest;
+}
+
+bool aftermath_read(struct aftermath *aftermath, struct db *db, struct error *err)
+{
+    const struct task_record *task = aftermath->task;
+    struct row_filter filter = {task->datasource, task->interval, .with_unused = true,
+                                .above_version = newest_input_version(task)};
+    if (!rows_read(db, &filter, &aftermath->newer, err))
+        return false;
+    const struct segment *last = NULL;
+    for (size_t i = 0; i < aftermath->newer.count; i++) {
+        const struct segment_row *row = &aftermath->newer.items[i];
+        if (row->has_state && interval_contains(task->interval, row->segment.interval) &&
+            (last == NULL || !in_same_chunk(last, &row->segment)))
+            *LIST_PUSH(&aftermath->chunks) = last = &row->segment;
+    }
+    return true;
+}
+
+void aftermath_free(struct aftermath *aftermath)
+{
+    free(aftermath->chunks.items);
+    row_list_free(&aftermath->newer);
+}
+
+const struct segment *aftermath_chunk_above(const struct aftermath *aftermath, struct interval interval,
+                                            const char *version)
+{
+    const struct segment *lowest = NULL;
+    for (size_t i = 0; i < aftermath->chunks.count; i++) {
+        const struct segment *chunk = aftermath->chunks.items[i];
+        if (interval_contains(chunk->interval, interval) && segment_version_compare(chunk->version, version) > 0 &&
+            (lowest == NULL || segment_version_compare(chunk->version, lowest->version) < 0))
+            lowest = chunk;
+    }
+    return lowest;
+}
+
+void aftermath_add_finding(const struct aftermath *aftermath, const char *format, ...)
+{
+    struct task_record *task = aftermath->task;
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    if (task->finding == NULL)
+        task_record_set(task, &task->finding, buffer_text(&text));
+    else if (strstr(task->finding, buffer_text(&text)) == NULL)
+        task->finding = arena_printf(&task->arena, "%s; %s", task->finding, buffer_text(&text));
+    buffer_free(&text);
+}

@@ -1,0 +1,32 @@
+/* published_rows.h: what Druid's tables hold above the inputs of a task that has ended. The audit's checks work on
+ * this. */
+#pragma once
+
+#include "metadata/ledger/record.h"
+#include "metadata/segment_rows.h"
+
+/* Start with `{.task = ...}`. */
+struct aftermath {
+    struct task_record *task;
+    struct row_list newer; /* used or not, of versions above every input's */
+    /* One segment of each compacted chunk among them that lies inside the task's interval. */
+    struct {
+        const struct segment **items;
+        size_t count, capacity;
+    } chunks;
+};
+
+/* Free it after a failure too. ERROR_CORRUPT names a row that can't be read. */
+bool aftermath_read(struct aftermath *aftermath, struct db *db, struct error *err);
+void aftermath_free(struct aftermath *aftermath);
+
+/* The lowest of `chunks` that covers the interval with a version above `version`; NULL if none does. */
+const struct segment *aftermath_chunk_above(const struct aftermath *aftermath, struct interval interval,
+                                            const char *version);
+/* Adds to the task's finding. An audit may be repeated, so what the finding already says is left out. */
+PRINTF_LIKE(2) void aftermath_add_finding(const struct aftermath *aftermath, const char *format, ...);
+
+static inline bool in_same_chunk(const struct segment *a, const struct segment *b)
+{
+    return interval_equal(a->interval, b->interval) && text_equal(a->version, b->version);
+}

@@ -1,9 +1,0 @@
-/* describe.h: the JSON that tells Druid what was written, as its own task would write it. The caller owns each tree. */
-#pragma once
-
-#include "compactor/embedded/merge/batch.h"
-
-/* A segment's metadata.drd. */
-cJSON *describe_metadata(const struct recipe *recipe);
-/* The result of merge_run(). `outputs` are pushed, and in the order of their shards. */
-cJSON *describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs);

@@ -1,0 +1,151 @@
+/* Reads the written files as a reader new to them would. The checksum of the inputs was taken before any dictionary was
+ * merged or any row moved, so a fault in those steps or in the encoders shows as a difference. */
+#include "compactor/merge/batch.h"
+
+struct written {
+    struct input segment;
+    struct row_hashes *hashes;
+};
+
+struct verifying {
+    const struct batch *batch;
+    struct written *written;     /* for each output */
+    struct metric_total *totals; /* for each output of each column */
+};
+
+static bool open_written(const struct batch *batch, const struct output *output, struct written *written,
+                         struct error *err)
+{
+    struct input *segment = &written->segment;
+    segment->id = output->folder;
+    segment->interval = routing_chunk_of(batch->routing, output->shard)->interval;
+    segment->reader = segment_reader_open(output->folder, batch->merger->job->limits.memory_bytes, err);
+    if (segment->reader == NULL)
+        return error_wrap(err, "segment %s", segment->id);
+    const struct segment_info *info = segment_reader_info(segment->reader);
+    if (info->row_count != output->row_count || info->column_count != recipe_column_count(&batch->merger->recipe))
+        return error_set(err, ERROR_FAILED, "segment %s has %zu rows and %zu columns, but should have %zu and %zu",
+                         segment->id, info->row_count, info->column_count, output->row_count,
+                         recipe_column_count(&batch->merger->recipe));
+    segment->row_count = info->row_count;
+    written->hashes = row_hashes_new(info->row_count);
+    return true;
+}
+
+static bool check_times(const struct input *segment, const struct vector *times, bool are_sorted, struct error *err)
+{
+    int64_t least_ms = segment->interval.start_ms;
+    for (size_t row = 0; row < times->values.row_count; row++) {
+        int64_t time_ms = times->values.numbers[row].as_long;
+        if (time_ms < least_ms || time_ms >= segment->interval.end_ms)
+            return error_set(err, ERROR_FAILED, "row %zu is out of order or outside the segment's interval", row);
+        least_ms = are_sorted ? time_ms : least_ms;
+    }
+    return true;
+}
+
+static bool check_vector(const struct input *segment, const struct recipe *recipe, size_t number,
+                         const struct vector *vector, struct error *err)
+{
+    const struct output_column *column = recipe_column(recipe, number);
+    const struct column_info *stored = segment_reader_find(segment->reader, column->schema.name);
+    if (stored == NULL || (vector->type != column->schema.type && !column->schema.is_auto))
+        return error_set(err, ERROR_FAILED, "it is missing, or of the wrong type");
+    if (output_column_is_time(column))
+        return check_times(segment, vector, number == 0, err);
+    return segment_check_index(segment->reader, stored, &vector->values, err);
+}
+
+static bool read_back(void *context, struct pool_item *item, struct error *err)
+{
+    const struct verifying *verifying = context;
+    const struct batch *batch = verifying->batch;
+    size_t number = batch->schedule.numbers[item->index / batch->output_count];
+    size_t output = item->index % batch->output_count;
+    const struct output_column *column = recipe_column(&batch->merger->recipe, number);
+    const struct input *segment = &verifying->written[output].segment;
+
+    struct vector vector;
+    bool ok = input_read(segment, column->schema.name, input_all_rows(segment), &vector, err) &&
+              (check_vector(segment, &batch->merger->recipe, number, &vector, err) ||
+               input_blame(segment, column->schema.name, err));
+    if (ok && batch_is_hashed(batch, column))
+        row_hashes_add(verifying->written[output].hashes, 0, number, &vector);
+    else if (ok)
+        metric_total_add_all(&column->aggregator, &verifying->totals[number * batch->output_count + output], &vector);
+    if (ok)
+        item->bytes = segment_reader_find(segment->reader, column->schema.name)->stored_bytes;
+    vector_free(&vector);
+    input_release(segment, column->schema.name);
+    return ok;
+}
+
+/* Where rows combined, a written row stands for all of its group: which holds only if their keys were equal. */
+static bool compare_checksums(const struct verifying *verifying, struct error *err)
+{
+    const struct batch *batch = verifying->batch;
+    uint64_t checksum = 0;
+    for (size_t i = 0; i < batch->output_count; i++) {
+        const uint32_t *groups = batch->group_starts != NULL ? batch->group_starts + batch->outputs[i].first_row : NULL;
+        checksum += row_hashes_sum(verifying->written[i].hashes, groups);
+    }
+    return checksum == batch->checksum ||
+           error_set(err, ERROR_FAILED, "the checksum of the written rows differs from that of the rows read");
+}
+
+static bool totals_equal(enum column_type type, struct metric_total a, struct metric_total b)
+{
+    return a.has_value == b.has_value && number_order_key(type, a.value) == number_order_key(type, b.value);
+}
+
+static bool compare_totals(const struct verifying *verifying, struct error *err)
+{
+    const struct batch *batch = verifying->batch;
+    const struct recipe *recipe = &batch->merger->recipe;
+    for (size_t number = recipe->keys.count; number < recipe_column_count(recipe); number++) {
+        const struct output_column *column = recipe_column(recipe, number);
+        struct metric_total total = {0};
+        for (size_t i = 0; i < batch->output_count; i++)
+            metric_total_join(&column->aggregator, &total, verifying->totals[number * batch->output_count + i]);
+        if (!totals_equal(column->schema.type, total, batch->totals[number]))
+            return error_set(err, ERROR_FAILED, "the total of metric \"%s\" differs from that of the rows read",
+                             column->schema.name);
+    }
+    return true;
+}
+
+bool batch_verify(const struct batch *batch, struct error *err)
+{
+    struct merger *merger = batch->merger;
+    size_t item_count = recipe_column_count(&merger->recipe) * batch->output_count;
+    struct verifying verifying = {batch, mem_alloc(batch->output_count, sizeof *verifying.written),
+                                  mem_alloc(item_count, sizeof *verifying.totals)};
+    merger->progress.stage = MERGE_STAGE_VERIFY;
+    merger_advance(merger, 0);
+    bool ok = true;
+    for (size_t i = 0; ok && i < batch->output_count; i++)
+        ok = open_written(batch, &batch->outputs[i], &verifying.written[i], err);
+
+    const struct pool_stage stage = {.run = read_back, .stats = &merger->stats[MERGE_STAGE_VERIFY]};
+    struct pipeline pipeline = {
+        .stages = &stage,
+        .stage_count = 1,
+        .context = &verifying,
+        .item_count = item_count,
+        .window = batch->schedule.window,
+    };
+    ok = ok && merger_run(merger, MERGE_STAGE_VERIFY, &pipeline, err) && compare_checksums(&verifying, err) &&
+         compare_totals(&verifying, err);
+    for (size_t i = 0; i < batch->output_count; i++) {
+        segment_reader_close(verifying.written[i].segment.reader);
+        row_hashes_free(verifying.written[i].hashes);
+    }
+    free(verifying.written);
+    free(verifying.totals);
+    if (ok) {
+        merger_advance(merger, SHARE_OF_VERIFY * batch->share);
+        return true;
+    }
+    err->kind = err->kind == ERROR_LIMIT ? ERROR_LIMIT : ERROR_FAILED;
+    return error_wrap(err, "verification failed");
+}

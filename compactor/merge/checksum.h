@@ -1,0 +1,19 @@
+/* checksum.h: an order-free checksum of rows, built column by column. Each row has a hash, to which every column adds
+ * the hash of its value. The checksum is the sum of the rows' hashes, each scrambled first: so it ignores the order of
+ * rows and of columns, but changes if two rows trade a value. It sees values, never dictionary ids. */
+#pragma once
+
+#include "compactor/merge/column/vector.h"
+
+struct row_hashes;
+
+struct row_hashes *row_hashes_new(size_t row_count);
+/* Accepts NULL. */
+void row_hashes_free(struct row_hashes *hashes);
+/* Adds the vector's rows from `first_row` on. `column` is any number that tells the column from the others. Safe from
+ * any thread. */
+void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector);
+/* The scrambled hash of one row, once all columns are in. */
+uint64_t row_hashes_get(const struct row_hashes *hashes, size_t row);
+/* With `group_starts`, row r counts group_starts[r + 1] - group_starts[r] times. */
+uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_starts);

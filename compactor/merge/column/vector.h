@@ -1,0 +1,75 @@
+/* vector.h: some rows of one column in memory, with their type, and the ways to reshape them.
+ * Unlike a stored column, a vector has no empty lists: those are lists of one null, as Druid's task makes them. */
+#pragma once
+
+#include "common/error.h"
+#include "segment/file/column/column.h"
+
+/* Owns its arrays. The bytes of strings and cells may be borrowed, from a segment's file or from another vector. */
+struct vector {
+    enum column_type type;
+    enum complex_type complex_type;
+    struct dictionary dictionary;
+    struct column_values values;
+};
+
+/* A row of a string vector: one id or more. */
+struct id_list {
+    uint32_t *ids;
+    size_t count;
+};
+
+/* Orders two ids. For qsort. */
+static inline int id_compare(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static inline struct id_list vector_list(const struct vector *vector, size_t row)
+{
+    const struct column_values *values = &vector->values;
+    if (values->offsets == NULL)
+        return (struct id_list){&values->ids[row], 1};
+    return (struct id_list){&values->ids[values->offsets[row]], values->offsets[row + 1] - values->offsets[row]};
+}
+
+static inline bool vector_is_numeric(const struct vector *vector)
+{
+    return vector->type != COLUMN_STRING && vector->type != COLUMN_COMPLEX;
+}
+
+/* A list of several values is not null, whatever they are. */
+static inline bool vector_is_null(const struct vector *vector, size_t row)
+{
+    if (vector_is_numeric(vector))
+        return vector->values.nulls != NULL && vector->values.nulls[row] != 0;
+    if (vector->type == COLUMN_COMPLEX)
+        return vector->values.cells[row].data == NULL;
+    struct id_list list = vector_list(vector, row);
+    return list.count == 1 && vector->dictionary.values[list.ids[0]].data == NULL;
+}
+
+/* A string vector of nulls, which is how a missing column reads. */
+struct vector vector_of_nulls(size_t row_count);
+/* Frees and zeroes. */
+void vector_free(struct vector *vector);
+size_t vector_count_nulls(const struct vector *vector);
+
+/* Makes a stored column a vector: fills its empty lists, and drops its offsets if no row has several values. */
+void vector_settle_lists(struct vector *vector);
+
+/* The given rows, in that order. The result's dictionary holds only the values that it uses; it borrows their bytes. */
+struct vector vector_gather(const struct vector *vector, const uint32_t *rows, size_t count);
+/* Drops the dictionary's unused values; true if there were any. */
+bool vector_prune(struct vector *vector);
+/* Copies borrowed bytes, so that the vector stands alone and holds no more than it needs. */
+void vector_detach(struct vector *vector);
+
+enum conversion {
+    CONVERT_AS_DIMENSION, /* what is no number becomes null */
+    CONVERT_AS_METRIC,    /* what is no number would fail Druid's task */
+};
+
+/* Changes the type as Druid's ingestion does. ERROR_UNSUPPORTED for a value whose fate there is not certain. */
+bool vector_convert(struct vector *vector, enum column_type type, enum conversion conversion, struct error *err);

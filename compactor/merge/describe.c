@@ -1,0 +1,234 @@
+#include "compactor/merge/describe.h"
+
+static cJSON *add_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+static cJSON *new_typed(const char *type)
+{
+    cJSON *object = cJSON_CreateObject();
+    json_set_string(object, "type", type);
+    return object;
+}
+
+cJSON *describe_metadata(const struct recipe *recipe)
+{
+    cJSON *metadata = cJSON_CreateObject();
+    json_set(metadata, "container", cJSON_CreateObject());
+
+    cJSON *aggregators = json_set(metadata, "aggregators", cJSON_CreateArray());
+    struct output_column *by_name = mem_copy(recipe->metrics.items, recipe->metrics.count, sizeof *by_name);
+    mem_sort(by_name, recipe->metrics.count, sizeof *by_name, output_column_compare);
+    for (size_t i = 0; i < recipe->metrics.count; i++)
+        cJSON_AddItemToArray(aggregators, aggregator_combining_json(&by_name[i].aggregator));
+    free(by_name);
+
+    cJSON *timestamps = json_set(metadata, "timestampSpec", cJSON_CreateObject());
+    json_set_string(timestamps, "column", TIME_COLUMN);
+    json_set_string(timestamps, "format", "millis");
+    json_set(timestamps, "missingValue", NULL);
+    json_set(metadata, "queryGranularity", granularity_to_json(&recipe->query_granularity));
+    json_set_bool(metadata, "rollup", recipe->rollup);
+
+    cJSON *ordering = json_set(metadata, "ordering", cJSON_CreateArray());
+    for (size_t i = 0; i < recipe->keys.count; i++) {
+        cJSON *order = add_object(ordering);
+        json_set_string(order, "columnName", recipe->keys.items[i].schema.name);
+        json_set_string(order, "order", "ascending");
+    }
+    return metadata;
+}
+
+static cJSON *describe_dimensions(const struct recipe *recipe)
+{
+    cJSON *spec = cJSON_CreateObject(), *dimensions = json_set(spec, "dimensions", cJSON_CreateArray());
+    for (size_t i = recipe->lists_time ? 0 : 1; i < recipe->keys.count; i++) {
+        const struct output_column *key = &recipe->keys.items[i];
+        cJSON *dimension = add_object(dimensions);
+        json_set_string(dimension, "type", dimension_type_name(&key->schema));
+        json_set_string(dimension, "name", key->schema.name);
+        if (key->schema.is_cast)
+            json_set_string(dimension, "castToType", column_type_name(&key->schema));
+        json_set_string(dimension, "multiValueHandling", list_handling_name(key->lists));
+        json_set_bool(dimension, "createBitmapIndex", key->schema.is_auto || key->schema.has_bitmaps);
+    }
+    json_set(spec, "dimensionExclusions", cJSON_CreateArray());
+    json_set_bool(spec, "includeAllDimensions", false);
+    json_set_bool(spec, "useSchemaDiscovery", false);
+    const cJSON *asked = json_get(json_get(recipe->task, "dimensionsSpec"), "forceSegmentSortByTime");
+    if (asked != NULL || !output_column_is_time(&recipe->keys.items[0]))
+        json_set_bool(spec, "forceSegmentSortByTime", cJSON_IsTrue(asked));
+    return spec;
+}
+
+/* The defaults that moved between releases of Druid stay out, and each release then reads in its own. */
+static cJSON *describe_index_spec(const struct recipe *recipe)
+{
+    cJSON *spec = cJSON_CreateObject();
+    json_set(spec, "bitmap", new_typed("roaring"));
+    json_set_string(spec, "dimensionCompression", "lz4");
+    json_set(spec, "stringDictionaryEncoding", new_typed("utf8"));
+    json_set_string(spec, "metricCompression", "lz4");
+    json_set_string(spec, "longEncoding", "longs");
+    const cJSON *asked;
+    cJSON_ArrayForEach(asked, json_get(json_get(recipe->task, "tuningConfig"), "indexSpec"))
+    {
+        if (!cJSON_IsNull(asked))
+            json_set(spec, asked->string, json_copy(asked));
+    }
+    return spec;
+}
+
+static cJSON *describe_state(const struct merger *merger)
+{
+    const struct recipe *recipe = &merger->recipe;
+    cJSON *state = cJSON_CreateObject();
+    json_set(state, "partitionsSpec", json_copy(recipe->partitions.json));
+    json_set(state, "dimensionsSpec", describe_dimensions(recipe));
+    cJSON *metrics = json_set(state, "metricsSpec", cJSON_CreateArray());
+    for (size_t i = 0; i < recipe->metrics.count; i++)
+        cJSON_AddItemToArray(metrics, json_copy(recipe->metrics.items[i].aggregator.json));
+
+    cJSON *transform = json_set(state, "transformSpec", recipe->filter != NULL ? cJSON_CreateObject() : NULL);
+    if (recipe->filter != NULL)
+        json_set(transform, "filter", json_copy(json_get(json_get(recipe->task, "transformSpec"), "filter")));
+    json_set(state, "indexSpec", describe_index_spec(recipe));
+
+    cJSON *granularities = json_set(state, "granularitySpec", new_typed("uniform"));
+    json_set(granularities, "segmentGranularity", granularity_to_json(&recipe->segment_granularity));
+    json_set(granularities, "queryGranularity", granularity_to_json(&recipe->query_granularity));
+    json_set_bool(granularities, "rollup", recipe->rollup);
+    cJSON_AddItemToArray(json_set(granularities, "intervals", cJSON_CreateArray()),
+                         json_new_string(interval_format(merger->span).text));
+    if (json_get(recipe->task, "projections") != NULL)
+        json_set(state, "projections", cJSON_CreateArray());
+    return state;
+}
+
+static cJSON *describe_value(struct slice value)
+{
+    if (value.data == NULL)
+        return cJSON_CreateNull();
+    struct buffer text = {0};
+    for (size_t i = 0; i < value.size; i++) {
+        if (value.data[i] == 0)
+            buffer_add_text(&text, "\xC0\x80"); /* how a tree holds U+0000 */
+        else
+            buffer_add(&text, &value.data[i], 1);
+    }
+    cJSON *json = json_new_string(buffer_text(&text));
+    buffer_free(&text);
+    return json;
+}
+
+/* The least key of a chunk's shard. NULL before the first and after the last, where the range is open. */
+static cJSON *describe_boundary(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+{
+    if (shard == 0 || shard == chunk->shard_count)
+        return NULL;
+    const struct slice *key = &chunk->boundaries[(shard - 1) * rule->dimension_count];
+    if (rule->dimension_count == 1)
+        return describe_value(key[0]);
+    cJSON *tuple = cJSON_CreateArray();
+    for (size_t i = 0; i < rule->dimension_count; i++)
+        cJSON_AddItemToArray(tuple, describe_value(key[i]));
+    return tuple;
+}
+
+static cJSON *describe_range(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+{
+    cJSON *spec = new_typed(rule->dimension_count == 1 ? "single" : "range");
+    if (rule->dimension_count == 1)
+        json_set_string(spec, "dimension", rule->dimensions[0]);
+    else
+        json_set(spec, "dimensions", json_copy(json_get(rule->json, "partitionDimensions")));
+    json_set(spec, "start", describe_boundary(rule, chunk, shard));
+    json_set(spec, "end", describe_boundary(rule, chunk, shard + 1));
+    return spec;
+}
+
+static cJSON *describe_bucket(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+{
+    cJSON *spec = new_typed("hashed");
+    json_set_int64(spec, "bucketId", shard);
+    json_set_int64(spec, "numBuckets", chunk->shard_count);
+    json_set(spec, "partitionDimensions", json_copy(json_get(rule->json, "partitionDimensions")));
+    json_set(spec, "partitionFunction", json_copy(json_get(rule->json, "partitionFunction")));
+    return spec;
+}
+
+/* `shard` counts within the chunk, as does `partition`, which skips the empty shards. */
+static cJSON *describe_shard(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard,
+                             size_t partition, size_t partition_count)
+{
+    cJSON *spec;
+    if (rule->kind == PARTITIONING_RANGE)
+        spec = describe_range(rule, chunk, shard);
+    else if (rule->kind == PARTITIONING_HASHED)
+        spec = describe_bucket(rule, chunk, shard);
+    else
+        spec = new_typed("numbered");
+    json_set_int64(spec, "partitionNum", (int64_t)partition);
+    json_set_int64(spec, rule->kind == PARTITIONING_RANGE ? "numCorePartitions" : "partitions",
+                   (int64_t)partition_count);
+    return spec;
+}
+
+static void set_names(cJSON *payload, const char *key, const struct output_column_list *columns)
+{
+    struct buffer names = {0};
+    for (size_t i = 0; columns != NULL && i < columns->count; i++)
+        if (!output_column_is_time(&columns->items[i]))
+            buffer_printf(&names, "%s%s", names.size > 0 ? "," : "", columns->items[i].schema.name);
+    json_set_string(payload, key, buffer_text(&names));
+    buffer_free(&names);
+}
+
+/* A tombstone if `output` is NULL. Takes the loadSpec and the shardSpec. */
+static void add_payload(cJSON *payloads, const struct merger *merger, const struct target_chunk *chunk,
+                        const struct output *output, cJSON *load_spec, cJSON *shard_spec)
+{
+    cJSON *payload = add_object(payloads);
+    json_set_string(payload, "dataSource", merger->job->datasource);
+    json_set_string(payload, "interval", interval_format(chunk->interval).text);
+    json_set(payload, "loadSpec", load_spec);
+    set_names(payload, "dimensions", output != NULL ? &merger->recipe.keys : NULL);
+    set_names(payload, "metrics", output != NULL ? &merger->recipe.metrics : NULL);
+    json_set(payload, "shardSpec", shard_spec);
+    json_set(payload, "lastCompactionState", describe_state(merger));
+    json_set(payload, "binaryVersion", output != NULL ? json_new_int64(9) : NULL);
+    json_set_int64(payload, "size", output != NULL ? output->size_bytes : 1);
+    json_set_int64(payload, "totalRows", output != NULL ? (int64_t)output->row_count : 0);
+}
+
+static void add_tombstone(cJSON *payloads, const struct merger *merger, const struct target_chunk *chunk)
+{
+    cJSON *load_spec = cJSON_CreateObject(), *shard_spec = new_typed("tombstone");
+    json_set(load_spec, "path", NULL);
+    json_set_string(load_spec, "type", "tombstone");
+    json_set_int64(shard_spec, "partitionNum", 0);
+    json_set_int64(shard_spec, "partitions", 0);
+    add_payload(payloads, merger, chunk, NULL, load_spec, shard_spec);
+}
+
+cJSON *describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs)
+{
+    cJSON *payloads = cJSON_CreateArray();
+    for (size_t c = 0, first = 0, end = 0; c < routing->chunks.count; c++, first = end) {
+        const struct target_chunk *chunk = &routing->chunks.items[c];
+        while (end < outputs->count && routing_chunk_of(routing, outputs->items[end].shard) == chunk)
+            end++;
+        if (end == first)
+            add_tombstone(payloads, merger, chunk);
+        for (size_t i = first; i < end; i++) {
+            const struct output *output = &outputs->items[i];
+            add_payload(payloads, merger, chunk, output, json_copy(output->load_spec),
+                        describe_shard(&merger->recipe.partitions, chunk, output->shard - chunk->first_shard, i - first,
+                                       end - first));
+        }
+    }
+    return payloads;
+}

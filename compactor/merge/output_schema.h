@@ -1,0 +1,94 @@
+/* output_schema.h: what the outputs are to be. As in Druid, the task's settings win and the rest is inferred from the
+ * inputs. Never changes once complete, so threads may share it. Whatever is beyond the merge is ERROR_UNSUPPORTED. */
+#pragma once
+
+#include "compactor/merge/aggregate/aggregator.h"
+#include "compactor/merge/filter/row_filter.h"
+#include "segment/file/index_spec.h"
+#include "segment/wanted.h"
+
+/* Druid's multiValueHandling. */
+enum list_handling {
+    LISTS_SORTED_ARRAY,
+    LISTS_SORTED_SET,
+    LISTS_ARRAY,
+};
+
+const char *list_handling_name(enum list_handling handling);
+/* The `type` of a dimension in a dimensionsSpec. */
+const char *dimension_type_name(const struct column_schema *schema);
+
+/* __time, a dimension or a metric. */
+struct output_column {
+    struct column_schema schema;
+    enum list_handling lists;
+    struct aggregator aggregator; /* zeroed unless it is a metric */
+};
+
+struct output_column_list {
+    struct output_column *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct partition_rule {
+    enum partitioning kind;
+    int64_t rows_per_segment; /* 0 with a fixed `bucket_count` */
+    bool rounds_up;           /* rows / rows_per_segment gives the count of segments: rounded up, or to the nearest */
+    int64_t bucket_count;     /* hashed: numShards, or 0 */
+    bool assumes_grouped;
+    const char **dimensions;
+    size_t dimension_count;
+    cJSON *json; /* the partitionsSpec as Druid stores it */
+};
+
+struct recipe {
+    struct arena arena;
+    const cJSON *task;
+    struct granularity segment_granularity;
+    struct granularity query_granularity;
+    bool rollup;
+    struct output_column_list keys; /* __time and the dimensions, in the order that sorts the rows */
+    struct output_column_list metrics;
+    bool lists_time;                 /* the dimensionsSpec names __time */
+    bool keeps_metrics;              /* preserveExistingMetrics */
+    const struct row_filter *filter; /* may be NULL */
+    struct partition_rule partitions;
+    struct index_spec index_spec;
+};
+
+/* Reads what the task says, and borrows it. `span` is the umbrella of the inputs. Free the recipe either way. */
+bool recipe_read(struct recipe *recipe, const cJSON *task, struct interval span, struct error *err);
+/* Infers the rest from the open inputs, which are in the order of segment_compare(). */
+bool recipe_complete(struct recipe *recipe, const struct input *inputs, size_t input_count, struct error *err);
+void recipe_free(struct recipe *recipe);
+
+/* NULL if there is none of that name. */
+struct output_column *output_column_find(const struct output_column_list *list, const char *name);
+
+/* By name, as Druid sorts them. For qsort. */
+int output_column_compare(const void *left, const void *right);
+
+/* Columns are numbered through the keys and on through the metrics. */
+static inline size_t recipe_column_count(const struct recipe *recipe)
+{
+    return recipe->keys.count + recipe->metrics.count;
+}
+
+static inline const struct output_column *recipe_column(const struct recipe *recipe, size_t number)
+{
+    return number < recipe->keys.count ? &recipe->keys.items[number]
+                                       : &recipe->metrics.items[number - recipe->keys.count];
+}
+
+static inline bool output_column_is_metric(const struct output_column *column)
+{
+    return column->aggregator.type != NULL;
+}
+
+static inline bool output_column_is_time(const struct output_column *column)
+{
+    return !column->schema.is_dimension && !output_column_is_metric(column);
+}
+
+#define OUTPUT_COLUMN_TIME ((struct output_column){.schema = {.name = TIME_COLUMN, .type = COLUMN_LONG}})

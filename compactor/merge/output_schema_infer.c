@@ -1,0 +1,285 @@
+/* The half of a recipe that comes from the inputs. Druid visits them latest interval first, and within an interval by
+ * partition; what it meets first wins. */
+#include "compactor/merge/output_schema.h"
+
+#include "common/text.h"
+
+struct visit_order {
+    const struct input **inputs;
+    size_t count;
+};
+
+static int compare_visits(const void *left, const void *right)
+{
+    const struct input *a = *(const struct input *const *)left, *b = *(const struct input *const *)right;
+    int order = interval_compare(b->interval, a->interval);
+    return order != 0 ? order : (a > b) - (a < b);
+}
+
+static const cJSON *metadata_get(const struct input *input, const char *key)
+{
+    return json_get(segment_reader_info(input->reader)->metadata, key);
+}
+
+static bool check_metadata(struct visit_order visits, struct error *err)
+{
+    for (size_t i = 0; i < visits.count; i++)
+        if (segment_reader_info(visits.inputs[i]->reader)->metadata == NULL)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "segment %s has no metadata; set rollup, queryGranularity, dimensionsSpec and metricsSpec",
+                             visits.inputs[i]->id);
+    return true;
+}
+
+static bool infer_rollup(struct visit_order visits)
+{
+    for (size_t i = 0; i < visits.count; i++)
+        if (!cJSON_IsTrue(metadata_get(visits.inputs[i], "rollup")))
+            return false;
+    return visits.count > 0;
+}
+
+/* The finest, which Druid tells by the length of the bucket that holds 1970-01-01. */
+static bool infer_query_granularity(struct recipe *recipe, struct visit_order visits, struct error *err)
+{
+    uint64_t finest_ms = UINT64_MAX;
+    for (size_t i = 0; i < visits.count; i++) {
+        const cJSON *json = metadata_get(visits.inputs[i], "queryGranularity");
+        struct granularity granularity;
+        if (json == NULL)
+            continue;
+        if (!granularity_parse(json, &granularity, err))
+            return error_wrap(err, "segment %s: queryGranularity", visits.inputs[i]->id);
+        struct interval bucket = granularity_bucket(&granularity, 0);
+        uint64_t length_ms = (uint64_t)bucket.end_ms - (uint64_t)bucket.start_ms;
+        if (length_ms < finest_ms) {
+            finest_ms = length_ms;
+            recipe->query_granularity = granularity;
+        }
+    }
+    return true;
+}
+
+static void offer_key(struct recipe *recipe, const struct column_info *column)
+{
+    if (column == NULL || output_column_find(&recipe->keys, column->schema.name) != NULL)
+        return;
+    struct output_column *key = LIST_PUSH(&recipe->keys);
+    key->schema = column->schema;
+    key->schema.name = arena_strdup(&recipe->arena, column->schema.name);
+    key->schema.is_dimension = !text_equal(column->schema.name, TIME_COLUMN);
+    key->schema.has_bitmaps |= column->is_null_only;
+    if (key->schema.type == COLUMN_STRING && !key->schema.is_auto)
+        key->lists = LISTS_ARRAY;
+}
+
+static bool offer_keys(struct recipe *recipe, const struct input *input, struct error *err)
+{
+    const cJSON *order;
+    cJSON_ArrayForEach(order, metadata_get(input, "ordering"))
+    {
+        if (!text_equal(json_get_string(order, "order", "ascending"), "ascending"))
+            return error_set(err, ERROR_UNSUPPORTED, "segment %s is sorted in descending order", input->id);
+        offer_key(recipe, segment_reader_find(input->reader, json_get_string(order, "columnName", "")));
+    }
+    const struct segment_info *info = segment_reader_info(input->reader);
+    for (size_t i = 0; i < info->column_count; i++)
+        if (i == 0 || info->columns[i].schema.is_dimension)
+            offer_key(recipe, &info->columns[i]);
+    return true;
+}
+
+static bool infer_keys(struct recipe *recipe, struct visit_order visits, struct error *err)
+{
+    for (size_t i = 0; i < visits.count; i++)
+        if (!offer_keys(recipe, visits.inputs[i], err))
+            return false;
+    if (visits.count == 0)
+        *LIST_PUSH(&recipe->keys) = OUTPUT_COLUMN_TIME;
+    recipe->lists_time = !output_column_is_time(&recipe->keys.items[0]);
+    return true;
+}
+
+static bool check_readable(const struct input *input, const struct column_info *column, struct error *err)
+{
+    if (column->unsupported != NULL)
+        error_fill(err, ERROR_UNSUPPORTED, "%s", column->unsupported);
+    else if (column->schema.type == COLUMN_COMPLEX)
+        error_fill(err, ERROR_UNSUPPORTED, "a complex column as a dimension is not supported");
+    else
+        return true;
+    return input_blame(input, column->schema.name, err);
+}
+
+static bool holds_only_nulls(const struct column_info *column)
+{
+    const struct column_schema *schema = &column->schema;
+    return column->is_null_only || (schema->is_auto && schema->type == COLUMN_STRING && column->cardinality <= 1);
+}
+
+/* Checks that the inputs agree with the key's type, unless the config asks for it. An auto column that is not cast
+ * takes its type from the first input that holds a value. */
+static bool settle_key_type(struct output_column *key, bool is_asked, struct visit_order visits, struct error *err)
+{
+    struct column_schema *schema = &key->schema;
+    bool is_open = schema->is_auto && !schema->is_cast;
+    for (size_t i = 0; i < visits.count; i++) {
+        const struct column_info *column = segment_reader_find(visits.inputs[i]->reader, schema->name);
+        if (column != NULL && !check_readable(visits.inputs[i], column, err))
+            return false;
+        if (column == NULL || holds_only_nulls(column) || (is_asked && !schema->is_auto))
+            continue;
+        if (is_open)
+            schema->type = column->schema.type == COLUMN_FLOAT ? COLUMN_DOUBLE : column->schema.type;
+        is_open = false;
+        if (column->schema.type != schema->type) {
+            error_fill(err, ERROR_UNSUPPORTED,
+                       "column \"%s\" has conflicting types: it is %s in segment %s, but %s elsewhere. Druid's task "
+                       "converts such a column, and may lose values",
+                       schema->name, column_type_name(&column->schema), visits.inputs[i]->id, column_type_name(schema));
+            return error_hint(err, "give the column a type that holds all its values in dimensionsSpec");
+        }
+    }
+    return true;
+}
+
+static bool offer_metric(struct recipe *recipe, const cJSON *json, struct error *err)
+{
+    struct aggregator offered;
+    bool ok = aggregator_read(json, &offered, err);
+    if (ok && !text_equal(offered.name, offered.field))
+        ok = error_set(err, ERROR_UNSUPPORTED, "metric \"%s\": its aggregator does not read the metric itself",
+                       offered.name);
+    struct output_column *known = ok ? output_column_find(&recipe->metrics, offered.name) : NULL;
+    if (ok && known == NULL) {
+        *LIST_PUSH(&recipe->metrics) =
+            (struct output_column){.schema = aggregator_column(&offered), .aggregator = offered};
+        return true;
+    }
+    if (ok && !aggregator_unite(&known->aggregator, &offered))
+        ok = error_set(err, ERROR_UNSUPPORTED, "metric \"%s\": its aggregator %s conflicts with another segment's %s",
+                       offered.name, offered.type->name, known->aggregator.type->name);
+    aggregator_free(&offered);
+    return ok;
+}
+
+static bool offer_metrics(struct recipe *recipe, const struct input *input, struct error *err)
+{
+    const cJSON *json;
+    cJSON_ArrayForEach(json, metadata_get(input, "aggregators"))
+    {
+        if (!offer_metric(recipe, json, err))
+            return false;
+    }
+    const struct segment_info *info = segment_reader_info(input->reader);
+    for (size_t i = 1; i < info->column_count; i++) {
+        const struct column_schema *schema = &info->columns[i].schema;
+        if (!schema->is_dimension && output_column_find(&recipe->metrics, schema->name) == NULL)
+            return error_set(err, ERROR_UNSUPPORTED, "metric \"%s\" has no aggregator, so Druid's task may drop it",
+                             schema->name);
+    }
+    return true;
+}
+
+static bool infer_metrics(struct recipe *recipe, struct visit_order visits, struct error *err)
+{
+    for (size_t i = 0; i < visits.count; i++)
+        if (!offer_metrics(recipe, visits.inputs[i], err))
+            return error_wrap(err, "segment %s", visits.inputs[i]->id);
+    mem_sort(recipe->metrics.items, recipe->metrics.count, sizeof *recipe->metrics.items, output_column_compare);
+    return true;
+}
+
+static bool keeps_sketches_of(const struct aggregator *wanted, const struct input *input)
+{
+    const cJSON *json;
+    cJSON_ArrayForEach(json, metadata_get(input, "aggregators"))
+    {
+        if (!text_equal(json_get_string(json, "name", NULL), wanted->name))
+            continue;
+        struct aggregator stored;
+        struct error ignored;
+        bool keeps = aggregator_read(json, &stored, &ignored) && aggregator_keeps_sketches(wanted, &stored);
+        aggregator_free(&stored);
+        return keeps;
+    }
+    return false;
+}
+
+static bool check_asked_sketches(const struct recipe *recipe, struct visit_order visits, struct error *err)
+{
+    for (size_t m = 0; m < recipe->metrics.count; m++) {
+        const struct aggregator *wanted = &recipe->metrics.items[m].aggregator;
+        for (size_t i = 0; wanted->type->aggregation == AGGREGATE_SKETCH && i < visits.count; i++)
+            if (!keeps_sketches_of(wanted, visits.inputs[i]))
+                return error_set(
+                    err, ERROR_UNSUPPORTED,
+                    "metric \"%s\": segment %s lacks this sketch with these settings, and building sketches "
+                    "is not supported",
+                    wanted->name, visits.inputs[i]->id);
+    }
+    return true;
+}
+
+static bool check_names(const struct recipe *recipe, struct error *err)
+{
+    for (size_t i = 0; i < recipe_column_count(recipe); i++) {
+        const struct output_column *column = recipe_column(recipe, i);
+        const struct output_column *first = output_column_find(&recipe->keys, column->schema.name);
+        if ((first != NULL ? first : output_column_find(&recipe->metrics, column->schema.name)) != column)
+            return error_set(err, ERROR_UNSUPPORTED, "column \"%s\" is named twice among the dimensions and metrics",
+                             column->schema.name);
+    }
+    return true;
+}
+
+/* Druid's task may or may not read a column that is no dimension, and compares numbers as text in a range. */
+static bool check_partition_dimensions(const struct recipe *recipe, struct visit_order visits, struct error *err)
+{
+    const struct partition_rule *rule = &recipe->partitions;
+    for (size_t d = 0; d < rule->dimension_count; d++) {
+        const struct output_column *key = output_column_find(&recipe->keys, rule->dimensions[d]);
+        bool is_stored = false;
+        for (size_t i = 0; i < visits.count; i++)
+            is_stored |= segment_reader_find(visits.inputs[i]->reader, rule->dimensions[d]) != NULL;
+        if (is_stored && (key == NULL || output_column_is_time(key)))
+            return error_set(err, ERROR_UNSUPPORTED, "partitioning on \"%s\", which is no dimension, is not supported",
+                             rule->dimensions[d]);
+        if (rule->kind == PARTITIONING_RANGE && key != NULL && key->schema.type != COLUMN_STRING)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "range partitioning on \"%s\", which is no string, is not supported", rule->dimensions[d]);
+    }
+    return true;
+}
+
+static bool infer_all(struct recipe *recipe, struct visit_order visits, struct error *err)
+{
+    const cJSON *granularities = json_get(recipe->task, "granularitySpec");
+    bool has_rollup = json_get(granularities, "rollup") != NULL;
+    bool has_query_granularity = json_get(granularities, "queryGranularity") != NULL;
+    bool has_keys = recipe->keys.count > 0, has_metrics = json_get(recipe->task, "metricsSpec") != NULL;
+    if (!(has_rollup && has_query_granularity && has_keys && has_metrics) && !check_metadata(visits, err))
+        return false;
+    if (!has_rollup)
+        recipe->rollup = infer_rollup(visits);
+    if ((!has_query_granularity && !infer_query_granularity(recipe, visits, err)) ||
+        (!has_keys && !infer_keys(recipe, visits, err)) ||
+        !(has_metrics ? check_asked_sketches(recipe, visits, err) : infer_metrics(recipe, visits, err)) ||
+        !check_names(recipe, err))
+        return false;
+    for (size_t i = 0; i < recipe->keys.count; i++)
+        if (!settle_key_type(&recipe->keys.items[i], has_keys, visits, err))
+            return false;
+    return check_partition_dimensions(recipe, visits, err);
+}
+
+bool recipe_complete(struct recipe *recipe, const struct input *inputs, size_t input_count, struct error *err)
+{
+    struct visit_order visits = {mem_alloc(input_count, sizeof *visits.inputs), input_count};
+    for (size_t i = 0; i < input_count; i++)
+        visits.inputs[i] = &inputs[i];
+    mem_sort(visits.inputs, visits.count, sizeof *visits.inputs, compare_visits);
+    bool ok = infer_all(recipe, visits, err);
+    free(visits.inputs);
+    return ok;
+}

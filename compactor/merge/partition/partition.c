@@ -1,0 +1,240 @@
+/* How many shards a chunk gets, and the ranges of keys. Both come from a sample: the rows whose hash is below a limit.
+ * Where Druid counts distinct rows, that hash is of the time and the dimensions, so equal rows are sampled together and
+ * count once. Otherwise it is of the row's place. Either way the sample is the same in every run. */
+#include "compactor/merge/partition/partition.h"
+
+#include "compactor/merge/checksum.h"
+#include "compactor/merge/java/murmur.h"
+#include "compactor/merge/partition/range_keys.h"
+#include "compactor/merge/transform.h"
+
+#include <math.h>
+
+enum {
+    SAMPLES_IN_ALL = 1 << 16,
+    SAMPLES_PER_SHARD = 256,
+    SAMPLE_BYTES = 128,
+};
+
+/* A sample misjudges a shard's size by a few percent, which must not take it past maxRowsPerSegment. */
+#define SAMPLING_MARGIN 0.9
+
+struct sample {
+    uint32_t chunk;
+    uint32_t row;
+    uint64_t hash;
+    const struct slice *key;
+    size_t key_size; /* 0 under hashed partitioning */
+};
+
+struct sample_list {
+    struct sample *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct input_samples {
+    struct sample_list list;
+    struct arena keys;
+};
+
+struct sampling {
+    struct routing *routing;
+    const struct merger *merger;
+    double *rates; /* for each chunk: the share of its rows to sample, or 0 if it is one shard anyway */
+    struct input_samples *by_input;
+};
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct sample *a = left, *b = right;
+    if (a->chunk != b->chunk)
+        return a->chunk < b->chunk ? -1 : 1;
+    int order = range_key_compare(a->key, b->key, a->key_size);
+    return order != 0 ? order : (a->hash > b->hash) - (a->hash < b->hash);
+}
+
+static void sort_distinct(struct sample_list *list)
+{
+    size_t kept = 0;
+    mem_sort(list->items, list->count, sizeof *list->items, compare_samples);
+    for (size_t i = 0; i < list->count; i++)
+        if (kept == 0 || compare_samples(&list->items[kept - 1], &list->items[i]) != 0)
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+static bool hash_keys(const struct recipe *recipe, const struct input *input, struct row_hashes *hashes,
+                      struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < recipe->keys.count; i++) {
+        struct vector vector;
+        ok = project_column(recipe, &recipe->keys.items[i], input, input_all_rows(input), &vector, err);
+        if (ok)
+            row_hashes_add(hashes, 0, i, &vector);
+        vector_free(&vector);
+        project_release(&recipe->keys.items[i], input);
+    }
+    return ok;
+}
+
+/* From 0 up to 1. */
+static double fraction_of(uint64_t hash)
+{
+    return (double)(hash >> 11) * 0x1p-53;
+}
+
+static bool pick_rows(const struct sampling *sampling, size_t number, struct sample_list *list, struct error *err)
+{
+    const struct recipe *recipe = &sampling->merger->recipe;
+    const struct input *input = &sampling->merger->inputs[number];
+    bool by_value =
+        recipe->partitions.kind == PARTITIONING_HASHED || (recipe->rollup && !recipe->partitions.assumes_grouped);
+    struct row_hashes *hashes = by_value ? row_hashes_new(input->row_count) : NULL;
+    bool ok = !by_value || hash_keys(recipe, input, hashes, err);
+    for (uint32_t row = 0; ok && row < input->row_count; row++) {
+        uint32_t chunk = routes_get(&sampling->routing->routes[number], row);
+        uint64_t hash = by_value ? row_hashes_get(hashes, row) : murmur_mix((uint64_t)number << 32 | row);
+        if (chunk != ROUTE_NOWHERE && fraction_of(hash) < sampling->rates[chunk])
+            *LIST_PUSH(list) = (struct sample){.chunk = chunk, .row = row, .hash = hash};
+    }
+    row_hashes_free(hashes);
+    if (by_value)
+        sort_distinct(list);
+    return ok;
+}
+
+static void copy_key(struct arena *arena, const struct slice *key, size_t size, struct slice *copy)
+{
+    for (size_t i = 0; i < size; i++)
+        copy[i] =
+            (struct slice){key[i].data != NULL ? arena_copy(arena, key[i].data, key[i].size, 1) : NULL, key[i].size};
+}
+
+static bool sample_input(void *context, struct pool_item *item, struct error *err)
+{
+    const struct sampling *sampling = context;
+    const struct partition_rule *rule = &sampling->merger->recipe.partitions;
+    const struct input *input = &sampling->merger->inputs[item->index];
+    struct input_samples *samples = &sampling->by_input[item->index];
+    if (!pick_rows(sampling, item->index, &samples->list, err))
+        return false;
+
+    struct range_keys keys;
+    bool ok = range_keys_read(&keys, rule, input, err);
+    for (size_t i = 0; ok && i < samples->list.count; i++) {
+        struct sample *sample = &samples->list.items[i];
+        struct slice *key = arena_alloc(&samples->keys, keys.count, sizeof *key);
+        ok = range_keys_get(&keys, sample->row, key, err);
+        copy_key(&samples->keys, key, keys.count, key);
+        sample->key = key;
+        sample->key_size = keys.count;
+    }
+    range_keys_free(&keys);
+    return ok;
+}
+
+/* Cuts between different keys: at even shares of the sample, or earlier where a shard would grow past `max_samples`. */
+static void choose_boundaries(struct routing *routing, struct target_chunk *chunk, const struct sample *samples,
+                              size_t count, double max_samples)
+{
+    size_t key_size = samples[0].key_size, shard_start = 0, cuts = 0;
+    double shards_left = chunk->shard_count;
+    struct slice *boundaries = mem_alloc(count * key_size, sizeof *boundaries);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && range_key_compare(samples[start].key, samples[end].key, key_size) == 0)
+            end++;
+        double share = (double)(count - shard_start) / shards_left;
+        bool is_full = (double)(start + end) / 2 - (double)shard_start > share;
+        if (start > shard_start && (is_full || (double)(end - shard_start) > max_samples)) {
+            copy_key(&routing->arena, samples[start].key, key_size, &boundaries[cuts++ * key_size]);
+            shard_start = start;
+            shards_left = MAX_OF(shards_left - 1, 1);
+        }
+    }
+    chunk->boundaries = arena_copy(&routing->arena, boundaries, cuts * key_size, sizeof *boundaries);
+    chunk->shard_count = (uint32_t)cuts + 1;
+    free(boundaries);
+}
+
+static void plan_chunk(const struct sampling *sampling, const struct sample *samples, size_t count)
+{
+    const struct partition_rule *rule = &sampling->merger->recipe.partitions;
+    struct target_chunk *chunk = &sampling->routing->chunks.items[samples[0].chunk];
+    double rate = sampling->rates[samples[0].chunk];
+    double margin = rate < 1 && rule->kind == PARTITIONING_RANGE && rule->rounds_up ? SAMPLING_MARGIN : 1;
+    double shards = MIN_OF((double)count / rate, (double)chunk->row_count) / ((double)rule->rows_per_segment * margin);
+    shards = rule->rounds_up ? ceil(shards) : round(shards);
+    chunk->shard_count = (uint32_t)MIN_OF(MAX_OF(shards, 1), ROUTING_MAX_SHARDS + 1);
+    if (rule->kind == PARTITIONING_RANGE)
+        choose_boundaries(sampling->routing, chunk, samples, count,
+                          rule->rounds_up ? (double)rule->rows_per_segment * rate * margin : INFINITY);
+}
+
+static void plan_chunks(const struct sampling *sampling)
+{
+    struct sample_list all = {0};
+    for (size_t i = 0; i < sampling->merger->input_count; i++)
+        for (size_t s = 0; s < sampling->by_input[i].list.count; s++)
+            *LIST_PUSH(&all) = sampling->by_input[i].list.items[s];
+    sort_distinct(&all);
+    for (size_t start = 0, end = 0; start < all.count; start = end) {
+        while (end < all.count && all.items[end].chunk == all.items[start].chunk)
+            end++;
+        plan_chunk(sampling, &all.items[start], end - start);
+    }
+    free(all.items);
+}
+
+/* Returns how many samples to expect. */
+static int64_t choose_rates(const struct sampling *sampling)
+{
+    const struct routing *routing = sampling->routing;
+    double rows_per_segment = (double)sampling->merger->recipe.partitions.rows_per_segment, expected = 0;
+    int64_t free_bytes =
+        sampling->merger->job->limits.memory_bytes - merger_fixed_bytes(sampling->merger, routing->routed_row_count);
+    double in_all = (double)MIN_OF(SAMPLES_IN_ALL, free_bytes / 2 / SAMPLE_BYTES);
+    for (size_t i = 0; i < routing->chunks.count; i++) {
+        double row_count = (double)routing->chunks.items[i].row_count;
+        double wanted =
+            MAX_OF(in_all / (double)routing->chunks.count, SAMPLES_PER_SHARD * row_count / rows_per_segment);
+        sampling->rates[i] = row_count > rows_per_segment ? MIN_OF(wanted / row_count, 1) : 0;
+        expected += sampling->rates[i] * row_count;
+    }
+    return (int64_t)ceil(expected);
+}
+
+bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err)
+{
+    int64_t bucket_count = MIN_OF(merger->recipe.partitions.bucket_count, ROUTING_MAX_SHARDS + 1);
+    if (bucket_count > 0) {
+        for (size_t i = 0; i < routing->chunks.count; i++)
+            routing->chunks.items[i].shard_count = routing->chunks.items[i].row_count > 0 ? (uint32_t)bucket_count : 1;
+        return true;
+    }
+    struct sampling sampling = {routing, merger, mem_alloc(routing->chunks.count, sizeof *sampling.rates),
+                                mem_alloc(merger->input_count, sizeof *sampling.by_input)};
+    int64_t expected = choose_rates(&sampling);
+    const struct pool_stage stage = {.run = sample_input, .stats = &merger->stats[MERGE_STAGE_DECODE]};
+    struct pipeline pipeline = {
+        .stages = &stage,
+        .stage_count = 1,
+        .context = &sampling,
+        .item_count = expected > 0 ? merger->input_count : 0,
+        .window = window,
+    };
+    bool ok =
+        merger_check_memory(merger, merger_fixed_bytes(merger, routing->routed_row_count) + expected * SAMPLE_BYTES,
+                            "sampling the partition keys", err) &&
+        merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    if (ok)
+        plan_chunks(&sampling);
+    for (size_t i = 0; i < merger->input_count; i++) {
+        free(sampling.by_input[i].list.items);
+        arena_free(&sampling.by_input[i].keys);
+    }
+    free(sampling.by_input);
+    free(sampling.rates);
+    return ok;
+}

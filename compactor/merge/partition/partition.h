@@ -1,0 +1,14 @@
+/* partition.h: hashed and range partitioning inside a chunk. Safe from any thread, but for partition_plan(). */
+#pragma once
+
+#include "compactor/merge/partition/routing.h"
+
+/* Sets each chunk's `shard_count` and `boundaries`, from a sample where that is needed. The routes name chunks as yet.
+ * `window` inputs may be read at once. */
+bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err);
+
+/* Both change the route of each of an input's rows from its chunk to its shard. */
+bool partition_by_hash(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+                       uint32_t *routes, struct error *err);
+bool partition_by_range(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+                        uint32_t *routes, struct error *err);

@@ -1,0 +1,211 @@
+/* Druid hashes a row's key as JSON text, made of the values as they were read, before any dimensionsSpec acts on them.
+ * Here each row has a running hash, to which one column after another adds its part of that text. */
+#include "compactor/merge/partition/partition.h"
+
+#include "common/text.h"
+#include "compactor/merge/java/murmur.h"
+#include "compactor/merge/java/numeral.h"
+#include "compactor/merge/transform.h"
+
+struct key_hashes {
+    const struct input *input;
+    bool is_whole_row;
+    struct murmur32 *by_row;
+    uint8_t *has_member; /* for each row: the next member needs a comma */
+};
+
+/* Adds an escape for the character that starts `text`, and returns its length. */
+static size_t add_escape(struct buffer *out, struct slice text)
+{
+    static const char plain[] = "\"\\\b\t\n\f\r", letters[] = "\"\\btnfr";
+    const uint8_t *at = text.data;
+    const char *known = memchr(plain, at[0], sizeof plain - 1);
+    if (known != NULL) {
+        buffer_add(out, (char[]){'\\', letters[known - plain]}, 2);
+    } else if (at[0] < 0x20) {
+        buffer_printf(out, "\\u%04X", at[0]);
+    } else if (text_utf8_length((const char *)at, text.size) == 4) {
+        unsigned point = (at[0] & 0x07u) << 18 | (at[1] & 0x3Fu) << 12 | (at[2] & 0x3Fu) << 6 | (at[3] & 0x3Fu);
+        buffer_printf(out, "\\u%04X\\u%04X", 0xD800 + ((point - 0x10000) >> 10), 0xDC00 + (point & 0x3FF));
+        return 4;
+    } else {
+        buffer_add(out, at, 1);
+    }
+    return 1;
+}
+
+/* As Jackson writes a string. */
+static void add_quoted(struct buffer *out, struct slice text)
+{
+    if (text.data == NULL) {
+        buffer_add_text(out, "null");
+        return;
+    }
+    buffer_add_char(out, '"');
+    for (size_t at = 0; at < text.size;) {
+        size_t end = at;
+        while (end < text.size && text.data[end] >= 0x20 && text.data[end] < 0xF0 && text.data[end] != '"' &&
+               text.data[end] != '\\')
+            end++;
+        buffer_add(out, text.data + at, end - at);
+        at = end < text.size ? end + add_escape(out, (struct slice){text.data + end, text.size - end}) : end;
+    }
+    buffer_add_char(out, '"');
+}
+
+static void hash_text(struct murmur32 *hash, const char *text)
+{
+    murmur32_add(hash, text, strlen(text));
+}
+
+/* A dictionary's values as JSON, each quoted once. */
+struct quoted_values {
+    struct buffer text;
+    size_t *ends; /* from 0 */
+};
+
+static struct quoted_values quote_values(const struct dictionary *dictionary)
+{
+    struct quoted_values quoted = {.ends = mem_alloc((size_t)dictionary->count + 1, sizeof *quoted.ends)};
+    for (uint32_t id = 0; id < dictionary->count; id++) {
+        add_quoted(&quoted.text, dictionary->values[id]);
+        quoted.ends[id + 1] = quoted.text.size;
+    }
+    return quoted;
+}
+
+/* The key of a whole row holds each list as a sorted set. */
+static void hash_list(struct murmur32 *hash, struct id_list list, const struct quoted_values *quoted, bool as_set)
+{
+    if (as_set && list.count > 1)
+        mem_sort(list.ids, list.count, sizeof *list.ids, id_compare);
+    for (size_t i = 0; i < list.count; i++) {
+        uint32_t id = list.ids[i];
+        if (i > 0 && as_set && id == list.ids[i - 1])
+            continue;
+        if (i > 0)
+            hash_text(hash, ",");
+        murmur32_add(hash, quoted->text.data + quoted->ends[id], quoted->ends[id + 1] - quoted->ends[id]);
+    }
+}
+
+static bool hash_number(struct murmur32 *hash, enum column_type type, union number number, struct error *err)
+{
+    struct numeral_text text;
+    if (!numeral_format(type, number, &text))
+        return error_set(err, ERROR_UNSUPPORTED, "the hash bucket of its value %s depends on the release of Java",
+                         text.text);
+    hash_text(hash, "\"");
+    murmur32_add(hash, text.text, text.size);
+    hash_text(hash, "\"");
+    return true;
+}
+
+/* Adds `["a","b"]` to each key, or `"name":["a","b"]` to the key of a whole row, which leaves nulls out. */
+static bool hash_vector(struct key_hashes *keys, const char *name, const struct vector *vector, struct error *err)
+{
+    struct buffer opening = {0};
+    buffer_add_char(&opening, ',');
+    if (keys->is_whole_row) {
+        add_quoted(&opening, slice_of_text(name));
+        buffer_add_char(&opening, ':');
+    }
+    buffer_add_char(&opening, '[');
+    struct quoted_values quoted = quote_values(&vector->dictionary);
+
+    bool ok = true;
+    for (size_t row = 0; ok && row < vector->values.row_count; row++) {
+        struct murmur32 *hash = &keys->by_row[row];
+        bool is_null = vector_is_null(vector, row);
+        if (is_null && keys->is_whole_row)
+            continue;
+        size_t skipped = keys->has_member[row] == 0;
+        keys->has_member[row] = 1;
+        murmur32_add(hash, opening.data + skipped, opening.size - skipped);
+        if (!is_null && vector->type == COLUMN_STRING)
+            hash_list(hash, vector_list(vector, row), &quoted, keys->is_whole_row);
+        else if (!is_null)
+            ok = hash_number(hash, vector->type, vector->values.numbers[row], err);
+        hash_text(hash, "]");
+    }
+    buffer_free(&quoted.text);
+    free(quoted.ends);
+    buffer_free(&opening);
+    return ok;
+}
+
+static bool hash_column(struct key_hashes *keys, const char *name, struct error *err)
+{
+    struct vector vector;
+    bool ok = input_read(keys->input, name, input_all_rows(keys->input), &vector, err) &&
+              (hash_vector(keys, name, &vector, err) || input_blame(keys->input, name, err));
+    vector_free(&vector);
+    input_release(keys->input, name);
+    return ok;
+}
+
+/* [["a"],[],["1.0"]] */
+static bool hash_dimensions(struct key_hashes *keys, const struct partition_rule *rule, struct error *err)
+{
+    for (size_t row = 0; row < keys->input->row_count; row++)
+        hash_text(&keys->by_row[row], "[");
+    for (size_t i = 0; i < rule->dimension_count; i++)
+        if (!hash_column(keys, rule->dimensions[i], err))
+            return false;
+    return true;
+}
+
+static bool hash_times(struct key_hashes *keys, const struct granularity *granularity, struct error *err)
+{
+    struct vector times;
+    struct interval bucket = {0, 0};
+    bool ok = input_read(keys->input, TIME_COLUMN, input_all_rows(keys->input), &times, err);
+    for (size_t row = 0; ok && row < keys->input->row_count; row++) {
+        union number floored = {.as_long = bucket_start_ms(granularity, times.values.numbers[row].as_long, &bucket)};
+        struct numeral_text text;
+        numeral_format(COLUMN_LONG, floored, &text);
+        hash_text(&keys->by_row[row], "[");
+        murmur32_add(&keys->by_row[row], text.text, text.size);
+        hash_text(&keys->by_row[row], ",{");
+    }
+    vector_free(&times);
+    input_release(keys->input, TIME_COLUMN);
+    return ok;
+}
+
+/* [1709251200000,{"a":["x"],"b":["1"]}], where __time is also a member if the dimensionsSpec lists it. */
+static bool hash_whole_rows(struct key_hashes *keys, const struct recipe *recipe, struct error *err)
+{
+    struct output_column *by_name = mem_copy(recipe->keys.items, recipe->keys.count, sizeof *by_name);
+    mem_sort(by_name, recipe->keys.count, sizeof *by_name, output_column_compare);
+    bool ok = hash_times(keys, &recipe->query_granularity, err);
+    for (size_t i = 0; ok && i < recipe->keys.count; i++)
+        if (by_name[i].schema.is_dimension || recipe->lists_time)
+            ok = hash_column(keys, by_name[i].schema.name, err);
+    for (size_t row = 0; row < keys->input->row_count; row++)
+        hash_text(&keys->by_row[row], "}");
+    free(by_name);
+    return ok;
+}
+
+bool partition_by_hash(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+                       uint32_t *routes, struct error *err)
+{
+    if (routing->shard_count == routing->chunks.count)
+        return true;
+    struct key_hashes keys = {input, recipe->partitions.dimension_count == 0,
+                              mem_alloc(input->row_count, sizeof *keys.by_row), mem_alloc(input->row_count, 1)};
+    bool ok =
+        keys.is_whole_row ? hash_whole_rows(&keys, recipe, err) : hash_dimensions(&keys, &recipe->partitions, err);
+    for (size_t row = 0; ok && row < input->row_count; row++) {
+        if (routes[row] == ROUTE_NOWHERE)
+            continue;
+        const struct target_chunk *chunk = &routing->chunks.items[routes[row]];
+        hash_text(&keys.by_row[row], "]");
+        int32_t hash = (int32_t)murmur32_finish(&keys.by_row[row]);
+        routes[row] = chunk->first_shard + (uint32_t)abs(hash % (int32_t)chunk->shard_count);
+    }
+    free(keys.by_row);
+    free(keys.has_member);
+    return ok;
+}

@@ -1,0 +1,281 @@
+#include "compactor/merge/partition/routing.h"
+
+#include "compactor/merge/partition/partition.h"
+
+enum {
+    SURVEY_BYTES_PER_ROW = 48, /* times, routes, truths and the state of a hash */
+};
+
+static int compare_intervals(const void *left, const void *right)
+{
+    return interval_compare(*(const struct interval *)left, *(const struct interval *)right);
+}
+
+static bool add_chunks(struct routing *routing, const struct merger *merger, struct interval covered, struct error *err)
+{
+    for (int64_t at_ms = covered.start_ms;;) {
+        if (routing->chunks.count > 0)
+            at_ms = MAX_OF(at_ms, routing->chunks.items[routing->chunks.count - 1].interval.end_ms);
+        if (at_ms >= covered.end_ms)
+            return true;
+        struct interval bucket = granularity_bucket(&merger->recipe.segment_granularity, at_ms);
+        if (!interval_contains(merger->job->interval, bucket))
+            return error_set(err, ERROR_UNSUPPORTED, "the time chunk %s crosses the edge of the task's interval",
+                             interval_format(bucket).text);
+        if (routing->chunks.count == ROUTING_MAX_SHARDS)
+            return error_set(err, ERROR_LIMIT, "the task would write more than %d time chunks", ROUTING_MAX_SHARDS);
+        LIST_PUSH(&routing->chunks)->interval = bucket;
+    }
+}
+
+bool routing_find_chunks(struct routing *routing, const struct merger *merger, struct error *err)
+{
+    struct {
+        struct interval *items;
+        size_t count;
+        size_t capacity;
+    } visible = {0};
+    for (size_t i = 0; i < merger->job->input_count; i++) {
+        const struct merge_input *input = &merger->job->inputs[i];
+        for (size_t v = 0; v < input->visible_count; v++)
+            *LIST_PUSH(&visible) = (struct interval){MAX_OF(input->visible[v].start_ms, merger->job->interval.start_ms),
+                                                     MIN_OF(input->visible[v].end_ms, merger->job->interval.end_ms)};
+    }
+    mem_sort(visible.items, visible.count, sizeof *visible.items, compare_intervals);
+    bool ok = true;
+    for (size_t i = 0; ok && i < visible.count; i++)
+        ok = add_chunks(routing, merger, visible.items[i], err);
+    free(visible.items);
+    return ok;
+}
+
+struct survey {
+    struct routing *routing;
+    struct merger *merger;
+    atomic_int_fast64_t visible_row_count;
+};
+
+static int locate_time(const void *time_ms, const void *interval)
+{
+    int64_t at_ms = *(const int64_t *)time_ms;
+    const struct interval *span = interval;
+    return (at_ms >= span->end_ms) - (at_ms < span->start_ms);
+}
+
+/* The chunk of a time, if the input is visible there. Sets `same` to times around it that have the same route. */
+static uint32_t route_time(const struct routing *routing, const struct input *input, int64_t time_ms,
+                           struct interval *same)
+{
+    _Static_assert(offsetof(struct target_chunk, interval) == 0, "a chunk is searched as an interval");
+    *same = (struct interval){0, 0};
+    if (input->visible_count == 0 || routing->chunks.count == 0)
+        return ROUTE_NOWHERE;
+    const struct interval *visible =
+        bsearch(&time_ms, input->visible, input->visible_count, sizeof *visible, locate_time);
+    const struct target_chunk *chunk =
+        bsearch(&time_ms, routing->chunks.items, routing->chunks.count, sizeof *chunk, locate_time);
+    if (visible == NULL || chunk == NULL)
+        return ROUTE_NOWHERE;
+    *same = (struct interval){MAX_OF(visible->start_ms, chunk->interval.start_ms),
+                              MIN_OF(visible->end_ms, chunk->interval.end_ms)};
+    return (uint32_t)(chunk - routing->chunks.items);
+}
+
+/* A row outside its own segment's interval is damage, and must not pass for an overshadowed one. */
+static bool route_times(struct survey *survey, const struct input *input, const struct vector *times, uint32_t *routes,
+                        struct error *err)
+{
+    struct interval same = {0, 0};
+    uint32_t route = ROUTE_NOWHERE;
+    int64_t visible_count = 0;
+    for (size_t row = 0; row < input->row_count; row++) {
+        int64_t time_ms = times->values.numbers[row].as_long;
+        if (locate_time(&time_ms, &same) != 0) {
+            if (locate_time(&time_ms, &input->interval) != 0)
+                return error_set(err, ERROR_CORRUPT, "segment %s: the time of row %zu lies outside its interval",
+                                 input->id, row);
+            route = route_time(survey->routing, input, time_ms, &same);
+        }
+        routes[row] = route;
+        visible_count += route != ROUTE_NOWHERE;
+    }
+    survey->visible_row_count += visible_count;
+    return true;
+}
+
+static bool route_filtered(const struct row_filter *filter, const struct input *input, uint32_t *routes,
+                           struct error *err)
+{
+    uint8_t *truths = mem_alloc(input->row_count, sizeof *truths);
+    bool ok = row_filter_apply(filter, input, truths, err);
+    for (size_t row = 0; row < input->row_count; row++)
+        if (truths[row] != TRUTH_TRUE)
+            routes[row] = ROUTE_NOWHERE;
+    free(truths);
+    return ok;
+}
+
+/* Most inputs lie inside one chunk, and then need no memory for each row. */
+static void shrink_routes(struct routes *routes, size_t row_count)
+{
+    for (size_t row = 1; row < row_count; row++)
+        if (routes->by_row[row] != routes->by_row[0])
+            return;
+    routes->common = row_count > 0 ? routes->by_row[0] : ROUTE_NOWHERE;
+    free(routes->by_row);
+    routes->by_row = NULL;
+}
+
+static bool route_to_chunks(void *context, struct pool_item *item, struct error *err)
+{
+    struct survey *survey = context;
+    const struct input *input = &survey->merger->inputs[item->index];
+    const struct row_filter *filter = survey->merger->recipe.filter;
+    struct routes *routes = &survey->routing->routes[item->index];
+    routes->by_row = mem_resize(NULL, input->row_count, sizeof *routes->by_row);
+    struct vector times;
+    bool ok = input_read(input, TIME_COLUMN, input_all_rows(input), &times, err) &&
+              route_times(survey, input, &times, routes->by_row, err);
+    vector_free(&times);
+    input_release(input, TIME_COLUMN);
+    if (!ok || (filter != NULL && !route_filtered(filter, input, routes->by_row, err)))
+        return false;
+    shrink_routes(routes, input->row_count);
+    return true;
+}
+
+static bool route_to_shards(void *context, struct pool_item *item, struct error *err)
+{
+    const struct survey *survey = context;
+    const struct recipe *recipe = &survey->merger->recipe;
+    const struct input *input = &survey->merger->inputs[item->index];
+    struct routes *routes = &survey->routing->routes[item->index];
+    if (routes->by_row == NULL) {
+        routes->by_row = mem_resize(NULL, input->row_count, sizeof *routes->by_row);
+        for (size_t row = 0; row < input->row_count; row++)
+            routes->by_row[row] = routes->common;
+    }
+    if (!(recipe->partitions.kind == PARTITIONING_HASHED
+              ? partition_by_hash(survey->routing, recipe, input, routes->by_row, err)
+              : partition_by_range(survey->routing, recipe, input, routes->by_row, err)))
+        return false;
+    shrink_routes(routes, input->row_count);
+    return true;
+}
+
+/* Counts an input's rows into the shards, and holds the routes to the memory limit. */
+static bool count_routes(void *context, struct pool_item *item, struct error *err)
+{
+    const struct survey *survey = context;
+    struct routing *routing = survey->routing;
+    const struct routes *routes = &routing->routes[item->index];
+    int64_t row_count = (int64_t)survey->merger->inputs[item->index].row_count;
+    if (routes->by_row == NULL) {
+        if (routes->common != ROUTE_NOWHERE)
+            routing->shards[routes->common].row_count += row_count;
+        return true;
+    }
+    for (int64_t row = 0; row < row_count; row++)
+        if (routes->by_row[row] != ROUTE_NOWHERE)
+            routing->shards[routes->by_row[row]].row_count++;
+    routing->routed_row_count += row_count;
+    return merger_check_memory(survey->merger, merger_fixed_bytes(survey->merger, 2 * routing->routed_row_count),
+                               "routing the rows", err);
+}
+
+static bool lay_out_shards(struct routing *routing, struct error *err)
+{
+    routing->shard_count = 0;
+    for (size_t i = 0; i < routing->chunks.count; i++) {
+        routing->chunks.items[i].first_shard = (uint32_t)routing->shard_count;
+        routing->shard_count += routing->chunks.items[i].shard_count;
+        if (routing->shard_count > ROUTING_MAX_SHARDS)
+            return error_set(err, ERROR_LIMIT, "the task would write more than %d partitions", ROUTING_MAX_SHARDS);
+    }
+    routing->shards = arena_alloc(&routing->arena, routing->shard_count, sizeof *routing->shards);
+    for (uint32_t i = 0; i < routing->chunks.count; i++)
+        for (uint32_t shard = 0; shard < routing->chunks.items[i].shard_count; shard++)
+            routing->shards[routing->chunks.items[i].first_shard + shard].chunk = i;
+    return true;
+}
+
+/* What surveying one input takes at most: its rows' state, and its heaviest column for each that is held at once. */
+static int64_t survey_bytes(const struct merger *merger, const struct input *input)
+{
+    const struct segment_info *info = segment_reader_info(input->reader);
+    int64_t heaviest = 0, all = 0;
+    for (size_t i = 0; i < info->column_count; i++) {
+        const struct column_info *column = &info->columns[i];
+        int64_t bytes = column->stored_bytes + 2 * column->dictionary_bytes + column->values_bytes;
+        heaviest = MAX_OF(heaviest, bytes);
+        all += bytes;
+    }
+    const struct partition_rule *rule = &merger->recipe.partitions;
+    int64_t at_once = rule->kind == PARTITIONING_HASHED || merger->recipe.filter != NULL ? 1 : 0;
+    if (rule->kind == PARTITIONING_RANGE)
+        at_once = (int64_t)rule->dimension_count + 1;
+    return (int64_t)input->row_count * SURVEY_BYTES_PER_ROW + MIN_OF(at_once * heaviest, all);
+}
+
+/* Surveys get the half of the memory that routes can't take; a single one may go beyond. */
+static bool choose_window(const struct merger *merger, size_t *window, struct error *err)
+{
+    int64_t fixed_bytes = merger_fixed_bytes(merger, 0), most_bytes = 1;
+    for (size_t i = 0; i < merger->input_count; i++) {
+        int64_t bytes = survey_bytes(merger, &merger->inputs[i]);
+        if (!merger_check_memory(merger, fixed_bytes + bytes, "reading it", err))
+            return error_wrap(err, "segment %s", merger->inputs[i].id);
+        most_bytes = MAX_OF(most_bytes, bytes);
+    }
+    int64_t fitting = (merger->job->limits.memory_bytes - fixed_bytes) / 2 / most_bytes;
+    *window = (size_t)MAX_OF(MIN_OF(fitting, 2 * (int64_t)pool_threads(merger->pool)), 1);
+    return true;
+}
+
+static bool run_survey(struct survey *survey, bool (*route)(void *, struct pool_item *, struct error *), size_t window,
+                       struct error *err)
+{
+    struct merger *merger = survey->merger;
+    const struct pool_stage stages[] = {{.run = route, .stats = &merger->stats[MERGE_STAGE_DECODE]},
+                                        {.run = count_routes, .ordered = true}};
+    struct pipeline pipeline = {
+        .stages = stages,
+        .stage_count = COUNT_OF(stages),
+        .context = survey,
+        .item_count = merger->input_count,
+        .window = window,
+    };
+    survey->routing->routed_row_count = 0;
+    return lay_out_shards(survey->routing, err) && merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+}
+
+bool routing_assign(struct routing *routing, struct merger *merger, struct error *err)
+{
+    struct survey survey = {.routing = routing, .merger = merger};
+    routing->input_count = merger->input_count;
+    routing->routes = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->routes);
+    for (size_t i = 0; i < routing->chunks.count; i++)
+        routing->chunks.items[i].shard_count = 1;
+    size_t window;
+    if (!choose_window(merger, &window, err) || !run_survey(&survey, route_to_chunks, window, err))
+        return false;
+
+    merger->progress.rows_in = merger->progress.rows_filtered = survey.visible_row_count;
+    for (size_t i = 0; i < routing->chunks.count; i++) {
+        routing->chunks.items[i].row_count = routing->shards[i].row_count;
+        merger->progress.rows_filtered -= routing->shards[i].row_count;
+    }
+    if (merger->recipe.partitions.kind != PARTITIONING_DYNAMIC &&
+        (!partition_plan(routing, merger, window, err) || !run_survey(&survey, route_to_shards, window, err)))
+        return false;
+    merger_advance(merger, SHARE_OF_ROUTE);
+    return true;
+}
+
+void routing_free(struct routing *routing)
+{
+    for (size_t i = 0; i < routing->input_count; i++)
+        free(routing->routes[i].by_row);
+    free(routing->chunks.items);
+    arena_free(&routing->arena);
+}

@@ -1,0 +1,61 @@
+/* routing.h: where each row of the inputs goes. A chunk is a bucket of the segment granularity. A shard is a chunk's
+ * hash bucket or key range, which becomes one segment, or under dynamic partitioning the whole chunk. */
+#pragma once
+
+#include "compactor/merge/merger.h"
+
+#define ROUTE_NOWHERE UINT32_MAX /* overshadowed or filtered out */
+
+enum {
+    ROUTING_MAX_SHARDS = 10000, /* also the most segments that a task writes */
+};
+
+struct target_chunk {
+    struct interval interval;
+    int64_t row_count;
+    uint32_t first_shard;
+    uint32_t shard_count;
+    /* Range: the least key of each shard but the first, one after another, with a value for each dimension. */
+    const struct slice *boundaries;
+};
+
+struct shard {
+    uint32_t chunk;
+    int64_t row_count;
+};
+
+/* The shard of each row of an input. */
+struct routes {
+    uint32_t *by_row; /* NULL if all rows go to `common` */
+    uint32_t common;
+};
+
+struct routing {
+    struct arena arena;
+    struct {
+        struct target_chunk *items; /* every bucket in which an input is visible, ascending */
+        size_t count;
+        size_t capacity;
+    } chunks;
+    struct shard *shards; /* chunk by chunk */
+    size_t shard_count;
+    struct routes *routes; /* for each input */
+    size_t input_count;
+    int64_t routed_row_count; /* rows that have an entry in some `by_row` */
+};
+
+static inline uint32_t routes_get(const struct routes *routes, size_t row)
+{
+    return routes->by_row != NULL ? routes->by_row[row] : routes->common;
+}
+
+static inline const struct target_chunk *routing_chunk_of(const struct routing *routing, uint32_t shard)
+{
+    return &routing->chunks.items[routing->shards[shard].chunk];
+}
+
+/* Starts a zeroed routing with its chunks, which the payloads alone decide. */
+bool routing_find_chunks(struct routing *routing, const struct merger *merger, struct error *err);
+/* Reads the times, the filter's columns and the partition keys. Counts `rows_in` and `rows_filtered`. */
+bool routing_assign(struct routing *routing, struct merger *merger, struct error *err);
+void routing_free(struct routing *routing);

@@ -1,0 +1,18 @@
+/* transform.h: an input's rows as one column of the outputs has them: times floored, types converted, lists sorted, and
+ * each metric aggregated over its one row. Rows keep their places. */
+#pragma once
+
+#include "compactor/merge/output_schema.h"
+
+/* The start of the bucket that holds the time. `last` remembers the bucket between calls, and starts zeroed. */
+static inline int64_t bucket_start_ms(const struct granularity *granularity, int64_t time_ms, struct interval *last)
+{
+    if (time_ms < last->start_ms || time_ms >= last->end_ms)
+        *last = granularity_bucket(granularity, time_ms);
+    return last->start_ms;
+}
+
+/* As input_read(), with project_release() in place of input_release(). Safe from any thread. */
+bool project_column(const struct recipe *recipe, const struct output_column *column, const struct input *input,
+                    struct row_span span, struct vector *vector, struct error *err);
+void project_release(const struct output_column *column, const struct input *input);

@@ -1,0 +1,191 @@
+/* child.c: the parent's side. */
+#include "compactor/runner/embedded/child.h"
+
+#include "common/fault.h"
+#include "common/file.h"
+#include "compactor/runner/embedded/embedded.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    EXIT_WAIT_MS = 5000
+};
+
+bool child_file_write(int fd, const cJSON *json, struct error *err)
+{
+    const char *name = "the task's file in memory";
+    char *text = json_print(json);
+    bool ok = ((ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0) || error_errno(err, "%s", name)) &&
+              file_write_all(fd, text, strlen(text), name, err);
+    free(text);
+    return ok;
+}
+
+cJSON *child_file_read(int fd, struct error *err)
+{
+    struct stat status;
+    void *text =
+        fstat(fd, &status) == 0 ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+    if (text == MAP_FAILED) {
+        error_errno(err, "can't read the task's file in memory");
+        return NULL;
+    }
+    cJSON *json = json_parse(text, (size_t)status.st_size, err);
+    munmap(text, (size_t)status.st_size);
+    return json;
+}
+
+static cJSON *input_to_json(const struct merge_input *input)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set(json, "payload", json_copy(input->payload));
+    cJSON *visible = json_set(json, "visible", cJSON_CreateArray());
+    for (size_t i = 0; i < input->visible_count; i++)
+        cJSON_AddItemToArray(visible, json_new_string(interval_format(input->visible[i]).text));
+    return json;
+}
+
+static bool write_request(int fd, const struct merge_job *job, const struct storage_options *storage, struct error *err)
+{
+    cJSON *request = cJSON_CreateObject();
+    json_set_string(request, "id", job->task_id);
+    json_set_string(request, "dataSource", job->datasource);
+    json_set_string(request, "interval", interval_format(job->interval).text);
+    json_set(request, "task", json_copy(job->task));
+    json_set_int64(request, "threads", job->limits.threads);
+    json_set_int64(request, "memory", job->limits.memory_bytes);
+    json_set_int64(request, "scratchSize", job->limits.scratch_bytes);
+    json_set_string(request, "scratchFolder", job->scratch_folder);
+    json_set(request, "storage", storage_options_to_json(storage));
+    cJSON *inputs = json_set(request, "inputs", cJSON_CreateArray());
+    for (size_t i = 0; i < job->input_count; i++)
+        cJSON_AddItemToArray(inputs, input_to_json(&job->inputs[i]));
+    bool ok = child_file_write(fd, request, err);
+    cJSON_Delete(request);
+    return ok;
+}
+
+/* In a process group of its own, so that a terminal's Ctrl-C misses it and a kill reaches whatever it starts. */
+static bool spawn(struct child *child, int its_socket_fd, struct error *err)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, child->file_fd, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, its_socket_fd, STDOUT_FILENO);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+    char argument[] = EMBEDDED_CHILD_ARGUMENT;
+    char *arguments[] = {program_invocation_name, argument, NULL};
+    errno = posix_spawn(&child->pid, "/proc/self/exe", &actions, &attributes, arguments, environ);
+    bool ok = errno == 0 || error_errno(err, "can't start the merge process");
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return ok;
+}
+
+static bool start(struct child *child, struct error *err)
+{
+    *child = (struct child){.file_fd = memfd_create("tamp-task", MFD_CLOEXEC)};
+    if (child->file_fd < 0)
+        return error_errno(err, "can't make a file in memory");
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        error_errno(err, "can't make a socket for the merge process");
+        close(child->file_fd);
+        return false;
+    }
+    child->socket_fd = ends[0];
+    bool ok = spawn(child, ends[1], err);
+    close(ends[1]);
+    if (!ok) {
+        close(child->socket_fd);
+        close(child->file_fd);
+        child->pid = 0;
+    }
+    return ok;
+}
+
+bool child_assign(struct child *child, const struct merge_job *job, const struct storage_options *storage,
+                  struct error *err)
+{
+    bool ok = fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || start(child, err)) &&
+              write_request(child->file_fd, job, storage, err) &&
+              (send(child->socket_fd, "", 1, MSG_NOSIGNAL) == 1 || error_errno(err, "can't reach the merge process"));
+    if (!ok)
+        child_kill(child);
+    return ok;
+}
+
+enum child_state child_listen(struct child *child, struct child_message *news)
+{
+    enum child_state state = CHILD_SILENT;
+    struct child_message message;
+    ssize_t size;
+    while ((size = recv(child->socket_fd, &message, sizeof message, MSG_DONTWAIT)) == (ssize_t)sizeof message) {
+        *news = message;
+        state = message.is_last ? CHILD_DONE : CHILD_AT_WORK;
+    }
+    return size >= 0 || (errno != EAGAIN && errno != EINTR) ? CHILD_DONE : state;
+}
+
+/* Gives its status. A process that has closed the socket is already exiting, so the kill can't change that. */
+static int reap(struct child *child)
+{
+    int status = 0;
+    kill(-child->pid, SIGKILL);
+    while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    close(child->socket_fd);
+    close(child->file_fd);
+    child->pid = 0;
+    return status;
+}
+
+static void explain_death(int status, struct error *err)
+{
+    if (!WIFSIGNALED(status)) {
+        error_set(err, ERROR_FAILED, "the merge process exited with status %d", WEXITSTATUS(status));
+        return;
+    }
+    error_set(err, ERROR_FAILED, "the merge process died: %s", strsignal(WTERMSIG(status)));
+    if (WTERMSIG(status) == SIGKILL)
+        error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
+}
+
+cJSON *child_collect(struct child *child, const struct child_message *news, struct error *err)
+{
+    cJSON *outputs = NULL;
+    if (!news->is_last)
+        explain_death(reap(child), err);
+    else if (news->error.kind != ERROR_NONE)
+        *err = news->error;
+    else
+        outputs = child_file_read(child->file_fd, err);
+    if (outputs == NULL)
+        child_dismiss(child);
+    return outputs;
+}
+
+/* A kill would be quicker, but only an exit lets a sanitizer look for leaks. */
+void child_dismiss(struct child *child)
+{
+    if (child->pid != 0 && shutdown(child->socket_fd, SHUT_WR) == 0)
+        poll(&(struct pollfd){.fd = child->socket_fd, .events = POLLIN}, 1, EXIT_WAIT_MS);
+    child_kill(child);
+}
+
+void child_kill(struct child *child)
+{
+    if (child->pid != 0)
+        reap(child);
+}

@@ -1,0 +1,120 @@
+/* commit.c: takes merged jobs through one publication, and keeps the ledger a step ahead of it. */
+#include "compactor/runner/embedded/job.h"
+
+#include "common/log.h"
+#include "compactor/publish/publication.h"
+
+enum {
+    MAX_TRIES = 4, /* each doubles the placeholder's time */
+    RETRY_MS = 500,
+};
+
+static void write_note(struct task_record *task, const struct publication *publication, const struct share *share)
+{
+    cJSON *note = cJSON_CreateObject();
+    json_set_string(note, "placeholder", json_get_string(publication->placeholder, "id", NULL));
+    cJSON *ids = json_set(note, "outputs", cJSON_CreateArray());
+    cJSON *segments = share_own_segments(share);
+    for (const cJSON *segment = segments->child; segment != NULL; segment = segment->next)
+        cJSON_AddItemToArray(ids, json_copy(json_get(segment, "identifier")));
+    char *text = json_print(note);
+    task_record_set(task, &task->runner_note, text);
+    free(text);
+    cJSON_Delete(segments);
+    cJSON_Delete(note);
+}
+
+static bool save_committing(const struct publication *publication, struct job *const *jobs, struct error *err)
+{
+    struct task_record **tasks = mem_alloc(publication->share_count, sizeof *tasks);
+    size_t count = 0;
+    for (size_t i = 0; i < publication->share_count; i++) {
+        if (publication->shares[i].fate != SHARE_OPEN)
+            continue;
+        tasks[count++] = jobs[i]->task;
+        jobs[i]->task->state = TASK_COMMITTING;
+        write_note(jobs[i]->task, publication, &publication->shares[i]);
+    }
+    bool ok = ledger_save_tasks(publication->context->ledger, tasks, count, err);
+    for (size_t i = 0; i < count && !ok; i++) {
+        tasks[i]->state = TASK_RUNNING;
+        tasks[i]->runner_note = NULL;
+    }
+    free(tasks);
+    return ok;
+}
+
+static enum task_outcome outcome_unless_inserted(const struct error *failure)
+{
+    if (failure->kind == ERROR_UNAVAILABLE)
+        return OUTCOME_LOST;
+    return failure->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED : OUTCOME_FAILED;
+}
+
+/* `failure` is what stopped the publication as a whole, or NULL. */
+static void leave_open(const struct workshop *workshop, struct job *job, bool was_sent, const struct error *failure)
+{
+    if (failure != NULL && job->task->state == TASK_COMMITTING) {
+        job_blame(job, was_sent ? outcome_unless_inserted(failure) : OUTCOME_LOST, failure);
+        job->phase = was_sent ? JOB_IN_DOUBT : JOB_ENDING;
+    } else if (failure != NULL && failure->kind != ERROR_UNAVAILABLE && ++job->failed_tries >= MAX_TRIES) {
+        job_fail(workshop, job, OUTCOME_FAILED, failure);
+    } else {
+        job->next_try_at = clock_monotonic_ms() + RETRY_MS;
+    }
+}
+
+static void take_fate(const struct workshop *workshop, struct job *job, const struct share *share)
+{
+    static const enum task_outcome outcomes[] = {
+        [SHARE_PREEMPTED] = OUTCOME_PREEMPTED,
+        [SHARE_DECLINED] = OUTCOME_DECLINED,
+        [SHARE_FAILED] = OUTCOME_FAILED,
+    };
+    if (share->fate == SHARE_COMMITTED)
+        job_end(workshop, job, OUTCOME_SUCCEEDED, NULL);
+    else
+        job_fail(workshop, job, outcomes[share->fate], &share->why);
+}
+
+/* A busy Overlord stays busy for a while, and a lock that runs out under the commit costs a whole merge. */
+static int64_t choose_run_time_ms(const struct workshop *workshop, unsigned failed_tries)
+{
+    int64_t usual_ms = workshop->options.placeholder_ms;
+    return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * workshop->last_commit_ms), usual_ms << (MAX_TRIES - 1));
+}
+
+bool jobs_commit(struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err)
+{
+    struct share *shares = mem_alloc(count, sizeof *shares);
+    unsigned failed_tries = 0;
+    for (size_t i = 0; i < count; i++) {
+        shares[i] = (struct share){.task = jobs[i]->task, .outputs = jobs[i]->outputs, .basis = jobs[i]->basis};
+        failed_tries = MAX_OF(failed_tries, jobs[i]->failed_tries);
+    }
+    struct publication publication = {
+        .context = workshop->context,
+        .shares = shares,
+        .share_count = count,
+        .placeholder_ms = choose_run_time_ms(workshop, failed_tries),
+    };
+    int64_t began_at = clock_monotonic_ms();
+    bool ok =
+        publication_prepare(&publication, err) &&
+        (!publication.ready || (save_committing(&publication, jobs, err) && publication_commit(&publication, err)));
+    if (publication.placeholder != NULL)
+        workshop->last_commit_ms = clock_monotonic_ms() - began_at;
+    publication_close(&publication);
+    for (size_t i = 0; i < count; i++) {
+        if (jobs[i]->task->state == TASK_COMMITTING)
+            jobs[i]->owns_files = false;
+        if (shares[i].fate == SHARE_OPEN)
+            leave_open(workshop, jobs[i], publication.sent, ok ? NULL : err);
+        else
+            take_fate(workshop, jobs[i], &shares[i]);
+    }
+    if (!ok && err->kind != ERROR_UNAVAILABLE)
+        log_failure(LOG_LEVEL_WARNING, "commit_failed", err);
+    free(shares);
+    return ok || err->kind != ERROR_UNAVAILABLE;
+}

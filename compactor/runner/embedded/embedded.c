@@ -1,0 +1,230 @@
+/* embedded.c: the runner's table. Decides which job merges next, and when merged ones are committed together. */
+#include "compactor/runner/embedded/embedded.h"
+
+#include "common/map.h"
+#include "compactor/runner/embedded/job.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum {
+    GATHER_MS = 2000 /* how long a merged job waits for others of its datasource to share its placeholder */
+};
+
+struct embedded {
+    struct runner runner;
+    struct workshop workshop;
+    char *scratch_directory;
+    cJSON *storage_json; /* holds the strings of the workshop's storage options */
+    struct {
+        struct job **items; /* oldest first */
+        size_t count, capacity;
+    } jobs;
+    struct map jobs_by_id;
+};
+
+static struct job *job_of(struct embedded *embedded, struct task_record *task)
+{
+    struct job *job = map_get(&embedded->jobs_by_id, task->id, strlen(task->id));
+    if (job == NULL) {
+        job = *LIST_PUSH(&embedded->jobs) = job_new(task);
+        map_put(&embedded->jobs_by_id, job->id, strlen(job->id), job);
+    }
+    job->task = task;
+    if (task->state == TASK_CANCELLING)
+        job_end(&embedded->workshop, job, task->outcome, task->error);
+    return job;
+}
+
+/* Drops the jobs whose tasks have finished, or were not named in this call. */
+static void drop_closed(struct embedded *embedded)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < embedded->jobs.count; i++) {
+        struct job *job = embedded->jobs.items[i];
+        if (job->task != NULL && job->task->state < TASK_FINISHED) {
+            embedded->jobs.items[kept++] = job;
+        } else {
+            map_remove(&embedded->jobs_by_id, job->id, strlen(job->id));
+            job_free(&embedded->workshop, job);
+        }
+    }
+    embedded->jobs.count = kept;
+}
+
+static bool has_merge_slot(const struct embedded *embedded)
+{
+    unsigned merging = 0;
+    for (size_t i = 0; i < embedded->jobs.count; i++)
+        merging += embedded->jobs.items[i]->phase == JOB_MERGING;
+    return merging < embedded->workshop.options.max_tasks;
+}
+
+/* No child stays idle past this. */
+static bool start_queued(struct embedded *embedded, struct error *err)
+{
+    struct workshop *workshop = &embedded->workshop;
+    bool ok = true;
+    for (size_t i = 0; ok && i < embedded->jobs.count; i++) {
+        struct job *job = embedded->jobs.items[i];
+        if (job->phase != JOB_QUEUED)
+            continue;
+        if (!has_merge_slot(embedded))
+            break;
+        ok = job_start(workshop, job, err);
+    }
+    while (workshop->idle_children.count > 0)
+        child_dismiss(&workshop->idle_children.items[--workshop->idle_children.count]);
+    return ok;
+}
+
+/* Fills `batch` with the merged jobs of the datasource, and returns how many of them should go now. */
+static size_t gather(const struct embedded *embedded, const char *datasource, struct job **batch)
+{
+    size_t count = 0;
+    bool more_to_come = false;
+    bool has_waited = false;
+    for (size_t i = 0; i < embedded->jobs.count && count < embedded->workshop.options.max_commit_tasks; i++) {
+        struct job *job = embedded->jobs.items[i];
+        if (strcmp(job->datasource, datasource) != 0)
+            continue;
+        more_to_come = more_to_come || job->phase == JOB_QUEUED || job->phase == JOB_MERGING;
+        if (job->phase == JOB_MERGED) {
+            batch[count++] = job;
+            has_waited = has_waited || llabs(clock_now_ms() - job->merged_ms) >= GATHER_MS;
+        }
+    }
+    return !more_to_come || has_waited || count == embedded->workshop.options.max_commit_tasks ? count : 0;
+}
+
+/* One commit in a call, so that children and cancels are not kept waiting. */
+static bool commit_next(struct embedded *embedded, struct error *err)
+{
+    struct job **batch = mem_alloc(embedded->jobs.count, sizeof *batch);
+    struct map seen = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < embedded->jobs.count && count == 0; i++) {
+        struct job *job = embedded->jobs.items[i];
+        if (job->phase != JOB_MERGED || map_get(&seen, job->datasource, strlen(job->datasource)) != NULL)
+            continue;
+        map_put(&seen, job->datasource, strlen(job->datasource), job);
+        if (clock_monotonic_ms() >= job->next_try_at)
+            count = gather(embedded, job->datasource, batch);
+    }
+    bool ok = count == 0 || jobs_commit(&embedded->workshop, batch, count, err);
+    map_free(&seen);
+    free(batch);
+    return ok;
+}
+
+/* One job that can't be closed must not hold up the others, unless it is the ledger that fails. */
+static bool close_ended(struct embedded *embedded, struct error *err)
+{
+    const struct workshop *workshop = &embedded->workshop;
+    bool ok = true;
+    bool can_resolve = true;
+    bool can_remove = true;
+    for (size_t i = 0; i < embedded->jobs.count && db_is_alive(ledger_db(workshop->context->ledger)); i++) {
+        struct job *job = embedded->jobs.items[i];
+        struct error failure = {0};
+        if (job->phase == JOB_IN_DOUBT && can_resolve)
+            can_resolve = job_resolve(workshop, job, &failure);
+        bool is_due = job->phase == JOB_ENDING && (can_remove || job->outcome == OUTCOME_SUCCEEDED);
+        bool failed = is_due && !job_finish(workshop, job, &failure);
+        can_remove = can_remove && !failed;
+        if (ok && (failed || !can_resolve)) {
+            *err = failure;
+            ok = false;
+        }
+    }
+    return ok;
+}
+
+static bool embedded_poll(struct runner *runner, struct task_record *const *tasks, size_t count, struct error *err)
+{
+    struct embedded *embedded = (struct embedded *)runner;
+    for (size_t i = 0; i < embedded->jobs.count; i++)
+        embedded->jobs.items[i]->task = NULL;
+    for (size_t i = 0; i < count; i++)
+        job_of(embedded, tasks[i]);
+    drop_closed(embedded);
+    for (size_t i = 0; i < embedded->jobs.count; i++) {
+        if (embedded->jobs.items[i]->phase == JOB_MERGING)
+            job_listen(&embedded->workshop, embedded->jobs.items[i]);
+    }
+    bool ok = start_queued(embedded, err) && commit_next(embedded, err);
+    struct error later;
+    return close_ended(embedded, ok ? err : &later) && ok;
+}
+
+static bool embedded_start(struct runner *runner, struct task_record *task, struct error *err)
+{
+    struct embedded *embedded = (struct embedded *)runner;
+    bool has_queue = false;
+    for (size_t i = 0; i < embedded->jobs.count; i++)
+        has_queue = has_queue || embedded->jobs.items[i]->phase == JOB_QUEUED;
+    struct job *job = job_of(embedded, task);
+    return has_queue || job->phase != JOB_QUEUED || !has_merge_slot(embedded) ||
+           job_start(&embedded->workshop, job, err);
+}
+
+static bool embedded_cancel(struct runner *runner, struct task_record *task, struct error *err)
+{
+    struct embedded *embedded = (struct embedded *)runner;
+    return job_finish(&embedded->workshop, job_of(embedded, task), err);
+}
+
+static int embedded_wake_fd(const struct runner *runner)
+{
+    return ((const struct embedded *)runner)->workshop.epoll_fd;
+}
+
+static void embedded_free(struct runner *runner)
+{
+    struct embedded *embedded = (struct embedded *)runner;
+    for (size_t i = 0; i < embedded->jobs.count; i++)
+        job_free(&embedded->workshop, embedded->jobs.items[i]);
+    if (embedded->workshop.storage != NULL)
+        storage_close(embedded->workshop.storage);
+    if (embedded->workshop.epoll_fd >= 0)
+        close(embedded->workshop.epoll_fd);
+    map_free(&embedded->jobs_by_id);
+    free(embedded->jobs.items);
+    free(embedded->workshop.idle_children.items);
+    free(embedded->scratch_directory);
+    cJSON_Delete(embedded->storage_json);
+    free(embedded);
+}
+
+static const struct runner_type embedded_type = {
+    .name = "embedded",
+    .start = embedded_start,
+    .poll = embedded_poll,
+    .cancel = embedded_cancel,
+    .wake_fd = embedded_wake_fd,
+    .free = embedded_free,
+};
+
+struct runner *embedded_runner_new(const struct runner_context *context, const struct embedded_options *options,
+                                   const struct storage_options *storage, struct error *err)
+{
+    struct embedded *embedded = mem_alloc(1, sizeof *embedded);
+    embedded->runner.type = &embedded_type;
+    embedded->scratch_directory = mem_strdup(options->scratch_directory);
+    embedded->storage_json = storage_options_to_json(storage);
+    struct workshop *workshop = &embedded->workshop;
+    *workshop = (struct workshop){context, *options, storage_options_from_json(embedded->storage_json),
+                                  .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    workshop->options.scratch_directory = embedded->scratch_directory;
+    if (workshop->epoll_fd < 0)
+        error_errno(err, "can't make an epoll instance");
+    else
+        workshop->storage = storage_open(storage, err);
+    if (workshop->storage == NULL) {
+        embedded_free(&embedded->runner);
+        return NULL;
+    }
+    scratch_sweep(options->scratch_directory);
+    return &embedded->runner;
+}

@@ -1,0 +1,235 @@
+#include "compactor/runner/embedded/job.h"
+
+#include "common/log.h"
+#include "compactor/publish/publication.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+
+enum {
+    RESOLVE_PERIOD_MS = 500,
+    /* Starting a process costs more than a small merge. After a larger one, its exit gives the memory back. */
+    MAX_BYTES_TO_KEEP_CHILD = 16 * 1000 * 1000,
+    MAX_REMOVALS = 3, /* files that can never be removed must not keep their task open */
+};
+
+struct job *job_new(struct task_record *task)
+{
+    struct job *job = mem_alloc(1, sizeof *job);
+    job->id = mem_strdup(task->id);
+    job->datasource = mem_strdup(task->datasource);
+    job->task = task;
+    if (task->state != TASK_INTENT) {
+        job->phase = task->state == TASK_COMMITTING ? JOB_IN_DOUBT : JOB_ENDING;
+        job->outcome = OUTCOME_LOST;
+        job->error = mem_strdup("tampd stopped or lost the lead before the task was published");
+    }
+    return job;
+}
+
+static void unwatch(const struct workshop *workshop, const struct job *job)
+{
+    epoll_ctl(workshop->epoll_fd, EPOLL_CTL_DEL, job->child.socket_fd, NULL);
+}
+
+static void stop_child(const struct workshop *workshop, struct job *job)
+{
+    if (job->child.pid != 0)
+        unwatch(workshop, job);
+    child_kill(&job->child);
+    scratch_remove(&job->scratch);
+}
+
+void job_free(const struct workshop *workshop, struct job *job)
+{
+    stop_child(workshop, job);
+    struct error err;
+    if (job->owns_files && !storage_remove_task(workshop->storage, job->datasource, job->id, &err))
+        log_failure(LOG_LEVEL_WARNING, "files_left", &err);
+    cJSON_Delete(job->outputs);
+    free(job->error);
+    free(job->datasource);
+    free(job->id);
+    free(job);
+}
+
+void job_end(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const char *error)
+{
+    stop_child(workshop, job);
+    char *copy = mem_strdup(error);
+    free(job->error);
+    job->error = copy;
+    job->outcome = outcome;
+    job->phase = JOB_ENDING;
+}
+
+void job_blame(struct job *job, enum task_outcome outcome, const struct error *why)
+{
+    free(job->error);
+    job->error = mem_printf("%s%s%s", why->message, why->hint[0] != '\0' ? "; " : "", why->hint);
+    job->outcome = outcome;
+}
+
+void job_fail(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const struct error *why)
+{
+    job_blame(job, outcome, why);
+    job_end(workshop, job, outcome, job->error);
+}
+
+static enum task_outcome outcome_of(const struct error *err)
+{
+    if (err->kind == ERROR_UNSUPPORTED || err->kind == ERROR_LIMIT)
+        return OUTCOME_DECLINED;
+    return err->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED : OUTCOME_FAILED;
+}
+
+static bool assign(struct workshop *workshop, struct job *job, const struct listing *listing, struct error *err)
+{
+    const struct task_record *task = job->task;
+    cJSON *trees = cJSON_CreateArray();
+    struct merge_input *inputs = mem_alloc(task->input_count, sizeof *inputs);
+    cJSON *payload = json_parse(task->payload, strlen(task->payload), err);
+    struct merge_job merge = {
+        .task_id = task->id,
+        .datasource = task->datasource,
+        .interval = task->interval,
+        .task = payload,
+        .inputs = inputs,
+        .limits = {workshop->options.threads, workshop->options.memory_bytes, workshop->options.scratch_bytes},
+        .scratch_folder = job->scratch.path,
+    };
+    for (size_t i = 0; i < task->input_count; i++) {
+        if (!task->inputs[i].rewritten)
+            continue;
+        const struct shown *shown = listing_find(listing, &task->inputs[i]);
+        cJSON *tree = row_payload(shown->row);
+        cJSON_AddItemToArray(trees, tree);
+        inputs[merge.input_count++] = (struct merge_input){tree, shown->slices, shown->slice_count};
+    }
+    if (workshop->idle_children.count > 0)
+        job->child = workshop->idle_children.items[--workshop->idle_children.count];
+    bool ok = payload != NULL && child_assign(&job->child, &merge, &workshop->storage_options, err) &&
+              (epoll_ctl(workshop->epoll_fd, EPOLL_CTL_ADD, job->child.socket_fd,
+                         &(struct epoll_event){.events = EPOLLIN}) == 0 ||
+               error_errno(err, "can't watch the merge process"));
+    cJSON_Delete(payload);
+    cJSON_Delete(trees);
+    free(inputs);
+    return ok;
+}
+
+static bool save_running(const struct workshop *workshop, struct task_record *task, struct error *err)
+{
+    task->state = TASK_RUNNING;
+    task->started_ms = clock_now_ms();
+    if (ledger_save_task(workshop->context->ledger, task, err))
+        return true;
+    task->state = TASK_INTENT;
+    task->started_ms = 0;
+    return false;
+}
+
+bool job_start(struct workshop *workshop, struct job *job, struct error *err)
+{
+    struct row_list rows = {0};
+    struct row_filter filter = {job->datasource, .interval = job->task->interval};
+    bool was_read = rows_read(ledger_db(workshop->context->ledger), &filter, &rows, err);
+    if ((!was_read && err->kind != ERROR_CORRUPT) || !save_running(workshop, job->task, err)) {
+        row_list_free(&rows);
+        return false;
+    }
+    struct listing listing = listing_build(&rows);
+    job->phase = JOB_MERGING;
+    job->owns_files = true;
+    if (was_read && listing_digest(&listing, job->task, &job->basis, err) &&
+        scratch_make(workshop->options.scratch_directory, &job->scratch, err) && assign(workshop, job, &listing, err))
+        job_report(job);
+    else
+        job_fail(workshop, job, outcome_of(err), err);
+    row_list_free(&rows);
+    return true;
+}
+
+static void collect(struct workshop *workshop, struct job *job)
+{
+    struct error err;
+    unwatch(workshop, job);
+    job->outputs = child_collect(&job->child, &job->news, &err);
+    if (job->outputs != NULL && job->news.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
+        *LIST_PUSH(&workshop->idle_children) = job->child;
+        job->child = (struct child){0};
+    }
+    child_dismiss(&job->child);
+    scratch_remove(&job->scratch);
+    job->phase = JOB_MERGED;
+    if (job->outputs != NULL)
+        job->merged_ms = clock_now_ms();
+    else
+        job_fail(workshop, job, outcome_of(&err), &err);
+}
+
+void job_listen(struct workshop *workshop, struct job *job)
+{
+    enum child_state state = child_listen(&job->child, &job->news);
+    if (state == CHILD_DONE)
+        collect(workshop, job);
+    if (state != CHILD_SILENT)
+        job_report(job);
+}
+
+/* A commit inserts all of its rows or none, so one id tells. */
+static bool look_for_outputs(const struct workshop *workshop, const cJSON *note, bool *found, struct error *err)
+{
+    const char *id = cJSON_GetStringValue(cJSON_GetArrayItem(json_get(note, "outputs"), 0));
+    return rows_have_id(ledger_db(workshop->context->ledger), id != NULL ? id : "", found, err);
+}
+
+bool job_resolve(const struct workshop *workshop, struct job *job, struct error *err)
+{
+    if (clock_monotonic_ms() < job->next_try_at)
+        return true;
+    job->next_try_at = clock_monotonic_ms() + RESOLVE_PERIOD_MS;
+    const char *text = job->task->runner_note != NULL ? job->task->runner_note : "{}";
+    cJSON *note = json_parse(text, strlen(text), err);
+    bool found = false;
+    bool ended = false;
+    /* Their absence counts only if it is seen after the end. */
+    bool ok = note != NULL && look_for_outputs(workshop, note, &found, err) &&
+              (found || publication_has_ended(workshop->context, job->datasource,
+                                              json_get_string(note, "placeholder", NULL), &ended, err)) &&
+              (!ended || look_for_outputs(workshop, note, &found, err));
+    cJSON_Delete(note);
+    if (ok && found)
+        job_end(workshop, job, OUTCOME_SUCCEEDED, NULL);
+    else if (ok && ended)
+        job->phase = JOB_ENDING;
+    return ok;
+}
+
+/* The files' paths hold the task's id. The look at the rows guards against a ledger that was restored from a backup. */
+static bool remove_files(const struct workshop *workshop, struct job *job, struct error *err)
+{
+    struct row_filter filter = {job->datasource, job->task->interval, .with_unused = true};
+    bool is_named;
+    if (!rows_mention(ledger_db(workshop->context->ledger), &filter, job->id, &is_named, err))
+        return false;
+    if (is_named) {
+        log_warning("files_kept", "%s: segment rows name its files, so they stay", job->id);
+    } else if (!storage_remove_task(workshop->storage, job->datasource, job->id, err)) {
+        if (err->kind == ERROR_UNAVAILABLE || ++job->failed_removals < MAX_REMOVALS)
+            return false;
+        log_failure(LOG_LEVEL_WARNING, "files_left", err);
+    }
+    job->owns_files = false;
+    return true;
+}
+
+bool job_finish(const struct workshop *workshop, struct job *job, struct error *err)
+{
+    bool may_have_files = job->outcome != OUTCOME_SUCCEEDED && job->task->started_ms != 0;
+    if (may_have_files && !remove_files(workshop, job, err))
+        return false;
+    if (job->merged_ms != 0)
+        job_report(job);
+    return runner_finish(workshop->context, job->task, job->outcome, job->error, err);
+}

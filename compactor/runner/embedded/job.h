@@ -1,0 +1,76 @@
+/* job.h: what the embedded runner holds for one open task, from its merge to its end. */
+#pragma once
+
+#include "compactor/runner/embedded/child.h"
+#include "compactor/runner/embedded/embedded.h"
+#include "compactor/runner/embedded/scratch.h"
+
+enum job_phase {
+    JOB_QUEUED,   /* waits for a merge slot; has no files */
+    JOB_MERGING,  /* its child runs */
+    JOB_MERGED,   /* its files are in deep storage, and it waits for a commit */
+    JOB_IN_DOUBT, /* a commit may have been sent */
+    JOB_ENDING,   /* its outcome is known, and remains to be recorded */
+};
+
+struct job {
+    char *id;
+    char *datasource;
+    struct task_record *task; /* valid only during a call from the daemon */
+    enum job_phase phase;
+    bool owns_files; /* it may have pushed files, and has certainly sent no commit */
+
+    struct child child;
+    struct child_message news; /* its child's latest */
+    struct scratch scratch;
+    struct digest basis;
+    cJSON *outputs;
+    int64_t merged_ms;
+    int64_t next_try_at; /* on the monotonic clock */
+    unsigned failed_tries;
+    unsigned failed_removals;
+
+    enum task_outcome outcome; /* in doubt: what it will be if nothing was published */
+    char *error;
+};
+
+/* What all jobs of a runner share. */
+struct workshop {
+    const struct runner_context *context;
+    struct embedded_options options;
+    struct storage_options storage_options;
+    struct storage *storage;
+    struct {
+        struct child *items;
+        size_t count, capacity;
+    } idle_children;        /* just done with a small job, and kept for a queued one */
+    int epoll_fd;           /* watches the children's sockets */
+    int64_t last_commit_ms; /* how long the last publication took from its first call to its last */
+};
+
+/* Picks up from the task's state: only an `intent` can still be merged. */
+struct job *job_new(struct task_record *task);
+/* Kills its child, and removes the files that it owns. */
+void job_free(const struct workshop *workshop, struct job *job);
+
+/* These three return false if a server failed. Any other failure ends the job. */
+/* Starts the child of a queued job. */
+bool job_start(struct workshop *workshop, struct job *job, struct error *err);
+/* Learns how a commit in doubt went, if that can be known yet. */
+bool job_resolve(const struct workshop *workshop, struct job *job, struct error *err);
+/* For an ending job: removes the files that were not published, and records the outcome. */
+bool job_finish(const struct workshop *workshop, struct job *job, struct error *err);
+
+/* Takes in the news of a merging job's child. */
+void job_listen(struct workshop *workshop, struct job *job);
+/* Stops any child, and makes the job an ending one. `error` may be NULL. */
+void job_end(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const char *error);
+/* Sets the outcome and error alone, with the hint behind the message. */
+void job_blame(struct job *job, enum task_outcome outcome, const struct error *why);
+/* The same, and ends the job. */
+void job_fail(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const struct error *why);
+
+/* Writes the job's progress into its task's report. */
+void job_report(const struct job *job);
+/* Commits merged jobs of one datasource together. Those that must wait stay merged. False if a server failed. */
+bool jobs_commit(struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err);

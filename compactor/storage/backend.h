@@ -1,0 +1,32 @@
+/* backend.h: what each type of deep storage does for storage.c, which alone decides where things go.
+ * A `place` is a relative path below the storage's root, whose parts are safe both as file names and in keys. */
+#pragma once
+
+#include "compactor/storage/storage.h"
+
+#define PROBE_TEXT "tamp checks that it can write here\n"
+
+struct storage {
+    cJSON *json; /* owns the strings of `options` */
+    struct storage_options options;
+    const struct storage_backend *backend; /* where new files go; NULL for STORAGE_NONE */
+    struct s3_client *s3;                  /* NULL unless the type is s3 */
+};
+
+struct storage_backend {
+    /* As storage_can_fetch() and storage_fetch(), for this backend's type of loadSpec. */
+    bool (*can_fetch)(const struct storage *storage, const cJSON *load_spec, struct error *err);
+    bool (*fetch)(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+                  struct buffer *folder, struct error *err);
+    /* Stores a segment below `place`, which is its alone, and fills in `load_spec`. */
+    bool (*push)(struct storage *storage, const char *place, const char *folder, cJSON *load_spec, struct error *err);
+    /* Creates or replaces one small file, which need not be durable. */
+    bool (*put)(struct storage *storage, const char *place, const char *text, struct error *err);
+    /* Removes all that is below `place`, whole or not. It is no error if there is nothing. */
+    bool (*remove)(struct storage *storage, const char *place, struct error *err);
+    /* Writes a file into a new folder of this name, and removes both. */
+    bool (*probe)(struct storage *storage, const char *name, struct error *err);
+};
+
+extern const struct storage_backend storage_local_backend;
+extern const struct storage_backend storage_s3_backend;

@@ -1,0 +1,219 @@
+/* Below the root:
+ *     <datasource>/tamp_<task>/<number>/     one segment. Druid's kill task removes this whole folder.
+ *     .tamp/reports/<datasource>/<task>.json
+ *     .tamp_probe_<random>/                  leaves no folder that belongs to whoever checked
+ * No datasource's name starts with a dot, and none of Druid's folders for an interval starts with "tamp_". */
+#include "common/random.h"
+#include "common/text.h"
+#include "compactor/storage/backend.h"
+#include "compactor/storage/s3/s3_client.h"
+
+#include <string.h>
+
+#define OWN_FOLDER ".tamp"
+
+enum {
+    NAME_MAX_BYTES = 240, /* leaves room for a prefix or a suffix within the usual 255 */
+    NAME_DIGEST_DIGITS = 32,
+};
+
+static const char *const type_names[] = {[STORAGE_NONE] = "none", [STORAGE_LOCAL] = "local", [STORAGE_S3] = "s3"};
+
+static const struct {
+    const char *key;
+    size_t offset;
+} text_options[] = {
+    {"directory", offsetof(struct storage_options, directory)},
+    {"bucket", offsetof(struct storage_options, bucket)},
+    {"baseKey", offsetof(struct storage_options, base_key)},
+    {"region", offsetof(struct storage_options, region)},
+    {"endpoint", offsetof(struct storage_options, endpoint)},
+    {"caFile", offsetof(struct storage_options, ca_file)},
+    {"profile", offsetof(struct storage_options, profile)},
+    {"credentialProcess", offsetof(struct storage_options, credential_process)},
+    {"sse", offsetof(struct storage_options, sse)},
+    {"sseKmsKeyId", offsetof(struct storage_options, sse_kms_key_id)},
+    {"sseCustomerKeyFile", offsetof(struct storage_options, sse_customer_key_file)},
+};
+
+cJSON *storage_options_to_json(const struct storage_options *options)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "type", type_names[options->type]);
+    json_set_bool(json, "zip", options->zip);
+    json_set_bool(json, "pathStyle", options->path_style);
+    json_set_int64(json, "partSizeBytes", options->part_size_bytes);
+    json_set_int64(json, "timeoutMs", options->timeout_ms);
+    for (size_t i = 0; i < COUNT_OF(text_options); i++) {
+        const char *text = *(const char *const *)((const char *)options + text_options[i].offset);
+        if (text != NULL)
+            json_set_string(json, text_options[i].key, text);
+    }
+    return json;
+}
+
+struct storage_options storage_options_from_json(const cJSON *json)
+{
+    int type = text_find(json_get_string(json, "type", ""), type_names, COUNT_OF(type_names));
+    struct storage_options options = {
+        .type = type < 0 ? STORAGE_NONE : (enum storage_type)type,
+        .zip = json_get_bool(json, "zip", type == STORAGE_S3),
+        .path_style = json_get_bool(json, "pathStyle", false),
+        .part_size_bytes = json_get_int64(json, "partSizeBytes", 0),
+        .timeout_ms = json_get_int64(json, "timeoutMs", 0),
+    };
+    for (size_t i = 0; i < COUNT_OF(text_options); i++)
+        *(const char **)((char *)&options + text_options[i].offset) = json_get_string(json, text_options[i].key, NULL);
+    return options;
+}
+
+static bool choose_backend(struct storage *storage, struct error *err)
+{
+    const struct storage_options *options = &storage->options;
+    if (options->type == STORAGE_LOCAL) {
+        storage->backend = &storage_local_backend;
+        return (options->directory != NULL && *options->directory != '\0') ||
+               error_set(err, ERROR_CONFIG, "deepStorage of type local needs a directory");
+    }
+    if (options->type == STORAGE_S3) {
+        storage->backend = &storage_s3_backend;
+        storage->s3 = s3_client_new(options, err);
+        return storage->s3 != NULL;
+    }
+    return true;
+}
+
+struct storage *storage_open(const struct storage_options *options, struct error *err)
+{
+    struct storage *storage = mem_alloc(1, sizeof *storage);
+    storage->json = storage_options_to_json(options);
+    storage->options = storage_options_from_json(storage->json);
+    if (choose_backend(storage, err))
+        return storage;
+    storage_close(storage);
+    return NULL;
+}
+
+void storage_close(struct storage *storage)
+{
+    if (storage == NULL)
+        return;
+    s3_client_free(storage->s3);
+    cJSON_Delete(storage->json);
+    free(storage);
+}
+
+static bool check_writable(const struct storage *storage, struct error *err)
+{
+    if (storage->backend != NULL)
+        return true;
+    error_fill(err, ERROR_CONFIG, "no deep storage is configured");
+    return error_hint(err, "set deepStorage in tamp.yaml to the place that Druid's druid.storage.* names");
+}
+
+bool storage_check(struct storage *storage, struct error *err)
+{
+    if (!check_writable(storage, err))
+        return false;
+    char unique[17];
+    random_hex(unique, sizeof unique);
+    char *name = mem_printf(OWN_FOLDER "_probe_%s", unique);
+    bool ok = storage->backend->probe(storage, name, err);
+    free(name);
+    return ok;
+}
+
+static const struct storage_backend *backend_for(const struct storage *storage, const cJSON *load_spec,
+                                                 struct error *err)
+{
+    const char *type = json_get_string(load_spec, "type", "");
+    const struct storage_backend *backend = NULL;
+    if (text_equal(type, "local"))
+        backend = &storage_local_backend;
+    else if (text_equal(type, "s3_zip"))
+        backend = &storage_s3_backend;
+    else
+        error_fill(err, ERROR_UNSUPPORTED, "it is in deep storage of type \"%s\", and tamp reads local and S3", type);
+    return backend != NULL && backend->can_fetch(storage, load_spec, err) ? backend : NULL;
+}
+
+bool storage_can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err)
+{
+    return backend_for(storage, load_spec, err) != NULL;
+}
+
+bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+                   struct buffer *folder, struct error *err)
+{
+    const struct storage_backend *backend = backend_for(storage, load_spec, err);
+    return backend != NULL && backend->fetch(storage, load_spec, scratch_folder, max_bytes, folder, err);
+}
+
+/* Adds `name` as one part of a path, and no two names alike. An ordinary name stays as it is, so that a datasource's
+ * segments share the folder that Druid gives it. */
+static void add_name(struct buffer *out, const char *name)
+{
+    size_t start = out->size;
+    size_t length = strlen(name);
+    for (size_t at = 0; at < length;) {
+        size_t size = text_utf8_length(name + at, length - at);
+        if (size > 0 && (uint8_t)name[at] >= ' ' && strchr(at == 0 ? "./\\%\x7F" : "/\\%\x7F", name[at]) == NULL) {
+            buffer_add(out, name + at, size);
+            at += size;
+        } else {
+            buffer_printf(out, "%%%02X", (uint8_t)name[at++]);
+        }
+    }
+    if (length > 0 && out->size - start <= NAME_MAX_BYTES)
+        return;
+    size_t end = MIN_OF(out->size, start + NAME_MAX_BYTES - NAME_DIGEST_DIGITS - 2);
+    while (end > start && (out->data[end] & 0xC0) == 0x80) /* not within a character */
+        end--;
+    buffer_set_size(out, end);
+    buffer_printf(out, "%%~%.*s", NAME_DIGEST_DIGITS, text_sha256(name, length).hex);
+}
+
+static struct buffer task_place(const char *datasource, const char *task_id)
+{
+    struct buffer place = {0};
+    add_name(&place, datasource);
+    buffer_add_text(&place, "/tamp_");
+    add_name(&place, task_id);
+    return place;
+}
+
+cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
+                    const char *folder, struct error *err)
+{
+    struct buffer place = task_place(datasource, task_id);
+    buffer_printf(&place, "/%u", number);
+    cJSON *load_spec = cJSON_CreateObject();
+    bool ok = check_writable(storage, err) && storage->backend->push(storage, place.data, folder, load_spec, err);
+    buffer_free(&place);
+    if (ok)
+        return load_spec;
+    cJSON_Delete(load_spec);
+    return NULL;
+}
+
+bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err)
+{
+    struct buffer place = task_place(datasource, task_id);
+    bool ok = check_writable(storage, err) && storage->backend->remove(storage, place.data, err);
+    buffer_free(&place);
+    return ok;
+}
+
+bool storage_put_report(struct storage *storage, const char *datasource, const char *task_id, const char *json,
+                        struct error *err)
+{
+    struct buffer place = {0};
+    buffer_add_text(&place, OWN_FOLDER "/reports/");
+    add_name(&place, datasource);
+    buffer_add_char(&place, '/');
+    add_name(&place, task_id);
+    buffer_add_text(&place, ".json");
+    bool ok = check_writable(storage, err) && storage->backend->put(storage, place.data, json, err);
+    buffer_free(&place);
+    return ok;
+}

@@ -1,0 +1,38 @@
+/* storage.h: deep storage, local or S3. Every call blocks, has a deadline, and is safe from any thread.
+ * A task writes only below a prefix of its own, so what it left behind can be found from its id alone. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/json.h"
+#include "compactor/storage/options.h"
+
+/* Options travel to a task's child process as JSON. The strings of the result borrow from `json`. */
+cJSON *storage_options_to_json(const struct storage_options *options);
+struct storage_options storage_options_from_json(const cJSON *json);
+
+struct storage;
+
+/* Copies the options, and touches no file or network. */
+struct storage *storage_open(const struct storage_options *options, struct error *err);
+/* Accepts NULL. */
+void storage_close(struct storage *storage);
+/* Writes and removes a probe, to show that a task could. A local directory that is missing stays so. */
+bool storage_check(struct storage *storage, struct error *err);
+
+/* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
+bool storage_can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err);
+/* Makes a segment's files readable, and adds the folder that holds them to `folder`: the segment's own where it is
+ * local and not zipped, else `scratch_folder`, which this creates. ERROR_LIMIT if the files would take more than
+ * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. */
+bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+                   struct buffer *folder, struct error *err);
+
+/* Stores the segment files in `folder`, which may be moved away, as output `number` of the task: durable, and in
+ * place all at once, except that loose files in S3 arrive one by one. Returns the loadSpec, which the caller owns. */
+cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
+                    const char *folder, struct error *err);
+/* Removes all that the task pushed or began to push. The caller has made sure that no segment row names any of it. */
+bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err);
+/* Keeps a copy of a task's final report, apart from all segments. It is not synced, since the ledger has it too. */
+bool storage_put_report(struct storage *storage, const char *datasource, const char *task_id, const char *json,
+                        struct error *err);

@@ -1,0 +1,303 @@
+#include "coordinator/plan/intervals/layout.h"
+
+#include "common/map.h"
+#include "common/search.h"
+#include "coordinator/plan/intervals/closure.h"
+#include "coordinator/plan/intervals/unsafe_reason.h"
+
+#include <string.h>
+
+struct builder {
+    struct layout *layout;
+    const struct policy *policy;
+    const struct layout *previous;
+    struct map previous_states; /* from a state's address to its place in the previous snapshot's list */
+    struct arena scratch;
+    struct timeline timeline;
+    size_t *last_unit; /* for each chunk: one more than the index of the last unit that took it */
+    size_t next_slice;
+    struct {
+        const struct timeline_slice **items; /* one for each chunk of the unit in hand */
+        size_t count, capacity;
+    } slices;
+    struct {
+        struct part *items;
+        size_t count, capacity;
+    } parts;
+};
+
+static void index_previous_states(struct builder *builder, const struct layout *previous)
+{
+    if (previous == NULL || !digest_equal(previous->policy_hash, builder->layout->policy_hash))
+        return;
+    builder->previous = previous;
+    for (size_t i = 1; builder->policy != NULL && i < previous->snapshot->state_count; i++) {
+        const struct compaction_state *const *entry = &previous->snapshot->states[i];
+        map_put(&builder->previous_states, (const void *)entry, sizeof *entry, (void *)entry);
+    }
+}
+
+/* Parsing a state costs far more than all else about a segment, so an earlier layout's answer is worth looking for. */
+static struct difference_list find_differences(struct builder *builder, size_t tier,
+                                               const struct compaction_state *state, struct arena *arena)
+{
+    const struct compaction_state *const *entry = map_get(&builder->previous_states, &state, sizeof state);
+    if (entry != NULL) {
+        const struct snapshot *snapshot = builder->previous->snapshot;
+        const struct comparison *known =
+            &builder->previous->comparisons[tier * snapshot->state_count + (size_t)(entry - snapshot->states)];
+        if (known->known)
+            return known->differences;
+    }
+    return wanted_state_compare(builder->policy->tiers[tier].wanted, state, arena);
+}
+
+static void note_lossy_field(struct layout *layout, const char *field)
+{
+    size_t at = 0;
+    while (at < layout->lossy_fields.count && strcmp(layout->lossy_fields.items[at], field) < 0)
+        at++;
+    if (at < layout->lossy_fields.count && strcmp(layout->lossy_fields.items[at], field) == 0)
+        return;
+    (void)LIST_PUSH(&layout->lossy_fields);
+    const char **fields = layout->lossy_fields.items;
+    memmove((void *)&fields[at + 1], (void *)&fields[at], (layout->lossy_fields.count - 1 - at) * sizeof *fields);
+    fields[at] = field;
+}
+
+static struct difference_list keep_differences(struct layout *layout, struct difference_list list)
+{
+    if (list.count == 0)
+        return (struct difference_list){0};
+    struct difference *items = arena_copy(&layout->arena, list.items, list.count, sizeof *items);
+    for (size_t i = 0; i < list.count; i++) {
+        items[i].field = arena_strdup(&layout->arena, items[i].field);
+        items[i].actual = arena_strdup(&layout->arena, items[i].actual);
+        items[i].wanted = arena_strdup(&layout->arena, items[i].wanted);
+        if (items[i].drops_data)
+            note_lossy_field(layout, items[i].field);
+    }
+    return (struct difference_list){items, list.count};
+}
+
+static bool state_matches(struct builder *builder, size_t tier, size_t state_index)
+{
+    struct layout *layout = builder->layout;
+    struct comparison *comparison = &layout->comparisons[tier * layout->snapshot->state_count + state_index];
+    if (state_index > 0 && !comparison->known) {
+        struct arena arena = {0};
+        struct difference_list found = find_differences(builder, tier, layout->snapshot->states[state_index], &arena);
+        *comparison = (struct comparison){keep_differences(layout, found), true};
+        arena_free(&arena);
+    }
+    return state_index > 0 && comparison->differences.count == 0;
+}
+
+static bool is_misfit(const struct builder *builder, size_t tier, const struct chunk *chunk)
+{
+    const struct granularity *target = builder->policy->tiers[tier].wanted->segment_granularity;
+    return target != NULL && !granularity_is_bucket(target, chunk->interval);
+}
+
+static bool wants_task(void *context, const struct chunk *chunk, size_t tier)
+{
+    struct builder *builder = context;
+    if (builder->policy == NULL)
+        return false;
+    for (uint32_t i = 0; i < chunk->segment_count; i++) {
+        if (chunk->segments[i].upgraded || !state_matches(builder, tier, chunk->segments[i].state_index))
+            return true;
+    }
+    return is_misfit(builder, tier, chunk);
+}
+
+static int compare_slices_by_chunk(const void *left, const void *right)
+{
+    const struct chunk *a = (*(const struct timeline_slice *const *)left)->chunk;
+    const struct chunk *b = (*(const struct timeline_slice *const *)right)->chunk;
+    return (a > b) - (a < b);
+}
+
+/* Lists one slice for each chunk that is visible in the unit. */
+static void gather_slices(struct builder *builder, struct unit *unit)
+{
+    const struct timeline *timeline = &builder->timeline;
+    size_t stamp = (size_t)(unit - builder->layout->units) + 1;
+    builder->slices.count = 0;
+    while (builder->next_slice < timeline->slice_count &&
+           timeline->slices[builder->next_slice].interval.end_ms <= unit->interval.start_ms)
+        builder->next_slice++;
+    for (size_t i = builder->next_slice;
+         i < timeline->slice_count && timeline->slices[i].interval.start_ms < unit->interval.end_ms; i++) {
+        const struct timeline_slice *slice = &timeline->slices[i];
+        size_t *last_unit = &builder->last_unit[slice->chunk - timeline->chunks];
+        if (*last_unit == stamp || (unit->closed && chunk_is_endless_tombstone(slice->chunk)))
+            continue;
+        unit->repeats = *last_unit != 0;
+        *last_unit = stamp;
+        *LIST_PUSH(&builder->slices) = slice;
+    }
+    if (builder->slices.count > 1)
+        mem_sort((void *)builder->slices.items, builder->slices.count, sizeof *builder->slices.items,
+                 compare_slices_by_chunk);
+}
+
+/* A chunk with overwritten partitions lies in the timeline's memory, which the layout outlives. */
+static const struct segment *keep_segments(struct layout *layout, const struct chunk *chunk)
+{
+    uintptr_t offset = (uintptr_t)chunk->segments - (uintptr_t)layout->snapshot->segments;
+    if (offset < layout->snapshot->segment_count * sizeof(struct segment))
+        return chunk->segments;
+    return arena_copy(&layout->arena, chunk->segments, chunk->segment_count, sizeof(struct segment));
+}
+
+static void add_part(struct builder *builder, struct unit *unit, const struct timeline_slice *slice)
+{
+    struct layout *layout = builder->layout;
+    const struct chunk *chunk = slice->chunk;
+    struct part *part = LIST_PUSH(&builder->parts);
+    part->segments = keep_segments(layout, chunk);
+    part->segment_count = chunk->segment_count;
+    part->clipped = !interval_equal(slice->interval, chunk->interval);
+    part->misfit = builder->policy != NULL && unit->closed && is_misfit(builder, unit->tier, chunk);
+    if (!chunk_is_endless_tombstone(chunk))
+        layout->latest_ms = MAX_OF(layout->latest_ms, chunk->interval.end_ms);
+
+    unit->total_segments += chunk->segment_count;
+    for (uint32_t i = 0; i < chunk->segment_count; i++) {
+        const struct segment *segment = &chunk->segments[i];
+        unit->total_bytes = bytes_sum(unit->total_bytes, segment->size_bytes);
+        layout->newest_created_ms = MAX_OF(layout->newest_created_ms, segment->created_ms);
+        if (builder->policy == NULL || !unit->closed)
+            continue;
+        if (state_matches(builder, unit->tier, segment->state_index) && !part->misfit) {
+            unit->minor_touched = unit->minor_touched || segment->upgraded;
+        } else {
+            unit->stale_segments++;
+            unit->stale_bytes = bytes_sum(unit->stale_bytes, segment->size_bytes);
+        }
+    }
+}
+
+static void fill_unit(struct builder *builder, struct unit *unit, const struct extent *extent)
+{
+    unit->interval = extent->interval;
+    unit->tier = extent->tier;
+    unit->closed = extent->closed;
+    unit->first_part = (uint32_t)builder->parts.count;
+    gather_slices(builder, unit);
+    for (size_t i = 0; i < builder->slices.count; i++)
+        add_part(builder, unit, builder->slices.items[i]);
+
+    bool one_tombstone =
+        unit->total_segments == 1 && builder->slices.items[0]->chunk->segments[0].shard_type == SHARD_TOMBSTONE;
+    unit->empty = one_tombstone || unit->total_bytes == 0;
+    if (unit->empty) {
+        unit->stale_segments = 0;
+        unit->stale_bytes = 0;
+    }
+}
+
+static void fill_layout(struct builder *builder)
+{
+    struct layout *layout = builder->layout;
+    const struct snapshot *snapshot = layout->snapshot;
+    builder->timeline = timeline_build(&builder->scratch, snapshot->segments, snapshot->segment_count);
+    builder->last_unit = arena_alloc(&builder->scratch, builder->timeline.chunk_count, sizeof *builder->last_unit);
+
+    struct closure_input input = {snapshot, &builder->timeline, builder->policy, wants_task, builder};
+    struct extent_list extents = closure_cut(&input, &layout->horizon);
+    layout->unit_count = extents.count;
+    layout->units = mem_alloc(extents.count + 1, sizeof *layout->units);
+    for (size_t i = 0; i < extents.count; i++)
+        fill_unit(builder, &layout->units[i], &extents.items[i]);
+    layout->units[extents.count].first_part = (uint32_t)builder->parts.count;
+    layout->parts = mem_resize(builder->parts.items, builder->parts.count + 1, sizeof *layout->parts);
+    free(extents.items);
+
+    flaws_mark(layout, &builder->timeline);
+}
+
+const struct layout *layout_build(const struct snapshot *snapshot, const struct policy *policy, int64_t now_ms,
+                                  const struct layout *previous)
+{
+    struct digest policy_hash = policy != NULL ? policy->hash : (struct digest){""};
+    if (previous != NULL && previous->snapshot == snapshot && digest_equal(previous->policy_hash, policy_hash) &&
+        horizon_holds(&previous->horizon, now_ms)) {
+        refcount_retain(&previous->refs);
+        return previous;
+    }
+    struct layout *layout = mem_alloc(1, sizeof *layout);
+    layout->snapshot = snapshot_retain(snapshot);
+    layout->policy_hash = policy_hash;
+    layout->horizon = horizon_at(now_ms);
+    layout->latest_ms = INSTANT_MIN;
+    size_t tier_count = policy != NULL ? policy->tier_count : 1;
+    layout->comparisons = mem_alloc(tier_count * MAX_OF(snapshot->state_count, 1), sizeof *layout->comparisons);
+
+    struct builder builder = {.layout = layout, .policy = policy};
+    index_previous_states(&builder, previous);
+    fill_layout(&builder);
+    map_free(&builder.previous_states);
+    arena_free(&builder.scratch);
+    free((void *)builder.slices.items);
+    return layout;
+}
+
+void layout_release(const struct layout *shared)
+{
+    if (shared == NULL || !refcount_release(&shared->refs))
+        return;
+    struct layout *layout = (struct layout *)shared;
+    snapshot_release(layout->snapshot);
+    arena_free(&layout->arena);
+    free(layout->units);
+    free(layout->parts);
+    free((void *)layout->flaw_messages.items);
+    free(layout->comparisons);
+    free((void *)layout->lossy_fields.items);
+    free(layout);
+}
+
+size_t layout_seek(const struct layout *layout, int64_t instant_ms)
+{
+    return SEARCH_FIRST_ABOVE(layout->units, layout->unit_count, interval.end_ms, instant_ms);
+}
+
+struct digest layout_inputs_hash(const struct layout *layout, const struct unit *unit)
+{
+    struct buffer text = {0};
+    for (struct member member = layout_members(layout, unit); member_next(&member);) {
+        const struct segment *segment = member.segment;
+        segment_add_id(&text, "", segment->interval, segment->version, segment->partition);
+        buffer_printf(&text, " %lld\n", (long long)segment->size_bytes);
+    }
+    struct digest hash = text_sha256(buffer_text(&text), text.size);
+    buffer_free(&text);
+    return hash;
+}
+
+struct member layout_members(const struct layout *layout, const struct unit *unit)
+{
+    return (struct member){
+        .part = &layout->parts[unit->first_part],
+        .parts_end = &layout->parts[unit[1].first_part],
+        .comparisons = &layout->comparisons[unit->tier * layout->snapshot->state_count],
+        .judged = unit->stale_segments > 0,
+    };
+}
+
+bool member_next(struct member *member)
+{
+    while (member->part < member->parts_end && member->next == member->part->segment_count) {
+        member->part++;
+        member->next = 0;
+    }
+    if (member->part == member->parts_end)
+        return false;
+    member->segment = &member->part->segments[member->next++];
+    size_t state_index = member->segment->state_index;
+    member->differences = &member->comparisons[state_index].differences;
+    member->stale = member->judged && (state_index == 0 || member->part->misfit || member->differences->count > 0);
+    return true;
+}

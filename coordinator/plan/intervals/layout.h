@@ -1,0 +1,107 @@
+/* layout.h: one datasource's task intervals, and what its rows and its policy alone say about each. This is the costly
+ * part of planning, so plans hand it on for as long as it holds. Never changes once built; shared by reference. */
+#pragma once
+
+#include "coordinator/config/policy.h"
+#include "coordinator/plan/intervals/valid_until.h"
+#include "segment/snapshot.h"
+
+/* Why no task may run on an interval, whatever the ledger says. */
+enum flaw {
+    FLAW_NONE,
+    FLAW_BAD_ROW,
+    FLAW_ETERNITY,
+    FLAW_INCOMPLETE,
+    FLAW_OVERLAP,
+    FLAW_ENDLESS_TOMBSTONE,
+};
+
+/* A chunk that is visible in a unit. */
+struct part {
+    const struct segment *segments;
+    uint32_t segment_count;
+    bool clipped; /* partly overshadowed */
+    bool misfit;  /* not exactly one target bucket */
+};
+
+/* One task interval. Kept small: there may be millions. */
+struct unit {
+    struct interval interval;
+    int64_t total_bytes;
+    int64_t stale_bytes;
+    uint32_t total_segments;
+    uint32_t stale_segments; /* 0 where a task has nothing to gain: one tombstone, or zero bytes */
+    uint32_t first_part;     /* its parts end where those of the next unit start */
+    uint32_t flaw_message;   /* into the layout's `flaw_messages`, if it has a flaw */
+    uint16_t tier;           /* into the policy's tiers */
+    uint8_t flaw;            /* enum flaw */
+    bool closed;             /* as for an extent of closure.h: only then can it get a task */
+    bool empty;              /* one tombstone, or zero bytes */
+    bool minor_touched;      /* it holds a compacted segment that a minor task has carried over */
+    bool repeats;            /* an earlier unit has counted its only chunk */
+};
+
+/* How one state differs from one tier. */
+struct comparison {
+    struct difference_list differences;
+    bool known; /* false: no segment of that state has been judged by that tier */
+};
+
+struct layout {
+    struct refcount refs;
+    struct arena arena;
+    const struct snapshot *snapshot;
+    struct digest policy_hash; /* empty without a policy */
+    struct horizon horizon;    /* buckets age into rules */
+
+    struct unit *units; /* ascending and disjoint; one more follows, which has only `first_part` */
+    size_t unit_count;
+    struct part *parts;
+    struct {
+        const char **items;
+        size_t count, capacity;
+    } flaw_messages;
+    struct comparison *comparisons; /* for each tier, one for each of the snapshot's states */
+    struct {
+        const char **items; /* the differing fields whose change loses data, in strcmp order */
+        size_t count, capacity;
+    } lossy_fields;
+    int64_t latest_ms;         /* end of the newest visible data, leaving out endless tombstones */
+    int64_t newest_created_ms; /* over the visible segments */
+};
+
+/* `policy` is NULL for a datasource that has no usable one. Gives `previous` (may be NULL) again if that still holds,
+ * and else borrows what it knows about states. The caller owns one reference. */
+const struct layout *layout_build(const struct snapshot *snapshot, const struct policy *policy, int64_t now_ms,
+                                  const struct layout *previous);
+/* Accepts NULL. */
+void layout_release(const struct layout *shared);
+
+/* Index of the first unit that ends after the instant; `unit_count` if there is none. */
+size_t layout_seek(const struct layout *layout, int64_t instant_ms);
+/* Identifies the unit's segments, so that the ledger can tell whether they have changed. */
+struct digest layout_inputs_hash(const struct layout *layout, const struct unit *unit);
+
+/* Visits a unit's segments in the order of segment_compare():
+ *     for (struct member member = layout_members(layout, unit); member_next(&member);) */
+struct member {
+    const struct segment *segment;
+    const struct part *part;
+    const struct difference_list *differences; /* of its state; empty if it has none */
+    bool stale;
+
+    /* For member_next() alone. */
+    const struct part *parts_end;
+    const struct comparison *comparisons;
+    bool judged;
+    uint32_t next;
+};
+
+struct member layout_members(const struct layout *layout, const struct unit *unit);
+bool member_next(struct member *member);
+
+/* Sizes come from rows that anyone may have written, so their sums stop at the top instead of wrapping. */
+static inline int64_t bytes_sum(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}

@@ -1,0 +1,95 @@
+#include "coordinator/plan/plan_internal.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_NOTES = 4
+};
+
+int32_t source_slots_used(const struct source *source)
+{
+    int32_t used = 0;
+    for (size_t i = 0; i < source->situation.tasks.count; i++) {
+        const struct task_record *task = source->situation.tasks.items[i].task;
+        if (task != NULL && task->state < TASK_FINISHED)
+            used += task_share(task);
+    }
+    return used;
+}
+
+bool source_wants_slots(const struct whole_plan *plan, const struct source *source)
+{
+    if (source->backlog->due_count == 0 || source->situation.policy->shadow)
+        return false;
+    const struct due_unit *next = &source->backlog->due[0];
+    int32_t cap = source->situation.policy->max_slots;
+    return next->slots <= plan->slots.largest_task && (cap < 0 || source_slots_used(source) + next->slots <= cap) &&
+           runner_is_ready(&plan->summary.input, &runner_table[next->runner]);
+}
+
+static const char *too_few_slots(int32_t needed, const char *limit, int32_t allowed, struct arena *arena)
+{
+    return arena_printf(arena, "a task needs %" PRId32 " %s, but %s allows %" PRId32, needed,
+                        needed == 1 ? "slot" : "slots", limit, allowed);
+}
+
+const char *source_why_stuck(const struct whole_plan *plan, const struct source *source,
+                             const struct runner_traits *runner, int32_t slots, const char **setting,
+                             struct arena *arena)
+{
+    int32_t cap = source->situation.policy->max_slots;
+    if (cap >= 0 && slots > cap) {
+        *setting = "tamp.maxSlots";
+        return too_few_slots(slots, *setting, cap, arena);
+    }
+    if (slots_fit(&plan->slots, runner, slots, 0) != FIT_NEVER)
+        return NULL;
+    *setting = "maxSlots";
+    int32_t allowed = plan->slots.largest_task;
+    bool is_configured = allowed == plan->summary.input.config->max_slots;
+    return too_few_slots(slots, is_configured ? *setting : "the workers' capacity", allowed, arena);
+}
+
+static const char *note_on_starts(struct whole_plan *plan, const struct source *source)
+{
+    if (source->backlog->due_count == 0 || source->situation.policy == NULL || source->situation.policy->shadow)
+        return NULL;
+    const struct due_unit *next = &source->backlog->due[0];
+    const struct runner_traits *runner = &runner_table[next->runner];
+    const char *why_not = runner->why_not(&plan->summary.input);
+    if (why_not != NULL)
+        return arena_printf(&plan->arena, "nothing can start on the %s runner: %s", runner->name, why_not);
+    const char *setting;
+    const char *stuck = source_why_stuck(plan, source, runner, next->slots, &setting, &plan->arena);
+    return stuck != NULL ? arena_printf(&plan->arena, "nothing can start: %s", stuck) : NULL;
+}
+
+/* A long bucket that holds today also ends far ahead, so it is the start of the last one that counts. */
+static bool has_future_data(const struct layout *layout, int64_t now_ms)
+{
+    return layout->latest_ms < INSTANT_MAX && layout->latest_ms > now_ms &&
+           layout->units[layout_seek(layout, layout->latest_ms - 1)].interval.start_ms > now_ms + DAY_MS;
+}
+
+void source_add_notes(struct whole_plan *plan, struct source *source)
+{
+    const struct situation *situation = &source->situation;
+    const struct layout *layout = situation->layout;
+    const char *notes[MAX_NOTES];
+    size_t count = 0;
+    if (layout == NULL && situation->policy != NULL)
+        notes[count++] = "it has a config but no used segment; check the spelling of dataSource";
+    if (layout != NULL && has_future_data(layout, plan->summary.input.now_ms))
+        notes[count++] = arena_printf(&plan->arena, "it has data far in the future, up to %s; check its timestamps",
+                                      instant_format(layout->latest_ms).text);
+    if (source->backlog->finding_count > 0)
+        notes[count++] = arena_printf(&plan->arena,
+                                      "an audit found a fault in %" PRId64 " of its intervals; see "
+                                      "`tampctl candidates --all`",
+                                      source->backlog->finding_count);
+    const char *on_starts = note_on_starts(plan, source);
+    if (on_starts != NULL)
+        notes[count++] = on_starts;
+    source->summary.notes = (const char **)arena_copy(&plan->arena, (void *)notes, count, sizeof *notes);
+    source->summary.note_count = count;
+}

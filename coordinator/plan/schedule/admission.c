@@ -1,0 +1,155 @@
+#include "coordinator/plan/schedule/admission.h"
+
+#include "common/log.h"
+#include "coordinator/plan/schedule/order.h"
+
+#include <string.h>
+
+#define FIRST_SLOWDOWN_MS SECOND_MS
+#define LONGEST_SLOWDOWN_MS MINUTE_MS
+#define LONGEST_RETRY_AFTER_MS HOUR_MS
+
+enum {
+    LEAST_PARALLEL_SLOTS = 3 /* a supervisor and two subtasks */
+};
+
+void pacing_slow_down(struct pacing *pacing, int64_t retry_after_ms, int64_t now_ms)
+{
+    pacing->gap_ms = MIN_OF(MAX_OF(2 * pacing->gap_ms, FIRST_SLOWDOWN_MS), LONGEST_SLOWDOWN_MS);
+    int64_t wait_ms = MAX_OF(pacing->gap_ms, MIN_OF(retry_after_ms, LONGEST_RETRY_AFTER_MS));
+    pacing->next_submit_ms = MAX_OF(pacing->next_submit_ms, now_ms + wait_ms);
+}
+
+static void pacing_count_submission(struct pacing *pacing, const struct plan_input *input)
+{
+    pacing->next_submit_ms = input->now_ms + input->config->submit_gap_ms + pacing->gap_ms;
+    pacing->gap_ms = pacing->gap_ms * 3 / 4;
+}
+
+struct admission admission_begin(const struct plan *plan, struct pacing *pacing, struct random *random,
+                                 struct decision *decision)
+{
+    const struct whole_plan *whole = plan_whole(plan);
+    struct admission admission = {
+        .plan = whole, .pacing = pacing, .random = random, .decision = decision, .slots = whole->slots};
+    admission.source_slots = mem_alloc(plan->datasource_count, sizeof *admission.source_slots);
+    for (size_t i = 0; i < plan->datasource_count; i++) {
+        const struct source *source = &whole->sources[i];
+        const struct policy *policy = source->situation.policy;
+        admission.source_slots[i] = source_slots_used(source);
+        if (policy != NULL && !policy->shadow && (source->backlog->due_count > 0 || admission.source_slots[i] > 0))
+            admission.busy_weight += policy->weight;
+    }
+    for (size_t i = 0; i < RUNNER_COUNT; i++)
+        admission.closed[i] = !runner_is_ready(&plan->input, &runner_table[i]);
+    const struct history *history = plan->input.history;
+    if (history->tasks.count > 0)
+        admission.last_created_ms = history->tasks.items[history->tasks.count - 1]->created_ms;
+    return admission;
+}
+
+void admission_end(struct admission *admission)
+{
+    free(admission->source_slots);
+}
+
+void admission_wake_at(struct admission *admission, int64_t instant_ms)
+{
+    admission->decision->again_ms = MIN_OF(admission->decision->again_ms, instant_ms);
+}
+
+bool admission_has_started(const struct admission *admission, const struct source *source, const struct unit *unit)
+{
+    for (size_t i = 0; i < admission->decision->starts.count; i++) {
+        const struct task_record *task = admission->decision->starts.items[i];
+        if (interval_equal(task->interval, unit->interval) && strcmp(task->datasource, source->summary.name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The slots that one task of the datasource may grow to: its fair share, but enough to be parallel at all. */
+static int32_t room_to_grow(const struct admission *admission, const struct policy *policy)
+{
+    int32_t ours = MAX_OF(admission->slots.total - admission->slots.foreign, 1);
+    double share = ours * policy->weight / MAX_OF(admission->busy_weight, policy->weight);
+    int32_t room = MIN_OF(MAX_OF((int32_t)share, LEAST_PARALLEL_SLOTS), ours);
+    return policy->max_slots >= 0 ? MIN_OF(room, policy->max_slots) : room;
+}
+
+/* Keeps freed slots for a task that waits for them. Local tasks and Druid's compete only for the one slot that the
+ * local ones hold together, so the other kind goes on unless that slot is at stake. */
+static void hold_slots_for(struct admission *admission, const struct runner_traits *runner, int32_t needed,
+                           int64_t bytes)
+{
+    bool only_large_ones_wait = runner->is_local && slots_fit(&admission->slots, runner, 1, 0) == FIT_NOW;
+    if (only_large_ones_wait)
+        return;
+    struct slots without_druid_tasks = admission->slots;
+    without_druid_tasks.ours = 0;
+    bool druid_tasks_are_the_cause = slots_fit(&without_druid_tasks, runner, needed, bytes) == FIT_NOW;
+    bool other_kind_is_the_cause = runner->is_local ? druid_tasks_are_the_cause : !druid_tasks_are_the_cause;
+    for (size_t i = 0; i < RUNNER_COUNT; i++) {
+        if (other_kind_is_the_cause || runner_table[i].is_local == runner->is_local)
+            admission->closed[i] = true;
+    }
+}
+
+static enum admit_result check_room(struct admission *admission, const struct source *source, const struct work *work,
+                                    int32_t needed)
+{
+    const struct plan_input *input = &admission->plan->summary.input;
+    int32_t cap = source->situation.policy->max_slots;
+    enum fit fit = slots_fit(&admission->slots, work->runner, needed, work->rewrite_bytes);
+    if (fit == FIT_NEVER || fit == FIT_AFTER_OTHERS || (cap >= 0 && needed > cap) ||
+        !runner_is_ready(input, work->runner))
+        return ADMIT_BARRED;
+    if (cap >= 0 && admission->source_slots[source - admission->plan->sources] + needed > cap)
+        return ADMIT_CAPPED;
+    if (admission->closed[work->runner - runner_table])
+        return ADMIT_WAITS;
+    if (fit == FIT_AFTER_OURS) {
+        hold_slots_for(admission, work->runner, needed, work->rewrite_bytes);
+        return ADMIT_WAITS;
+    }
+    if (!work->runner->is_local && input->now_ms < admission->pacing->next_submit_ms) {
+        admission->closed[work->runner - runner_table] = true;
+        admission_wake_at(admission, admission->pacing->next_submit_ms);
+        return ADMIT_WAITS;
+    }
+    return ADMIT_STARTED;
+}
+
+enum admit_result admission_try(struct admission *admission, const struct source *source, const struct unit *unit,
+                                const struct judgement *judgement, int64_t request_id)
+{
+    const struct situation *situation = &source->situation;
+    const struct work *work = &judgement->work;
+    int32_t sub_tasks = order_sub_tasks(work, room_to_grow(admission, situation->policy));
+    enum admit_result result = check_room(admission, source, work, work_slots(situation, unit, work, sub_tasks));
+    if (result == ADMIT_WAITS || result == ADMIT_CAPPED)
+        admission->decision->work_waits = true;
+    if (result != ADMIT_STARTED)
+        return result;
+
+    struct error err;
+    struct task_record *task = order_task(situation, unit, judgement, sub_tasks, admission->random, &err);
+    if (task == NULL) {
+        log_failure(LOG_LEVEL_ERROR, "task_refused", &err);
+        return ADMIT_BARRED;
+    }
+    /* No two tasks share a millisecond, so that the ledger keeps the order in which they were started. */
+    int64_t now_ms = situation->input->now_ms;
+    bool is_crowded = admission->last_created_ms >= now_ms && admission->last_created_ms < now_ms + SECOND_MS;
+    task->created_ms = admission->last_created_ms = is_crowded ? admission->last_created_ms + 1 : now_ms;
+    task->request_id = request_id;
+    *LIST_PUSH(&admission->decision->starts) = task;
+    slots_take(&admission->slots, task);
+    admission->pacing->has_started = true;
+    admission->source_slots[source - admission->plan->sources] += task_share(task);
+    if (!work->runner->is_local)
+        pacing_count_submission(admission->pacing, situation->input);
+    if (task->timeout_ms > 0)
+        admission_wake_at(admission, task->created_ms + task->timeout_ms);
+    return ADMIT_STARTED;
+}

@@ -1,0 +1,72 @@
+#include "coordinator/plan/schedule/order.h"
+
+#include "coordinator/plan/schedule/task_new.h"
+#include "coordinator/plan/verdict/reason.h"
+
+/* Druid hands a subtask at most 1 GiB or 1,000 segments at a time, so more subtasks than this would stand idle. */
+#define SUB_TASK_BYTES (INT64_C(1) << 30)
+
+enum {
+    SUB_TASK_SEGMENTS = 1000,
+    MAX_SUB_TASKS = 32,
+};
+
+int32_t order_sub_tasks(const struct work *work, int32_t slots)
+{
+    int64_t wanted = MAX_OF(work->rewrite_bytes / SUB_TASK_BYTES, work->rewrite_segments / SUB_TASK_SEGMENTS);
+    int64_t allowed = MIN_OF(slots - 1, MAX_SUB_TASKS);
+    return (int32_t)MAX_OF(MIN_OF(wanted, allowed), 1);
+}
+
+static const struct task_input *list_inputs(const struct situation *situation, const struct unit *unit,
+                                            const struct work *work, struct arena *arena)
+{
+    struct task_input *inputs = arena_alloc(arena, unit->total_segments, sizeof *inputs);
+    struct task_input *next = inputs;
+    for (struct member member = layout_members(situation->layout, unit); member_next(&member);) {
+        const struct segment *segment = member.segment;
+        *next++ = (struct task_input){.interval = segment->interval,
+                                      .version = segment->version,
+                                      .size_bytes = segment->size_bytes,
+                                      .partition = segment->partition,
+                                      .rows = segment->rows,
+                                      .tombstone = segment->shard_type == SHARD_TOMBSTONE,
+                                      .rewritten = work_rewrites(situation, unit, work, &member),
+                                      .fresh = segment->state_index == 0,
+                                      .clipped = member.part->clipped};
+    }
+    return inputs;
+}
+
+struct task_record *order_task(const struct situation *situation, const struct unit *unit,
+                               const struct judgement *judgement, int32_t sub_tasks, struct random *random,
+                               struct error *err)
+{
+    const struct work *work = &judgement->work;
+    const struct tier *tier = unit_tier(situation, unit);
+    struct arena arena = {0};
+    struct task_order order = {
+        .id = task_make_id(&arena, work->mode, situation->datasource, situation->input->now_ms, random_next(random)),
+        .datasource = situation->datasource,
+        .interval = unit->interval,
+        .wanted = tier->wanted,
+        .options = &tier->task,
+        .inputs = list_inputs(situation, unit, work, &arena),
+        .input_count = unit->total_segments,
+        .sub_tasks = sub_tasks,
+    };
+    struct task_record *task = work->mode == TASK_MINOR ? task_new_minor(&order, err) : task_new_major(&order, err);
+    if (task != NULL) {
+        task_record_set(task, &task->runner, work->runner->name);
+        task_record_set(
+            task, &task->reason,
+            reason_message(situation, unit, judgement, reason_differences(situation, unit, &arena), &arena));
+        task->config_hash = situation_config_hash(situation, unit);
+        task->inputs_hash = layout_inputs_hash(situation->layout, unit);
+        task->timeout_ms = situation->policy->timeout_ms;
+        if (work->runner->is_local)
+            task->slots = 0;
+    }
+    arena_free(&arena);
+    return task;
+}

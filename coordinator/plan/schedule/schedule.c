@@ -1,0 +1,153 @@
+#include "coordinator/plan/schedule/schedule.h"
+
+#include "coordinator/plan/schedule/fair_queue.h"
+#include "coordinator/plan/schedule/run_request.h"
+#include "coordinator/plan/settle/outage.h"
+
+enum {
+    /* How far down a datasource's queue to look for a task that can pass those that can't start. */
+    MAX_PASSED = 200
+};
+
+/* Why a new config has made the task pointless, or NULL. A config that can't be read asks for nothing new. */
+static const char *why_pointless(const struct plan *plan, const struct task_record *task)
+{
+    const struct source *source = plan_source(plan_find(plan, task->datasource));
+    if (source == NULL || source->summary.policy == NULL)
+        return plan->input.config->has_nameless_file ? NULL : "its datasource no longer has a config";
+    const struct policy *policy = source->situation.policy;
+    if (policy == NULL)
+        return NULL;
+    if (policy_skips(policy, task->interval))
+        return "its interval is now in skipIntervals";
+    return situation_wants(&source->situation, &task->config_hash) ? NULL : "a new config asks for other segments";
+}
+
+/* A commit is never cancelled: it ends by itself, and breaking it off would leave its outcome in doubt. */
+static void consider_cancelling(struct admission *admission, const struct task_record *task)
+{
+    if (task->state != TASK_INTENT && task->state != TASK_RUNNING)
+        return;
+    const struct plan *plan = &admission->plan->summary;
+    struct decision *decision = admission->decision;
+    int64_t began_ms = task->started_ms != 0 ? task->started_ms : task->created_ms;
+    int64_t deadline_ms = task->timeout_ms > 0 ? began_ms + task->timeout_ms : INSTANT_MAX;
+    struct cancellation cancellation = {.outcome = OUTCOME_CANCELLED, .reason = why_pointless(plan, task)};
+    if (cancellation.reason == NULL && plan->input.now_ms >= deadline_ms) {
+        cancellation.outcome = OUTCOME_FAILED;
+        cancellation.reason = arena_printf(&decision->arena, "stopped at its timeout of %s; see tamp.timeout",
+                                           text_duration(task->timeout_ms).text);
+    }
+    if (cancellation.reason == NULL) {
+        admission_wake_at(admission, deadline_ms);
+        return;
+    }
+    cancellation.task_id = arena_strdup(&decision->arena, task->id);
+    *LIST_PUSH(&decision->cancellations) = cancellation;
+}
+
+static enum admit_result try_due(struct admission *admission, const struct source *source, size_t position)
+{
+    const struct unit *unit = &source->situation.layout->units[source->backlog->due[position].unit];
+    if (admission_has_started(admission, source, unit))
+        return ADMIT_BARRED;
+    struct horizon horizon = horizon_at(source->situation.input->now_ms);
+    struct judgement judgement = judge_unit(&source->situation, unit, &horizon);
+    return admission_try(admission, source, unit, &judgement, 0);
+}
+
+static bool has_open_runner(const struct admission *admission, const struct source *source)
+{
+    for (size_t i = 0; i < RUNNER_COUNT; i++) {
+        if (source->backlog->loads[i].due_tasks > 0 && !admission->closed[i])
+            return true;
+    }
+    return false;
+}
+
+/* `held` (may be NULL) names a datasource that gets no turn. */
+static void start_in_turn(struct admission *admission, const char *held)
+{
+    struct turns turns = turns_begin(admission->plan, false);
+    for (const struct turn *turn; (turn = turns_peek(&turns)) != NULL;) {
+        const struct source *source = turn->source;
+        enum admit_result result =
+            text_equal(source->summary.name, held) ? ADMIT_CAPPED : try_due(admission, source, turn->position);
+        size_t started = admission->decision->starts.count;
+        if (result == ADMIT_STARTED)
+            turns_take(&turns, task_share(admission->decision->starts.items[started - 1]));
+        else if (result != ADMIT_CAPPED && turn->position < started + MAX_PASSED && has_open_runner(admission, source))
+            turns_take(&turns, 0);
+        else
+            turns_drop(&turns);
+    }
+    turns_free(&turns);
+}
+
+/* Whether the outage covers the datasource; `only` is as from outage_only_datasource(). */
+static bool is_in_outage(const struct source *source, const char *only)
+{
+    return only == NULL || text_equal(source->summary.name, only);
+}
+
+/* Takes a datasource and an interval at random, so that no bad one can keep the outage going by itself. */
+static void probe(struct admission *admission, const char *only)
+{
+    const struct plan *plan = &admission->plan->summary;
+    const struct source *chosen = NULL;
+    uint64_t candidates = 0;
+    bool task_is_open = false;
+    for (size_t i = 0; i < plan->datasource_count; i++) {
+        const struct source *source = &admission->plan->sources[i];
+        if (!is_in_outage(source, only))
+            continue;
+        for (size_t k = 0; k < source->situation.tasks.count; k++)
+            task_is_open = task_is_open || source->situation.tasks.items[k].task != NULL;
+        if (source_wants_slots(admission->plan, source) && random_below(admission->random, ++candidates) == 0)
+            chosen = source;
+    }
+    const struct outage *outage = &plan->input.history->outage;
+    if (chosen == NULL || task_is_open || admission->decision->starts.count > 0)
+        return;
+    if (admission->pacing->has_started && plan->input.now_ms < outage->next_probe_ms) {
+        admission_wake_at(admission, outage->next_probe_ms);
+        admission->decision->work_waits = admission->decision->work_waits || outage_is_young(outage);
+    } else if (try_due(admission, chosen, random_below(admission->random, chosen->backlog->due_count)) ==
+               ADMIT_BARRED) {
+        try_due(admission, chosen, 0);
+    }
+}
+
+void schedule_decide(const struct plan *plan, struct pacing *pacing, struct random *random, struct decision *decision)
+{
+    const struct history *history = plan->input.history;
+    *decision = (struct decision){.again_ms = plan->valid_until_ms};
+    struct admission admission = admission_begin(plan, pacing, random, decision);
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        consider_cancelling(&admission, history->tasks.items[i]);
+        run_request_hand_over(&admission, history->tasks.items[i]);
+    }
+    for (size_t i = 0; i < history->requests.count; i++) {
+        if (history->requests.items[i].kind == REQUEST_RUN)
+            run_request_advance(&admission, &history->requests.items[i]);
+    }
+    if (history->outage.since_ms == 0) {
+        start_in_turn(&admission, NULL);
+    } else {
+        const char *only = outage_only_datasource(history);
+        probe(&admission, only);
+        if (only != NULL)
+            start_in_turn(&admission, only);
+    }
+    admission_end(&admission);
+}
+
+void decision_free(struct decision *decision)
+{
+    for (size_t i = 0; i < decision->starts.count; i++)
+        task_record_release(decision->starts.items[i]);
+    free((void *)decision->starts.items);
+    free(decision->cancellations.items);
+    free(decision->answers.items);
+    arena_free(&decision->arena);
+}

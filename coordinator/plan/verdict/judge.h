@@ -1,0 +1,68 @@
+/* judge.h: the verdict on one task interval. Builds no text, so it is cheap enough to run on every interval;
+ * reason.h puts its findings into words. */
+#pragma once
+
+#include "coordinator/plan/verdict/work.h"
+
+/* Each belongs to one verdict; see `reason_table`. */
+enum reason {
+    REASON_TASK_RUNNING,
+    REASON_RESULT_PENDING,
+    REASON_FOREIGN_TASK,
+    REASON_BAD_ROW,
+    REASON_BAD_CONFIG,
+    REASON_NO_CONFIG,
+    REASON_ETERNITY,
+    REASON_INCOMPLETE_VERSION,
+    REASON_OVERLAPPING_CHUNKS,
+    REASON_ETERNITY_TOMBSTONE,
+    REASON_STATE_MATCHES,
+    REASON_NO_DATA,
+    REASON_INPUT_TOO_LARGE,
+    REASON_SKIP_INTERVAL,
+    REASON_TOO_MANY_BUCKETS,
+    REASON_RETENTION,
+    REASON_TOO_MANY_FAILURES,
+    REASON_NO_PROGRESS,
+    REASON_DECLINED,
+    REASON_SKIP_OFFSET,
+    REASON_MIN_AGE,
+    REASON_OPERATOR_PAUSE,
+    REASON_DRUID_COMPACTION,
+    REASON_TASK_FAILED,
+    REASON_TASK_STOPPED,
+    REASON_INGESTION_LOCK,
+    REASON_WINDOW_CLOSED,
+    REASON_NEVER_COMPACTED,
+    REASON_STATE_DIFFERS,
+    REASON_MAJOR_OWED,
+    REASON_OPERATOR_RUN,
+    REASON_COUNT,
+};
+
+struct reason_entry {
+    enum verdict verdict;
+    const char *code;
+    const char *setting; /* may be NULL */
+};
+
+extern const struct reason_entry reason_table[REASON_COUNT];
+
+struct judgement {
+    enum verdict verdict;
+    enum reason reason;
+    bool has_work;
+    struct work work;
+    int64_t not_before_ms;   /* when the hold ends by the clock; 0 if it doesn't */
+    int64_t major_at_ms;     /* when its `majorAfter` major is or was due; 0 if it gets none */
+    const struct mark *mark; /* what its tasks under the present config came to, or NULL */
+    bool minor_touched;
+    const char *finding;       /* an audit's, or NULL */
+    const struct claim *claim; /* the task on it, or the lock that holds it, or NULL */
+    const char *drop_rule;     /* with REASON_RETENTION */
+};
+
+struct judgement judge_unit(const struct situation *situation, const struct unit *unit, struct horizon *horizon);
+/* The same for an operator's `run`, which overrides quarantine, pauses and every hold of time. REQUEST_MAJOR also
+ * rewrites a compacted interval. REQUEST_MINOR gives a minor wherever one can run, and else a major. */
+struct judgement judge_request(const struct situation *situation, const struct unit *unit, enum request_mode mode);

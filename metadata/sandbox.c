@@ -1,0 +1,72 @@
+#include "metadata/sandbox.h"
+
+#include <string.h>
+
+bool sandbox_begin(struct db *db, struct error *err)
+{
+    if (!db_execute(db, DB_NO_PARAMS, err,
+                    "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE",
+                    db_table(db, "segments")))
+        return false;
+    struct db_rows *result = db_query(db, DB_PARAMS(db_table(db, "rules"), db_table(db, "pendingsegments")), err,
+                                      "SELECT to_regclass($1) IS NULL AND to_regclass($2) IS NULL");
+    if (result == NULL)
+        return false;
+    bool is_sandbox = db_bool(result, 0, 0);
+    db_rows_free(result);
+    if (is_sandbox)
+        return true;
+    return error_set(err, ERROR_DENIED, "a Druid has run in %s, so only its Overlord may publish: set overlord.urls",
+                     db_describe(db));
+}
+
+static cJSON *columns_of(const cJSON *payload, const char *ancestor)
+{
+    const char *interval = json_get_string(payload, "interval", "/");
+    char *start = mem_strndup(interval, strcspn(interval, "/"));
+    struct instant_text now = instant_format(clock_now_ms());
+    cJSON *columns = cJSON_CreateObject();
+    json_set(columns, "id", json_copy(json_get(payload, "identifier")));
+    json_set(columns, "datasource", json_copy(json_get(payload, "dataSource")));
+    json_set(columns, "version", json_copy(json_get(payload, "version")));
+    json_set(columns, "indexing_state_fingerprint", json_copy(json_get(payload, "indexingStateFingerprint")));
+    json_set_string(columns, "start", start);
+    json_set_string(columns, "end", interval + strlen(start) + 1);
+    json_set_string(columns, "created_date", now.text);
+    json_set_string(columns, "used_status_last_updated", now.text);
+    json_set_string(columns, "upgraded_from_segment_id", ancestor);
+    json_set_bool(columns, "partitioned", true);
+    json_set_bool(columns, "used", true);
+    free(start);
+    return columns;
+}
+
+/* Going through the table's own row type fills whichever optional columns this release of the schema has. */
+bool sandbox_insert(struct db *db, const cJSON *payload, const char *ancestor, struct error *err)
+{
+    cJSON *columns = columns_of(payload, ancestor);
+    char *columns_text = json_print(columns);
+    char *payload_text = json_print(payload);
+    const char *table = db_table(db, "segments");
+    bool ok = db_execute(db, DB_PARAMS(columns_text, payload_text), err,
+                         "INSERT INTO %s SELECT * FROM jsonb_populate_record(NULL::%s, $1::jsonb ||"
+                         " jsonb_build_object('payload', '\\x' || encode(convert_to($2, 'UTF8'), 'hex')))",
+                         table, table);
+    free(payload_text);
+    free(columns_text);
+    cJSON_Delete(columns);
+    return ok;
+}
+
+bool sandbox_commit(struct db *db, struct error *err)
+{
+    return db_execute(db, DB_NO_PARAMS, err, "COMMIT");
+}
+
+void sandbox_roll_back(struct db *db)
+{
+    /* Left open, the transaction would swallow the ledger's writes; so a failure earns another try. */
+    struct error ignored;
+    for (int tries = 0; tries < 3 && db_is_alive(db) && !db_execute(db, DB_NO_PARAMS, &ignored, "ROLLBACK");)
+        tries++;
+}

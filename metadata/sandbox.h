@@ -1,0 +1,12 @@
+/* sandbox.h: the only place that writes segment rows, and only into a database in which no Druid has ever run. */
+#pragma once
+
+#include "metadata/segment_rows.h"
+
+/* Opens a transaction that keeps other writers out of the segments table. ERROR_DENIED if this is no sandbox.
+ * Whatever it returns, end with sandbox_commit() or sandbox_roll_back(). */
+bool sandbox_begin(struct db *db, struct error *err);
+/* Inserts a used row. `ancestor` is the id of the row whose file it takes over, or NULL. */
+bool sandbox_insert(struct db *db, const cJSON *payload, const char *ancestor, struct error *err);
+bool sandbox_commit(struct db *db, struct error *err);
+void sandbox_roll_back(struct db *db);

@@ -1,0 +1,251 @@
+#include "metadata/segment_rows.h"
+
+#include "segment/payload.h"
+
+#include <string.h>
+
+/* Instants order as text only in years of four digits. Eternity's end and the years after 9999 begin with a 1, so
+ * every end below "2" is let through; the numbers then decide. A range, unlike a function, can use Druid's index. */
+#define OVERLAPS "datasource = $1 AND (\"end\" > $2 OR \"end\" < '2' OR $2 IS NULL) AND (start < $3 OR $3 IS NULL)"
+/* That index has `used` before the instants, so it is always named. */
+#define FILTERED                                                                                                       \
+    OVERLAPS " AND used IN (true, NOT $4) AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR "  \
+             "$6 IS NULL)"
+
+/* Before Druid 31 the table has no upgraded_from_segment_id, and the name then finds the outer null. */
+#define SELECT_ROWS(condition)                                                                                         \
+    "SELECT found.* FROM (SELECT NULL::text AS upgraded_from_segment_id) AS absent, LATERAL ("                         \
+    "SELECT id, payload, used, created_date, upgraded_from_segment_id FROM %s WHERE " condition ") AS found"
+
+enum {
+    OVERLAP_PARAMS = 3,
+    FILTER_PARAMS = 6,
+};
+
+struct filter_params {
+    struct instant_text start, end;
+    const char *values[FILTER_PARAMS + 1];
+};
+
+static struct db_params bind_filter(const struct row_filter *filter, size_t count, struct filter_params *params)
+{
+    const size_t usual_length = strlen("2024-01-01T00:00:00.000Z");
+    params->start = instant_format(filter->interval.start_ms);
+    params->end = instant_format(filter->interval.end_ms);
+    bool ordered = strlen(params->start.text) == usual_length && strlen(params->end.text) == usual_length;
+    params->values[0] = filter->datasource;
+    params->values[1] = ordered ? params->start.text : NULL;
+    params->values[2] = ordered ? params->end.text : NULL;
+    params->values[3] = filter->with_unused ? "true" : "false";
+    params->values[4] = filter->above_version;
+    params->values[5] = filter->created_since;
+    return (struct db_params){params->values, count};
+}
+
+void row_list_free(struct row_list *rows)
+{
+    free(rows->items);
+    arena_free(&rows->arena);
+    *rows = (struct row_list){0};
+}
+
+cJSON *row_payload(const struct segment_row *row)
+{
+    return json_parse_or_null(row->payload);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    return strcmp((*(const cJSON *const *)left)->string, (*(const cJSON *const *)right)->string);
+}
+
+/* Druid holds a loadSpec as a map, so its keys may come back in any order. */
+static const char *file_of(const cJSON *load_spec, struct arena *arena)
+{
+    struct {
+        const cJSON **items;
+        size_t count, capacity;
+    } members = {0};
+    for (const cJSON *member = cJSON_IsObject(load_spec) ? load_spec->child : NULL; member != NULL;
+         member = member->next)
+        *LIST_PUSH(&members) = member;
+    mem_sort(members.items, members.count, sizeof *members.items, compare_keys);
+    struct buffer text = {0};
+    for (size_t i = 0; i < members.count; i++) {
+        char *value = json_print(members.items[i]);
+        buffer_printf(&text, "%s=%s ", members.items[i]->string, value);
+        free(value);
+    }
+    const char *file = arena_strdup(arena, buffer_text(&text));
+    buffer_free(&text);
+    free(members.items);
+    return file;
+}
+
+static struct segment_row *add_row(struct row_list *rows, const cJSON *payload, struct error *err)
+{
+    struct segment segment;
+    if (!payload_to_segment(payload, &rows->arena, &segment, err))
+        return NULL;
+    struct buffer id = {0};
+    segment_add_id(&id, json_get_string(payload, "dataSource", ""), segment.interval, segment.version,
+                   segment.partition);
+    char *text = json_print(payload);
+    struct segment_row *row = LIST_PUSH(rows);
+    *row = (struct segment_row){
+        .segment = segment,
+        .id = arena_strdup(&rows->arena, id.data),
+        .payload = arena_strdup(&rows->arena, text),
+        .file = file_of(json_get(payload, "loadSpec"), &rows->arena),
+        .used = true,
+        .has_state = json_get(payload, "lastCompactionState") != NULL,
+    };
+    free(text);
+    buffer_free(&id);
+    return row;
+}
+
+static void sort_rows(struct row_list *rows)
+{
+    mem_sort(rows->items, rows->count, sizeof *rows->items, segment_compare);
+}
+
+bool row_list_add_payloads(struct row_list *rows, const cJSON *payloads, struct error *err)
+{
+    if (!cJSON_IsArray(payloads))
+        return error_set(err, ERROR_CORRUPT, "expected a list of segments");
+    for (const cJSON *payload = payloads->child; payload != NULL; payload = payload->next) {
+        if (add_row(rows, payload, err) == NULL)
+            return error_wrap(err, "segment %s", json_get_string(payload, "identifier", "without an id"));
+    }
+    sort_rows(rows);
+    return true;
+}
+
+static cJSON *parse_payload(const struct db_rows *result, size_t index, struct error *err)
+{
+    struct buffer bytes = {0};
+    db_bytes(result, index, 1, &bytes);
+    cJSON *payload = json_parse(buffer_text(&bytes), bytes.size, err);
+    buffer_free(&bytes);
+    return payload;
+}
+
+static bool add_stored_row(struct row_list *rows, const struct db_rows *result, size_t index, struct error *err)
+{
+    const char *id = db_text(result, index, 0);
+    bool used = db_bool(result, index, 2);
+    cJSON *payload = parse_payload(result, index, err);
+    struct segment_row *row = payload != NULL ? add_row(rows, payload, err) : NULL;
+    cJSON_Delete(payload);
+    if (row == NULL) {
+        err->kind = ERROR_CORRUPT;
+        return !used || error_wrap(err, "segment %s", id);
+    }
+    const char *created = db_text(result, index, 3);
+    if (created == NULL || !instant_parse(created, strlen(created), &row->segment.created_ms, err))
+        row->segment.created_ms = 0;
+    row->id = arena_strdup(&rows->arena, id);
+    row->used = used;
+    row->ancestor = arena_strdup(&rows->arena, db_text(result, index, 4));
+    return true;
+}
+
+/* Frees `result`, which is NULL if the query failed. */
+static bool add_stored_rows(struct row_list *rows, struct db_rows *result, struct interval within, struct error *err)
+{
+    bool ok = result != NULL;
+    for (size_t i = 0; ok && i < db_row_count(result); i++) {
+        size_t count = rows->count;
+        ok = add_stored_row(rows, result, i, err);
+        if (rows->count > count && !interval_overlaps(rows->items[count].segment.interval, within))
+            rows->count = count;
+    }
+    db_rows_free(result);
+    sort_rows(rows);
+    return ok;
+}
+
+bool rows_read(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err)
+{
+    struct filter_params params;
+    struct db_rows *result =
+        db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err, SELECT_ROWS(FILTERED), db_table(db, "segments"));
+    return add_stored_rows(rows, result, filter->interval, err);
+}
+
+bool rows_read_recorded(struct db *db, const char *task_id, struct row_list *rows, struct error *err)
+{
+    struct db_rows *result =
+        db_query(db, DB_PARAMS(task_id), err, SELECT_ROWS("id IN (SELECT segment_id FROM %s WHERE task_id = $1)"),
+                 db_table(db, "segments"), db_table(db, "upgradesegments"));
+    return add_stored_rows(rows, result, INTERVAL_ETERNITY, err);
+}
+
+/* An append under an EXCLUSIVE lock leaves its pending row behind, hence the look at the segments. */
+bool rows_read_pending(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err)
+{
+    struct filter_params params;
+    struct db_rows *result =
+        db_query(db, bind_filter(filter, OVERLAP_PARAMS, &params), err,
+                 "SELECT id, payload FROM %s AS pending WHERE " OVERLAPS " AND upgraded_from_segment_id IS NULL"
+                 " AND NOT EXISTS (SELECT FROM %s AS done WHERE done.id = pending.id)",
+                 db_table(db, "pendingsegments"), db_table(db, "segments"));
+    bool ok = result != NULL;
+    for (size_t i = 0; ok && i < db_row_count(result); i++) {
+        cJSON *payload = parse_payload(result, i, err);
+        if (cJSON_IsObject(payload)) {
+            json_set_string(json_set(payload, "loadSpec", cJSON_CreateObject()), "type", "local");
+            json_set_int64(payload, "size", 0);
+        }
+        ok = (payload != NULL && add_row(rows, payload, err) != NULL) ||
+             error_wrap(err, "pending segment %s", db_text(result, i, 0));
+        cJSON_Delete(payload);
+    }
+    db_rows_free(result);
+    sort_rows(rows);
+    return ok;
+}
+
+bool rows_newest_version(struct db *db, const struct row_filter *filter, struct arena *arena, const char **version,
+                         struct error *err)
+{
+    struct filter_params params;
+    struct db_rows *result = db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err,
+                                      "SELECT DISTINCT version FROM %s WHERE " FILTERED, db_table(db, "segments"));
+    if (result == NULL)
+        return false;
+    const char *newest = "";
+    for (size_t i = 0; i < db_row_count(result); i++) {
+        if (segment_version_compare(db_text(result, i, 0), newest) > 0)
+            newest = db_text(result, i, 0);
+    }
+    *version = arena_strdup(arena, newest);
+    db_rows_free(result);
+    return true;
+}
+
+static bool has_any(struct db_rows *result, bool *found)
+{
+    if (result == NULL)
+        return false;
+    *found = db_row_count(result) > 0;
+    db_rows_free(result);
+    return true;
+}
+
+bool rows_mention(struct db *db, const struct row_filter *filter, const char *text, bool *found, struct error *err)
+{
+    struct filter_params params;
+    params.values[FILTER_PARAMS] = text;
+    return has_any(db_query(db, bind_filter(filter, FILTER_PARAMS + 1, &params), err,
+                            "SELECT 1 FROM %s WHERE " FILTERED
+                            " AND position(convert_to($7, 'UTF8') IN payload) > 0 LIMIT 1",
+                            db_table(db, "segments")),
+                   found);
+}
+
+bool rows_have_id(struct db *db, const char *id, bool *found, struct error *err)
+{
+    return has_any(db_query(db, DB_PARAMS(id), err, "SELECT 1 FROM %s WHERE id = $1", db_table(db, "segments")), found);
+}

@@ -1,0 +1,54 @@
+/* segment_rows.h: whole rows of Druid's segment tables, for the one interval that a task works on. Only reads. */
+#pragma once
+
+#include "common/arena.h"
+#include "common/json.h"
+#include "metadata/db.h"
+#include "segment/segment.h"
+
+struct segment_row {
+    struct segment segment; /* first, so that rows sort by segment_compare() */
+    const char *id;
+    const char *payload;
+    const char *file;     /* the loadSpec as comparable text: rows that share a file hold the same data */
+    const char *ancestor; /* upgraded_from_segment_id, or NULL */
+    bool used;
+    bool has_state;
+};
+
+/* Starts zeroed. Functions add to it, and keep it in the order of segment_compare(). Strings live in `arena`. */
+struct row_list {
+    struct segment_row *items;
+    size_t count, capacity;
+    struct arena arena;
+};
+
+void row_list_free(struct row_list *rows);
+/* Adds each payload of an array, such as the Overlord gives, as a used row. */
+bool row_list_add_payloads(struct row_list *rows, const cJSON *payloads, struct error *err);
+/* The payload as a tree, which the caller owns. */
+cJSON *row_payload(const struct segment_row *row);
+
+/* Rows of a datasource that overlap an interval. */
+struct row_filter {
+    const char *datasource;
+    struct interval interval;
+    bool with_unused;
+    const char *above_version; /* may be NULL, as may the next */
+    const char *created_since; /* an instant as Druid writes it */
+};
+
+/* ERROR_CORRUPT names a used row that can't be read; unused ones are then left out. */
+bool rows_read(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err);
+/* The rows that Druid has recorded for carrying into the version of this task's locks. */
+bool rows_read_recorded(struct db *db, const char *task_id, struct row_list *rows, struct error *err);
+/* Appends under way: ids that were allocated and not yet committed, as rows whose loadSpec is made up. */
+bool rows_read_pending(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err);
+
+/* The highest version among the rows, in `arena`; "" if there is none. */
+bool rows_newest_version(struct db *db, const struct row_filter *filter, struct arena *arena, const char **version,
+                         struct error *err);
+/* Whether any row's payload holds `text`. */
+bool rows_mention(struct db *db, const struct row_filter *filter, const char *text, bool *found, struct error *err);
+/* Whether there is a row with this id, used or not. */
+bool rows_have_id(struct db *db, const char *id, bool *found, struct error *err);

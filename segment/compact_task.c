@@ -1,0 +1,62 @@
+#include "segment/compact_task.h"
+
+#include <strings.h>
+
+enum {
+    MSQ_MIN_TASKS = 2, /* the controller and one worker */
+    MAX_SLOTS = 1000000,
+};
+
+/* Druid takes a number also as a string. */
+static int32_t read_count(const cJSON *object, const char *key, int32_t fallback)
+{
+    const cJSON *member = json_get(object, key);
+    int64_t count = fallback;
+    if (member == NULL ||
+        !(cJSON_IsString(member) ? text_to_int64(member->valuestring, &count) : json_to_int64(member, &count)))
+        count = fallback;
+    return (int32_t)MIN_OF(MAX_OF(count, 1), MAX_SLOTS);
+}
+
+int32_t task_sub_tasks(const struct task_options *options, int32_t sub_tasks)
+{
+    return read_count(options->tuning, "maxNumConcurrentSubTasks", sub_tasks);
+}
+
+int32_t task_slots(const struct task_options *options, enum partitioning partitioning, int32_t sub_tasks)
+{
+    if (options->engine == ENGINE_MSQ) {
+        int32_t tasks = read_count(options->context, "maxNumTasks", sub_tasks + 1);
+        return MAX_OF(tasks, MSQ_MIN_TASKS);
+    }
+    int32_t workers = task_sub_tasks(options, sub_tasks);
+    return workers > 1 || partitioning == PARTITIONING_RANGE ? workers + 1 : 1;
+}
+
+struct task_shape task_shape_of_payload(const cJSON *payload)
+{
+    static const char *const range_types[] = {"range", "single_dim", "dimension"};
+    const char *runner = json_get_string(json_get(payload, "compactionRunner"), "type", "native");
+    struct task_options options = {
+        .engine = strcasecmp(runner, "msq") == 0 ? ENGINE_MSQ : ENGINE_NATIVE,
+        .tuning = json_get(payload, "tuningConfig"),
+        .context = json_get(payload, "context"),
+    };
+    const cJSON *partitions = json_get(options.tuning, "partitionsSpec");
+    const char *type = partitions == NULL ? "dynamic" : json_get_string(partitions, "type", "hashed");
+    struct task_shape shape = {.engine = options.engine, .partitioning = PARTITIONING_DYNAMIC};
+    if (text_find(type, range_types, COUNT_OF(range_types)) >= 0)
+        shape.partitioning = PARTITIONING_RANGE;
+    else if (text_equal(type, "hashed"))
+        shape.partitioning = PARTITIONING_HASHED;
+    shape.fixed_shards = json_get(partitions, "numShards") != NULL;
+    shape.slots = task_slots(&options, shape.partitioning, 1);
+    return shape;
+}
+
+bool task_uses_concurrent_locks(const struct task_options *options, enum task_mode mode)
+{
+    return mode == TASK_MINOR || json_get_bool(options->context, "useConcurrentLocks", false) ||
+           strcasecmp(json_get_string(options->context, "useConcurrentLocks", ""), "true") == 0 ||
+           strcasecmp(json_get_string(options->context, "taskLockType", ""), "REPLACE") == 0;
+}

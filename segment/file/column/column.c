@@ -1,0 +1,64 @@
+#include "segment/file/column/column.h"
+
+#include "common/text.h"
+
+/* The first name of a type is the one to write. The others are what some aggregators call it during ingestion. */
+static const struct {
+    const char *name;
+    enum complex_type type;
+} complex_names[] = {
+    {"hyperUnique", COMPLEX_HYPER_UNIQUE},
+    {"thetaSketch", COMPLEX_THETA_SKETCH},
+    {"HLLSketch", COMPLEX_HLL_SKETCH},
+    {"quantilesDoublesSketch", COMPLEX_QUANTILES_SKETCH},
+    {"serializablePairLongString", COMPLEX_PAIR_STRING},
+    {"serializablePairLongLong", COMPLEX_PAIR_LONG},
+    {"serializablePairLongFloat", COMPLEX_PAIR_FLOAT},
+    {"serializablePairLongDouble", COMPLEX_PAIR_DOUBLE},
+    {"preComputedHyperUnique", COMPLEX_HYPER_UNIQUE},
+    {"thetaSketchBuild", COMPLEX_THETA_SKETCH},
+    {"thetaSketchMerge", COMPLEX_THETA_SKETCH},
+    {"HLLSketchBuild", COMPLEX_HLL_SKETCH},
+    {"HLLSketchMerge", COMPLEX_HLL_SKETCH},
+    {"quantilesDoublesSketchMerge", COMPLEX_QUANTILES_SKETCH},
+};
+
+const char *column_type_name(const struct column_schema *schema)
+{
+    static const char *const names[] = {
+        [COLUMN_STRING] = "STRING", [COLUMN_LONG] = "LONG",       [COLUMN_FLOAT] = "FLOAT",
+        [COLUMN_DOUBLE] = "DOUBLE", [COLUMN_COMPLEX] = "COMPLEX",
+    };
+    for (size_t i = 0; i < COUNT_OF(complex_names); i++) {
+        if (complex_names[i].type == schema->complex_type)
+            return complex_names[i].name;
+    }
+    return names[schema->type];
+}
+
+enum complex_type complex_type_parse(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(complex_names); i++) {
+        if (text_equal(name, complex_names[i].name))
+            return complex_names[i].type;
+    }
+    return COMPLEX_NONE;
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+    free(dictionary->values);
+    free(dictionary->storage);
+    *dictionary = (struct dictionary){0};
+}
+
+void column_values_free(struct column_values *values)
+{
+    free(values->ids);
+    free(values->offsets);
+    free(values->numbers);
+    free(values->nulls);
+    free(values->cells);
+    free(values->storage);
+    *values = (struct column_values){0};
+}

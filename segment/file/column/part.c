@@ -1,0 +1,133 @@
+#include "segment/file/column/part.h"
+
+#include "common/text.h"
+#include "segment/file/encoding/bitmap.h"
+
+#include <assert.h>
+
+#define BYTE_ORDER_NAME "LITTLE_ENDIAN"
+
+bool part_open_entry(struct part_input *part, struct slice base, const char *suffix, struct cursor *entry,
+                     struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct slice bytes;
+    if (!smoosh_need(part->context.smoosh, base, suffix, &bytes, err))
+        return false;
+    assert(column->entry_count < COLUMN_MAX_ENTRIES);
+    column->entries[column->entry_count++] = bytes;
+    column->info->stored_bytes += (int64_t)bytes.size;
+    *entry = cursor_over(bytes);
+    return true;
+}
+
+bool part_parse_settings(const cJSON *json, struct stored_column *column, struct error *err)
+{
+    const char *order = json_get_string(json, "byteOrder", "not given");
+    if (!text_equal(order, BYTE_ORDER_NAME))
+        return error_set(err, ERROR_UNSUPPORTED, "its byte order is %s", order);
+    return bitmap_type_from_json(json_get(json, "bitmapSerdeFactory"), &column->bitmap_type, err);
+}
+
+bool part_parse_index(struct part_input *part, struct cursor *in, size_t cardinality, struct error *err)
+{
+    struct indexed *index = &part->column->index;
+    if (!indexed_parse(in, &part->context, index, err))
+        return false;
+    return index->count == cardinality ||
+           cursor_fail(in, err, "there are %zu bitmaps for %zu values", index->count, cardinality);
+}
+
+bool part_read_nulls(const struct stored_column *column, size_t first_row, struct column_values *values,
+                     struct error *err)
+{
+    if (column->null_rows.size == 0)
+        return true;
+    struct row_window window = {
+        .first = (uint32_t)first_row,
+        .end = (uint32_t)(first_row + values->row_count),
+        .row_count = (uint32_t)column->row_count,
+        .rows = mem_resize(NULL, values->row_count, sizeof *window.rows),
+    };
+    bool ok = bitmap_read(column->bitmap_type, column->null_rows, &window, err) || error_wrap(err, "null rows");
+    if (ok && window.count > 0) {
+        values->nulls = mem_alloc(values->row_count, sizeof *values->nulls);
+        for (size_t i = 0; i < window.count; i++)
+            values->nulls[window.rows[i] - first_row] = 1;
+    }
+    free(window.rows);
+    return ok;
+}
+
+struct buffer *part_add_entry(const struct part_output *part, const char *suffix)
+{
+    assert(part->column->entry_count < COLUMN_MAX_ENTRIES);
+    struct encoded_entry *entry = &part->column->entries[part->column->entry_count++];
+    entry->name = mem_printf("%s%s", part->schema->name, suffix);
+    return &entry->bytes;
+}
+
+cJSON *part_new_json(const char *type, const struct index_spec *spec)
+{
+    cJSON *json = cJSON_CreateObject();
+    if (type != NULL)
+        json_set_string(json, "type", type);
+    json_set_string(json, "byteOrder", BYTE_ORDER_NAME);
+    json_set(json, "bitmapSerdeFactory", bitmap_type_to_json(spec->bitmap));
+    return json;
+}
+
+struct buffer *part_begin(const struct part_output *part, const char *value_type, cJSON *json)
+{
+    cJSON *descriptor = cJSON_CreateObject();
+    json_set_string(descriptor, "valueType", value_type);
+    json_set_bool(descriptor, "hasMultipleValues", part->values->offsets != NULL);
+    cJSON_AddItemToArray(json_set(descriptor, "parts", cJSON_CreateArray()), json);
+    struct buffer *out = part_add_entry(part, "");
+    part_put_json(out, descriptor);
+    return out;
+}
+
+void part_put_json(struct buffer *out, cJSON *json)
+{
+    char *text = json_print(json);
+    put_be(out, strlen(text), 4);
+    buffer_add_text(out, text);
+    free(text);
+    cJSON_Delete(json);
+}
+
+static bool is_null(const struct part_output *part, size_t row)
+{
+    const struct column_values *values = part->values;
+    if (part->schema->type == COLUMN_COMPLEX)
+        return values->cells[row].data == NULL;
+    return values->nulls != NULL && values->nulls[row];
+}
+
+bool part_has_nulls(const struct part_output *part)
+{
+    if (part->schema->type != COLUMN_COMPLEX && part->values->nulls == NULL)
+        return false;
+    for (size_t row = 0; row < part->values->row_count; row++) {
+        if (is_null(part, row))
+            return true;
+    }
+    return false;
+}
+
+void part_put_nulls(const struct part_output *part, struct buffer *out)
+{
+    if (!part_has_nulls(part))
+        return;
+    uint32_t *rows = mem_resize(NULL, part->values->row_count, sizeof *rows);
+    size_t count = 0;
+    for (uint32_t row = 0; row < part->values->row_count; row++) {
+        if (is_null(part, row))
+            rows[count++] = row;
+    }
+    size_t size_at = put_size_begin(out);
+    bitmap_write(part->spec->bitmap, rows, count, out);
+    put_size_end(out, size_at);
+    free(rows);
+}

@@ -1,0 +1,206 @@
+/* A complex column. By default it is a list with an item for each row. With `complexMetricCompression` the values lie
+ * back to back in a compressed stream, and a second stream holds where each ends. */
+#include "common/text.h"
+#include "segment/file/column/pair.h"
+#include "segment/file/column/part.h"
+#include "segment/file/limit.h"
+
+#define HEADER_SUFFIX ".__complexColumn"
+#define OFFSETS_SUFFIX ".__complexColumn_offsets"
+#define BYTES_SUFFIX ".__complexColumn_compressed"
+#define NULLS_SUFFIX ".__nullIndex"
+
+enum {
+    COMPRESSED_FOLLOWS = 0x7F, /* in place of a list's version */
+    COMPRESSED_VERSION = 0,
+    HEADER_VERSION = 1,
+    STREAM_VERSION = 1,
+    OFFSET_BYTES = 8,
+};
+
+static bool parse_stream(struct part_input *part, struct slice base, const char *suffix, struct blocks *stream,
+                         struct error *err)
+{
+    struct cursor in;
+    uint8_t codec_id;
+    enum codec codec;
+    size_t block_bytes;
+    size_t block_count;
+    struct slice ends;
+    struct slice data;
+    if (!part_open_entry(part, base, suffix, &in, err) || !cursor_version(&in, STREAM_VERSION, "a stream", err) ||
+        !cursor_u8(&in, &codec_id, err) || !codec_from_id(&in, codec_id, &codec, err) ||
+        !cursor_count_be(&in, &block_bytes, err) || !cursor_count_be(&in, &block_count, err) ||
+        !cursor_take(&in, 4 * block_count, &ends, err) || !cursor_take(&in, cursor_left(&in), &data, err))
+        return false;
+    *stream = blocks_of_stream(codec, ends, data);
+    return block_bytes == BLOCK_MAX_BYTES || error_set(err, ERROR_CORRUPT, "a stream has blocks of %zu", block_bytes);
+}
+
+static bool parse_compressed_entries(struct part_input *part, const cJSON *json, struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct slice base = slice_of_text(json_get_string(json, "fileNameBase", ""));
+    struct cursor in;
+    column->cells.layout = CELLS_COMPRESSED;
+    if (!part_parse_settings(json, column, err) || !part_open_entry(part, base, HEADER_SUFFIX, &in, err) ||
+        !cursor_version(&in, HEADER_VERSION, "a compressed column", err) ||
+        !cursor_count_be(&in, &column->row_count, err) ||
+        !parse_stream(part, base, OFFSETS_SUFFIX, &column->cells.offsets, err) ||
+        !parse_stream(part, base, BYTES_SUFFIX, &column->cells.bytes, err))
+        return false;
+    return !json_get_bool(json, "hasNulls", false) ||
+           (part_open_entry(part, base, NULLS_SUFFIX, &in, err) && cursor_sized(&in, &column->null_rows, err));
+}
+
+static bool parse_compressed(struct part_input *part, struct error *err)
+{
+    if (!cursor_version(&part->in, COMPRESSED_FOLLOWS, "a compressed column", err) ||
+        !cursor_version(&part->in, COMPRESSED_VERSION, "a compressed column", err))
+        return false;
+    cJSON *json = cursor_json(&part->in, err);
+    bool ok = json != NULL && parse_compressed_entries(part, json, err);
+    cJSON_Delete(json);
+    return ok;
+}
+
+bool complex_part_parse(struct part_input *part, struct error *err)
+{
+    struct stored_column *column = part->column;
+    const char *name = json_get_string(part->json, "typeName", "");
+    enum complex_type type = complex_type_parse(name);
+    if (text_equal(name, "json"))
+        return error_set(err, ERROR_UNSUPPORTED, "it holds nested json");
+    if (type == COMPLEX_NONE)
+        return error_set(err, ERROR_UNSUPPORTED, "it is of the complex type \"%s\"", name);
+    column->info->schema.type = COLUMN_COMPLEX;
+    column->info->schema.complex_type = type;
+
+    uint8_t first;
+    if (!cursor_peek(&part->in, &first, err))
+        return false;
+    if (complex_type_is_pair(type) && (type != COMPLEX_PAIR_STRING || first > 2))
+        return pair_part_parse_cells(part, err);
+    if (first == COMPRESSED_FOLLOWS)
+        return parse_compressed(part, err);
+    if (!indexed_parse(&part->in, &part->context, &column->cells.list, err))
+        return false;
+    column->row_count = column->cells.list.count;
+    return true;
+}
+
+/* Fills `offsets`, one more than the rows, and checks that they ascend. Only pairs store the leading 0. */
+static bool read_offsets(const struct cell_array *cells, size_t first_row, size_t row_count, uint64_t *offsets,
+                         struct error *err)
+{
+    size_t unstored = cells->layout != CELLS_PAIRS;
+    size_t implied = first_row == 0 ? unstored : 0;
+    offsets[0] = 0;
+    if (!blocks_read_bytes(&cells->offsets, (first_row + implied - unstored) * OFFSET_BYTES,
+                           (row_count + 1 - implied) * OFFSET_BYTES, offsets + implied, err))
+        return false;
+    for (size_t i = 0; i <= row_count; i++) {
+        offsets[i] = le64toh(offsets[i]);
+        if (offsets[i] > cells->bytes.value_count || (i > 0 && offsets[i] < offsets[i - 1]))
+            return error_set(err, ERROR_CORRUPT, "that of row %zu is out of order or range", first_row + i);
+    }
+    return true;
+}
+
+static bool read_streams(const struct stored_column *column, size_t first_row, uint64_t *offsets, size_t *max_bytes,
+                         struct column_values *values, struct error *err)
+{
+    if (!read_offsets(&column->cells, first_row, values->row_count, offsets, err))
+        return error_wrap(err, "offsets");
+    size_t size = offsets[values->row_count] - offsets[0];
+    if (!limit_take(max_bytes, size, 1, err))
+        return false;
+    uint8_t *storage = values->storage = mem_resize(NULL, size, 1);
+    if (!blocks_read_bytes(&column->cells.bytes, offsets[0], size, storage, err) ||
+        !part_read_nulls(column, first_row, values, err))
+        return false;
+    for (size_t row = 0; row < values->row_count; row++) {
+        bool is_null = values->nulls != NULL && values->nulls[row];
+        struct slice cell = {storage + (offsets[row] - offsets[0]), offsets[row + 1] - offsets[row]};
+        values->cells[row] = is_null ? (struct slice){0} : cell;
+    }
+    free(values->nulls);
+    values->nulls = NULL;
+    return true;
+}
+
+bool complex_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                       struct column_values *values, struct error *err)
+{
+    size_t working_bytes = column->cells.layout == CELLS_LIST ? 0 : OFFSET_BYTES + sizeof(uint32_t) + 1;
+    if (!limit_take(&max_bytes, values->row_count, sizeof *values->cells + working_bytes, err))
+        return false;
+    values->cells = mem_resize(NULL, values->row_count, sizeof *values->cells);
+    bool ok;
+    if (column->cells.layout == CELLS_LIST) {
+        ok = indexed_get_range(&column->cells.list, first_row, values->row_count, values->cells, err);
+    } else {
+        uint64_t *offsets = mem_resize(NULL, values->row_count + 1, sizeof *offsets);
+        ok = read_streams(column, first_row, offsets, &max_bytes, values, err);
+        free(offsets);
+    }
+    return ok && (!complex_type_is_pair(column->info->schema.complex_type) ||
+                  pair_part_convert(column, max_bytes, values, err));
+}
+
+/* Frees `plain`. */
+static void write_stream(struct buffer *plain, enum codec codec, struct buffer *out)
+{
+    struct buffer ends = {0};
+    struct buffer data = {0};
+    blocks_write_stream(slice_of_buffer(plain), codec, &ends, &data);
+    buffer_free(plain);
+    put_u8(out, STREAM_VERSION);
+    put_u8(out, codec);
+    put_be(out, BLOCK_MAX_BYTES, 4);
+    put_be(out, ends.size / 4, 4);
+    put_slice(out, slice_of_buffer(&ends));
+    put_slice(out, slice_of_buffer(&data));
+    buffer_free(&ends);
+    buffer_free(&data);
+}
+
+static void write_compressed(const struct part_output *part, struct buffer *out)
+{
+    bool has_nulls = part_has_nulls(part);
+    cJSON *json = part_new_json(NULL, part->spec);
+    json_set_string(json, "fileNameBase", part->schema->name);
+    json_set_bool(json, "hasNulls", has_nulls);
+    put_u8(out, COMPRESSED_FOLLOWS);
+    put_u8(out, COMPRESSED_VERSION);
+    part_put_json(out, json);
+
+    struct buffer *header = part_add_entry(part, HEADER_SUFFIX);
+    put_u8(header, HEADER_VERSION);
+    put_be(header, part->values->row_count, 4);
+
+    struct buffer offsets = {0};
+    struct buffer bytes = {0};
+    for (size_t row = 0; row < part->values->row_count; row++) {
+        put_slice(&bytes, part->values->cells[row]);
+        put_le(&offsets, bytes.size, OFFSET_BYTES);
+    }
+    write_stream(&offsets, part->spec->complex_codec, part_add_entry(part, OFFSETS_SUFFIX));
+    write_stream(&bytes, part->spec->complex_codec, part_add_entry(part, BYTES_SUFFIX));
+    if (has_nulls)
+        part_put_nulls(part, part_add_entry(part, NULLS_SUFFIX));
+}
+
+void complex_part_write(const struct part_output *part)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "type", "complex");
+    json_set_string(json, "typeName", column_type_name(part->schema));
+    struct buffer *out = part_begin(part, "COMPLEX", json);
+    if (complex_type_is_pair(part->schema->complex_type))
+        pair_part_write_cells(part, out);
+    else if (part->spec->complex_codec != CODEC_UNCOMPRESSED)
+        write_compressed(part, out);
+    else
+        indexed_write(out, part->values->cells, part->values->row_count, false);
+}

@@ -1,0 +1,102 @@
+/* A classic string column: a version, flags, the dictionary, the ids and the bitmaps. One that holds nothing but null
+ * is a "null" part, which has no bytes. */
+#include "segment/file/column/part.h"
+#include "segment/file/encoding/value_index.h"
+
+enum {
+    VERSION_PLAIN = 0,
+    VERSION_PLAIN_LISTS = 1,
+    VERSION_COMPRESSED = 2, /* from here on, flags follow */
+    VERSION_PLAIN_WITH_FLAGS = 3,
+
+    FLAG_LISTS = 1,
+    FLAG_COMPRESSED_LISTS = 2,
+    FLAG_NO_BITMAPS = 4,
+    KNOWN_FLAGS = 7,
+};
+
+static enum id_layout layout_of(uint8_t version, size_t flags)
+{
+    if (version != VERSION_COMPRESSED)
+        return version == VERSION_PLAIN_LISTS || flags & FLAG_LISTS ? IDS_PLAIN_LISTS : IDS_PLAIN;
+    if (flags & FLAG_LISTS)
+        return IDS_COMPRESSED_LISTS_OLD;
+    return flags & FLAG_COMPRESSED_LISTS ? IDS_COMPRESSED_LISTS : IDS_COMPRESSED;
+}
+
+bool string_part_parse(struct part_input *part, struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct cursor *in = &part->in;
+    uint8_t version;
+    size_t flags = 0;
+    if (!part_parse_settings(part->json, column, err) || !cursor_u8(in, &version, err) ||
+        (version >= VERSION_COMPRESSED && !cursor_count_be(in, &flags, err)))
+        return false;
+    if (version > VERSION_PLAIN_WITH_FLAGS || flags > KNOWN_FLAGS)
+        return cursor_fail(in, err, "a string column has the unknown version %u or flags %zu", version, flags);
+
+    struct column_schema *schema = &column->info->schema;
+    schema->type = COLUMN_STRING;
+    schema->has_bitmaps = !(flags & FLAG_NO_BITMAPS);
+    if (!string_dictionary_parse(in, &part->context, &column->dictionary, err) ||
+        !id_array_parse(in, &part->context, layout_of(version, flags), &column->ids, err) ||
+        (schema->has_bitmaps && !part_parse_index(part, in, column->dictionary.count, err)))
+        return false;
+    column->row_count = column->ids.row_count;
+    return cursor_left(in) == 0 || error_set(err, ERROR_UNSUPPORTED, "it has a spatial index");
+}
+
+bool null_part_parse(struct part_input *part, struct error *err)
+{
+    struct stored_column *column = part->column;
+    int64_t row_count = json_get_int64(part->json, "numRows", -1);
+    if (row_count < 0 || row_count > INT32_MAX)
+        return error_set(err, ERROR_CORRUPT, "a null-only column has no valid numRows");
+    column->row_count = (size_t)row_count;
+    column->dictionary.count = 1;
+    column->info->schema.type = COLUMN_STRING;
+    column->info->schema.has_bitmaps = true;
+    column->info->is_null_only = true;
+    return true;
+}
+
+static void write_null_part(const struct part_output *part)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "type", "null");
+    json_set_int64(json, "numRows", (int64_t)part->values->row_count);
+    json_set(json, "bitmapSerdeFactory", bitmap_type_to_json(part->spec->bitmap));
+    part_begin(part, "STRING", json);
+    part->column->is_null_only = true;
+}
+
+static void write_version(const struct part_output *part, struct buffer *out)
+{
+    bool has_lists = part->values->offsets != NULL;
+    unsigned flags = part->schema->has_bitmaps ? 0 : FLAG_NO_BITMAPS;
+    if (part->spec->dimension_codec != CODEC_UNCOMPRESSED) {
+        put_u8(out, VERSION_COMPRESSED);
+        put_be(out, flags | (has_lists ? FLAG_COMPRESSED_LISTS : 0), 4);
+    } else if (flags != 0) {
+        put_u8(out, VERSION_PLAIN_WITH_FLAGS);
+        put_be(out, flags | (has_lists ? FLAG_LISTS : 0), 4);
+    } else {
+        put_u8(out, has_lists ? VERSION_PLAIN_LISTS : VERSION_PLAIN);
+    }
+}
+
+void string_part_write(const struct part_output *part)
+{
+    const struct dictionary *dictionary = part->dictionary;
+    if (dictionary->count == 1 && dictionary->values[0].data == NULL && part->values->offsets == NULL) {
+        write_null_part(part);
+        return;
+    }
+    struct buffer *out = part_begin(part, "STRING", part_new_json("stringDictionary", part->spec));
+    write_version(part, out);
+    string_dictionary_write(dictionary, part->spec->dictionary, out);
+    id_array_write(part->values, dictionary->count, part->spec->dimension_codec, out);
+    if (part->schema->has_bitmaps)
+        value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
+}

@@ -1,0 +1,155 @@
+#include "segment/file/container/archive.h"
+
+#include "common/fault.h"
+#include "common/file.h"
+#include "common/text.h"
+#include "segment/file/container/file_list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#include <zip.h>
+
+enum {
+    COPY_STEP_BYTES = 1024 * 1024,
+    DEFLATE_LEVEL = 1, /* most of a segment is compressed already, and its `size` counts the unzipped files */
+    FILE_MODE = 0100644,
+};
+
+/* A failure of the disk is not damage. */
+static bool fail_to_read(zip_error_t *cause, struct error *err)
+{
+    int code = zip_error_code_zip(cause);
+    enum error_kind kind = ERROR_CORRUPT;
+    if (code == ZIP_ER_NOENT)
+        kind = ERROR_NOT_FOUND;
+    else if (code == ZIP_ER_OPEN || code == ZIP_ER_READ)
+        kind = zip_error_code_system(cause) == EACCES ? ERROR_DENIED : ERROR_FAILED;
+    return error_set(err, kind, "%s", zip_error_strerror(cause));
+}
+
+static zip_t *open_zip(const char *path, int flags, zip_error_t *cause)
+{
+    zip_source_t *source = zip_source_file_create(path, 0, -1, cause);
+    zip_t *zip = source == NULL ? NULL : zip_open_from_source(source, flags, cause);
+    if (zip == NULL)
+        zip_source_free(source);
+    return zip;
+}
+
+static bool check_entries(zip_t *zip, zip_uint64_t count, int64_t max_bytes, struct error *err)
+{
+    if (count > ARCHIVE_MAX_FILES)
+        return error_set(err, ERROR_CORRUPT, "it holds %" PRIu64 " files, too many for a segment", count);
+    zip_uint64_t left_bytes = (zip_uint64_t)MAX_OF(max_bytes, 0);
+    for (zip_uint64_t i = 0; i < count; i++) {
+        zip_stat_t entry;
+        if (zip_stat_index(zip, i, 0, &entry) != 0)
+            return fail_to_read(zip_get_error(zip), err);
+        if (!file_name_is_plain(entry.name))
+            return error_set(err, ERROR_CORRUPT, "it names the path \"%s\", which is no file in its own folder",
+                             entry.name);
+        if (zip_name_locate(zip, entry.name, 0) != (zip_int64_t)i)
+            return error_set(err, ERROR_CORRUPT, "it holds \"%s\" twice", entry.name);
+        if (entry.size > left_bytes)
+            return error_set(err, ERROR_LIMIT, "it inflates past the limit of %s", text_bytes(max_bytes).text);
+        left_bytes -= entry.size;
+    }
+    return true;
+}
+
+/* Reads on to the end, for only there does libzip compare the checksum. */
+static bool copy_entry(zip_file_t *file, zip_uint64_t size, int fd, const char *path, struct error *err)
+{
+    char *bytes = mem_resize(NULL, COPY_STEP_BYTES, 1);
+    bool ok = true;
+    for (zip_int64_t got = 1; ok && got > 0; size -= (zip_uint64_t)got) {
+        got = zip_fread(file, bytes, COPY_STEP_BYTES);
+        if (got < 0)
+            ok = fail_to_read(zip_file_get_error(file), err);
+        else if ((zip_uint64_t)got > size || (got == 0 && size > 0))
+            ok = error_set(err, ERROR_CORRUPT, "it does not inflate to its stated size");
+        else if (got > 0)
+            ok = file_write_all(fd, bytes, (size_t)got, path, err);
+    }
+    free(bytes);
+    return ok;
+}
+
+static bool unpack_entry(zip_t *zip, zip_uint64_t index, const char *folder, struct error *err)
+{
+    zip_stat_t entry;
+    zip_file_t *file = zip_stat_index(zip, index, 0, &entry) == 0 ? zip_fopen_index(zip, index, 0) : NULL;
+    if (file == NULL)
+        return fail_to_read(zip_get_error(zip), err);
+    char *path = mem_printf("%s/%s", folder, entry.name);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool ok = fd >= 0 ? copy_entry(file, entry.size, fd, path, err) : error_errno(err, "can't create %s", path);
+    if (fd >= 0 && close(fd) != 0 && ok)
+        ok = error_errno(err, "can't write %s", path);
+    free(path);
+    zip_fclose(file);
+    return ok || error_wrap(err, "%s", entry.name);
+}
+
+bool archive_unpack(const char *zip_path, const char *folder, int64_t max_bytes, struct error *err)
+{
+    zip_error_t cause;
+    zip_error_init(&cause);
+    zip_t *zip = open_zip(zip_path, ZIP_RDONLY, &cause);
+    bool ok = zip != NULL || fail_to_read(&cause, err);
+    zip_error_fini(&cause);
+    if (ok) {
+        zip_uint64_t count = (zip_uint64_t)zip_get_num_entries(zip, 0);
+        ok = check_entries(zip, count, max_bytes, err);
+        for (zip_uint64_t i = 0; ok && i < count; i++)
+            ok = unpack_entry(zip, i, folder, err);
+        zip_discard(zip);
+    }
+    return ok || error_wrap(err, "can't unpack %s", zip_path);
+}
+
+static bool add_file(zip_t *zip, const char *path)
+{
+    zip_source_t *source = zip_source_file(zip, path, 0, -1);
+    zip_int64_t added = source == NULL ? -1 : zip_file_add(zip, strrchr(path, '/') + 1, source, 0);
+    if (added < 0) {
+        zip_source_free(source);
+        return false;
+    }
+    /* Zip times are local, so this is the same date in every zone. */
+    time_t fixed_time = mktime(&(struct tm){.tm_year = 100, .tm_mday = 1, .tm_isdst = -1});
+    zip_uint64_t index = (zip_uint64_t)added;
+    return zip_set_file_compression(zip, index, ZIP_CM_DEFLATE, DEFLATE_LEVEL) == 0 &&
+           zip_file_set_mtime(zip, index, fixed_time, 0) == 0 &&
+           zip_file_set_external_attributes(zip, index, 0, ZIP_OPSYS_UNIX, (zip_uint32_t)FILE_MODE << 16) == 0;
+}
+
+static bool pack_files(const struct file_list *files, const char *zip_path, struct error *err)
+{
+    zip_error_t cause;
+    zip_error_init(&cause);
+    zip_t *zip = open_zip(zip_path, ZIP_CREATE | ZIP_TRUNCATE, &cause);
+    bool ok = zip != NULL;
+    for (size_t i = 0; ok && i < files->count; i++)
+        ok = add_file(zip, files->items[i]);
+    ok = ok && zip_close(zip) == 0;
+    if (!ok) {
+        error_fill(err, ERROR_FAILED, "%s", zip_error_strerror(zip == NULL ? &cause : zip_get_error(zip)));
+        zip_discard(zip);
+    }
+    zip_error_fini(&cause);
+    return ok;
+}
+
+bool archive_pack(const char *folder, const char *zip_path, struct error *err)
+{
+    struct file_list files = {0};
+    bool ok = fault_point("file.write", ERROR_FAILED, err) && file_list_read(folder, &files, err) &&
+              pack_files(&files, zip_path, err);
+    file_list_free(&files);
+    return ok || error_wrap(err, "can't write %s", zip_path);
+}

@@ -1,0 +1,46 @@
+#include "segment/file/encoding/bitmap.h"
+
+#include "common/text.h"
+
+static const char *const type_names[] = {[BITMAP_ROARING] = "roaring", [BITMAP_CONCISE] = "concise"};
+
+bool bitmap_read(enum bitmap_type type, struct slice bitmap, struct row_window *window, struct error *err)
+{
+    window->count = 0;
+    window->least_next = 0;
+    window->is_damaged = false;
+    if (bitmap.size == 0)
+        return true;
+    if (type == BITMAP_ROARING)
+        bitmap_read_roaring(bitmap, window);
+    else
+        bitmap_read_concise(bitmap, window);
+    return !window->is_damaged || error_set(err, ERROR_CORRUPT, "damaged %s bitmap", type_names[type]);
+}
+
+void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, struct buffer *out)
+{
+    if (count == 0)
+        return;
+    if (type == BITMAP_ROARING)
+        bitmap_write_roaring(rows, count, out);
+    else
+        bitmap_write_concise(rows, count, out);
+}
+
+cJSON *bitmap_type_to_json(enum bitmap_type type)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "type", type_names[type]);
+    return json;
+}
+
+bool bitmap_type_from_json(const cJSON *json, enum bitmap_type *type, struct error *err)
+{
+    const char *name = json == NULL ? "concise" : json_get_string(json, "type", "roaring");
+    int found = text_find(name, type_names, COUNT_OF(type_names));
+    if (found < 0)
+        return error_set(err, ERROR_UNSUPPORTED, "its bitmaps are of the unknown type \"%s\"", name);
+    *type = (enum bitmap_type)found;
+    return true;
+}

@@ -1,0 +1,78 @@
+#include "segment/file/encoding/codec.h"
+
+#include "segment/file/bytes.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+/* Druid uses each library's slowest settings. On typical data they take ten times as long as these and save a few
+ * percent, since dictionaries and bitmaps, which no codec touches, are most of a segment. */
+enum {
+    ZSTD_LEVEL = 3,
+};
+
+bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struct error *err)
+{
+    if (id > CODEC_ZSTD && id < CODEC_NONE)
+        return cursor_fail(in, err, "unknown compression 0x%02X", id);
+    *codec = (enum codec)id;
+    return true;
+}
+
+static void compress_lz4(struct slice plain, struct buffer *out)
+{
+    int room = LZ4_compressBound((int)plain.size);
+    int size = LZ4_compress_default((const char *)plain.data, buffer_reserve(out, (size_t)room), (int)plain.size, room);
+    buffer_set_size(out, out->size + (size_t)size);
+}
+
+static void compress_zstd(struct slice plain, struct buffer *out)
+{
+    size_t room = ZSTD_compressBound(plain.size);
+    size_t size = ZSTD_compress(buffer_reserve(out, room), room, plain.data, plain.size, ZSTD_LEVEL);
+    if (ZSTD_isError(size))
+        abort(); /* with this much room it can only be out of memory, which memory.h makes fatal too */
+    buffer_set_size(out, out->size + size);
+}
+
+void codec_compress(enum codec codec, struct slice plain, struct buffer *out)
+{
+    switch (codec) {
+    case CODEC_LZ4:
+        compress_lz4(plain, out);
+        break;
+    case CODEC_ZSTD:
+        compress_zstd(plain, out);
+        break;
+    case CODEC_LZF:
+        lzf_chunks_compress(plain, out);
+        break;
+    case CODEC_NONE:
+    case CODEC_UNCOMPRESSED:
+        put_slice(out, plain);
+        break;
+    }
+}
+
+bool codec_inflate(enum codec codec, struct slice block, uint8_t *scratch, struct slice *plain, struct error *err)
+{
+    *plain = (struct slice){.data = scratch};
+    switch (codec) {
+    case CODEC_LZ4: {
+        int size = LZ4_decompress_safe((const char *)block.data, (char *)scratch, (int)block.size, BLOCK_MAX_BYTES);
+        plain->size = (size_t)size;
+        return size >= 0 || error_set(err, ERROR_CORRUPT, "damaged LZ4 data");
+    }
+    case CODEC_ZSTD:
+        plain->size = ZSTD_decompress(scratch, BLOCK_MAX_BYTES, block.data, block.size);
+        return !ZSTD_isError(plain->size) ||
+               error_set(err, ERROR_CORRUPT, "damaged zstd data: %s", ZSTD_getErrorName(plain->size));
+    case CODEC_LZF:
+        return lzf_chunks_inflate(block, scratch, &plain->size, err);
+    case CODEC_NONE:
+    case CODEC_UNCOMPRESSED:
+        break;
+    }
+    *plain = block;
+    return true;
+}

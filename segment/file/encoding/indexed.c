@@ -1,0 +1,159 @@
+#include "segment/file/encoding/indexed.h"
+
+#include <stdio.h>
+
+#define NULL_MARKER UINT32_MAX
+
+enum {
+    END_BYTES = 4,
+    MAX_PART_SHIFT = 31,
+    MAX_PARTS = 256,        /* of up to 2 GiB each */
+    PREFETCH_DISTANCE = 16, /* in items */
+};
+
+static bool parse_version_1(struct cursor *in, struct indexed *list, struct error *err)
+{
+    size_t size;
+    struct cursor body;
+    struct slice ends;
+    if (!cursor_count_be(in, &size, err) || !cursor_split(in, size, &body, err) ||
+        !cursor_count_be(&body, &list->count, err) || !cursor_take(&body, list->count * END_BYTES, &ends, err))
+        return false;
+    list->ends = ends.data;
+    list->size_bytes = cursor_left(&body);
+    return cursor_take(&body, list->size_bytes, &list->items, err);
+}
+
+static bool parse_version_2(struct cursor *in, const struct parse_context *context, struct indexed *list,
+                            struct error *err)
+{
+    size_t shift;
+    struct slice base;
+    struct slice ends;
+    if (!cursor_count_be(in, &shift, err) || !cursor_count_be(in, &list->count, err) || !cursor_sized(in, &base, err) ||
+        !smoosh_need(context->smoosh, base, "_header", &ends, err))
+        return false;
+    if (shift > MAX_PART_SHIFT || ends.size / END_BYTES < list->count)
+        return cursor_fail(in, err, "a list's header does not match its %zu items", list->count);
+    size_t part_count = (list->count + ((size_t)1 << shift) - 1) >> shift;
+    if (part_count > MAX_PARTS)
+        return cursor_fail(in, err, "a list can't have %zu parts", part_count);
+
+    struct slice *parts = arena_alloc(context->arena, part_count, sizeof *parts);
+    for (size_t i = 0; i < part_count; i++) {
+        char suffix[32];
+        snprintf(suffix, sizeof suffix, "_value_%zu", i);
+        if (!smoosh_need(context->smoosh, base, suffix, &parts[i], err))
+            return false;
+        list->size_bytes += parts[i].size;
+    }
+    list->ends = ends.data;
+    list->parts = parts;
+    list->part_shift = (unsigned)shift;
+    return true;
+}
+
+bool indexed_parse(struct cursor *in, const struct parse_context *context, struct indexed *list, struct error *err)
+{
+    *list = (struct indexed){0};
+    uint8_t version;
+    uint8_t is_sorted;
+    if (!cursor_u8(in, &version, err) || !cursor_u8(in, &is_sorted, err))
+        return false;
+    if (version == 1)
+        return parse_version_1(in, list, err);
+    if (version == 2)
+        return parse_version_2(in, context, list, err);
+    return cursor_fail(in, err, "a list has the unknown version %u", version);
+}
+
+/* The item whose marker starts at `start`. */
+static inline bool cut_item(struct slice area, size_t index, size_t start, size_t end, struct slice *item,
+                            struct error *err)
+{
+    if (end > area.size || end < start + INDEXED_MARKER_BYTES)
+        return error_set(err, ERROR_CORRUPT, "item %zu of a list spans offsets %zu to %zu of %zu", index, start, end,
+                         area.size);
+    *item = (struct slice){area.data + start + INDEXED_MARKER_BYTES, end - start - INDEXED_MARKER_BYTES};
+    if (item->size == 0 && load_be(area.data + start, INDEXED_MARKER_BYTES) == NULL_MARKER)
+        item->data = NULL;
+    return true;
+}
+
+static inline bool get_item(const struct indexed *list, size_t index, struct slice *item, struct error *err)
+{
+    const uint8_t *end = list->ends + index * END_BYTES;
+    if (list->parts == NULL) {
+        size_t start = index == 0 ? 0 : load_be(end - END_BYTES, END_BYTES);
+        return cut_item(list->items, index, start, load_be(end, END_BYTES), item, err);
+    }
+    size_t part = index >> list->part_shift;
+    size_t start = index == part << list->part_shift ? 0 : load_le(end - END_BYTES, END_BYTES);
+    return cut_item(list->parts[part], index, start, load_le(end, END_BYTES), item, err);
+}
+
+bool indexed_get(const struct indexed *list, size_t index, struct slice *item, struct error *err)
+{
+    return get_item(list, index, item, err);
+}
+
+bool indexed_get_range(const struct indexed *list, size_t first, size_t count, struct slice *items, struct error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (!get_item(list, first + i, &items[i], err))
+            return false;
+    }
+    return true;
+}
+
+struct indexed_writer indexed_begin(struct buffer *out, size_t count, bool is_sorted)
+{
+    struct indexed_writer writer = {.out = out};
+    put_u8(out, 1);
+    put_u8(out, is_sorted);
+    writer.size_at = put_size_begin(out);
+    put_be(out, count, 4);
+    writer.next_end_at = out->size;
+    put_space(out, count * END_BYTES);
+    writer.items_at = out->size;
+    return writer;
+}
+
+void indexed_open_item(struct indexed_writer *writer, bool is_null)
+{
+    put_be(writer->out, is_null ? NULL_MARKER : 0, INDEXED_MARKER_BYTES);
+}
+
+void indexed_close_item(struct indexed_writer *writer)
+{
+    store_be((uint8_t *)writer->out->data + writer->next_end_at, writer->out->size - writer->items_at, END_BYTES);
+    writer->next_end_at += END_BYTES;
+}
+
+void indexed_end(struct indexed_writer *writer)
+{
+    put_size_end(writer->out, writer->size_at);
+}
+
+void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted)
+{
+    size_t size = count * INDEXED_MARKER_BYTES;
+    for (size_t i = 0; i < count; i++)
+        size += items[i].size;
+
+    struct indexed_writer writer = indexed_begin(out, count, is_sorted);
+    uint8_t *area = put_space(out, size);
+    uint8_t *ends = (uint8_t *)out->data + writer.next_end_at;
+    size_t at = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* The values of a merged dictionary lie scattered over its inputs. */
+        if (i + PREFETCH_DISTANCE < count)
+            __builtin_prefetch(items[i + PREFETCH_DISTANCE].data);
+        store_be(area + at, items[i].data == NULL ? NULL_MARKER : 0, INDEXED_MARKER_BYTES);
+        if (items[i].data != NULL)
+            memcpy(area + at + INDEXED_MARKER_BYTES, items[i].data, items[i].size);
+        at += INDEXED_MARKER_BYTES + items[i].size;
+        store_be(ends + i * END_BYTES, at, END_BYTES);
+    }
+    indexed_end(&writer);
+}

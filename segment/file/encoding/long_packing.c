@@ -1,0 +1,155 @@
+#include "segment/file/encoding/long_packing.h"
+
+#include "segment/file/bytes.h"
+
+enum {
+    FORMAT_DELTA = 0,
+    FORMAT_TABLE = 1,
+    FORMAT_VERSION = 1,
+};
+
+static const uint8_t widths_bits[] = {1, 2, 4, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64};
+
+static size_t bits_for(uint64_t largest)
+{
+    size_t i = 0;
+    while (widths_bits[i] < 64 && largest >> widths_bits[i] != 0)
+        i++;
+    return widths_bits[i];
+}
+
+static bool parse_table(struct cursor *in, struct long_packing *packing, struct error *err)
+{
+    size_t count;
+    if (!cursor_count_be(in, &count, err))
+        return false;
+    if (count > LONG_TABLE_MAX_VALUES)
+        return cursor_fail(in, err, "a table of longs has %zu values", count);
+    packing->bits = bits_for(count == 0 ? 0 : count - 1);
+    return cursor_take(in, 8 * count, &packing->table, err);
+}
+
+static bool parse_delta(struct cursor *in, struct long_packing *packing, struct error *err)
+{
+    if (!cursor_be(in, 8, &packing->base, err) || !cursor_count_be(in, &packing->bits, err))
+        return false;
+    if (packing->bits > 64 || memchr(widths_bits, (int)packing->bits, sizeof widths_bits) == NULL)
+        return cursor_fail(in, err, "longs can't be packed into %zu bits", packing->bits);
+    return true;
+}
+
+bool long_packing_parse(struct cursor *in, struct long_packing *packing, struct error *err)
+{
+    *packing = (struct long_packing){0};
+    uint8_t format;
+    if (!cursor_u8(in, &format, err) || !cursor_version(in, FORMAT_VERSION, "a long encoding", err))
+        return false;
+    if (format == FORMAT_TABLE)
+        return parse_table(in, packing, err);
+    if (format == FORMAT_DELTA)
+        return parse_delta(in, packing, err);
+    return cursor_fail(in, err, "unknown long encoding %u", format);
+}
+
+/* No width makes a value touch more than 8 bytes. */
+static uint64_t unpack_one(const uint8_t *block, size_t index, size_t bits)
+{
+    size_t end_bit = (index + 1) * bits;
+    uint64_t window = 0;
+    for (size_t at = index * bits / 8; 8 * at < end_bit; at++)
+        window = window << 8 | block[at];
+    return window >> (8 - end_bit % 8) % 8 & UINT64_MAX >> (64 - bits);
+}
+
+bool long_packing_unpack(const struct long_packing *packing, const uint8_t *block, size_t first, size_t count,
+                         union number *numbers)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t packed = unpack_one(block, first + i, packing->bits);
+        if (packing->table.data == NULL)
+            numbers[i].bits = packing->base + packed;
+        else if (packed < packing->table.size / 8)
+            numbers[i].bits = load_be(packing->table.data + 8 * packed, 8);
+        else
+            return false;
+    }
+    return true;
+}
+
+/* Where the value is in the table, or belongs. */
+static size_t table_position(const struct long_packer *packer, int64_t value)
+{
+    size_t low = 0;
+    for (size_t high = packer->table_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (packer->table[middle] < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* False if there are too many distinct values. */
+static bool fill_table(struct long_packer *packer, const union number *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t at = table_position(packer, numbers[i].as_long);
+        if (at < packer->table_count && packer->table[at] == numbers[i].as_long)
+            continue;
+        if (packer->table_count == LONG_TABLE_MAX_VALUES)
+            return false;
+        memmove(packer->table + at + 1, packer->table + at, (packer->table_count++ - at) * sizeof *packer->table);
+        packer->table[at] = numbers[i].as_long;
+    }
+    return true;
+}
+
+bool long_packer_plan(struct long_packer *packer, const union number *numbers, size_t count)
+{
+    *packer = (struct long_packer){.base = INT64_MAX};
+    if (count == 0)
+        return false;
+    if (fill_table(packer, numbers, count)) {
+        packer->bits = bits_for(packer->table_count - 1);
+        return true;
+    }
+    int64_t largest = INT64_MIN;
+    for (size_t i = 0; i < count; i++) {
+        packer->base = MIN_OF(packer->base, numbers[i].as_long);
+        largest = MAX_OF(largest, numbers[i].as_long);
+    }
+    uint64_t spread = (uint64_t)largest - (uint64_t)packer->base;
+    packer->table_count = 0;
+    packer->bits = bits_for(spread);
+    return spread < INT64_MAX;
+}
+
+void long_packer_write_header(const struct long_packer *packer, struct buffer *out)
+{
+    put_u8(out, packer->table_count > 0 ? FORMAT_TABLE : FORMAT_DELTA);
+    put_u8(out, FORMAT_VERSION);
+    if (packer->table_count == 0) {
+        put_be(out, (uint64_t)packer->base, 8);
+        put_be(out, packer->bits, 4);
+        return;
+    }
+    put_be(out, packer->table_count, 4);
+    for (size_t i = 0; i < packer->table_count; i++)
+        put_be(out, (uint64_t)packer->table[i], 8);
+}
+
+void long_packer_pack(const struct long_packer *packer, const union number *numbers, size_t count, uint8_t *block)
+{
+    uint64_t pending = 0;
+    size_t pending_bits = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t packed = packer->table_count > 0 ? table_position(packer, numbers[i].as_long)
+                                                  : numbers[i].bits - (uint64_t)packer->base;
+        pending = pending_bits == 0 ? packed : pending << packer->bits | packed;
+        for (pending_bits += packer->bits; pending_bits >= 8; pending_bits -= 8)
+            *block++ = (uint8_t)(pending >> (pending_bits - 8));
+    }
+    if (pending_bits > 0)
+        *block = (uint8_t)(pending << (8 - pending_bits));
+}

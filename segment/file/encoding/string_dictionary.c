@@ -1,0 +1,70 @@
+#include "segment/file/encoding/string_dictionary.h"
+
+#include "segment/file/limit.h"
+
+enum {
+    ENCODING_FOLLOWS = 0x7F, /* in place of a list's version */
+    ENCODING_PLAIN = 0,
+    ENCODING_FRONT_CODED = 1,
+    USUAL_EXPANSION = 3, /* of front-coded text */
+};
+
+static bool parse_encoding(struct cursor *in, uint8_t *encoding, struct error *err)
+{
+    uint8_t first;
+    *encoding = ENCODING_PLAIN;
+    return cursor_peek(in, &first, err) &&
+           (first != ENCODING_FOLLOWS || (cursor_u8(in, &first, err) && cursor_u8(in, encoding, err)));
+}
+
+bool string_dictionary_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
+                             struct error *err)
+{
+    *stored = (struct string_dictionary){0};
+    uint8_t encoding;
+    if (!parse_encoding(in, &encoding, err))
+        return false;
+    if (encoding == ENCODING_PLAIN) {
+        if (!indexed_parse(in, context, &stored->plain, err))
+            return false;
+        stored->count = (uint32_t)stored->plain.count;
+    } else if (encoding == ENCODING_FRONT_CODED) {
+        if (!front_coded_parse(in, &stored->coded, err))
+            return false;
+        stored->is_front_coded = true;
+        stored->count = (uint32_t)stored->coded.text_count + stored->coded.has_null;
+        stored->heap_bytes = USUAL_EXPANSION * (int64_t)cursor_left(&stored->coded.body);
+    } else {
+        return error_set(err, ERROR_UNSUPPORTED, "its dictionary has the unknown encoding %u", encoding);
+    }
+    stored->heap_bytes += (int64_t)(stored->count * sizeof(struct slice));
+    return stored->count > 0 || cursor_fail(in, err, "the dictionary is empty");
+}
+
+bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
+                            struct error *err)
+{
+    if (!limit_take(&max_bytes, stored->count, sizeof *dictionary->values, err))
+        return false;
+    dictionary->count = stored->count;
+    dictionary->values = mem_resize(NULL, stored->count, sizeof *dictionary->values);
+    if (stored->is_front_coded ? !front_coded_read(&stored->coded, max_bytes, dictionary, err)
+                               : !indexed_get_range(&stored->plain, 0, stored->count, dictionary->values, err))
+        return false;
+    for (uint32_t id = 1; id < dictionary->count; id++) {
+        if (slice_compare(dictionary->values[id - 1], dictionary->values[id]) >= 0)
+            return error_set(err, ERROR_CORRUPT, "value %u is out of order", id);
+    }
+    return true;
+}
+
+void string_dictionary_write(const struct dictionary *dictionary, struct dictionary_spec spec, struct buffer *out)
+{
+    if (spec.bucket_size == 0) {
+        indexed_write(out, dictionary->values, dictionary->count, true);
+        return;
+    }
+    put_u8(out, ENCODING_FOLLOWS);
+    put_u8(out, ENCODING_FRONT_CODED);
+    front_coded_write(dictionary, spec, out);
+}

@@ -1,0 +1,20 @@
+/* string_dictionary.h: the stored dictionary of a string column: a plain list, or front-coded. */
+#pragma once
+
+#include "segment/file/encoding/front_coded.h"
+#include "segment/file/encoding/indexed.h"
+
+struct string_dictionary {
+    uint32_t count;
+    int64_t heap_bytes; /* about what reading it allocates */
+    bool is_front_coded;
+    struct indexed plain;
+    struct front_coded coded;
+};
+
+bool string_dictionary_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
+                             struct error *err);
+/* Checks the order too. The caller frees `dictionary`, even after a failure. */
+bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
+                            struct error *err);
+void string_dictionary_write(const struct dictionary *dictionary, struct dictionary_spec spec, struct buffer *out);
