@@ -6,11 +6,11 @@ enum {
     EXIT_USAGE = 2
 };
 
-static bool (*const commands[COMMAND_COUNT])(struct inquiry *, struct error *) = {
-    [COMMAND_STATUS] = command_look,  [COMMAND_CANDIDATES] = command_look, [COMMAND_EXPLAIN] = command_look,
-    [COMMAND_STATES] = command_look,  [COMMAND_TASKS] = command_look,      [COMMAND_RUN] = command_steer,
-    [COMMAND_CANCEL] = command_steer, [COMMAND_RETRY] = command_steer,     [COMMAND_PAUSE] = command_steer,
-    [COMMAND_RESUME] = command_steer, [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
+static bool (*const commands[COMMAND_COUNT])(struct query_client *, struct error *) = {
+    [COMMAND_STATUS] = command_read,    [COMMAND_CANDIDATES] = command_read, [COMMAND_EXPLAIN] = command_read,
+    [COMMAND_STATES] = command_read,    [COMMAND_TASKS] = command_read,      [COMMAND_RUN] = command_control,
+    [COMMAND_CANCEL] = command_control, [COMMAND_RETRY] = command_control,   [COMMAND_PAUSE] = command_control,
+    [COMMAND_RESUME] = command_control, [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
 };
 
 static bool print_about(const struct arguments *arguments, struct error *err)
@@ -30,9 +30,9 @@ static bool run(int argc, char **argv, struct error *err)
     if (arguments_have(&arguments, OPTION_HELP) || arguments_have(&arguments, OPTION_VERSION))
         return print_about(&arguments, err);
 
-    struct inquiry inquiry;
-    bool ok = inquiry_begin(&inquiry, &arguments, err) && commands[arguments.command](&inquiry, err);
-    inquiry_end(&inquiry);
+    struct query_client client;
+    bool ok = query_client_begin(&client, &arguments, err) && commands[arguments.command](&client, err);
+    query_client_end(&client);
     return ok;
 }
 

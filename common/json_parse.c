@@ -7,16 +7,16 @@
 #include <ctype.h>
 #include <string.h>
 
-struct span {
+struct number_span {
     size_t start, length;
 };
 
-struct scan {
+struct prescan {
     struct buffer text; /* a copy, in which \u0000 becomes C0 80 as the scan passes it */
     const char *source;
     size_t size, at, copied;
     struct {
-        struct span *items;
+        struct number_span *items;
         size_t count, capacity;
     } numbers;
     size_t numbers_used;
@@ -34,12 +34,12 @@ static bool fail_at(const char *text, size_t offset, enum error_kind kind, const
     return error_set(err, kind, "line %zu, column %zu: %s", line, offset - line_start + 1, what);
 }
 
-static int peek(const struct scan *scan, size_t ahead)
+static int peek(const struct prescan *scan, size_t ahead)
 {
     return scan->size - scan->at > ahead ? (unsigned char)scan->source[scan->at + ahead] : 0;
 }
 
-static bool skip_digits(struct scan *scan)
+static bool skip_digits(struct prescan *scan)
 {
     size_t start = scan->at;
     while (isdigit(peek(scan, 0)))
@@ -47,7 +47,7 @@ static bool skip_digits(struct scan *scan)
     return scan->at > start;
 }
 
-static bool scan_number(struct scan *scan)
+static bool scan_number(struct prescan *scan)
 {
     size_t start = scan->at;
     scan->at += peek(scan, 0) == '-';
@@ -63,11 +63,11 @@ static bool scan_number(struct scan *scan)
         if (!skip_digits(scan))
             return false;
     }
-    *LIST_PUSH(&scan->numbers) = (struct span){start, scan->at - start};
+    *LIST_PUSH(&scan->numbers) = (struct number_span){start, scan->at - start};
     return true;
 }
 
-static bool scan_escape(struct scan *scan)
+static bool scan_escape(struct prescan *scan)
 {
     if (peek(scan, 1) != 'u') {
         if (peek(scan, 1) == 0)
@@ -87,7 +87,7 @@ static bool scan_escape(struct scan *scan)
     return true;
 }
 
-static bool scan_string(struct scan *scan)
+static bool scan_string(struct prescan *scan)
 {
     for (scan->at++; peek(scan, 0) != '"';) {
         if (peek(scan, 0) < 0x20)
@@ -101,7 +101,7 @@ static bool scan_string(struct scan *scan)
     return true;
 }
 
-static bool scan_all(struct scan *scan, struct error *err)
+static bool scan_all(struct prescan *scan, struct error *err)
 {
     ptrdiff_t depth = 0;
     while (scan->at < scan->size) {
@@ -126,11 +126,11 @@ static bool scan_all(struct scan *scan, struct error *err)
 }
 
 /* The tree lists its numbers in the order of the text. */
-static void restore_numbers(cJSON *node, struct scan *scan)
+static void restore_numbers(cJSON *node, struct prescan *scan)
 {
     for (; node != NULL; node = node->next) {
         if (cJSON_IsNumber(node) && scan->numbers_used < scan->numbers.count) {
-            struct span span = scan->numbers.items[scan->numbers_used++];
+            struct number_span span = scan->numbers.items[scan->numbers_used++];
             node->type = cJSON_Raw;
             node->valuestring = mem_strndup(scan->source + span.start, span.length);
         }
@@ -141,7 +141,7 @@ static void restore_numbers(cJSON *node, struct scan *scan)
 cJSON *json_parse(const char *text, size_t size, struct error *err)
 {
     size_t bom = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    struct scan scan = {.source = size > 0 ? text + bom : "", .size = size - bom};
+    struct prescan scan = {.source = size > 0 ? text + bom : "", .size = size - bom};
     cJSON *json = NULL;
     if (scan_all(&scan, err)) {
         const char *copy = buffer_text(&scan.text), *end = copy;

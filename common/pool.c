@@ -27,7 +27,7 @@ struct stage_state {
     int64_t busy_since_ns;
 };
 
-struct run {
+struct pipeline_run {
     const struct pipeline *pipeline;
     struct stage_state *stages;
     struct slot *slots;
@@ -39,7 +39,7 @@ struct run {
     struct error *err;
 };
 
-struct worker {
+struct pool_thread {
     struct pool *pool;
     unsigned number;
     pthread_t thread;
@@ -48,18 +48,18 @@ struct worker {
 struct pool {
     pthread_mutex_t mutex; /* guards all that follows, and the run; never held while a stage runs */
     pthread_cond_t changed;
-    struct run *run;
+    struct pipeline_run *run;
     bool closing;
     unsigned threads;
-    struct worker *workers; /* the first stands for the calling thread */
+    struct pool_thread *workers; /* the first stands for the calling thread */
 };
 
-static bool may_enter(const struct run *run, size_t stage, size_t index)
+static bool may_enter(const struct pipeline_run *run, size_t stage, size_t index)
 {
     return !run->pipeline->stages[stage].ordered || run->stages[stage].passed == index;
 }
 
-static struct slot *admit(struct run *run)
+static struct slot *admit(struct pipeline_run *run)
 {
     if (run->in_flight == run->window || run->next_index >= run->end_index || !may_enter(run, 0, run->next_index))
         return NULL;
@@ -72,7 +72,7 @@ static struct slot *admit(struct run *run)
 }
 
 /* Old items come before new ones: that frees memory soonest and keeps ordered stages fed. */
-static struct slot *next_slot(struct run *run)
+static struct slot *next_slot(struct pipeline_run *run)
 {
     struct slot *earliest = NULL;
     for (struct slot *slot = run->slots; slot < run->slots + run->window; slot++) {
@@ -84,13 +84,13 @@ static struct slot *next_slot(struct run *run)
     return earliest != NULL ? earliest : admit(run);
 }
 
-static void release_slot(struct run *run, struct slot *slot)
+static void release_slot(struct pipeline_run *run, struct slot *slot)
 {
     slot->state = SLOT_FREE;
     run->in_flight--;
 }
 
-static void discard_item(struct pool *pool, struct run *run, struct slot *slot)
+static void discard_item(struct pool *pool, struct pipeline_run *run, struct slot *slot)
 {
     if (slot->item.value != NULL && run->pipeline->discard != NULL) {
         pthread_mutex_unlock(&pool->mutex);
@@ -100,7 +100,7 @@ static void discard_item(struct pool *pool, struct run *run, struct slot *slot)
     release_slot(run, slot);
 }
 
-static void enter_stage(struct run *run, const struct slot *slot)
+static void enter_stage(struct pipeline_run *run, const struct slot *slot)
 {
     struct stage_state *state = &run->stages[slot->stage];
     struct stage_stats *stats = run->pipeline->stages[slot->stage].stats;
@@ -111,7 +111,7 @@ static void enter_stage(struct run *run, const struct slot *slot)
         stats->wait_ns += now_ns - slot->ready_ns;
 }
 
-static void leave_stage(struct run *run, struct slot *slot, bool passed, int64_t cpu_ns)
+static void leave_stage(struct pipeline_run *run, struct slot *slot, bool passed, int64_t cpu_ns)
 {
     struct stage_state *state = &run->stages[slot->stage];
     struct stage_stats *stats = run->pipeline->stages[slot->stage].stats;
@@ -127,7 +127,7 @@ static void leave_stage(struct run *run, struct slot *slot, bool passed, int64_t
         stats->wall_ns += slot->ready_ns - state->busy_since_ns;
 }
 
-static void run_stage(struct pool *pool, struct run *run, struct slot *slot)
+static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *slot)
 {
     const struct pipeline *pipeline = run->pipeline;
     struct error err;
@@ -159,7 +159,7 @@ static void run_stage(struct pool *pool, struct run *run, struct slot *slot)
 /* Takes one item one step further. False if there is nothing to do just now. Called with the mutex held. */
 static bool work(struct pool *pool, unsigned worker)
 {
-    struct run *run = pool->run;
+    struct pipeline_run *run = pool->run;
     struct slot *slot = run != NULL ? next_slot(run) : NULL;
     if (slot == NULL)
         return false;
@@ -175,7 +175,7 @@ static bool work(struct pool *pool, unsigned worker)
 
 static void *worker_main(void *argument)
 {
-    const struct worker *worker = argument;
+    const struct pool_thread *worker = argument;
     struct pool *pool = worker->pool;
     pthread_mutex_lock(&pool->mutex);
     while (!pool->closing)
@@ -207,8 +207,8 @@ struct pool *pool_new(unsigned threads)
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &blocked, &previous);
     for (pool->threads = 1; pool->threads < threads; pool->threads++) {
-        struct worker *worker = &pool->workers[pool->threads];
-        *worker = (struct worker){.pool = pool, .number = pool->threads};
+        struct pool_thread *worker = &pool->workers[pool->threads];
+        *worker = (struct pool_thread){.pool = pool, .number = pool->threads};
         if (pthread_create(&worker->thread, NULL, worker_main, worker) != 0)
             break; /* fewer threads give the same results */
     }
@@ -239,7 +239,7 @@ unsigned pool_threads(const struct pool *pool)
 
 bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *err)
 {
-    struct run run = {
+    struct pipeline_run run = {
         .pipeline = pipeline,
         .window = pipeline->window != 0 ? pipeline->window : 2 * (size_t)pool->threads,
         .end_index = pipeline->item_count,

@@ -14,7 +14,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#define INQUIRY_TIMEOUT_MS (3 * SECOND_MS)
+#define STATUS_QUERY_TIMEOUT_MS (3 * SECOND_MS)
 
 struct db {
     PGconn *connection;
@@ -159,13 +159,13 @@ static bool await_socket(PGconn *connection, short events, int64_t deadline_ms)
 static bool is_at_work(const struct db *db)
 {
     struct error ignored;
-    PGconn *inquiry = connect_to_postgres(db->conninfo, MIN_OF(db->timeout_ms, INQUIRY_TIMEOUT_MS), &ignored);
+    PGconn *inquiry = connect_to_postgres(db->conninfo, MIN_OF(db->timeout_ms, STATUS_QUERY_TIMEOUT_MS), &ignored);
     if (inquiry == NULL)
         return false;
     char *sql = mem_printf("SELECT FROM pg_catalog.pg_stat_activity WHERE pid = %d AND state = 'active'"
                            " AND coalesce(wait_event_type, '') NOT IN ('Lock', 'Client')",
                            db->backend_pid);
-    int64_t deadline_ms = clock_monotonic_ms() + INQUIRY_TIMEOUT_MS;
+    int64_t deadline_ms = clock_monotonic_ms() + STATUS_QUERY_TIMEOUT_MS;
     bool ok = PQsendQuery(inquiry, sql) && PQflush(inquiry) == 0;
     while (ok && PQisBusy(inquiry))
         ok = await_socket(inquiry, POLLIN, deadline_ms) && PQconsumeInput(inquiry);

@@ -27,7 +27,7 @@ struct filter_params {
     const char *values[FILTER_PARAMS + 1];
 };
 
-static struct db_params bind_filter(const struct row_filter *filter, size_t count, struct filter_params *params)
+static struct db_params bind_filter(const struct row_query *filter, size_t count, struct filter_params *params)
 {
     const size_t usual_length = strlen("2024-01-01T00:00:00.000Z");
     params->start = instant_format(filter->interval.start_ms);
@@ -166,7 +166,7 @@ static bool add_stored_rows(struct row_list *rows, struct db_rows *result, struc
     return ok;
 }
 
-bool rows_read(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err)
+bool rows_read(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err)
 {
     struct filter_params params;
     struct db_rows *result =
@@ -174,7 +174,7 @@ bool rows_read(struct db *db, const struct row_filter *filter, struct row_list *
     return add_stored_rows(rows, result, filter->interval, err);
 }
 
-bool rows_read_recorded(struct db *db, const char *task_id, struct row_list *rows, struct error *err)
+bool rows_read_marked_for_upgrade(struct db *db, const char *task_id, struct row_list *rows, struct error *err)
 {
     struct db_rows *result =
         db_query(db, DB_PARAMS(task_id), err, SELECT_ROWS("id IN (SELECT segment_id FROM %s WHERE task_id = $1)"),
@@ -183,7 +183,7 @@ bool rows_read_recorded(struct db *db, const char *task_id, struct row_list *row
 }
 
 /* An append under an EXCLUSIVE lock leaves its pending row behind, hence the look at the segments. */
-bool rows_read_pending(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err)
+bool rows_read_pending(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err)
 {
     struct filter_params params;
     struct db_rows *result =
@@ -207,7 +207,7 @@ bool rows_read_pending(struct db *db, const struct row_filter *filter, struct ro
     return ok;
 }
 
-bool rows_newest_version(struct db *db, const struct row_filter *filter, struct arena *arena, const char **version,
+bool rows_newest_version(struct db *db, const struct row_query *filter, struct arena *arena, const char **version,
                          struct error *err)
 {
     struct filter_params params;
@@ -234,7 +234,7 @@ static bool has_any(struct db_rows *result, bool *found)
     return true;
 }
 
-bool rows_mention(struct db *db, const struct row_filter *filter, const char *text, bool *found, struct error *err)
+bool rows_mention(struct db *db, const struct row_query *filter, const char *text, bool *found, struct error *err)
 {
     struct filter_params params;
     params.values[FILTER_PARAMS] = text;

@@ -30,7 +30,7 @@ bool row_list_add_payloads(struct row_list *rows, const cJSON *payloads, struct 
 cJSON *row_payload(const struct segment_row *row);
 
 /* Rows of a datasource that overlap an interval. */
-struct row_filter {
+struct row_query {
     const char *datasource;
     struct interval interval;
     bool with_unused;
@@ -39,16 +39,16 @@ struct row_filter {
 };
 
 /* ERROR_CORRUPT names a used row that can't be read; unused ones are then left out. */
-bool rows_read(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err);
+bool rows_read(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err);
 /* The rows that Druid has recorded for carrying into the version of this task's locks. */
-bool rows_read_recorded(struct db *db, const char *task_id, struct row_list *rows, struct error *err);
+bool rows_read_marked_for_upgrade(struct db *db, const char *task_id, struct row_list *rows, struct error *err);
 /* Appends under way: ids that were allocated and not yet committed, as rows whose loadSpec is made up. */
-bool rows_read_pending(struct db *db, const struct row_filter *filter, struct row_list *rows, struct error *err);
+bool rows_read_pending(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err);
 
 /* The highest version among the rows, in `arena`; "" if there is none. */
-bool rows_newest_version(struct db *db, const struct row_filter *filter, struct arena *arena, const char **version,
+bool rows_newest_version(struct db *db, const struct row_query *filter, struct arena *arena, const char **version,
                          struct error *err);
 /* Whether any row's payload holds `text`. */
-bool rows_mention(struct db *db, const struct row_filter *filter, const char *text, bool *found, struct error *err);
+bool rows_mention(struct db *db, const struct row_query *filter, const char *text, bool *found, struct error *err);
 /* Whether there is a row with this id, used or not. */
 bool rows_have_id(struct db *db, const char *id, bool *found, struct error *err);

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-struct comparison {
+struct state_comparison {
     const struct criteria *criteria;
     const cJSON *wanted;
     const cJSON *actual;
@@ -25,7 +25,7 @@ static const char *print(struct arena *arena, const cJSON *json)
     return copy;
 }
 
-static struct difference *add(struct comparison *comparison, const char *field, const cJSON *actual,
+static struct difference *add(struct state_comparison *comparison, const char *field, const cJSON *actual,
                               const cJSON *wanted)
 {
     struct difference *difference = LIST_PUSH(comparison);
@@ -39,7 +39,7 @@ static bool same_text(const cJSON *a, const cJSON *b, const char *key)
 }
 
 /* Adds the innermost values that differ. Specs of two types have nothing in common, so only the type is named. */
-static void descend(struct comparison *comparison, const char *field, const cJSON *actual, const cJSON *wanted)
+static void descend(struct state_comparison *comparison, const char *field, const cJSON *actual, const cJSON *wanted)
 {
     if (spec_matches(wanted, actual))
         return;
@@ -59,7 +59,7 @@ static void descend(struct comparison *comparison, const char *field, const cJSO
 }
 
 /* Restates a difference in the maximum of rows as one in the target, if the config speaks of that. */
-static void speak_of_target(struct comparison *comparison, struct difference *difference, const cJSON *actual)
+static void speak_of_target(struct state_comparison *comparison, struct difference *difference, const cJSON *actual)
 {
     int64_t rows = json_get_int64(actual, "maxRowsPerSegment", 0);
     int64_t target = rows;
@@ -74,7 +74,7 @@ static void speak_of_target(struct comparison *comparison, struct difference *di
         difference->actual = arena_printf(comparison->arena, "%lld", (long long)target);
 }
 
-static void compare_partitions(struct comparison *comparison)
+static void compare_partitions(struct state_comparison *comparison)
 {
     const cJSON *actual = json_get(comparison->actual, "partitionsSpec");
     const cJSON *wanted = json_get(comparison->wanted, "partitionsSpec");
@@ -125,7 +125,7 @@ static cJSON *base_table_granularity(const cJSON *base_table)
     return granularity_to_json(&granularity);
 }
 
-static void compare_granularities(struct comparison *comparison)
+static void compare_granularities(struct state_comparison *comparison)
 {
     const cJSON *wanted = json_get(comparison->wanted, "granularitySpec");
     const cJSON *base_table = json_get(comparison->actual, "baseTable");
@@ -169,7 +169,8 @@ static cJSON *names_of(const cJSON *list)
 }
 
 /* Compares lists of named specs: by their names, and if those agree, entry by entry. */
-static void compare_named(struct comparison *comparison, const char *field, const cJSON *actual, const cJSON *wanted)
+static void compare_named(struct state_comparison *comparison, const char *field, const cJSON *actual,
+                          const cJSON *wanted)
 {
     cJSON *actual_names = names_of(actual);
     cJSON *wanted_names = names_of(wanted);
@@ -186,7 +187,8 @@ static void compare_named(struct comparison *comparison, const char *field, cons
 }
 
 /* Marks the differences from `first` on, if a column of `actual` would go or change its type. */
-static void mark_lost_columns(struct comparison *comparison, size_t first, const cJSON *actual, const cJSON *wanted)
+static void mark_lost_columns(struct state_comparison *comparison, size_t first, const cJSON *actual,
+                              const cJSON *wanted)
 {
     bool loses = false;
     for (const cJSON *column = actual != NULL && first < comparison->count ? actual->child : NULL; column != NULL;
@@ -216,7 +218,7 @@ static cJSON *unpartitioned_dimensions(const cJSON *state)
     return rest;
 }
 
-static void compare_columns(struct comparison *comparison)
+static void compare_columns(struct state_comparison *comparison)
 {
     if (dimensions_of(comparison->wanted) != NULL) {
         cJSON *actual = unpartitioned_dimensions(comparison->actual);
@@ -236,7 +238,7 @@ static void compare_columns(struct comparison *comparison)
     }
 }
 
-static void compare_transform(struct comparison *comparison)
+static void compare_transform(struct state_comparison *comparison)
 {
     const cJSON *actual = json_get(comparison->actual, "transformSpec");
     const cJSON *wanted = json_get(comparison->wanted, "transformSpec");
@@ -264,7 +266,7 @@ static cJSON *base_table_without_granularity(const cJSON *state)
     return table;
 }
 
-static void compare_tables(struct comparison *comparison)
+static void compare_tables(struct state_comparison *comparison)
 {
     const cJSON *projections = json_get(comparison->wanted, "projections");
     if (projections != NULL)
@@ -277,7 +279,7 @@ static void compare_tables(struct comparison *comparison)
     cJSON_Delete(wanted);
 }
 
-static void compare_state(struct comparison *comparison, cJSON *actual)
+static void compare_state(struct state_comparison *comparison, cJSON *actual)
 {
     spec_fill(cJSON_GetObjectItemCaseSensitive(actual, "indexSpec"), comparison->criteria->cluster_index);
     spec_fill_column_formats(actual);
@@ -290,7 +292,7 @@ static void compare_state(struct comparison *comparison, cJSON *actual)
     compare_tables(comparison);
 }
 
-static void add_unknown_state(struct comparison *comparison, const struct compaction_state *state)
+static void add_unknown_state(struct state_comparison *comparison, const struct compaction_state *state)
 {
     struct digest wanted = comparison->criteria->druid_fingerprints[0];
     for (char *digit = wanted.hex; *digit != '\0'; digit++)
@@ -309,7 +311,8 @@ struct difference_list wanted_state_compare(const struct wanted_state *wanted, c
         if (strcasecmp(state->druid_fingerprint, wanted->criteria->druid_fingerprints[i].hex) == 0)
             return (struct difference_list){0};
     }
-    struct comparison comparison = {.criteria = wanted->criteria, .wanted = wanted->criteria->normal, .arena = arena};
+    struct state_comparison comparison = {
+        .criteria = wanted->criteria, .wanted = wanted->criteria->normal, .arena = arena};
     struct error ignored;
     cJSON *actual = state->json != NULL ? json_parse(state->json, strlen(state->json), &ignored) : NULL;
     if (actual != NULL)

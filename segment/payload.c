@@ -9,7 +9,7 @@ enum {
 };
 
 /* The payload's own members, and then those of its shard spec. */
-enum field {
+enum payload_field {
     FIELD_DATASOURCE,
     FIELD_INTERVAL,
     FIELD_VERSION,
@@ -148,18 +148,18 @@ static void scan_fields(struct scan *scan, const struct state_text *expected, st
 }
 
 /* Present, and not null. */
-static bool has(const struct fields *fields, enum field field)
+static bool has(const struct fields *fields, enum payload_field field)
 {
     return fields->values[field].start != NULL && fields->values[field].start[0] != 'n';
 }
 
-static bool check_object(const struct fields *fields, enum field field, struct error *err)
+static bool check_object(const struct fields *fields, enum payload_field field, struct error *err)
 {
     return !has(fields, field) || fields->values[field].start[0] == '{' ||
            error_set(err, ERROR_CORRUPT, "%s is not an object", field_names[field]);
 }
 
-static bool read_string(const struct fields *fields, enum field field, const char **text, struct error *err)
+static bool read_string(const struct fields *fields, enum payload_field field, const char **text, struct error *err)
 {
     struct span value = fields->values[field];
     if (!has(fields, field) || value.start[0] != '"')
@@ -192,8 +192,8 @@ static bool span_to_int64(struct span value, int64_t *number)
 }
 
 /* An absent number reads as `least`. */
-static bool read_int64(const struct fields *fields, enum field field, int64_t least, int64_t most, int64_t *number,
-                       struct error *err)
+static bool read_int64(const struct fields *fields, enum payload_field field, int64_t least, int64_t most,
+                       int64_t *number, struct error *err)
 {
     *number = least;
     if (has(fields, field) && (!span_to_int64(fields->values[field], number) || *number < least || *number > most))
@@ -202,7 +202,8 @@ static bool read_int64(const struct fields *fields, enum field field, int64_t le
     return true;
 }
 
-static bool read_int32(const struct fields *fields, enum field field, int32_t least, int32_t *number, struct error *err)
+static bool read_int32(const struct fields *fields, enum payload_field field, int32_t least, int32_t *number,
+                       struct error *err)
 {
     int64_t wide;
     if (!read_int64(fields, field, least, INT32_MAX, &wide, err))
@@ -212,7 +213,7 @@ static bool read_int32(const struct fields *fields, enum field field, int32_t le
 }
 
 /* A `single` shard's boundary becomes a tuple of one, as it does in Druid. */
-static const char *read_boundary(const struct fields *fields, enum field field)
+static const char *read_boundary(const struct fields *fields, enum payload_field field)
 {
     if (!has(fields, field))
         return NULL;

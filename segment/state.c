@@ -12,7 +12,7 @@ struct state_pool {
     bool released;
 };
 
-struct entry {
+struct pooled_state {
     struct compaction_state state; /* first, so that a state leads to its entry */
     struct state_pool *pool;
     size_t holders;
@@ -72,14 +72,14 @@ static char *normal_text(const cJSON *json, struct error *err)
     return text;
 }
 
-static struct entry *entry_new(struct state_pool *pool, const char *json, const char *druid_fingerprint)
+static struct pooled_state *entry_new(struct state_pool *pool, const char *json, const char *druid_fingerprint)
 {
     struct buffer text = {0};
     buffer_add_text(&text, json != NULL ? json : "");
     size_t json_size = text.size + 1;
     if (druid_fingerprint != NULL)
         buffer_printf(&text, "%c%s", '\0', druid_fingerprint);
-    struct entry *entry = mem_alloc(1, sizeof *entry + text.size + 1);
+    struct pooled_state *entry = mem_alloc(1, sizeof *entry + text.size + 1);
     memcpy(entry->text, buffer_text(&text), text.size);
     entry->pool = pool;
     entry->state.fingerprint = text_sha256(entry->text, text.size);
@@ -95,12 +95,12 @@ const struct compaction_state *state_pool_intern(struct state_pool *pool, const 
     char *text = NULL;
     if ((json != NULL || druid_fingerprint == NULL) && (text = normal_text(json, err)) == NULL)
         return NULL;
-    struct entry *fresh = entry_new(pool, text, druid_fingerprint);
+    struct pooled_state *fresh = entry_new(pool, text, druid_fingerprint);
     free(text);
     const struct digest *key = &fresh->state.fingerprint;
 
     pthread_mutex_lock(&pool->mutex);
-    struct entry *entry = map_get(&pool->entries, key, sizeof *key);
+    struct pooled_state *entry = map_get(&pool->entries, key, sizeof *key);
     if (entry == NULL) {
         map_put(&pool->entries, key, sizeof *key, fresh);
         entry = fresh;
@@ -114,7 +114,7 @@ const struct compaction_state *state_pool_intern(struct state_pool *pool, const 
 
 const struct compaction_state *state_retain(const struct compaction_state *state)
 {
-    struct entry *entry = (struct entry *)state;
+    struct pooled_state *entry = (struct pooled_state *)state;
     if (entry != NULL) {
         pthread_mutex_lock(&entry->pool->mutex);
         entry->holders++;
@@ -125,7 +125,7 @@ const struct compaction_state *state_retain(const struct compaction_state *state
 
 void state_release(const struct compaction_state *state)
 {
-    struct entry *entry = (struct entry *)state;
+    struct pooled_state *entry = (struct pooled_state *)state;
     if (entry == NULL)
         return;
     struct state_pool *pool = entry->pool;

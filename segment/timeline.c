@@ -15,30 +15,30 @@ struct hazard_list {
 };
 
 /* Lasts until the next cell starts. The last one only marks the end. */
-struct cell {
+struct time_cell {
     int64_t start_ms;
     size_t skip; /* its own index while it is free; else a later cell with no free one in between */
     struct chunk *owner;
 };
 
-struct cluster {
+struct overlapping_chunks {
     struct chunk *chunks;
     size_t count;
-    struct cell *cells;
+    struct time_cell *cells;
     size_t cell_count;
     struct hazard *hazards; /* one for each chunk; `chunk` is NULL where there is none */
 };
 
 static int cell_compare(const void *left, const void *right)
 {
-    const struct cell *a = left;
-    const struct cell *b = right;
+    const struct time_cell *a = left;
+    const struct time_cell *b = right;
     return (a->start_ms > b->start_ms) - (a->start_ms < b->start_ms);
 }
 
-static void cut_cells(struct cluster *cluster)
+static void cut_cells(struct overlapping_chunks *cluster)
 {
-    struct cell *cells = mem_alloc(cluster->count, 2 * sizeof *cells);
+    struct time_cell *cells = mem_alloc(cluster->count, 2 * sizeof *cells);
     for (size_t i = 0; i < cluster->count; i++) {
         cells[2 * i].start_ms = cluster->chunks[i].interval.start_ms;
         cells[2 * i + 1].start_ms = cluster->chunks[i].interval.end_ms;
@@ -47,7 +47,7 @@ static void cut_cells(struct cluster *cluster)
     size_t count = 1;
     for (size_t i = 1; i < 2 * cluster->count; i++) {
         if (cells[i].start_ms != cells[count - 1].start_ms) {
-            cells[count] = (struct cell){.start_ms = cells[i].start_ms, .skip = count};
+            cells[count] = (struct time_cell){.start_ms = cells[i].start_ms, .skip = count};
             count++;
         }
     }
@@ -56,7 +56,7 @@ static void cut_cells(struct cluster *cluster)
 }
 
 /* The first free cell from `index` on. Shortens the path as it goes. */
-static size_t next_free(struct cell *cells, size_t index)
+static size_t next_free(struct time_cell *cells, size_t index)
 {
     while (cells[index].skip != index) {
         cells[index].skip = cells[cells[index].skip].skip;
@@ -65,20 +65,21 @@ static size_t next_free(struct cell *cells, size_t index)
     return index;
 }
 
-static size_t first_free(struct cluster *cluster, const struct chunk *chunk)
+static size_t first_free(struct overlapping_chunks *cluster, const struct chunk *chunk)
 {
-    const struct cell key = {.start_ms = chunk->interval.start_ms};
-    const struct cell *cell = bsearch(&key, cluster->cells, cluster->cell_count, sizeof key, cell_compare);
+    const struct time_cell key = {.start_ms = chunk->interval.start_ms};
+    const struct time_cell *cell = bsearch(&key, cluster->cells, cluster->cell_count, sizeof key, cell_compare);
     return next_free(cluster->cells, (size_t)(cell - cluster->cells));
 }
 
-static void flag(struct cluster *cluster, enum hazard_kind kind, const struct chunk *chunk, const struct chunk *other)
+static void flag(struct overlapping_chunks *cluster, enum hazard_kind kind, const struct chunk *chunk,
+                 const struct chunk *other)
 {
     cluster->hazards[chunk - cluster->chunks] = (struct hazard){kind, chunk, other};
 }
 
 /* `peers` share a version and are in the order of their intervals. */
-static void find_hazards(struct cluster *cluster, struct chunk *const *peers, size_t count)
+static void find_hazards(struct overlapping_chunks *cluster, struct chunk *const *peers, size_t count)
 {
     const struct chunk *furthest = NULL;
     for (size_t i = 0; i < count; i++) {
@@ -99,9 +100,9 @@ static void find_hazards(struct cluster *cluster, struct chunk *const *peers, si
     }
 }
 
-static void claim_cells(struct cluster *cluster, struct chunk *chunk)
+static void claim_cells(struct overlapping_chunks *cluster, struct chunk *chunk)
 {
-    struct cell *cells = cluster->cells;
+    struct time_cell *cells = cluster->cells;
     for (size_t i = first_free(cluster, chunk); cells[i].start_ms < chunk->interval.end_ms; i = next_free(cells, i)) {
         cells[i].owner = chunk;
         cells[i].skip = i + 1;
@@ -117,7 +118,7 @@ static int compare_newest_first(const void *left, const void *right)
     return order != 0 ? order : interval_compare(a->interval, b->interval);
 }
 
-static void claim_by_version(struct cluster *cluster)
+static void claim_by_version(struct overlapping_chunks *cluster)
 {
     struct chunk **order = mem_alloc(cluster->count, sizeof *order);
     for (size_t i = 0; i < cluster->count; i++)
@@ -143,10 +144,11 @@ static void resolve_cluster(struct chunk *chunks, size_t count, struct slice_lis
         *LIST_PUSH(slices) = (struct timeline_slice){chunks->interval, chunks};
         return;
     }
-    struct cluster cluster = {.chunks = chunks, .count = count, .hazards = mem_alloc(count, sizeof(struct hazard))};
+    struct overlapping_chunks cluster = {
+        .chunks = chunks, .count = count, .hazards = mem_alloc(count, sizeof(struct hazard))};
     cut_cells(&cluster);
     claim_by_version(&cluster);
-    for (const struct cell *cell = cluster.cells; cell + 1 < cluster.cells + cluster.cell_count; cell++) {
+    for (const struct time_cell *cell = cluster.cells; cell + 1 < cluster.cells + cluster.cell_count; cell++) {
         if (cell->owner == NULL)
             continue;
         if (slices->count > 0 && cell > cluster.cells && cell[-1].owner == cell->owner)

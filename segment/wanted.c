@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* What a wanted state points to. */
-struct storage {
+struct whole_wanted_state {
     struct wanted_state wanted; /* first, so that it leads here */
     struct criteria criteria;
     struct granularity segment_granularity;
@@ -62,7 +62,7 @@ static cJSON *read_specs(struct spec_reader *reader, const cJSON *config)
     return specs;
 }
 
-/* Druid's recipe for a fingerprint. */
+/* Druid's way to make a fingerprint. */
 static struct digest fingerprint_of(const char *datasource, const cJSON *state)
 {
     char *text = json_print(state);
@@ -112,7 +112,7 @@ static void complete_specs(cJSON *specs)
         json_set(specs, "partitionsSpec", dynamic_partitions(0, 0));
 }
 
-static void describe(struct storage *storage, const cJSON *config)
+static void describe(struct whole_wanted_state *storage, const cJSON *config)
 {
     struct wanted_state *wanted = &storage->wanted;
     wanted->specs = storage->specs;
@@ -140,7 +140,7 @@ static void describe(struct storage *storage, const cJSON *config)
         storage->criteria.target_rows = wanted->rows_per_segment;
 }
 
-static bool read_config(struct storage *storage, const char *datasource, const cJSON *config,
+static bool read_config(struct whole_wanted_state *storage, const char *datasource, const cJSON *config,
                         struct spec_reader *reader)
 {
     storage->criteria.normal = read_specs(reader, config);
@@ -162,7 +162,7 @@ static bool read_config(struct storage *storage, const char *datasource, const c
 struct wanted_state *wanted_state_new(const char *datasource, const cJSON *config, const cJSON *cluster_index_spec,
                                       struct key_path *where, struct error *err)
 {
-    struct storage *storage = mem_alloc(1, sizeof *storage);
+    struct whole_wanted_state *storage = mem_alloc(1, sizeof *storage);
     struct spec_reader reader = {.form = SPEC_NORMAL, .where = {"clusterIndexSpec"}, .err = err};
     bool ok = cluster_index_spec == NULL || cJSON_IsNull(cluster_index_spec) ||
               (storage->criteria.cluster_index = spec_read(&reader, &spec_index, cluster_index_spec)) != NULL;
@@ -181,7 +181,7 @@ struct wanted_state *wanted_state_new(const char *datasource, const cJSON *confi
 
 void wanted_state_free(struct wanted_state *wanted)
 {
-    struct storage *storage = (struct storage *)wanted;
+    struct whole_wanted_state *storage = (struct whole_wanted_state *)wanted;
     if (storage == NULL)
         return;
     cJSON_Delete(storage->specs);

@@ -34,7 +34,7 @@ static const struct command_syntax {
 };
 
 static const struct option_syntax {
-    enum option_flag flag;
+    enum argument_flag flag;
     char letter;
     const char *name;
     const char *value; /* its name in the help; NULL if it takes none */

@@ -22,7 +22,7 @@ enum command {
     COMMAND_COUNT,
 };
 
-enum option_flag {
+enum argument_flag {
     OPTION_CONFIG = 1 << 0,
     OPTION_DATABASE = 1 << 1,
     OPTION_LOCAL = 1 << 2,
@@ -55,7 +55,7 @@ struct arguments {
     int64_t offset;
 };
 
-static inline bool arguments_have(const struct arguments *arguments, enum option_flag option)
+static inline bool arguments_have(const struct arguments *arguments, enum argument_flag option)
 {
     return (arguments->options & option) != 0;
 }

@@ -48,18 +48,18 @@ static void say_problems(const struct checkup *checkup)
     }
 }
 
-bool command_check(struct inquiry *inquiry, struct error *err)
+bool command_check(struct query_client *client, struct error *err)
 {
-    if (!inquiry_knows_database(inquiry, err))
+    if (!query_client_knows_database(client, err))
         return false;
     struct checkup checkup = {0};
-    checkup_config(&checkup, inquiry->config);
+    checkup_config(&checkup, client->config);
     enum error_kind kind = checkup.failures > 0 ? ERROR_CONFIG : ERROR_FAILED;
-    if (arguments_have(inquiry->arguments, OPTION_LIVE))
-        checkup_servers(&checkup, inquiry->config);
+    if (arguments_have(client->arguments, OPTION_LIVE))
+        checkup_servers(&checkup, client->config);
 
-    bool ok = arguments_have(inquiry->arguments, OPTION_JSON) ? stdout_write_json(checkup_to_json(&checkup), err)
-                                                              : print_passes(&checkup, err);
+    bool ok = arguments_have(client->arguments, OPTION_JSON) ? stdout_write_json(checkup_to_json(&checkup), err)
+                                                             : print_passes(&checkup, err);
     say_problems(&checkup);
     if (ok && checkup.failures > 0)
         ok = error_set(err, kind, "the check found %zu error%s", checkup.failures, checkup.failures == 1 ? "" : "s");

@@ -46,17 +46,17 @@ static bool make_request(const struct arguments *arguments, struct request *requ
 }
 
 /* Catches a misspelt name here, since the request may lie in the ledger for a long time before a leader sees it. */
-static bool check_subject(struct inquiry *inquiry, const struct request *request, struct error *err)
+static bool check_subject(struct query_client *client, const struct request *request, struct error *err)
 {
     struct view_query query = view_query_of(request->kind == REQUEST_CANCEL ? VIEW_TASK : VIEW_STATUS);
     if (request->kind == REQUEST_CANCEL)
         query.task_id = request->task_id;
-    else if (request->datasource[0] != '\0' && config_find_policy(inquiry->config, request->datasource) == NULL)
+    else if (request->datasource[0] != '\0' && config_find_policy(client->config, request->datasource) == NULL)
         query.datasource = request->datasource;
     else
         return true;
 
-    cJSON *document = inquiry_get(inquiry, &query, err);
+    cJSON *document = query_client_get(client, &query, err);
     bool ok = document != NULL;
     if (json_get(document, "outcome") != NULL)
         ok = error_set(err, ERROR_CONFLICT, "task %s has already ended: %s", request->task_id,
@@ -66,10 +66,10 @@ static bool check_subject(struct inquiry *inquiry, const struct request *request
 }
 
 /* Adds the request's tasks, each with its report, to `result`. */
-static bool add_reports(struct errand *errand, cJSON *result, struct error *err)
+static bool add_reports(struct request_wait *request_wait, cJSON *result, struct error *err)
 {
-    cJSON *list = json_set(result, "tasks", json_copy(json_get(errand->tasks, "tasks")));
-    struct history *history = ledger_read(errand->db, errand->schema, err);
+    cJSON *list = json_set(result, "tasks", json_copy(json_get(request_wait->tasks, "tasks")));
+    struct history *history = ledger_read(request_wait->db, request_wait->schema, err);
     if (history == NULL)
         return false;
     for (cJSON *task = list->child; task != NULL; task = task->next) {
@@ -81,30 +81,30 @@ static bool add_reports(struct errand *errand, cJSON *result, struct error *err)
     return true;
 }
 
-static cJSON *describe_answer(const struct errand *errand)
+static cJSON *describe_answer(const struct request_wait *request_wait)
 {
-    const struct request_answer *answer = &errand->answer;
-    const char *queued = errand->has_leader ? "queued: tampd will carry it out as soon as it can"
-                                            : "queued: no tampd is leading, so it stays queued until one does";
+    const struct request_answer *answer = &request_wait->answer;
+    const char *queued = request_wait->has_leader ? "queued: tampd will carry it out as soon as it can"
+                                                  : "queued: no tampd is leading, so it stays queued until one does";
     cJSON *result = cJSON_CreateObject();
     json_set_int64(result, "version", VIEW_FORMAT_VERSION);
-    json_set_int64(result, "request", errand->request.id);
+    json_set_int64(result, "request", request_wait->request.id);
     json_set_string(result, "state", !answer->answered ? "queued" : answer->accepted ? "accepted" : "refused");
     json_set_string(result, "message", answer->answered ? answer->message : queued);
     return result;
 }
 
-static bool print_result(const struct errand *errand, const cJSON *result, struct error *err)
+static bool print_result(const struct request_wait *request_wait, const cJSON *result, struct error *err)
 {
-    if (!errand->answer.answered)
-        stderr_say("request %" PRId64 " is %s", errand->request.id, field_text(result, "message"));
-    if (arguments_have(errand->inquiry->arguments, OPTION_JSON))
+    if (!request_wait->answer.answered)
+        stderr_say("request %" PRId64 " is %s", request_wait->request.id, field_text(result, "message"));
+    if (arguments_have(request_wait->client->arguments, OPTION_JSON))
         return stdout_write_json(json_copy(result), err);
 
     struct screen screen = screen_for_stdout();
     int count = cJSON_GetArraySize(json_get(result, "tasks"));
-    if (errand->answer.accepted)
-        screen_line(&screen, STYLE_PLAIN, "%s", errand->answer.message);
+    if (request_wait->answer.accepted)
+        screen_line(&screen, STYLE_PLAIN, "%s", request_wait->answer.message);
     if (count > MAX_REPORTS_SHOWN) {
         show_task_table(&screen, result, "tasks", 0);
         return screen_flush(&screen, err);
@@ -127,10 +127,10 @@ static bool was_handed_over(const cJSON *result, const cJSON *task)
     return false;
 }
 
-static bool judge_result(const struct errand *errand, const cJSON *result, struct error *err)
+static bool judge_result(const struct request_wait *request_wait, const cJSON *result, struct error *err)
 {
-    if (errand->answer.answered && !errand->answer.accepted)
-        return error_set(err, ERROR_FAILED, "tampd refused: %s", errand->answer.message);
+    if (request_wait->answer.answered && !request_wait->answer.accepted)
+        return error_set(err, ERROR_FAILED, "tampd refused: %s", request_wait->answer.message);
     FOR_EACH_ITEM(task, result, "tasks") {
         const char *outcome = field_text(task, "outcome"), *cause = json_get_string(task, "error", NULL);
         if (!text_equal(outcome, task_outcome_names[OUTCOME_SUCCEEDED]) && !was_handed_over(result, task))
@@ -140,29 +140,29 @@ static bool judge_result(const struct errand *errand, const cJSON *result, struc
     return true;
 }
 
-static bool carry_out(struct errand *errand, struct error *err)
+static bool carry_out(struct request_wait *request_wait, struct error *err)
 {
-    bool wait = arguments_have(errand->inquiry->arguments, OPTION_WAIT);
-    if (!request_send(errand->db, errand->schema, &errand->request, err) ||
-        !(wait ? errand_await_tasks(errand, err) : errand_await_answer(errand, err)))
+    bool wait = arguments_have(request_wait->client->arguments, OPTION_WAIT);
+    if (!request_send(request_wait->db, request_wait->schema, &request_wait->request, err) ||
+        !(wait ? request_wait_await_tasks(request_wait, err) : request_wait_await_answer(request_wait, err)))
         return false;
-    cJSON *result = describe_answer(errand);
-    bool ok = (!wait || add_reports(errand, result, err)) && print_result(errand, result, err) &&
-              judge_result(errand, result, err);
+    cJSON *result = describe_answer(request_wait);
+    bool ok = (!wait || add_reports(request_wait, result, err)) && print_result(request_wait, result, err) &&
+              judge_result(request_wait, result, err);
     cJSON_Delete(result);
     return ok;
 }
 
-bool command_steer(struct inquiry *inquiry, struct error *err)
+bool command_control(struct query_client *client, struct error *err)
 {
-    const struct db_options *database = &inquiry->config->database;
-    struct errand errand = {.inquiry = inquiry, .schema = database->ledger_schema};
-    if (!make_request(inquiry->arguments, &errand.request, err) || !inquiry_knows_database(inquiry, err) ||
-        !check_subject(inquiry, &errand.request, err))
+    const struct db_options *database = &client->config->database;
+    struct request_wait request_wait = {.client = client, .schema = database->ledger_schema};
+    if (!make_request(client->arguments, &request_wait.request, err) || !query_client_knows_database(client, err) ||
+        !check_subject(client, &request_wait.request, err))
         return false;
-    errand.db = db_open(database, err);
-    bool ok = errand.db != NULL && carry_out(&errand, err);
-    db_close(errand.db);
-    cJSON_Delete(errand.tasks);
+    request_wait.db = db_open(database, err);
+    bool ok = request_wait.db != NULL && carry_out(&request_wait, err);
+    db_close(request_wait.db);
+    cJSON_Delete(request_wait.tasks);
     return ok;
 }

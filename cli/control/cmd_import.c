@@ -59,11 +59,11 @@ static bool print_result(const struct import_result *result, struct error *err)
     return screen_flush(&screen, err);
 }
 
-bool command_import(struct inquiry *inquiry, struct error *err)
+bool command_import(struct query_client *client, struct error *err)
 {
-    if (!inquiry_knows_database(inquiry, err))
+    if (!query_client_knows_database(client, err))
         return false;
-    const struct catalog *catalog = loader_load_once(&inquiry->config->database, err);
+    const struct catalog *catalog = loader_load_once(&client->config->database, err);
     if (catalog == NULL)
         return false;
     /* One of them may be that the role can't read the configs at all. */
@@ -72,8 +72,8 @@ bool command_import(struct inquiry *inquiry, struct error *err)
 
     struct arena arena = {0};
     struct import_result result;
-    bool as_json = arguments_have(inquiry->arguments, OPTION_JSON);
-    bool ok = import_configs(catalog, inquiry->arguments->operands[0], &arena, &result, err) &&
+    bool as_json = arguments_have(client->arguments, OPTION_JSON);
+    bool ok = import_configs(catalog, client->arguments->operands[0], &arena, &result, err) &&
               (as_json ? stdout_write_json(result_to_json(&result), err) : print_result(&result, err));
     arena_free(&arena);
     catalog_release(catalog);

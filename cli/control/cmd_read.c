@@ -69,16 +69,16 @@ static void say_problems(const cJSON *document, const char *key, const char *lab
         stderr_say("... and %s more %s (--json lists them all)", text_count(count - MAX_PROBLEMS_SHOWN).text, key);
 }
 
-static bool print_once(struct inquiry *inquiry, const struct view_query *query, struct error *err)
+static bool print_once(struct query_client *client, const struct view_query *query, struct error *err)
 {
-    if (arguments_have(inquiry->arguments, OPTION_JSON))
-        return inquiry_stream(inquiry, query, &(struct sink){stdout_write, NULL}, err);
+    if (arguments_have(client->arguments, OPTION_JSON))
+        return query_client_stream(client, query, &(struct sink){stdout_write, NULL}, err);
 
-    cJSON *document = inquiry_get(inquiry, query, err);
+    cJSON *document = query_client_get(client, query, err);
     if (document == NULL)
         return false;
     struct screen screen = screen_for_stdout();
-    bool watching = arguments_have(inquiry->arguments, OPTION_WATCH), redraw = watching && isatty(STDOUT_FILENO);
+    bool watching = arguments_have(client->arguments, OPTION_WATCH), redraw = watching && isatty(STDOUT_FILENO);
     if (redraw)
         buffer_add_text(&screen.text, CLEAR_TERMINAL);
     show_of_kind[query->kind](&screen, document, query->offset);
@@ -99,15 +99,15 @@ static void end_watch(int signal_number)
 }
 
 /* Outlasts a restart of the daemon or the database. */
-static bool watch(struct inquiry *inquiry, const struct view_query *query, struct error *err)
+static bool watch(struct query_client *client, const struct view_query *query, struct error *err)
 {
     signal(SIGINT, end_watch);
     signal(SIGTERM, end_watch);
-    if (!print_once(inquiry, query, err))
+    if (!print_once(client, query, err))
         return false;
     for (;;) {
         clock_sleep_ms(WATCH_PERIOD_MS);
-        if (print_once(inquiry, query, err))
+        if (print_once(client, query, err))
             continue;
         if (err->kind != ERROR_UNAVAILABLE)
             return false;
@@ -115,12 +115,12 @@ static bool watch(struct inquiry *inquiry, const struct view_query *query, struc
     }
 }
 
-bool command_look(struct inquiry *inquiry, struct error *err)
+bool command_read(struct query_client *client, struct error *err)
 {
     struct view_query query;
-    if (!make_query(inquiry->arguments, &query, err))
+    if (!make_query(client->arguments, &query, err))
         return false;
-    if (arguments_have(inquiry->arguments, OPTION_WATCH))
-        return watch(inquiry, &query, err);
-    return print_once(inquiry, &query, err);
+    if (arguments_have(client->arguments, OPTION_WATCH))
+        return watch(client, &query, err);
+    return print_once(client, &query, err);
 }

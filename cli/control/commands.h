@@ -4,8 +4,8 @@
 #include "cli/control/query_client.h"
 
 /* status, candidates, explain, states and tasks. */
-bool command_look(struct inquiry *inquiry, struct error *err);
+bool command_read(struct query_client *client, struct error *err);
 /* run, cancel, retry, pause and resume. */
-bool command_steer(struct inquiry *inquiry, struct error *err);
-bool command_check(struct inquiry *inquiry, struct error *err);
-bool command_import(struct inquiry *inquiry, struct error *err);
+bool command_control(struct query_client *client, struct error *err);
+bool command_check(struct query_client *client, struct error *err);
+bool command_import(struct query_client *client, struct error *err);

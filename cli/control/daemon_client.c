@@ -8,7 +8,7 @@
 /* The daemon answers from memory, so a long silence means that it is frozen. */
 #define SILENCE_MS (3 * SECOND_MS)
 
-struct call {
+struct daemon_call {
     struct identity wanted;
     const struct sink *sink;
     struct http_reply reply;
@@ -26,13 +26,13 @@ static void add_address(struct buffer *out, const struct api_options *api)
     buffer_printf(out, strchr(host, ':') != NULL ? "[%s]:%u" : "%s:%u", host, api->port);
 }
 
-static bool header_fits(const struct call *call, const char *name, const struct digest *wanted)
+static bool header_fits(const struct daemon_call *call, const char *name, const struct digest *wanted)
 {
     return wanted->hex[0] == '\0' || text_equal(wanted->hex, http_reply_header(&call->reply, name));
 }
 
 /* NULL if it is the daemon that the config means. */
-static const char *why_foreign(const struct call *call)
+static const char *why_foreign(const struct daemon_call *call)
 {
     if (http_reply_header(&call->reply, PROTOCOL_CONFIG_HEADER) == NULL)
         return "is not tampd";
@@ -45,7 +45,7 @@ static const char *why_foreign(const struct call *call)
 
 static bool take_piece(void *context, const void *bytes, size_t size, struct error *err)
 {
-    struct call *call = context;
+    struct daemon_call *call = context;
     if (!call->streaming && why_foreign(call) != NULL)
         return error_set(err, ERROR_CONFLICT, "%s", why_foreign(call));
     call->streaming = true;
@@ -53,7 +53,7 @@ static bool take_piece(void *context, const void *bytes, size_t size, struct err
     return !call->sink_failed;
 }
 
-static bool send_request(struct call *call, const struct api_options *api, const char *url, struct error *err)
+static bool send_request(struct daemon_call *call, const struct api_options *api, const char *url, struct error *err)
 {
     /* An unreadable token matters only if a daemon is there to ask for it. */
     struct error unreadable;
@@ -75,7 +75,7 @@ static bool send_request(struct call *call, const struct api_options *api, const
 }
 
 /* For a reply that brought no document. NULL if it is this daemon's own word on the question. */
-static const char *why_unusable(const struct call *call)
+static const char *why_unusable(const struct daemon_call *call)
 {
     if (call->reply.headers.size == 0)
         return "does not answer";
@@ -86,7 +86,7 @@ static const char *why_unusable(const struct call *call)
     return why_foreign(call);
 }
 
-static enum client_result judge(const struct call *call, bool whole, const char *address, struct error *err)
+static enum client_result judge(const struct daemon_call *call, bool whole, const char *address, struct error *err)
 {
     if (call->streaming) {
         if (!whole && !call->sink_failed)
@@ -102,8 +102,8 @@ static enum client_result judge(const struct call *call, bool whole, const char 
     return CLIENT_UNUSABLE;
 }
 
-enum client_result client_ask(const struct config *config, const struct view_query *query, const struct sink *sink,
-                              struct error *err)
+enum client_result daemon_client_ask(const struct config *config, const struct view_query *query,
+                                     const struct sink *sink, struct error *err)
 {
     if (config->api.host == NULL)
         return CLIENT_NO_DAEMON;
@@ -112,7 +112,7 @@ enum client_result client_ask(const struct config *config, const struct view_que
     buffer_printf(&url, "http://%s", buffer_text(&address));
     protocol_add_url(&url, query);
 
-    struct call call = {.wanted = protocol_identity(config), .sink = sink};
+    struct daemon_call call = {.wanted = protocol_identity(config), .sink = sink};
     bool whole = send_request(&call, &config->api, buffer_text(&url), err);
     enum client_result result = judge(&call, whole, buffer_text(&address), err);
     http_reply_free(&call.reply);

@@ -17,5 +17,5 @@ enum client_result {
 };
 
 /* `sink` is untouched after the last two results. A config without a file takes any daemon's answer. */
-enum client_result client_ask(const struct config *config, const struct view_query *query, const struct sink *sink,
-                              struct error *err);
+enum client_result daemon_client_ask(const struct config *config, const struct view_query *query,
+                                     const struct sink *sink, struct error *err);

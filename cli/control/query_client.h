@@ -4,7 +4,7 @@
 #include "cli/control/arguments.h"
 #include "cli/control/daemon_client.h"
 
-struct inquiry {
+struct query_client {
     const struct arguments *arguments;
     const struct config *config;
     bool stored_configs; /* judge by the configs that Druid has stored */
@@ -13,13 +13,14 @@ struct inquiry {
     struct local *local; /* NULL until it is needed */
 };
 
-/* Loads the config that the arguments name. Only the installed file may be missing. Call inquiry_end() either way. */
-bool inquiry_begin(struct inquiry *inquiry, const struct arguments *arguments, struct error *err);
-void inquiry_end(struct inquiry *inquiry);
+/* Loads the config that the arguments name. Only the installed file may be missing. Call query_client_end() either way.
+ */
+bool query_client_begin(struct query_client *client, const struct arguments *arguments, struct error *err);
+void query_client_end(struct query_client *client);
 /* Fails with ERROR_CONFIG unless a config file or -d says which database is meant. */
-bool inquiry_knows_database(const struct inquiry *inquiry, struct error *err);
+bool query_client_knows_database(const struct query_client *client, struct error *err);
 
-bool inquiry_stream(struct inquiry *inquiry, const struct view_query *query, const struct sink *sink,
-                    struct error *err);
+bool query_client_stream(struct query_client *client, const struct view_query *query, const struct sink *sink,
+                         struct error *err);
 /* The document as a tree, which the caller owns; so give the query a limit. On failure: NULL. */
-cJSON *inquiry_get(struct inquiry *inquiry, const struct view_query *query, struct error *err);
+cJSON *query_client_get(struct query_client *client, const struct view_query *query, struct error *err);

@@ -4,8 +4,8 @@
 #include "cli/control/query_client.h"
 #include "metadata/ledger/requests.h"
 
-struct errand {
-    struct inquiry *inquiry;
+struct request_wait {
+    struct query_client *client;
     struct db *db;
     const char *schema;
     struct request request;
@@ -13,11 +13,11 @@ struct errand {
     /* What the wait saw last. */
     struct request_answer answer;
     bool has_leader;
-    cJSON *tasks; /* the document that lists the request's tasks, or NULL; the errand's owner frees it */
+    cJSON *tasks; /* the document that lists the request's tasks, or NULL; the wait's owner frees it */
 };
 
 /* Waits a few seconds for the leader's answer, and not at all if there is no leader. Getting none is no failure. */
-bool errand_await_answer(struct errand *errand, struct error *err);
+bool request_wait_await_answer(struct request_wait *request_wait, struct error *err);
 /* Waits until the request is answered and its tasks are settled, with their progress on stderr. Fails with
  * ERROR_UNAVAILABLE if no tampd leads for longer than a failover takes. */
-bool errand_await_tasks(struct errand *errand, struct error *err);
+bool request_wait_await_tasks(struct request_wait *request_wait, struct error *err);

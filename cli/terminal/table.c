@@ -10,7 +10,7 @@ enum {
     NOTE_INDENT = 4,
 };
 
-struct cell {
+struct table_cell {
     const char *text;
     size_t width; /* on the screen, where the text is escaped */
     enum style style;
@@ -37,12 +37,12 @@ static size_t display_width(const char *text)
     return width;
 }
 
-static struct cell *add_cell(struct table *table, enum style style, const char *format, va_list arguments)
+static struct table_cell *add_cell(struct table *table, enum style style, const char *format, va_list arguments)
 {
     struct buffer text = {0}, escaped = {0};
     buffer_vprintf(&text, format, arguments);
     text_add_printable(&escaped, buffer_text(&text));
-    struct cell *cell = LIST_PUSH(&table->cells);
+    struct table_cell *cell = LIST_PUSH(&table->cells);
     cell->text = arena_strdup(&table->arena, buffer_text(&text));
     cell->width = display_width(buffer_text(&escaped));
     cell->style = style;
@@ -88,7 +88,7 @@ static void add_spaces(struct screen *screen, size_t count)
     screen_add(screen, STYLE_PLAIN, "%*s", (int)count, "");
 }
 
-static void draw_cell(const struct table *table, const size_t *widths, size_t column, const struct cell *cell,
+static void draw_cell(const struct table *table, const size_t *widths, size_t column, const struct table_cell *cell,
                       struct screen *screen)
 {
     bool right = table->headings[column][0] == '>';
@@ -101,10 +101,10 @@ static void draw_cell(const struct table *table, const size_t *widths, size_t co
         add_spaces(screen, right ? 0 : padding);
 }
 
-static struct cell heading_cell(const struct table *table, size_t column)
+static struct table_cell heading_cell(const struct table *table, size_t column)
 {
     const char *text = table->headings[column] + (table->headings[column][0] == '>');
-    return (struct cell){.text = text, .width = strlen(text), .style = STYLE_HEADING};
+    return (struct table_cell){.text = text, .width = strlen(text), .style = STYLE_HEADING};
 }
 
 /* The width of each column, which the caller frees. */
@@ -126,11 +126,11 @@ static void draw_table(const struct table *table, struct screen *screen)
 {
     size_t *widths = measure_columns(table);
     for (size_t column = 0; table->headings[0][0] != '\0' && column < table->column_count; column++) {
-        struct cell heading = heading_cell(table, column);
+        struct table_cell heading = heading_cell(table, column);
         draw_cell(table, widths, column, &heading, screen);
     }
     for (size_t i = 0, filled = 0; i < table->cells.count; i++) {
-        const struct cell *cell = &table->cells.items[i];
+        const struct table_cell *cell = &table->cells.items[i];
         if (cell->is_note) {
             add_spaces(screen, table->indent + NOTE_INDENT);
             screen_line(screen, cell->style, "%s", cell->text);

@@ -11,7 +11,7 @@ struct table {
     enum style label_style; /* of a table of facts */
     struct arena arena;
     struct {
-        struct cell *items;
+        struct table_cell *items;
         size_t count, capacity;
     } cells;
 };

@@ -44,7 +44,7 @@ static bool parse_as_druid_writes(const char *text, size_t length, int64_t *inst
     return true;
 }
 
-static bool scan_date(struct scan *in, struct date *date)
+static bool scan_date(struct time_scan *in, struct date *date)
 {
     int sign = scan_sign(in);
     int64_t year;
@@ -61,7 +61,7 @@ static bool scan_date(struct scan *in, struct date *date)
     return date_is_valid(*date);
 }
 
-static bool scan_time_of_day(struct scan *in, int64_t *time_ms)
+static bool scan_time_of_day(struct time_scan *in, int64_t *time_ms)
 {
     for (int64_t unit_ms = HOUR_MS;; unit_ms /= 60) {
         int64_t value;
@@ -76,7 +76,7 @@ static bool scan_time_of_day(struct scan *in, int64_t *time_ms)
     }
 }
 
-static bool parse_any(struct scan *in, int64_t *instant_ms)
+static bool parse_any(struct time_scan *in, int64_t *instant_ms)
 {
     struct date date;
     int64_t time_ms = 0;
@@ -95,7 +95,7 @@ static bool parse_any(struct scan *in, int64_t *instant_ms)
 
 bool instant_parse(const char *text, size_t length, int64_t *instant_ms, struct error *err)
 {
-    struct scan in = {text, text + length};
+    struct time_scan in = {text, text + length};
     if (parse_as_druid_writes(text, length, instant_ms) || parse_any(&in, instant_ms))
         return true;
     error_set(err, ERROR_CORRUPT, "\"%.*s\" is not an ISO 8601 time", scan_quoted_length(length), text);

@@ -8,9 +8,9 @@
 #include <string.h>
 
 /* Takes a number that `unit` follows, or else nothing. */
-static bool scan_field(struct scan *in, char unit, int32_t *field, int32_t *millis)
+static bool scan_field(struct time_scan *in, char unit, int32_t *field, int32_t *millis)
 {
-    struct scan ahead = *in;
+    struct time_scan ahead = *in;
     int64_t value;
     int64_t fraction_ms = 0;
     if (!scan_number(&ahead, 10, INT32_MAX, &value) ||
@@ -23,7 +23,7 @@ static bool scan_field(struct scan *in, char unit, int32_t *field, int32_t *mill
     return true;
 }
 
-static bool scan_period(struct scan *in, struct period *period)
+static bool scan_period(struct time_scan *in, struct period *period)
 {
     if (!scan_take(in, 'P'))
         return false;
@@ -41,7 +41,7 @@ static bool scan_period(struct scan *in, struct period *period)
 
 bool period_parse(const char *text, size_t length, struct period *period, struct error *err)
 {
-    struct scan in = {text, text + length};
+    struct time_scan in = {text, text + length};
     *period = (struct period){0};
     if (scan_period(&in, period))
         return true;

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct scan {
+struct time_scan {
     const char *at;
     const char *end;
 };
@@ -17,18 +17,18 @@ static inline int scan_quoted_length(size_t length)
     return length < 80 ? (int)length : 80;
 }
 
-static inline bool scan_done(const struct scan *in)
+static inline bool scan_done(const struct time_scan *in)
 {
     return in->at == in->end;
 }
 
-static inline bool scan_sees_digit(const struct scan *in)
+static inline bool scan_sees_digit(const struct time_scan *in)
 {
     return !scan_done(in) && *in->at >= '0' && *in->at <= '9';
 }
 
 /* Takes the next character if it is `wanted`, in either case. */
-static inline bool scan_take(struct scan *in, char wanted)
+static inline bool scan_take(struct time_scan *in, char wanted)
 {
     if (scan_done(in) || toupper((unsigned char)*in->at) != wanted)
         return false;
@@ -37,7 +37,7 @@ static inline bool scan_take(struct scan *in, char wanted)
 }
 
 /* Takes an optional sign, and gives 1 or -1. */
-static inline int scan_sign(struct scan *in)
+static inline int scan_sign(struct time_scan *in)
 {
     if (scan_take(in, '-'))
         return -1;
@@ -46,7 +46,7 @@ static inline int scan_sign(struct scan *in)
 }
 
 /* Takes 1 to `max_digits` digits. False if there is none, or the number is above `max`. */
-static inline bool scan_number(struct scan *in, int max_digits, int64_t max, int64_t *value)
+static inline bool scan_number(struct time_scan *in, int max_digits, int64_t max, int64_t *value)
 {
     const char *start = in->at;
     for (*value = 0; in->at - start < max_digits && scan_sees_digit(in); in->at++)
@@ -55,7 +55,7 @@ static inline bool scan_number(struct scan *in, int max_digits, int64_t max, int
 }
 
 /* Takes a decimal fraction if one follows, and gives that share of `unit_ms`, rounded down. */
-static inline bool scan_fraction(struct scan *in, int64_t unit_ms, int64_t *fraction_ms)
+static inline bool scan_fraction(struct time_scan *in, int64_t unit_ms, int64_t *fraction_ms)
 {
     *fraction_ms = 0;
     if (!scan_take(in, '.') && !scan_take(in, ','))
@@ -73,7 +73,7 @@ static inline bool scan_fraction(struct scan *in, int64_t unit_ms, int64_t *frac
 }
 
 /* Takes "+05:30", "-0800" or "+01". */
-static inline bool scan_utc_offset(struct scan *in, int64_t *offset_ms)
+static inline bool scan_utc_offset(struct time_scan *in, int64_t *offset_ms)
 {
     if (scan_done(in) || (*in->at != '+' && *in->at != '-'))
         return false;

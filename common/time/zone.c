@@ -51,7 +51,7 @@ static uint64_t big_endian(const char *bytes, size_t size)
     return value;
 }
 
-static bool scan_block(struct scan *in, size_t time_bytes, struct block *block)
+static bool scan_block(struct time_scan *in, size_t time_bytes, struct block *block)
 {
     size_t left = (size_t)(in->end - in->at);
     if (left < HEADER_BYTES || memcmp(in->at, "TZif", 4) != 0)
@@ -84,7 +84,7 @@ static bool add_transition(struct zone *zone, const struct block *block, int64_t
     return offset_ms > -DAY_MS && offset_ms < DAY_MS;
 }
 
-static bool read_tzif(struct zone *zone, struct scan in)
+static bool read_tzif(struct zone *zone, struct time_scan in)
 {
     /* The first block repeats the second with 32-bit times. */
     struct block block;
@@ -119,7 +119,7 @@ static bool load_named(struct zone *zone)
     struct buffer file = {0};
     struct error ignored;
     bool ok = file_read(path, FILE_MAX_BYTES, &file, &ignored) && file.size > 0 &&
-              read_tzif(zone, (struct scan){file.data, file.data + file.size});
+              read_tzif(zone, (struct time_scan){file.data, file.data + file.size});
     buffer_free(&file);
     free(path);
     return ok;
@@ -157,7 +157,7 @@ bool zone_find(const char *name, const struct zone **zone, struct error *err)
     *zone = NULL;
     if (strcasecmp(name, "UTC") == 0 || strcmp(name, "Z") == 0)
         return true;
-    struct scan in = {name, name + strlen(name)};
+    struct time_scan in = {name, name + strlen(name)};
     int64_t offset_ms;
     if (scan_utc_offset(&in, &offset_ms) && scan_done(&in) && offset_ms % MINUTE_MS == 0) {
         *zone = fixed_zone(offset_ms);

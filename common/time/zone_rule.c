@@ -5,7 +5,7 @@
 #include "common/time/scan.h"
 
 /* "PST" or "<+0530>". */
-static bool skip_abbreviation(struct scan *in)
+static bool skip_abbreviation(struct time_scan *in)
 {
     const char *start = in->at;
     bool quoted = scan_take(in, '<');
@@ -14,7 +14,7 @@ static bool skip_abbreviation(struct scan *in)
     return quoted ? scan_take(in, '>') : in->at > start;
 }
 
-static bool scan_time(struct scan *in, int64_t max_hours, int64_t *time_ms)
+static bool scan_time(struct time_scan *in, int64_t max_hours, int64_t *time_ms)
 {
     int sign = scan_sign(in);
     int64_t hours;
@@ -27,7 +27,7 @@ static bool scan_time(struct scan *in, int64_t max_hours, int64_t *time_ms)
     return true;
 }
 
-static bool scan_offset(struct scan *in, int64_t *offset_ms)
+static bool scan_offset(struct time_scan *in, int64_t *offset_ms)
 {
     int64_t west_ms;
     if (!scan_time(in, 24, &west_ms))
@@ -36,7 +36,7 @@ static bool scan_offset(struct scan *in, int64_t *offset_ms)
     return true;
 }
 
-static bool scan_change(struct scan *in, struct zone_change *change)
+static bool scan_change(struct time_scan *in, struct zone_change *change)
 {
     bool ok = scan_take(in, ',');
     if (scan_take(in, 'M')) {
@@ -54,7 +54,7 @@ static bool scan_change(struct scan *in, struct zone_change *change)
 
 bool zone_rule_parse(const char *text, size_t length, struct zone_rule *rule)
 {
-    struct scan in = {text, text + length};
+    struct time_scan in = {text, text + length};
     *rule = (struct zone_rule){0};
     if (!skip_abbreviation(&in) || !scan_offset(&in, &rule->standard_offset_ms))
         return false;

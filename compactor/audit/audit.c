@@ -15,28 +15,28 @@ struct outputs {
 };
 
 /* Druid's are those of the first new version that it did not carry over; appends have no state. */
-static bool looks_written(const struct aftermath *aftermath, const struct segment_row *row)
+static bool looks_written(const struct published_rows *published, const struct segment_row *row)
 {
     if (!row->has_state || row->ancestor != NULL)
         return false;
-    const struct segment *first = aftermath_chunk_above(aftermath, row->segment.interval, "");
+    const struct segment *first = published_rows_chunk_above(published, row->segment.interval, "");
     return first != NULL && in_same_chunk(&row->segment, first);
 }
 
-static struct outputs find_outputs(const struct aftermath *aftermath)
+static struct outputs find_outputs(const struct published_rows *published)
 {
-    if (aftermath->task->outcome != OUTCOME_SUCCEEDED)
+    if (published->task->outcome != OUTCOME_SUCCEEDED)
         return (struct outputs){0};
-    cJSON *note = json_parse_or_null(aftermath->task->runner_note);
+    cJSON *note = json_parse_or_null(published->task->runner_note);
     const cJSON *ids = json_get(note, "outputs");
     struct map named = {0};
     for (cJSON *id = ids != NULL ? ids->child : NULL; id != NULL && cJSON_IsString(id); id = id->next)
         map_put(&named, id->valuestring, strlen(id->valuestring), id);
 
     struct outputs outputs = {.are_named = named.count > 0};
-    for (size_t i = 0; i < aftermath->newer.count; i++) {
-        const struct segment_row *row = &aftermath->newer.items[i];
-        if (outputs.are_named ? map_get(&named, row->id, strlen(row->id)) != NULL : looks_written(aftermath, row))
+    for (size_t i = 0; i < published->newer.count; i++) {
+        const struct segment_row *row = &published->newer.items[i];
+        if (outputs.are_named ? map_get(&named, row->id, strlen(row->id)) != NULL : looks_written(published, row))
             *LIST_PUSH(&outputs) = row;
     }
     map_free(&named);
@@ -57,11 +57,11 @@ static const struct segment *output_over(const struct outputs *outputs, const st
 }
 
 /* Druid reads only the task's interval. But with dropExisting, it puts tombstones over the whole of each input. */
-static bool check_beyond_edges(const struct aftermath *aftermath, struct db *db, const struct segment_row *input,
+static bool check_beyond_edges(const struct published_rows *published, struct db *db, const struct segment_row *input,
                                const char *output_version, struct error *err)
 {
-    const struct task_record *task = aftermath->task;
-    struct row_filter filter = {task->datasource, input->segment.interval, .above_version = input->segment.version};
+    const struct task_record *task = published->task;
+    struct row_query filter = {task->datasource, input->segment.interval, .above_version = input->segment.version};
     struct row_list above = {0};
     bool ok = rows_read(db, &filter, &above, err);
     bool is_hidden = false;
@@ -71,30 +71,31 @@ static bool check_beyond_edges(const struct aftermath *aftermath, struct db *db,
                     !interval_overlaps(segment->interval, task->interval);
     }
     if (is_hidden)
-        aftermath_add_finding(aftermath,
-                              "the compaction hid rows outside its interval, of segment %s, which came after the task "
-                              "was sent: before a kill task runs there, mark the tombstones of version %s unused, and "
-                              "that segment's chunk used",
-                              input->id, output_version);
+        published_rows_add_finding(
+            published,
+            "the compaction hid rows outside its interval, of segment %s, which came after the task "
+            "was sent: before a kill task runs there, mark the tombstones of version %s unused, and "
+            "that segment's chunk used",
+            input->id, output_version);
     row_list_free(&above);
     return ok;
 }
 
 /* Druid's task reads what is visible when it gets its lock, which may be a version newer than the planned inputs. */
-static bool check_unplanned_inputs(const struct aftermath *aftermath, struct db *db, const struct outputs *outputs,
+static bool check_unplanned_inputs(const struct published_rows *published, struct db *db, const struct outputs *outputs,
                                    bool *found, struct error *err)
 {
     *found = false;
-    const struct segment_row *rows = aftermath->newer.items;
-    for (size_t i = 0; i < aftermath->newer.count; i++) {
+    const struct segment_row *rows = published->newer.items;
+    for (size_t i = 0; i < published->newer.count; i++) {
         const struct segment *segment = &rows[i].segment;
         bool begins_chunk = i == 0 || !in_same_chunk(segment, &rows[i - 1].segment);
         const struct segment *output = begins_chunk ? output_over(outputs, segment) : NULL;
         if (output == NULL)
             continue;
         *found = true;
-        if (!interval_contains(aftermath->task->interval, segment->interval) &&
-            !check_beyond_edges(aftermath, db, &rows[i], output->version, err))
+        if (!interval_contains(published->task->interval, segment->interval) &&
+            !check_beyond_edges(published, db, &rows[i], output->version, err))
             return false;
     }
     return true;
@@ -115,32 +116,32 @@ static bool keeps_every_row(const struct segment_row *row)
     return keeps;
 }
 
-static void check_row_counts(const struct aftermath *aftermath, const struct outputs *outputs)
+static void check_row_counts(const struct published_rows *published, const struct outputs *outputs)
 {
-    int64_t rows_in = task_input_rows(aftermath->task), rows_out = 0;
+    int64_t rows_in = task_input_rows(published->task), rows_out = 0;
     if (rows_in < 0 || outputs->count == 0)
         return;
     for (size_t i = 0; i < outputs->count; i++) {
         const struct segment_row *row = outputs->items[i];
-        if (rows_of(&row->segment) < 0 || (aftermath->task->may_drop_rows && !keeps_every_row(row)))
+        if (rows_of(&row->segment) < 0 || (published->task->may_drop_rows && !keeps_every_row(row)))
             return;
         rows_out += rows_of(&row->segment);
     }
     /* More is no fault in Druid's task, which also reads what was appended since it was planned. */
     if (rows_out < rows_in || (rows_out > rows_in && outputs->are_named))
-        aftermath_add_finding(aftermath,
-                              "its inputs had %s rows but its output has %s, with no rollup or filter to explain that",
-                              text_count(rows_in).text, text_count(rows_out).text);
+        published_rows_add_finding(
+            published, "its inputs had %s rows but its output has %s, with no rollup or filter to explain that",
+            text_count(rows_in).text, text_count(rows_out).text);
 }
 
-static bool check_outputs(const struct aftermath *aftermath, struct db *db, const struct outputs *outputs,
+static bool check_outputs(const struct published_rows *published, struct db *db, const struct outputs *outputs,
                           struct error *err)
 {
     bool read_others = false;
-    if (!outputs->are_named && !check_unplanned_inputs(aftermath, db, outputs, &read_others, err))
+    if (!outputs->are_named && !check_unplanned_inputs(published, db, outputs, &read_others, err))
         return false;
     if (!read_others)
-        check_row_counts(aftermath, outputs);
+        check_row_counts(published, outputs);
     return true;
 }
 
@@ -158,22 +159,22 @@ static void complete_report(struct task_record *task, const struct outputs *outp
 }
 
 /* What no retry will mend must not keep the task open. It becomes a finding. */
-static bool is_beyond_help(const struct aftermath *aftermath, const struct error *err)
+static bool is_beyond_help(const struct published_rows *published, const struct error *err)
 {
     if (err->kind != ERROR_UNSUPPORTED && err->kind != ERROR_CORRUPT)
         return false;
-    aftermath_add_finding(aftermath, "%s: %s",
-                          err->kind == ERROR_UNSUPPORTED ? "it can't be restored" : "its result can't be checked",
-                          err->message);
+    published_rows_add_finding(published, "%s: %s",
+                               err->kind == ERROR_UNSUPPORTED ? "it can't be restored" : "its result can't be checked",
+                               err->message);
     return true;
 }
 
-static bool conclude(const struct aftermath *aftermath, struct db *db, struct error *err)
+static bool conclude(const struct published_rows *published, struct db *db, struct error *err)
 {
-    struct outputs outputs = find_outputs(aftermath);
-    bool ok = check_outputs(aftermath, db, &outputs, err) || is_beyond_help(aftermath, err);
+    struct outputs outputs = find_outputs(published);
+    bool ok = check_outputs(published, db, &outputs, err) || is_beyond_help(published, err);
     if (ok)
-        complete_report(aftermath->task, &outputs);
+        complete_report(published->task, &outputs);
     free(outputs.items);
     return ok;
 }
@@ -184,13 +185,13 @@ bool audit_task(const struct runner_context *context, struct task_record *task, 
     bool ok = true;
     /* A repair is a commit like any other, so it is audited in turn. */
     for (bool repaired = true; ok && repaired;) {
-        struct aftermath aftermath = {.task = task};
+        struct published_rows published = {.task = task};
         repaired = false;
         ok = task->outcome == OUTCOME_DECLINED ||
-             (aftermath_read(&aftermath, db, err) && lost_appends_restore(context, &aftermath, &repaired, err)) ||
-             is_beyond_help(&aftermath, err);
-        ok = ok && (repaired || conclude(&aftermath, db, err));
-        aftermath_free(&aftermath);
+             (published_rows_read(&published, db, err) && lost_appends_restore(context, &published, &repaired, err)) ||
+             is_beyond_help(&published, err);
+        ok = ok && (repaired || conclude(&published, db, err));
+        published_rows_free(&published);
     }
     return ok;
 }

@@ -11,7 +11,7 @@ enum {
 };
 
 struct search {
-    const struct aftermath *aftermath;
+    const struct published_rows *published;
     struct row_list late;    /* used or not, committed since the first lock was granted */
     struct map last_holders; /* for each of their files, the row with the highest version */
 };
@@ -31,15 +31,15 @@ static const struct segment_row *last_holder(const struct search *search, const 
 
 static bool read_late(struct search *search, struct db *db, struct error *err)
 {
-    const struct aftermath *aftermath = search->aftermath;
+    const struct published_rows *published = search->published;
     int64_t first_grant_ms = INSTANT_MAX;
-    for (size_t i = 0; i < aftermath->chunks.count; i++)
-        first_grant_ms = MIN_OF(first_grant_ms, granted_ms(aftermath->chunks.items[i]->version));
+    for (size_t i = 0; i < published->chunks.count; i++)
+        first_grant_ms = MIN_OF(first_grant_ms, granted_ms(published->chunks.items[i]->version));
     if (first_grant_ms == INSTANT_MAX)
         return true;
     struct instant_text since = instant_format(first_grant_ms);
-    struct row_filter filter = {aftermath->task->datasource, aftermath->task->interval, .with_unused = true,
-                                .created_since = since.text};
+    struct row_query filter = {published->task->datasource, published->task->interval, .with_unused = true,
+                               .created_since = since.text};
     if (!rows_read(db, &filter, &search->late, err))
         return false;
     for (size_t i = 0; i < search->late.count; i++) {
@@ -56,10 +56,10 @@ static bool read_late(struct search *search, struct db *db, struct error *err)
 static const struct segment *find_hider(const struct search *search, const struct segment_row *row)
 {
     const struct segment *append = &row->segment;
-    const struct segment *above = aftermath_chunk_above(search->aftermath, append->interval, append->version);
+    const struct segment *above = published_rows_chunk_above(search->published, append->interval, append->version);
     bool is_lost = above != NULL && append->created_ms >= granted_ms(above->version) &&
                    append->shard_type != SHARD_TOMBSTONE && last_holder(search, row) == row &&
-                   task_find_input(search->aftermath->task, append) == NULL;
+                   task_find_input(search->published->task, append) == NULL;
     return is_lost ? above : NULL;
 }
 
@@ -77,7 +77,7 @@ static const struct segment *newest_used(const struct row_list *rows, struct int
 
 static bool carries_data_of(const struct search *search, const struct segment *chunk, const struct segment *earlier)
 {
-    const struct row_list *newer = &search->aftermath->newer;
+    const struct row_list *newer = &search->published->newer;
     for (size_t i = 0; i < newer->count; i++) {
         const struct segment_row *row = &newer->items[i], *holder = last_holder(search, row);
         if (in_same_chunk(&row->segment, earlier) && row->segment.shard_type != SHARD_TOMBSTONE && holder != NULL &&
@@ -92,7 +92,7 @@ static bool carries_data_of(const struct search *search, const struct segment *c
 static const struct segment *find_home(const struct search *search, const struct segment_row *lost,
                                        const struct segment *hider)
 {
-    const struct segment *newest = newest_used(&search->aftermath->newer, lost->segment.interval);
+    const struct segment *newest = newest_used(&search->published->newer, lost->segment.interval);
     return newest != NULL && (in_same_chunk(newest, hider) || carries_data_of(search, newest, hider)) ? newest : NULL;
 }
 
@@ -105,9 +105,9 @@ static const struct segment *gather_lost(const struct search *search, cJSON *los
         const struct segment *hider = find_hider(search, row);
         if (hider == NULL)
             continue;
-        if (search->aftermath->task->finding == NULL) /* there may be many, so only the first is named */
-            aftermath_add_finding(search->aftermath, "the compaction hid segment %s, which was appended while it ran",
-                                  row->id);
+        if (search->published->task->finding == NULL) /* there may be many, so only the first is named */
+            published_rows_add_finding(search->published,
+                                       "the compaction hid segment %s, which was appended while it ran", row->id);
         const struct segment *home = find_home(search, row, hider);
         if (home == NULL || (chunk != NULL && !in_same_chunk(home, chunk)))
             continue;
@@ -119,54 +119,55 @@ static const struct segment *gather_lost(const struct search *search, cJSON *los
     return chunk;
 }
 
-static bool explain_refusal(const struct share *share, const struct segment *chunk, struct error *err)
+static bool explain_refusal(const struct commit_entry *entry, const struct segment *chunk, struct error *err)
 {
-    if (share->fate == SHARE_OPEN || share->fate == SHARE_PREEMPTED)
+    if (entry->fate == COMMIT_ENTRY_OPEN || entry->fate == COMMIT_ENTRY_PREEMPTED)
         return error_set(err, ERROR_CONFLICT, "the repair of %s must wait: %s", interval_format(chunk->interval).text,
-                         share->fate == SHARE_OPEN ? "an earlier commit still holds its lock or slot"
-                                                   : share->why.message);
-    *err = share->why;
+                         entry->fate == COMMIT_ENTRY_OPEN ? "an earlier commit still holds its lock or slot"
+                                                          : entry->why.message);
+    *err = entry->why;
     err->kind = ERROR_UNSUPPORTED;
     return false;
 }
 
 /* Publishes the chunk once more with all that it holds, and the lost segments beside them. */
-static bool repair(const struct runner_context *context, const struct aftermath *aftermath, const struct segment *chunk,
-                   const cJSON *lost, struct error *err)
+static bool repair(const struct runner_context *context, const struct published_rows *published,
+                   const struct segment *chunk, const cJSON *lost, struct error *err)
 {
-    struct share share = {.task = aftermath->task, .outputs = lost, .repairs_version = chunk->version};
+    struct commit_entry entry = {.task = published->task, .outputs = lost, .repairs_version = chunk->version};
     struct publication publication = {
         .context = context,
-        .shares = &share,
-        .share_count = 1,
+        .entries = &entry,
+        .entry_count = 1,
         .placeholder_ms = REPAIR_PLACEHOLDER_MS,
     };
     bool ok = publication_prepare(&publication, err) && (!publication.ready || publication_commit(&publication, err));
     publication_close(&publication);
     if (!ok)
         return false;
-    if (share.fate != SHARE_COMMITTED)
-        return explain_refusal(&share, chunk, err);
-    log_warning("append_restored", "%s: %d lost segments of %s are visible again", aftermath->task->id,
+    if (entry.fate != COMMIT_ENTRY_COMMITTED)
+        return explain_refusal(&entry, chunk, err);
+    log_warning("append_restored", "%s: %d lost segments of %s are visible again", published->task->id,
                 cJSON_GetArraySize(lost), interval_format(chunk->interval).text);
-    aftermath_add_finding(aftermath, "tamp has restored what was hidden in %s", interval_format(chunk->interval).text);
+    published_rows_add_finding(published, "tamp has restored what was hidden in %s",
+                               interval_format(chunk->interval).text);
     return true;
 }
 
-bool lost_appends_restore(const struct runner_context *context, const struct aftermath *aftermath, bool *repaired,
+bool lost_appends_restore(const struct runner_context *context, const struct published_rows *published, bool *repaired,
                           struct error *err)
 {
     *repaired = false;
     if (context->overlord == NULL) /* a sandbox, where nothing appends under locks */
         return true;
-    struct search search = {.aftermath = aftermath};
+    struct search search = {.published = published};
     cJSON *lost = cJSON_CreateArray();
     bool ok = read_late(&search, ledger_db(context->ledger), err);
     const struct segment *chunk = ok ? gather_lost(&search, lost) : NULL;
     /* The finding is saved first, since the repair removes the evidence. */
     if (chunk != NULL)
         ok = *repaired =
-            ledger_save_task(context->ledger, aftermath->task, err) && repair(context, aftermath, chunk, lost, err);
+            ledger_save_task(context->ledger, published->task, err) && repair(context, published, chunk, lost, err);
     cJSON_Delete(lost);
     map_free(&search.last_holders);
     row_list_free(&search.late);

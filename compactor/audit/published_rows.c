@@ -12,35 +12,35 @@ static const char *newest_input_version(const struct task_record *task)
     return newest;
 }
 
-bool aftermath_read(struct aftermath *aftermath, struct db *db, struct error *err)
+bool published_rows_read(struct published_rows *published, struct db *db, struct error *err)
 {
-    const struct task_record *task = aftermath->task;
-    struct row_filter filter = {task->datasource, task->interval, .with_unused = true,
-                                .above_version = newest_input_version(task)};
-    if (!rows_read(db, &filter, &aftermath->newer, err))
+    const struct task_record *task = published->task;
+    struct row_query filter = {task->datasource, task->interval, .with_unused = true,
+                               .above_version = newest_input_version(task)};
+    if (!rows_read(db, &filter, &published->newer, err))
         return false;
     const struct segment *last = NULL;
-    for (size_t i = 0; i < aftermath->newer.count; i++) {
-        const struct segment_row *row = &aftermath->newer.items[i];
+    for (size_t i = 0; i < published->newer.count; i++) {
+        const struct segment_row *row = &published->newer.items[i];
         if (row->has_state && interval_contains(task->interval, row->segment.interval) &&
             (last == NULL || !in_same_chunk(last, &row->segment)))
-            *LIST_PUSH(&aftermath->chunks) = last = &row->segment;
+            *LIST_PUSH(&published->chunks) = last = &row->segment;
     }
     return true;
 }
 
-void aftermath_free(struct aftermath *aftermath)
+void published_rows_free(struct published_rows *published)
 {
-    free(aftermath->chunks.items);
-    row_list_free(&aftermath->newer);
+    free(published->chunks.items);
+    row_list_free(&published->newer);
 }
 
-const struct segment *aftermath_chunk_above(const struct aftermath *aftermath, struct interval interval,
-                                            const char *version)
+const struct segment *published_rows_chunk_above(const struct published_rows *published, struct interval interval,
+                                                 const char *version)
 {
     const struct segment *lowest = NULL;
-    for (size_t i = 0; i < aftermath->chunks.count; i++) {
-        const struct segment *chunk = aftermath->chunks.items[i];
+    for (size_t i = 0; i < published->chunks.count; i++) {
+        const struct segment *chunk = published->chunks.items[i];
         if (interval_contains(chunk->interval, interval) && segment_version_compare(chunk->version, version) > 0 &&
             (lowest == NULL || segment_version_compare(chunk->version, lowest->version) < 0))
             lowest = chunk;
@@ -48,9 +48,9 @@ const struct segment *aftermath_chunk_above(const struct aftermath *aftermath, s
     return lowest;
 }
 
-void aftermath_add_finding(const struct aftermath *aftermath, const char *format, ...)
+void published_rows_add_finding(const struct published_rows *published, const char *format, ...)
 {
-    struct task_record *task = aftermath->task;
+    struct task_record *task = published->task;
     struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);

@@ -6,7 +6,7 @@
 #include "metadata/segment_rows.h"
 
 /* Start with `{.task = ...}`. */
-struct aftermath {
+struct published_rows {
     struct task_record *task;
     struct row_list newer; /* used or not, of versions above every input's */
     /* One segment of each compacted chunk among them that lies inside the task's interval. */
@@ -17,14 +17,14 @@ struct aftermath {
 };
 
 /* Free it after a failure too. ERROR_CORRUPT names a row that can't be read. */
-bool aftermath_read(struct aftermath *aftermath, struct db *db, struct error *err);
-void aftermath_free(struct aftermath *aftermath);
+bool published_rows_read(struct published_rows *published, struct db *db, struct error *err);
+void published_rows_free(struct published_rows *published);
 
 /* The lowest of `chunks` that covers the interval with a version above `version`; NULL if none does. */
-const struct segment *aftermath_chunk_above(const struct aftermath *aftermath, struct interval interval,
-                                            const char *version);
+const struct segment *published_rows_chunk_above(const struct published_rows *published, struct interval interval,
+                                                 const char *version);
 /* Adds to the task's finding. An audit may be repeated, so what the finding already says is left out. */
-PRINTF_LIKE(2) void aftermath_add_finding(const struct aftermath *aftermath, const char *format, ...);
+PRINTF_LIKE(2) void published_rows_add_finding(const struct published_rows *published, const char *format, ...);
 
 static inline bool in_same_chunk(const struct segment *a, const struct segment *b)
 {

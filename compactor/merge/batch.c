@@ -52,7 +52,7 @@ static size_t count_groups(const struct row_order *order, size_t start, size_t e
 static void group_rows(struct batch *batch)
 {
     const struct row_order *order = &batch->order;
-    batch->row_count = batch->merger->recipe.rollup ? count_groups(order, 0, order->count) : order->count;
+    batch->row_count = batch->merger->schema.rollup ? count_groups(order, 0, order->count) : order->count;
     if (batch->row_count == order->count)
         return;
     batch->group_starts = mem_alloc(batch->row_count + 1, sizeof *batch->group_starts);
@@ -73,7 +73,7 @@ static size_t count_written(const struct batch *batch, size_t start, size_t end)
 static bool cut_outputs(struct batch *batch, const struct piece *piece, const uint32_t *shard_starts,
                         struct output_list *outputs, struct error *err)
 {
-    const struct partition_rule *rule = &batch->merger->recipe.partitions;
+    const struct partition_rule *rule = &batch->merger->schema.partitions;
     size_t max_rows = rule->kind == PARTITIONING_DYNAMIC ? (size_t)rule->rows_per_segment : SIZE_MAX;
     size_t at = 0;
     batch->first_output = outputs->count;
@@ -100,7 +100,7 @@ bool batch_arrange(struct batch *batch, struct merger *merger, const struct rout
     *batch = (struct batch){.merger = merger, .routing = routing, .selection = piece_select(merger, routing, piece)};
     batch->schedule = piece_schedule(merger, routing, &batch->selection);
     batch->share = (double)piece->row_count / (double)(merger->progress.rows_in - merger->progress.rows_filtered);
-    batch->totals = mem_alloc(recipe_column_count(&merger->recipe), sizeof *batch->totals);
+    batch->totals = mem_alloc(output_schema_column_count(&merger->schema), sizeof *batch->totals);
 
     uint32_t *shard_starts = find_shard_starts(routing, piece);
     order_by_shard(batch, piece, shard_starts);

@@ -23,10 +23,11 @@ static bool open_written(const struct batch *batch, const struct output *output,
     if (segment->reader == NULL)
         return error_wrap(err, "segment %s", segment->id);
     const struct segment_info *info = segment_reader_info(segment->reader);
-    if (info->row_count != output->row_count || info->column_count != recipe_column_count(&batch->merger->recipe))
+    if (info->row_count != output->row_count ||
+        info->column_count != output_schema_column_count(&batch->merger->schema))
         return error_set(err, ERROR_FAILED, "segment %s has %zu rows and %zu columns, but should have %zu and %zu",
                          segment->id, info->row_count, info->column_count, output->row_count,
-                         recipe_column_count(&batch->merger->recipe));
+                         output_schema_column_count(&batch->merger->schema));
     segment->row_count = info->row_count;
     written->hashes = row_hashes_new(info->row_count);
     return true;
@@ -44,10 +45,10 @@ static bool check_times(const struct input *segment, const struct vector *times,
     return true;
 }
 
-static bool check_vector(const struct input *segment, const struct recipe *recipe, size_t number,
+static bool check_vector(const struct input *segment, const struct output_schema *schema, size_t number,
                          const struct vector *vector, struct error *err)
 {
-    const struct output_column *column = recipe_column(recipe, number);
+    const struct output_column *column = output_schema_column(schema, number);
     const struct column_info *stored = segment_reader_find(segment->reader, column->schema.name);
     if (stored == NULL || (vector->type != column->schema.type && !column->schema.is_auto))
         return error_set(err, ERROR_FAILED, "it is missing, or of the wrong type");
@@ -62,12 +63,12 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
     const struct batch *batch = verifying->batch;
     size_t number = batch->schedule.numbers[item->index / batch->output_count];
     size_t output = item->index % batch->output_count;
-    const struct output_column *column = recipe_column(&batch->merger->recipe, number);
+    const struct output_column *column = output_schema_column(&batch->merger->schema, number);
     const struct input *segment = &verifying->written[output].segment;
 
     struct vector vector;
     bool ok = input_read(segment, column->schema.name, input_all_rows(segment), &vector, err) &&
-              (check_vector(segment, &batch->merger->recipe, number, &vector, err) ||
+              (check_vector(segment, &batch->merger->schema, number, &vector, err) ||
                input_blame(segment, column->schema.name, err));
     if (ok && batch_is_hashed(batch, column))
         row_hashes_add(verifying->written[output].hashes, 0, number, &vector);
@@ -101,9 +102,9 @@ static bool totals_equal(enum column_type type, struct metric_total a, struct me
 static bool compare_totals(const struct verifying *verifying, struct error *err)
 {
     const struct batch *batch = verifying->batch;
-    const struct recipe *recipe = &batch->merger->recipe;
-    for (size_t number = recipe->keys.count; number < recipe_column_count(recipe); number++) {
-        const struct output_column *column = recipe_column(recipe, number);
+    const struct output_schema *schema = &batch->merger->schema;
+    for (size_t number = schema->keys.count; number < output_schema_column_count(schema); number++) {
+        const struct output_column *column = output_schema_column(schema, number);
         struct metric_total total = {0};
         for (size_t i = 0; i < batch->output_count; i++)
             metric_total_join(&column->aggregator, &total, verifying->totals[number * batch->output_count + i]);
@@ -117,7 +118,7 @@ static bool compare_totals(const struct verifying *verifying, struct error *err)
 bool batch_verify(const struct batch *batch, struct error *err)
 {
     struct merger *merger = batch->merger;
-    size_t item_count = recipe_column_count(&merger->recipe) * batch->output_count;
+    size_t item_count = output_schema_column_count(&merger->schema) * batch->output_count;
     struct verifying verifying = {batch, mem_alloc(batch->output_count, sizeof *verifying.written),
                                   mem_alloc(item_count, sizeof *verifying.totals)};
     merger->progress.stage = MERGE_STAGE_VERIFY;

@@ -38,13 +38,13 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
     const struct batch *batch = writing->batch;
     size_t number = batch->schedule.numbers[item->index];
     struct flight *flight = item->value = mem_alloc(1, sizeof *flight);
-    flight->column = recipe_column(&batch->merger->recipe, number);
+    flight->column = output_schema_column(&batch->merger->schema, number);
     flight->vectors = mem_alloc(batch->output_count, sizeof *flight->vectors);
     flight->encoded = mem_alloc(batch->output_count, sizeof *flight->encoded);
 
     bool is_hashed = batch_is_hashed(batch, flight->column);
     flight->loaded =
-        selection_load(&batch->selection, &batch->merger->recipe, number, is_hashed ? writing->hashes : NULL, err);
+        selection_load(&batch->selection, &batch->merger->schema, number, is_hashed ? writing->hashes : NULL, err);
     if (flight->loaded == NULL)
         return false;
     if (!is_hashed)
@@ -97,7 +97,7 @@ static bool encode_column(void *context, struct pool_item *item, struct error *e
     struct flight *flight = item->value;
     for (size_t i = 0; i < batch->output_count; i++) {
         flight->encoded[i] =
-            encode_vector(flight->column->schema, &flight->vectors[i], &batch->merger->recipe.index_spec, err);
+            encode_vector(flight->column->schema, &flight->vectors[i], &batch->merger->schema.index_spec, err);
         vector_free(&flight->vectors[i]);
         if (flight->encoded[i] == NULL)
             return false;
@@ -121,21 +121,22 @@ static bool write_column(void *context, struct pool_item *item, struct error *er
             return false;
     }
     discard_flight(context, flight);
-    merger_advance(merger, SHARE_OF_REWRITE * writing->batch->share / (double)recipe_column_count(&merger->recipe));
+    merger_advance(merger,
+                   SHARE_OF_REWRITE * writing->batch->share / (double)output_schema_column_count(&merger->schema));
     return true;
 }
 
 static bool finish_outputs(const struct writing *writing, struct error *err)
 {
     const struct batch *batch = writing->batch;
-    const struct recipe *recipe = &batch->merger->recipe;
-    const char **dimensions = mem_alloc(recipe->keys.count, sizeof *dimensions);
+    const struct output_schema *schema = &batch->merger->schema;
+    const char **dimensions = mem_alloc(schema->keys.count, sizeof *dimensions);
     size_t dimension_count = 0;
-    for (size_t i = 0; i < recipe->keys.count; i++)
-        if (recipe->keys.items[i].schema.is_dimension)
-            dimensions[dimension_count++] = recipe->keys.items[i].schema.name;
+    for (size_t i = 0; i < schema->keys.count; i++)
+        if (schema->keys.items[i].schema.is_dimension)
+            dimensions[dimension_count++] = schema->keys.items[i].schema.name;
 
-    cJSON *metadata = describe_metadata(recipe);
+    cJSON *metadata = describe_metadata(schema);
     bool ok = true;
     for (size_t i = 0; ok && i < batch->output_count; i++) {
         struct output *output = &batch->outputs[i];
@@ -155,7 +156,7 @@ bool batch_write(struct batch *batch, struct error *err)
                               row_hashes_new(batch->selection.row_count)};
     bool ok = true;
     for (size_t i = 0; ok && i < batch->output_count; i++) {
-        writing.writers[i] = segment_writer_new(batch->outputs[i].folder, &merger->recipe.index_spec, err);
+        writing.writers[i] = segment_writer_new(batch->outputs[i].folder, &merger->schema.index_spec, err);
         ok = writing.writers[i] != NULL;
     }
     const struct pool_stage stages[] = {
@@ -168,7 +169,7 @@ bool batch_write(struct batch *batch, struct error *err)
         .stages = stages,
         .stage_count = COUNT_OF(stages),
         .context = &writing,
-        .item_count = recipe_column_count(&merger->recipe),
+        .item_count = output_schema_column_count(&merger->schema),
         .window = batch->schedule.window,
         .discard = discard_flight,
     };

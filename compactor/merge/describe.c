@@ -14,15 +14,15 @@ static cJSON *new_typed(const char *type)
     return object;
 }
 
-cJSON *describe_metadata(const struct recipe *recipe)
+cJSON *describe_metadata(const struct output_schema *schema)
 {
     cJSON *metadata = cJSON_CreateObject();
     json_set(metadata, "container", cJSON_CreateObject());
 
     cJSON *aggregators = json_set(metadata, "aggregators", cJSON_CreateArray());
-    struct output_column *by_name = mem_copy(recipe->metrics.items, recipe->metrics.count, sizeof *by_name);
-    mem_sort(by_name, recipe->metrics.count, sizeof *by_name, output_column_compare);
-    for (size_t i = 0; i < recipe->metrics.count; i++)
+    struct output_column *by_name = mem_copy(schema->metrics.items, schema->metrics.count, sizeof *by_name);
+    mem_sort(by_name, schema->metrics.count, sizeof *by_name, output_column_compare);
+    for (size_t i = 0; i < schema->metrics.count; i++)
         cJSON_AddItemToArray(aggregators, aggregator_combining_json(&by_name[i].aggregator));
     free(by_name);
 
@@ -30,23 +30,23 @@ cJSON *describe_metadata(const struct recipe *recipe)
     json_set_string(timestamps, "column", TIME_COLUMN);
     json_set_string(timestamps, "format", "millis");
     json_set(timestamps, "missingValue", NULL);
-    json_set(metadata, "queryGranularity", granularity_to_json(&recipe->query_granularity));
-    json_set_bool(metadata, "rollup", recipe->rollup);
+    json_set(metadata, "queryGranularity", granularity_to_json(&schema->query_granularity));
+    json_set_bool(metadata, "rollup", schema->rollup);
 
     cJSON *ordering = json_set(metadata, "ordering", cJSON_CreateArray());
-    for (size_t i = 0; i < recipe->keys.count; i++) {
+    for (size_t i = 0; i < schema->keys.count; i++) {
         cJSON *order = add_object(ordering);
-        json_set_string(order, "columnName", recipe->keys.items[i].schema.name);
+        json_set_string(order, "columnName", schema->keys.items[i].schema.name);
         json_set_string(order, "order", "ascending");
     }
     return metadata;
 }
 
-static cJSON *describe_dimensions(const struct recipe *recipe)
+static cJSON *describe_dimensions(const struct output_schema *schema)
 {
     cJSON *spec = cJSON_CreateObject(), *dimensions = json_set(spec, "dimensions", cJSON_CreateArray());
-    for (size_t i = recipe->lists_time ? 0 : 1; i < recipe->keys.count; i++) {
-        const struct output_column *key = &recipe->keys.items[i];
+    for (size_t i = schema->lists_time ? 0 : 1; i < schema->keys.count; i++) {
+        const struct output_column *key = &schema->keys.items[i];
         cJSON *dimension = add_object(dimensions);
         json_set_string(dimension, "type", dimension_type_name(&key->schema));
         json_set_string(dimension, "name", key->schema.name);
@@ -58,14 +58,14 @@ static cJSON *describe_dimensions(const struct recipe *recipe)
     json_set(spec, "dimensionExclusions", cJSON_CreateArray());
     json_set_bool(spec, "includeAllDimensions", false);
     json_set_bool(spec, "useSchemaDiscovery", false);
-    const cJSON *asked = json_get(json_get(recipe->task, "dimensionsSpec"), "forceSegmentSortByTime");
-    if (asked != NULL || !output_column_is_time(&recipe->keys.items[0]))
+    const cJSON *asked = json_get(json_get(schema->task, "dimensionsSpec"), "forceSegmentSortByTime");
+    if (asked != NULL || !output_column_is_time(&schema->keys.items[0]))
         json_set_bool(spec, "forceSegmentSortByTime", cJSON_IsTrue(asked));
     return spec;
 }
 
 /* The defaults that moved between releases of Druid stay out, and each release then reads in its own. */
-static cJSON *describe_index_spec(const struct recipe *recipe)
+static cJSON *describe_index_spec(const struct output_schema *schema)
 {
     cJSON *spec = cJSON_CreateObject();
     json_set(spec, "bitmap", new_typed("roaring"));
@@ -74,7 +74,7 @@ static cJSON *describe_index_spec(const struct recipe *recipe)
     json_set_string(spec, "metricCompression", "lz4");
     json_set_string(spec, "longEncoding", "longs");
     const cJSON *asked;
-    cJSON_ArrayForEach(asked, json_get(json_get(recipe->task, "tuningConfig"), "indexSpec"))
+    cJSON_ArrayForEach(asked, json_get(json_get(schema->task, "tuningConfig"), "indexSpec"))
     {
         if (!cJSON_IsNull(asked))
             json_set(spec, asked->string, json_copy(asked));
@@ -84,26 +84,26 @@ static cJSON *describe_index_spec(const struct recipe *recipe)
 
 static cJSON *describe_state(const struct merger *merger)
 {
-    const struct recipe *recipe = &merger->recipe;
+    const struct output_schema *schema = &merger->schema;
     cJSON *state = cJSON_CreateObject();
-    json_set(state, "partitionsSpec", json_copy(recipe->partitions.json));
-    json_set(state, "dimensionsSpec", describe_dimensions(recipe));
+    json_set(state, "partitionsSpec", json_copy(schema->partitions.json));
+    json_set(state, "dimensionsSpec", describe_dimensions(schema));
     cJSON *metrics = json_set(state, "metricsSpec", cJSON_CreateArray());
-    for (size_t i = 0; i < recipe->metrics.count; i++)
-        cJSON_AddItemToArray(metrics, json_copy(recipe->metrics.items[i].aggregator.json));
+    for (size_t i = 0; i < schema->metrics.count; i++)
+        cJSON_AddItemToArray(metrics, json_copy(schema->metrics.items[i].aggregator.json));
 
-    cJSON *transform = json_set(state, "transformSpec", recipe->filter != NULL ? cJSON_CreateObject() : NULL);
-    if (recipe->filter != NULL)
-        json_set(transform, "filter", json_copy(json_get(json_get(recipe->task, "transformSpec"), "filter")));
-    json_set(state, "indexSpec", describe_index_spec(recipe));
+    cJSON *transform = json_set(state, "transformSpec", schema->filter != NULL ? cJSON_CreateObject() : NULL);
+    if (schema->filter != NULL)
+        json_set(transform, "filter", json_copy(json_get(json_get(schema->task, "transformSpec"), "filter")));
+    json_set(state, "indexSpec", describe_index_spec(schema));
 
     cJSON *granularities = json_set(state, "granularitySpec", new_typed("uniform"));
-    json_set(granularities, "segmentGranularity", granularity_to_json(&recipe->segment_granularity));
-    json_set(granularities, "queryGranularity", granularity_to_json(&recipe->query_granularity));
-    json_set_bool(granularities, "rollup", recipe->rollup);
+    json_set(granularities, "segmentGranularity", granularity_to_json(&schema->segment_granularity));
+    json_set(granularities, "queryGranularity", granularity_to_json(&schema->query_granularity));
+    json_set_bool(granularities, "rollup", schema->rollup);
     cJSON_AddItemToArray(json_set(granularities, "intervals", cJSON_CreateArray()),
                          json_new_string(interval_format(merger->span).text));
-    if (json_get(recipe->task, "projections") != NULL)
+    if (json_get(schema->task, "projections") != NULL)
         json_set(state, "projections", cJSON_CreateArray());
     return state;
 }
@@ -195,8 +195,8 @@ static void add_payload(cJSON *payloads, const struct merger *merger, const stru
     json_set_string(payload, "dataSource", merger->job->datasource);
     json_set_string(payload, "interval", interval_format(chunk->interval).text);
     json_set(payload, "loadSpec", load_spec);
-    set_names(payload, "dimensions", output != NULL ? &merger->recipe.keys : NULL);
-    set_names(payload, "metrics", output != NULL ? &merger->recipe.metrics : NULL);
+    set_names(payload, "dimensions", output != NULL ? &merger->schema.keys : NULL);
+    set_names(payload, "metrics", output != NULL ? &merger->schema.metrics : NULL);
     json_set(payload, "shardSpec", shard_spec);
     json_set(payload, "lastCompactionState", describe_state(merger));
     json_set(payload, "binaryVersion", output != NULL ? json_new_int64(9) : NULL);
@@ -226,7 +226,7 @@ cJSON *describe_outputs(const struct merger *merger, const struct routing *routi
         for (size_t i = first; i < end; i++) {
             const struct output *output = &outputs->items[i];
             add_payload(payloads, merger, chunk, output, json_copy(output->load_spec),
-                        describe_shard(&merger->recipe.partitions, chunk, output->shard - chunk->first_shard, i - first,
+                        describe_shard(&merger->schema.partitions, chunk, output->shard - chunk->first_shard, i - first,
                                        end - first));
         }
     }

@@ -4,6 +4,6 @@
 #include "compactor/merge/batch.h"
 
 /* A segment's metadata.drd. */
-cJSON *describe_metadata(const struct recipe *recipe);
+cJSON *describe_metadata(const struct output_schema *schema);
 /* The result of merge_run(). `outputs` are pushed, and in the order of their shards. */
 cJSON *describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs);

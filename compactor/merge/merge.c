@@ -65,7 +65,7 @@ cJSON *merge_run(const struct merge_job *job, struct merge_progress *totals, str
     struct output_list outputs = {0};
     cJSON *payloads = NULL;
     if (merger_prepare(&merger, job, err) && routing_find_chunks(&routing, &merger, err) &&
-        merger_fetch(&merger, err) && recipe_complete(&merger.recipe, merger.inputs, merger.input_count, err) &&
+        merger_fetch(&merger, err) && output_schema_complete(&merger.schema, merger.inputs, merger.input_count, err) &&
         routing_assign(&routing, &merger, err) && rewrite_all(&merger, &routing, &outputs, err) &&
         check_accounts(&merger.progress, err)) {
         payloads = describe_outputs(&merger, &routing, &outputs);

@@ -128,18 +128,18 @@ bool merger_prepare(struct merger *merger, const struct merge_job *job, struct e
     if (job->input_count > MAX_INPUTS)
         return error_set(err, ERROR_LIMIT, "the task has %zu segments, and the limit is %d", job->input_count,
                          MAX_INPUTS);
-    return read_inputs(merger, err) && recipe_read(&merger->recipe, job->task, merger->span, err) &&
+    return read_inputs(merger, err) && output_schema_read(&merger->schema, job->task, merger->span, err) &&
            check_scratch(merger, fetched_bytes(merger), err) && check_open_memory(merger, err);
 }
 
-struct fetch {
+struct input_fetch {
     struct merger *merger;
     int64_t spare_bytes; /* by how much a segment may pass the size in its payload */
 };
 
 static bool fetch_input(void *context, struct pool_item *item, struct error *err)
 {
-    const struct fetch *fetch = context;
+    const struct input_fetch *fetch = context;
     const struct merge_job *job = fetch->merger->job;
     struct input *input = &fetch->merger->inputs[item->index];
     char *scratch_folder = mem_printf("%s/in-%zu", job->scratch_folder, item->index);
@@ -163,7 +163,7 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
 
 static bool count_input(void *context, struct pool_item *item, struct error *err)
 {
-    struct merger *merger = ((struct fetch *)context)->merger;
+    struct merger *merger = ((struct input_fetch *)context)->merger;
     const struct input *input = &merger->inputs[item->index];
     const struct segment_info *info = segment_reader_info(input->reader);
     merger->progress.bytes_in += info->size_bytes;
@@ -191,7 +191,7 @@ bool merger_fetch(struct merger *merger, struct error *err)
 {
     merger->pool = pool_new(choose_threads(merger));
     size_t window = 2 * (size_t)pool_threads(merger->pool);
-    struct fetch fetch = {merger, (merger->job->limits.scratch_bytes - fetched_bytes(merger)) / (int64_t)window};
+    struct input_fetch fetch = {merger, (merger->job->limits.scratch_bytes - fetched_bytes(merger)) / (int64_t)window};
     const struct pool_stage stages[] = {{.run = fetch_input, .stats = &merger->stats[MERGE_STAGE_FETCH]},
                                         {.run = count_input, .ordered = true}};
     struct pipeline pipeline = {
@@ -209,7 +209,7 @@ void merger_free(struct merger *merger)
     pool_free(merger->pool);
     for (size_t i = 0; i < merger->input_count; i++)
         segment_reader_close(merger->inputs[i].reader);
-    recipe_free(&merger->recipe);
+    output_schema_free(&merger->schema);
     arena_free(&merger->arena);
 }
 

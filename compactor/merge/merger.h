@@ -11,7 +11,7 @@ struct merger {
     size_t input_count;
     int64_t open_column_count; /* of all the inputs fetched so far */
     struct interval span;      /* the umbrella of all the job's inputs */
-    struct recipe recipe;
+    struct output_schema schema;
     struct pool *pool;
     int64_t scratch_used_bytes;
     struct stage_stats stats[MERGE_STAGE_COUNT]; /* the pool's to change during a run */

@@ -123,7 +123,7 @@ static void refine_by_lists(struct row_order *order, struct vector *vector)
 }
 
 /* Some keys applied to some rows. */
-struct round {
+struct sort_round {
     struct merger *merger;
     const struct selection *selection;
     struct row_order *order;
@@ -134,8 +134,8 @@ struct round {
 
 static bool load_key(void *context, struct pool_item *item, struct error *err)
 {
-    const struct round *round = context;
-    item->value = selection_load(round->selection, &round->merger->recipe, round->first_key + item->index, NULL, err);
+    const struct sort_round *round = context;
+    item->value = selection_load(round->selection, &round->merger->schema, round->first_key + item->index, NULL, err);
     return item->value != NULL;
 }
 
@@ -148,7 +148,7 @@ static void discard_key(void *context, void *value)
 static bool apply_key(void *context, struct pool_item *item, struct error *err)
 {
     (void)err;
-    const struct round *round = context;
+    const struct sort_round *round = context;
     struct selected_column *key = item->value;
     if (key->vector.type != COLUMN_STRING)
         refine_by_numbers(round->order, &key->vector);
@@ -160,7 +160,7 @@ static bool apply_key(void *context, struct pool_item *item, struct error *err)
     return true;
 }
 
-static bool run_round(struct round round, struct error *err)
+static bool run_round(struct sort_round round, struct error *err)
 {
     struct stage_stats *stats = round.merger->stats;
     const struct pool_stage stages[] = {{.run = load_key, .stats = &stats[MERGE_STAGE_DECODE]},
@@ -230,7 +230,7 @@ static void ties_put_back(struct ties *ties, struct row_order *order)
     free(ties->places);
 }
 
-static bool run_round_on_ties(struct round round, size_t tied_count, struct error *err)
+static bool run_round_on_ties(struct sort_round round, size_t tied_count, struct error *err)
 {
     struct row_order *whole = round.order;
     struct ties ties = ties_extract(whole, round.selection, tied_count);
@@ -245,13 +245,13 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
                     struct error *err)
 {
     /* A loaded key is far larger than an encoded column, so none may wait beyond those that threads are at. */
-    struct round round = {
+    struct sort_round round = {
         .merger = merger,
         .selection = selection,
         .order = order,
         .window = MIN_OF(window, pool_threads(merger->pool)),
     };
-    size_t key_count = merger->recipe.keys.count;
+    size_t key_count = merger->schema.keys.count;
     for (size_t size = 1; round.first_key < key_count; round.first_key += size, size *= ROUND_GROWTH) {
         size_t tied_count = 0;
         for (size_t at = 0; at < order->count; at++)

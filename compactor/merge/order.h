@@ -1,5 +1,5 @@
-/* order.h: sorts a selection's rows by the recipe's keys, one column at a time. Each column only breaks the ties that
- * the earlier ones left, and is read only for the rows still tied; so rows with distinct times cost one column. */
+/* order.h: sorts a selection's rows by the output schema's keys, one column at a time. Each column only breaks the ties
+ * that the earlier ones left, and is read only for the rows still tied; so rows with distinct times cost one column. */
 #pragma once
 
 #include "compactor/merge/merger.h"

@@ -1,4 +1,4 @@
-/* The half of a recipe that the task states; output_schema_infer.c has the other. */
+/* The half of an output schema that the task states; output_schema_infer.c has the other. */
 #include "compactor/merge/output_schema.h"
 
 #include "common/text.h"
@@ -86,14 +86,14 @@ static bool read_dimension(const cJSON *json, struct output_column *column, stru
     return true;
 }
 
-static bool read_dimensions(struct recipe *recipe, const cJSON *spec, struct error *err)
+static bool read_dimensions(struct output_schema *schema, const cJSON *spec, struct error *err)
 {
     static const char *const known[] = {"dimensions", "forceSegmentSortByTime"};
     if (spec == NULL)
         return true;
     if (!check_known_keys(spec, known, COUNT_OF(known), err))
         return error_wrap(err, "dimensionsSpec");
-    struct output_column_list *keys = &recipe->keys;
+    struct output_column_list *keys = &schema->keys;
     const cJSON *dimension;
     cJSON_ArrayForEach(dimension, json_get(spec, "dimensions"))
     {
@@ -105,7 +105,7 @@ static bool read_dimensions(struct recipe *recipe, const cJSON *spec, struct err
                          "a dimensionsSpec with no dimensions asks for discovery, which is not supported");
 
     const struct output_column *time = output_column_find(keys, TIME_COLUMN);
-    recipe->lists_time = time != NULL;
+    schema->lists_time = time != NULL;
     if (json_get_bool(spec, "forceSegmentSortByTime", true) ? time != NULL && time != keys->items : time == NULL)
         return error_set(err, ERROR_UNSUPPORTED,
                          "the place of __time in dimensionsSpec contradicts forceSegmentSortByTime");
@@ -117,18 +117,18 @@ static bool read_dimensions(struct recipe *recipe, const cJSON *spec, struct err
     return true;
 }
 
-static bool read_metrics(struct recipe *recipe, const cJSON *spec, const cJSON *tuning, struct error *err)
+static bool read_metrics(struct output_schema *schema, const cJSON *spec, const cJSON *tuning, struct error *err)
 {
     const cJSON *appendable = json_get(tuning, "appendableIndexSpec");
     const cJSON *preserve = json_get(appendable, "preserveExistingMetrics");
     /* Druid takes "true" and 1 for true. Taken for false, they would turn every count into 1. */
     if (spec != NULL && preserve != NULL && !cJSON_IsBool(preserve))
         return error_set(err, ERROR_UNSUPPORTED, "preserveExistingMetrics must be true or false, without quotes");
-    recipe->keeps_metrics = spec == NULL || appendable == NULL || cJSON_IsTrue(preserve);
+    schema->keeps_metrics = spec == NULL || appendable == NULL || cJSON_IsTrue(preserve);
     const cJSON *json;
     cJSON_ArrayForEach(json, spec)
     {
-        struct output_column *metric = LIST_PUSH(&recipe->metrics);
+        struct output_column *metric = LIST_PUSH(&schema->metrics);
         if (!aggregator_read(json, &metric->aggregator, err))
             return false;
         metric->schema = aggregator_column(&metric->aggregator);
@@ -136,25 +136,25 @@ static bool read_metrics(struct recipe *recipe, const cJSON *spec, const cJSON *
     return true;
 }
 
-static bool read_granularities(struct recipe *recipe, const cJSON *spec, struct interval span, struct error *err)
+static bool read_granularities(struct output_schema *schema, const cJSON *spec, struct interval span, struct error *err)
 {
     const cJSON *segment = json_get(spec, "segmentGranularity"), *query = json_get(spec, "queryGranularity");
-    recipe->rollup = json_get_bool(spec, "rollup", false);
+    schema->rollup = json_get_bool(spec, "rollup", false);
     if (segment == NULL)
-        recipe->segment_granularity = granularity_of_interval(span);
-    return (segment == NULL || granularity_parse(segment, &recipe->segment_granularity, err)) &&
-           (query == NULL || granularity_parse(query, &recipe->query_granularity, err));
+        schema->segment_granularity = granularity_of_interval(span);
+    return (segment == NULL || granularity_parse(segment, &schema->segment_granularity, err)) &&
+           (query == NULL || granularity_parse(query, &schema->query_granularity, err));
 }
 
-static bool read_transform(struct recipe *recipe, const cJSON *spec, struct error *err)
+static bool read_transform(struct output_schema *schema, const cJSON *spec, struct error *err)
 {
     static const char *const known[] = {"filter"};
     if (!check_known_keys(spec, known, COUNT_OF(known), err))
         return error_wrap(err, "transformSpec");
     if (json_get(spec, "filter") == NULL)
         return true;
-    recipe->filter = row_filter_parse(json_get(spec, "filter"), &recipe->arena, err);
-    return recipe->filter != NULL;
+    schema->filter = row_filter_parse(json_get(spec, "filter"), &schema->arena, err);
+    return schema->filter != NULL;
 }
 
 /* Druid reads -1 as unset. */
@@ -179,11 +179,11 @@ static void read_dynamic(struct partition_rule *rule, const cJSON *spec)
     json_set_int64(rule->json, "maxTotalRows", max_total_rows);
 }
 
-static bool read_partition_dimensions(struct recipe *recipe, const cJSON *spec, struct error *err)
+static bool read_partition_dimensions(struct output_schema *schema, const cJSON *spec, struct error *err)
 {
-    struct partition_rule *rule = &recipe->partitions;
+    struct partition_rule *rule = &schema->partitions;
     const cJSON *names = json_get(spec, "partitionDimensions"), *name;
-    rule->dimensions = arena_alloc(&recipe->arena, (size_t)cJSON_GetArraySize(names) + 1, sizeof *rule->dimensions);
+    rule->dimensions = arena_alloc(&schema->arena, (size_t)cJSON_GetArraySize(names) + 1, sizeof *rule->dimensions);
     if (text_equal(json_get_string(spec, "type", NULL), "single_dim")) {
         rule->dimensions[rule->dimension_count++] = json_get_string(spec, "partitionDimension", NULL);
         json_set_string(rule->json, "partitionDimension", rule->dimensions[0]);
@@ -200,9 +200,9 @@ static bool read_partition_dimensions(struct recipe *recipe, const cJSON *spec, 
     return true;
 }
 
-static bool read_hashed(struct recipe *recipe, const cJSON *spec, const cJSON *tuning, struct error *err)
+static bool read_hashed(struct output_schema *schema, const cJSON *spec, const cJSON *tuning, struct error *err)
 {
-    struct partition_rule *rule = &recipe->partitions;
+    struct partition_rule *rule = &schema->partitions;
     const char *function = json_get_string(spec, "partitionFunction", "murmur3_32_abs");
     if (!text_equal(function, "murmur3_32_abs"))
         return error_set(err, ERROR_UNSUPPORTED, "the partitionFunction \"%s\" is not supported", function);
@@ -214,15 +214,15 @@ static bool read_hashed(struct recipe *recipe, const cJSON *spec, const cJSON *t
     rule->rounds_up = json_get_int64(tuning, "maxNumConcurrentSubTasks", 1) < 2;
 
     set_positive_or_null(rule->json, "numShards", rule->bucket_count);
-    bool ok = read_partition_dimensions(recipe, spec, err);
+    bool ok = read_partition_dimensions(schema, spec, err);
     json_set_string(rule->json, "partitionFunction", function);
     set_positive_or_null(rule->json, "maxRowsPerSegment", rule->rows_per_segment);
     return ok;
 }
 
-static bool read_range(struct recipe *recipe, const cJSON *spec, struct error *err)
+static bool read_range(struct output_schema *schema, const cJSON *spec, struct error *err)
 {
-    struct partition_rule *rule = &recipe->partitions;
+    struct partition_rule *rule = &schema->partitions;
     int64_t target_rows = positive_or(spec, "targetRowsPerSegment", 0),
             max_rows = positive_or(spec, "maxRowsPerSegment", 0);
     rule->kind = PARTITIONING_RANGE;
@@ -232,7 +232,7 @@ static bool read_range(struct recipe *recipe, const cJSON *spec, struct error *e
 
     set_positive_or_null(rule->json, "targetRowsPerSegment", target_rows);
     set_positive_or_null(rule->json, "maxRowsPerSegment", max_rows);
-    if (!read_partition_dimensions(recipe, spec, err))
+    if (!read_partition_dimensions(schema, spec, err))
         return false;
     json_set_bool(rule->json, "assumeGrouped", rule->assumes_grouped);
     if (rule->dimension_count == 0 || (target_rows == 0) == (max_rows == 0))
@@ -241,25 +241,25 @@ static bool read_range(struct recipe *recipe, const cJSON *spec, struct error *e
     return true;
 }
 
-static bool read_partitions(struct recipe *recipe, const cJSON *tuning, struct error *err)
+static bool read_partitions(struct output_schema *schema, const cJSON *tuning, struct error *err)
 {
     const cJSON *spec = json_get(tuning, "partitionsSpec");
     const char *type = json_get_string(spec, "type", spec == NULL ? "dynamic" : "hashed");
-    recipe->partitions.json = cJSON_CreateObject();
-    json_set_string(recipe->partitions.json, "type", type);
+    schema->partitions.json = cJSON_CreateObject();
+    json_set_string(schema->partitions.json, "type", type);
     if (text_equal(type, "hashed"))
-        return read_hashed(recipe, spec, tuning, err);
+        return read_hashed(schema, spec, tuning, err);
     if (text_equal(type, "range") || text_equal(type, "single_dim"))
-        return read_range(recipe, spec, err);
+        return read_range(schema, spec, err);
     if (!text_equal(type, "dynamic"))
         return error_set(err, ERROR_UNSUPPORTED, "the partitionsSpec \"%s\" is not supported", type);
-    read_dynamic(&recipe->partitions, spec != NULL ? spec : tuning);
+    read_dynamic(&schema->partitions, spec != NULL ? spec : tuning);
     return true;
 }
 
-bool recipe_read(struct recipe *recipe, const cJSON *task, struct interval span, struct error *err)
+bool output_schema_read(struct output_schema *schema, const cJSON *task, struct interval span, struct error *err)
 {
-    *recipe = (struct recipe){.task = task, .query_granularity.kind = GRANULARITY_NONE};
+    *schema = (struct output_schema){.task = task, .query_granularity.kind = GRANULARITY_NONE};
     const cJSON *tuning = json_get(task, "tuningConfig");
     if (cJSON_GetArraySize(json_get(task, "projections")) > 0)
         return error_set(err, ERROR_UNSUPPORTED, "projections are not supported");
@@ -267,19 +267,19 @@ bool recipe_read(struct recipe *recipe, const cJSON *task, struct interval span,
         return error_set(err, ERROR_UNSUPPORTED, "a baseTable is not supported");
     if (json_get_bool(json_get(task, "context"), "buildV10", false))
         return error_set(err, ERROR_UNSUPPORTED, "writing the v10 format is not supported");
-    return read_granularities(recipe, json_get(task, "granularitySpec"), span, err) &&
-           read_dimensions(recipe, json_get(task, "dimensionsSpec"), err) &&
-           read_metrics(recipe, json_get(task, "metricsSpec"), tuning, err) &&
-           read_transform(recipe, json_get(task, "transformSpec"), err) && read_partitions(recipe, tuning, err) &&
-           index_spec_parse(json_get(tuning, "indexSpec"), &recipe->index_spec, err);
+    return read_granularities(schema, json_get(task, "granularitySpec"), span, err) &&
+           read_dimensions(schema, json_get(task, "dimensionsSpec"), err) &&
+           read_metrics(schema, json_get(task, "metricsSpec"), tuning, err) &&
+           read_transform(schema, json_get(task, "transformSpec"), err) && read_partitions(schema, tuning, err) &&
+           index_spec_parse(json_get(tuning, "indexSpec"), &schema->index_spec, err);
 }
 
-void recipe_free(struct recipe *recipe)
+void output_schema_free(struct output_schema *schema)
 {
-    for (size_t i = 0; i < recipe->metrics.count; i++)
-        aggregator_free(&recipe->metrics.items[i].aggregator);
-    free(recipe->metrics.items);
-    free(recipe->keys.items);
-    cJSON_Delete(recipe->partitions.json);
-    arena_free(&recipe->arena);
+    for (size_t i = 0; i < schema->metrics.count; i++)
+        aggregator_free(&schema->metrics.items[i].aggregator);
+    free(schema->metrics.items);
+    free(schema->keys.items);
+    cJSON_Delete(schema->partitions.json);
+    arena_free(&schema->arena);
 }

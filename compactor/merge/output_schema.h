@@ -42,7 +42,7 @@ struct partition_rule {
     cJSON *json; /* the partitionsSpec as Druid stores it */
 };
 
-struct recipe {
+struct output_schema {
     struct arena arena;
     const cJSON *task;
     struct granularity segment_granularity;
@@ -57,11 +57,12 @@ struct recipe {
     struct index_spec index_spec;
 };
 
-/* Reads what the task says, and borrows it. `span` is the umbrella of the inputs. Free the recipe either way. */
-bool recipe_read(struct recipe *recipe, const cJSON *task, struct interval span, struct error *err);
+/* Reads what the task says, and borrows it. `span` is the umbrella of the inputs. Free the output schema either way. */
+bool output_schema_read(struct output_schema *schema, const cJSON *task, struct interval span, struct error *err);
 /* Infers the rest from the open inputs, which are in the order of segment_compare(). */
-bool recipe_complete(struct recipe *recipe, const struct input *inputs, size_t input_count, struct error *err);
-void recipe_free(struct recipe *recipe);
+bool output_schema_complete(struct output_schema *schema, const struct input *inputs, size_t input_count,
+                            struct error *err);
+void output_schema_free(struct output_schema *schema);
 
 /* NULL if there is none of that name. */
 struct output_column *output_column_find(const struct output_column_list *list, const char *name);
@@ -70,15 +71,15 @@ struct output_column *output_column_find(const struct output_column_list *list, 
 int output_column_compare(const void *left, const void *right);
 
 /* Columns are numbered through the keys and on through the metrics. */
-static inline size_t recipe_column_count(const struct recipe *recipe)
+static inline size_t output_schema_column_count(const struct output_schema *schema)
 {
-    return recipe->keys.count + recipe->metrics.count;
+    return schema->keys.count + schema->metrics.count;
 }
 
-static inline const struct output_column *recipe_column(const struct recipe *recipe, size_t number)
+static inline const struct output_column *output_schema_column(const struct output_schema *schema, size_t number)
 {
-    return number < recipe->keys.count ? &recipe->keys.items[number]
-                                       : &recipe->metrics.items[number - recipe->keys.count];
+    return number < schema->keys.count ? &schema->keys.items[number]
+                                       : &schema->metrics.items[number - schema->keys.count];
 }
 
 static inline bool output_column_is_metric(const struct output_column *column)

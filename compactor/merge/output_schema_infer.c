@@ -1,5 +1,5 @@
-/* The half of a recipe that comes from the inputs. Druid visits them latest interval first, and within an interval by
- * partition; what it meets first wins. */
+/* The half of an output schema that comes from the inputs. Druid visits them latest interval first, and within an
+ * interval by partition; what it meets first wins. */
 #include "compactor/merge/output_schema.h"
 
 #include "common/text.h"
@@ -40,7 +40,7 @@ static bool infer_rollup(struct visit_order visits)
 }
 
 /* The finest, which Druid tells by the length of the bucket that holds 1970-01-01. */
-static bool infer_query_granularity(struct recipe *recipe, struct visit_order visits, struct error *err)
+static bool infer_query_granularity(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
     uint64_t finest_ms = UINT64_MAX;
     for (size_t i = 0; i < visits.count; i++) {
@@ -54,49 +54,49 @@ static bool infer_query_granularity(struct recipe *recipe, struct visit_order vi
         uint64_t length_ms = (uint64_t)bucket.end_ms - (uint64_t)bucket.start_ms;
         if (length_ms < finest_ms) {
             finest_ms = length_ms;
-            recipe->query_granularity = granularity;
+            schema->query_granularity = granularity;
         }
     }
     return true;
 }
 
-static void offer_key(struct recipe *recipe, const struct column_info *column)
+static void offer_key(struct output_schema *schema, const struct column_info *column)
 {
-    if (column == NULL || output_column_find(&recipe->keys, column->schema.name) != NULL)
+    if (column == NULL || output_column_find(&schema->keys, column->schema.name) != NULL)
         return;
-    struct output_column *key = LIST_PUSH(&recipe->keys);
+    struct output_column *key = LIST_PUSH(&schema->keys);
     key->schema = column->schema;
-    key->schema.name = arena_strdup(&recipe->arena, column->schema.name);
+    key->schema.name = arena_strdup(&schema->arena, column->schema.name);
     key->schema.is_dimension = !text_equal(column->schema.name, TIME_COLUMN);
     key->schema.has_bitmaps |= column->is_null_only;
     if (key->schema.type == COLUMN_STRING && !key->schema.is_auto)
         key->lists = LISTS_ARRAY;
 }
 
-static bool offer_keys(struct recipe *recipe, const struct input *input, struct error *err)
+static bool offer_keys(struct output_schema *schema, const struct input *input, struct error *err)
 {
     const cJSON *order;
     cJSON_ArrayForEach(order, metadata_get(input, "ordering"))
     {
         if (!text_equal(json_get_string(order, "order", "ascending"), "ascending"))
             return error_set(err, ERROR_UNSUPPORTED, "segment %s is sorted in descending order", input->id);
-        offer_key(recipe, segment_reader_find(input->reader, json_get_string(order, "columnName", "")));
+        offer_key(schema, segment_reader_find(input->reader, json_get_string(order, "columnName", "")));
     }
     const struct segment_info *info = segment_reader_info(input->reader);
     for (size_t i = 0; i < info->column_count; i++)
         if (i == 0 || info->columns[i].schema.is_dimension)
-            offer_key(recipe, &info->columns[i]);
+            offer_key(schema, &info->columns[i]);
     return true;
 }
 
-static bool infer_keys(struct recipe *recipe, struct visit_order visits, struct error *err)
+static bool infer_keys(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
     for (size_t i = 0; i < visits.count; i++)
-        if (!offer_keys(recipe, visits.inputs[i], err))
+        if (!offer_keys(schema, visits.inputs[i], err))
             return false;
     if (visits.count == 0)
-        *LIST_PUSH(&recipe->keys) = OUTPUT_COLUMN_TIME;
-    recipe->lists_time = !output_column_is_time(&recipe->keys.items[0]);
+        *LIST_PUSH(&schema->keys) = OUTPUT_COLUMN_TIME;
+    schema->lists_time = !output_column_is_time(&schema->keys.items[0]);
     return true;
 }
 
@@ -143,16 +143,16 @@ static bool settle_key_type(struct output_column *key, bool is_asked, struct vis
     return true;
 }
 
-static bool offer_metric(struct recipe *recipe, const cJSON *json, struct error *err)
+static bool offer_metric(struct output_schema *schema, const cJSON *json, struct error *err)
 {
     struct aggregator offered;
     bool ok = aggregator_read(json, &offered, err);
     if (ok && !text_equal(offered.name, offered.field))
         ok = error_set(err, ERROR_UNSUPPORTED, "metric \"%s\": its aggregator does not read the metric itself",
                        offered.name);
-    struct output_column *known = ok ? output_column_find(&recipe->metrics, offered.name) : NULL;
+    struct output_column *known = ok ? output_column_find(&schema->metrics, offered.name) : NULL;
     if (ok && known == NULL) {
-        *LIST_PUSH(&recipe->metrics) =
+        *LIST_PUSH(&schema->metrics) =
             (struct output_column){.schema = aggregator_column(&offered), .aggregator = offered};
         return true;
     }
@@ -163,30 +163,30 @@ static bool offer_metric(struct recipe *recipe, const cJSON *json, struct error 
     return ok;
 }
 
-static bool offer_metrics(struct recipe *recipe, const struct input *input, struct error *err)
+static bool offer_metrics(struct output_schema *schema, const struct input *input, struct error *err)
 {
     const cJSON *json;
     cJSON_ArrayForEach(json, metadata_get(input, "aggregators"))
     {
-        if (!offer_metric(recipe, json, err))
+        if (!offer_metric(schema, json, err))
             return false;
     }
     const struct segment_info *info = segment_reader_info(input->reader);
     for (size_t i = 1; i < info->column_count; i++) {
-        const struct column_schema *schema = &info->columns[i].schema;
-        if (!schema->is_dimension && output_column_find(&recipe->metrics, schema->name) == NULL)
+        const struct column_schema *column = &info->columns[i].schema;
+        if (!column->is_dimension && output_column_find(&schema->metrics, column->name) == NULL)
             return error_set(err, ERROR_UNSUPPORTED, "metric \"%s\" has no aggregator, so Druid's task may drop it",
-                             schema->name);
+                             column->name);
     }
     return true;
 }
 
-static bool infer_metrics(struct recipe *recipe, struct visit_order visits, struct error *err)
+static bool infer_metrics(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
     for (size_t i = 0; i < visits.count; i++)
-        if (!offer_metrics(recipe, visits.inputs[i], err))
+        if (!offer_metrics(schema, visits.inputs[i], err))
             return error_wrap(err, "segment %s", visits.inputs[i]->id);
-    mem_sort(recipe->metrics.items, recipe->metrics.count, sizeof *recipe->metrics.items, output_column_compare);
+    mem_sort(schema->metrics.items, schema->metrics.count, sizeof *schema->metrics.items, output_column_compare);
     return true;
 }
 
@@ -206,10 +206,10 @@ static bool keeps_sketches_of(const struct aggregator *wanted, const struct inpu
     return false;
 }
 
-static bool check_asked_sketches(const struct recipe *recipe, struct visit_order visits, struct error *err)
+static bool check_asked_sketches(const struct output_schema *schema, struct visit_order visits, struct error *err)
 {
-    for (size_t m = 0; m < recipe->metrics.count; m++) {
-        const struct aggregator *wanted = &recipe->metrics.items[m].aggregator;
+    for (size_t m = 0; m < schema->metrics.count; m++) {
+        const struct aggregator *wanted = &schema->metrics.items[m].aggregator;
         for (size_t i = 0; wanted->type->aggregation == AGGREGATE_SKETCH && i < visits.count; i++)
             if (!keeps_sketches_of(wanted, visits.inputs[i]))
                 return error_set(
@@ -221,12 +221,12 @@ static bool check_asked_sketches(const struct recipe *recipe, struct visit_order
     return true;
 }
 
-static bool check_names(const struct recipe *recipe, struct error *err)
+static bool check_names(const struct output_schema *schema, struct error *err)
 {
-    for (size_t i = 0; i < recipe_column_count(recipe); i++) {
-        const struct output_column *column = recipe_column(recipe, i);
-        const struct output_column *first = output_column_find(&recipe->keys, column->schema.name);
-        if ((first != NULL ? first : output_column_find(&recipe->metrics, column->schema.name)) != column)
+    for (size_t i = 0; i < output_schema_column_count(schema); i++) {
+        const struct output_column *column = output_schema_column(schema, i);
+        const struct output_column *first = output_column_find(&schema->keys, column->schema.name);
+        if ((first != NULL ? first : output_column_find(&schema->metrics, column->schema.name)) != column)
             return error_set(err, ERROR_UNSUPPORTED, "column \"%s\" is named twice among the dimensions and metrics",
                              column->schema.name);
     }
@@ -234,11 +234,11 @@ static bool check_names(const struct recipe *recipe, struct error *err)
 }
 
 /* Druid's task may or may not read a column that is no dimension, and compares numbers as text in a range. */
-static bool check_partition_dimensions(const struct recipe *recipe, struct visit_order visits, struct error *err)
+static bool check_partition_dimensions(const struct output_schema *schema, struct visit_order visits, struct error *err)
 {
-    const struct partition_rule *rule = &recipe->partitions;
+    const struct partition_rule *rule = &schema->partitions;
     for (size_t d = 0; d < rule->dimension_count; d++) {
-        const struct output_column *key = output_column_find(&recipe->keys, rule->dimensions[d]);
+        const struct output_column *key = output_column_find(&schema->keys, rule->dimensions[d]);
         bool is_stored = false;
         for (size_t i = 0; i < visits.count; i++)
             is_stored |= segment_reader_find(visits.inputs[i]->reader, rule->dimensions[d]) != NULL;
@@ -252,34 +252,35 @@ static bool check_partition_dimensions(const struct recipe *recipe, struct visit
     return true;
 }
 
-static bool infer_all(struct recipe *recipe, struct visit_order visits, struct error *err)
+static bool infer_all(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
-    const cJSON *granularities = json_get(recipe->task, "granularitySpec");
+    const cJSON *granularities = json_get(schema->task, "granularitySpec");
     bool has_rollup = json_get(granularities, "rollup") != NULL;
     bool has_query_granularity = json_get(granularities, "queryGranularity") != NULL;
-    bool has_keys = recipe->keys.count > 0, has_metrics = json_get(recipe->task, "metricsSpec") != NULL;
+    bool has_keys = schema->keys.count > 0, has_metrics = json_get(schema->task, "metricsSpec") != NULL;
     if (!(has_rollup && has_query_granularity && has_keys && has_metrics) && !check_metadata(visits, err))
         return false;
     if (!has_rollup)
-        recipe->rollup = infer_rollup(visits);
-    if ((!has_query_granularity && !infer_query_granularity(recipe, visits, err)) ||
-        (!has_keys && !infer_keys(recipe, visits, err)) ||
-        !(has_metrics ? check_asked_sketches(recipe, visits, err) : infer_metrics(recipe, visits, err)) ||
-        !check_names(recipe, err))
+        schema->rollup = infer_rollup(visits);
+    if ((!has_query_granularity && !infer_query_granularity(schema, visits, err)) ||
+        (!has_keys && !infer_keys(schema, visits, err)) ||
+        !(has_metrics ? check_asked_sketches(schema, visits, err) : infer_metrics(schema, visits, err)) ||
+        !check_names(schema, err))
         return false;
-    for (size_t i = 0; i < recipe->keys.count; i++)
-        if (!settle_key_type(&recipe->keys.items[i], has_keys, visits, err))
+    for (size_t i = 0; i < schema->keys.count; i++)
+        if (!settle_key_type(&schema->keys.items[i], has_keys, visits, err))
             return false;
-    return check_partition_dimensions(recipe, visits, err);
+    return check_partition_dimensions(schema, visits, err);
 }
 
-bool recipe_complete(struct recipe *recipe, const struct input *inputs, size_t input_count, struct error *err)
+bool output_schema_complete(struct output_schema *schema, const struct input *inputs, size_t input_count,
+                            struct error *err)
 {
     struct visit_order visits = {mem_alloc(input_count, sizeof *visits.inputs), input_count};
     for (size_t i = 0; i < input_count; i++)
         visits.inputs[i] = &inputs[i];
     mem_sort(visits.inputs, visits.count, sizeof *visits.inputs, compare_visits);
-    bool ok = infer_all(recipe, visits, err);
+    bool ok = infer_all(schema, visits, err);
     free(visits.inputs);
     return ok;
 }

@@ -56,12 +56,12 @@ static void add_stored_cost(struct column_cost *cost, const struct column_info *
 }
 
 /* Adds what `row_count` rows of an input take, as their share of all its rows. */
-static void add_costs(struct column_cost *costs, const struct recipe *recipe, const struct input *input,
+static void add_costs(struct column_cost *costs, const struct output_schema *schema, const struct input *input,
                       size_t row_count)
 {
     double share = (double)row_count / (double)input->row_count;
-    for (size_t i = 0; i < recipe_column_count(recipe); i++) {
-        const struct output_column *column = recipe_column(recipe, i);
+    for (size_t i = 0; i < output_schema_column_count(schema); i++) {
+        const struct output_column *column = output_schema_column(schema, i);
         const struct column_info *stored = segment_reader_find(input->reader, column->schema.name);
         const char *field = column->aggregator.field;
         costs[i].number = i;
@@ -97,10 +97,10 @@ static double free_bytes(const struct merger *merger, const struct routing *rout
 struct column_schedule piece_schedule(const struct merger *merger, const struct routing *routing,
                                       const struct selection *selection)
 {
-    size_t count = recipe_column_count(&merger->recipe);
+    size_t count = output_schema_column_count(&merger->schema);
     struct column_cost *costs = mem_alloc(count, sizeof *costs);
     for (size_t p = 0; p < selection->count; p++)
-        add_costs(costs, &merger->recipe, selection->items[p].input, selection->items[p].row_count);
+        add_costs(costs, &merger->schema, selection->items[p].input, selection->items[p].row_count);
     for (size_t i = 0; i < count; i++)
         costs[i].working_bytes = with_read(costs[i].working_bytes, costs[i].read_bytes);
     mem_sort(costs, count, sizeof *costs, compare_costs);
@@ -122,11 +122,11 @@ struct weight {
     double read_bytes; /* the most of any column; it does not grow with the rows */
 };
 
-static struct weight weigh_row(const struct recipe *recipe, const struct input *input)
+static struct weight weigh_row(const struct output_schema *schema, const struct input *input)
 {
-    size_t count = recipe_column_count(recipe);
+    size_t count = output_schema_column_count(schema);
     struct column_cost *costs = mem_alloc(count, sizeof *costs);
-    add_costs(costs, recipe, input, 1);
+    add_costs(costs, schema, input, 1);
     mem_sort(costs, count, sizeof *costs, compare_costs);
     struct weight weight = {
         .least_bytes = peak_bytes(costs, count, 1, 1, 1),
@@ -146,7 +146,7 @@ static struct weight *weigh_shards(const struct merger *merger, const struct rou
         const struct routes *routes = &routing->routes[i];
         if (input->row_count == 0)
             continue;
-        struct weight of_row = weigh_row(&merger->recipe, input);
+        struct weight of_row = weigh_row(&merger->schema, input);
         size_t step = routes->by_row != NULL ? 1 : input->row_count;
         for (size_t row = 0; row < input->row_count; row += step) {
             uint32_t shard = routes_get(routes, row);
@@ -213,7 +213,7 @@ static int64_t rows_that_fit(const struct planner *planner, double row_bytes)
 static bool split_shard(struct planner *planner, uint32_t shard, struct weight weight, struct error *err)
 {
     int64_t row_count = planner->routing->shards[shard].row_count;
-    int64_t segment_rows = planner->merger->recipe.partitions.rows_per_segment;
+    int64_t segment_rows = planner->merger->schema.partitions.rows_per_segment;
     int64_t fewest_rows = MIN_OF(MIN_OF(segment_rows, MIN_CUT_ROWS), row_count);
     double least_row_bytes = weight.least_bytes / (double)row_count;
     if (!check_fits(planner, least_row_bytes * (double)fewest_rows, "merging", err))
@@ -233,14 +233,14 @@ static bool split_shard(struct planner *planner, uint32_t shard, struct weight w
 /* A shard stays whole where a cut would cost something: it would give more segments, or keep equal rows apart. */
 static bool plan_shard(struct planner *planner, uint32_t shard, struct weight weight, struct error *err)
 {
-    const struct recipe *recipe = &planner->merger->recipe;
+    const struct output_schema *schema = &planner->merger->schema;
     int64_t row_count = planner->routing->shards[shard].row_count, outputs = 1;
-    if (recipe->partitions.kind == PARTITIONING_DYNAMIC) {
-        outputs = divide_up(row_count, recipe->partitions.rows_per_segment);
-        planner->outputs += recipe->rollup ? 1 : outputs;
+    if (schema->partitions.kind == PARTITIONING_DYNAMIC) {
+        outputs = divide_up(row_count, schema->partitions.rows_per_segment);
+        planner->outputs += schema->rollup ? 1 : outputs;
         if (planner->outputs > ROUTING_MAX_SHARDS)
             return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
-        bool stays_whole = outputs == 1 || recipe->rollup
+        bool stays_whole = outputs == 1 || schema->rollup
                                ? weight.least_bytes <= planner->free_bytes
                                : weight.easy_bytes <= planner->free_bytes && outputs <= PLANNED_OUTPUTS;
         if (!stays_whole || row_count > INT32_MAX)

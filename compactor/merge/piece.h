@@ -30,7 +30,7 @@ struct selection piece_select(const struct merger *merger, const struct routing 
 
 /* How a piece's columns go through a pipeline. */
 struct column_schedule {
-    size_t *numbers; /* of the recipe's columns, the heaviest first, so that the threads finish together */
+    size_t *numbers; /* of the output schema's columns, the heaviest first, so that the threads finish together */
     size_t window;   /* how many fit into memory at once */
 };
 

@@ -42,10 +42,10 @@ void selection_free(struct selection *selection)
 }
 
 /* Values stay in the mapped file while all of them are used. Otherwise a copy of the used ones takes less memory. */
-static bool load_part(const struct recipe *recipe, const struct output_column *column,
+static bool load_part(const struct output_schema *schema, const struct output_column *column,
                       const struct selection_part *part, struct vector *vector, struct error *err)
 {
-    if (!project_column(recipe, column, part->input, part->span, vector, err))
+    if (!transform_column(schema, column, part->input, part->span, vector, err))
         return false;
     if (part->rows != NULL) {
         struct vector chosen = vector_gather(vector, part->rows, part->row_count);
@@ -57,7 +57,7 @@ static bool load_part(const struct recipe *recipe, const struct output_column *c
     } else if (!vector_is_numeric(vector)) {
         return true;
     }
-    project_release(column, part->input);
+    transform_release(column, part->input);
     return true;
 }
 
@@ -149,10 +149,10 @@ static void join_dictionaries(struct selected_column *loaded, const size_t *id_e
     free(dictionaries);
 }
 
-struct selected_column *selection_load(const struct selection *selection, const struct recipe *recipe, size_t number,
-                                       struct row_hashes *hashes, struct error *err)
+struct selected_column *selection_load(const struct selection *selection, const struct output_schema *schema,
+                                       size_t number, struct row_hashes *hashes, struct error *err)
 {
-    const struct output_column *column = recipe_column(recipe, number);
+    const struct output_column *column = output_schema_column(schema, number);
     struct selected_column *loaded = mem_alloc(1, sizeof *loaded);
     *loaded = (struct selected_column){
         .vector = {column->schema.type, column->schema.complex_type, .values.row_count = selection->row_count},
@@ -165,7 +165,7 @@ struct selected_column *selection_load(const struct selection *selection, const 
     for (size_t p = 0; ok && p < selection->count; p++) {
         const struct selection_part *part = &selection->items[p];
         struct vector *vector = &loaded->parts[p];
-        ok = load_part(recipe, column, part, vector, err);
+        ok = load_part(schema, column, part, vector, err);
         if (ok && hashes != NULL)
             row_hashes_add(hashes, joining.row_count, number, vector);
         ok = ok && (append_part(&joining, vector, err) || input_blame(part->input, column->schema.name, err));
@@ -187,7 +187,7 @@ void selected_column_free(struct selected_column *loaded)
     for (size_t p = 0; p < loaded->selection->count; p++) {
         vector_free(&loaded->parts[p]);
         if (!vector_is_numeric(&loaded->vector))
-            project_release(loaded->column, loaded->selection->items[p].input);
+            transform_release(loaded->column, loaded->selection->items[p].input);
     }
     vector_free(&loaded->vector);
     free(loaded->parts);

@@ -39,9 +39,9 @@ struct selected_column {
     struct vector *parts; /* only the bytes that `vector` borrows */
 };
 
-/* Projects the column of this number from each input, and joins the parts. If `hashes` is not NULL, each part is added
- * to it before it is joined. Safe from any thread. On failure: NULL. */
-struct selected_column *selection_load(const struct selection *selection, const struct recipe *recipe, size_t number,
-                                       struct row_hashes *hashes, struct error *err);
+/* Transforms the column of this number from each input, and joins the parts. If `hashes` is not NULL, each part is
+ * added to it before it is joined. Safe from any thread. On failure: NULL. */
+struct selected_column *selection_load(const struct selection *selection, const struct output_schema *schema,
+                                       size_t number, struct row_hashes *hashes, struct error *err);
 /* Accepts NULL. */
 void selected_column_free(struct selected_column *loaded);

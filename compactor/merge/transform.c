@@ -4,15 +4,15 @@
 #include "compactor/merge/aggregate/metric.h"
 
 /* A row stays in the segment of its own time, so its floored time goes no lower than that segment's start. */
-static void floor_times(const struct recipe *recipe, struct vector *times)
+static void floor_times(const struct output_schema *schema, struct vector *times)
 {
-    if (recipe->query_granularity.kind == GRANULARITY_NONE)
+    if (schema->query_granularity.kind == GRANULARITY_NONE)
         return;
     struct interval bucket = {0, 0}, chunk = {0, 0};
     for (size_t row = 0; row < times->values.row_count; row++) {
         int64_t *time_ms = &times->values.numbers[row].as_long;
-        *time_ms = MAX_OF(bucket_start_ms(&recipe->query_granularity, *time_ms, &bucket),
-                          bucket_start_ms(&recipe->segment_granularity, *time_ms, &chunk));
+        *time_ms = MAX_OF(bucket_start_ms(&schema->query_granularity, *time_ms, &bucket),
+                          bucket_start_ms(&schema->segment_granularity, *time_ms, &chunk));
     }
 }
 
@@ -31,7 +31,7 @@ static void sort_lists(struct vector *vector, enum list_handling handling)
     vector_settle_lists(vector);
 }
 
-static bool shape_key(const struct recipe *recipe, const struct output_column *column, struct vector *vector,
+static bool shape_key(const struct output_schema *schema, const struct output_column *column, struct vector *vector,
                       struct error *err)
 {
     if (column->schema.is_auto && vector->values.offsets != NULL)
@@ -39,18 +39,18 @@ static bool shape_key(const struct recipe *recipe, const struct output_column *c
     if (!vector_convert(vector, column->schema.type, CONVERT_AS_DIMENSION, err))
         return false;
     if (output_column_is_time(column))
-        floor_times(recipe, vector);
+        floor_times(schema, vector);
     if (vector->values.offsets != NULL && column->lists != LISTS_ARRAY)
         sort_lists(vector, column->lists);
     return true;
 }
 
 /* Like Druid's task, takes the metric where a row has it, and else what the aggregator's field holds. */
-static bool project_metric(const struct recipe *recipe, const struct aggregator *aggregator, const struct input *input,
-                           struct row_span span, struct vector *vector, struct error *err)
+static bool transform_metric(const struct output_schema *schema, const struct aggregator *aggregator,
+                             const struct input *input, struct row_span span, struct vector *vector, struct error *err)
 {
     struct metric_sources sources = {0};
-    bool reads_own = recipe->keeps_metrics || text_equal(aggregator->name, aggregator->field);
+    bool reads_own = schema->keeps_metrics || text_equal(aggregator->name, aggregator->field);
     if (!reads_own)
         sources.own = vector_of_nulls(span.count);
     bool ok = !reads_own || input_read(input, aggregator->name, span, &sources.own, err);
@@ -68,17 +68,17 @@ static bool project_metric(const struct recipe *recipe, const struct aggregator 
     return ok;
 }
 
-bool project_column(const struct recipe *recipe, const struct output_column *column, const struct input *input,
-                    struct row_span span, struct vector *vector, struct error *err)
+bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
+                      struct row_span span, struct vector *vector, struct error *err)
 {
     *vector = (struct vector){0};
     if (output_column_is_metric(column))
-        return project_metric(recipe, &column->aggregator, input, span, vector, err);
+        return transform_metric(schema, &column->aggregator, input, span, vector, err);
     return input_read(input, column->schema.name, span, vector, err) &&
-           (shape_key(recipe, column, vector, err) || input_blame(input, column->schema.name, err));
+           (shape_key(schema, column, vector, err) || input_blame(input, column->schema.name, err));
 }
 
-void project_release(const struct output_column *column, const struct input *input)
+void transform_release(const struct output_column *column, const struct input *input)
 {
     input_release(input, column->schema.name);
     if (!output_column_is_metric(column))

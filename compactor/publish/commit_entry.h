@@ -5,39 +5,39 @@
 #include "common/map.h"
 #include "compactor/publish/visible_segments.h"
 
-/* A chunk that the share publishes. */
+/* A chunk that the entry publishes. */
 struct target {
     struct interval interval;
-    const char *version; /* the publisher sets it, before share_check() */
+    const char *version; /* the publisher sets it, before commit_entry_check() */
     int32_t own_count;
-    int32_t echo_count;
+    int32_t in_commit_count;
 };
 
 /* A visible segment that the task did not rewrite. */
-struct kept {
+struct upgraded_segment {
     const struct segment_row *row;
     struct target *target;
-    bool echoed; /* the commit itself lists it; otherwise Druid is asked to carry it over */
+    bool in_commit; /* the commit itself lists it; otherwise Druid is asked to carry it over */
 };
 
-enum share_fate {
-    SHARE_OPEN,      /* nothing is decided: it may be tried again */
-    SHARE_PREEMPTED, /* a lock or a change of its inputs came between */
-    SHARE_DECLINED,
-    SHARE_FAILED,
-    SHARE_COMMITTED,
+enum commit_entry_fate {
+    COMMIT_ENTRY_OPEN,      /* nothing is decided: it may be tried again */
+    COMMIT_ENTRY_PREEMPTED, /* a lock or a change of its inputs came between */
+    COMMIT_ENTRY_DECLINED,
+    COMMIT_ENTRY_FAILED,
+    COMMIT_ENTRY_COMMITTED,
 };
 
-struct share {
+struct commit_entry {
     /* Given by the caller, and borrowed. */
     const struct task_record *task;
     const cJSON *outputs; /* payloads without a version; each chunk's partitions count from 0 */
-    struct digest basis;  /* listing_digest() when the inputs were read */
+    struct digest basis;  /* visible_segments_digest() when the inputs were read */
     /* For a repair, which rewrites nothing and whose outputs are lost segments: the version that hides them.
      * It has one target, and numbers the outputs itself. */
     const char *repairs_version;
 
-    enum share_fate fate;
+    enum commit_entry_fate fate;
     struct error why;
 
     struct {
@@ -45,24 +45,27 @@ struct share {
         size_t count, capacity;
     } targets;
     struct {
-        struct kept *items;
+        struct upgraded_segment *items;
         size_t count, capacity;
-    } kept;
+    } upgraded;
 };
 
-/* Finds the targets. This and the next settle the share's fate if they return false. */
-bool share_open(struct share *share);
-/* Checks the share against what is visible now, and finds what it must keep. `recorded` holds the files that Druid will
+/* Finds the targets. This and the next settle the entry's fate if they return false. */
+bool commit_entry_open(struct commit_entry *entry);
+/* Checks the entry against what is visible now, and finds what it must keep. `marked` holds the files that Druid will
  * carry over by itself. With `can_mark`, Druid can be asked to do so for others. */
-bool share_check(struct share *share, const struct listing *listing, const struct map *recorded, bool can_mark);
-void share_close(struct share *share);
+bool commit_entry_check(struct commit_entry *entry, const struct visible_segments *visible, const struct map *marked,
+                        bool can_mark);
+void commit_entry_close(struct commit_entry *entry);
 
 /* Settles the fate, and returns false. */
-PRINTF_LIKE(3) bool share_refuse(struct share *share, enum share_fate fate, const char *format, ...);
+PRINTF_LIKE(3)
+bool commit_entry_refuse(struct commit_entry *entry, enum commit_entry_fate fate, const char *format, ...);
 /* The first target that overlaps the interval; NULL if there is none. */
-struct target *share_target(const struct share *share, struct interval interval);
+struct target *commit_entry_target(const struct commit_entry *entry, struct interval interval);
 
-/* The share's outputs as they are published, in a new array. */
-cJSON *share_own_segments(const struct share *share);
-/* The same for those that are echoed, in the order of `kept`. They follow the outputs in each chunk. */
-cJSON *share_echoed_segments(const struct share *share);
+/* The entry's outputs as they are published, in a new array. */
+cJSON *commit_entry_own_segments(const struct commit_entry *entry);
+/* The same for those that are upgraded in the commit, in the order of `upgraded`. They follow the outputs in each
+ * chunk. */
+cJSON *commit_entry_upgraded_segments(const struct commit_entry *entry);

@@ -26,43 +26,44 @@ static const char *version_above(const char *newest, struct arena *arena)
 bool direct_prepare(struct publication *publication, struct error *err)
 {
     struct db *db = ledger_db(publication->context->ledger);
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
         /* An unused row's id is taken too. */
-        struct row_filter filter = {share->task->datasource, share->task->interval, .with_unused = true};
+        struct row_query filter = {entry->task->datasource, entry->task->interval, .with_unused = true};
         const char *newest;
         if (!rows_newest_version(db, &filter, &publication->arena, &newest, err))
             return false;
         const char *version = version_above(newest, &publication->arena);
-        for (size_t i = 0; i < share->targets.count; i++)
-            share->targets.items[i].version = version;
+        for (size_t i = 0; i < entry->targets.count; i++)
+            entry->targets.items[i].version = version;
         publication->ready = true;
     }
     return true;
 }
 
-static bool insert_share(struct db *db, const struct share *share, struct error *err)
+static bool insert_commit_entry(struct db *db, const struct commit_entry *entry, struct error *err)
 {
-    cJSON *own = share_own_segments(share);
-    cJSON *echoed = share_echoed_segments(share);
+    cJSON *own = commit_entry_own_segments(entry);
+    cJSON *in_commit = commit_entry_upgraded_segments(entry);
     bool ok = true;
     for (const cJSON *payload = own->child; ok && payload != NULL; payload = payload->next)
         ok = sandbox_insert(db, payload, NULL, err);
-    const struct kept *kept = share->kept.items;
-    for (const cJSON *payload = echoed->child; ok && payload != NULL; payload = payload->next, kept++)
-        ok = sandbox_insert(db, payload, kept->row->ancestor != NULL ? kept->row->ancestor : kept->row->id, err);
+    const struct upgraded_segment *upgraded = entry->upgraded.items;
+    for (const cJSON *payload = in_commit->child; ok && payload != NULL; payload = payload->next, upgraded++)
+        ok = sandbox_insert(db, payload, upgraded->row->ancestor != NULL ? upgraded->row->ancestor : upgraded->row->id,
+                            err);
     cJSON_Delete(own);
-    cJSON_Delete(echoed);
+    cJSON_Delete(in_commit);
     return ok;
 }
 
-static bool check_and_insert(struct db *db, struct share *share, struct error *err)
+static bool check_and_insert(struct db *db, struct commit_entry *entry, struct error *err)
 {
     struct row_list rows = {0};
     bool ok =
-        rows_read(db, &(struct row_filter){share->task->datasource, .interval = share->task->interval}, &rows, err);
+        rows_read(db, &(struct row_query){entry->task->datasource, .interval = entry->task->interval}, &rows, err);
     if (ok) {
-        struct listing listing = listing_build(&rows);
-        ok = !share_check(share, &listing, &(struct map){0}, false) || insert_share(db, share, err);
+        struct visible_segments visible = visible_segments_build(&rows);
+        ok = !commit_entry_check(entry, &visible, &(struct map){0}, false) || insert_commit_entry(db, entry, err);
     }
     row_list_free(&rows);
     return ok;
@@ -72,13 +73,13 @@ bool direct_commit(struct publication *publication, struct error *err)
 {
     struct db *db = ledger_db(publication->context->ledger);
     bool ok = sandbox_begin(db, err);
-    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;)
-        ok = check_and_insert(db, share, err);
+    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;)
+        ok = check_and_insert(db, entry, err);
     if (!ok || !sandbox_commit(db, err)) {
         sandbox_roll_back(db);
         return false;
     }
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;)
-        share->fate = SHARE_COMMITTED;
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;)
+        entry->fate = COMMIT_ENTRY_COMMITTED;
     return true;
 }

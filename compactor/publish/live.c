@@ -18,7 +18,7 @@ enum {
 
 static const char *datasource_of(const struct publication *publication)
 {
-    return publication->shares->task->datasource;
+    return publication->entries->task->datasource;
 }
 
 static const char *placeholder_id(const struct publication *publication)
@@ -65,20 +65,20 @@ static cJSON *new_noop(const char *datasource, int64_t priority, int64_t run_ms)
 }
 
 /* Spares the cluster a placeholder whose locks would be refused. False if an earlier one of ours is in the way. */
-static bool look_at_locks(struct share *share, const struct lock_list *locks, int64_t priority)
+static bool look_at_locks(struct commit_entry *entry, const struct lock_list *locks, int64_t priority)
 {
     bool is_free = true;
     for (const struct lock *lock = locks->items; lock < locks->items + locks->count; lock++) {
-        const struct target *target = share_target(share, lock->interval);
+        const struct target *target = commit_entry_target(entry, lock->interval);
         if (target == NULL || (lock->type == LOCK_APPEND && interval_contains(target->interval, lock->interval)))
             continue;
         if (text_starts_with(lock->group_id, PLACEHOLDER_PREFIX))
             is_free = false;
         else if (lock->priority >= priority)
-            share_refuse(share, SHARE_PREEMPTED, "%s holds a lock on %s: %s, priority %d", lock->group_id,
-                         interval_format(lock->interval).text, lock_type_name(lock->type), lock->priority);
+            commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "%s holds a lock on %s: %s, priority %d", lock->group_id,
+                                interval_format(lock->interval).text, lock_type_name(lock->type), lock->priority);
     }
-    return is_free || share->fate != SHARE_OPEN;
+    return is_free || entry->fate != COMMIT_ENTRY_OPEN;
 }
 
 /* The scheduler holds one slot for placeholders. More may use what is free, by default of a tenth of the cluster. */
@@ -101,13 +101,13 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
         return false;
     publication->can_mark = cluster->release >= FIRST_MARKING_RELEASE;
     *may_go = has_free_slot(cluster, publication->context->max_slots);
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
         if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)
-            share_refuse(share, SHARE_DECLINED,
-                         "publishing has not been tested on Druid %s; "
-                         "embedded.allowUntestedDruid allows it",
-                         cluster->version);
-        else if (!look_at_locks(share, &cluster->locks, priority))
+            commit_entry_refuse(entry, COMMIT_ENTRY_DECLINED,
+                                "publishing has not been tested on Druid %s; "
+                                "embedded.allowUntestedDruid allows it",
+                                cluster->version);
+        else if (!look_at_locks(entry, &cluster->locks, priority))
             *may_go = false;
     }
     *may_go = *may_go && next_open(publication, NULL) != NULL;
@@ -132,10 +132,10 @@ static cJSON *lock_action(const char *type, struct interval interval)
     return action;
 }
 
-static bool take_locks(struct publication *publication, struct share *share, struct error *err)
+static bool take_locks(struct publication *publication, struct commit_entry *entry, struct error *err)
 {
-    for (size_t i = 0; i < share->targets.count && share->fate == SHARE_OPEN; i++) {
-        struct target *target = &share->targets.items[i];
+    for (size_t i = 0; i < entry->targets.count && entry->fate == COMMIT_ENTRY_OPEN; i++) {
+        struct target *target = &entry->targets.items[i];
         cJSON *action = lock_action("lockTryAcquire", target->interval);
         json_set_string(action, "lockType", "REPLACE");
         cJSON *reply = act_as(publication, publication->placeholder, action, err);
@@ -144,20 +144,20 @@ static bool take_locks(struct publication *publication, struct share *share, str
         const cJSON *lock = json_get(reply, "result");
         target->version = arena_strdup(&publication->arena, json_get_string(lock, "version", NULL));
         if (target->version == NULL || json_get_bool(lock, "revoked", false))
-            share_refuse(share, SHARE_PREEMPTED, "Druid refused the lock on %s",
-                         interval_format(target->interval).text);
+            commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "Druid refused the lock on %s",
+                                interval_format(target->interval).text);
         cJSON_Delete(reply);
     }
     return true;
 }
 
 /* An append to a locked chunk that gets no new segment would be upgraded alone, and hide the chunk's older rows.
- * So a share that drops out after it has locked spoils the placeholder for all. */
+ * So an entry that drops out after it has locked spoils the placeholder for all. */
 static bool may_go_on(const struct publication *publication)
 {
-    for (const struct share *share = publication->shares; share < publication->shares + publication->share_count;
-         share++) {
-        if (share->fate != SHARE_OPEN && share->targets.count > 0 && share->targets.items->version != NULL)
+    for (const struct commit_entry *entry = publication->entries;
+         entry < publication->entries + publication->entry_count; entry++) {
+        if (entry->fate != COMMIT_ENTRY_OPEN && entry->targets.count > 0 && entry->targets.items->version != NULL)
             return false;
     }
     return next_open(publication, NULL) != NULL;
@@ -181,8 +181,8 @@ static bool mark_for_upgrade(const struct publication *publication, cJSON *segme
 
 static bool is_locked(const struct publication *publication, struct interval interval)
 {
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
-        const struct target *target = share_target(share, interval);
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+        const struct target *target = commit_entry_target(entry, interval);
         if (target != NULL)
             return interval_contains(target->interval, interval);
     }
@@ -196,9 +196,9 @@ static bool catch_racing_appends(struct publication *publication, struct error *
         clock_sleep_ms(APPEND_RACE_MS);
         return true;
     }
-    struct row_filter filter = {datasource_of(publication), .interval = publication->shares->task->interval};
-    for (size_t i = 0; i < publication->share_count; i++)
-        filter.interval = interval_umbrella(filter.interval, publication->shares[i].task->interval);
+    struct row_query filter = {datasource_of(publication), .interval = publication->entries->task->interval};
+    for (size_t i = 0; i < publication->entry_count; i++)
+        filter.interval = interval_umbrella(filter.interval, publication->entries[i].task->interval);
     struct row_list pending = {0};
     bool ok = rows_read_pending(ledger_db(publication->context->ledger), &filter, &pending, err);
     if (ok) {
@@ -220,8 +220,8 @@ static bool list_again(struct publication *publication, struct error *err)
     json_set_string(action, "dataSource", datasource_of(publication));
     json_set_string(action, "visibility", "INCLUDING_OVERSHADOWED");
     cJSON *intervals = json_set(action, "intervals", cJSON_CreateArray());
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;)
-        cJSON_AddItemToArray(intervals, json_new_string(interval_format(share->task->interval).text));
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;)
+        cJSON_AddItemToArray(intervals, json_new_string(interval_format(entry->task->interval).text));
     cJSON *stranger = new_noop(datasource_of(publication), DEFAULT_PRIORITY, 0);
     cJSON *reply = act_as(publication, stranger, action, err);
     bool ok = reply != NULL && row_list_add_payloads(&publication->rows, json_get(reply, "result"), err);
@@ -233,17 +233,17 @@ static bool list_again(struct publication *publication, struct error *err)
 /* The list comes first. The other way round, an append between the two would be kept by us and by Druid. */
 static bool find_kept(struct publication *publication, struct error *err)
 {
-    struct row_list recorded = {0};
-    bool ok = list_again(publication, err) &&
-              rows_read_recorded(ledger_db(publication->context->ledger), placeholder_id(publication), &recorded, err);
+    struct row_list marked = {0};
+    bool ok = list_again(publication, err) && rows_read_marked_for_upgrade(ledger_db(publication->context->ledger),
+                                                                           placeholder_id(publication), &marked, err);
     struct map files = {0};
-    for (size_t i = 0; i < recorded.count; i++)
-        map_put(&files, recorded.items[i].file, strlen(recorded.items[i].file), &recorded.items[i]);
-    struct listing listing = listing_build(&publication->rows);
-    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;)
-        share_check(share, &listing, &files, publication->can_mark);
+    for (size_t i = 0; i < marked.count; i++)
+        map_put(&files, marked.items[i].file, strlen(marked.items[i].file), &marked.items[i]);
+    struct visible_segments visible = visible_segments_build(&publication->rows);
+    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;)
+        commit_entry_check(entry, &visible, &files, publication->can_mark);
     map_free(&files);
-    row_list_free(&recorded);
+    row_list_free(&marked);
     return ok;
 }
 
@@ -269,28 +269,28 @@ static bool confirm_locks(struct publication *publication, struct error *err)
     const char *id = placeholder_id(publication);
     cJSON *locks = list_locks(publication, err);
     bool ok = locks != NULL;
-    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;) {
-        for (const struct target *target = share->targets.items;
-             ok && target < share->targets.items + share->targets.count; target++) {
+    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;) {
+        for (const struct target *target = entry->targets.items;
+             ok && target < entry->targets.items + entry->targets.count; target++) {
             const cJSON *lock = find_lock(locks, target);
             if (lock == NULL)
                 ok = error_set(err, ERROR_FAILED, "%s ended before the commit; raise embedded.placeholderRunTime", id);
             else if (json_get_bool(lock, "revoked", false))
-                share_refuse(share, SHARE_PREEMPTED, "its lock on %s was revoked",
-                             interval_format(target->interval).text);
+                commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "its lock on %s was revoked",
+                                    interval_format(target->interval).text);
         }
     }
     cJSON_Delete(locks);
     return ok;
 }
 
-static bool mark_kept(struct publication *publication, struct error *err)
+static bool mark_upgraded(struct publication *publication, struct error *err)
 {
     cJSON *segments = cJSON_CreateArray();
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
-        for (size_t i = 0; i < share->kept.count; i++) {
-            if (!share->kept.items[i].echoed)
-                cJSON_AddItemToArray(segments, row_payload(share->kept.items[i].row));
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+        for (size_t i = 0; i < entry->upgraded.count; i++) {
+            if (!entry->upgraded.items[i].in_commit)
+                cJSON_AddItemToArray(segments, row_payload(entry->upgraded.items[i].row));
         }
     }
     return mark_for_upgrade(publication, segments, err);
@@ -298,8 +298,8 @@ static bool mark_kept(struct publication *publication, struct error *err)
 
 static bool lock_targets(struct publication *publication, struct error *err)
 {
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
-        if (!take_locks(publication, share, err))
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+        if (!take_locks(publication, entry, err))
             return false;
     }
     return true;
@@ -308,9 +308,9 @@ static bool lock_targets(struct publication *publication, struct error *err)
 bool live_prepare(struct publication *publication, struct error *err)
 {
     static bool (*const steps[])(struct publication *, struct error *) = {
-        lock_targets, catch_racing_appends, find_kept, confirm_locks, mark_kept,
+        lock_targets, catch_racing_appends, find_kept, confirm_locks, mark_upgraded,
     };
-    int64_t priority = priority_of(publication->shares->task);
+    int64_t priority = priority_of(publication->entries->task);
     bool may_go;
     if (!survey(publication, priority, &may_go, err) || (may_go && !submit_placeholder(publication, priority, err)))
         return false;
@@ -368,16 +368,16 @@ bool live_commit(struct publication *publication, struct error *err)
 {
     cJSON *action = new_action("segmentTransactionalReplace");
     cJSON *segments = json_set(action, "segments", cJSON_CreateArray());
-    for (struct share *share = NULL; (share = next_open(publication, share)) != NULL;) {
-        append_all(segments, share_own_segments(share));
-        append_all(segments, share_echoed_segments(share));
+    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+        append_all(segments, commit_entry_own_segments(entry));
+        append_all(segments, commit_entry_upgraded_segments(entry));
     }
     cJSON *reply = overlord_action(publication->context->overlord, publication->placeholder, action, err);
     if (reply == NULL && err->kind == ERROR_FAILED && has_lost_locks(publication))
         error_set(err, ERROR_CONFLICT, "its lock was revoked or ran out just before the commit");
     bool ok = reply != NULL && check_inserted(json_get(reply, "result"), segments, err);
-    for (struct share *share = NULL; ok && (share = next_open(publication, share)) != NULL;)
-        share->fate = SHARE_COMMITTED;
+    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;)
+        entry->fate = COMMIT_ENTRY_COMMITTED;
     cJSON_Delete(reply);
     cJSON_Delete(action);
     return ok;
@@ -387,11 +387,11 @@ bool live_commit(struct publication *publication, struct error *err)
 void live_release_locks(struct publication *publication)
 {
     struct error ignored;
-    for (const struct share *share = publication->shares; share < publication->shares + publication->share_count;
-         share++) {
-        for (size_t i = 0; i < share->targets.count && share->targets.items[i].version != NULL; i++) {
+    for (const struct commit_entry *entry = publication->entries;
+         entry < publication->entries + publication->entry_count; entry++) {
+        for (size_t i = 0; i < entry->targets.count && entry->targets.items[i].version != NULL; i++) {
             cJSON *reply = act_as(publication, publication->placeholder,
-                                  lock_action("lockRelease", share->targets.items[i].interval), &ignored);
+                                  lock_action("lockRelease", entry->targets.items[i].interval), &ignored);
             if (reply == NULL)
                 return;
             cJSON_Delete(reply);

@@ -2,8 +2,8 @@
 
 bool publication_prepare(struct publication *publication, struct error *err)
 {
-    for (size_t i = 0; i < publication->share_count; i++)
-        share_open(&publication->shares[i]);
+    for (size_t i = 0; i < publication->entry_count; i++)
+        commit_entry_open(&publication->entries[i]);
     return publication->context->overlord != NULL ? live_prepare(publication, err) : direct_prepare(publication, err);
 }
 
@@ -19,8 +19,8 @@ void publication_close(struct publication *publication)
 {
     if (publication->placeholder != NULL && !publication->sent)
         live_release_locks(publication);
-    for (size_t i = 0; i < publication->share_count; i++)
-        share_close(&publication->shares[i]);
+    for (size_t i = 0; i < publication->entry_count; i++)
+        commit_entry_close(&publication->entries[i]);
     cJSON_Delete(publication->placeholder);
     row_list_free(&publication->rows);
     arena_free(&publication->arena);

@@ -3,13 +3,13 @@
 
 #include "compactor/publish/publication.h"
 
-/* The next share after `share`, or the first for NULL, whose fate is not yet settled. NULL at the end. */
-static inline struct share *next_open(const struct publication *publication, struct share *share)
+/* The next entry after `entry`, or the first for NULL, whose fate is not yet settled. NULL at the end. */
+static inline struct commit_entry *next_open(const struct publication *publication, struct commit_entry *entry)
 {
-    struct share *end = publication->shares + publication->share_count;
-    for (share = share == NULL ? publication->shares : share + 1; share < end; share++) {
-        if (share->fate == SHARE_OPEN)
-            return share;
+    struct commit_entry *end = publication->entries + publication->entry_count;
+    for (entry = entry == NULL ? publication->entries : entry + 1; entry < end; entry++) {
+        if (entry->fate == COMMIT_ENTRY_OPEN)
+            return entry;
     }
     return NULL;
 }

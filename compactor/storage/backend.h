@@ -1,5 +1,5 @@
 /* backend.h: what each type of deep storage does for storage.c, which alone decides where things go.
- * A `place` is a relative path below the storage's root, whose parts are safe both as file names and in keys. */
+ * A `subpath` is a relative path below the storage's root, whose parts are safe both as file names and in keys. */
 #pragma once
 
 #include "compactor/storage/storage.h"
@@ -18,12 +18,12 @@ struct storage_backend {
     bool (*can_fetch)(const struct storage *storage, const cJSON *load_spec, struct error *err);
     bool (*fetch)(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err);
-    /* Stores a segment below `place`, which is its alone, and fills in `load_spec`. */
-    bool (*push)(struct storage *storage, const char *place, const char *folder, cJSON *load_spec, struct error *err);
+    /* Stores a segment below `subpath`, which is its alone, and fills in `load_spec`. */
+    bool (*push)(struct storage *storage, const char *subpath, const char *folder, cJSON *load_spec, struct error *err);
     /* Creates or replaces one small file, which need not be durable. */
-    bool (*put)(struct storage *storage, const char *place, const char *text, struct error *err);
-    /* Removes all that is below `place`, whole or not. It is no error if there is nothing. */
-    bool (*remove)(struct storage *storage, const char *place, struct error *err);
+    bool (*put)(struct storage *storage, const char *subpath, const char *text, struct error *err);
+    /* Removes all that is below `subpath`, whole or not. It is no error if there is nothing. */
+    bool (*remove)(struct storage *storage, const char *subpath, struct error *err);
     /* Writes a file into a new folder of this name, and removes both. */
     bool (*probe)(struct storage *storage, const char *name, struct error *err);
 };

@@ -61,15 +61,16 @@ static bool advise(struct error *err)
         err, "deepStorage.directory must be a folder that %s; under systemd, list it in ReadWritePaths=", demand);
 }
 
-/* A place on its way into the storage. */
-struct target {
+/* A subpath on its way into the storage. */
+struct staged_path {
     struct arena arena;
     const char *path;    /* absolute, since Druid's servers have working folders of their own */
     const char *staging; /* beside it */
     size_t root_length;  /* of the part of `path` that is the storage's root */
 };
 
-static bool target_find(const struct storage *storage, const char *place, struct target *target, struct error *err)
+static bool target_find(const struct storage *storage, const char *subpath, struct staged_path *target,
+                        struct error *err)
 {
     const char *directory = storage->options.directory;
     size_t length = strlen(directory);
@@ -79,20 +80,20 @@ static bool target_find(const struct storage *storage, const char *place, struct
     if (*directory != '/' && current == NULL)
         return error_errno(err, "can't find the folder %s", directory);
     target->path = arena_printf(&target->arena, "%s%s%.*s/%s", current == NULL ? "" : current,
-                                current == NULL ? "" : "/", (int)length, directory, place);
+                                current == NULL ? "" : "/", (int)length, directory, subpath);
     target->staging = arena_printf(&target->arena, "%s" UNFINISHED_SUFFIX, target->path);
-    target->root_length = strlen(target->path) - strlen(place) - 1;
+    target->root_length = strlen(target->path) - strlen(subpath) - 1;
     free(current);
     return true;
 }
 
-static bool target_make_parent(struct target *target, struct error *err)
+static bool target_make_parent(struct staged_path *target, struct error *err)
 {
     size_t length = (size_t)(strrchr(target->path, '/') - target->path);
     return file_make_folders(arena_strndup(&target->arena, target->path, length), err);
 }
 
-static bool target_commit(const struct target *target, struct error *err)
+static bool target_commit(const struct staged_path *target, struct error *err)
 {
     if (!fault_point("file.rename", ERROR_FAILED, err))
         return error_wrap(err, "can't move %s to %s", target->staging, target->path);
@@ -101,7 +102,7 @@ static bool target_commit(const struct target *target, struct error *err)
 }
 
 /* Any folder from the root down may be new, and a new name is durable only once its folder is synced. */
-static bool target_sync(struct target *target, struct error *err)
+static bool target_sync(struct staged_path *target, struct error *err)
 {
     if (!file_sync(target->path, err))
         return false;
@@ -158,7 +159,7 @@ static bool copy_file(const char *from_path, const char *to_path, struct error *
 }
 
 /* The files move into a folder made in the storage, which so has the group and the rights that the storage gives. */
-static bool stage_files(const char *folder, struct target *target, struct error *err)
+static bool stage_files(const char *folder, struct staged_path *target, struct error *err)
 {
     struct file_list files = {0};
     bool ok = file_make_folders(target->staging, err) && file_list_read(folder, &files, err);
@@ -172,22 +173,22 @@ static bool stage_files(const char *folder, struct target *target, struct error 
     return ok;
 }
 
-static bool store_zip(const char *folder, struct target *target, struct error *err)
+static bool store_zip(const char *folder, struct staged_path *target, struct error *err)
 {
     return target_make_parent(target, err) && archive_pack(folder, target->staging, err) && target_commit(target, err);
 }
 
-static bool store_files(const char *folder, struct target *target, struct error *err)
+static bool store_files(const char *folder, struct staged_path *target, struct error *err)
 {
     return stage_files(folder, target, err) && target_commit(target, err) && sync_files(target->path, err);
 }
 
-static bool push(struct storage *storage, const char *place, const char *folder, cJSON *load_spec, struct error *err)
+static bool push(struct storage *storage, const char *subpath, const char *folder, cJSON *load_spec, struct error *err)
 {
     bool zip = storage->options.zip;
-    struct target target = {0};
+    struct staged_path target = {0};
     /* Druid's kill task refuses any other name. */
-    const char *index = arena_printf(&target.arena, "%s/index%s", place, zip ? ".zip" : "");
+    const char *index = arena_printf(&target.arena, "%s/index%s", subpath, zip ? ".zip" : "");
     bool ok = target_find(storage, index, &target, err) &&
               (zip ? store_zip(folder, &target, err) : store_files(folder, &target, err)) && target_sync(&target, err);
     if (ok) {
@@ -198,10 +199,10 @@ static bool push(struct storage *storage, const char *place, const char *folder,
     return ok || advise(err);
 }
 
-static bool put(struct storage *storage, const char *place, const char *text, struct error *err)
+static bool put(struct storage *storage, const char *subpath, const char *text, struct error *err)
 {
-    struct target target = {0};
-    bool ok = target_find(storage, place, &target, err) && target_make_parent(&target, err) &&
+    struct staged_path target = {0};
+    bool ok = target_find(storage, subpath, &target, err) && target_make_parent(&target, err) &&
               file_write(target.staging, text, strlen(text), err) && target_commit(&target, err);
     if (!ok && target.staging != NULL)
         unlink(target.staging);
@@ -209,10 +210,10 @@ static bool put(struct storage *storage, const char *place, const char *text, st
     return ok || advise(err);
 }
 
-static bool remove_place(struct storage *storage, const char *place, struct error *err)
+static bool remove_subpath(struct storage *storage, const char *subpath, struct error *err)
 {
-    struct target target = {0};
-    bool ok = target_find(storage, place, &target, err) && fault_point("file.remove", ERROR_FAILED, err) &&
+    struct staged_path target = {0};
+    bool ok = target_find(storage, subpath, &target, err) && fault_point("file.remove", ERROR_FAILED, err) &&
               file_remove_tree(target.path, err);
     arena_free(&target.arena);
     return ok || advise(err);
@@ -237,4 +238,4 @@ static bool probe(struct storage *storage, const char *name, struct error *err)
     return ok || advise(err);
 }
 
-const struct storage_backend storage_local_backend = {can_fetch, fetch, push, put, remove_place, probe};
+const struct storage_backend storage_local_backend = {can_fetch, fetch, push, put, remove_subpath, probe};

@@ -173,23 +173,23 @@ static void add_name(struct buffer *out, const char *name)
     buffer_printf(out, "%%~%.*s", NAME_DIGEST_DIGITS, text_sha256(name, length).hex);
 }
 
-static struct buffer task_place(const char *datasource, const char *task_id)
+static struct buffer task_subpath(const char *datasource, const char *task_id)
 {
-    struct buffer place = {0};
-    add_name(&place, datasource);
-    buffer_add_text(&place, "/tamp_");
-    add_name(&place, task_id);
-    return place;
+    struct buffer subpath = {0};
+    add_name(&subpath, datasource);
+    buffer_add_text(&subpath, "/tamp_");
+    add_name(&subpath, task_id);
+    return subpath;
 }
 
 cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
                     const char *folder, struct error *err)
 {
-    struct buffer place = task_place(datasource, task_id);
-    buffer_printf(&place, "/%u", number);
+    struct buffer subpath = task_subpath(datasource, task_id);
+    buffer_printf(&subpath, "/%u", number);
     cJSON *load_spec = cJSON_CreateObject();
-    bool ok = check_writable(storage, err) && storage->backend->push(storage, place.data, folder, load_spec, err);
-    buffer_free(&place);
+    bool ok = check_writable(storage, err) && storage->backend->push(storage, subpath.data, folder, load_spec, err);
+    buffer_free(&subpath);
     if (ok)
         return load_spec;
     cJSON_Delete(load_spec);
@@ -198,22 +198,22 @@ cJSON *storage_push(struct storage *storage, const char *datasource, const char 
 
 bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err)
 {
-    struct buffer place = task_place(datasource, task_id);
-    bool ok = check_writable(storage, err) && storage->backend->remove(storage, place.data, err);
-    buffer_free(&place);
+    struct buffer subpath = task_subpath(datasource, task_id);
+    bool ok = check_writable(storage, err) && storage->backend->remove(storage, subpath.data, err);
+    buffer_free(&subpath);
     return ok;
 }
 
 bool storage_put_report(struct storage *storage, const char *datasource, const char *task_id, const char *json,
                         struct error *err)
 {
-    struct buffer place = {0};
-    buffer_add_text(&place, OWN_FOLDER "/reports/");
-    add_name(&place, datasource);
-    buffer_add_char(&place, '/');
-    add_name(&place, task_id);
-    buffer_add_text(&place, ".json");
-    bool ok = check_writable(storage, err) && storage->backend->put(storage, place.data, json, err);
-    buffer_free(&place);
+    struct buffer subpath = {0};
+    buffer_add_text(&subpath, OWN_FOLDER "/reports/");
+    add_name(&subpath, datasource);
+    buffer_add_char(&subpath, '/');
+    add_name(&subpath, task_id);
+    buffer_add_text(&subpath, ".json");
+    bool ok = check_writable(storage, err) && storage->backend->put(storage, subpath.data, json, err);
+    buffer_free(&subpath);
     return ok;
 }

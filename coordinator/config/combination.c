@@ -125,27 +125,27 @@ static bool check_msq_metrics(const struct node *node, const cJSON *json, struct
     return true;
 }
 
-static bool check_engine(const struct node *node, const cJSON *json, const struct tier *tier, struct error *err)
+static bool check_engine(const struct node *node, const cJSON *json, const struct age_rule *age_rule, struct error *err)
 {
     if (json_get(json, "baseTable") != NULL) {
         node_error(node, "baseTable", err, "tamp does not support this key");
         return error_hint(err, "leave this datasource to Druid's own compaction");
     }
-    if (tier->task.engine == ENGINE_NATIVE) {
+    if (age_rule->task.engine == ENGINE_NATIVE) {
         if (cJSON_GetArraySize(json_get(json_get(json, "transformSpec"), "virtualColumns")) == 0)
             return true;
         node_error(node, "transformSpec.virtualColumns", err, "the native engine has no virtual columns");
         return error_hint(err, "remove them, or use engine: msq");
     }
-    if (json_get_int64(tier->task.context, "maxNumTasks", 2) < 2) {
+    if (json_get_int64(age_rule->task.context, "maxNumTasks", 2) < 2) {
         node_error(node, "taskContext.maxNumTasks", err, "engine msq needs a controller and a worker");
         return error_hint(err, "it must be at least 2");
     }
-    return check_msq_partitions(node, json, tier->wanted->partitioning, err) && check_msq_metrics(node, json, err);
+    return check_msq_partitions(node, json, age_rule->wanted->partitioning, err) && check_msq_metrics(node, json, err);
 }
 
-bool combination_check(const struct node *node, const cJSON *json, const struct tier *tier, struct error *err)
+bool combination_check(const struct node *node, const cJSON *json, const struct age_rule *age_rule, struct error *err)
 {
-    return combination_check_locks(node, &tier->task, err) && check_granularities(node, tier->wanted, err) &&
-           check_engine(node, json, tier, err);
+    return combination_check_locks(node, &age_rule->task, err) && check_granularities(node, age_rule->wanted, err) &&
+           check_engine(node, json, age_rule, err);
 }

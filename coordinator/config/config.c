@@ -15,7 +15,7 @@ enum {
 };
 
 /* One document's claim to a datasource. */
-struct claim {
+struct named_policy {
     struct policy policy;
     size_t line;     /* of `dataSource` */
     bool is_guessed; /* the name is the file's, because the document didn't tell */
@@ -34,13 +34,13 @@ struct loaded_config {
     /* Only while it is being built. */
     struct datasource_base base;
     struct {
-        struct claim *items;
+        struct named_policy *items;
         size_t count, capacity;
     } claims;
 };
 
 /* The document that is being read. */
-struct source {
+struct config_source {
     struct loaded_config *loaded;
     const char *file;
     const char *datasource; /* NULL for tamp.yaml */
@@ -54,7 +54,7 @@ const char *config_path(const char *option, bool *chosen)
     return *chosen ? path : SYSCONFDIR "/tamp/tamp.yaml";
 }
 
-static const char *add_problem(const struct source *source, const struct error *err, bool is_warning)
+static const char *add_problem(const struct config_source *source, const struct error *err, bool is_warning)
 {
     struct loaded_config *loaded = source->loaded;
     const char *message = err->hint[0] == '\0' ? arena_strdup(&loaded->arena, err->message)
@@ -65,28 +65,29 @@ static const char *add_problem(const struct source *source, const struct error *
 
 static void add_warning(void *context, const struct error *warning)
 {
-    struct source *source = context;
+    struct config_source *source = context;
     if (source->warning_count++ < MAX_WARNINGS_PER_FILE)
         add_problem(source, warning, true);
 }
 
-static struct option_reader reader_of(struct source *source)
+static struct option_reader reader_of(struct config_source *source)
 {
     return (struct option_reader){.arena = &source->loaded->arena, .warn = add_warning, .context = source};
 }
 
 /* Adds the datasource of a document. `fault` is set if the document could not be read whole. Where the document names
  * no datasource, `source` may hold a guess. */
-static void add_datasource(struct source source, const struct node *root, const struct error *fault, bool trusts_keys)
+static void add_datasource(struct config_source source, const struct node *root, const struct error *fault,
+                           bool trusts_keys)
 {
     struct loaded_config *loaded = source.loaded;
     const char *name = datasource_name(root);
     if (name != NULL)
         source.datasource = arena_strdup(&loaded->arena, name);
     const struct node *key = node_get(root, "dataSource");
-    struct claim claim = {.policy = {.datasource = source.datasource, .file = source.file},
-                          .line = key != NULL ? key->line : 1,
-                          .is_guessed = name == NULL};
+    struct named_policy claim = {.policy = {.datasource = source.datasource, .file = source.file},
+                                 .line = key != NULL ? key->line : 1,
+                                 .is_guessed = name == NULL};
 
     struct node empty = {.kind = NODE_MAP, .file = source.file, .line = 1};
     struct option_reader reader = reader_of(&source);
@@ -108,7 +109,7 @@ static void add_file(struct loaded_config *loaded, const struct document_file *f
     const struct node *root;
     struct error err;
     bool ok = document_load(&scratch, file->path, &root, &err);
-    add_datasource((struct source){.loaded = loaded, .file = file->path, .datasource = file->stem}, root,
+    add_datasource((struct config_source){.loaded = loaded, .file = file->path, .datasource = file->stem}, root,
                    ok ? NULL : &err, false);
     arena_free(&scratch);
 }
@@ -143,7 +144,7 @@ static bool add_folder(struct loaded_config *loaded, const struct node *root, st
 /* By datasource; among its claims, guesses come last. */
 static int compare_claims(const void *left, const void *right)
 {
-    const struct claim *a = left, *b = right;
+    const struct named_policy *a = left, *b = right;
     int order = strcmp(a->policy.datasource, b->policy.datasource);
     if (order == 0)
         order = a->is_guessed - b->is_guessed;
@@ -151,14 +152,14 @@ static int compare_claims(const void *left, const void *right)
 }
 
 /* Neither of two files wins, because either may be the stale one. */
-static void refuse_duplicate(struct loaded_config *loaded, struct policy *first, const struct claim *second)
+static void refuse_duplicate(struct loaded_config *loaded, struct policy *first, const struct named_policy *second)
 {
     struct node place = {.file = second->policy.file, .line = second->line};
     struct error err;
     node_error(&place, "dataSource", &err, "duplicate datasource: \"%.200s\" is also configured in %s",
                first->datasource, first->file);
     error_add_hint(&err, "keep one of the two files");
-    struct source source = {.loaded = loaded, .file = second->policy.file, .datasource = first->datasource};
+    struct config_source source = {.loaded = loaded, .file = second->policy.file, .datasource = first->datasource};
     datasource_release(first);
     *first = (struct policy){
         .datasource = first->datasource, .file = first->file, .problem = add_problem(&source, &err, false)};
@@ -170,7 +171,7 @@ static const struct config *finish(struct loaded_config *loaded)
     struct policy *policies = arena_alloc(&loaded->arena, loaded->claims.count, sizeof *policies);
     size_t count = 0;
     for (size_t i = 0; i < loaded->claims.count; i++) {
-        const struct claim *claim = &loaded->claims.items[i];
+        const struct named_policy *claim = &loaded->claims.items[i];
         if (count == 0 || strcmp(policies[count - 1].datasource, claim->policy.datasource) != 0) {
             policies[count++] = claim->policy;
             continue;
@@ -192,7 +193,7 @@ static const struct config *finish(struct loaded_config *loaded)
 /* Reads the main document. The defaults stay borrowed from it until finish(). */
 static bool read_main(struct loaded_config *loaded, const struct node *root, const char *folder, struct error *err)
 {
-    struct source source = {.loaded = loaded, .file = root != NULL ? root->file : NULL};
+    struct config_source source = {.loaded = loaded, .file = root != NULL ? root->file : NULL};
     struct option_reader reader = reader_of(&source);
     reader.folder = folder;
     if (!settings_read(&reader, root, &loaded->settings, &loaded->cluster_index_spec, err))
@@ -269,7 +270,8 @@ const struct config *config_from_text(const char *main, const char *const *datas
     bool ok = (main == NULL || document_parse(&scratch, "tamp.yaml", main, strlen(main), &root, err)) &&
               read_main(loaded, root, "", err);
     for (size_t i = 0; ok && i < count; i++) {
-        struct source source = {.loaded = loaded, .file = arena_printf(&loaded->arena, "datasource-%zu.yaml", i + 1)};
+        struct config_source source = {.loaded = loaded,
+                                       .file = arena_printf(&loaded->arena, "datasource-%zu.yaml", i + 1)};
         struct error fault;
         bool parsed = document_parse(&scratch, source.file, datasources[i], strlen(datasources[i]), &root, &fault);
         add_datasource(source, root, parsed ? NULL : &fault, false);
@@ -279,9 +281,9 @@ const struct config *config_from_text(const char *main, const char *const *datas
 
 static void add_stored(struct loaded_config *loaded, const struct catalog *catalog, const struct stored_config *stored)
 {
-    struct source source = {.loaded = loaded,
-                            .file = stored_source(stored),
-                            .datasource = arena_strdup(&loaded->arena, stored->datasource)};
+    struct config_source source = {.loaded = loaded,
+                                   .file = stored_source(stored),
+                                   .datasource = arena_strdup(&loaded->arena, stored->datasource)};
     struct arena scratch = {0};
     struct stored_notes notes = {.arena = &scratch};
     struct error err;

@@ -13,7 +13,7 @@ enum {
 };
 
 /* One datasource on its way from a document to a policy. */
-struct draft {
+struct policy_draft {
     struct option_reader reader; /* gives no warnings, because it reads keys that were checked before they merged */
     const struct option_reader *reporter; /* takes the warnings about `own` */
     const struct datasource_base *base;
@@ -60,55 +60,57 @@ static bool store(const struct option_reader *reader, const struct option_table 
 
 /* Leaves out what the wanted state covers, so that another spelling of the same segments is no new config.
  * The ledger keeps a hash of this one: a release that changed it would lift every quarantine. */
-static struct digest hash_tier(const struct tier *tier)
+static struct digest hash_age_rule(const struct age_rule *age_rule)
 {
     cJSON *task = cJSON_CreateObject();
-    json_set_int64(task, "engine", tier->task.engine);
-    json_set_int64(task, "priority", tier->task.priority);
-    json_set_bool(task, "dropExisting", tier->task.drop_existing);
-    json_set(task, "context", cJSON_GetArraySize(tier->task.context) > 0 ? json_copy(tier->task.context) : NULL);
+    json_set_int64(task, "engine", age_rule->task.engine);
+    json_set_int64(task, "priority", age_rule->task.priority);
+    json_set_bool(task, "dropExisting", age_rule->task.drop_existing);
+    json_set(task, "context",
+             cJSON_GetArraySize(age_rule->task.context) > 0 ? json_copy(age_rule->task.context) : NULL);
     const cJSON *setting;
-    cJSON_ArrayForEach(setting, tier->task.tuning)
+    cJSON_ArrayForEach(setting, age_rule->task.tuning)
     {
         if (strcmp(setting->string, "partitionsSpec") != 0 && strcmp(setting->string, "indexSpec") != 0)
             json_set(task, setting->string, json_copy(setting));
     }
     char *text = json_print(task);
-    struct digest hash = digest_printf("%s %s", tier->wanted->fingerprint.hex, text);
+    struct digest hash = digest_printf("%s %s", age_rule->wanted->fingerprint.hex, text);
     free(text);
     cJSON_Delete(task);
     return hash;
 }
 
-static bool read_tier(struct draft *draft, const struct node *map, struct tier *tier, struct error *err)
+static bool read_age_rule(struct policy_draft *draft, const struct node *map, struct age_rule *age_rule,
+                          struct error *err)
 {
     struct datasource_settings settings = {0};
-    cJSON *json = option_read(&draft->reader, &tier_table, map, &settings, err);
+    cJSON *json = option_read(&draft->reader, &age_rule_table, map, &settings, err);
     if (json == NULL)
         return false;
-    tier->task = settings.task;
-    tier->task.tuning = json_copy(json_get(json, "tuningConfig"));
-    tier->task.context = json_copy(json_get(json, "taskContext"));
+    age_rule->task = settings.task;
+    age_rule->task.tuning = json_copy(json_get(json, "tuningConfig"));
+    age_rule->task.context = json_copy(json_get(json, "taskContext"));
 
     struct key_path where = {0};
-    tier->wanted = wanted_state_new(draft->policy.datasource, json, draft->base->cluster_index_spec, &where, err);
-    bool ok = tier->wanted != NULL || node_wrap(map, where.text, err);
-    ok = ok && (draft->is_partial || combination_check(map, json, tier, err));
+    age_rule->wanted = wanted_state_new(draft->policy.datasource, json, draft->base->cluster_index_spec, &where, err);
+    bool ok = age_rule->wanted != NULL || node_wrap(map, where.text, err);
+    ok = ok && (draft->is_partial || combination_check(map, json, age_rule, err));
     if (ok)
-        tier->hash = hash_tier(tier);
+        age_rule->hash = hash_age_rule(age_rule);
     cJSON_Delete(json);
     return ok;
 }
 
-/* Compares the granularity `key` of the last of `count` tiers with that of the nearest younger one that has it. */
-static bool check_not_finer(const struct tier *tiers, size_t count, const char *key, const struct node *rule,
+/* Compares the granularity `key` of the last of `count` age rules with that of the nearest younger one that has it. */
+static bool check_not_finer(const struct age_rule *age_rules, size_t count, const char *key, const struct node *rule,
                             struct error *err)
 {
     struct granularity older, younger;
-    if (!combination_granularity(tiers[count - 1].wanted, key, &older))
+    if (!combination_granularity(age_rules[count - 1].wanted, key, &older))
         return true;
     for (size_t i = count - 1; i-- > 0;) {
-        if (!combination_granularity(tiers[i].wanted, key, &younger))
+        if (!combination_granularity(age_rules[i].wanted, key, &younger))
             continue;
         if (granularity_nominal_ms(&older) >= granularity_nominal_ms(&younger))
             return true;
@@ -129,17 +131,17 @@ static int compare_rules(const void *left, const void *right)
 }
 
 /* Fills `rules`, youngest first. */
-static bool read_rules(struct draft *draft, const struct node *list, struct rule *rules, struct error *err)
+static bool read_rules(struct policy_draft *draft, const struct node *list, struct rule *rules, struct error *err)
 {
     size_t count = 0;
     NODE_EACH(map, list)
     {
-        struct tier tier = {0};
+        struct age_rule age_rule = {0};
         if (count == DATASOURCE_MAX_RULES)
             return node_error(map, "", err, "more than the limit of %d rules", DATASOURCE_MAX_RULES);
-        if (!store(&draft->reader, &age_table, map, &tier, err))
+        if (!store(&draft->reader, &age_table, map, &age_rule, err))
             return false;
-        rules[count++] = (struct rule){tier.older_than, map};
+        rules[count++] = (struct rule){age_rule.older_than, map};
     }
     mem_sort(rules, count, sizeof *rules, compare_rules);
 
@@ -153,7 +155,7 @@ static bool read_rules(struct draft *draft, const struct node *list, struct rule
     return true;
 }
 
-static bool read_tiers(struct draft *draft, struct error *err)
+static bool read_age_rules(struct policy_draft *draft, struct error *err)
 {
     const struct node *list = node_get(node_get(draft->map, "tamp"), "rules");
     struct rule rules[DATASOURCE_MAX_RULES];
@@ -161,30 +163,30 @@ static bool read_tiers(struct draft *draft, struct error *err)
         return false;
 
     size_t count = 1 + (list != NULL ? list->count : 0);
-    struct tier *tiers = arena_alloc(draft->reader.arena, count, sizeof *tiers);
-    draft->policy.tiers = tiers;
-    draft->policy.tier_count = count;
+    struct age_rule *age_rules = arena_alloc(draft->reader.arena, count, sizeof *age_rules);
+    draft->policy.age_rules = age_rules;
+    draft->policy.age_rule_count = count;
     const struct node *map = draft->map;
-    if (!read_tier(draft, map, &tiers[0], err) ||
-        !suggest_for_specs(draft->reporter, tiers[0].wanted, "", draft->own, err))
+    if (!read_age_rule(draft, map, &age_rules[0], err) ||
+        !suggest_for_specs(draft->reporter, age_rules[0].wanted, "", draft->own, err))
         return false;
     bool are_own_rules = node_get(node_get(draft->own, "tamp"), "rules") != NULL;
     for (size_t i = 1; i < count; i++) {
         const struct rule *rule = &rules[i - 1];
-        tiers[i].older_than = rule->older_than;
+        age_rules[i].older_than = rule->older_than;
         map = node_merge(&draft->scratch, map, rule->map, merges);
-        if (!read_tier(draft, map, &tiers[i], err))
+        if (!read_age_rule(draft, map, &age_rules[i], err))
             return false;
-        if (are_own_rules && !suggest_for_specs(draft->reporter, tiers[i].wanted, "", rule->map, err))
+        if (are_own_rules && !suggest_for_specs(draft->reporter, age_rules[i].wanted, "", rule->map, err))
             return false;
-        if (!draft->is_partial && (!check_not_finer(tiers, i + 1, "segmentGranularity", rule->map, err) ||
-                                   !check_not_finer(tiers, i + 1, "queryGranularity", rule->map, err)))
+        if (!draft->is_partial && (!check_not_finer(age_rules, i + 1, "segmentGranularity", rule->map, err) ||
+                                   !check_not_finer(age_rules, i + 1, "queryGranularity", rule->map, err)))
             return false;
     }
     return true;
 }
 
-static bool read_windows(struct draft *draft, struct error *err)
+static bool read_windows(struct policy_draft *draft, struct error *err)
 {
     const struct node *list = node_get(node_get(draft->map, "tamp"), "windows");
     if (list == NULL)
@@ -211,7 +213,7 @@ static bool read_windows(struct draft *draft, struct error *err)
     return true;
 }
 
-static bool read_skip_intervals(struct draft *draft, const cJSON *list, struct error *err)
+static bool read_skip_intervals(struct policy_draft *draft, const cJSON *list, struct error *err)
 {
     struct interval *intervals = arena_alloc(draft->reader.arena, (size_t)cJSON_GetArraySize(list), sizeof *intervals);
     draft->policy.skip_intervals = intervals;
@@ -229,8 +231,8 @@ static struct digest hash_policy(const struct policy *policy, const cJSON *json)
 {
     struct buffer text = {0};
     buffer_printf(&text, "%d", policy->has_major_after);
-    for (size_t i = 0; i < policy->tier_count; i++)
-        buffer_add_text(&text, policy->tiers[i].hash.hex);
+    for (size_t i = 0; i < policy->age_rule_count; i++)
+        buffer_add_text(&text, policy->age_rules[i].hash.hex);
     json_write_tree(&(struct json_writer){.out = &text}, NULL, json);
     struct digest hash = text_sha256(text.data, text.size);
     buffer_free(&text);
@@ -238,7 +240,7 @@ static struct digest hash_policy(const struct policy *policy, const cJSON *json)
 }
 
 /* Reads `draft->map` into `draft->policy`, which must be released whatever the result. */
-static bool read_policy(struct draft *draft, const char *name, struct error *err)
+static bool read_policy(struct policy_draft *draft, const char *name, struct error *err)
 {
     struct datasource_settings settings = {.policy = {.datasource = name, .file = draft->map->file, .max_slots = -1}};
     cJSON *json = option_read(&draft->reader, &datasource_table, draft->map, &settings, err);
@@ -249,7 +251,7 @@ static bool read_policy(struct draft *draft, const char *name, struct error *err
     draft->policy.has_major_after = major_after == NULL || node_is_set(major_after);
 
     bool ok = read_skip_intervals(draft, json_get(json, "skipIntervals"), err) && read_windows(draft, err) &&
-              read_tiers(draft, err);
+              read_age_rules(draft, err);
     if (ok)
         draft->policy.hash = hash_policy(&draft->policy, json);
     cJSON_Delete(json);
@@ -265,10 +267,10 @@ static bool check_type(const struct node *map, struct error *err)
     return error_hint(err, "write the settings out as an inline config; `tampctl import` does so for reindexCascade");
 }
 
-static void warn_of_pitfalls(const struct option_reader *reader, const struct draft *draft)
+static void warn_of_pitfalls(const struct option_reader *reader, const struct policy_draft *draft)
 {
     struct error warning;
-    if (draft->policy.tiers[0].task.priority >= LOCK_STREAMING_PRIORITY) {
+    if (draft->policy.age_rules[0].task.priority >= LOCK_STREAMING_PRIORITY) {
         node_error(draft->map, "taskPriority", &warning, "a priority this high blocks streaming ingestion");
         error_add_hint(&warning, "keep it below %d", LOCK_STREAMING_PRIORITY);
         reader->warn(reader->context, &warning);
@@ -302,7 +304,7 @@ bool datasource_read(const struct option_reader *reader, const struct datasource
         return error_hint(err, "name the datasource, or give the file another ending, such as .off");
     }
 
-    struct draft draft = {.reader = {.arena = reader->arena}, .reporter = reader, .base = base, .own = own};
+    struct policy_draft draft = {.reader = {.arena = reader->arena}, .reporter = reader, .base = base, .own = own};
     draft.map = node_merge(&draft.scratch, base->defaults, own, merges);
     bool ok = read_policy(&draft, arena_strdup(reader->arena, name), err);
     if (ok) {
@@ -325,11 +327,11 @@ bool datasource_check_defaults(const struct option_reader *reader, const struct 
         node_error(base->defaults, "dataSource", err, "a datasource cannot be named in `defaults`");
         return error_hint(err, "give it a file of its own in datasourceDir");
     }
-    struct draft draft = {
+    struct policy_draft draft = {
         .reporter = reader, .base = base, .is_partial = true, .own = base->defaults, .map = base->defaults};
     draft.reader.arena = &draft.scratch;
     bool ok = check_type(draft.map, err) && read_policy(&draft, "defaults", err) &&
-              combination_check_locks(draft.map, &draft.policy.tiers[0].task, err);
+              combination_check_locks(draft.map, &draft.policy.age_rules[0].task, err);
     datasource_release(&draft.policy);
     arena_free(&draft.scratch);
     return ok;
@@ -337,10 +339,10 @@ bool datasource_check_defaults(const struct option_reader *reader, const struct 
 
 void datasource_release(const struct policy *policy)
 {
-    for (size_t i = 0; i < policy->tier_count; i++) {
-        const struct tier *tier = &policy->tiers[i];
-        wanted_state_free((struct wanted_state *)tier->wanted);
-        cJSON_Delete((cJSON *)tier->task.tuning);
-        cJSON_Delete((cJSON *)tier->task.context);
+    for (size_t i = 0; i < policy->age_rule_count; i++) {
+        const struct age_rule *age_rule = &policy->age_rules[i];
+        wanted_state_free((struct wanted_state *)age_rule->wanted);
+        cJSON_Delete((cJSON *)age_rule->task.tuning);
+        cJSON_Delete((cJSON *)age_rule->task.context);
     }
 }

@@ -12,8 +12,8 @@ struct window {
 };
 
 /* What applies to data of some age: the datasource's own keys, with every rule up to that age added. */
-struct tier {
-    struct period older_than; /* zero for the first tier */
+struct age_rule {
+    struct period older_than; /* zero for the first age rule */
     const struct wanted_state *wanted;
     struct task_options task;
     struct digest hash; /* of `wanted` and `task`: when it changes, this is "a new config" */
@@ -25,8 +25,8 @@ struct policy {
     const char *problem; /* "file:line: key: what is wrong (hint)"; if set, nothing below holds */
     struct digest hash;  /* of everything below */
 
-    const struct tier *tiers; /* youngest first; at least one */
-    size_t tier_count;
+    const struct age_rule *age_rules; /* youngest first; at least one */
+    size_t age_rule_count;
     struct period skip_offset;
     int64_t max_input_bytes;
     const struct interval *skip_intervals;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-struct name_list {
+struct known_names {
     const char **items;
     size_t count, capacity;
 };
@@ -85,7 +85,7 @@ static bool report(const struct option_reader *reader, enum unknown_key unknown,
 bool suggest_for_key(const struct option_reader *reader, const struct option_table *table, const struct node *member,
                      struct error *err)
 {
-    struct name_list known = {0};
+    struct known_names known = {0};
     const struct option *option;
     for (size_t i = 0; (option = option_at(table, i)) != NULL; i++)
         *LIST_PUSH(&known) = option->name;

@@ -90,7 +90,7 @@ static const struct option context_options[] = {
 };
 static const struct option_table context_table = OPTION_TABLE(context_options, UNKNOWN_KEY_PASSES);
 
-static const struct option tier_options[] = {
+static const struct option age_rule_options[] = {
     {"granularitySpec", OPTION_SECTION, OPTION_MERGES, .members = &granularity_spec_table,
      .help = "How time is cut."},
     {"tuningConfig", OPTION_SECTION, OPTION_MERGES, .members = &tuning_table,
@@ -117,7 +117,7 @@ static const struct option tier_options[] = {
      .help = "Copied into each Druid task. It takes any key; tamp itself reads those below."},
     {"baseTable", OPTION_ANY, .flags = OPTION_DROPS_DATA},
 };
-const struct option_table tier_table = OPTION_TABLE(tier_options, UNKNOWN_KEY_WARNS);
+const struct option_table age_rule_table = OPTION_TABLE(age_rule_options, UNKNOWN_KEY_WARNS);
 
 static const struct option window_options[] = {
     {"days", OPTION_WEEKDAY, OPTION_LIST | OPTION_NOT_EMPTY,
@@ -132,11 +132,11 @@ static const struct option window_options[] = {
 const struct option_table window_table = OPTION_TABLE(window_options, UNKNOWN_KEY_FAILS);
 
 static const struct option age_options[] = {
-    {"olderThan", OPTION_PERIOD, OPTION_REQUIRED, OPTION_FIELD(struct tier, older_than), .max = "P1000Y",
+    {"olderThan", OPTION_PERIOD, OPTION_REQUIRED, OPTION_FIELD(struct age_rule, older_than), .max = "P1000Y",
      .help = "The rule applies to the buckets that ended at least this long ago."},
 };
 const struct option_table age_table = OPTION_TABLE(age_options, UNKNOWN_KEY_FAILS);
-static const struct option_table rule_table = {age_options, COUNT_OF(age_options), UNKNOWN_KEY_FAILS, &tier_table};
+static const struct option_table rule_table = {age_options, COUNT_OF(age_options), UNKNOWN_KEY_FAILS, &age_rule_table};
 
 static const struct option tamp_options[] = {
     {"shadow", OPTION_BOOL, FIELD(policy.shadow), .fallback = "false",
@@ -183,7 +183,7 @@ static const struct option datasource_options[] = {
      .help = "The keys that Druid doesn't have."},
 };
 const struct option_table datasource_table = {datasource_options, COUNT_OF(datasource_options), UNKNOWN_KEY_WARNS,
-                                              &tier_table};
+                                              &age_rule_table};
 
 static const struct option supervisor_options[] = {
     {"type", .type = OPTION_TEXT},

@@ -19,7 +19,7 @@ struct main_settings {
 /* A datasource's file, stored in a `struct datasource_settings`. */
 extern const struct option_table datasource_table;
 /* Those of its keys that a rule may set as well. */
-extern const struct option_table tier_table;
+extern const struct option_table age_rule_table;
 /* The same file as Druid's API gives it for a compaction supervisor, with the config under `spec`. */
 extern const struct option_table supervisor_table;
 

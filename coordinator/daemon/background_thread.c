@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-struct worker {
+struct background_thread {
     void (*run)(void *argument);
     void *argument;
     pthread_t thread;
@@ -27,65 +27,66 @@ static void await(sem_t *semaphore)
 
 static void *serve(void *argument)
 {
-    struct worker *worker = argument;
-    for (await(&worker->begun); !worker->stopping; await(&worker->begun)) {
-        worker->run(worker->argument);
-        sem_post(&worker->ended);
-        eventfd_write(worker->ended_fd, 1);
+    struct background_thread *thread = argument;
+    for (await(&thread->begun); !thread->stopping; await(&thread->begun)) {
+        thread->run(thread->argument);
+        sem_post(&thread->ended);
+        eventfd_write(thread->ended_fd, 1);
     }
     return NULL;
 }
 
-struct worker *worker_new(void (*run)(void *argument), void *argument, struct error *err)
+struct background_thread *background_thread_new(void (*run)(void *argument), void *argument, struct error *err)
 {
-    struct worker *worker = mem_alloc(1, sizeof *worker);
-    *worker = (struct worker){.run = run, .argument = argument, .ended_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    sem_init(&worker->begun, 0, 0);
-    sem_init(&worker->ended, 0, 0);
-    if (worker->ended_fd >= 0 && pthread_create(&worker->thread, NULL, serve, worker) == 0)
-        return worker;
+    struct background_thread *thread = mem_alloc(1, sizeof *thread);
+    *thread = (struct background_thread){
+        .run = run, .argument = argument, .ended_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    sem_init(&thread->begun, 0, 0);
+    sem_init(&thread->ended, 0, 0);
+    if (thread->ended_fd >= 0 && pthread_create(&thread->thread, NULL, serve, thread) == 0)
+        return thread;
     error_set(err, ERROR_FAILED, "can't start a thread");
-    if (worker->ended_fd >= 0)
-        close(worker->ended_fd);
-    free(worker);
+    if (thread->ended_fd >= 0)
+        close(thread->ended_fd);
+    free(thread);
     return NULL;
 }
 
-void worker_begin(struct worker *worker)
+void background_thread_begin(struct background_thread *thread)
 {
-    worker->busy = true;
-    sem_post(&worker->begun);
+    thread->busy = true;
+    sem_post(&thread->begun);
 }
 
-bool worker_is_busy(const struct worker *worker)
+bool background_thread_is_busy(const struct background_thread *thread)
 {
-    return worker->busy;
+    return thread->busy;
 }
 
-int worker_fd(const struct worker *worker)
+int background_thread_fd(const struct background_thread *thread)
 {
-    return worker->ended_fd;
+    return thread->ended_fd;
 }
 
-bool worker_collect(struct worker *worker, int wait_ms)
+bool background_thread_collect(struct background_thread *thread, int wait_ms)
 {
-    if (!worker->busy || poll(&(struct pollfd){.fd = worker->ended_fd, .events = POLLIN}, 1, wait_ms) <= 0)
+    if (!thread->busy || poll(&(struct pollfd){.fd = thread->ended_fd, .events = POLLIN}, 1, wait_ms) <= 0)
         return false;
-    eventfd_read(worker->ended_fd, &(eventfd_t){0});
-    await(&worker->ended);
-    worker->busy = false;
+    eventfd_read(thread->ended_fd, &(eventfd_t){0});
+    await(&thread->ended);
+    thread->busy = false;
     return true;
 }
 
-void worker_free(struct worker *worker)
+void background_thread_free(struct background_thread *thread)
 {
-    if (worker == NULL)
+    if (thread == NULL)
         return;
-    worker->stopping = true;
-    sem_post(&worker->begun);
-    pthread_join(worker->thread, NULL);
-    close(worker->ended_fd);
-    sem_destroy(&worker->begun);
-    sem_destroy(&worker->ended);
-    free(worker);
+    thread->stopping = true;
+    sem_post(&thread->begun);
+    pthread_join(thread->thread, NULL);
+    close(thread->ended_fd);
+    sem_destroy(&thread->begun);
+    sem_destroy(&thread->ended);
+    free(thread);
 }

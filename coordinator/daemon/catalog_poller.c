@@ -17,25 +17,25 @@ static size_t count_segments(const struct catalog *catalog)
 
 static void load(void *argument)
 {
-    struct feed *feed = argument;
-    size_t max_segments = MAX_OF(count_segments(feed->catalog) / MAX_INSTALMENTS, LEAST_INSTALMENT_SEGMENTS);
-    feed->loaded = loader_advance(feed->loader, max_segments, &feed->load_error);
+    struct catalog_poller *poller = argument;
+    size_t max_segments = MAX_OF(count_segments(poller->catalog) / MAX_INSTALMENTS, LEAST_INSTALMENT_SEGMENTS);
+    poller->loaded = loader_advance(poller->loader, max_segments, &poller->load_error);
 }
 
-bool feed_open(struct feed *feed, const struct db_options *options, struct error *err)
+bool catalog_poller_open(struct catalog_poller *poller, const struct db_options *options, struct error *err)
 {
-    *feed =
-        (struct feed){.retry = {.name = "the catalog", .link.state = LINK_CONNECTING}, .loader = loader_new(options)};
-    feed->worker = worker_new(load, feed, err);
-    return feed->worker != NULL;
+    *poller = (struct catalog_poller){.retry = {.name = "the catalog", .link.state = LINK_CONNECTING},
+                                      .loader = loader_new(options)};
+    poller->thread = background_thread_new(load, poller, err);
+    return poller->thread != NULL;
 }
 
-void feed_close(struct feed *feed)
+void catalog_poller_close(struct catalog_poller *poller)
 {
-    worker_free(feed->worker);
-    loader_free(feed->loader);
-    catalog_release(feed->catalog);
-    catalog_release(feed->loaded);
+    background_thread_free(poller->thread);
+    loader_free(poller->loader);
+    catalog_release(poller->catalog);
+    catalog_release(poller->loaded);
 }
 
 static bool has_warning(const struct catalog *catalog, const char *warning)
@@ -55,47 +55,47 @@ static void log_load(const struct catalog *before, const struct catalog *after)
             log_warning("catalog_warning", "%s", after->warnings[i]);
 }
 
-void feed_collect(struct feed *feed, int64_t poll_period_ms)
+void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_ms)
 {
-    if (!worker_collect(feed->worker, 0))
+    if (!background_thread_collect(poller->thread, 0))
         return;
-    feed->ended_at = clock_monotonic_ms();
-    if (feed->loaded == NULL) {
-        retry_failed(&feed->retry, &feed->load_error, poll_period_ms);
+    poller->ended_at = clock_monotonic_ms();
+    if (poller->loaded == NULL) {
+        retry_failed(&poller->retry, &poller->load_error, poll_period_ms);
         return;
     }
-    retry_succeeded(&feed->retry);
-    log_load(feed->catalog, feed->loaded);
-    catalog_release(feed->catalog);
-    feed->catalog = feed->loaded;
-    feed->loaded = NULL;
-    feed->polls += !feed->catalog->is_partial;
+    retry_succeeded(&poller->retry);
+    log_load(poller->catalog, poller->loaded);
+    catalog_release(poller->catalog);
+    poller->catalog = poller->loaded;
+    poller->loaded = NULL;
+    poller->polls += !poller->catalog->is_partial;
 }
 
-static int64_t next_load_at(const struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms)
+static int64_t next_load_at(const struct catalog_poller *poller, int64_t poll_period_ms, int64_t wanted_ms)
 {
-    if (feed->catalog == NULL || feed->retry.link.state != LINK_UP)
-        return feed->retry.not_before;
-    int64_t periodic_at = feed->began_at + poll_period_ms;
-    if (feed->catalog->began_ms > wanted_ms)
+    if (poller->catalog == NULL || poller->retry.link.state != LINK_UP)
+        return poller->retry.not_before;
+    int64_t periodic_at = poller->began_at + poll_period_ms;
+    if (poller->catalog->began_ms > wanted_ms)
         return periodic_at;
     /* A wish that one load did not meet comes from a clock ahead of ours, such as the last leader's. */
-    if (wanted_ms == feed->served_ms)
-        return MIN_OF(periodic_at, feed->ended_at + REPEAT_WAIT_MS);
+    if (wanted_ms == poller->served_ms)
+        return MIN_OF(periodic_at, poller->ended_at + REPEAT_WAIT_MS);
     return clock_monotonic_ms() + (clock_now_ms() == wanted_ms);
 }
 
-int64_t feed_advance(struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms)
+int64_t catalog_poller_advance(struct catalog_poller *poller, int64_t poll_period_ms, int64_t wanted_ms)
 {
-    if (worker_is_busy(feed->worker))
+    if (background_thread_is_busy(poller->thread))
         return INT64_MAX;
-    if (feed->catalog == NULL || !feed->catalog->is_partial) {
-        int64_t due_at = next_load_at(feed, poll_period_ms, wanted_ms);
+    if (poller->catalog == NULL || !poller->catalog->is_partial) {
+        int64_t due_at = next_load_at(poller, poll_period_ms, wanted_ms);
         if (clock_monotonic_ms() < due_at)
             return due_at;
-        feed->began_at = clock_monotonic_ms();
-        feed->served_ms = wanted_ms;
+        poller->began_at = clock_monotonic_ms();
+        poller->served_ms = wanted_ms;
     }
-    worker_begin(feed->worker);
+    background_thread_begin(poller->thread);
     return INT64_MAX;
 }

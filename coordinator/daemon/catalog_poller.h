@@ -1,4 +1,5 @@
-/* catalog_poller.h: keeps the daemon's catalog fresh, with a loader on a worker thread. For the main thread only. */
+/* catalog_poller.h: keeps the daemon's catalog fresh, with a loader on a background thread. For the main thread only.
+ */
 #pragma once
 
 #include "coordinator/daemon/background_thread.h"
@@ -6,11 +7,11 @@
 #include "metadata/catalog/loader.h"
 
 /* Must stay in place while it is open. */
-struct feed {
+struct catalog_poller {
     const struct catalog *catalog; /* the newest; NULL before the first */
     struct retry retry;
     int64_t polls; /* loads that have arrived whole */
-    struct worker *worker;
+    struct background_thread *thread;
     /* Private. */
     struct loader *loader;
     const struct catalog *loaded;
@@ -19,13 +20,13 @@ struct feed {
     int64_t served_ms;          /* the wish that the last load was begun for */
 };
 
-bool feed_open(struct feed *feed, const struct db_options *options, struct error *err);
-/* The worker is not busy. Accepts a zeroed feed. */
-void feed_close(struct feed *feed);
+bool catalog_poller_open(struct catalog_poller *poller, const struct db_options *options, struct error *err);
+/* The thread is not busy. Accepts a zeroed poller. */
+void catalog_poller_close(struct catalog_poller *poller);
 
 /* Takes in a load that has ended. */
-void feed_collect(struct feed *feed, int64_t poll_period_ms);
+void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_ms);
 /* Begins a load if the period has passed, or if the catalog was not begun after `wanted_ms`. After a partial catalog it
  * asks for the next instalment, so call it only once older catalogs are released. Returns when to call again, on the
  * monotonic clock. */
-int64_t feed_advance(struct feed *feed, int64_t poll_period_ms, int64_t wanted_ms);
+int64_t catalog_poller_advance(struct catalog_poller *poller, int64_t poll_period_ms, int64_t wanted_ms);

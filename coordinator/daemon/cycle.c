@@ -18,34 +18,34 @@ bool cycle_open(struct cycle *cycle, const struct config *config, struct error *
     tracker_init(&cycle->tracker);
     cycle->health.links[LINK_LEDGER].state = LINK_CONNECTING;
     cycle->health.links[LINK_OVERLORD].state = config->overlord.url_count > 0 ? LINK_CONNECTING : LINK_UNUSED;
-    cycle->tracker_worker = worker_new(tracker_step, &cycle->tracker, err);
-    return cycle->tracker_worker != NULL && feed_open(&cycle->feed, &config->database, err);
+    cycle->tracker_thread = background_thread_new(tracker_step, &cycle->tracker, err);
+    return cycle->tracker_thread != NULL && catalog_poller_open(&cycle->poller, &config->database, err);
 }
 
-static void release_orders(struct orders *orders)
+static void release_input(struct tracker_input *orders)
 {
     config_release(orders->config);
     plan_release(orders->plan);
     decision_free(&orders->decision);
-    *orders = (struct orders){.work_waits = orders->work_waits};
+    *orders = (struct tracker_input){.work_waits = orders->work_waits};
 }
 
-static bool has_stopped(struct worker *worker, int wait_ms)
+static bool has_stopped(struct background_thread *thread, int wait_ms)
 {
-    return worker == NULL || !worker_is_busy(worker) || worker_collect(worker, wait_ms);
+    return thread == NULL || !background_thread_is_busy(thread) || background_thread_collect(thread, wait_ms);
 }
 
 bool cycle_close(struct cycle *cycle, int wait_ms)
 {
-    if (!has_stopped(cycle->tracker_worker, wait_ms))
+    if (!has_stopped(cycle->tracker_thread, wait_ms))
         return false;
     /* Before its thread ends, since a child process dies with the thread that spawned it. */
     tracker_close(&cycle->tracker);
-    if (!has_stopped(cycle->feed.worker, wait_ms / 4))
+    if (!has_stopped(cycle->poller.thread, wait_ms / 4))
         return false;
-    worker_free(cycle->tracker_worker);
-    release_orders(&cycle->tracker.orders);
-    feed_close(&cycle->feed);
+    background_thread_free(cycle->tracker_thread);
+    release_input(&cycle->tracker.orders);
+    catalog_poller_close(&cycle->poller);
     plan_release(cycle->plan);
     history_release(cycle->history);
     cluster_release(cycle->cluster);
@@ -70,14 +70,14 @@ static void heed_requests(struct cycle *cycle)
     cycle->starts_after_ms = clock_now_ms();
 }
 
-static void take_news(struct cycle *cycle, const struct news *news)
+static void take_output(struct cycle *cycle, const struct tracker_output *news)
 {
     history_release(cycle->history);
     cycle->history = news->history != NULL ? history_retain(news->history) : NULL;
     cluster_release(cycle->cluster);
     cycle->cluster = news->cluster != NULL ? cluster_retain(news->cluster) : NULL;
     /* What the last leader published may be newer than this process's catalog. */
-    if (news->leader && !cycle->health.leader && cycle->feed.polls > 0)
+    if (news->leader && !cycle->health.leader && cycle->poller.polls > 0)
         cycle->starts_after_ms = clock_now_ms();
     heed_requests(cycle);
     cycle->catalog_wanted_ms = news->catalog_wanted_ms;
@@ -97,12 +97,12 @@ static void take_news(struct cycle *cycle, const struct news *news)
 
 void cycle_collect(struct cycle *cycle)
 {
-    feed_collect(&cycle->feed, cycle->config->poll_period_ms);
-    cycle->health.links[LINK_CATALOG] = cycle->feed.retry.link;
-    cycle->health.polls = cycle->feed.polls;
-    if (worker_collect(cycle->tracker_worker, 0)) {
-        release_orders(&cycle->tracker.orders);
-        take_news(cycle, &cycle->tracker.news);
+    catalog_poller_collect(&cycle->poller, cycle->config->poll_period_ms);
+    cycle->health.links[LINK_CATALOG] = cycle->poller.retry.link;
+    cycle->health.polls = cycle->poller.polls;
+    if (background_thread_collect(cycle->tracker_thread, 0)) {
+        release_input(&cycle->tracker.orders);
+        take_output(cycle, &cycle->tracker.news);
     }
 }
 
@@ -137,7 +137,7 @@ static void log_new_notes(const struct plan *before, const struct plan *after)
 
 static void refresh_plan(struct cycle *cycle)
 {
-    struct plan_input input = {cycle->config, cycle->feed.catalog, cycle->history, cycle->cluster, clock_now_ms()};
+    struct plan_input input = {cycle->config, cycle->poller.catalog, cycle->history, cycle->cluster, clock_now_ms()};
     /* Without its ledger a plan would call quarantined intervals due, so wait for it unless it is out of reach. */
     bool awaits_ledger = cycle->health.links[LINK_LEDGER].state == LINK_CONNECTING;
     if (input.catalog == NULL || awaits_ledger || plan_is_current(cycle, &input))
@@ -172,7 +172,7 @@ static void withhold_starts(struct decision *decision)
 }
 
 /* True if there is something to carry out. */
-static bool decide(struct cycle *cycle, struct orders *orders)
+static bool decide(struct cycle *cycle, struct tracker_input *orders)
 {
     if (!cycle->health.leader || cycle->plan == NULL || cycle->plan_is_decided)
         return false;
@@ -188,28 +188,28 @@ static bool decide(struct cycle *cycle, struct orders *orders)
     orders->work_waits = decision->work_waits;
     if (decision->starts.count + decision->cancellations.count + decision->answers.count > 0)
         return true;
-    release_orders(orders);
+    release_input(orders);
     return false;
 }
 
 static int64_t advance_tracker(struct cycle *cycle, bool woken)
 {
     cycle->is_quiet = false;
-    if (worker_is_busy(cycle->tracker_worker))
+    if (background_thread_is_busy(cycle->tracker_thread))
         return INT64_MAX;
-    struct orders *orders = &cycle->tracker.orders;
-    const struct news *news = &cycle->tracker.news;
-    bool has_orders = decide(cycle, orders);
-    bool can_settle = news->catalog_wanted_ms != 0 && cycle->stepped_polls != cycle->feed.polls;
+    struct tracker_input *orders = &cycle->tracker.orders;
+    const struct tracker_output *news = &cycle->tracker.news;
+    bool has_input = decide(cycle, orders);
+    bool can_settle = news->catalog_wanted_ms != 0 && cycle->stepped_polls != cycle->poller.polls;
     cycle->is_quiet =
-        news->leader && cycle->plan_is_decided && !has_orders && !orders->work_waits && news->open_count == 0;
-    if (!has_orders && !can_settle && !woken && clock_monotonic_ms() < news->next_step_at)
+        news->leader && cycle->plan_is_decided && !has_input && !orders->work_waits && news->open_count == 0;
+    if (!has_input && !can_settle && !woken && clock_monotonic_ms() < news->next_step_at)
         return news->next_step_at;
     orders->config = config_retain(cycle->config);
     orders->plan = cycle->plan != NULL ? plan_retain(cycle->plan) : NULL;
-    cycle->stepped_polls = cycle->feed.polls;
+    cycle->stepped_polls = cycle->poller.polls;
     cycle->step_began_at = clock_monotonic_ms();
-    worker_begin(cycle->tracker_worker);
+    background_thread_begin(cycle->tracker_thread);
     return INT64_MAX;
 }
 
@@ -219,8 +219,8 @@ int64_t cycle_advance(struct cycle *cycle, bool woken)
     int64_t step_at = advance_tracker(cycle, woken);
     if (cycle->api != NULL)
         api_publish(cycle->api, cycle->plan, &cycle->health);
-    int64_t load_at = feed_advance(&cycle->feed, cycle->config->poll_period_ms,
-                                   MAX_OF(cycle->catalog_wanted_ms, cycle->starts_after_ms));
+    int64_t load_at = catalog_poller_advance(&cycle->poller, cycle->config->poll_period_ms,
+                                             MAX_OF(cycle->catalog_wanted_ms, cycle->starts_after_ms));
     int64_t wake_at = MIN_OF(step_at, load_at);
     if (cycle->plan == NULL)
         return wake_at;

@@ -1,4 +1,4 @@
-/* cycle.h: the main thread's work: take in what the workers found, plan, decide, and hand the decision back.
+/* cycle.h: the main thread's work: take in what the background threads found, plan, decide, and hand the decision back.
  * Nothing here blocks on the network. */
 #pragma once
 
@@ -11,9 +11,9 @@ struct cycle {
     const struct config *config;
     struct api *api; /* borrowed; may be NULL */
     struct health health;
-    struct feed feed;
+    struct catalog_poller poller;
     struct tracker tracker;
-    struct worker *tracker_worker;
+    struct background_thread *tracker_thread;
     int64_t step_began_at; /* on the monotonic clock */
     int64_t failed_tasks;
     bool is_quiet; /* it leads, nothing runs, and nothing can start */
@@ -25,7 +25,7 @@ struct cycle {
     const struct plan *plan;
     bool plan_is_decided;
     int64_t decide_again_ms;
-    int64_t stepped_polls; /* the feed's count at the last step */
+    int64_t stepped_polls; /* the poller's count at the last step */
     int64_t heeded_request_id;
     int64_t starts_after_ms; /* nothing starts on a catalog that was not begun after this */
     int64_t next_progress_ms;
@@ -35,12 +35,12 @@ struct cycle {
 
 /* Takes over the reference to `config`. Close the cycle also after a failure. */
 bool cycle_open(struct cycle *cycle, const struct config *config, struct error *err);
-/* False if a worker is still stuck in a call after `wait_ms`: then nothing is freed, and the process must end. */
+/* False if a thread is still stuck in a call after `wait_ms`: then nothing is freed, and the process must end. */
 bool cycle_close(struct cycle *cycle, int wait_ms);
 
 /* Takes over the reference to a new config. */
 void cycle_reconfigure(struct cycle *cycle, const struct config *config);
-/* Takes in the results of workers that have ended. */
+/* Takes in the results of background threads that have ended. */
 void cycle_collect(struct cycle *cycle);
 /* Does what is due; `woken` says that one of the tracker's descriptors is readable. Returns when to call again at the
  * latest, on the monotonic clock. */

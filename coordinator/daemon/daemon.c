@@ -90,7 +90,7 @@ static bool keep_listening(struct daemon *daemon, struct error *err)
 }
 
 /* Returns when the next sign of life is due. */
-static int64_t feed_watchdog(struct daemon *daemon)
+static int64_t notify_watchdog(struct daemon *daemon)
 {
     int64_t period_ms = notify_watchdog_period_ms(), now = clock_monotonic_ms();
     if (period_ms == 0)
@@ -103,7 +103,7 @@ static int64_t feed_watchdog(struct daemon *daemon)
     return daemon->watchdog_at;
 }
 
-/* True if one of the tracker's descriptors has news. */
+/* True if one of the tracker's descriptors is readable. */
 static bool sleep_until(struct daemon *daemon, int64_t wake_at)
 {
     enum {
@@ -112,11 +112,11 @@ static bool sleep_until(struct daemon *daemon, int64_t wake_at)
     struct cycle *cycle = &daemon->cycle;
     struct pollfd fds[OWN_FDS + TRACKER_MAX_FDS] = {
         {.fd = daemon->signal_fd, .events = POLLIN},
-        {.fd = worker_fd(cycle->feed.worker), .events = POLLIN},
-        {.fd = worker_fd(cycle->tracker_worker), .events = POLLIN},
+        {.fd = background_thread_fd(cycle->poller.thread), .events = POLLIN},
+        {.fd = background_thread_fd(cycle->tracker_thread), .events = POLLIN},
     };
     size_t count = OWN_FDS;
-    for (size_t i = 0; i < TRACKER_MAX_FDS && !worker_is_busy(cycle->tracker_worker); i++)
+    for (size_t i = 0; i < TRACKER_MAX_FDS && !background_thread_is_busy(cycle->tracker_thread); i++)
         fds[count++] = (struct pollfd){.fd = cycle->tracker.news.fds[i], .events = POLLIN};
     int64_t wait_ms = MIN_OF(wake_at - clock_monotonic_ms(), LONGEST_SLEEP_MS);
     poll(fds, count, (int)MAX_OF(wait_ms, 0));
@@ -136,10 +136,10 @@ static bool give_up(const struct retry *retry, struct error *err)
 static bool check_servers(struct daemon *daemon, struct error *err)
 {
     struct cycle *cycle = &daemon->cycle;
-    if (worker_is_busy(cycle->tracker_worker))
+    if (background_thread_is_busy(cycle->tracker_thread))
         return true;
-    const struct news *news = &cycle->tracker.news;
-    const struct retry *servers[] = {&cycle->feed.retry, &news->ledger, &news->overlord};
+    const struct tracker_output *news = &cycle->tracker.news;
+    const struct retry *servers[] = {&cycle->poller.retry, &news->ledger, &news->overlord};
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
         bool is_misconfigured = servers[i] != &news->overlord && servers[i]->link.error.kind == ERROR_CONFIG;
         if (retry_is_hopeless(servers[i]) && (daemon->options->once || is_misconfigured))
@@ -171,7 +171,7 @@ static bool serve(struct daemon *daemon, struct error *err)
         int64_t wake_at = cycle_advance(cycle, woken);
         if (daemon->options->once && cycle->is_quiet)
             break;
-        int64_t watchdog_at = feed_watchdog(daemon);
+        int64_t watchdog_at = notify_watchdog(daemon);
         woken = sleep_until(daemon, MIN_OF(wake_at, watchdog_at));
     }
     if (!daemon->options->once || cycle->failed_tasks == 0)
@@ -182,7 +182,7 @@ static bool serve(struct daemon *daemon, struct error *err)
 
 bool daemon_run(const struct daemon_options *options, bool *threads_remain, struct error *err)
 {
-    /* Static, so that a worker that is left behind in a hung call still has its memory while the process ends. */
+    /* Static, so that a thread that is left behind in a hung call still has its memory while the process ends. */
     static struct daemon daemon;
     daemon = (struct daemon){.options = options, .listening.name = "the API"};
     *threads_remain = false;

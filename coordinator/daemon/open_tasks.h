@@ -1,5 +1,5 @@
 /* open_tasks.h: the leader's open tasks and its history, kept in step with the ledger. It lasts for one term of
- * leadership. A function that returns false has met a ledger that can't be written: the term is over. */
+ * leadership. A function that returns false has met a ledger that can't be written: the lead is over. */
 #pragma once
 
 #include "coordinator/daemon/retry.h"
@@ -12,10 +12,10 @@ struct open_task {
     struct retry audit;
 };
 
-struct docket {
+struct open_tasks {
     struct ledger *ledger;
     struct history *history;
-    const struct history *stored; /* as of the last docket_store() */
+    const struct history *stored; /* as of the last open_tasks_store() */
     int64_t stored_at;            /* on the monotonic clock */
     bool unstored;                /* `history` differs from `stored` */
     bool unpublished;             /* `history` has changed since its reader last cleared this */
@@ -26,21 +26,21 @@ struct docket {
 };
 
 /* Reads the ledger, and takes over the tasks that are not yet settled. */
-bool docket_open(struct docket *docket, struct ledger *ledger, struct error *err);
-/* Accepts a zeroed docket. */
-void docket_close(struct docket *docket);
+bool open_tasks_load(struct open_tasks *open_tasks, struct ledger *ledger, struct error *err);
+/* Accepts zeroed open tasks. */
+void open_tasks_close(struct open_tasks *open_tasks);
 
 /* The history, for a change. */
-struct history *docket_edit(struct docket *docket);
+struct history *open_tasks_edit(struct open_tasks *open_tasks);
 /* Stores new tasks as `intent`, all or none, and opens copies of them, which come last in `open`. One that overlaps
  * an open task is refused. */
-bool docket_add(struct docket *docket, struct task_record *const *tasks, size_t count, struct error *err);
+bool open_tasks_add(struct open_tasks *open_tasks, struct task_record *const *tasks, size_t count, struct error *err);
 /* NULL unless the task is open. */
-struct open_task *docket_find(struct docket *docket, const char *id);
+struct open_task *open_tasks_find(struct open_tasks *open_tasks, const char *id);
 /* Closes a task whose settled copy is in the history. The last open task takes its place. */
-void docket_remove(struct docket *docket, struct open_task *task);
+void open_tasks_remove(struct open_tasks *open_tasks, struct open_task *task);
 
 /* Copies what runners have changed into the history, and logs the tasks that have ended. Records may move. */
-void docket_sync(struct docket *docket);
+void open_tasks_sync(struct open_tasks *open_tasks);
 /* Writes the history's changes to the ledger. */
-bool docket_store(struct docket *docket, struct error *err);
+bool open_tasks_store(struct open_tasks *open_tasks, struct error *err);

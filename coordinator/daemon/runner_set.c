@@ -9,146 +9,147 @@ enum {
     LONGEST_REST_MS = 10000
 };
 
-static void enlist(struct crew *crew, struct runner *runner, const char *name)
+static void enlist(struct runner_set *runners, struct runner *runner, const char *name)
 {
-    crew->members[crew->member_count++] =
-        (struct crew_member){.runner = runner, .retry = {.name = name, .link.state = LINK_CONNECTING}};
+    runners->members[runners->member_count++] =
+        (struct runner_entry){.runner = runner, .retry = {.name = name, .link.state = LINK_CONNECTING}};
 }
 
-bool crew_open(struct crew *crew, const struct config *config, struct ledger *ledger, struct overlord *overlord,
-               struct error *err)
+bool runner_set_open(struct runner_set *runners, const struct config *config, struct ledger *ledger,
+                     struct overlord *overlord, struct error *err)
 {
-    *crew = (struct crew){.context = {.ledger = ledger,
-                                      .overlord = overlord,
-                                      .max_slots = config->max_slots,
-                                      .allow_untested_druid = config->embedded.allow_untested_druid},
-                          .retry_after_ms = -1};
+    *runners = (struct runner_set){.context = {.ledger = ledger,
+                                               .overlord = overlord,
+                                               .max_slots = config->max_slots,
+                                               .allow_untested_druid = config->embedded.allow_untested_druid},
+                                   .retry_after_ms = -1};
     if (overlord != NULL)
-        enlist(crew, druid_runner_new(&crew->context), "the Druid runner");
+        enlist(runners, druid_runner_new(&runners->context), "the Druid runner");
     if (config->deep_storage.type == STORAGE_NONE)
         return true;
-    struct runner *embedded = embedded_runner_new(&crew->context, &config->embedded, &config->deep_storage, err);
+    struct runner *embedded = embedded_runner_new(&runners->context, &config->embedded, &config->deep_storage, err);
     if (embedded == NULL)
         return false;
-    enlist(crew, embedded, "the embedded runner");
-    crew->reports = storage_open(&config->deep_storage, err);
-    return crew->reports != NULL;
+    enlist(runners, embedded, "the embedded runner");
+    runners->reports = storage_open(&config->deep_storage, err);
+    return runners->reports != NULL;
 }
 
-void crew_close(struct crew *crew)
+void runner_set_close(struct runner_set *runners)
 {
-    for (size_t i = 0; i < crew->member_count; i++)
-        crew->members[i].runner->type->free(crew->members[i].runner);
-    if (crew->reports != NULL)
-        storage_close(crew->reports);
-    *crew = (struct crew){0};
+    for (size_t i = 0; i < runners->member_count; i++)
+        runners->members[i].runner->type->free(runners->members[i].runner);
+    if (runners->reports != NULL)
+        storage_close(runners->reports);
+    *runners = (struct runner_set){0};
 }
 
-static struct crew_member *find_member(struct crew *crew, const char *runner)
+static struct runner_entry *find_member(struct runner_set *runners, const char *runner)
 {
-    for (size_t i = 0; i < crew->member_count; i++)
-        if (strcmp(crew->members[i].runner->type->name, runner) == 0)
-            return &crew->members[i];
+    for (size_t i = 0; i < runners->member_count; i++)
+        if (strcmp(runners->members[i].runner->type->name, runner) == 0)
+            return &runners->members[i];
     return NULL;
 }
 
 /* Takes note of how a call went. A failure may be the ledger's, so it is followed by a look at the lock. */
-static bool account_for(struct crew *crew, struct retry *retry, bool worked, struct error *err)
+static bool account_for(struct runner_set *runners, struct retry *retry, bool worked, struct error *err)
 {
     if (worked)
         retry_succeeded(retry);
-    else if (ledger_confirm_lead(crew->context.ledger, &(struct error){0}))
+    else if (ledger_confirm_lead(runners->context.ledger, &(struct error){0}))
         retry_failed(retry, err, LONGEST_REST_MS);
     else
         return false;
-    int64_t asked_ms = crew->context.overlord != NULL ? overlord_take_retry_after_ms(crew->context.overlord) : -1;
-    crew->retry_after_ms = MAX_OF(crew->retry_after_ms, asked_ms);
+    int64_t asked_ms = runners->context.overlord != NULL ? overlord_take_retry_after_ms(runners->context.overlord) : -1;
+    runners->retry_after_ms = MAX_OF(runners->retry_after_ms, asked_ms);
     if (!worked)
         retry->not_before = MAX_OF(retry->not_before, clock_monotonic_ms() + asked_ms);
     return true;
 }
 
-bool crew_start(struct crew *crew, struct docket *docket, struct task_record *const *tasks, size_t count,
-                struct error *err)
+bool runner_set_start(struct runner_set *runners, struct open_tasks *open_tasks, struct task_record *const *tasks,
+                      size_t count, struct error *err)
 {
-    if (!docket_add(docket, tasks, count, err))
+    if (!open_tasks_add(open_tasks, tasks, count, err))
         return false;
-    for (size_t i = docket->open.count - count; i < docket->open.count; i++) {
-        struct task_record *task = docket->open.items[i].record;
-        struct crew_member *member = find_member(crew, task->runner);
+    for (size_t i = open_tasks->open.count - count; i < open_tasks->open.count; i++) {
+        struct task_record *task = open_tasks->open.items[i].record;
+        struct runner_entry *member = find_member(runners, task->runner);
         /* A task that is passed over stays an `intent`, which polling picks up. */
         if (member != NULL && retry_is_due(&member->retry) &&
-            !account_for(crew, &member->retry, member->runner->type->start(member->runner, task, err), err))
+            !account_for(runners, &member->retry, member->runner->type->start(member->runner, task, err), err))
             return false;
     }
     return true;
 }
 
-bool crew_can_cancel(const struct task_record *task)
+bool runner_set_can_cancel(const struct task_record *task)
 {
     return task->state == TASK_INTENT || task->state == TASK_RUNNING;
 }
 
-bool crew_cancel(struct crew *crew, struct task_record *task, enum task_outcome outcome, const char *reason,
-                 struct error *err)
+bool runner_set_cancel(struct runner_set *runners, struct task_record *task, enum task_outcome outcome,
+                       const char *reason, struct error *err)
 {
     task->state = TASK_CANCELLING;
     task->outcome = outcome;
     task_record_set(task, &task->error, reason);
-    if (!ledger_save_task(crew->context.ledger, task, err))
+    if (!ledger_save_task(runners->context.ledger, task, err))
         return false;
     log_info("task_cancelling", "%s: %s", task->id, reason);
-    struct crew_member *member = find_member(crew, task->runner);
+    struct runner_entry *member = find_member(runners, task->runner);
     return member == NULL ||
-           account_for(crew, &member->retry, member->runner->type->cancel(member->runner, task, err), err);
+           account_for(runners, &member->retry, member->runner->type->cancel(member->runner, task, err), err);
 }
 
-static bool poll_member(struct crew *crew, struct crew_member *member, struct docket *docket, struct error *err)
+static bool poll_member(struct runner_set *runners, struct runner_entry *member, struct open_tasks *open_tasks,
+                        struct error *err)
 {
-    struct task_record **tasks = mem_alloc(docket->open.count, sizeof *tasks);
+    struct task_record **tasks = mem_alloc(open_tasks->open.count, sizeof *tasks);
     size_t count = 0;
-    for (size_t i = 0; i < docket->open.count; i++) {
-        struct task_record *task = docket->open.items[i].record;
-        if (task->state < TASK_FINISHED && find_member(crew, task->runner) == member)
+    for (size_t i = 0; i < open_tasks->open.count; i++) {
+        struct task_record *task = open_tasks->open.items[i].record;
+        if (task->state < TASK_FINISHED && find_member(runners, task->runner) == member)
             tasks[count++] = task;
     }
     bool worked = member->runner->type->poll(member->runner, tasks, count, err);
     free(tasks);
-    return account_for(crew, &member->retry, worked, err);
+    return account_for(runners, &member->retry, worked, err);
 }
 
-bool crew_poll(struct crew *crew, struct docket *docket, struct error *err)
+bool runner_set_poll(struct runner_set *runners, struct open_tasks *open_tasks, struct error *err)
 {
-    for (size_t i = 0; i < crew->member_count; i++)
-        if (retry_is_due(&crew->members[i].retry) && !poll_member(crew, &crew->members[i], docket, err))
+    for (size_t i = 0; i < runners->member_count; i++)
+        if (retry_is_due(&runners->members[i].retry) && !poll_member(runners, &runners->members[i], open_tasks, err))
             return false;
-    for (size_t i = 0; i < docket->open.count; i++) {
-        struct task_record *task = docket->open.items[i].record;
-        if (task->state < TASK_FINISHED && find_member(crew, task->runner) == NULL &&
-            !runner_finish(&crew->context, task, OUTCOME_LOST, "the config no longer enables its runner", err))
+    for (size_t i = 0; i < open_tasks->open.count; i++) {
+        struct task_record *task = open_tasks->open.items[i].record;
+        if (task->state < TASK_FINISHED && find_member(runners, task->runner) == NULL &&
+            !runner_finish(&runners->context, task, OUTCOME_LOST, "the config no longer enables its runner", err))
             return false;
     }
     return true;
 }
 
-bool crew_audit(struct crew *crew, struct docket *docket, struct error *err)
+bool runner_set_audit(struct runner_set *runners, struct open_tasks *open_tasks, struct error *err)
 {
-    for (size_t i = 0; i < docket->open.count; i++) {
-        struct open_task *task = &docket->open.items[i];
+    for (size_t i = 0; i < open_tasks->open.count; i++) {
+        struct open_task *task = &open_tasks->open.items[i];
         if (task->record->state != TASK_FINISHED || task->audited_ms != 0 || !retry_is_due(&task->audit))
             continue;
-        bool done = audit_task(&crew->context, task->record, err);
-        if (!account_for(crew, &task->audit, done, err))
+        bool done = audit_task(&runners->context, task->record, err);
+        if (!account_for(runners, &task->audit, done, err))
             return false;
         task->audited_ms = done ? clock_now_ms() : 0;
     }
     return true;
 }
 
-void crew_file_report(struct crew *crew, const struct task_record *task)
+void runner_set_file_report(struct runner_set *runners, const struct task_record *task)
 {
     struct error err;
-    if (crew->reports != NULL && task->report != NULL &&
-        !storage_put_report(crew->reports, task->datasource, task->id, task->report, &err))
+    if (runners->reports != NULL && task->report != NULL &&
+        !storage_put_report(runners->reports, task->datasource, task->id, task->report, &err))
         log_failure(LOG_LEVEL_WARNING, "report_not_filed", &err);
 }

@@ -38,7 +38,7 @@ static void forget_settled(struct task_list *settled)
 
 static void close_ledger(struct tracker *tracker)
 {
-    term_close(&tracker->term);
+    leader_close(&tracker->leader);
     ledger_close(tracker->ledger);
     tracker->ledger = NULL;
 }
@@ -65,7 +65,7 @@ static void follow_settings(struct tracker *tracker, const struct config *config
     struct error err;
     struct overlord *overlord = config->overlord.url_count > 0 ? overlord_open(&config->overlord, &err) : NULL;
     if (has_changed || overlord != NULL) {
-        term_close(&tracker->term);
+        leader_close(&tracker->leader);
         overlord_close(tracker->overlord);
         tracker->overlord = overlord;
         publish_cluster(tracker, NULL);
@@ -81,7 +81,7 @@ static bool survey_is_due(const struct tracker *tracker, const struct config *co
     const struct retry *retry = &tracker->news.overlord;
     if (retry->link.state != LINK_UP)
         return retry_is_due(retry);
-    bool is_busy = tracker->orders.work_waits || tracker->term.docket.open.count > 0;
+    bool is_busy = tracker->orders.work_waits || tracker->leader.open_tasks.open.count > 0;
     int64_t period_ms = is_busy ? MIN_OF(config->poll_period_ms, BUSY_SURVEY_MS) : config->poll_period_ms;
     return config != tracker->news.config || clock_monotonic_ms() - tracker->surveyed_at >= period_ms;
 }
@@ -92,7 +92,7 @@ static void survey(struct tracker *tracker, const struct config *config)
     for (size_t i = 0; i < config->policy_count; i++)
         names[i] = config->policies[i].datasource;
     /* A standby can't try for the lead while it waits here. */
-    if (!term_is_open(&tracker->term))
+    if (!leader_is_open(&tracker->leader))
         overlord_set_cutoff(tracker->overlord,
                             clock_monotonic_ms() + MAX_OF(config->poll_period_ms / 2, SHORTEST_STANDBY_SURVEY_MS));
     struct error err;
@@ -123,35 +123,36 @@ static bool stand_by(struct tracker *tracker, const struct config *config, struc
     return true;
 }
 
-static size_t count_unfinished(const struct docket *docket)
+static size_t count_unfinished(const struct open_tasks *open_tasks)
 {
     size_t count = 0;
-    for (size_t i = 0; i < docket->open.count; i++)
-        count += docket->open.items[i].record->state < TASK_FINISHED;
+    for (size_t i = 0; i < open_tasks->open.count; i++)
+        count += open_tasks->open.items[i].record->state < TASK_FINISHED;
     return count;
 }
 
 static bool lead(struct tracker *tracker, const struct config *config, struct error *err)
 {
-    struct term *term = &tracker->term;
+    struct leader *leader = &tracker->leader;
     const struct plan *plan = tracker->orders.plan;
-    if (!term_serve_requests(term, err))
+    if (!leader_serve_requests(leader, err))
         return false;
-    size_t unfinished = count_unfinished(&term->docket);
-    docket_sync(&term->docket);
-    if (tracker->news.overlord.link.state != LINK_DOWN && !term_follow(term, err))
+    size_t unfinished = count_unfinished(&leader->open_tasks);
+    open_tasks_sync(&leader->open_tasks);
+    if (tracker->news.overlord.link.state != LINK_DOWN && !leader_follow(leader, err))
         return false;
-    if (count_unfinished(&term->docket) < unfinished)
+    if (count_unfinished(&leader->open_tasks) < unfinished)
         tracker->surveyed_at = INT64_MIN / 2; /* its slots and locks are free now */
-    return (plan == NULL || term_settle(term, plan, &tracker->news.settled, err)) && term_keep_house(term, config, err);
+    return (plan == NULL || leader_settle(leader, plan, &tracker->news.settled, err)) &&
+           leader_keep_house(leader, config, err);
 }
 
 static bool use_ledger(struct tracker *tracker, const struct config *config, struct error *err)
 {
-    tracker->term.crew.context.max_slots = config->max_slots;
-    if (term_is_open(&tracker->term))
-        return ledger_confirm_lead(tracker->ledger, err) && term_obey(&tracker->term, &tracker->orders.decision, err) &&
-               lead(tracker, config, err);
+    tracker->leader.runners.context.max_slots = config->max_slots;
+    if (leader_is_open(&tracker->leader))
+        return ledger_confirm_lead(tracker->ledger, err) &&
+               leader_obey(&tracker->leader, &tracker->orders.decision, err) && lead(tracker, config, err);
     /* A standby looks four times a period, so it takes over from a frozen leader within two. */
     int64_t lease_ms = MAX_OF(config->poll_period_ms + config->poll_period_ms / 4, SHORTEST_LEASE_MS);
     if (tracker->ledger == NULL && (tracker->ledger = ledger_open(&config->database, lease_ms, err)) == NULL)
@@ -161,19 +162,19 @@ static bool use_ledger(struct tracker *tracker, const struct config *config, str
         return false;
     if (!leading)
         return stand_by(tracker, config, err);
-    if (!term_open(&tracker->term, config, tracker->ledger, tracker->overlord, err))
+    if (!leader_open(&tracker->leader, config, tracker->ledger, tracker->overlord, err))
         return false;
     if (!tracker->news.leader)
         log_info("leading", "this tampd leads, on %s", db_describe(ledger_db(tracker->ledger)));
     return lead(tracker, config, err);
 }
 
-static void report_tasks(struct news *news, struct docket *docket)
+static void report_tasks(struct tracker_output *news, struct open_tasks *open_tasks)
 {
-    news->open_count = docket->open.count;
+    news->open_count = open_tasks->open.count;
     news->catalog_wanted_ms = 0;
-    for (size_t i = 0; i < docket->open.count; i++) {
-        const struct open_task *task = &docket->open.items[i];
+    for (size_t i = 0; i < open_tasks->open.count; i++) {
+        const struct open_task *task = &open_tasks->open.items[i];
         if (task->audited_ms != 0)
             news->catalog_wanted_ms =
                 MAX_OF(news->catalog_wanted_ms, MAX_OF(task->audited_ms, task->record->finished_ms));
@@ -182,38 +183,38 @@ static void report_tasks(struct news *news, struct docket *docket)
     }
 }
 
-static void report_runners(struct news *news, struct crew *crew)
+static void report_runners(struct tracker_output *news, struct runner_set *runners)
 {
     for (size_t i = 0; i < RUNNER_COUNT; i++) {
-        const struct crew_member *member = &crew->members[i];
+        const struct runner_entry *member = &runners->members[i];
         bool will_poll =
-            i < crew->member_count && retry_is_due(&member->retry) && news->overlord.link.state != LINK_DOWN;
+            i < runners->member_count && retry_is_due(&member->retry) && news->overlord.link.state != LINK_DOWN;
         news->fds[1 + i] =
             will_poll && member->runner->type->wake_fd != NULL ? member->runner->type->wake_fd(member->runner) : -1;
         if (retry_is_hopeless(&member->retry))
             news->stuck = &member->retry;
     }
-    news->retry_after_ms = crew->member_count > 0 ? crew->retry_after_ms : -1;
-    crew->retry_after_ms = -1;
+    news->retry_after_ms = runners->member_count > 0 ? runners->retry_after_ms : -1;
+    runners->retry_after_ms = -1;
 }
 
 static void report(struct tracker *tracker, const struct config *config)
 {
-    struct news *news = &tracker->news;
-    struct term *term = &tracker->term;
+    struct tracker_output *news = &tracker->news;
+    struct leader *leader = &tracker->leader;
     config_release(news->config);
     news->config = config_retain(config);
-    news->leader = term_is_open(term);
+    news->leader = leader_is_open(leader);
     news->stuck = NULL;
     news->fds[0] = news->leader ? db_socket(ledger_db(tracker->ledger)) : -1;
-    if (term->docket.unpublished)
-        publish_history(tracker, history_copy(term->docket.history));
-    term->docket.unpublished = false;
-    report_tasks(news, &term->docket);
-    report_runners(news, &term->crew);
+    if (leader->open_tasks.unpublished)
+        publish_history(tracker, history_copy(leader->open_tasks.history));
+    leader->open_tasks.unpublished = false;
+    report_tasks(news, &leader->open_tasks);
+    report_runners(news, &leader->runners);
     int64_t wait_ms = news->open_count > 0 || !news->leader ? BUSY_STEP_MS : IDLE_STEP_MS;
     /* An announcement that came with a statement's reply leaves nothing on the socket to wake us. */
-    if (news->leader && term_has_requests(term))
+    if (news->leader && leader_has_requests(leader))
         wait_ms = 0;
     news->next_step_at = clock_monotonic_ms() + MIN_OF(wait_ms, MAX_OF(config->poll_period_ms / 4, 10));
 }
@@ -222,7 +223,7 @@ void tracker_step(void *argument)
 {
     struct tracker *tracker = argument;
     const struct config *config = tracker->orders.config;
-    struct news *news = &tracker->news;
+    struct tracker_output *news = &tracker->news;
     forget_settled(&news->settled);
     follow_settings(tracker, config);
     struct error err;
@@ -231,7 +232,7 @@ void tracker_step(void *argument)
     } else if (use_ledger(tracker, config, &err)) {
         retry_succeeded(&news->ledger);
     } else {
-        if (news->leader || term_is_open(&tracker->term))
+        if (news->leader || leader_is_open(&tracker->leader))
             log_warning("lead_lost", "this tampd starts and commits nothing until it has won the lock again");
         close_ledger(tracker);
         forget_settled(&news->settled);

@@ -1,5 +1,5 @@
-/* tracker.h: all of the daemon's talk with the ledger and the Overlord, done in steps on a worker thread.
- * The main thread sets `orders`, has the worker call tracker_step(), and reads `news` once that has returned. So a
+/* tracker.h: all of the daemon's talk with the ledger and the Overlord, done in steps on a background thread.
+ * The main thread sets `orders`, has the thread call tracker_step(), and reads `news` once that has returned. So a
  * decision is always made on the history that the step before it left. */
 #pragma once
 
@@ -10,7 +10,7 @@ enum {
 };
 
 /* Borrowed for the step. */
-struct orders {
+struct tracker_input {
     const struct config *config;
     const struct plan *plan; /* NULL before the first */
     struct decision decision;
@@ -18,7 +18,7 @@ struct orders {
 };
 
 /* Owned by the tracker, and valid until the next step. */
-struct news {
+struct tracker_output {
     const struct config *config; /* that the runners and the cluster's locks go by */
     bool leader;
     const struct history *history; /* NULL until the ledger has been read; the pointer changes when the contents do */
@@ -35,12 +35,12 @@ struct news {
 };
 
 struct tracker {
-    struct orders orders;
-    struct news news;
+    struct tracker_input orders;
+    struct tracker_output news;
     /* Private. */
     struct ledger *ledger;
     struct overlord *overlord;
-    struct term term;
+    struct leader leader;
     struct digest runners_hash;
     int64_t surveyed_at;
     int64_t ledger_read_at;

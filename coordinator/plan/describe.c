@@ -6,25 +6,25 @@
 
 static int compare_with_source(const void *datasource, const void *source)
 {
-    return strcmp(datasource, ((const struct source *)source)->summary.name);
+    return strcmp(datasource, ((const struct planned_datasource *)source)->summary.name);
 }
 
 const struct datasource_plan *plan_find(const struct plan *plan, const char *datasource)
 {
-    const struct source *found = bsearch(datasource, plan_whole(plan)->sources, plan->datasource_count,
-                                         sizeof(struct source), compare_with_source);
+    const struct planned_datasource *found = bsearch(datasource, plan_whole(plan)->sources, plan->datasource_count,
+                                                     sizeof(struct planned_datasource), compare_with_source);
     return found != NULL ? &found->summary : NULL;
 }
 
 size_t plan_seek(const struct datasource_plan *datasource, int64_t instant_ms)
 {
-    const struct layout *layout = plan_source(datasource)->situation.layout;
+    const struct layout *layout = plan_source(datasource)->context.layout;
     return layout != NULL ? layout_seek(layout, instant_ms) : 0;
 }
 
 struct interval plan_interval(const struct datasource_plan *datasource, size_t index)
 {
-    return plan_source(datasource)->situation.layout->units[index].interval;
+    return plan_source(datasource)->context.layout->task_intervals[index].interval;
 }
 
 enum verdict plan_verdict(const struct datasource_plan *datasource, size_t index)
@@ -35,29 +35,30 @@ enum verdict plan_verdict(const struct datasource_plan *datasource, size_t index
 struct plan_position plan_ranked(const struct plan *plan, size_t rank)
 {
     struct ranked ranked = plan_whole(plan)->ranking[rank - 1];
-    return (struct plan_position){plan->datasources[ranked.source], ranked.unit};
+    return (struct plan_position){plan->datasources[ranked.source], ranked.task_interval};
 }
 
-static const struct candidate_segment *list_segments(const struct situation *situation, const struct unit *unit,
+static const struct described_segment *list_segments(const struct datasource_context *context,
+                                                     const struct task_interval *task_interval,
                                                      const struct judgement *judgement, struct arena *arena)
 {
-    struct candidate_segment *segments = arena_alloc(arena, unit->total_segments, sizeof *segments);
-    struct candidate_segment *next = segments;
-    for (struct member member = layout_members(situation->layout, unit); member_next(&member); next++) {
+    struct described_segment *segments = arena_alloc(arena, task_interval->total_segments, sizeof *segments);
+    struct described_segment *next = segments;
+    for (struct member member = layout_members(context->layout, task_interval); member_next(&member); next++) {
         size_t state_index = member.segment->state_index;
         next->segment = member.segment;
-        next->state = state_index > 0 ? situation->layout->snapshot->states[state_index] : NULL;
+        next->state = state_index > 0 ? context->layout->snapshot->states[state_index] : NULL;
         next->stale = member.stale;
-        next->rewritten = judgement->has_work && work_rewrites(situation, unit, &judgement->work, &member);
+        next->rewritten = judgement->has_work && work_rewrites(context, task_interval, &judgement->work, &member);
     }
     return segments;
 }
 
 /* What keeps a due interval from starting this moment, or NULL. */
-static const char *what_delays(const struct whole_plan *plan, const struct source *source, const struct due_unit *due,
-                               const char **setting, struct arena *arena)
+static const char *what_delays(const struct whole_plan *plan, const struct planned_datasource *source,
+                               const struct due_interval *due, const char **setting, struct arena *arena)
 {
-    const struct policy *policy = source->situation.policy;
+    const struct policy *policy = source->context.policy;
     const struct runner_traits *runner = &runner_table[due->runner];
     if (policy->shadow) {
         *setting = "tamp.shadow";
@@ -78,69 +79,70 @@ static const char *what_delays(const struct whole_plan *plan, const struct sourc
     return NULL;
 }
 
-static void describe_due(const struct whole_plan *plan, struct plan_position position, struct candidate *candidate,
-                         struct arena *arena)
+static void describe_due(const struct whole_plan *plan, struct plan_position position,
+                         struct interval_description *description, struct arena *arena)
 {
-    const struct source *source = plan_source(position.datasource);
+    const struct planned_datasource *source = plan_source(position.datasource);
     uint32_t place = source->backlog->positions[position.index];
-    candidate->rank = source->ranks[place];
+    description->rank = source->ranks[place];
     const char *setting;
     const char *delay = what_delays(plan, source, &source->backlog->due[place], &setting, arena);
     if (delay == NULL)
         return;
-    candidate->reason_message = arena_printf(arena, "%s; %s", candidate->reason_message, delay);
+    description->reason_message = arena_printf(arena, "%s; %s", description->reason_message, delay);
     if (setting != NULL)
-        candidate->reason_setting = setting;
+        description->reason_setting = setting;
 }
 
-static void describe_work(const struct plan *plan, const struct judgement *judgement, struct candidate *candidate)
+static void describe_work(const struct plan *plan, const struct judgement *judgement,
+                          struct interval_description *description)
 {
     const struct task_record *task = judgement->claim != NULL ? judgement->claim->task : NULL;
-    candidate->has_work = judgement->has_work || task != NULL;
+    description->has_work = judgement->has_work || task != NULL;
     if (task != NULL) {
-        candidate->mode = task->mode;
-        candidate->runner = task->runner;
-        candidate->rewrite_bytes = task->input_bytes;
+        description->mode = task->mode;
+        description->runner = task->runner;
+        description->rewrite_bytes = task->input_bytes;
     } else if (judgement->has_work) {
         const struct runner_traits *runner = judgement->work.runner;
-        candidate->mode = judgement->work.mode;
-        candidate->runner = runner->why_not(&plan->input) == NULL ? runner->name : NULL;
-        candidate->rewrite_bytes = judgement->work.rewrite_bytes;
+        description->mode = judgement->work.mode;
+        description->runner = runner->why_not(&plan->input) == NULL ? runner->name : NULL;
+        description->rewrite_bytes = judgement->work.rewrite_bytes;
     }
 }
 
-struct candidate plan_describe(const struct plan *plan, struct plan_position position, enum describe_depth depth,
-                               struct arena *arena)
+struct interval_description plan_describe(const struct plan *plan, struct plan_position position,
+                                          enum describe_depth depth, struct arena *arena)
 {
-    const struct situation *situation = &plan_source(position.datasource)->situation;
-    const struct unit *unit = &situation->layout->units[position.index];
-    struct horizon horizon = horizon_at(plan->input.now_ms);
-    struct judgement judgement = judge_unit(situation, unit, &horizon);
-    struct counted_differences differences = reason_differences(situation, unit, arena);
+    const struct datasource_context *context = &plan_source(position.datasource)->context;
+    const struct task_interval *task_interval = &context->layout->task_intervals[position.index];
+    struct valid_until valid_until = valid_until_at(plan->input.now_ms);
+    struct judgement judgement = judge_task_interval(context, task_interval, &valid_until);
+    struct counted_differences differences = reason_differences(context, task_interval, arena);
     bool only_finding = judgement.verdict == VERDICT_COMPACTED && judgement.finding != NULL;
-    struct candidate candidate = {
-        .datasource = situation->datasource,
-        .interval = unit->interval,
+    struct interval_description description = {
+        .datasource = context->datasource,
+        .interval = task_interval->interval,
         .verdict = judgement.verdict,
-        .shadow = situation->policy != NULL && situation->policy->shadow,
+        .shadow = context->policy != NULL && context->policy->shadow,
         .reason_code = only_finding ? "audit_finding" : reason_table[judgement.reason].code,
         .reason_setting = reason_table[judgement.reason].setting,
-        .reason_message = reason_message(situation, unit, &judgement, differences, arena),
-        .total_segments = unit->total_segments,
-        .stale_segments = unit->stale_segments,
-        .total_bytes = unit->total_bytes,
-        .stale_bytes = unit->stale_bytes,
+        .reason_message = reason_message(context, task_interval, &judgement, differences, arena),
+        .total_segments = task_interval->total_segments,
+        .stale_segments = task_interval->stale_segments,
+        .total_bytes = task_interval->total_bytes,
+        .stale_bytes = task_interval->stale_bytes,
         .differences = differences.items,
         .difference_count = differences.count,
         .not_before_ms = judgement.not_before_ms,
-        .failures = judgement.mark != NULL ? judgement.mark->failures : 0,
+        .failures = judgement.status != NULL ? judgement.status->failures : 0,
         .task_id = judgement.verdict == VERDICT_RUNNING ? judgement.claim->task_id : NULL,
         .lock = judgement.verdict == VERDICT_LOCKED ? judgement.claim->lock : NULL,
         .finding = judgement.finding,
-        .segments = depth == DESCRIBE_SEGMENTS ? list_segments(situation, unit, &judgement, arena) : NULL,
+        .segments = depth == DESCRIBE_SEGMENTS ? list_segments(context, task_interval, &judgement, arena) : NULL,
     };
-    describe_work(plan, &judgement, &candidate);
+    describe_work(plan, &judgement, &description);
     if (judgement.verdict == VERDICT_DUE)
-        describe_due(plan_whole(plan), position, &candidate, arena);
-    return candidate;
+        describe_due(plan_whole(plan), position, &description, arena);
+    return description;
 }

@@ -8,7 +8,7 @@
 /* One datasource's work on one runner. */
 struct demand {
     struct forecast *forecast;
-    const struct situation *situation;
+    const struct datasource_context *context;
     double slot_ms;
     double weight;
     double least_ms; /* however many slots there are */
@@ -32,7 +32,8 @@ void forecast_learn(struct history *history, const struct task_record *task)
 
 /* A line through the averages: a fixed cost and a cost for each byte, neither below zero. Tasks that were all about one
  * size tell no slope, so the assumed one stands in. */
-static double estimate_slot_ms(const struct speed *speed, const struct runner_traits *runner, const struct load *load)
+static double estimate_slot_ms(const struct speed *speed, const struct runner_traits *runner,
+                               const struct runner_load *load)
 {
     double fixed_ms = runner->assumed_fixed_ms;
     double byte_ms = 1 / runner->assumed_bytes_per_ms;
@@ -47,25 +48,25 @@ static double estimate_slot_ms(const struct speed *speed, const struct runner_tr
     return fixed_ms * (double)load->tasks + byte_ms * (double)load->bytes;
 }
 
-static bool can_progress(const struct whole_plan *plan, const struct situation *situation)
+static bool can_progress(const struct whole_plan *plan, const struct datasource_context *context)
 {
-    return !situation->paused && !situation->all_paused && plan->slots.total > 0;
+    return !context->paused && !context->all_paused && plan->slots.total > 0;
 }
 
-static struct demand make_demand(struct source *source, const struct runner_traits *runner)
+static struct demand make_demand(struct planned_datasource *source, const struct runner_traits *runner)
 {
-    const struct situation *situation = &source->situation;
-    const struct load *load = &source->backlog->loads[runner - runner_table];
-    const struct speed *speed = history_find_speed(situation->input->history, situation->datasource, runner->name);
-    struct demand demand = {&source->summary.forecast, situation, estimate_slot_ms(speed, runner, load),
-                            situation->policy->weight, 0};
+    const struct datasource_context *context = &source->context;
+    const struct runner_load *load = &source->backlog->loads[runner - runner_table];
+    const struct speed *speed = history_find_speed(context->input->history, context->datasource, runner->name);
+    struct demand demand = {&source->summary.forecast, context, estimate_slot_ms(speed, runner, load),
+                            context->policy->weight, 0};
     demand.forecast->from_history = demand.forecast->from_history && speed != NULL;
     double width = (double)load->tasks;
     if (source->backlog->due_count > 0)
         width *= source->backlog->due[0].slots;
-    if (situation->policy->max_slots > 0)
-        width = MIN_OF(width, situation->policy->max_slots);
-    double gap_ms = runner->is_local ? 0 : (double)situation->input->config->submit_gap_ms;
+    if (context->policy->max_slots > 0)
+        width = MIN_OF(width, context->policy->max_slots);
+    double gap_ms = runner->is_local ? 0 : (double)context->input->config->submit_gap_ms;
     demand.least_ms = MAX_OF(demand.slot_ms / width, gap_ms * (double)load->due_tasks);
     return demand;
 }
@@ -80,12 +81,12 @@ static int compare_demands(const void *left, const void *right)
 }
 
 /* Stretches working time over the datasource's windows. */
-static int64_t elapsed_ms(const struct situation *situation, double working_ms)
+static int64_t elapsed_ms(const struct datasource_context *context, double working_ms)
 {
-    struct window_state window = situation->window;
-    double until_change_ms = (double)window.until_ms - (double)situation->input->now_ms;
+    struct window_state window = context->window;
+    double until_change_ms = (double)window.until_ms - (double)context->input->now_ms;
     double at_once_ms = window.open ? MIN_OF(working_ms, until_change_ms) : 0;
-    double total_ms = at_once_ms + (working_ms - at_once_ms) / windows_open_share(situation->policy);
+    double total_ms = at_once_ms + (working_ms - at_once_ms) / windows_open_share(context->policy);
     if (!window.open)
         total_ms += until_change_ms;
     return (int64_t)MIN_OF(total_ms, (double)(INSTANT_MAX / 2));
@@ -102,7 +103,7 @@ static void share_out(struct demand *demands, size_t count, int32_t width)
     for (size_t i = 0; i < count; i++) {
         const struct demand *demand = &demands[i];
         double shared_ms = (done_ms + demand->slot_ms / demand->weight * weight_left) / width;
-        int64_t duration_ms = elapsed_ms(demand->situation, MAX_OF(shared_ms, demand->least_ms));
+        int64_t duration_ms = elapsed_ms(demand->context, MAX_OF(shared_ms, demand->least_ms));
         demand->forecast->duration_ms = MAX_OF(demand->forecast->duration_ms, duration_ms);
         done_ms += demand->slot_ms;
         weight_left -= demand->weight;
@@ -113,11 +114,11 @@ static void time_runner(struct whole_plan *plan, const struct runner_traits *run
 {
     struct demand *demands = mem_alloc(plan->summary.datasource_count, sizeof *demands);
     size_t count = 0;
-    struct load all = {0};
+    struct runner_load all = {0};
     for (size_t i = 0; i < plan->summary.datasource_count; i++) {
-        struct source *source = &plan->sources[i];
-        const struct load *load = &source->backlog->loads[runner - runner_table];
-        if (load->tasks == 0 || !can_progress(plan, &source->situation))
+        struct planned_datasource *source = &plan->sources[i];
+        const struct runner_load *load = &source->backlog->loads[runner - runner_table];
+        if (load->tasks == 0 || !can_progress(plan, &source->context))
             continue;
         demands[count++] = make_demand(source, runner);
         all.tasks += load->tasks;
@@ -128,7 +129,7 @@ static void time_runner(struct whole_plan *plan, const struct runner_traits *run
     free(demands);
 }
 
-static void count_work(struct source *source)
+static void count_work(struct planned_datasource *source)
 {
     struct forecast *forecast = &source->summary.forecast;
     for (size_t i = 0; i < RUNNER_COUNT; i++) {
@@ -138,9 +139,9 @@ static void count_work(struct source *source)
     forecast->segments_after = source->summary.total.segments - source->backlog->segments_saved;
     forecast->duration_ms = forecast->tasks > 0 ? -1 : 0;
     forecast->from_history = true;
-    if (source->situation.layout != NULL) {
-        forecast->drops_data = source->situation.layout->lossy_fields.items;
-        forecast->drops_data_count = source->situation.layout->lossy_fields.count;
+    if (source->context.layout != NULL) {
+        forecast->drops_data = source->context.layout->lossy_fields.items;
+        forecast->drops_data_count = source->context.layout->lossy_fields.count;
     }
 }
 

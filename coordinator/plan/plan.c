@@ -54,12 +54,13 @@ static void list_sources(struct whole_plan *plan)
     plan->summary.datasource_count = count;
 }
 
-static const struct source *previous_source(const struct build *build, const struct source *source)
+static const struct planned_datasource *previous_source(const struct build *build,
+                                                        const struct planned_datasource *source)
 {
     return build->previous != NULL ? plan_source(plan_find(build->previous, source->summary.name)) : NULL;
 }
 
-static void summarise(struct source *source)
+static void summarise(struct planned_datasource *source)
 {
     struct datasource_plan *summary = &source->summary;
     summary->oldest_due_ms = source->backlog->oldest_due_ms;
@@ -72,21 +73,21 @@ static void summarise(struct source *source)
     summary->interval_count = (size_t)summary->total.intervals;
 }
 
-static bool plan_one_source(void *context, struct pool_item *item, struct error *err)
+static bool plan_one_source(void *argument, struct pool_item *item, struct error *err)
 {
     (void)err;
-    const struct build *build = context;
+    const struct build *build = argument;
     const struct plan_input *input = &build->plan->summary.input;
-    struct source *source = &build->plan->sources[item->index];
-    const struct source *before = previous_source(build, source);
-    struct situation *situation = &source->situation;
-    *situation = situation_gather(input, source->summary.name, build->tasks, build->locks);
+    struct planned_datasource *source = &build->plan->sources[item->index];
+    const struct planned_datasource *before = previous_source(build, source);
+    struct datasource_context *context = &source->context;
+    *context = datasource_context_gather(input, source->summary.name, build->tasks, build->locks);
     if (source->summary.snapshot != NULL)
-        situation->layout = layout_build(source->summary.snapshot, situation->policy, input->now_ms,
-                                         before != NULL ? before->situation.layout : NULL);
-    bool same_ground = before != NULL && before->situation.layout == situation->layout &&
-                       build->previous->input.config == input->config;
-    source->backlog = backlog_build(situation, same_ground ? before->backlog : NULL);
+        context->layout = layout_build(source->summary.snapshot, context->policy, input->now_ms,
+                                       before != NULL ? before->context.layout : NULL);
+    bool same_ground =
+        before != NULL && before->context.layout == context->layout && build->previous->input.config == input->config;
+    source->backlog = backlog_build(context, same_ground ? before->backlog : NULL);
     summarise(source);
     return true;
 }
@@ -98,7 +99,7 @@ static bool is_worth_threads(const struct build *build)
     size_t changed = 0;
     for (size_t i = 0; i < plan->datasource_count; i++) {
         const struct snapshot *snapshot = plan->datasources[i]->snapshot;
-        const struct source *before = previous_source(build, &build->plan->sources[i]);
+        const struct planned_datasource *before = previous_source(build, &build->plan->sources[i]);
         if (snapshot != NULL && (before == NULL || before->summary.snapshot != snapshot ||
                                  build->previous->input.config != plan->input.config)) {
             segments += snapshot->segment_count;
@@ -134,21 +135,22 @@ static void plan_sources(struct whole_plan *plan, const struct plan *previous, u
 static void rank(struct whole_plan *plan)
 {
     for (size_t i = 0; i < plan->summary.datasource_count; i++) {
-        struct source *source = &plan->sources[i];
+        struct planned_datasource *source = &plan->sources[i];
         plan->summary.due_count += source->backlog->due_count;
         source->ranks = arena_alloc(&plan->arena, source->backlog->due_count, sizeof *source->ranks);
     }
     plan->ranking = arena_alloc(&plan->arena, plan->summary.due_count, sizeof *plan->ranking);
     uint32_t ranked_count = 0;
     for (int shadow = 0; shadow <= 1; shadow++) {
-        struct turns turns = turns_begin(plan, shadow);
-        for (const struct turn *turn; (turn = turns_peek(&turns)) != NULL;) {
-            const struct due_unit *due = &turn->source->backlog->due[turn->position];
-            plan->ranking[ranked_count++] = (struct ranked){(uint32_t)(turn->source - plan->sources), due->unit};
-            turn->source->ranks[turn->position] = ranked_count;
-            turns_take(&turns, due->slots);
+        struct fair_queue queue = fair_queue_begin(plan, shadow);
+        for (const struct fair_queue_entry *entry; (entry = fair_queue_peek(&queue)) != NULL;) {
+            const struct due_interval *due = &entry->source->backlog->due[entry->position];
+            plan->ranking[ranked_count++] =
+                (struct ranked){(uint32_t)(entry->source - plan->sources), due->task_interval};
+            entry->source->ranks[entry->position] = ranked_count;
+            fair_queue_take(&queue, due->slots);
         }
-        turns_free(&turns);
+        fair_queue_free(&queue);
     }
 }
 
@@ -179,7 +181,7 @@ const struct plan *plan_build(const struct plan_input *input, const struct plan 
     plan_sources(plan, previous, threads);
     summary->valid_until_ms = INSTANT_MAX;
     for (size_t i = 0; i < summary->datasource_count; i++) {
-        summary->valid_until_ms = MIN_OF(summary->valid_until_ms, plan->sources[i].backlog->horizon.valid_until_ms);
+        summary->valid_until_ms = MIN_OF(summary->valid_until_ms, plan->sources[i].backlog->valid_until.valid_until_ms);
         source_add_notes(plan, &plan->sources[i]);
     }
     rank(plan);
@@ -200,8 +202,8 @@ void plan_release(const struct plan *summary)
     struct whole_plan *plan = (struct whole_plan *)summary;
     for (size_t i = 0; i < summary->datasource_count; i++) {
         backlog_release(plan->sources[i].backlog);
-        layout_release(plan->sources[i].situation.layout);
-        situation_free(&plan->sources[i].situation);
+        layout_release(plan->sources[i].context.layout);
+        datasource_context_free(&plan->sources[i].context);
     }
     config_release(summary->input.config);
     catalog_release(summary->input.catalog);

@@ -35,7 +35,7 @@ struct plan_input {
 };
 
 /* All that is known about one task interval. Plans store these compactly; plan_describe() spells one out. */
-struct candidate {
+struct interval_description {
     const char *datasource;
     struct interval interval;
     enum verdict verdict;
@@ -56,7 +56,7 @@ struct candidate {
     const char *task_id;                      /* the task on it, or NULL */
     const struct lock *lock;                  /* the lock that holds it, or NULL */
     const char *finding;                      /* an audit's, or NULL */
-    const struct candidate_segment *segments; /* only with DESCRIBE_SEGMENTS; `total_segments` of them */
+    const struct described_segment *segments; /* only with DESCRIBE_SEGMENTS; `total_segments` of them */
 };
 
 struct counted_difference {
@@ -64,7 +64,7 @@ struct counted_difference {
     int64_t segments;
 };
 
-struct candidate_segment {
+struct described_segment {
     const struct segment *segment;
     const struct compaction_state *state; /* may be NULL */
     bool stale;
@@ -148,5 +148,5 @@ enum describe_depth {
 };
 
 /* The result lives in `arena`, and borrows from the plan. */
-struct candidate plan_describe(const struct plan *plan, struct plan_position position, enum describe_depth depth,
-                               struct arena *arena);
+struct interval_description plan_describe(const struct plan *plan, struct plan_position position,
+                                          enum describe_depth depth, struct arena *arena);

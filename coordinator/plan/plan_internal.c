@@ -6,23 +6,23 @@ enum {
     MAX_NOTES = 4
 };
 
-int32_t source_slots_used(const struct source *source)
+int32_t source_slots_used(const struct planned_datasource *source)
 {
     int32_t used = 0;
-    for (size_t i = 0; i < source->situation.tasks.count; i++) {
-        const struct task_record *task = source->situation.tasks.items[i].task;
+    for (size_t i = 0; i < source->context.tasks.count; i++) {
+        const struct task_record *task = source->context.tasks.items[i].task;
         if (task != NULL && task->state < TASK_FINISHED)
             used += task_share(task);
     }
     return used;
 }
 
-bool source_wants_slots(const struct whole_plan *plan, const struct source *source)
+bool source_wants_slots(const struct whole_plan *plan, const struct planned_datasource *source)
 {
-    if (source->backlog->due_count == 0 || source->situation.policy->shadow)
+    if (source->backlog->due_count == 0 || source->context.policy->shadow)
         return false;
-    const struct due_unit *next = &source->backlog->due[0];
-    int32_t cap = source->situation.policy->max_slots;
+    const struct due_interval *next = &source->backlog->due[0];
+    int32_t cap = source->context.policy->max_slots;
     return next->slots <= plan->slots.largest_task && (cap < 0 || source_slots_used(source) + next->slots <= cap) &&
            runner_is_ready(&plan->summary.input, &runner_table[next->runner]);
 }
@@ -33,11 +33,11 @@ static const char *too_few_slots(int32_t needed, const char *limit, int32_t allo
                         needed == 1 ? "slot" : "slots", limit, allowed);
 }
 
-const char *source_why_stuck(const struct whole_plan *plan, const struct source *source,
+const char *source_why_stuck(const struct whole_plan *plan, const struct planned_datasource *source,
                              const struct runner_traits *runner, int32_t slots, const char **setting,
                              struct arena *arena)
 {
-    int32_t cap = source->situation.policy->max_slots;
+    int32_t cap = source->context.policy->max_slots;
     if (cap >= 0 && slots > cap) {
         *setting = "tamp.maxSlots";
         return too_few_slots(slots, *setting, cap, arena);
@@ -50,11 +50,11 @@ const char *source_why_stuck(const struct whole_plan *plan, const struct source 
     return too_few_slots(slots, is_configured ? *setting : "the workers' capacity", allowed, arena);
 }
 
-static const char *note_on_starts(struct whole_plan *plan, const struct source *source)
+static const char *note_on_starts(struct whole_plan *plan, const struct planned_datasource *source)
 {
-    if (source->backlog->due_count == 0 || source->situation.policy == NULL || source->situation.policy->shadow)
+    if (source->backlog->due_count == 0 || source->context.policy == NULL || source->context.policy->shadow)
         return NULL;
-    const struct due_unit *next = &source->backlog->due[0];
+    const struct due_interval *next = &source->backlog->due[0];
     const struct runner_traits *runner = &runner_table[next->runner];
     const char *why_not = runner->why_not(&plan->summary.input);
     if (why_not != NULL)
@@ -68,16 +68,16 @@ static const char *note_on_starts(struct whole_plan *plan, const struct source *
 static bool has_future_data(const struct layout *layout, int64_t now_ms)
 {
     return layout->latest_ms < INSTANT_MAX && layout->latest_ms > now_ms &&
-           layout->units[layout_seek(layout, layout->latest_ms - 1)].interval.start_ms > now_ms + DAY_MS;
+           layout->task_intervals[layout_seek(layout, layout->latest_ms - 1)].interval.start_ms > now_ms + DAY_MS;
 }
 
-void source_add_notes(struct whole_plan *plan, struct source *source)
+void source_add_notes(struct whole_plan *plan, struct planned_datasource *source)
 {
-    const struct situation *situation = &source->situation;
-    const struct layout *layout = situation->layout;
+    const struct datasource_context *context = &source->context;
+    const struct layout *layout = context->layout;
     const char *notes[MAX_NOTES];
     size_t count = 0;
-    if (layout == NULL && situation->policy != NULL)
+    if (layout == NULL && context->policy != NULL)
         notes[count++] = "it has a config but no used segment; check the spelling of dataSource";
     if (layout != NULL && has_future_data(layout, plan->summary.input.now_ms))
         notes[count++] = arena_printf(&plan->arena, "it has data far in the future, up to %s; check its timestamps",

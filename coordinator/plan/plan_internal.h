@@ -5,24 +5,24 @@
 #include "coordinator/plan/verdict/backlog.h"
 
 /* One datasource in a plan. */
-struct source {
+struct planned_datasource {
     struct datasource_plan summary; /* first, so that a pointer to it is one to the source */
-    struct situation situation;
+    struct datasource_context context;
     const struct backlog *backlog;
     uint32_t *ranks; /* for each entry of the backlog's `due` */
 };
 
-/* A due interval, by the positions of its source and its unit. */
+/* A due interval, by the positions of its source and its task interval. */
 struct ranked {
     uint32_t source;
-    uint32_t unit;
+    uint32_t task_interval;
 };
 
 struct whole_plan {
     struct plan summary; /* first, likewise */
     struct refcount refs;
     struct arena arena;
-    struct source *sources; /* as many as the summary has datasources, in the same order */
+    struct planned_datasource *sources; /* as many as the summary has datasources, in the same order */
     struct ranked *ranking;
     struct slots slots;
 };
@@ -33,18 +33,18 @@ static inline const struct whole_plan *plan_whole(const struct plan *plan)
 }
 
 /* NULL for NULL. */
-static inline const struct source *plan_source(const struct datasource_plan *datasource)
+static inline const struct planned_datasource *plan_source(const struct datasource_plan *datasource)
 {
-    return (const struct source *)datasource;
+    return (const struct planned_datasource *)datasource;
 }
 
 /* The slots that the datasource's own open tasks count for. */
-int32_t source_slots_used(const struct source *source);
+int32_t source_slots_used(const struct planned_datasource *source);
 /* Whether its next due task would start if there were room on the cluster. */
-bool source_wants_slots(const struct whole_plan *plan, const struct source *source);
+bool source_wants_slots(const struct whole_plan *plan, const struct planned_datasource *source);
 /* Why a task of so many slots on this runner will never start as things are set, or NULL. `*setting` names the cure. */
-const char *source_why_stuck(const struct whole_plan *plan, const struct source *source,
+const char *source_why_stuck(const struct whole_plan *plan, const struct planned_datasource *source,
                              const struct runner_traits *runner, int32_t slots, const char **setting,
                              struct arena *arena);
 /* Sets the notes of the source's summary. */
-void source_add_notes(struct whole_plan *plan, struct source *source);
+void source_add_notes(struct whole_plan *plan, struct planned_datasource *source);

@@ -6,7 +6,7 @@ enum {
 };
 
 /* The list goes through the plan three times, so that it comes out in the order in which work is done. */
-enum pass {
+enum candidates_pass {
     PASS_RUNNING,
     PASS_RANKED,
     PASS_REST,
@@ -20,22 +20,22 @@ static void write_amounts(struct json_writer *json, const char *key, int64_t tot
     json_close_object(json);
 }
 
-static void write_reason(struct json_writer *json, const struct candidate *candidate)
+static void write_reason(struct json_writer *json, const struct interval_description *description)
 {
     json_open_object(json, "reason");
-    json_write_string(json, "code", candidate->reason_code);
-    json_write_string(json, "setting", candidate->reason_setting);
-    json_write_string(json, "message", candidate->reason_message);
+    json_write_string(json, "code", description->reason_code);
+    json_write_string(json, "setting", description->reason_setting);
+    json_write_string(json, "message", description->reason_message);
     json_close_object(json);
 }
 
-static void write_differences(struct json_writer *json, const struct candidate *candidate)
+static void write_differences(struct json_writer *json, const struct interval_description *description)
 {
     json_open_array(json, "differences");
-    for (size_t i = 0; i < candidate->difference_count; i++) {
+    for (size_t i = 0; i < description->difference_count; i++) {
         json_open_object(json, NULL);
-        view_write_difference(json, &candidate->differences[i].difference);
-        json_write_int64(json, "segments", candidate->differences[i].segments);
+        view_write_difference(json, &description->differences[i].difference);
+        json_write_int64(json, "segments", description->differences[i].segments);
         json_close_object(json);
     }
     json_close_array(json);
@@ -55,38 +55,39 @@ static void write_lock(struct json_writer *json, const struct lock *lock)
     json_close_object(json);
 }
 
-static void write_members(struct json_writer *json, const struct candidate *candidate)
+static void write_members(struct json_writer *json, const struct interval_description *description)
 {
-    json_write_string(json, "dataSource", candidate->datasource);
-    view_write_interval(json, "interval", candidate->interval);
-    json_write_string(json, "verdict", verdict_names[candidate->verdict]);
-    json_write_bool(json, "shadow", candidate->shadow);
-    if (candidate->rank > 0)
-        json_write_int64(json, "rank", candidate->rank);
+    json_write_string(json, "dataSource", description->datasource);
+    view_write_interval(json, "interval", description->interval);
+    json_write_string(json, "verdict", verdict_names[description->verdict]);
+    json_write_bool(json, "shadow", description->shadow);
+    if (description->rank > 0)
+        json_write_int64(json, "rank", description->rank);
     else
         json_write_null(json, "rank");
-    json_write_string(json, "mode", candidate->has_work ? task_mode_names[candidate->mode] : NULL);
-    json_write_string(json, "runner", candidate->has_work ? candidate->runner : NULL);
-    write_reason(json, candidate);
-    write_amounts(json, "segments", candidate->total_segments, candidate->stale_segments);
-    write_amounts(json, "bytes", candidate->total_bytes, candidate->stale_bytes);
-    json_write_int64(json, "rewriteBytes", candidate->rewrite_bytes);
-    write_differences(json, candidate);
-    view_write_instant(json, "notBefore", candidate->not_before_ms);
-    json_write_int64(json, "failures", candidate->failures);
-    json_write_string(json, "taskId", candidate->task_id);
-    write_lock(json, candidate->lock);
-    json_write_string(json, "finding", candidate->finding);
+    json_write_string(json, "mode", description->has_work ? task_mode_names[description->mode] : NULL);
+    json_write_string(json, "runner", description->has_work ? description->runner : NULL);
+    write_reason(json, description);
+    write_amounts(json, "segments", description->total_segments, description->stale_segments);
+    write_amounts(json, "bytes", description->total_bytes, description->stale_bytes);
+    json_write_int64(json, "rewriteBytes", description->rewrite_bytes);
+    write_differences(json, description);
+    view_write_instant(json, "notBefore", description->not_before_ms);
+    json_write_int64(json, "failures", description->failures);
+    json_write_string(json, "taskId", description->task_id);
+    write_lock(json, description->lock);
+    json_write_string(json, "finding", description->finding);
 }
 
-static void write_attempts(struct json_writer *json, const struct history *history, const struct candidate *candidate)
+static void write_attempts(struct json_writer *json, const struct history *history,
+                           const struct interval_description *description)
 {
     size_t shown = 0;
     json_open_array(json, "attempts");
     for (size_t i = history->tasks.count; i > 0 && shown < MAX_ATTEMPTS_SHOWN; i--) {
         const struct task_record *task = history->tasks.items[i - 1];
-        if (!interval_overlaps(task->interval, candidate->interval) ||
-            !text_equal(task->datasource, candidate->datasource))
+        if (!interval_overlaps(task->interval, description->interval) ||
+            !text_equal(task->datasource, description->datasource))
             continue;
         json_open_object(json, NULL);
         view_write_task(json, task);
@@ -96,7 +97,7 @@ static void write_attempts(struct json_writer *json, const struct history *histo
     json_close_array(json);
 }
 
-static void write_segment(struct json_writer *json, const char *datasource, const struct candidate_segment *listed)
+static void write_segment(struct json_writer *json, const char *datasource, const struct described_segment *listed)
 {
     const struct segment *segment = listed->segment;
     struct buffer id = {0};
@@ -120,9 +121,9 @@ static void write_segment(struct json_writer *json, const char *datasource, cons
 /* One interval may hold 100,000 segments, so they too come out one at a time. */
 static void continue_segments(struct view *view)
 {
-    const struct candidate *candidate = &view->candidate;
-    if (view->segments_written < MIN_OF(candidate->total_segments, view->query.segment_limit)) {
-        write_segment(&view->json, candidate->datasource, &candidate->segments[view->segments_written++]);
+    const struct interval_description *description = &view->description;
+    if (view->segments_written < MIN_OF(description->total_segments, view->query.segment_limit)) {
+        write_segment(&view->json, description->datasource, &description->segments[view->segments_written++]);
         return;
     }
     json_close_array(&view->json);
@@ -135,12 +136,12 @@ static void offer(struct view *view, struct plan_position position)
     if (!view_takes_item(view))
         return;
     enum describe_depth depth = view->query.segments ? DESCRIBE_SEGMENTS : DESCRIBE_SUMMARY;
-    view->candidate = plan_describe(view->source.plan, position, depth, &view->scratch);
+    view->description = plan_describe(view->source.plan, position, depth, &view->scratch);
 
     json_open_object(&view->json, NULL);
-    write_members(&view->json, &view->candidate);
+    write_members(&view->json, &view->description);
     if (view->query.kind == VIEW_EXPLAIN)
-        write_attempts(&view->json, view->source.history, &view->candidate);
+        write_attempts(&view->json, view->source.history, &view->description);
     if (view->query.segments) {
         json_open_array(&view->json, "segmentList");
         view->segments_written = 0;

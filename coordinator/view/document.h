@@ -23,7 +23,7 @@ struct view {
 
     /* An item that is too long for one piece, and whose list `continue_item` goes on with. */
     bool item_is_open;
-    struct candidate candidate;
+    struct interval_description description;
     int64_t segments_written;
 
     struct state_use *state_uses; /* of the datasource whose states are being listed; on the heap */

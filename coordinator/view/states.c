@@ -44,24 +44,24 @@ static void count_uses(struct view *view, const struct snapshot *snapshot)
     view->state_uses = uses;
 }
 
-/* A state matches if the config wants it for data of some age. Otherwise it is compared with the youngest tier. */
+/* A state matches if the config wants it for data of some age. Otherwise it is compared with the youngest age rule. */
 static void write_match(struct view *view, const struct policy *policy, const struct compaction_state *state)
 {
     struct json_writer *json = &view->json;
     bool judged = policy != NULL && policy->problem == NULL;
-    const struct tier *matching = NULL;
+    const struct age_rule *matching = NULL;
     struct difference_list differences = {0};
-    for (size_t i = judged ? policy->tier_count : 0; i > 0; i--) {
-        differences = wanted_state_compare(policy->tiers[i - 1].wanted, state, &view->scratch);
+    for (size_t i = judged ? policy->age_rule_count : 0; i > 0; i--) {
+        differences = wanted_state_compare(policy->age_rules[i - 1].wanted, state, &view->scratch);
         if (differences.count == 0)
-            matching = &policy->tiers[i - 1];
+            matching = &policy->age_rules[i - 1];
     }
 
     if (judged)
         json_write_bool(json, "matches", matching != NULL);
     else
         json_write_null(json, "matches");
-    if (matching != NULL && matching != policy->tiers)
+    if (matching != NULL && matching != policy->age_rules)
         json_write_string(json, "olderThan", period_format(&matching->older_than).text);
     else
         json_write_null(json, "olderThan");

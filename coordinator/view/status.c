@@ -2,7 +2,7 @@
 #include "coordinator/view/document.h"
 
 /* The list goes through the datasources twice, so that the unmanaged ones can be left for last. */
-enum pass {
+enum status_pass {
     PASS_FIRST,
     PASS_LAST,
 };
@@ -136,7 +136,7 @@ static void write_datasource(struct view *view, const struct datasource_plan *da
     json_close_object(json);
 }
 
-static enum pass pass_of(const struct view *view, const struct datasource_plan *datasource)
+static enum status_pass pass_of(const struct view *view, const struct datasource_plan *datasource)
 {
     return view->query.managed_first && datasource->policy == NULL ? PASS_LAST : PASS_FIRST;
 }

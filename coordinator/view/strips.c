@@ -6,7 +6,7 @@
 #define EARLIEST_MS INT64_C(-62135596800000)
 #define LATEST_MS INT64_C(253402300799999)
 
-struct run {
+struct verdict_run {
     int64_t start_ms;
     int64_t length_ms;
     int64_t count;
@@ -18,23 +18,23 @@ static int64_t clamp(int64_t instant_ms)
     return MIN_OF(MAX_OF(instant_ms, EARLIEST_MS), LATEST_MS);
 }
 
-static struct run run_of(const struct datasource_plan *datasource, size_t index)
+static struct verdict_run run_of(const struct datasource_plan *datasource, size_t index)
 {
     struct interval interval = plan_interval(datasource, index);
     int64_t start_ms = clamp(interval.start_ms);
-    return (struct run){start_ms, clamp(interval.end_ms) - start_ms, 1, plan_verdict(datasource, index)};
+    return (struct verdict_run){start_ms, clamp(interval.end_ms) - start_ms, 1, plan_verdict(datasource, index)};
 }
 
-static int64_t run_end_ms(const struct run *run)
+static int64_t run_end_ms(const struct verdict_run *run)
 {
     return run->start_ms + run->count * run->length_ms;
 }
 
-static struct run longest_run(const struct datasource_plan *datasource, size_t first)
+static struct verdict_run longest_run(const struct datasource_plan *datasource, size_t first)
 {
-    struct run run = run_of(datasource, first);
+    struct verdict_run run = run_of(datasource, first);
     for (size_t index = first + 1; index < datasource->interval_count; index++) {
-        struct run next = run_of(datasource, index);
+        struct verdict_run next = run_of(datasource, index);
         if (next.start_ms != run_end_ms(&run) || next.length_ms != run.length_ms || next.verdict != run.verdict)
             break;
         run.count++;
@@ -49,7 +49,7 @@ static void write_strip(struct json_writer *json, const struct datasource_plan *
     json_open_array(json, "runs");
     int64_t previous_end_ms = 0;
     for (size_t index = 0; index < datasource->interval_count;) {
-        struct run run = longest_run(datasource, index);
+        struct verdict_run run = longest_run(datasource, index);
         json_write_int64(json, NULL, run.start_ms - previous_end_ms);
         json_write_int64(json, NULL, run.length_ms);
         json_write_int64(json, NULL, run.count);

@@ -9,14 +9,14 @@
 #include "metadata/catalog/source.h"
 
 /* One hash for each range. Empty if the server can't read by ranges. */
-struct outline {
+struct block_hashes {
     uint64_t *hashes;
     size_t count;
 };
 
 /* The caller frees `hashes`, also after a failure. */
-bool outline_read(struct session *session, struct outline *outline, struct error *err);
+bool block_hashes_read(struct session *session, struct block_hashes *block_hashes, struct error *err);
 
 /* Marks in `sources` the rows that have gone, and lists those that have come. */
-bool changes_find(struct session *session, const struct outline *before, const struct outline *now, struct map *sources,
-                  struct place_list *come, struct error *err);
+bool changes_find(struct session *session, const struct block_hashes *before, const struct block_hashes *now,
+                  struct map *sources, struct row_version_list *come, struct error *err);

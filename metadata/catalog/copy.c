@@ -18,10 +18,10 @@ size_t range_count(const struct schema *schema)
     return schema->has_ranges ? (size_t)(schema->block_count + RANGE_BLOCKS - 1) / RANGE_BLOCKS : 0;
 }
 
-int place_compare(const void *left, const void *right)
+int row_version_compare(const void *left, const void *right)
 {
-    const struct place *a = left;
-    const struct place *b = right;
+    const struct row_version *a = left;
+    const struct row_version *b = right;
     if (a->block != b->block)
         return a->block < b->block ? -1 : 1;
     if (a->item != b->item)
@@ -120,13 +120,14 @@ bool copy_start_all(struct copy *copy, const char *columns, struct error *err)
     return ok;
 }
 
-bool copy_start_places(struct copy *copy, const char *columns, const struct place_list *places, struct error *err)
+bool copy_start_row_versions(struct copy *copy, const char *columns, const struct row_version_list *row_versions,
+                             struct error *err)
 {
     struct buffer query = {0};
     buffer_printf(&query, "SELECT %s FROM %s WHERE ctid = ANY ('{", columns, segments_table(copy));
-    for (size_t i = 0; i < places->count; i++)
-        buffer_printf(&query, "%s\"(%" PRIu32 ",%u)\"", i == 0 ? "" : ",", places->items[i].block,
-                      places->items[i].item);
+    for (size_t i = 0; i < row_versions->count; i++)
+        buffer_printf(&query, "%s\"(%" PRIu32 ",%u)\"", i == 0 ? "" : ",", row_versions->items[i].block,
+                      row_versions->items[i].item);
     buffer_add_text(&query, "}'::tid[])");
     bool ok = start_by_ctid(copy, copy->session->links[0], &query, err);
     buffer_free(&query);
@@ -214,9 +215,9 @@ uint64_t copy_number(struct span column)
     return number;
 }
 
-struct place copy_place(struct span ctid, struct span xmin)
+struct row_version copy_row_version(struct span ctid, struct span xmin)
 {
     uint64_t position = copy_number(ctid);
-    return (struct place){
+    return (struct row_version){
         .block = (uint32_t)(position >> 16), .item = (uint16_t)position, .xmin = (uint32_t)copy_number(xmin)};
 }

@@ -17,23 +17,23 @@ struct range_list {
     size_t count, capacity;
 };
 
-/* One version of one row: its ctid and xmin. While the table is not rewritten, equal places mean equal rows. */
-struct place {
+/* One version of one row: its ctid and xmin. While the table is not rewritten, equal row versions mean equal rows. */
+struct row_version {
     uint32_t block;
     uint32_t xmin;
-    uint16_t item; /* from 1; PLACE_GONE once the row is known to have left */
+    uint16_t item; /* from 1; ROW_VERSION_GONE once the row is known to have left */
 };
 
 enum {
-    PLACE_GONE = 0
+    ROW_VERSION_GONE = 0
 };
 
-struct place_list {
-    struct place *items;
+struct row_version_list {
+    struct row_version *items;
     size_t count, capacity;
 };
 
-int place_compare(const void *left, const void *right);
+int row_version_compare(const void *left, const void *right);
 
 /* Start with `session` set. Once started, it must be read to its end, or else the session closed. */
 struct copy {
@@ -42,11 +42,12 @@ struct copy {
     size_t open_count, turn;
 };
 
-/* Each of these selects `columns` from used rows of the segments table: all, those in `ranges`, or those at `places`.
- * Rows come in no order. */
+/* Each of these selects `columns` from used rows of the segments table: all, those in `ranges`, or those at
+ * `row_versions`. Rows come in no order. */
 bool copy_start_all(struct copy *copy, const char *columns, struct error *err);
 bool copy_start_ranges(struct copy *copy, const char *columns, const struct range_list *ranges, struct error *err);
-bool copy_start_places(struct copy *copy, const char *columns, const struct place_list *places, struct error *err);
+bool copy_start_row_versions(struct copy *copy, const char *columns, const struct row_version_list *row_versions,
+                             struct error *err);
 /* One row for each of the table's ranges: its number, and a 64-bit hash of `column` in its rows, used or not. */
 bool copy_start_hashes(struct copy *copy, const char *column, struct error *err);
 /* Any query, on the main link. */
@@ -68,4 +69,4 @@ bool copy_visit(struct copy *copy, copy_visitor *visit, void *context, struct er
 
 /* A boolean or an integer of any width, as unsigned; 0 for null. */
 uint64_t copy_number(struct span column);
-struct place copy_place(struct span ctid, struct span xmin);
+struct row_version copy_row_version(struct span ctid, struct span xmin);

@@ -24,7 +24,7 @@ struct recent {
     const struct compaction_state *state; /* NULL while the slot is empty */
 };
 
-struct batch {
+struct fetched_batch {
     struct buffer bytes;
     struct {
         struct row *items;
@@ -35,15 +35,15 @@ struct batch {
     struct recent *recents; /* those of the thread that decodes it, by a hash of the datasource */
 };
 
-struct run {
+struct fetch_run {
     struct fetch *fetch;
     struct copy copy;
-    struct batch *batches; /* a ring: items end in order, so one window of them is enough */
+    struct fetched_batch *batches; /* a ring: items end in order, so one window of them is enough */
     size_t window;
     struct recent *recents;
 };
 
-static const char *text_of(struct batch *batch, struct span column)
+static const char *text_of(struct fetched_batch *batch, struct span column)
 {
     return arena_strndup(&batch->arena, column.start, column.size);
 }
@@ -59,8 +59,8 @@ static void remember(struct recent *recent, const struct state_text *text, const
 }
 
 /* A segment's own state says what was done, and a fingerprint only what was asked for, so the first is preferred. */
-static bool find_state(struct batch *batch, const struct payload *payload, struct recent *recent, struct row *row,
-                       struct error *err)
+static bool find_state(struct fetched_batch *batch, const struct payload *payload, struct recent *recent,
+                       struct row *row, struct error *err)
 {
     if (payload->state_is_expected) {
         row->state = recent->state;
@@ -76,7 +76,7 @@ static bool find_state(struct batch *batch, const struct payload *payload, struc
     return true;
 }
 
-static bool decode_payload(struct batch *batch, struct span text, struct row *row, struct error *err)
+static bool decode_payload(struct fetched_batch *batch, struct span text, struct row *row, struct error *err)
 {
     if (text.start == NULL)
         return error_set(err, ERROR_LIMIT, "larger than %d MiB, or null", PAYLOAD_MAX_BYTES >> 20);
@@ -96,7 +96,8 @@ static bool read_instant(struct span column, int64_t *instant_ms)
     return column.start != NULL && instant_parse(column.start, column.size, instant_ms, &ignored);
 }
 
-static const struct bad_row *describe_bad_row(struct batch *batch, const struct span *columns, const struct error *why)
+static const struct bad_row *describe_bad_row(struct fetched_batch *batch, const struct span *columns,
+                                              const struct error *why)
 {
     struct bad_row *bad = arena_alloc(&batch->arena, 1, sizeof *bad);
     bad->id = text_of(batch, columns[COLUMN_ID]);
@@ -109,11 +110,11 @@ static const struct bad_row *describe_bad_row(struct batch *batch, const struct 
 
 static void decode_row(void *context, const struct span *columns)
 {
-    struct batch *batch = context;
+    struct fetched_batch *batch = context;
     struct row *row = LIST_PUSH(&batch->rows);
     struct error why;
     row->datasource = text_of(batch, columns[COLUMN_DATASOURCE]);
-    row->place = copy_place(columns[COLUMN_CTID], columns[COLUMN_XMIN]);
+    row->row_version = copy_row_version(columns[COLUMN_CTID], columns[COLUMN_XMIN]);
     if (!decode_payload(batch, columns[COLUMN_PAYLOAD], row, &why)) {
         row->bad = describe_bad_row(batch, columns, &why);
         return;
@@ -125,8 +126,8 @@ static void decode_row(void *context, const struct span *columns)
 
 static bool read_batch(void *context, struct pool_item *item, struct error *err)
 {
-    struct run *run = context;
-    struct batch *batch = item->value = &run->batches[item->index % run->window];
+    struct fetch_run *run = context;
+    struct fetched_batch *batch = item->value = &run->batches[item->index % run->window];
     bool ok = copy_read(&run->copy, &batch->bytes, err);
     item->end = batch->bytes.size == 0;
     return ok;
@@ -134,8 +135,8 @@ static bool read_batch(void *context, struct pool_item *item, struct error *err)
 
 static bool decode_batch(void *context, struct pool_item *item, struct error *err)
 {
-    struct run *run = context;
-    struct batch *batch = item->value;
+    struct fetch_run *run = context;
+    struct fetched_batch *batch = item->value;
     batch->rows.count = 0;
     arena_free(&batch->arena);
     batch->states = run->fetch->states;
@@ -146,8 +147,8 @@ static bool decode_batch(void *context, struct pool_item *item, struct error *er
 static bool collect_batch(void *context, struct pool_item *item, struct error *err)
 {
     (void)err;
-    struct run *run = context;
-    const struct batch *batch = item->value;
+    struct fetch_run *run = context;
+    const struct fetched_batch *batch = item->value;
     for (size_t i = 0; i < batch->rows.count; i++)
         source_add_row(run->fetch->sources, &batch->rows.items[i]);
     run->fetch->row_count += (int64_t)batch->rows.count;
@@ -155,20 +156,21 @@ static bool collect_batch(void *context, struct pool_item *item, struct error *e
 }
 
 /* An oversized payload stays on the server, which knows its length without unpacking it. */
-static bool start(struct copy *copy, const struct place_list *places, struct error *err)
+static bool start(struct copy *copy, const struct row_version_list *row_versions, struct error *err)
 {
     const struct schema *schema = &copy->session->schema;
     char *columns =
         mem_printf("%s, %s, id, datasource, created_date::text, start::text, \"end\"::text,"
                    " CASE WHEN octet_length(payload) <= %d THEN payload END",
-                   schema->has_places ? "ctid, xmin" : "NULL, NULL",
+                   schema->has_row_versions ? "ctid, xmin" : "NULL, NULL",
                    schema->has_upgraded_from ? "upgraded_from_segment_id <> ''" : "false", PAYLOAD_MAX_BYTES);
-    bool ok = places != NULL ? copy_start_places(copy, columns, places, err) : copy_start_all(copy, columns, err);
+    bool ok = row_versions != NULL ? copy_start_row_versions(copy, columns, row_versions, err)
+                                   : copy_start_all(copy, columns, err);
     free(columns);
     return ok;
 }
 
-bool fetch_rows(struct fetch *fetch, const struct place_list *places, struct error *err)
+bool fetch_rows(struct fetch *fetch, const struct row_version_list *row_versions, struct error *err)
 {
     static const struct pool_stage stages[] = {
         {.run = read_batch, .ordered = true},
@@ -176,7 +178,7 @@ bool fetch_rows(struct fetch *fetch, const struct place_list *places, struct err
         {.run = collect_batch, .ordered = true},
     };
     size_t threads = pool_threads(fetch->pool);
-    struct run run = {.fetch = fetch, .copy.session = fetch->session, .window = threads + 2};
+    struct fetch_run run = {.fetch = fetch, .copy.session = fetch->session, .window = threads + 2};
     run.batches = mem_alloc(run.window, sizeof *run.batches);
     run.recents = mem_alloc(threads * RECENT_SLOTS, sizeof *run.recents);
     struct pipeline pipeline = {.stages = stages,
@@ -184,7 +186,7 @@ bool fetch_rows(struct fetch *fetch, const struct place_list *places, struct err
                                 .context = &run,
                                 .item_count = SIZE_MAX,
                                 .window = run.window};
-    bool ok = start(&run.copy, places, err) && pool_run(fetch->pool, &pipeline, err);
+    bool ok = start(&run.copy, row_versions, err) && pool_run(fetch->pool, &pipeline, err);
 
     for (size_t i = 0; i < run.window; i++) {
         buffer_free(&run.batches[i].bytes);

@@ -13,5 +13,5 @@ struct fetch {
     int64_t row_count; /* fetch_rows() adds to it */
 };
 
-/* Fetches the rows at `places`, or all used rows if that is NULL. */
-bool fetch_rows(struct fetch *fetch, const struct place_list *places, struct error *err);
+/* Fetches the rows at `row_versions`, or all used rows if that is NULL. */
+bool fetch_rows(struct fetch *fetch, const struct row_version_list *row_versions, struct error *err);

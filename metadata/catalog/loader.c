@@ -33,7 +33,7 @@ struct loader {
 
     /* As of the last load. */
     struct digest identity;
-    struct outline outline;
+    struct block_hashes block_hashes;
     struct digest indexing_states_stamp;
 
     struct load *unapplied;    /* a load whose changes are not all in a catalog yet, or NULL */
@@ -98,11 +98,11 @@ void loader_free(struct loader *loader)
         return;
     session_close(&loader->session);
     size_t cursor = 0;
-    for (struct source *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
+    for (struct loaded_datasource *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
         source_free(source);
     map_free(&loader->sources);
     load_free(loader->unapplied);
-    free(loader->outline.hashes);
+    free(loader->block_hashes.hashes);
     state_pool_release(loader->states);
     pool_free(loader->pool);
     arena_free(&loader->arena);
@@ -112,15 +112,15 @@ void loader_free(struct loader *loader)
 static void forget_rows(struct loader *loader)
 {
     size_t cursor = 0;
-    for (struct source *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
+    for (struct loaded_datasource *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
         source_forget_rows(source);
 }
 
-/* The places that the sources remember still mean what they did. */
+/* The row versions that the sources remember still mean what they did. */
 static bool can_poll(const struct loader *loader)
 {
     const struct session *session = &loader->session;
-    return session->continuous && session->schema.has_places &&
+    return session->continuous && session->schema.has_row_versions &&
            digest_equal(session->schema.identity, loader->identity);
 }
 
@@ -130,7 +130,7 @@ static void recall_fingerprints(struct load *load)
     const struct digest *stamp = &load->side.indexing_states_stamp;
     bool still_valid = can_poll(loader) && stamp->hex[0] != '\0' && digest_equal(*stamp, loader->indexing_states_stamp);
     size_t cursor = 0;
-    for (const struct source *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
+    for (const struct loaded_datasource *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
         for (size_t i = 1; source->snapshot != NULL && i < source->snapshot->state_count; i++)
             if (source->snapshot->states[i]->druid_fingerprint != NULL)
                 state_cache_recall(load->fetch.states, source->snapshot->states[i], still_valid);
@@ -142,11 +142,11 @@ static bool fetch_all(struct load *load, struct error *err)
     return fetch_rows(&load->fetch, NULL, err);
 }
 
-static bool fetch_changes(struct load *load, const struct outline *before, struct error *err)
+static bool fetch_changes(struct load *load, const struct block_hashes *before, struct error *err)
 {
     struct loader *loader = load->loader;
-    struct place_list come = {0};
-    bool ok = changes_find(&loader->session, before, &loader->outline, &loader->sources, &come, err);
+    struct row_version_list come = {0};
+    bool ok = changes_find(&loader->session, before, &loader->block_hashes, &loader->sources, &come, err);
     int64_t most_named = ALWAYS_NAMED_ROWS + MAX_NAMED_ROWS_PER_BLOCK * loader->session.schema.block_count;
     if (ok && come.count > 0)
         ok = (int64_t)come.count > most_named ? fetch_all(load, err) : fetch_rows(&load->fetch, &come, err);
@@ -157,9 +157,9 @@ static bool fetch_changes(struct load *load, const struct outline *before, struc
 static bool read_segments(struct load *load, struct error *err)
 {
     struct loader *loader = load->loader;
-    struct outline before = loader->outline;
-    loader->outline = (struct outline){0};
-    bool ok = (!loader->polls || outline_read(&loader->session, &loader->outline, err)) &&
+    struct block_hashes before = loader->block_hashes;
+    loader->block_hashes = (struct block_hashes){0};
+    bool ok = (!loader->polls || block_hashes_read(&loader->session, &loader->block_hashes, err)) &&
               (can_poll(loader) ? fetch_changes(load, &before, err) : fetch_all(load, err));
     free(before.hashes);
     return ok;
@@ -183,7 +183,7 @@ static bool read_database(struct load *load, struct error *err)
 struct update {
     const struct state_cache *states;
     struct {
-        struct source **items;
+        struct loaded_datasource **items;
         size_t count, capacity;
     } sources;
 };
@@ -195,7 +195,7 @@ static bool choose_sources(struct update *update, const struct map *sources, siz
     bool has_all = true;
     size_t segments = 0;
     size_t cursor = 0;
-    for (struct source *source; (source = map_next(sources, &cursor)) != NULL;) {
+    for (struct loaded_datasource *source; (source = map_next(sources, &cursor)) != NULL;) {
         if (!source_has_changed(source, update->states))
             continue;
         if (source->snapshot != NULL && segments >= max_segments) {
@@ -228,7 +228,7 @@ static bool update_sources(struct load *load, size_t max_segments)
     struct error never;
     pool_run(load->loader->pool, &pipeline, &never);
     for (size_t i = 0; i < update.sources.count; i++) {
-        struct source *source = update.sources.items[i];
+        struct loaded_datasource *source = update.sources.items[i];
         if (source->snapshot == NULL)
             source_free(map_remove(sources, source->name, strlen(source->name)));
     }
@@ -263,7 +263,7 @@ static const struct catalog *make_catalog(const struct load *load, bool is_parti
     const struct snapshot **snapshots = mem_alloc(sources->count, sizeof *snapshots);
     size_t cursor = 0;
     for (size_t i = 0; i < sources->count; i++)
-        snapshots[i] = ((const struct source *)map_next(sources, &cursor))->snapshot;
+        snapshots[i] = ((const struct loaded_datasource *)map_next(sources, &cursor))->snapshot;
     mem_sort(snapshots, sources->count, sizeof *snapshots, compare_snapshots);
     const struct catalog *catalog = catalog_new(&(struct catalog){
         .began_ms = load->loader->shown.began_ms,

@@ -83,12 +83,13 @@ static bool begin_main(struct session *session, struct error *err)
 static struct schema schema_of(const struct db_rows *rows)
 {
     const char *identity = db_text(rows, TABLE_SEGMENTS, PROBE_IDENTITY);
-    bool has_places = db_bool(rows, TABLE_SEGMENTS, PROBE_IS_PLAIN);
+    bool has_row_versions = db_bool(rows, TABLE_SEGMENTS, PROBE_IS_PLAIN);
     return (struct schema){
         .identity = text_sha256(identity, strlen(identity)),
         .block_count = db_int64(rows, TABLE_SEGMENTS, PROBE_BLOCKS),
-        .has_places = has_places,
-        .has_ranges = has_places && db_int64(rows, TABLE_SEGMENTS, PROBE_SERVER_VERSION) >= FIRST_VERSION_WITH_RANGES,
+        .has_row_versions = has_row_versions,
+        .has_ranges =
+            has_row_versions && db_int64(rows, TABLE_SEGMENTS, PROBE_SERVER_VERSION) >= FIRST_VERSION_WITH_RANGES,
         .has_upgraded_from = db_bool(rows, TABLE_SEGMENTS, PROBE_HAS_UPGRADED_FROM),
         .has_config = db_bool(rows, TABLE_CONFIG, PROBE_EXISTS),
         .has_supervisors = db_bool(rows, TABLE_SUPERVISORS, PROBE_EXISTS),
@@ -96,7 +97,7 @@ static struct schema schema_of(const struct db_rows *rows)
         .has_task_locks = db_bool(rows, TABLE_TASK_LOCKS, PROBE_EXISTS),
         .has_pending_segments = db_bool(rows, TABLE_PENDING_SEGMENTS, PROBE_EXISTS),
         .has_indexing_states = db_bool(rows, TABLE_INDEXING_STATES, PROBE_EXISTS),
-        .indexing_states_have_places = db_bool(rows, TABLE_INDEXING_STATES, PROBE_IS_PLAIN),
+        .indexing_states_have_row_versions = db_bool(rows, TABLE_INDEXING_STATES, PROBE_IS_PLAIN),
     };
 }
 

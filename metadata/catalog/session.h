@@ -10,14 +10,15 @@ enum {
 
 /* What the database has, probed anew for each load. */
 struct schema {
-    /* Differs whenever the places of rows may have come to mean something else: another server, a rewritten table. */
+    /* Differs whenever the row versions of rows may have come to mean something else: another server, a rewritten
+     * table. */
     struct digest identity;
-    int64_t block_count; /* of the segments table */
-    bool has_places;     /* it is a plain table, so its rows have a ctid and an xmin */
-    bool has_ranges;     /* and the server can read just a range of its blocks: PostgreSQL 14 and later */
+    int64_t block_count;   /* of the segments table */
+    bool has_row_versions; /* it is a plain table, so its rows have a ctid and an xmin */
+    bool has_ranges;       /* and the server can read just a range of its blocks: PostgreSQL 14 and later */
     bool has_upgraded_from;
     bool has_config, has_supervisors, has_rules, has_task_locks, has_pending_segments, has_indexing_states;
-    bool indexing_states_have_places;
+    bool indexing_states_have_row_versions;
 };
 
 /* Start with `options` and `cpus` set. */

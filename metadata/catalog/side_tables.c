@@ -6,7 +6,7 @@
 #define CONFIG_ROW "coordinator.compaction.config"
 
 /* Each query gives a row's key, and its payload. */
-struct table {
+struct side_table {
     const char *suffix;
     const char *key, *payload;
     const char *distinct; /* this and `clauses` keep only the rows in force */
@@ -75,19 +75,19 @@ static bool add_lock(struct side_tables *side, const char *key, cJSON *json, str
     return true;
 }
 
-static const struct table config_table = {"config",          "name", "payload", "", "WHERE name = '" CONFIG_ROW "'",
-                                          add_cluster_config};
-static const struct table supervisors_table = {"supervisors",
-                                               "spec_id",
-                                               "payload",
-                                               "DISTINCT ON (1)",
-                                               "WHERE starts_with(spec_id, '" SUPERVISOR_PREFIX
-                                               "') ORDER BY 1, id DESC",
-                                               add_supervisor};
-static const struct table rules_table = {
+static const struct side_table config_table = {
+    "config", "name", "payload", "", "WHERE name = '" CONFIG_ROW "'", add_cluster_config};
+static const struct side_table supervisors_table = {"supervisors",
+                                                    "spec_id",
+                                                    "payload",
+                                                    "DISTINCT ON (1)",
+                                                    "WHERE starts_with(spec_id, '" SUPERVISOR_PREFIX
+                                                    "') ORDER BY 1, id DESC",
+                                                    add_supervisor};
+static const struct side_table rules_table = {
     "rules",  "datasource COLLATE \"C\"", "payload", "DISTINCT ON (1)", "ORDER BY 1, version COLLATE \"C\" DESC",
     add_rules};
-static const struct table locks_table = {"tasklocks", "id", "lock_payload", "", "ORDER BY 1", add_lock};
+static const struct side_table locks_table = {"tasklocks", "id", "lock_payload", "", "ORDER BY 1", add_lock};
 
 /* Runs `sql` so that a missing grant or column leaves `*rows` NULL and the transaction usable. */
 static bool query_optional(struct side_tables *side, struct db *db, const char *suffix, const char *sql,
@@ -122,7 +122,7 @@ static cJSON *parse_payload(const struct db_rows *rows, size_t row, struct error
     return json;
 }
 
-static bool read_table(struct side_tables *side, struct db *db, const struct table *table, struct error *err)
+static bool read_table(struct side_tables *side, struct db *db, const struct side_table *table, struct error *err)
 {
     const char *name = db_table(db, table->suffix);
     const char *sql = arena_printf(
@@ -143,19 +143,20 @@ static bool read_table(struct side_tables *side, struct db *db, const struct tab
     return true;
 }
 
-/* The stamp works as an outline does for the segments (see changes.h). Without xmins, only the grant is tried. */
+/* The stamp works as an block hashes does for the segments (see changes.h). Without xmins, only the grant is tried. */
 static bool stamp_indexing_states(struct side_tables *side, const struct session *session, struct error *err)
 {
     struct db *db = session->links[0];
-    bool has_places = session->schema.indexing_states_have_places;
-    const char *sql = arena_printf(&side->arena, "SELECT %s, count(fingerprint), count(payload) FROM %s WHERE used",
-                                   has_places ? "concat('xmins ', sum(hash_array_extended(ARRAY[xmin], 0)))" : "NULL",
-                                   db_table(db, "indexingstates"));
+    bool has_row_versions = session->schema.indexing_states_have_row_versions;
+    const char *sql =
+        arena_printf(&side->arena, "SELECT %s, count(fingerprint), count(payload) FROM %s WHERE used",
+                     has_row_versions ? "concat('xmins ', sum(hash_array_extended(ARRAY[xmin], 0)))" : "NULL",
+                     db_table(db, "indexingstates"));
     struct db_rows *rows;
     if (!query_optional(side, db, "indexingstates", sql, &rows, err))
         return false;
     side->indexing_states_readable = rows != NULL;
-    if (rows != NULL && has_places)
+    if (rows != NULL && has_row_versions)
         side->indexing_states_stamp = text_sha256(db_text(rows, 0, 0), strlen(db_text(rows, 0, 0)));
     db_rows_free(rows);
     return true;

@@ -2,16 +2,16 @@
 
 struct placed_bad_row {
     struct bad_row row;
-    struct place place;
+    struct row_version row_version;
 };
 
-/* Segments and their places are parallel arrays, so that the first can become the snapshot's without a copy. */
+/* Segments and their row versions are parallel arrays, so that the first can become the snapshot's without a copy. */
 struct draft {
     struct {
         struct segment *items;
         size_t count, capacity;
     } segments;
-    struct place_list places;
+    struct row_version_list row_versions;
     struct {
         const struct compaction_state **items; /* entry 0 is NULL; others may repeat */
         size_t count, capacity;
@@ -23,7 +23,7 @@ struct draft {
     struct arena arena;
 };
 
-static struct draft *draft_of(struct source *source)
+static struct draft *draft_of(struct loaded_datasource *source)
 {
     if (source->draft == NULL) {
         source->draft = mem_alloc(1, sizeof *source->draft);
@@ -32,13 +32,13 @@ static struct draft *draft_of(struct source *source)
     return source->draft;
 }
 
-static void drop_draft(struct source *source)
+static void drop_draft(struct loaded_datasource *source)
 {
     struct draft *draft = source->draft;
     if (draft == NULL)
         return;
     free(draft->segments.items);
-    free(draft->places.items);
+    free(draft->row_versions.items);
     free(draft->states.items);
     free(draft->bad_rows.items);
     arena_free(&draft->arena);
@@ -61,13 +61,13 @@ static void add_segment(struct draft *draft, const struct row *row)
     if (row->state != NULL && row->state != draft->states.items[draft->states.count - 1])
         *LIST_PUSH(&draft->states) = row->state;
     set_state_index(segment, row->state != NULL ? draft->states.count - 1 : 0);
-    *LIST_PUSH(&draft->places) = row->place;
+    *LIST_PUSH(&draft->row_versions) = row->row_version;
 }
 
 void source_add_row(struct map *sources, const struct row *row)
 {
     size_t length = strlen(row->datasource);
-    struct source *source = map_get(sources, row->datasource, length);
+    struct loaded_datasource *source = map_get(sources, row->datasource, length);
     if (source == NULL) {
         source = mem_alloc(1, sizeof *source);
         source->name = mem_strdup(row->datasource);
@@ -80,23 +80,24 @@ void source_add_row(struct map *sources, const struct row *row)
     }
     *LIST_PUSH(&draft->bad_rows) = (struct placed_bad_row){
         {arena_strdup(&draft->arena, row->bad->id), row->bad->interval, arena_strdup(&draft->arena, row->bad->message)},
-        row->place};
+        row->row_version};
 }
 
-void source_forget_rows(struct source *source)
+void source_forget_rows(struct loaded_datasource *source)
 {
-    free(source->places.items);
-    source->places = (struct place_list){0};
+    free(source->row_versions.items);
+    source->row_versions = (struct row_version_list){0};
     source->has_gone_rows = true;
     drop_draft(source);
 }
 
-/* Two rows may claim one partition. Their places then decide, so that the order never depends on how they came. */
-static int compare_placed(const struct segment *a, const struct place *a_place, const struct segment *b,
-                          const struct place *b_place)
+/* Two rows may claim one partition. Their row versions then decide, so that the order never depends on how they came.
+ */
+static int compare_placed(const struct segment *a, const struct row_version *a_row_version, const struct segment *b,
+                          const struct row_version *b_row_version)
 {
     int order = segment_compare(a, b);
-    return order != 0 ? order : place_compare(a_place, b_place);
+    return order != 0 ? order : row_version_compare(a_row_version, b_row_version);
 }
 
 static int compare_positions(const void *left, const void *right, void *context)
@@ -104,15 +105,15 @@ static int compare_positions(const void *left, const void *right, void *context)
     const struct draft *draft = context;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
-    return compare_placed(&draft->segments.items[a], &draft->places.items[a], &draft->segments.items[b],
-                          &draft->places.items[b]);
+    return compare_placed(&draft->segments.items[a], &draft->row_versions.items[a], &draft->segments.items[b],
+                          &draft->row_versions.items[b]);
 }
 
 /* Sorts positions, and then moves each segment once, along the cycles of that permutation. */
 static void sort_draft(struct draft *draft)
 {
     struct segment *segments = draft->segments.items;
-    struct place *places = draft->places.items;
+    struct row_version *row_versions = draft->row_versions.items;
     size_t count = draft->segments.count;
     uint32_t *from = mem_alloc(count, sizeof *from);
     for (uint32_t i = 0; i < count; i++)
@@ -120,37 +121,38 @@ static void sort_draft(struct draft *draft)
     qsort_r(from, count, sizeof *from, compare_positions, draft);
     for (uint32_t first = 0; first < count; first++) {
         struct segment segment = segments[first];
-        struct place place = places[first];
+        struct row_version row_version = row_versions[first];
         uint32_t at = first;
         while (from[at] != first && from[at] != at) {
             uint32_t next = from[at];
             segments[at] = segments[next];
-            places[at] = places[next];
+            row_versions[at] = row_versions[next];
             from[at] = at;
             at = next;
         }
         segments[at] = segment;
-        places[at] = place;
+        row_versions[at] = row_version;
         from[at] = at;
     }
     free(from);
 }
 
-static bool stays(const struct source *source, size_t row)
+static bool stays(const struct loaded_datasource *source, size_t row)
 {
-    return row < source->places.count && source->places.items[row].item != PLACE_GONE;
+    return row < source->row_versions.count && source->row_versions.items[row].item != ROW_VERSION_GONE;
 }
 
 /* Merges from the back, into the draft's own arrays. */
-static void merge_old_segments(struct draft *draft, const struct source *source, const struct snapshot *old)
+static void merge_old_segments(struct draft *draft, const struct loaded_datasource *source, const struct snapshot *old)
 {
     size_t added = draft->segments.count;
     size_t total = added;
     for (size_t i = 0; i < old->segment_count; i++)
         total += stays(source, i);
     struct segment *segments = draft->segments.items = mem_resize(draft->segments.items, total, sizeof *segments);
-    struct place *places = draft->places.items = mem_resize(draft->places.items, total, sizeof *places);
-    draft->segments.count = draft->segments.capacity = draft->places.count = draft->places.capacity = total;
+    struct row_version *row_versions = draft->row_versions.items =
+        mem_resize(draft->row_versions.items, total, sizeof *row_versions);
+    draft->segments.count = draft->segments.capacity = draft->row_versions.count = draft->row_versions.capacity = total;
 
     size_t first_old_state = draft->states.count;
     for (size_t i = 0; i < old->state_count; i++)
@@ -158,13 +160,14 @@ static void merge_old_segments(struct draft *draft, const struct source *source,
     for (size_t i = old->segment_count; i-- > 0;) {
         if (!stays(source, i))
             continue;
-        const struct place *place = &source->places.items[i];
-        while (added > 0 && compare_placed(&segments[added - 1], &places[added - 1], &old->segments[i], place) > 0) {
+        const struct row_version *row_version = &source->row_versions.items[i];
+        while (added > 0 &&
+               compare_placed(&segments[added - 1], &row_versions[added - 1], &old->segments[i], row_version) > 0) {
             segments[--total] = segments[--added];
-            places[total] = places[added];
+            row_versions[total] = row_versions[added];
         }
         segments[--total] = old->segments[i];
-        places[total] = *place;
+        row_versions[total] = *row_version;
         set_state_index(&segments[total], first_old_state + old->segments[i].state_index);
     }
 }
@@ -206,24 +209,24 @@ static int compare_bad_rows(const void *left, const void *right)
     return strcmp(a->row.id, b->row.id);
 }
 
-/* All the bad rows by id, with their places put after those of the segments. */
-static const struct bad_row *merge_bad_rows(struct draft *draft, const struct source *source,
+/* All the bad rows by id, with their row versions put after those of the segments. */
+static const struct bad_row *merge_bad_rows(struct draft *draft, const struct loaded_datasource *source,
                                             const struct snapshot *old)
 {
     for (size_t i = 0; i < old->bad_row_count; i++)
         if (stays(source, old->segment_count + i))
             *LIST_PUSH(&draft->bad_rows) =
-                (struct placed_bad_row){old->bad_rows[i], source->places.items[old->segment_count + i]};
+                (struct placed_bad_row){old->bad_rows[i], source->row_versions.items[old->segment_count + i]};
     mem_sort(draft->bad_rows.items, draft->bad_rows.count, sizeof *draft->bad_rows.items, compare_bad_rows);
     struct bad_row *rows = arena_alloc(&draft->arena, draft->bad_rows.count, sizeof *rows);
     for (size_t i = 0; i < draft->bad_rows.count; i++) {
         rows[i] = draft->bad_rows.items[i].row;
-        *LIST_PUSH(&draft->places) = draft->bad_rows.items[i].place;
+        *LIST_PUSH(&draft->row_versions) = draft->bad_rows.items[i].row_version;
     }
     return rows;
 }
 
-bool source_has_changed(const struct source *source, const struct state_cache *states)
+bool source_has_changed(const struct loaded_datasource *source, const struct state_cache *states)
 {
     if (source->draft != NULL || source->has_gone_rows)
         return true;
@@ -233,7 +236,7 @@ bool source_has_changed(const struct source *source, const struct state_cache *s
     return false;
 }
 
-void source_update(struct source *source, const struct state_cache *states)
+void source_update(struct loaded_datasource *source, const struct state_cache *states)
 {
     static const struct snapshot empty;
     const struct snapshot *old = source->snapshot != NULL ? source->snapshot : &empty;
@@ -253,21 +256,21 @@ void source_update(struct source *source, const struct state_cache *states)
     };
     if (old == &empty || !snapshot_equal(old, &contents)) {
         const struct snapshot *next = NULL;
-        if (draft->places.count > 0) {
+        if (draft->row_versions.count > 0) {
             next = snapshot_adopt(&contents, draft->segments.items);
             draft->segments.items = NULL;
         }
         snapshot_release(source->snapshot);
         source->snapshot = next;
     }
-    free(source->places.items);
-    source->places = draft->places;
+    free(source->row_versions.items);
+    source->row_versions = draft->row_versions;
     source->has_gone_rows = false;
-    draft->places.items = NULL;
+    draft->row_versions.items = NULL;
     drop_draft(source);
 }
 
-void source_free(struct source *source)
+void source_free(struct loaded_datasource *source)
 {
     source_forget_rows(source);
     snapshot_release(source->snapshot);

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-struct entry {
+struct cached_state {
     const struct compaction_state *state;
     const struct compaction_state *stand_in; /* what rows were given for a fingerprint before it was resolved */
     bool unresolved;
@@ -32,7 +32,7 @@ struct state_cache *state_cache_new(struct state_pool *pool)
 static void free_entries(struct map *map)
 {
     size_t cursor = 0;
-    for (struct entry *entry; (entry = map_next(map, &cursor)) != NULL;) {
+    for (struct cached_state *entry; (entry = map_next(map, &cursor)) != NULL;) {
         state_release(entry->state);
         state_release(entry->stand_in);
     }
@@ -49,10 +49,10 @@ void state_cache_free(struct state_cache *cache)
 }
 
 /* Takes over the reference to `state`. */
-static struct entry *add_entry(struct state_cache *cache, struct map *map, const char *key,
-                               const struct compaction_state *state)
+static struct cached_state *add_entry(struct state_cache *cache, struct map *map, const char *key,
+                                      const struct compaction_state *state)
 {
-    struct entry *entry = arena_alloc(&cache->arena, 1, sizeof *entry);
+    struct cached_state *entry = arena_alloc(&cache->arena, 1, sizeof *entry);
     entry->state = state;
     map_put(map, arena_strdup(&cache->arena, key), strlen(key), entry);
     return entry;
@@ -74,7 +74,7 @@ const struct compaction_state *state_cache_by_text(struct state_cache *cache, co
     payload_add_state(&json, text);
     struct digest digest = text_sha256(json.data, json.size);
     pthread_mutex_lock(&cache->mutex);
-    const struct entry *entry = map_get(&cache->by_digest, digest.hex, strlen(digest.hex));
+    const struct cached_state *entry = map_get(&cache->by_digest, digest.hex, strlen(digest.hex));
     pthread_mutex_unlock(&cache->mutex);
 
     const struct compaction_state *state =
@@ -95,7 +95,7 @@ const struct compaction_state *state_cache_by_text(struct state_cache *cache, co
 const struct compaction_state *state_cache_by_fingerprint(struct state_cache *cache, const char *fingerprint)
 {
     pthread_mutex_lock(&cache->mutex);
-    struct entry *entry = map_get(&cache->by_fingerprint, fingerprint, strlen(fingerprint));
+    struct cached_state *entry = map_get(&cache->by_fingerprint, fingerprint, strlen(fingerprint));
     if (entry == NULL) {
         struct error never;
         entry = add_entry(cache, &cache->by_fingerprint, fingerprint,
@@ -120,14 +120,14 @@ void state_cache_recall(struct state_cache *cache, const struct compaction_state
 static void resolve_row(void *context, const struct span *columns)
 {
     struct state_cache *cache = context;
-    struct entry *entry = map_get(&cache->by_fingerprint, columns[0].start, columns[0].size);
+    struct cached_state *entry = map_get(&cache->by_fingerprint, columns[0].start, columns[0].size);
     if (entry == NULL || !entry->unresolved)
         return;
     struct error err;
     const char *fingerprint = entry->state->druid_fingerprint;
     const struct compaction_state *state = intern(cache, columns[1], fingerprint, &err);
     if (state != NULL)
-        *entry = (struct entry){.state = state, .stand_in = entry->state};
+        *entry = (struct cached_state){.state = state, .stand_in = entry->state};
     else
         log_warning("indexing_state_unreadable", "indexing state %s counts as absent: %s", fingerprint, err.message);
 }
@@ -148,7 +148,7 @@ const struct compaction_state *state_cache_current(const struct state_cache *cac
 {
     if (state == NULL || state->druid_fingerprint == NULL)
         return state;
-    const struct entry *entry =
+    const struct cached_state *entry =
         map_get(&cache->by_fingerprint, state->druid_fingerprint, strlen(state->druid_fingerprint));
     return entry->state;
 }

@@ -31,10 +31,10 @@ static int compare_tasks(const void *key, const void *item)
 }
 
 /* Marks that overlap count as equal. */
-static int compare_marks(const void *key, const void *item)
+static int compare_interval_statuses(const void *key, const void *item)
 {
-    const struct mark *a = key;
-    const struct mark *b = item;
+    const struct interval_status *a = key;
+    const struct interval_status *b = item;
     int order = strcmp(a->datasource, b->datasource);
     if (order != 0)
         return order;
@@ -61,24 +61,24 @@ static int compare_requests(const void *key, const void *item)
     return (a > b) - (a < b);
 }
 
-static struct mark mark_copy(const struct mark *mark)
+static struct interval_status interval_status_copy(const struct interval_status *status)
 {
-    struct mark copy = *mark;
-    copy.datasource = mem_strdup(mark->datasource);
-    copy.cause = mem_strdup(mark->cause);
-    copy.task_id = mem_strdup(mark->task_id);
-    copy.declined_by = mem_strdup(mark->declined_by);
-    copy.finding = mem_strdup(mark->finding);
+    struct interval_status copy = *status;
+    copy.datasource = mem_strdup(status->datasource);
+    copy.cause = mem_strdup(status->cause);
+    copy.task_id = mem_strdup(status->task_id);
+    copy.declined_by = mem_strdup(status->declined_by);
+    copy.finding = mem_strdup(status->finding);
     return copy;
 }
 
-static void mark_free(const struct mark *mark)
+static void interval_status_free(const struct interval_status *status)
 {
-    free((char *)mark->datasource);
-    free((char *)mark->cause);
-    free((char *)mark->task_id);
-    free((char *)mark->declined_by);
-    free((char *)mark->finding);
+    free((char *)status->datasource);
+    free((char *)status->cause);
+    free((char *)status->task_id);
+    free((char *)status->declined_by);
+    free((char *)status->finding);
 }
 
 static void request_free(const struct request *request)
@@ -97,8 +97,8 @@ struct history *history_copy(const struct history *history)
     struct history *copy = history_new();
     for (size_t i = 0; i < history->tasks.count; i++)
         *LIST_PUSH(&copy->tasks) = task_record_retain(history->tasks.items[i]);
-    for (size_t i = 0; i < history->marks.count; i++)
-        *LIST_PUSH(&copy->marks) = mark_copy(&history->marks.items[i]);
+    for (size_t i = 0; i < history->statuses.count; i++)
+        *LIST_PUSH(&copy->statuses) = interval_status_copy(&history->statuses.items[i]);
     for (size_t i = 0; i < history->speeds.count; i++)
         history_put_speed(copy, &history->speeds.items[i]);
     for (size_t i = 0; i < history->accounts.count; i++)
@@ -121,8 +121,8 @@ void history_release(const struct history *history)
         return;
     for (size_t i = 0; i < history->tasks.count; i++)
         task_record_release(history->tasks.items[i]);
-    for (size_t i = 0; i < history->marks.count; i++)
-        mark_free(&history->marks.items[i]);
+    for (size_t i = 0; i < history->statuses.count; i++)
+        interval_status_free(&history->statuses.items[i]);
     for (size_t i = 0; i < history->speeds.count; i++) {
         free((char *)history->speeds.items[i].datasource);
         free((char *)history->speeds.items[i].runner);
@@ -132,7 +132,7 @@ void history_release(const struct history *history)
     for (size_t i = 0; i < history->requests.count; i++)
         request_free(&history->requests.items[i]);
     free(history->tasks.items);
-    free(history->marks.items);
+    free(history->statuses.items);
     free(history->speeds.items);
     free(history->accounts.items);
     free(history->requests.items);
@@ -151,12 +151,12 @@ void history_put_task(struct history *history, const struct task_record *task)
     }
 }
 
-void history_put_mark(struct history *history, const struct mark *mark)
+void history_put_interval_status(struct history *history, const struct interval_status *status)
 {
-    struct mark copy = mark_copy(mark);
-    history_remove_marks(history, copy.datasource, copy.interval);
-    size_t at = LIST_SEEK(&history->marks, &copy, compare_marks);
-    LIST_INSERT(&history->marks, at, copy);
+    struct interval_status copy = interval_status_copy(status);
+    history_remove_interval_statuses(history, copy.datasource, copy.interval);
+    size_t at = LIST_SEEK(&history->statuses, &copy, compare_interval_statuses);
+    LIST_INSERT(&history->statuses, at, copy);
 }
 
 void history_put_speed(struct history *history, const struct speed *speed)
@@ -197,16 +197,16 @@ void history_put_request(struct history *history, const struct request *request)
     LIST_INSERT(&history->requests, at, copy);
 }
 
-void history_remove_marks(struct history *history, const char *datasource, struct interval overlapping)
+void history_remove_interval_statuses(struct history *history, const char *datasource, struct interval overlapping)
 {
     size_t count;
-    const struct mark *first = history_find_marks(history, datasource, overlapping, &count);
+    const struct interval_status *first = history_find_interval_statuses(history, datasource, overlapping, &count);
     if (first == NULL)
         return;
-    size_t at = (size_t)(first - history->marks.items);
+    size_t at = (size_t)(first - history->statuses.items);
     for (size_t i = 0; i < count; i++)
-        mark_free(&first[i]);
-    LIST_REMOVE(&history->marks, at, count);
+        interval_status_free(&first[i]);
+    LIST_REMOVE(&history->statuses, at, count);
 }
 
 void history_remove_request(struct history *history, int64_t id)
@@ -268,14 +268,14 @@ struct account history_account(const struct history *history, const char *dataso
     return found != NULL ? *found : (struct account){.datasource = datasource};
 }
 
-const struct mark *history_find_marks(const struct history *history, const char *datasource,
-                                      struct interval overlapping, size_t *count)
+const struct interval_status *history_find_interval_statuses(const struct history *history, const char *datasource,
+                                                             struct interval overlapping, size_t *count)
 {
-    struct mark key = {.datasource = datasource, .interval = overlapping};
-    size_t first = LIST_SEEK(&history->marks, &key, compare_marks);
+    struct interval_status key = {.datasource = datasource, .interval = overlapping};
+    size_t first = LIST_SEEK(&history->statuses, &key, compare_interval_statuses);
     size_t end = first;
-    while (end < history->marks.count && compare_marks(&key, &history->marks.items[end]) == 0)
+    while (end < history->statuses.count && compare_interval_statuses(&key, &history->statuses.items[end]) == 0)
         end++;
     *count = end - first;
-    return *count > 0 ? &history->marks.items[first] : NULL;
+    return *count > 0 ? &history->statuses.items[first] : NULL;
 }

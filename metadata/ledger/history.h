@@ -4,8 +4,8 @@
 
 #include "metadata/ledger/record.h"
 
-/* What is remembered about one task interval. Marks of a datasource never overlap. */
-struct mark {
+/* What is remembered about one task interval. Statuses of a datasource never overlap. */
+struct interval_status {
     const char *datasource;
     struct interval interval;
     int32_t failures;      /* in a row, charged to this interval */
@@ -81,9 +81,9 @@ struct history {
         size_t count, capacity;
     } tasks;
     struct {
-        struct mark *items; /* by datasource and interval */
+        struct interval_status *items; /* by datasource and interval */
         size_t count, capacity;
-    } marks;
+    } statuses;
     struct {
         struct speed *items; /* by datasource and runner */
         size_t count, capacity;
@@ -110,13 +110,13 @@ void history_release(const struct history *history);
 /* Each adds an entry or replaces the one with the same key. Strings are copied; the task is retained. The argument may
  * be a changed copy of an entry of this history. Pointers into a list last until that list next changes. */
 void history_put_task(struct history *history, const struct task_record *task);
-/* Also removes the datasource's other marks that overlap it. */
-void history_put_mark(struct history *history, const struct mark *mark);
+/* Also removes the datasource's other interval statuses that overlap it. */
+void history_put_interval_status(struct history *history, const struct interval_status *status);
 void history_put_speed(struct history *history, const struct speed *speed);
 void history_put_account(struct history *history, const struct account *account);
 void history_put_request(struct history *history, const struct request *request);
 
-void history_remove_marks(struct history *history, const char *datasource, struct interval overlapping);
+void history_remove_interval_statuses(struct history *history, const char *datasource, struct interval overlapping);
 void history_remove_request(struct history *history, int64_t id);
 /* Drops settled tasks that were created before the instant, and the oldest settled ones beyond `keep_count`. */
 void history_prune(struct history *history, int64_t before_ms, size_t keep_count);
@@ -127,6 +127,6 @@ const struct speed *history_find_speed(const struct history *history, const char
 const struct account *history_find_account(const struct history *history, const char *datasource);
 /* The datasource's account, or a new one: a value to change and put back. */
 struct account history_account(const struct history *history, const char *datasource);
-/* The run of the datasource's marks that overlap the interval. */
-const struct mark *history_find_marks(const struct history *history, const char *datasource,
-                                      struct interval overlapping, size_t *count);
+/* The run of the datasource's interval statuses that overlap the interval. */
+const struct interval_status *history_find_interval_statuses(const struct history *history, const char *datasource,
+                                                             struct interval overlapping, size_t *count);

@@ -122,7 +122,7 @@ bool ledger_save_changes(struct ledger *ledger, const struct history *before, co
 {
     struct changes changes[] = {
         compare_tasks(before, after),
-        compare_rows(&marks_table, SORTED_ROWS(before->marks), SORTED_ROWS(after->marks)),
+        compare_rows(&interval_statuses_table, SORTED_ROWS(before->statuses), SORTED_ROWS(after->statuses)),
         compare_rows(&speeds_table, SORTED_ROWS(before->speeds), SORTED_ROWS(after->speeds)),
         compare_rows(&accounts_table, SORTED_ROWS(before->accounts), SORTED_ROWS(after->accounts)),
         compare_rows(&outages_table, outage_rows(before), outage_rows(after)),
@@ -150,9 +150,9 @@ static bool read_tasks(struct db *db, const char *schema, struct history *histor
     return ok;
 }
 
-static void put_mark(struct history *history, const void *row)
+static void put_interval_status(struct history *history, const void *row)
 {
-    history_put_mark(history, row);
+    history_put_interval_status(history, row);
 }
 
 static void put_speed(struct history *history, const void *row)
@@ -174,8 +174,8 @@ static void put_outage(struct history *history, const void *row)
 static bool read_tables(struct db *db, const char *schema, struct history *history, struct error *err)
 {
     return read_tasks(db, schema, history, err) &&
-           ledger_table_read(&marks_table, db, schema, "ORDER BY datasource COLLATE \"C\", start_ms", put_mark, history,
-                             err) &&
+           ledger_table_read(&interval_statuses_table, db, schema, "ORDER BY datasource COLLATE \"C\", start_ms",
+                             put_interval_status, history, err) &&
            ledger_table_read(&speeds_table, db, schema, "ORDER BY datasource COLLATE \"C\"", put_speed, history, err) &&
            ledger_table_read(&accounts_table, db, schema, "ORDER BY datasource COLLATE \"C\"", put_account, history,
                              err) &&

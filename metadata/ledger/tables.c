@@ -46,8 +46,8 @@ static const struct field task_fields[] = {
 const struct ledger_table tasks_table = TABLE("tasks", task_fields, 1);
 #undef ROW
 
-#define ROW struct mark
-static const struct field mark_fields[] = {
+#define ROW struct interval_status
+static const struct field interval_status_fields[] = {
     FIELD("datasource", FIELD_TEXT, datasource),
     FIELD("start_ms", FIELD_INT64, interval.start_ms),
     FIELD("end_ms", FIELD_INT64, interval.end_ms),
@@ -63,7 +63,7 @@ static const struct field mark_fields[] = {
     FIELD("minor_touched", FIELD_BOOL, minor_touched),
     FIELD("finding", FIELD_TEXT, finding),
 };
-const struct ledger_table marks_table = TABLE("marks", mark_fields, 2);
+const struct ledger_table interval_statuses_table = TABLE("marks", interval_status_fields, 2);
 #undef ROW
 
 #define ROW struct speed

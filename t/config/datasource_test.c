@@ -14,9 +14,9 @@ TEST(a_name_alone_gets_the_defaults_of_druid_and_ours)
     const struct policy *policy = config_find_policy(config, "wiki");
     ck_assert_str_eq(period_format(&policy->skip_offset).text, "P1D");
     ck_assert_int_eq(policy->max_input_bytes, 100000000000000);
-    ck_assert_uint_eq(policy->tier_count, 1);
-    ck_assert_int_eq(policy->tiers[0].task.priority, 25);
-    ck_assert_int_eq(policy->tiers[0].task.engine, ENGINE_NATIVE);
+    ck_assert_uint_eq(policy->age_rule_count, 1);
+    ck_assert_int_eq(policy->age_rules[0].task.priority, 25);
+    ck_assert_int_eq(policy->age_rules[0].task.engine, ENGINE_NATIVE);
     ck_assert(!policy->shadow && policy->runner == NULL && period_is_zero(&policy->min_age));
     ck_assert_int_eq(policy->minor_below_percent, 30);
     ck_assert(policy->has_major_after && policy->major_after.days == 7);
@@ -41,18 +41,19 @@ TEST(scalars_are_typed_by_their_key)
                          "taskContext: {useConcurrentLocks: yes, n: 12345678901234567890, s: '1', b: True, t: no}\n"
                          "tamp: {runner: Embedded, weight: '0.5'}\n");
     const struct policy *policy = config_find_policy(config, "2024");
-    const struct tier *tier = &policy->tiers[0];
-    ck_assert_int_eq(tier->task.priority, 30);
-    ck_assert_str_eq(json_at(tier->wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY','rollup':false}");
+    const struct age_rule *age_rule = &policy->age_rules[0];
+    ck_assert_int_eq(age_rule->task.priority, 30);
+    ck_assert_str_eq(json_at(age_rule->wanted->specs, "granularitySpec"),
+                     "{'segmentGranularity':'DAY','rollup':false}");
     const char *const names[] = {"'no'", "'2024'", "'007'", "'1.10'", "'True'", "'1e3'"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         char path[64];
         snprintf(path, sizeof path, "dimensionsSpec.dimensions.%zu.name", i);
-        ck_assert_str_eq(json_at(tier->wanted->specs, path), names[i]);
+        ck_assert_str_eq(json_at(age_rule->wanted->specs, path), names[i]);
     }
-    ck_assert_str_eq(json_at(tier->wanted->specs, "partitionsSpec.maxTotalRows"), "9223372036854775806");
-    ck_assert_str_eq(json_at(tier->task.tuning, "maxBytesInMemory"), "9007199254740993");
-    ck_assert_str_eq(json_at(tier->task.context, ""),
+    ck_assert_str_eq(json_at(age_rule->wanted->specs, "partitionsSpec.maxTotalRows"), "9223372036854775806");
+    ck_assert_str_eq(json_at(age_rule->task.tuning, "maxBytesInMemory"), "9007199254740993");
+    ck_assert_str_eq(json_at(age_rule->task.context, ""),
                      "{'useConcurrentLocks':true,'n':12345678901234567890,'s':'1','b':true,'t':'no'}");
     ck_assert_str_eq(policy->runner, "embedded");
     ck_assert(policy->weight == 0.5);
@@ -75,13 +76,13 @@ TEST(four_sections_merge_one_level_deep)
                                                             "taskContext: {b: 3}\n"
                                                             "tamp: {maxAttempts: 2}\n");
     const struct policy *policy = &config->policies[0];
-    const struct tier *tier = &policy->tiers[0];
+    const struct age_rule *age_rule = &policy->age_rules[0];
     ck_assert_int_eq(policy->skip_offset.hours, 2);
-    ck_assert(!tier->task.drop_existing);
-    ck_assert_str_eq(json_at(tier->wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY','rollup':true}");
-    ck_assert_str_eq(json_at(tier->task.tuning, "maxRetry"), "7");
-    ck_assert_str_eq(json_at(tier->wanted->specs, "indexSpec.longEncoding"), "'longs'");
-    ck_assert_str_eq(json_at(tier->task.context, ""), "{'b':3,'a':1}");
+    ck_assert(!age_rule->task.drop_existing);
+    ck_assert_str_eq(json_at(age_rule->wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY','rollup':true}");
+    ck_assert_str_eq(json_at(age_rule->task.tuning, "maxRetry"), "7");
+    ck_assert_str_eq(json_at(age_rule->wanted->specs, "indexSpec.longEncoding"), "'longs'");
+    ck_assert_str_eq(json_at(age_rule->task.context, ""), "{'b':3,'a':1}");
     ck_assert(policy->shadow && policy->max_attempts == 2 && policy->min_age.hours == 4);
     config_release(config);
 }
@@ -96,9 +97,9 @@ TEST(an_explicit_null_unsets)
                                   "tamp: {minAge: null, maxAttempts: null, majorAfter: null}\n");
     const struct policy *policy = &config->policies[0];
     ck_assert_str_eq(period_format(&policy->skip_offset).text, "P1D");
-    ck_assert_ptr_null(policy->tiers[0].wanted->segment_granularity);
-    ck_assert_ptr_null(policy->tiers[0].task.tuning);
-    ck_assert_str_eq(json_at(policy->tiers[0].task.context, ""), "{'b':2}");
+    ck_assert_ptr_null(policy->age_rules[0].wanted->segment_granularity);
+    ck_assert_ptr_null(policy->age_rules[0].task.tuning);
+    ck_assert_str_eq(json_at(policy->age_rules[0].task.context, ""), "{'b':2}");
     ck_assert(period_is_zero(&policy->min_age) && policy->max_attempts == 5 && !policy->has_major_after);
     config_release(config);
 }
@@ -121,16 +122,17 @@ TEST(rules_add_up_from_youngest_to_oldest)
                               "    - olderThan: P30D\n"
                               "      granularitySpec: {segmentGranularity: DAY}\n"
                               "      tuningConfig: {partitionsSpec: {type: hashed, numShards: 2}}\n");
-    const struct tier *tiers = config->policies[0].tiers;
-    ck_assert_uint_eq(config->policies[0].tier_count, 3);
-    ck_assert(period_is_zero(&tiers[0].older_than) && tiers[1].older_than.days == 30 && tiers[2].older_than.years == 1);
-    ck_assert_int_eq(tiers[0].wanted->partitioning, PARTITIONING_DYNAMIC);
-    ck_assert_int_eq(tiers[2].wanted->partitioning, PARTITIONING_HASHED);
-    ck_assert_str_eq(json_at(tiers[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY'}");
-    ck_assert_str_eq(json_at(tiers[2].wanted->specs, "granularitySpec"),
+    const struct age_rule *age_rules = config->policies[0].age_rules;
+    ck_assert_uint_eq(config->policies[0].age_rule_count, 3);
+    ck_assert(period_is_zero(&age_rules[0].older_than) && age_rules[1].older_than.days == 30 &&
+              age_rules[2].older_than.years == 1);
+    ck_assert_int_eq(age_rules[0].wanted->partitioning, PARTITIONING_DYNAMIC);
+    ck_assert_int_eq(age_rules[2].wanted->partitioning, PARTITIONING_HASHED);
+    ck_assert_str_eq(json_at(age_rules[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY'}");
+    ck_assert_str_eq(json_at(age_rules[2].wanted->specs, "granularitySpec"),
                      "{'segmentGranularity':'DAY','queryGranularity':'HOUR'}");
-    ck_assert_str_eq(json_at(tiers[2].task.tuning, "maxRetry"), "7");
-    ck_assert(tiers[1].task.priority == 25 && tiers[2].task.priority == 10);
+    ck_assert_str_eq(json_at(age_rules[2].task.tuning, "maxRetry"), "7");
+    ck_assert(age_rules[1].task.priority == 25 && age_rules[2].task.priority == 10);
     config_release(config);
 }
 
@@ -162,9 +164,9 @@ TEST(only_a_change_of_meaning_is_a_new_config)
                                                     "tuningConfig: {indexSpec: {dimensionCompression: LZ4}}");
     const struct config *tuned =
         load_clean(NULL, WIKI "granularitySpec: {segmentGranularity: DAY}\ntuningConfig: {maxRowsInMemory: 9}");
-    ck_assert_str_eq(plain->policies[0].tiers[0].hash.hex, respelt->policies[0].tiers[0].hash.hex);
+    ck_assert_str_eq(plain->policies[0].age_rules[0].hash.hex, respelt->policies[0].age_rules[0].hash.hex);
     ck_assert_str_ne(plain->policies[0].hash.hex, respelt->policies[0].hash.hex);
-    ck_assert_str_ne(plain->policies[0].tiers[0].hash.hex, tuned->policies[0].tiers[0].hash.hex);
+    ck_assert_str_ne(plain->policies[0].age_rules[0].hash.hex, tuned->policies[0].age_rules[0].hash.hex);
     config_release(plain);
     config_release(respelt);
     config_release(tuned);
@@ -190,7 +192,7 @@ static const char *const valid[] = {
 TEST_EACH(a_valid_combination_loads, COUNT_OF(valid))
 {
     const struct config *config = load_clean(NULL, valid[_i]);
-    ck_assert_uint_eq(config_find_policy(config, "wiki")->tier_count, 1);
+    ck_assert_uint_eq(config_find_policy(config, "wiki")->age_rule_count, 1);
     config_release(config);
 }
 

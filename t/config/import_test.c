@@ -65,8 +65,8 @@ TEST(druids_stored_configs_stand_in_for_files)
     ck_assert_int_eq(config->max_slots, 3);
     ck_assert_str_eq(config->database.table_base, "druid");
     ck_assert_uint_eq(config->policy_count, 4);
-    ck_assert_int_eq(config_find_policy(config, "both")->tiers[0].task.priority, 1);
-    ck_assert_int_eq(config_find_policy(config, "both")->tiers[0].task.engine, ENGINE_MSQ);
+    ck_assert_int_eq(config_find_policy(config, "both")->age_rules[0].task.priority, 1);
+    ck_assert_int_eq(config_find_policy(config, "both")->age_rules[0].task.engine, ENGINE_MSQ);
     ck_assert_pstr_eq(config_find_policy(config, "newer")->problem, NULL);
     ck_assert_contains(config_find_policy(config, "catalog")->problem, "type \"catalog\"");
     ck_assert_contains(config_find_policy(config, "unreadable")->problem, "not JSON");
@@ -93,7 +93,7 @@ TEST(an_imported_file_asks_for_the_same_segments_in_shadow)
         ck_assert_str_eq(import_outcome_name(result.items[i].outcome), "written");
         ck_assert_uint_eq(result.items[i].note_count, 0);
         ck_assert(files->policies[i].shadow && !stored->policies[i].shadow);
-        ck_assert_str_eq(files->policies[i].tiers[0].hash.hex, stored->policies[i].tiers[0].hash.hex);
+        ck_assert_str_eq(files->policies[i].age_rules[0].hash.hex, stored->policies[i].age_rules[0].hash.hex);
     }
     config_release(files);
     config_release(stored);
@@ -236,23 +236,24 @@ TEST(a_cascade_becomes_rules)
     ck_assert_contains(result.items[0].notes[0], "Several providers have deletionRules");
 
     const struct policy *policy = &config->policies[0];
-    const struct tier *tiers = policy->tiers;
+    const struct age_rule *age_rules = policy->age_rules;
     ck_assert(policy->shadow && policy->min_age.days == 7 && period_is_zero(&policy->skip_offset));
-    ck_assert_uint_eq(policy->tier_count, 4);
-    ck_assert(tiers[1].older_than.days == 7 && tiers[2].older_than.days == 30 && tiers[3].older_than.days == 90);
-    ck_assert(!tiers[0].wanted->has_filter);
-    ck_assert_str_eq(json_at(tiers[1].wanted->specs, "transformSpec"),
+    ck_assert_uint_eq(policy->age_rule_count, 4);
+    ck_assert(age_rules[1].older_than.days == 7 && age_rules[2].older_than.days == 30 &&
+              age_rules[3].older_than.days == 90);
+    ck_assert(!age_rules[0].wanted->has_filter);
+    ck_assert_str_eq(json_at(age_rules[1].wanted->specs, "transformSpec"),
                      "{'filter':{'type':'not','field':{'type':'null','column':'a'}}}");
-    ck_assert_str_eq(json_at(tiers[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'HOUR'}");
-    ck_assert_str_eq(json_at(tiers[2].wanted->specs, "transformSpec.filter.field.type"), "'null'");
-    ck_assert_str_eq(json_at(tiers[2].wanted->specs, "dimensionsSpec.dimensions.0.name"), "'a'");
+    ck_assert_str_eq(json_at(age_rules[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'HOUR'}");
+    ck_assert_str_eq(json_at(age_rules[2].wanted->specs, "transformSpec.filter.field.type"), "'null'");
+    ck_assert_str_eq(json_at(age_rules[2].wanted->specs, "dimensionsSpec.dimensions.0.name"), "'a'");
     ck_assert_str_eq(
-        json_at(tiers[3].wanted->specs, "transformSpec.filter.field"),
+        json_at(age_rules[3].wanted->specs, "transformSpec.filter.field"),
         "{'type':'or','fields':[{'type':'selector','dimension':'a','value':'x'},{'type':'null','column':'a'}]}");
-    ck_assert_str_eq(json_at(tiers[3].wanted->specs, "transformSpec.virtualColumns.0.name"), "'v'");
-    ck_assert_str_eq(json_at(tiers[3].wanted->specs, "dimensionsSpec"), "null");
-    ck_assert_str_eq(json_at(tiers[3].wanted->specs, "indexSpec.longEncoding"), "'auto'");
-    ck_assert_int_eq(tiers[3].wanted->partitioning, PARTITIONING_RANGE);
+    ck_assert_str_eq(json_at(age_rules[3].wanted->specs, "transformSpec.virtualColumns.0.name"), "'v'");
+    ck_assert_str_eq(json_at(age_rules[3].wanted->specs, "dimensionsSpec"), "null");
+    ck_assert_str_eq(json_at(age_rules[3].wanted->specs, "indexSpec.longEncoding"), "'auto'");
+    ck_assert_int_eq(age_rules[3].wanted->partitioning, PARTITIONING_RANGE);
     config_release(config);
     catalog_release(catalog);
     arena_free(&arena);
@@ -276,7 +277,7 @@ TEST(a_cascade_starts_with_its_youngest_partitioning_and_names_a_bad_age)
     const struct catalog *catalog = catalog_of(configs, COUNT_OF(configs), "null");
     const struct config *config = judge(catalog);
     ck_assert_pstr_eq(config->policies[0].problem, NULL);
-    ck_assert_str_eq(json_at(config->policies[0].tiers[0].wanted->specs, "granularitySpec.segmentGranularity"),
+    ck_assert_str_eq(json_at(config->policies[0].age_rules[0].wanted->specs, "granularitySpec.segmentGranularity"),
                      "'DAY'");
     ck_assert_contains(config->policies[1].problem, "the age \"P-7D\" is no period");
     ck_assert_contains(config->policies[2].problem, "the age \"a day\" is no period");

@@ -14,7 +14,7 @@ static void check_and_release(const struct config *config)
     for (size_t i = 0; config != NULL && i < config->policy_count; i++) {
         const struct policy *policy = &config->policies[i];
         assert(config_find_policy(config, policy->datasource) == policy);
-        assert(policy->problem != NULL || (policy->tier_count > 0 && policy->weight > 0));
+        assert(policy->problem != NULL || (policy->age_rule_count > 0 && policy->weight > 0));
     }
     config_release(config);
 }

@@ -94,10 +94,12 @@ TEST(changes_are_added_replaced_and_removed)
     put_task(first, "old", 1, TASK_SETTLED);
     put_task(first, "settles", 2, TASK_FINISHED);
     put_task(first, "runs", 3, TASK_INTENT);
-    history_put_mark(first, &(struct mark){.datasource = "a", .interval = {0, 10}, .failures = 1});
-    history_put_mark(first, &(struct mark){.datasource = "a", .interval = {10, 20}, .failures = 2});
-    history_put_mark(first,
-                     &(struct mark){.datasource = "B", .interval = {0, 10}, .quarantined = true, .cause = "why"});
+    history_put_interval_status(first,
+                                &(struct interval_status){.datasource = "a", .interval = {0, 10}, .failures = 1});
+    history_put_interval_status(first,
+                                &(struct interval_status){.datasource = "a", .interval = {10, 20}, .failures = 2});
+    history_put_interval_status(
+        first, &(struct interval_status){.datasource = "B", .interval = {0, 10}, .quarantined = true, .cause = "why"});
     history_put_speed(first, &(struct speed){.datasource = "a", .runner = "druid", .mean_ms = 0.1 + 0.2});
     first->outage = (struct outage){.since_ms = 5, .probes = 2};
     ck_assert_ok(ledger_save_changes(ledger, empty, first, &err));
@@ -106,7 +108,8 @@ TEST(changes_are_added_replaced_and_removed)
     put_task(second, "settles", 2, TASK_SETTLED);
     put_task(second, "runs", 3, TASK_RUNNING);
     history_prune(second, 2, 10);
-    history_put_mark(second, &(struct mark){.datasource = "a", .interval = {0, 30}, .failures = 3});
+    history_put_interval_status(second,
+                                &(struct interval_status){.datasource = "a", .interval = {0, 30}, .failures = 3});
     history_put_account(second, &(struct account){.datasource = "", .paused = true});
     second->outage = (struct outage){0};
     ck_assert_ok(ledger_save_changes(ledger, first, second, &err));
@@ -115,9 +118,9 @@ TEST(changes_are_added_replaced_and_removed)
     ck_assert_uint_eq(read->tasks.count, 2);
     ck_assert(read->tasks.items[0]->payload == NULL && read->tasks.items[0]->input_count == 0);
     ck_assert(read->tasks.items[1]->state == TASK_RUNNING && read->tasks.items[1]->input_count == 2);
-    ck_assert_uint_eq(read->marks.count, 2);
-    ck_assert(read->marks.items[0].quarantined && text_equal(read->marks.items[0].cause, "why"));
-    ck_assert(read->marks.items[1].failures == 3 && read->marks.items[1].interval.end_ms == 30);
+    ck_assert_uint_eq(read->statuses.count, 2);
+    ck_assert(read->statuses.items[0].quarantined && text_equal(read->statuses.items[0].cause, "why"));
+    ck_assert(read->statuses.items[1].failures == 3 && read->statuses.items[1].interval.end_ms == 30);
     ck_assert(history_find_speed(read, "a", "druid")->mean_ms == 0.1 + 0.2);
     ck_assert(history_find_account(read, "")->paused && read->outage.since_ms == 0);
     struct history *all[] = {empty, first, second, read};
@@ -151,9 +154,9 @@ TEST(a_ledger_of_version_1_opens_whole)
     struct ledger *ledger = lead(&options);
     struct history *history = read_back(ledger);
     check_tasks_of_version_1(history);
-    const struct mark *mark = history->marks.items;
-    ck_assert(mark->quarantined && mark->failures == 2 && mark->not_before_ms == 300 && mark->minor_touched);
-    ck_assert(text_equal(mark->declined_by, "embedded") && text_equal(mark->config_hash.hex, "c0"));
+    const struct interval_status *status = history->statuses.items;
+    ck_assert(status->quarantined && status->failures == 2 && status->not_before_ms == 300 && status->minor_touched);
+    ck_assert(text_equal(status->declined_by, "embedded") && text_equal(status->config_hash.hex, "c0"));
     ck_assert(history_find_speed(history, "wiki", "druid")->mean_bytes_ms == 4.5);
     const struct account *account = history_find_account(history, "wiki");
     ck_assert(account->paused && account->bytes_rewritten == 800 && account->bytes_ingested == 900);

@@ -62,7 +62,7 @@ static void set_up(struct trial *trial, const char *rules)
     check(trial, config != NULL && config->problem_count == 0);
     struct world *world = trial->world = world_new(trial->seed, NOW_MS);
     world_configure(world, config);
-    trial->target = config->policies[0].tiers[0].wanted->segment_granularity;
+    trial->target = config->policies[0].age_rules[0].wanted->segment_granularity;
 
     cJSON *state = test_json("{'granularitySpec': {'segmentGranularity': %s}}", target);
     struct table *table = store_table(&world->store, "wiki");

@@ -12,23 +12,23 @@ static void set_instant(cJSON *object, const char *key, int64_t instant_ms)
 static cJSON *describe(const struct plan *plan, struct plan_position position)
 {
     struct arena arena = {0};
-    struct candidate candidate = plan_describe(plan, position, DESCRIBE_SUMMARY, &arena);
-    ck_assert_int_eq(candidate.verdict, plan_verdict(position.datasource, position.index));
+    struct interval_description description = plan_describe(plan, position, DESCRIBE_SUMMARY, &arena);
+    ck_assert_int_eq(description.verdict, plan_verdict(position.datasource, position.index));
     cJSON *facts = cJSON_CreateObject();
-    json_set_string(facts, "dataSource", candidate.datasource);
-    json_set_string(facts, "interval", interval_format(candidate.interval).text);
-    json_set_string(facts, "verdict", verdict_names[candidate.verdict]);
-    json_set_string(facts, "code", candidate.reason_code);
-    json_set_string(facts, "setting", candidate.reason_setting);
-    json_set_string(facts, "message", candidate.reason_message);
-    json_set_string(facts, "mode", candidate.has_work ? task_mode_names[candidate.mode] : NULL);
-    json_set_string(facts, "runner", candidate.runner);
-    json_set_int64(facts, "rank", candidate.rank);
-    json_set_int64(facts, "segments", candidate.total_segments);
-    json_set_int64(facts, "stale", candidate.stale_segments);
-    json_set_int64(facts, "rewriteBytes", candidate.rewrite_bytes);
-    json_set_int64(facts, "failures", candidate.failures);
-    set_instant(facts, "notBefore", candidate.not_before_ms);
+    json_set_string(facts, "dataSource", description.datasource);
+    json_set_string(facts, "interval", interval_format(description.interval).text);
+    json_set_string(facts, "verdict", verdict_names[description.verdict]);
+    json_set_string(facts, "code", description.reason_code);
+    json_set_string(facts, "setting", description.reason_setting);
+    json_set_string(facts, "message", description.reason_message);
+    json_set_string(facts, "mode", description.has_work ? task_mode_names[description.mode] : NULL);
+    json_set_string(facts, "runner", description.runner);
+    json_set_int64(facts, "rank", description.rank);
+    json_set_int64(facts, "segments", description.total_segments);
+    json_set_int64(facts, "stale", description.stale_segments);
+    json_set_int64(facts, "rewriteBytes", description.rewrite_bytes);
+    json_set_int64(facts, "failures", description.failures);
+    set_instant(facts, "notBefore", description.not_before_ms);
     arena_free(&arena);
     return facts;
 }

@@ -29,26 +29,29 @@ TEST(pruning_spares_open_tasks)
     history_release(history);
 }
 
-TEST(a_mark_replaces_those_that_it_overlaps)
+TEST(a_interval_status_replaces_those_that_it_overlaps)
 {
     struct history *history = history_new();
     for (int64_t start = 30; start >= 0; start -= 10) {
-        history_put_mark(history, &(struct mark){.datasource = "a", .interval = {start, start + 10}, .cause = "old"});
-        history_put_mark(history, &(struct mark){.datasource = "b", .interval = {start, start + 10}});
+        history_put_interval_status(
+            history, &(struct interval_status){.datasource = "a", .interval = {start, start + 10}, .cause = "old"});
+        history_put_interval_status(history,
+                                    &(struct interval_status){.datasource = "b", .interval = {start, start + 10}});
     }
     struct history *copy = history_copy(history);
-    struct mark wider = history->marks.items[1];
+    struct interval_status wider = history->statuses.items[1];
     wider.interval.end_ms = 25;
-    history_put_mark(history, &wider);
+    history_put_interval_status(history, &wider);
 
     size_t count;
-    const struct mark *marks = history_find_marks(history, "a", (struct interval){10, 31}, &count);
+    const struct interval_status *statuses =
+        history_find_interval_statuses(history, "a", (struct interval){10, 31}, &count);
     ck_assert_uint_eq(count, 2);
-    ck_assert_int_eq(marks[0].interval.end_ms, 25);
-    ck_assert_str_eq(marks[0].cause, "old");
-    ck_assert_ptr_null(history_find_marks(history, "a", (struct interval){25, 30}, &count));
-    ck_assert_uint_eq(history->marks.count, 7);
-    ck_assert_uint_eq(copy->marks.count, 8);
+    ck_assert_int_eq(statuses[0].interval.end_ms, 25);
+    ck_assert_str_eq(statuses[0].cause, "old");
+    ck_assert_ptr_null(history_find_interval_statuses(history, "a", (struct interval){25, 30}, &count));
+    ck_assert_uint_eq(history->statuses.count, 7);
+    ck_assert_uint_eq(copy->statuses.count, 8);
     history_release(copy);
     history_release(history);
 }

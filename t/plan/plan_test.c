@@ -67,9 +67,9 @@ TEST(only_what_was_touched_is_planned_again)
     world->now_ms += HOUR_MS;
     world_plan(world);
     for (size_t i = 0; i < medium.datasources; i++) {
-        const struct source *old = plan_source(before->datasources[i]);
-        const struct source *new = plan_source(world->plan->datasources[i]);
-        ck_assert_int_eq(new->situation.layout == old->situation.layout, i != 0);
+        const struct planned_datasource *old = plan_source(before->datasources[i]);
+        const struct planned_datasource *new = plan_source(world->plan->datasources[i]);
+        ck_assert_int_eq(new->context.layout == old->context.layout, i != 0);
         ck_assert_int_eq(new->backlog == old->backlog, i > 1);
     }
     plan_release(before);

@@ -24,7 +24,7 @@ static const char *check_slots(const struct world *world, const struct task_reco
 static bool may_ignore(const struct lock *lock, const struct task_record *task, const struct policy *policy)
 {
     bool shares = lock->type == LOCK_APPEND && strstr(task->payload, "\"useConcurrentLocks\":true") != NULL;
-    bool outranks = lock->has_priority && lock->priority < policy->tiers[0].task.priority;
+    bool outranks = lock->has_priority && lock->priority < policy->age_rules[0].task.priority;
     return (shares || outranks) && interval_contains(task->interval, lock->interval);
 }
 

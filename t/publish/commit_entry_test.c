@@ -50,51 +50,66 @@ static struct interval interval_of(const char *text)
 struct event {
     const char *outputs[2]; /* their intervals */
     struct sketch newcomer; /* a row that came while it merged */
-    const char *recorded;   /* the file that Druid will carry over */
+    const char *marked;     /* the file that Druid will carry over */
     const char *repairs;    /* for a repair: the version that hid its outputs */
-    enum share_fate fate;
+    enum commit_entry_fate fate;
     const char *why;
-    size_t kept;
+    size_t upgraded;
 };
 
 static const struct event events[] = {
-    {{DAY_1}, .fate = SHARE_OPEN},
-    {{DAY_1}, {DAY_1, "v3", 1, 1, "late"}, .fate = SHARE_OPEN, .kept = 1},
-    {{DAY_1}, {DAY_1, "v3", 1, 1, "late"}, .recorded = "late", .fate = SHARE_OPEN},
-    {{DAY_1}, {DAY_2, "v9", 0, 1, "elsewhere"}, .fate = SHARE_OPEN},
-    {{DAY_1}, {DAY_1, "v4", 0, 1, "replacement"}, .fate = SHARE_PREEMPTED, .why = "was replaced or marked unused"},
-    {{DAY_1}, {MORNING, "v4", 0, 1, "replacement"}, .fate = SHARE_PREEMPTED, .why = "a part of its inputs"},
-    {{DAY_1}, {DAY_1, "v4", 0, 2, "half"}, .fate = SHARE_PREEMPTED, .why = "version v4 is incomplete"},
-    {{DAY_1}, .recorded = "input", .fate = SHARE_PREEMPTED, .why = "would carry over its input"},
-    {{MORNING}, .fate = SHARE_FAILED, .why = "would not hide all of its input"},
-    {{BOTH_DAYS}, .fate = SHARE_FAILED, .why = "lies outside the task"},
-    {{MORNING, DAY_1}, .fate = SHARE_FAILED, .why = "overlaps another"},
-    {{NULL}, .fate = SHARE_FAILED, .why = "wrote no segment"},
-    {{DAY_1}, .repairs = "v3", .fate = SHARE_OPEN, .kept = 1},
-    {{DAY_1}, {DAY_1, "v4", 0, 1, "new"}, .repairs = "v3", .fate = SHARE_PREEMPTED, .why = "published meanwhile"},
-    {{DAY_1}, {DAY_1, "v6", 0, 1, "new"}, .repairs = "v6", .fate = SHARE_FAILED, .why = "check the Overlord's clock"},
-    {{DAY_1}, {BOTH_DAYS, "v4", 0, 1, "wide"}, .repairs = "v4", .fate = SHARE_PREEMPTED, .why = "does not fit"},
-    {{DAY_1}, {NOON_TO_NOON, "v3", 0, 1, "askew"}, .repairs = "v3", .fate = SHARE_PREEMPTED, .why = "now overlap"},
+    {{DAY_1}, .fate = COMMIT_ENTRY_OPEN},
+    {{DAY_1}, {DAY_1, "v3", 1, 1, "late"}, .fate = COMMIT_ENTRY_OPEN, .upgraded = 1},
+    {{DAY_1}, {DAY_1, "v3", 1, 1, "late"}, .marked = "late", .fate = COMMIT_ENTRY_OPEN},
+    {{DAY_1}, {DAY_2, "v9", 0, 1, "elsewhere"}, .fate = COMMIT_ENTRY_OPEN},
+    {{DAY_1},
+     {DAY_1, "v4", 0, 1, "replacement"},
+     .fate = COMMIT_ENTRY_PREEMPTED,
+     .why = "was replaced or marked unused"},
+    {{DAY_1}, {MORNING, "v4", 0, 1, "replacement"}, .fate = COMMIT_ENTRY_PREEMPTED, .why = "a part of its inputs"},
+    {{DAY_1}, {DAY_1, "v4", 0, 2, "half"}, .fate = COMMIT_ENTRY_PREEMPTED, .why = "version v4 is incomplete"},
+    {{DAY_1}, .marked = "input", .fate = COMMIT_ENTRY_PREEMPTED, .why = "would carry over its input"},
+    {{MORNING}, .fate = COMMIT_ENTRY_FAILED, .why = "would not hide all of its input"},
+    {{BOTH_DAYS}, .fate = COMMIT_ENTRY_FAILED, .why = "lies outside the task"},
+    {{MORNING, DAY_1}, .fate = COMMIT_ENTRY_FAILED, .why = "overlaps another"},
+    {{NULL}, .fate = COMMIT_ENTRY_FAILED, .why = "wrote no segment"},
+    {{DAY_1}, .repairs = "v3", .fate = COMMIT_ENTRY_OPEN, .upgraded = 1},
+    {{DAY_1},
+     {DAY_1, "v4", 0, 1, "new"},
+     .repairs = "v3",
+     .fate = COMMIT_ENTRY_PREEMPTED,
+     .why = "published meanwhile"},
+    {{DAY_1},
+     {DAY_1, "v6", 0, 1, "new"},
+     .repairs = "v6",
+     .fate = COMMIT_ENTRY_FAILED,
+     .why = "check the Overlord's clock"},
+    {{DAY_1}, {BOTH_DAYS, "v4", 0, 1, "wide"}, .repairs = "v4", .fate = COMMIT_ENTRY_PREEMPTED, .why = "does not fit"},
+    {{DAY_1},
+     {NOON_TO_NOON, "v3", 0, 1, "askew"},
+     .repairs = "v3",
+     .fate = COMMIT_ENTRY_PREEMPTED,
+     .why = "now overlap"},
 };
 
-static void check_share(struct share *share, struct row_list *rows, const char *recorded_file)
+static void check_commit_entry(struct commit_entry *entry, struct row_list *rows, const char *marked_file)
 {
-    for (size_t i = 0; i < share->targets.count; i++)
-        share->targets.items[i].version = "v5";
-    struct row_list recorded = {0};
+    for (size_t i = 0; i < entry->targets.count; i++)
+        entry->targets.items[i].version = "v5";
+    struct row_list marked = {0};
     struct map files = {0};
-    if (recorded_file != NULL) {
-        add_row(&recorded, &(struct sketch){DAY_1, "v1", .file = recorded_file});
-        map_put(&files, recorded.items->file, strlen(recorded.items->file), recorded.items);
+    if (marked_file != NULL) {
+        add_row(&marked, &(struct sketch){DAY_1, "v1", .file = marked_file});
+        map_put(&files, marked.items->file, strlen(marked.items->file), marked.items);
     }
-    struct listing listing = listing_build(rows);
-    bool may_commit = share_check(share, &listing, &files, true);
-    ck_assert_int_eq(may_commit, share->fate == SHARE_OPEN);
+    struct visible_segments visible = visible_segments_build(rows);
+    bool may_commit = commit_entry_check(entry, &visible, &files, true);
+    ck_assert_int_eq(may_commit, entry->fate == COMMIT_ENTRY_OPEN);
     map_free(&files);
-    row_list_free(&recorded);
+    row_list_free(&marked);
 }
 
-TEST_EACH(a_share_commits_only_if_all_that_it_hides_was_read_or_is_kept, COUNT_OF(events))
+TEST_EACH(a_commit_entry_commits_only_if_all_that_it_hides_was_read_or_is_kept, COUNT_OF(events))
 {
     const struct event *event = &events[_i];
     struct task_input read = {interval_of(input.interval), input.version, .rewritten = true};
@@ -102,24 +117,24 @@ TEST_EACH(a_share_commits_only_if_all_that_it_hides_was_read_or_is_kept, COUNT_O
     cJSON *outputs = cJSON_CreateArray();
     for (size_t i = 0; i < COUNT_OF(event->outputs) && event->outputs[i] != NULL; i++)
         cJSON_AddItemToArray(outputs, payload_of(&(struct sketch){event->outputs[i], "", 0, 1, "output"}));
-    struct share share = {.task = &task, .outputs = outputs, .repairs_version = event->repairs};
+    struct commit_entry entry = {.task = &task, .outputs = outputs, .repairs_version = event->repairs};
 
     struct error err;
     struct row_list rows = {0};
     add_row(&rows, &input);
-    struct listing at_start = listing_build(&rows);
-    ck_assert_ok(listing_digest(&at_start, &task, &share.basis, &err));
+    struct visible_segments at_start = visible_segments_build(&rows);
+    ck_assert_ok(visible_segments_digest(&at_start, &task, &entry.basis, &err));
     if (event->newcomer.interval != NULL)
         add_row(&rows, &event->newcomer);
-    if (share_open(&share))
-        check_share(&share, &rows, event->recorded);
+    if (commit_entry_open(&entry))
+        check_commit_entry(&entry, &rows, event->marked);
 
-    ck_assert_msg(share.fate == event->fate, "fate %d: %s", share.fate, share.why.message);
-    if (event->fate == SHARE_OPEN)
-        ck_assert_uint_eq(share.kept.count, event->kept);
+    ck_assert_msg(entry.fate == event->fate, "fate %d: %s", entry.fate, entry.why.message);
+    if (event->fate == COMMIT_ENTRY_OPEN)
+        ck_assert_uint_eq(entry.upgraded.count, event->upgraded);
     else
-        ck_assert_contains(share.why.message, event->why);
-    share_close(&share);
+        ck_assert_contains(entry.why.message, event->why);
+    commit_entry_close(&entry);
     row_list_free(&rows);
     cJSON_Delete(outputs);
 }

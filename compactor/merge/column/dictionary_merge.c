@@ -12,14 +12,14 @@
 #define CODE_ENDED (UINT64_MAX >> STREAM_BITS)
 #define MAX_OFFSET (UINT64_C(1) << 31)
 
-struct stream {
+struct dictionary_cursor {
     const struct slice *head;
     const struct slice *end;
     uint32_t *new_id;
 };
 
 struct tree {
-    struct stream *streams;
+    struct dictionary_cursor *streams;
     uint64_t *losers; /* node n has the children 2n and 2n + 1; stream s is the leaf count + s */
     size_t count;
 };
@@ -68,7 +68,7 @@ static uint64_t build(struct tree *tree, size_t node)
 {
     if (node >= tree->count) {
         uint64_t number = node - tree->count;
-        const struct stream *stream = &tree->streams[number];
+        const struct dictionary_cursor *stream = &tree->streams[number];
         return stream->head == stream->end ? CODE_ENDED << STREAM_BITS | number : entry_of(*stream->head, 0, number);
     }
     tree->losers[node] = build(tree, 2 * node + 1);
@@ -78,7 +78,7 @@ static uint64_t build(struct tree *tree, size_t node)
 /* Moves the winner's stream on, and returns the next winner. */
 static uint64_t advance(struct tree *tree, uint64_t number)
 {
-    struct stream *stream = &tree->streams[number];
+    struct dictionary_cursor *stream = &tree->streams[number];
     const struct slice *head = ++stream->head;
     uint64_t entry = CODE_ENDED << STREAM_BITS | number;
     if (head != stream->end) {
@@ -100,8 +100,9 @@ struct dictionary dictionary_merge(const struct dictionary *dictionaries, size_t
     size_t total = 0;
     uint32_t first_id = 0; /* of a value that is not null */
     for (size_t i = 0; i < count; i++) {
-        struct stream *stream = &tree.streams[i];
-        *stream = (struct stream){dictionaries[i].values, dictionaries[i].values + dictionaries[i].count, new_ids[i]};
+        struct dictionary_cursor *stream = &tree.streams[i];
+        *stream = (struct dictionary_cursor){dictionaries[i].values, dictionaries[i].values + dictionaries[i].count,
+                                             new_ids[i]};
         total += dictionaries[i].count;
         if (stream->head != stream->end && stream->head->data == NULL) {
             stream->head++;
@@ -113,7 +114,7 @@ struct dictionary dictionary_merge(const struct dictionary *dictionaries, size_t
     struct dictionary merged = {.values = mem_resize(NULL, total + 1, sizeof *merged.values), .count = first_id};
     merged.values[0] = (struct slice){NULL, 0};
     for (uint64_t entry = build(&tree, 1); entry >> STREAM_BITS != CODE_ENDED;) {
-        struct stream *stream = &tree.streams[entry & STREAM_MASK];
+        struct dictionary_cursor *stream = &tree.streams[entry & STREAM_MASK];
         if (entry >> STREAM_BITS != CODE_EQUAL || merged.count == first_id)
             merged.values[merged.count++] = *stream->head;
         *stream->new_id++ = merged.count - 1;

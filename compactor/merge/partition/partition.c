@@ -64,17 +64,17 @@ static void sort_distinct(struct sample_list *list)
     list->count = kept;
 }
 
-static bool hash_keys(const struct recipe *recipe, const struct input *input, struct row_hashes *hashes,
+static bool hash_keys(const struct output_schema *schema, const struct input *input, struct row_hashes *hashes,
                       struct error *err)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < recipe->keys.count; i++) {
+    for (size_t i = 0; ok && i < schema->keys.count; i++) {
         struct vector vector;
-        ok = project_column(recipe, &recipe->keys.items[i], input, input_all_rows(input), &vector, err);
+        ok = transform_column(schema, &schema->keys.items[i], input, input_all_rows(input), &vector, err);
         if (ok)
             row_hashes_add(hashes, 0, i, &vector);
         vector_free(&vector);
-        project_release(&recipe->keys.items[i], input);
+        transform_release(&schema->keys.items[i], input);
     }
     return ok;
 }
@@ -87,12 +87,12 @@ static double fraction_of(uint64_t hash)
 
 static bool pick_rows(const struct sampling *sampling, size_t number, struct sample_list *list, struct error *err)
 {
-    const struct recipe *recipe = &sampling->merger->recipe;
+    const struct output_schema *schema = &sampling->merger->schema;
     const struct input *input = &sampling->merger->inputs[number];
     bool by_value =
-        recipe->partitions.kind == PARTITIONING_HASHED || (recipe->rollup && !recipe->partitions.assumes_grouped);
+        schema->partitions.kind == PARTITIONING_HASHED || (schema->rollup && !schema->partitions.assumes_grouped);
     struct row_hashes *hashes = by_value ? row_hashes_new(input->row_count) : NULL;
-    bool ok = !by_value || hash_keys(recipe, input, hashes, err);
+    bool ok = !by_value || hash_keys(schema, input, hashes, err);
     for (uint32_t row = 0; ok && row < input->row_count; row++) {
         uint32_t chunk = routes_get(&sampling->routing->routes[number], row);
         uint64_t hash = by_value ? row_hashes_get(hashes, row) : murmur_mix((uint64_t)number << 32 | row);
@@ -115,7 +115,7 @@ static void copy_key(struct arena *arena, const struct slice *key, size_t size, 
 static bool sample_input(void *context, struct pool_item *item, struct error *err)
 {
     const struct sampling *sampling = context;
-    const struct partition_rule *rule = &sampling->merger->recipe.partitions;
+    const struct partition_rule *rule = &sampling->merger->schema.partitions;
     const struct input *input = &sampling->merger->inputs[item->index];
     struct input_samples *samples = &sampling->by_input[item->index];
     if (!pick_rows(sampling, item->index, &samples->list, err))
@@ -160,7 +160,7 @@ static void choose_boundaries(struct routing *routing, struct target_chunk *chun
 
 static void plan_chunk(const struct sampling *sampling, const struct sample *samples, size_t count)
 {
-    const struct partition_rule *rule = &sampling->merger->recipe.partitions;
+    const struct partition_rule *rule = &sampling->merger->schema.partitions;
     struct target_chunk *chunk = &sampling->routing->chunks.items[samples[0].chunk];
     double rate = sampling->rates[samples[0].chunk];
     double margin = rate < 1 && rule->kind == PARTITIONING_RANGE && rule->rounds_up ? SAMPLING_MARGIN : 1;
@@ -191,7 +191,7 @@ static void plan_chunks(const struct sampling *sampling)
 static int64_t choose_rates(const struct sampling *sampling)
 {
     const struct routing *routing = sampling->routing;
-    double rows_per_segment = (double)sampling->merger->recipe.partitions.rows_per_segment, expected = 0;
+    double rows_per_segment = (double)sampling->merger->schema.partitions.rows_per_segment, expected = 0;
     int64_t free_bytes =
         sampling->merger->job->limits.memory_bytes - merger_fixed_bytes(sampling->merger, routing->routed_row_count);
     double in_all = (double)MIN_OF(SAMPLES_IN_ALL, free_bytes / 2 / SAMPLE_BYTES);
@@ -207,7 +207,7 @@ static int64_t choose_rates(const struct sampling *sampling)
 
 bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err)
 {
-    int64_t bucket_count = MIN_OF(merger->recipe.partitions.bucket_count, ROUTING_MAX_SHARDS + 1);
+    int64_t bucket_count = MIN_OF(merger->schema.partitions.bucket_count, ROUTING_MAX_SHARDS + 1);
     if (bucket_count > 0) {
         for (size_t i = 0; i < routing->chunks.count; i++)
             routing->chunks.items[i].shard_count = routing->chunks.items[i].row_count > 0 ? (uint32_t)bucket_count : 1;

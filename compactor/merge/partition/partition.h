@@ -8,7 +8,7 @@
 bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err);
 
 /* Both change the route of each of an input's rows from its chunk to its shard. */
-bool partition_by_hash(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+bool partition_by_hash(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                        uint32_t *routes, struct error *err);
-bool partition_by_range(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+bool partition_by_range(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                         uint32_t *routes, struct error *err);

@@ -174,13 +174,13 @@ static bool hash_times(struct key_hashes *keys, const struct granularity *granul
 }
 
 /* [1709251200000,{"a":["x"],"b":["1"]}], where __time is also a member if the dimensionsSpec lists it. */
-static bool hash_whole_rows(struct key_hashes *keys, const struct recipe *recipe, struct error *err)
+static bool hash_whole_rows(struct key_hashes *keys, const struct output_schema *schema, struct error *err)
 {
-    struct output_column *by_name = mem_copy(recipe->keys.items, recipe->keys.count, sizeof *by_name);
-    mem_sort(by_name, recipe->keys.count, sizeof *by_name, output_column_compare);
-    bool ok = hash_times(keys, &recipe->query_granularity, err);
-    for (size_t i = 0; ok && i < recipe->keys.count; i++)
-        if (by_name[i].schema.is_dimension || recipe->lists_time)
+    struct output_column *by_name = mem_copy(schema->keys.items, schema->keys.count, sizeof *by_name);
+    mem_sort(by_name, schema->keys.count, sizeof *by_name, output_column_compare);
+    bool ok = hash_times(keys, &schema->query_granularity, err);
+    for (size_t i = 0; ok && i < schema->keys.count; i++)
+        if (by_name[i].schema.is_dimension || schema->lists_time)
             ok = hash_column(keys, by_name[i].schema.name, err);
     for (size_t row = 0; row < keys->input->row_count; row++)
         hash_text(&keys->by_row[row], "}");
@@ -188,15 +188,15 @@ static bool hash_whole_rows(struct key_hashes *keys, const struct recipe *recipe
     return ok;
 }
 
-bool partition_by_hash(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+bool partition_by_hash(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                        uint32_t *routes, struct error *err)
 {
     if (routing->shard_count == routing->chunks.count)
         return true;
-    struct key_hashes keys = {input, recipe->partitions.dimension_count == 0,
+    struct key_hashes keys = {input, schema->partitions.dimension_count == 0,
                               mem_alloc(input->row_count, sizeof *keys.by_row), mem_alloc(input->row_count, 1)};
     bool ok =
-        keys.is_whole_row ? hash_whole_rows(&keys, recipe, err) : hash_dimensions(&keys, &recipe->partitions, err);
+        keys.is_whole_row ? hash_whole_rows(&keys, schema, err) : hash_dimensions(&keys, &schema->partitions, err);
     for (size_t row = 0; ok && row < input->row_count; row++) {
         if (routes[row] == ROUTE_NOWHERE)
             continue;

@@ -15,10 +15,10 @@ static uint32_t shard_of_key(const struct target_chunk *chunk, const struct slic
     return chunk->first_shard + low;
 }
 
-bool partition_by_range(const struct routing *routing, const struct recipe *recipe, const struct input *input,
+bool partition_by_range(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                         uint32_t *routes, struct error *err)
 {
-    const struct partition_rule *rule = &recipe->partitions;
+    const struct partition_rule *rule = &schema->partitions;
     struct slice *key = mem_alloc(rule->dimension_count, sizeof *key);
     struct range_keys keys;
     bool ok = range_keys_read(&keys, rule, input, err);

@@ -18,7 +18,7 @@ static bool add_chunks(struct routing *routing, const struct merger *merger, str
             at_ms = MAX_OF(at_ms, routing->chunks.items[routing->chunks.count - 1].interval.end_ms);
         if (at_ms >= covered.end_ms)
             return true;
-        struct interval bucket = granularity_bucket(&merger->recipe.segment_granularity, at_ms);
+        struct interval bucket = granularity_bucket(&merger->schema.segment_granularity, at_ms);
         if (!interval_contains(merger->job->interval, bucket))
             return error_set(err, ERROR_UNSUPPORTED, "the time chunk %s crosses the edge of the task's interval",
                              interval_format(bucket).text);
@@ -130,7 +130,7 @@ static bool route_to_chunks(void *context, struct pool_item *item, struct error 
 {
     struct survey *survey = context;
     const struct input *input = &survey->merger->inputs[item->index];
-    const struct row_filter *filter = survey->merger->recipe.filter;
+    const struct row_filter *filter = survey->merger->schema.filter;
     struct routes *routes = &survey->routing->routes[item->index];
     routes->by_row = mem_resize(NULL, input->row_count, sizeof *routes->by_row);
     struct vector times;
@@ -147,7 +147,7 @@ static bool route_to_chunks(void *context, struct pool_item *item, struct error 
 static bool route_to_shards(void *context, struct pool_item *item, struct error *err)
 {
     const struct survey *survey = context;
-    const struct recipe *recipe = &survey->merger->recipe;
+    const struct output_schema *schema = &survey->merger->schema;
     const struct input *input = &survey->merger->inputs[item->index];
     struct routes *routes = &survey->routing->routes[item->index];
     if (routes->by_row == NULL) {
@@ -155,9 +155,9 @@ static bool route_to_shards(void *context, struct pool_item *item, struct error 
         for (size_t row = 0; row < input->row_count; row++)
             routes->by_row[row] = routes->common;
     }
-    if (!(recipe->partitions.kind == PARTITIONING_HASHED
-              ? partition_by_hash(survey->routing, recipe, input, routes->by_row, err)
-              : partition_by_range(survey->routing, recipe, input, routes->by_row, err)))
+    if (!(schema->partitions.kind == PARTITIONING_HASHED
+              ? partition_by_hash(survey->routing, schema, input, routes->by_row, err)
+              : partition_by_range(survey->routing, schema, input, routes->by_row, err)))
         return false;
     shrink_routes(routes, input->row_count);
     return true;
@@ -210,8 +210,8 @@ static int64_t survey_bytes(const struct merger *merger, const struct input *inp
         heaviest = MAX_OF(heaviest, bytes);
         all += bytes;
     }
-    const struct partition_rule *rule = &merger->recipe.partitions;
-    int64_t at_once = rule->kind == PARTITIONING_HASHED || merger->recipe.filter != NULL ? 1 : 0;
+    const struct partition_rule *rule = &merger->schema.partitions;
+    int64_t at_once = rule->kind == PARTITIONING_HASHED || merger->schema.filter != NULL ? 1 : 0;
     if (rule->kind == PARTITIONING_RANGE)
         at_once = (int64_t)rule->dimension_count + 1;
     return (int64_t)input->row_count * SURVEY_BYTES_PER_ROW + MIN_OF(at_once * heaviest, all);
@@ -265,7 +265,7 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
         routing->chunks.items[i].row_count = routing->shards[i].row_count;
         merger->progress.rows_filtered -= routing->shards[i].row_count;
     }
-    if (merger->recipe.partitions.kind != PARTITIONING_DYNAMIC &&
+    if (merger->schema.partitions.kind != PARTITIONING_DYNAMIC &&
         (!partition_plan(routing, merger, window, err) || !run_survey(&survey, route_to_shards, window, err)))
         return false;
     merger_advance(merger, SHARE_OF_ROUTE);

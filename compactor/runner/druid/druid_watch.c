@@ -26,7 +26,7 @@ struct druid_watch {
 };
 
 /* One round of calls, which ends with the first that gets no answer. */
-struct round {
+struct call_round {
     struct druid_watch *watch;
     struct overlord *overlord;
     bool unanswered;
@@ -57,7 +57,7 @@ void druid_watch_free(struct druid_watch *watch)
 }
 
 /* Takes `path`. The body is empty if there is none to be had. */
-static struct buffer fetch(struct round *round, char *path)
+static struct buffer fetch(struct call_round *round, char *path)
 {
     struct http_reply reply = {0};
     struct buffer body = {0};
@@ -74,7 +74,7 @@ static struct buffer fetch(struct round *round, char *path)
     return body;
 }
 
-static cJSON *fetch_json(struct round *round, char *path)
+static cJSON *fetch_json(struct call_round *round, char *path)
 {
     struct buffer body = fetch(round, path);
     struct error ignored;
@@ -99,7 +99,7 @@ static void take_heartbeat(struct druid_watch *watch, const struct druid_stats *
         watch->seen.build_began_ms = now_ms;
 }
 
-static void gather_own_report(struct round *round, const char *task_id, bool live)
+static void gather_own_report(struct call_round *round, const char *task_id, bool live)
 {
     struct druid_observation *seen = &round->watch->seen;
     cJSON *reports = fetch_json(round, overlord_task_path(task_id, "/reports"));
@@ -162,7 +162,7 @@ static char *recent_tasks_path(const struct task_record *task)
     return buffer_take(&path);
 }
 
-static void gather_subtasks(struct round *round, const struct task_record *task, int64_t budget_ms)
+static void gather_subtasks(struct call_round *round, const struct task_record *task, int64_t budget_ms)
 {
     struct druid_watch *watch = round->watch;
     cJSON *statuses = fetch_json(round, recent_tasks_path(task));
@@ -188,7 +188,7 @@ static void gather_subtasks(struct round *round, const struct task_record *task,
     }
 }
 
-static const char *cause_in_log(struct round *round, const char *task_id)
+static const char *cause_in_log(struct call_round *round, const char *task_id)
 {
     struct buffer log = fetch(round, overlord_task_path(task_id, LOG_TAIL));
     const char *cause = failure_in_log(buffer_text(&log), &round->watch->arena);
@@ -211,7 +211,7 @@ static struct druid_subtask *find_culprit(const struct druid_observation *seen)
     return culprit;
 }
 
-static const char *find_cause(struct round *round, const char *task_id, const char *message)
+static const char *find_cause(struct call_round *round, const char *task_id, const char *message)
 {
     struct druid_watch *watch = round->watch;
     const char *cause = failure_in_message(message, &watch->arena);
@@ -229,7 +229,7 @@ static const char *find_cause(struct round *round, const char *task_id, const ch
 bool druid_watch_gather(struct druid_watch *watch, struct overlord *overlord, const struct task_record *task,
                         const struct druid_task *status)
 {
-    struct round round = {.watch = watch, .overlord = overlord};
+    struct call_round round = {.watch = watch, .overlord = overlord};
     watch->seen.status = status->status;
     if (status->status == DRUID_QUEUED || status->status == DRUID_UNKNOWN)
         return true;

@@ -126,13 +126,13 @@ bool child_assign(struct child *child, const struct merge_job *job, const struct
     return ok;
 }
 
-enum child_state child_listen(struct child *child, struct child_message *news)
+enum child_state child_listen(struct child *child, struct child_message *latest)
 {
     enum child_state state = CHILD_SILENT;
     struct child_message message;
     ssize_t size;
     while ((size = recv(child->socket_fd, &message, sizeof message, MSG_DONTWAIT)) == (ssize_t)sizeof message) {
-        *news = message;
+        *latest = message;
         state = message.is_last ? CHILD_DONE : CHILD_AT_WORK;
     }
     return size >= 0 || (errno != EAGAIN && errno != EINTR) ? CHILD_DONE : state;
@@ -162,13 +162,13 @@ static void explain_death(int status, struct error *err)
         error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
 }
 
-cJSON *child_collect(struct child *child, const struct child_message *news, struct error *err)
+cJSON *child_collect(struct child *child, const struct child_message *latest, struct error *err)
 {
     cJSON *outputs = NULL;
-    if (!news->is_last)
+    if (!latest->is_last)
         explain_death(reap(child), err);
-    else if (news->error.kind != ERROR_NONE)
-        *err = news->error;
+    else if (latest->error.kind != ERROR_NONE)
+        *err = latest->error;
     else
         outputs = child_file_read(child->file_fd, err);
     if (outputs == NULL)

@@ -33,10 +33,10 @@ enum child_state {
     CHILD_DONE, /* it has sent its last message, or has died */
 };
 
-/* Leaves in `news` the latest that the child has sent, without waiting. */
-enum child_state child_listen(struct child *child, struct child_message *news);
+/* Leaves in `latest` the last message that the child has sent, without waiting. */
+enum child_state child_listen(struct child *child, struct child_message *latest);
 /* For a child that is done: its outputs, which the caller owns; it is then idle. On failure: NULL, and no child. */
-cJSON *child_collect(struct child *child, const struct child_message *news, struct error *err);
+cJSON *child_collect(struct child *child, const struct child_message *latest, struct error *err);
 /* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
 void child_dismiss(struct child *child);
 void child_kill(struct child *child);

@@ -9,12 +9,13 @@ enum {
     RETRY_MS = 500,
 };
 
-static void write_note(struct task_record *task, const struct publication *publication, const struct share *share)
+static void write_note(struct task_record *task, const struct publication *publication,
+                       const struct commit_entry *entry)
 {
     cJSON *note = cJSON_CreateObject();
     json_set_string(note, "placeholder", json_get_string(publication->placeholder, "id", NULL));
     cJSON *ids = json_set(note, "outputs", cJSON_CreateArray());
-    cJSON *segments = share_own_segments(share);
+    cJSON *segments = commit_entry_own_segments(entry);
     for (const cJSON *segment = segments->child; segment != NULL; segment = segment->next)
         cJSON_AddItemToArray(ids, json_copy(json_get(segment, "identifier")));
     char *text = json_print(note);
@@ -26,14 +27,14 @@ static void write_note(struct task_record *task, const struct publication *publi
 
 static bool save_committing(const struct publication *publication, struct job *const *jobs, struct error *err)
 {
-    struct task_record **tasks = mem_alloc(publication->share_count, sizeof *tasks);
+    struct task_record **tasks = mem_alloc(publication->entry_count, sizeof *tasks);
     size_t count = 0;
-    for (size_t i = 0; i < publication->share_count; i++) {
-        if (publication->shares[i].fate != SHARE_OPEN)
+    for (size_t i = 0; i < publication->entry_count; i++) {
+        if (publication->entries[i].fate != COMMIT_ENTRY_OPEN)
             continue;
         tasks[count++] = jobs[i]->task;
         jobs[i]->task->state = TASK_COMMITTING;
-        write_note(jobs[i]->task, publication, &publication->shares[i]);
+        write_note(jobs[i]->task, publication, &publication->entries[i]);
     }
     bool ok = ledger_save_tasks(publication->context->ledger, tasks, count, err);
     for (size_t i = 0; i < count && !ok; i++) {
@@ -52,69 +53,70 @@ static enum task_outcome outcome_unless_inserted(const struct error *failure)
 }
 
 /* `failure` is what stopped the publication as a whole, or NULL. */
-static void leave_open(const struct workshop *workshop, struct job *job, bool was_sent, const struct error *failure)
+static void leave_open(const struct embedded_context *shared, struct job *job, bool was_sent,
+                       const struct error *failure)
 {
     if (failure != NULL && job->task->state == TASK_COMMITTING) {
         job_blame(job, was_sent ? outcome_unless_inserted(failure) : OUTCOME_LOST, failure);
         job->phase = was_sent ? JOB_IN_DOUBT : JOB_ENDING;
     } else if (failure != NULL && failure->kind != ERROR_UNAVAILABLE && ++job->failed_tries >= MAX_TRIES) {
-        job_fail(workshop, job, OUTCOME_FAILED, failure);
+        job_fail(shared, job, OUTCOME_FAILED, failure);
     } else {
         job->next_try_at = clock_monotonic_ms() + RETRY_MS;
     }
 }
 
-static void take_fate(const struct workshop *workshop, struct job *job, const struct share *share)
+static void take_fate(const struct embedded_context *shared, struct job *job, const struct commit_entry *entry)
 {
     static const enum task_outcome outcomes[] = {
-        [SHARE_PREEMPTED] = OUTCOME_PREEMPTED,
-        [SHARE_DECLINED] = OUTCOME_DECLINED,
-        [SHARE_FAILED] = OUTCOME_FAILED,
+        [COMMIT_ENTRY_PREEMPTED] = OUTCOME_PREEMPTED,
+        [COMMIT_ENTRY_DECLINED] = OUTCOME_DECLINED,
+        [COMMIT_ENTRY_FAILED] = OUTCOME_FAILED,
     };
-    if (share->fate == SHARE_COMMITTED)
-        job_end(workshop, job, OUTCOME_SUCCEEDED, NULL);
+    if (entry->fate == COMMIT_ENTRY_COMMITTED)
+        job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
     else
-        job_fail(workshop, job, outcomes[share->fate], &share->why);
+        job_fail(shared, job, outcomes[entry->fate], &entry->why);
 }
 
 /* A busy Overlord stays busy for a while, and a lock that runs out under the commit costs a whole merge. */
-static int64_t choose_run_time_ms(const struct workshop *workshop, unsigned failed_tries)
+static int64_t choose_run_time_ms(const struct embedded_context *shared, unsigned failed_tries)
 {
-    int64_t usual_ms = workshop->options.placeholder_ms;
-    return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * workshop->last_commit_ms), usual_ms << (MAX_TRIES - 1));
+    int64_t usual_ms = shared->options.placeholder_ms;
+    return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * shared->last_commit_ms), usual_ms << (MAX_TRIES - 1));
 }
 
-bool jobs_commit(struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err)
+bool jobs_commit(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
 {
-    struct share *shares = mem_alloc(count, sizeof *shares);
+    struct commit_entry *entries = mem_alloc(count, sizeof *entries);
     unsigned failed_tries = 0;
     for (size_t i = 0; i < count; i++) {
-        shares[i] = (struct share){.task = jobs[i]->task, .outputs = jobs[i]->outputs, .basis = jobs[i]->basis};
+        entries[i] = (struct commit_entry){.task = jobs[i]->task, .outputs = jobs[i]->outputs, .basis = jobs[i]->basis};
         failed_tries = MAX_OF(failed_tries, jobs[i]->failed_tries);
     }
     struct publication publication = {
-        .context = workshop->context,
-        .shares = shares,
-        .share_count = count,
-        .placeholder_ms = choose_run_time_ms(workshop, failed_tries),
+        .context = shared->context,
+        .entries = entries,
+        .entry_count = count,
+        .placeholder_ms = choose_run_time_ms(shared, failed_tries),
     };
     int64_t began_at = clock_monotonic_ms();
     bool ok =
         publication_prepare(&publication, err) &&
         (!publication.ready || (save_committing(&publication, jobs, err) && publication_commit(&publication, err)));
     if (publication.placeholder != NULL)
-        workshop->last_commit_ms = clock_monotonic_ms() - began_at;
+        shared->last_commit_ms = clock_monotonic_ms() - began_at;
     publication_close(&publication);
     for (size_t i = 0; i < count; i++) {
         if (jobs[i]->task->state == TASK_COMMITTING)
             jobs[i]->owns_files = false;
-        if (shares[i].fate == SHARE_OPEN)
-            leave_open(workshop, jobs[i], publication.sent, ok ? NULL : err);
+        if (entries[i].fate == COMMIT_ENTRY_OPEN)
+            leave_open(shared, jobs[i], publication.sent, ok ? NULL : err);
         else
-            take_fate(workshop, jobs[i], &shares[i]);
+            take_fate(shared, jobs[i], &entries[i]);
     }
     if (!ok && err->kind != ERROR_UNAVAILABLE)
         log_failure(LOG_LEVEL_WARNING, "commit_failed", err);
-    free(shares);
+    free(entries);
     return ok || err->kind != ERROR_UNAVAILABLE;
 }

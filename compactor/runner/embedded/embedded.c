@@ -14,9 +14,9 @@ enum {
 
 struct embedded {
     struct runner runner;
-    struct workshop workshop;
+    struct embedded_context shared;
     char *scratch_directory;
-    cJSON *storage_json; /* holds the strings of the workshop's storage options */
+    cJSON *storage_json; /* holds the strings of the context's storage options */
     struct {
         struct job **items; /* oldest first */
         size_t count, capacity;
@@ -33,7 +33,7 @@ static struct job *job_of(struct embedded *embedded, struct task_record *task)
     }
     job->task = task;
     if (task->state == TASK_CANCELLING)
-        job_end(&embedded->workshop, job, task->outcome, task->error);
+        job_end(&embedded->shared, job, task->outcome, task->error);
     return job;
 }
 
@@ -47,7 +47,7 @@ static void drop_closed(struct embedded *embedded)
             embedded->jobs.items[kept++] = job;
         } else {
             map_remove(&embedded->jobs_by_id, job->id, strlen(job->id));
-            job_free(&embedded->workshop, job);
+            job_free(&embedded->shared, job);
         }
     }
     embedded->jobs.count = kept;
@@ -58,13 +58,13 @@ static bool has_merge_slot(const struct embedded *embedded)
     unsigned merging = 0;
     for (size_t i = 0; i < embedded->jobs.count; i++)
         merging += embedded->jobs.items[i]->phase == JOB_MERGING;
-    return merging < embedded->workshop.options.max_tasks;
+    return merging < embedded->shared.options.max_tasks;
 }
 
 /* No child stays idle past this. */
 static bool start_queued(struct embedded *embedded, struct error *err)
 {
-    struct workshop *workshop = &embedded->workshop;
+    struct embedded_context *shared = &embedded->shared;
     bool ok = true;
     for (size_t i = 0; ok && i < embedded->jobs.count; i++) {
         struct job *job = embedded->jobs.items[i];
@@ -72,10 +72,10 @@ static bool start_queued(struct embedded *embedded, struct error *err)
             continue;
         if (!has_merge_slot(embedded))
             break;
-        ok = job_start(workshop, job, err);
+        ok = job_start(shared, job, err);
     }
-    while (workshop->idle_children.count > 0)
-        child_dismiss(&workshop->idle_children.items[--workshop->idle_children.count]);
+    while (shared->idle_children.count > 0)
+        child_dismiss(&shared->idle_children.items[--shared->idle_children.count]);
     return ok;
 }
 
@@ -85,7 +85,7 @@ static size_t gather(const struct embedded *embedded, const char *datasource, st
     size_t count = 0;
     bool more_to_come = false;
     bool has_waited = false;
-    for (size_t i = 0; i < embedded->jobs.count && count < embedded->workshop.options.max_commit_tasks; i++) {
+    for (size_t i = 0; i < embedded->jobs.count && count < embedded->shared.options.max_commit_tasks; i++) {
         struct job *job = embedded->jobs.items[i];
         if (strcmp(job->datasource, datasource) != 0)
             continue;
@@ -95,7 +95,7 @@ static size_t gather(const struct embedded *embedded, const char *datasource, st
             has_waited = has_waited || llabs(clock_now_ms() - job->merged_ms) >= GATHER_MS;
         }
     }
-    return !more_to_come || has_waited || count == embedded->workshop.options.max_commit_tasks ? count : 0;
+    return !more_to_come || has_waited || count == embedded->shared.options.max_commit_tasks ? count : 0;
 }
 
 /* One commit in a call, so that children and cancels are not kept waiting. */
@@ -112,7 +112,7 @@ static bool commit_next(struct embedded *embedded, struct error *err)
         if (clock_monotonic_ms() >= job->next_try_at)
             count = gather(embedded, job->datasource, batch);
     }
-    bool ok = count == 0 || jobs_commit(&embedded->workshop, batch, count, err);
+    bool ok = count == 0 || jobs_commit(&embedded->shared, batch, count, err);
     map_free(&seen);
     free(batch);
     return ok;
@@ -121,17 +121,17 @@ static bool commit_next(struct embedded *embedded, struct error *err)
 /* One job that can't be closed must not hold up the others, unless it is the ledger that fails. */
 static bool close_ended(struct embedded *embedded, struct error *err)
 {
-    const struct workshop *workshop = &embedded->workshop;
+    const struct embedded_context *shared = &embedded->shared;
     bool ok = true;
     bool can_resolve = true;
     bool can_remove = true;
-    for (size_t i = 0; i < embedded->jobs.count && db_is_alive(ledger_db(workshop->context->ledger)); i++) {
+    for (size_t i = 0; i < embedded->jobs.count && db_is_alive(ledger_db(shared->context->ledger)); i++) {
         struct job *job = embedded->jobs.items[i];
         struct error failure = {0};
         if (job->phase == JOB_IN_DOUBT && can_resolve)
-            can_resolve = job_resolve(workshop, job, &failure);
+            can_resolve = job_resolve(shared, job, &failure);
         bool is_due = job->phase == JOB_ENDING && (can_remove || job->outcome == OUTCOME_SUCCEEDED);
-        bool failed = is_due && !job_finish(workshop, job, &failure);
+        bool failed = is_due && !job_finish(shared, job, &failure);
         can_remove = can_remove && !failed;
         if (ok && (failed || !can_resolve)) {
             *err = failure;
@@ -151,7 +151,7 @@ static bool embedded_poll(struct runner *runner, struct task_record *const *task
     drop_closed(embedded);
     for (size_t i = 0; i < embedded->jobs.count; i++) {
         if (embedded->jobs.items[i]->phase == JOB_MERGING)
-            job_listen(&embedded->workshop, embedded->jobs.items[i]);
+            job_listen(&embedded->shared, embedded->jobs.items[i]);
     }
     bool ok = start_queued(embedded, err) && commit_next(embedded, err);
     struct error later;
@@ -165,33 +165,32 @@ static bool embedded_start(struct runner *runner, struct task_record *task, stru
     for (size_t i = 0; i < embedded->jobs.count; i++)
         has_queue = has_queue || embedded->jobs.items[i]->phase == JOB_QUEUED;
     struct job *job = job_of(embedded, task);
-    return has_queue || job->phase != JOB_QUEUED || !has_merge_slot(embedded) ||
-           job_start(&embedded->workshop, job, err);
+    return has_queue || job->phase != JOB_QUEUED || !has_merge_slot(embedded) || job_start(&embedded->shared, job, err);
 }
 
 static bool embedded_cancel(struct runner *runner, struct task_record *task, struct error *err)
 {
     struct embedded *embedded = (struct embedded *)runner;
-    return job_finish(&embedded->workshop, job_of(embedded, task), err);
+    return job_finish(&embedded->shared, job_of(embedded, task), err);
 }
 
 static int embedded_wake_fd(const struct runner *runner)
 {
-    return ((const struct embedded *)runner)->workshop.epoll_fd;
+    return ((const struct embedded *)runner)->shared.epoll_fd;
 }
 
 static void embedded_free(struct runner *runner)
 {
     struct embedded *embedded = (struct embedded *)runner;
     for (size_t i = 0; i < embedded->jobs.count; i++)
-        job_free(&embedded->workshop, embedded->jobs.items[i]);
-    if (embedded->workshop.storage != NULL)
-        storage_close(embedded->workshop.storage);
-    if (embedded->workshop.epoll_fd >= 0)
-        close(embedded->workshop.epoll_fd);
+        job_free(&embedded->shared, embedded->jobs.items[i]);
+    if (embedded->shared.storage != NULL)
+        storage_close(embedded->shared.storage);
+    if (embedded->shared.epoll_fd >= 0)
+        close(embedded->shared.epoll_fd);
     map_free(&embedded->jobs_by_id);
     free(embedded->jobs.items);
-    free(embedded->workshop.idle_children.items);
+    free(embedded->shared.idle_children.items);
     free(embedded->scratch_directory);
     cJSON_Delete(embedded->storage_json);
     free(embedded);
@@ -213,15 +212,15 @@ struct runner *embedded_runner_new(const struct runner_context *context, const s
     embedded->runner.type = &embedded_type;
     embedded->scratch_directory = mem_strdup(options->scratch_directory);
     embedded->storage_json = storage_options_to_json(storage);
-    struct workshop *workshop = &embedded->workshop;
-    *workshop = (struct workshop){context, *options, storage_options_from_json(embedded->storage_json),
-                                  .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
-    workshop->options.scratch_directory = embedded->scratch_directory;
-    if (workshop->epoll_fd < 0)
+    struct embedded_context *shared = &embedded->shared;
+    *shared = (struct embedded_context){context, *options, storage_options_from_json(embedded->storage_json),
+                                        .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    shared->options.scratch_directory = embedded->scratch_directory;
+    if (shared->epoll_fd < 0)
         error_errno(err, "can't make an epoll instance");
     else
-        workshop->storage = storage_open(storage, err);
-    if (workshop->storage == NULL) {
+        shared->storage = storage_open(storage, err);
+    if (shared->storage == NULL) {
         embedded_free(&embedded->runner);
         return NULL;
     }

@@ -27,24 +27,24 @@ struct job *job_new(struct task_record *task)
     return job;
 }
 
-static void unwatch(const struct workshop *workshop, const struct job *job)
+static void unwatch(const struct embedded_context *shared, const struct job *job)
 {
-    epoll_ctl(workshop->epoll_fd, EPOLL_CTL_DEL, job->child.socket_fd, NULL);
+    epoll_ctl(shared->epoll_fd, EPOLL_CTL_DEL, job->child.socket_fd, NULL);
 }
 
-static void stop_child(const struct workshop *workshop, struct job *job)
+static void stop_child(const struct embedded_context *shared, struct job *job)
 {
     if (job->child.pid != 0)
-        unwatch(workshop, job);
+        unwatch(shared, job);
     child_kill(&job->child);
     scratch_remove(&job->scratch);
 }
 
-void job_free(const struct workshop *workshop, struct job *job)
+void job_free(const struct embedded_context *shared, struct job *job)
 {
-    stop_child(workshop, job);
+    stop_child(shared, job);
     struct error err;
-    if (job->owns_files && !storage_remove_task(workshop->storage, job->datasource, job->id, &err))
+    if (job->owns_files && !storage_remove_task(shared->storage, job->datasource, job->id, &err))
         log_failure(LOG_LEVEL_WARNING, "files_left", &err);
     cJSON_Delete(job->outputs);
     free(job->error);
@@ -53,9 +53,9 @@ void job_free(const struct workshop *workshop, struct job *job)
     free(job);
 }
 
-void job_end(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const char *error)
+void job_end(const struct embedded_context *shared, struct job *job, enum task_outcome outcome, const char *error)
 {
-    stop_child(workshop, job);
+    stop_child(shared, job);
     char *copy = mem_strdup(error);
     free(job->error);
     job->error = copy;
@@ -70,10 +70,11 @@ void job_blame(struct job *job, enum task_outcome outcome, const struct error *w
     job->outcome = outcome;
 }
 
-void job_fail(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const struct error *why)
+void job_fail(const struct embedded_context *shared, struct job *job, enum task_outcome outcome,
+              const struct error *why)
 {
     job_blame(job, outcome, why);
-    job_end(workshop, job, outcome, job->error);
+    job_end(shared, job, outcome, job->error);
 }
 
 static enum task_outcome outcome_of(const struct error *err)
@@ -83,7 +84,8 @@ static enum task_outcome outcome_of(const struct error *err)
     return err->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED : OUTCOME_FAILED;
 }
 
-static bool assign(struct workshop *workshop, struct job *job, const struct listing *listing, struct error *err)
+static bool assign(struct embedded_context *shared, struct job *job, const struct visible_segments *visible,
+                   struct error *err)
 {
     const struct task_record *task = job->task;
     cJSON *trees = cJSON_CreateArray();
@@ -95,21 +97,21 @@ static bool assign(struct workshop *workshop, struct job *job, const struct list
         .interval = task->interval,
         .task = payload,
         .inputs = inputs,
-        .limits = {workshop->options.threads, workshop->options.memory_bytes, workshop->options.scratch_bytes},
+        .limits = {shared->options.threads, shared->options.memory_bytes, shared->options.scratch_bytes},
         .scratch_folder = job->scratch.path,
     };
     for (size_t i = 0; i < task->input_count; i++) {
         if (!task->inputs[i].rewritten)
             continue;
-        const struct shown *shown = listing_find(listing, &task->inputs[i]);
-        cJSON *tree = row_payload(shown->row);
+        const struct visible_segment *segment = visible_segments_find(visible, &task->inputs[i]);
+        cJSON *tree = row_payload(segment->row);
         cJSON_AddItemToArray(trees, tree);
-        inputs[merge.input_count++] = (struct merge_input){tree, shown->slices, shown->slice_count};
+        inputs[merge.input_count++] = (struct merge_input){tree, segment->slices, segment->slice_count};
     }
-    if (workshop->idle_children.count > 0)
-        job->child = workshop->idle_children.items[--workshop->idle_children.count];
-    bool ok = payload != NULL && child_assign(&job->child, &merge, &workshop->storage_options, err) &&
-              (epoll_ctl(workshop->epoll_fd, EPOLL_CTL_ADD, job->child.socket_fd,
+    if (shared->idle_children.count > 0)
+        job->child = shared->idle_children.items[--shared->idle_children.count];
+    bool ok = payload != NULL && child_assign(&job->child, &merge, &shared->storage_options, err) &&
+              (epoll_ctl(shared->epoll_fd, EPOLL_CTL_ADD, job->child.socket_fd,
                          &(struct epoll_event){.events = EPOLLIN}) == 0 ||
                error_errno(err, "can't watch the merge process"));
     cJSON_Delete(payload);
@@ -118,45 +120,45 @@ static bool assign(struct workshop *workshop, struct job *job, const struct list
     return ok;
 }
 
-static bool save_running(const struct workshop *workshop, struct task_record *task, struct error *err)
+static bool save_running(const struct embedded_context *shared, struct task_record *task, struct error *err)
 {
     task->state = TASK_RUNNING;
     task->started_ms = clock_now_ms();
-    if (ledger_save_task(workshop->context->ledger, task, err))
+    if (ledger_save_task(shared->context->ledger, task, err))
         return true;
     task->state = TASK_INTENT;
     task->started_ms = 0;
     return false;
 }
 
-bool job_start(struct workshop *workshop, struct job *job, struct error *err)
+bool job_start(struct embedded_context *shared, struct job *job, struct error *err)
 {
     struct row_list rows = {0};
-    struct row_filter filter = {job->datasource, .interval = job->task->interval};
-    bool was_read = rows_read(ledger_db(workshop->context->ledger), &filter, &rows, err);
-    if ((!was_read && err->kind != ERROR_CORRUPT) || !save_running(workshop, job->task, err)) {
+    struct row_query filter = {job->datasource, .interval = job->task->interval};
+    bool was_read = rows_read(ledger_db(shared->context->ledger), &filter, &rows, err);
+    if ((!was_read && err->kind != ERROR_CORRUPT) || !save_running(shared, job->task, err)) {
         row_list_free(&rows);
         return false;
     }
-    struct listing listing = listing_build(&rows);
+    struct visible_segments visible = visible_segments_build(&rows);
     job->phase = JOB_MERGING;
     job->owns_files = true;
-    if (was_read && listing_digest(&listing, job->task, &job->basis, err) &&
-        scratch_make(workshop->options.scratch_directory, &job->scratch, err) && assign(workshop, job, &listing, err))
+    if (was_read && visible_segments_digest(&visible, job->task, &job->basis, err) &&
+        scratch_make(shared->options.scratch_directory, &job->scratch, err) && assign(shared, job, &visible, err))
         job_report(job);
     else
-        job_fail(workshop, job, outcome_of(err), err);
+        job_fail(shared, job, outcome_of(err), err);
     row_list_free(&rows);
     return true;
 }
 
-static void collect(struct workshop *workshop, struct job *job)
+static void collect(struct embedded_context *shared, struct job *job)
 {
     struct error err;
-    unwatch(workshop, job);
-    job->outputs = child_collect(&job->child, &job->news, &err);
-    if (job->outputs != NULL && job->news.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
-        *LIST_PUSH(&workshop->idle_children) = job->child;
+    unwatch(shared, job);
+    job->outputs = child_collect(&job->child, &job->latest, &err);
+    if (job->outputs != NULL && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
+        *LIST_PUSH(&shared->idle_children) = job->child;
         job->child = (struct child){0};
     }
     child_dismiss(&job->child);
@@ -165,26 +167,26 @@ static void collect(struct workshop *workshop, struct job *job)
     if (job->outputs != NULL)
         job->merged_ms = clock_now_ms();
     else
-        job_fail(workshop, job, outcome_of(&err), &err);
+        job_fail(shared, job, outcome_of(&err), &err);
 }
 
-void job_listen(struct workshop *workshop, struct job *job)
+void job_listen(struct embedded_context *shared, struct job *job)
 {
-    enum child_state state = child_listen(&job->child, &job->news);
+    enum child_state state = child_listen(&job->child, &job->latest);
     if (state == CHILD_DONE)
-        collect(workshop, job);
+        collect(shared, job);
     if (state != CHILD_SILENT)
         job_report(job);
 }
 
 /* A commit inserts all of its rows or none, so one id tells. */
-static bool look_for_outputs(const struct workshop *workshop, const cJSON *note, bool *found, struct error *err)
+static bool look_for_outputs(const struct embedded_context *shared, const cJSON *note, bool *found, struct error *err)
 {
     const char *id = cJSON_GetStringValue(cJSON_GetArrayItem(json_get(note, "outputs"), 0));
-    return rows_have_id(ledger_db(workshop->context->ledger), id != NULL ? id : "", found, err);
+    return rows_have_id(ledger_db(shared->context->ledger), id != NULL ? id : "", found, err);
 }
 
-bool job_resolve(const struct workshop *workshop, struct job *job, struct error *err)
+bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err)
 {
     if (clock_monotonic_ms() < job->next_try_at)
         return true;
@@ -194,28 +196,28 @@ bool job_resolve(const struct workshop *workshop, struct job *job, struct error 
     bool found = false;
     bool ended = false;
     /* Their absence counts only if it is seen after the end. */
-    bool ok = note != NULL && look_for_outputs(workshop, note, &found, err) &&
-              (found || publication_has_ended(workshop->context, job->datasource,
+    bool ok = note != NULL && look_for_outputs(shared, note, &found, err) &&
+              (found || publication_has_ended(shared->context, job->datasource,
                                               json_get_string(note, "placeholder", NULL), &ended, err)) &&
-              (!ended || look_for_outputs(workshop, note, &found, err));
+              (!ended || look_for_outputs(shared, note, &found, err));
     cJSON_Delete(note);
     if (ok && found)
-        job_end(workshop, job, OUTCOME_SUCCEEDED, NULL);
+        job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
     else if (ok && ended)
         job->phase = JOB_ENDING;
     return ok;
 }
 
 /* The files' paths hold the task's id. The look at the rows guards against a ledger that was restored from a backup. */
-static bool remove_files(const struct workshop *workshop, struct job *job, struct error *err)
+static bool remove_files(const struct embedded_context *shared, struct job *job, struct error *err)
 {
-    struct row_filter filter = {job->datasource, job->task->interval, .with_unused = true};
+    struct row_query filter = {job->datasource, job->task->interval, .with_unused = true};
     bool is_named;
-    if (!rows_mention(ledger_db(workshop->context->ledger), &filter, job->id, &is_named, err))
+    if (!rows_mention(ledger_db(shared->context->ledger), &filter, job->id, &is_named, err))
         return false;
     if (is_named) {
         log_warning("files_kept", "%s: segment rows name its files, so they stay", job->id);
-    } else if (!storage_remove_task(workshop->storage, job->datasource, job->id, err)) {
+    } else if (!storage_remove_task(shared->storage, job->datasource, job->id, err)) {
         if (err->kind == ERROR_UNAVAILABLE || ++job->failed_removals < MAX_REMOVALS)
             return false;
         log_failure(LOG_LEVEL_WARNING, "files_left", err);
@@ -224,12 +226,12 @@ static bool remove_files(const struct workshop *workshop, struct job *job, struc
     return true;
 }
 
-bool job_finish(const struct workshop *workshop, struct job *job, struct error *err)
+bool job_finish(const struct embedded_context *shared, struct job *job, struct error *err)
 {
     bool may_have_files = job->outcome != OUTCOME_SUCCEEDED && job->task->started_ms != 0;
-    if (may_have_files && !remove_files(workshop, job, err))
+    if (may_have_files && !remove_files(shared, job, err))
         return false;
     if (job->merged_ms != 0)
         job_report(job);
-    return runner_finish(workshop->context, job->task, job->outcome, job->error, err);
+    return runner_finish(shared->context, job->task, job->outcome, job->error, err);
 }

@@ -21,7 +21,7 @@ struct job {
     bool owns_files; /* it may have pushed files, and has certainly sent no commit */
 
     struct child child;
-    struct child_message news; /* its child's latest */
+    struct child_message latest; /* its child's latest */
     struct scratch scratch;
     struct digest basis;
     cJSON *outputs;
@@ -35,7 +35,7 @@ struct job {
 };
 
 /* What all jobs of a runner share. */
-struct workshop {
+struct embedded_context {
     const struct runner_context *context;
     struct embedded_options options;
     struct storage_options storage_options;
@@ -51,26 +51,27 @@ struct workshop {
 /* Picks up from the task's state: only an `intent` can still be merged. */
 struct job *job_new(struct task_record *task);
 /* Kills its child, and removes the files that it owns. */
-void job_free(const struct workshop *workshop, struct job *job);
+void job_free(const struct embedded_context *shared, struct job *job);
 
 /* These three return false if a server failed. Any other failure ends the job. */
 /* Starts the child of a queued job. */
-bool job_start(struct workshop *workshop, struct job *job, struct error *err);
+bool job_start(struct embedded_context *shared, struct job *job, struct error *err);
 /* Learns how a commit in doubt went, if that can be known yet. */
-bool job_resolve(const struct workshop *workshop, struct job *job, struct error *err);
+bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err);
 /* For an ending job: removes the files that were not published, and records the outcome. */
-bool job_finish(const struct workshop *workshop, struct job *job, struct error *err);
+bool job_finish(const struct embedded_context *shared, struct job *job, struct error *err);
 
 /* Takes in the news of a merging job's child. */
-void job_listen(struct workshop *workshop, struct job *job);
+void job_listen(struct embedded_context *shared, struct job *job);
 /* Stops any child, and makes the job an ending one. `error` may be NULL. */
-void job_end(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const char *error);
+void job_end(const struct embedded_context *shared, struct job *job, enum task_outcome outcome, const char *error);
 /* Sets the outcome and error alone, with the hint behind the message. */
 void job_blame(struct job *job, enum task_outcome outcome, const struct error *why);
 /* The same, and ends the job. */
-void job_fail(const struct workshop *workshop, struct job *job, enum task_outcome outcome, const struct error *why);
+void job_fail(const struct embedded_context *shared, struct job *job, enum task_outcome outcome,
+              const struct error *why);
 
 /* Writes the job's progress into its task's report. */
 void job_report(const struct job *job);
 /* Commits merged jobs of one datasource together. Those that must wait stay merged. False if a server failed. */
-bool jobs_commit(struct workshop *workshop, struct job *const *jobs, size_t count, struct error *err);
+bool jobs_commit(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err);

@@ -9,14 +9,14 @@ enum {
 
 static void add_stage(struct report *report, const struct job *job, enum merge_stage stage)
 {
-    const struct child_message *news = &job->news;
-    const struct stage_stats *stats = &news->progress.stages[stage];
+    const struct child_message *latest = &job->latest;
+    const struct stage_stats *stats = &latest->progress.stages[stage];
     struct report_phase *phase = report_add_phase(report, merge_stage_name(stage));
-    if (stats->items == 0 && stage > news->progress.stage && job->merged_ms == 0)
+    if (stats->items == 0 && stage > latest->progress.stage && job->merged_ms == 0)
         return;
     /* Stages overlap, and a quick one may never be seen at work. It began no sooner than the one before it. */
     phase->start_ms = stage > 0 ? MAX_OF(phase[-1].start_ms, job->task->started_ms) : job->task->started_ms;
-    phase->start_ms = MAX_OF(phase->start_ms, news->stage_began_ms[stage]);
+    phase->start_ms = MAX_OF(phase->start_ms, latest->stage_began_ms[stage]);
     phase->duration_ms = stats->wall_ns / MILLISECOND_NS;
     phase->cpu_ms = stats->cpu_ns / MILLISECOND_NS;
     phase->wait_ms = stats->wait_ns / MILLISECOND_NS;
@@ -41,7 +41,7 @@ static void add_totals(struct report *report, const struct merge_progress *progr
 
 void job_report(const struct job *job)
 {
-    const struct merge_progress *progress = &job->news.progress;
+    const struct merge_progress *progress = &job->latest.progress;
     struct report report;
     report_init(&report);
     report.updated_ms = clock_now_ms();

@@ -87,14 +87,14 @@ static bool fetch(struct storage *storage, const cJSON *load_spec, const char *s
                                          : fetch_zip(storage->s3, from, scratch_folder, max_bytes, err);
 }
 
-static struct s3_location locate(const struct storage *storage, const char *place, const char *suffix,
+static struct s3_location locate(const struct storage *storage, const char *subpath, const char *suffix,
                                  struct arena *arena)
 {
     const char *base = storage->options.base_key == NULL ? "" : storage->options.base_key;
     base += strspn(base, "/");
     const char *separator = *base == '\0' || text_ends_with(base, "/") ? "" : "/";
     return (struct s3_location){storage->options.bucket,
-                                arena_printf(arena, "%s%s%s%s", base, separator, place, suffix)};
+                                arena_printf(arena, "%s%s%s%s", base, separator, subpath, suffix)};
 }
 
 static bool push_zip(struct s3_client *client, const char *folder, struct s3_location to, struct error *err)
@@ -119,11 +119,11 @@ static bool push_files(struct s3_client *client, const char *folder, struct s3_l
     return ok;
 }
 
-static bool push(struct storage *storage, const char *place, const char *folder, cJSON *load_spec, struct error *err)
+static bool push(struct storage *storage, const char *subpath, const char *folder, cJSON *load_spec, struct error *err)
 {
     struct arena arena = {0};
     bool zip = storage->options.zip;
-    struct s3_location to = locate(storage, place, zip ? "/index.zip" : "/", &arena);
+    struct s3_location to = locate(storage, subpath, zip ? "/index.zip" : "/", &arena);
     bool ok = zip ? push_zip(storage->s3, folder, to, err) : push_files(storage->s3, folder, to, &arena, err);
     json_set_string(load_spec, "type", "s3_zip");
     json_set_string(load_spec, "bucket", to.bucket);
@@ -133,18 +133,18 @@ static bool push(struct storage *storage, const char *place, const char *folder,
     return ok;
 }
 
-static bool put(struct storage *storage, const char *place, const char *text, struct error *err)
+static bool put(struct storage *storage, const char *subpath, const char *text, struct error *err)
 {
     struct arena arena = {0};
-    bool ok = s3_put(storage->s3, locate(storage, place, "", &arena), text, strlen(text), err);
+    bool ok = s3_put(storage->s3, locate(storage, subpath, "", &arena), text, strlen(text), err);
     arena_free(&arena);
     return ok;
 }
 
-static bool remove_place(struct storage *storage, const char *place, struct error *err)
+static bool remove_subpath(struct storage *storage, const char *subpath, struct error *err)
 {
     struct arena arena = {0};
-    bool ok = s3_remove_below(storage->s3, locate(storage, place, "/", &arena), err);
+    bool ok = s3_remove_below(storage->s3, locate(storage, subpath, "/", &arena), err);
     arena_free(&arena);
     return ok;
 }
@@ -152,10 +152,10 @@ static bool remove_place(struct storage *storage, const char *place, struct erro
 /* Nothing is removed after a failure: a server that did not answer would only be waited for again. */
 static bool probe(struct storage *storage, const char *name, struct error *err)
 {
-    char *place = mem_printf("%s/probe", name);
-    bool ok = put(storage, place, PROBE_TEXT, err) && remove_place(storage, name, err);
-    free(place);
+    char *subpath = mem_printf("%s/probe", name);
+    bool ok = put(storage, subpath, PROBE_TEXT, err) && remove_subpath(storage, name, err);
+    free(subpath);
     return ok;
 }
 
-const struct storage_backend storage_s3_backend = {can_fetch, fetch, push, put, remove_place, probe};
+const struct storage_backend storage_s3_backend = {can_fetch, fetch, push, put, remove_subpath, probe};

@@ -83,7 +83,7 @@ int64_t s3_client_part_bytes(const struct s3_client *client)
 }
 
 /* One request, through all its attempts. */
-struct call {
+struct s3_call {
     struct s3_client *client;
     const struct s3_request *request;
     struct arena arena;
@@ -103,7 +103,7 @@ static bool refresh_credentials(struct s3_client *client, int64_t now_ms, struct
     return true;
 }
 
-static bool sign(struct call *call, struct s3_headers *headers, struct error *err)
+static bool sign(struct s3_call *call, struct s3_headers *headers, struct error *err)
 {
     struct s3_client *client = call->client;
     pthread_mutex_lock(&client->mutex);
@@ -117,7 +117,7 @@ static bool sign(struct call *call, struct s3_headers *headers, struct error *er
     return ok;
 }
 
-static bool send_signed(struct call *call, const struct s3_headers *headers, struct http_reply *reply,
+static bool send_signed(struct s3_call *call, const struct s3_headers *headers, struct http_reply *reply,
                         struct error *err)
 {
     struct s3_client *client = call->client;
@@ -161,7 +161,7 @@ static enum error_kind kind_of_refusal(int status, const char *code)
     return status == 404 ? ERROR_NOT_FOUND : ERROR_FAILED;
 }
 
-static bool check_reply(struct call *call, const struct http_reply *reply, struct error *err)
+static bool check_reply(struct s3_call *call, const struct http_reply *reply, struct error *err)
 {
     const char *body = buffer_text(&reply->body);
     /* Completing an upload answers 200 at once, and may report a failure afterwards. */
@@ -182,7 +182,7 @@ static bool check_reply(struct call *call, const struct http_reply *reply, struc
     return false;
 }
 
-static bool attempt(struct call *call, struct http_reply *reply, struct error *err)
+static bool attempt(struct s3_call *call, struct http_reply *reply, struct error *err)
 {
     const struct s3_request *request = call->request;
     struct s3_headers headers = {0};
@@ -208,7 +208,7 @@ static const char *encode_query(const struct s3_request *request, struct arena *
     return text;
 }
 
-static void prepare(struct call *call)
+static void prepare(struct s3_call *call)
 {
     const struct s3_request *request = call->request;
     const struct s3_endpoint *endpoint = &call->client->endpoint;
@@ -229,7 +229,7 @@ static void prepare(struct call *call)
 
 bool s3_send(struct s3_client *client, const struct s3_request *request, struct http_reply *reply, struct error *err)
 {
-    struct call call = {.client = client, .request = request};
+    struct s3_call call = {.client = client, .request = request};
     prepare(&call);
     struct http_reply last = {0};
     bool ok = attempt(&call, &last, err);

@@ -208,10 +208,10 @@ static void ingested_bytes(const struct scrape *scrape, const struct datasource_
 static void audit_findings(const struct scrape *scrape, const struct datasource_plan *datasource)
 {
     size_t count = 0, findings = 0;
-    const struct mark *marks =
-        history_find_marks(scrape->plan->input.history, datasource->name, INTERVAL_ETERNITY, &count);
+    const struct interval_status *statuses =
+        history_find_interval_statuses(scrape->plan->input.history, datasource->name, INTERVAL_ETERNITY, &count);
     for (size_t i = 0; i < count; i++)
-        findings += marks[i].finding != NULL;
+        findings += statuses[i].finding != NULL;
     sample_managed(scrape, datasource, (double)findings);
 }
 

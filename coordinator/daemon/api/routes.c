@@ -23,7 +23,7 @@ struct reply {
 };
 
 /* A view on its way to the socket. */
-struct stream {
+struct view_stream {
     const struct plan *plan;
     struct health health;
     struct arena arena; /* the query's strings */
@@ -57,7 +57,7 @@ static struct reply refuse_asking_for(unsigned status, const char *header, const
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
 {
     (void)position;
-    struct stream *stream = context;
+    struct view_stream *stream = context;
     if (stream->sent == stream->piece.size) {
         stream->sent = 0;
         buffer_set_size(&stream->piece, 0);
@@ -72,7 +72,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
 
 static void free_stream(void *context)
 {
-    struct stream *stream = context;
+    struct view_stream *stream = context;
     view_close(stream->view);
     plan_release(stream->plan);
     arena_free(&stream->arena);
@@ -82,7 +82,7 @@ static void free_stream(void *context)
 
 static struct reply stream_view(const struct published *published, struct view_query query)
 {
-    struct stream *stream = mem_alloc(1, sizeof *stream);
+    struct view_stream *stream = mem_alloc(1, sizeof *stream);
     stream->plan = plan_retain(published->plan);
     stream->health = published->health;
     query.datasource = arena_strdup(&stream->arena, query.datasource);

@@ -1,6 +1,6 @@
 #include "coordinator/plan/intervals/closure.h"
 
-/* Something that must lie within one extent. */
+/* Something that must lie within one task interval. */
 struct item {
     struct interval interval;
     const struct chunk *chunk; /* NULL for a hazard or a bad row */
@@ -24,7 +24,7 @@ struct cutter {
         struct core *items;
         size_t count, capacity;
     } cores;
-    struct extent_list extents;
+    struct interval_bounds_list bounds_list;
 };
 
 bool chunk_is_endless_tombstone(const struct chunk *chunk)
@@ -48,9 +48,10 @@ static int compare_items(const void *left, const void *right)
     return interval_compare(((const struct item *)left)->interval, ((const struct item *)right)->interval);
 }
 
-static int compare_extents(const void *left, const void *right)
+static int compare_bounds_list(const void *left, const void *right)
 {
-    return interval_compare(((const struct extent *)left)->interval, ((const struct extent *)right)->interval);
+    return interval_compare(((const struct interval_bounds *)left)->interval,
+                            ((const struct interval_bounds *)right)->interval);
 }
 
 static struct item_list list_items(const struct closure_input *input)
@@ -75,66 +76,66 @@ static struct item_list list_items(const struct closure_input *input)
     return list;
 }
 
-/* The smallest run of the tier's buckets that covers the interval. */
-static struct interval widen(const struct cutter *cutter, size_t tier, struct interval interval)
+/* The smallest run of the age rule's buckets that covers the interval. */
+static struct interval widen(const struct cutter *cutter, size_t age_rule, struct interval interval)
 {
     const struct policy *policy = cutter->input->policy;
-    const struct granularity *target = policy != NULL ? policy->tiers[tier].wanted->segment_granularity : NULL;
+    const struct granularity *target = policy != NULL ? policy->age_rules[age_rule].wanted->segment_granularity : NULL;
     return target != NULL ? granularity_widen(target, interval) : interval;
 }
 
 /* Takes the items from `*next` on that overlaps and shared buckets tie together, and gives the interval they fill. */
-static struct interval take_group(const struct cutter *cutter, size_t tier, size_t *next)
+static struct interval take_group(const struct cutter *cutter, size_t age_rule, size_t *next)
 {
     const struct item *items = cutter->items.items;
-    struct interval group = widen(cutter, tier, items[(*next)++].interval);
+    struct interval group = widen(cutter, age_rule, items[(*next)++].interval);
     for (; *next < cutter->items.count && items[*next].interval.start_ms < group.end_ms; (*next)++) {
         if (items[*next].interval.end_ms > group.end_ms)
-            group.end_ms = widen(cutter, tier, items[*next].interval).end_ms;
+            group.end_ms = widen(cutter, age_rule, items[*next].interval).end_ms;
     }
     return group;
 }
 
-/* Whether the item's buckets under every younger tier start at or after `edge_ms`. If one reached back across the edge,
- * its task would undo the older tier's work, and the two would take turns for ever. */
-static bool is_clean_edge(const struct cutter *cutter, size_t tier, size_t next, int64_t edge_ms)
+/* Whether the item's buckets under every younger age rule start at or after `edge_ms`. If one reached back across the
+ * edge, its task would undo the older age rule's work, and the two would take turns for ever. */
+static bool is_clean_edge(const struct cutter *cutter, size_t age_rule, size_t next, int64_t edge_ms)
 {
-    for (size_t younger = 0; younger < tier && next < cutter->items.count; younger++) {
+    for (size_t younger = 0; younger < age_rule && next < cutter->items.count; younger++) {
         if (widen(cutter, younger, cutter->items.items[next].interval).start_ms < edge_ms)
             return false;
     }
     return true;
 }
 
-/* The end of the run of items, from `next` on, that is old enough for the tier in whole groups. */
-static size_t tier_end(const struct cutter *cutter, size_t tier, size_t next, struct horizon *horizon)
+/* The end of the run of items, from `next` on, that is old enough for the age rule in whole groups. */
+static size_t age_rule_end(const struct cutter *cutter, size_t age_rule, size_t next, struct valid_until *valid_until)
 {
-    if (tier == 0)
+    if (age_rule == 0)
         return cutter->items.count;
-    const struct period *age = &cutter->input->policy->tiers[tier].older_than;
+    const struct period *age = &cutter->input->policy->age_rules[age_rule].older_than;
     size_t end = next;
     while (next < cutter->items.count) {
-        struct interval group = take_group(cutter, tier, &next);
-        if (!horizon_reached(horizon, period_add(age, 1, group.end_ms, NULL)))
+        struct interval group = take_group(cutter, age_rule, &next);
+        if (!valid_until_reached(valid_until, period_add(age, 1, group.end_ms, NULL)))
             break;
-        if (is_clean_edge(cutter, tier, next, group.end_ms))
+        if (is_clean_edge(cutter, age_rule, next, group.end_ms))
             end = next;
     }
     return end;
 }
 
-static void core_take_slice(const struct cutter *cutter, size_t tier, struct core *core,
+static void core_take_slice(const struct cutter *cutter, size_t age_rule, struct core *core,
                             const struct timeline_slice *slice)
 {
     if (!interval_contains(core->interval, slice->chunk->interval) && !chunk_is_endless_tombstone(slice->chunk))
-        core->interval = interval_umbrella(core->interval, widen(cutter, tier, slice->chunk->interval));
+        core->interval = interval_umbrella(core->interval, widen(cutter, age_rule, slice->chunk->interval));
 }
 
 /* Adds the smallest closed interval around the seed, joined with the earlier cores that it reaches. Seeds ascend. */
-static void add_core(struct cutter *cutter, size_t tier, struct interval seed)
+static void add_core(struct cutter *cutter, size_t age_rule, struct interval seed)
 {
     const struct timeline *timeline = cutter->input->timeline;
-    struct core core = {.interval = widen(cutter, tier, seed)};
+    struct core core = {.interval = widen(cutter, age_rule, seed)};
     core.first_slice = core.end_slice = timeline_seek(timeline, core.interval.start_ms);
     for (;;) {
         const struct core *last = cutter->cores.count > 0 ? &cutter->cores.items[cutter->cores.count - 1] : NULL;
@@ -145,10 +146,10 @@ static void add_core(struct cutter *cutter, size_t tier, struct interval seed)
             cutter->cores.count--;
         } else if (core.first_slice > 0 &&
                    timeline->slices[core.first_slice - 1].interval.end_ms > core.interval.start_ms) {
-            core_take_slice(cutter, tier, &core, &timeline->slices[--core.first_slice]);
+            core_take_slice(cutter, age_rule, &core, &timeline->slices[--core.first_slice]);
         } else if (core.end_slice < timeline->slice_count &&
                    timeline->slices[core.end_slice].interval.start_ms < core.interval.end_ms) {
-            core_take_slice(cutter, tier, &core, &timeline->slices[core.end_slice++]);
+            core_take_slice(cutter, age_rule, &core, &timeline->slices[core.end_slice++]);
         } else {
             break;
         }
@@ -156,8 +157,8 @@ static void add_core(struct cutter *cutter, size_t tier, struct interval seed)
     *LIST_PUSH(&cutter->cores) = core;
 }
 
-/* Gives each slice that lies between two cores an extent of its own. */
-static void add_leftovers(struct cutter *cutter, size_t tier, struct interval between)
+/* Gives each slice that lies between two cores the bounds of its own. */
+static void add_leftovers(struct cutter *cutter, size_t age_rule, struct interval between)
 {
     const struct timeline *timeline = cutter->input->timeline;
     for (size_t i = timeline_seek(timeline, between.start_ms);
@@ -165,71 +166,72 @@ static void add_leftovers(struct cutter *cutter, size_t tier, struct interval be
         const struct timeline_slice *slice = &timeline->slices[i];
         bool whole = interval_equal(slice->interval, slice->chunk->interval);
         if (!chunk_is_endless_tombstone(slice->chunk))
-            *LIST_PUSH(&cutter->extents) = (struct extent){slice->interval, (uint16_t)tier, whole};
+            *LIST_PUSH(&cutter->bounds_list) = (struct interval_bounds){slice->interval, (uint16_t)age_rule, whole};
     }
 }
 
 /* A group is closed, but its stale chunks may need less: a stale day on top of a compacted month needs only the day. */
-static void cut_group(struct cutter *cutter, size_t tier, struct interval group, const struct item *items, size_t count)
+static void cut_group(struct cutter *cutter, size_t age_rule, struct interval group, const struct item *items,
+                      size_t count)
 {
     const struct closure_input *input = cutter->input;
     cutter->cores.count = 0;
     for (size_t i = 0; count > 1 && i < count; i++) {
-        if (items[i].chunk == NULL || input->wants_task(input->context, items[i].chunk, tier))
-            add_core(cutter, tier, items[i].interval);
+        if (items[i].chunk == NULL || input->wants_task(input->context, items[i].chunk, age_rule))
+            add_core(cutter, age_rule, items[i].interval);
     }
     if (cutter->cores.count == 0) {
-        *LIST_PUSH(&cutter->extents) = (struct extent){group, (uint16_t)tier, true};
+        *LIST_PUSH(&cutter->bounds_list) = (struct interval_bounds){group, (uint16_t)age_rule, true};
         return;
     }
     int64_t done_ms = group.start_ms;
     for (size_t i = 0; i < cutter->cores.count; i++) {
         struct interval core = cutter->cores.items[i].interval;
-        add_leftovers(cutter, tier, (struct interval){done_ms, core.start_ms});
-        *LIST_PUSH(&cutter->extents) = (struct extent){core, (uint16_t)tier, true};
+        add_leftovers(cutter, age_rule, (struct interval){done_ms, core.start_ms});
+        *LIST_PUSH(&cutter->bounds_list) = (struct interval_bounds){core, (uint16_t)age_rule, true};
         done_ms = core.end_ms;
     }
-    add_leftovers(cutter, tier, (struct interval){done_ms, group.end_ms});
+    add_leftovers(cutter, age_rule, (struct interval){done_ms, group.end_ms});
 }
 
-/* Adds the pieces of endless tombstones that no extent covers. */
-static void add_endless_tombstones(const struct timeline *timeline, struct extent_list *extents)
+/* Adds the pieces of endless tombstones that no task interval covers. */
+static void add_endless_tombstones(const struct timeline *timeline, struct interval_bounds_list *bounds_list)
 {
-    size_t ordered_count = extents->count;
+    size_t ordered_count = bounds_list->count;
     size_t next = 0;
     for (size_t i = 0; i < timeline->slice_count; i++) {
         if (!chunk_is_endless_tombstone(timeline->slices[i].chunk))
             continue;
         struct interval rest = timeline->slices[i].interval;
         while (rest.start_ms < rest.end_ms) {
-            while (next < ordered_count && extents->items[next].interval.end_ms <= rest.start_ms)
+            while (next < ordered_count && bounds_list->items[next].interval.end_ms <= rest.start_ms)
                 next++;
             struct interval taken = {rest.end_ms, rest.end_ms};
-            if (next < ordered_count && extents->items[next].interval.start_ms < rest.end_ms)
-                taken = extents->items[next].interval;
+            if (next < ordered_count && bounds_list->items[next].interval.start_ms < rest.end_ms)
+                taken = bounds_list->items[next].interval;
             if (rest.start_ms < taken.start_ms)
-                LIST_PUSH(extents)->interval = (struct interval){rest.start_ms, taken.start_ms};
+                LIST_PUSH(bounds_list)->interval = (struct interval){rest.start_ms, taken.start_ms};
             rest.start_ms = taken.end_ms;
         }
     }
-    if (extents->count > ordered_count)
-        mem_sort(extents->items, extents->count, sizeof *extents->items, compare_extents);
+    if (bounds_list->count > ordered_count)
+        mem_sort(bounds_list->items, bounds_list->count, sizeof *bounds_list->items, compare_bounds_list);
 }
 
-struct extent_list closure_cut(const struct closure_input *input, struct horizon *horizon)
+struct interval_bounds_list closure_cut(const struct closure_input *input, struct valid_until *valid_until)
 {
     struct cutter cutter = {.input = input, .items = list_items(input)};
     size_t next = 0;
-    for (size_t tier = input->policy != NULL ? input->policy->tier_count : 1; tier-- > 0;) {
-        size_t end = tier_end(&cutter, tier, next, horizon);
+    for (size_t age_rule = input->policy != NULL ? input->policy->age_rule_count : 1; age_rule-- > 0;) {
+        size_t end = age_rule_end(&cutter, age_rule, next, valid_until);
         while (next < end) {
             size_t first = next;
-            struct interval group = take_group(&cutter, tier, &next);
-            cut_group(&cutter, tier, group, &cutter.items.items[first], next - first);
+            struct interval group = take_group(&cutter, age_rule, &next);
+            cut_group(&cutter, age_rule, group, &cutter.items.items[first], next - first);
         }
     }
-    add_endless_tombstones(input->timeline, &cutter.extents);
+    add_endless_tombstones(input->timeline, &cutter.bounds_list);
     free(cutter.items.items);
     free(cutter.cores.items);
-    return cutter.extents;
+    return cutter.bounds_list;
 }

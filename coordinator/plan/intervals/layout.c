@@ -14,10 +14,10 @@ struct builder {
     struct map previous_states; /* from a state's address to its place in the previous snapshot's list */
     struct arena scratch;
     struct timeline timeline;
-    size_t *last_unit; /* for each chunk: one more than the index of the last unit that took it */
+    size_t *last_task_interval; /* for each chunk: one more than the index of the last task interval that took it */
     size_t next_slice;
     struct {
-        const struct timeline_slice **items; /* one for each chunk of the unit in hand */
+        const struct timeline_slice **items; /* one for each chunk of the task interval in hand */
         size_t count, capacity;
     } slices;
     struct {
@@ -38,18 +38,18 @@ static void index_previous_states(struct builder *builder, const struct layout *
 }
 
 /* Parsing a state costs far more than all else about a segment, so an earlier layout's answer is worth looking for. */
-static struct difference_list find_differences(struct builder *builder, size_t tier,
+static struct difference_list find_differences(struct builder *builder, size_t age_rule,
                                                const struct compaction_state *state, struct arena *arena)
 {
     const struct compaction_state *const *entry = map_get(&builder->previous_states, &state, sizeof state);
     if (entry != NULL) {
         const struct snapshot *snapshot = builder->previous->snapshot;
         const struct comparison *known =
-            &builder->previous->comparisons[tier * snapshot->state_count + (size_t)(entry - snapshot->states)];
+            &builder->previous->comparisons[age_rule * snapshot->state_count + (size_t)(entry - snapshot->states)];
         if (known->known)
             return known->differences;
     }
-    return wanted_state_compare(builder->policy->tiers[tier].wanted, state, arena);
+    return wanted_state_compare(builder->policy->age_rules[age_rule].wanted, state, arena);
 }
 
 static void note_lossy_field(struct layout *layout, const char *field)
@@ -80,35 +80,36 @@ static struct difference_list keep_differences(struct layout *layout, struct dif
     return (struct difference_list){items, list.count};
 }
 
-static bool state_matches(struct builder *builder, size_t tier, size_t state_index)
+static bool state_matches(struct builder *builder, size_t age_rule, size_t state_index)
 {
     struct layout *layout = builder->layout;
-    struct comparison *comparison = &layout->comparisons[tier * layout->snapshot->state_count + state_index];
+    struct comparison *comparison = &layout->comparisons[age_rule * layout->snapshot->state_count + state_index];
     if (state_index > 0 && !comparison->known) {
         struct arena arena = {0};
-        struct difference_list found = find_differences(builder, tier, layout->snapshot->states[state_index], &arena);
+        struct difference_list found =
+            find_differences(builder, age_rule, layout->snapshot->states[state_index], &arena);
         *comparison = (struct comparison){keep_differences(layout, found), true};
         arena_free(&arena);
     }
     return state_index > 0 && comparison->differences.count == 0;
 }
 
-static bool is_misfit(const struct builder *builder, size_t tier, const struct chunk *chunk)
+static bool is_misfit(const struct builder *builder, size_t age_rule, const struct chunk *chunk)
 {
-    const struct granularity *target = builder->policy->tiers[tier].wanted->segment_granularity;
+    const struct granularity *target = builder->policy->age_rules[age_rule].wanted->segment_granularity;
     return target != NULL && !granularity_is_bucket(target, chunk->interval);
 }
 
-static bool wants_task(void *context, const struct chunk *chunk, size_t tier)
+static bool wants_task(void *context, const struct chunk *chunk, size_t age_rule)
 {
     struct builder *builder = context;
     if (builder->policy == NULL)
         return false;
     for (uint32_t i = 0; i < chunk->segment_count; i++) {
-        if (chunk->segments[i].upgraded || !state_matches(builder, tier, chunk->segments[i].state_index))
+        if (chunk->segments[i].upgraded || !state_matches(builder, age_rule, chunk->segments[i].state_index))
             return true;
     }
-    return is_misfit(builder, tier, chunk);
+    return is_misfit(builder, age_rule, chunk);
 }
 
 static int compare_slices_by_chunk(const void *left, const void *right)
@@ -118,23 +119,23 @@ static int compare_slices_by_chunk(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Lists one slice for each chunk that is visible in the unit. */
-static void gather_slices(struct builder *builder, struct unit *unit)
+/* Lists one slice for each chunk that is visible in the task interval. */
+static void gather_slices(struct builder *builder, struct task_interval *task_interval)
 {
     const struct timeline *timeline = &builder->timeline;
-    size_t stamp = (size_t)(unit - builder->layout->units) + 1;
+    size_t stamp = (size_t)(task_interval - builder->layout->task_intervals) + 1;
     builder->slices.count = 0;
     while (builder->next_slice < timeline->slice_count &&
-           timeline->slices[builder->next_slice].interval.end_ms <= unit->interval.start_ms)
+           timeline->slices[builder->next_slice].interval.end_ms <= task_interval->interval.start_ms)
         builder->next_slice++;
     for (size_t i = builder->next_slice;
-         i < timeline->slice_count && timeline->slices[i].interval.start_ms < unit->interval.end_ms; i++) {
+         i < timeline->slice_count && timeline->slices[i].interval.start_ms < task_interval->interval.end_ms; i++) {
         const struct timeline_slice *slice = &timeline->slices[i];
-        size_t *last_unit = &builder->last_unit[slice->chunk - timeline->chunks];
-        if (*last_unit == stamp || (unit->closed && chunk_is_endless_tombstone(slice->chunk)))
+        size_t *last_task_interval = &builder->last_task_interval[slice->chunk - timeline->chunks];
+        if (*last_task_interval == stamp || (task_interval->closed && chunk_is_endless_tombstone(slice->chunk)))
             continue;
-        unit->repeats = *last_unit != 0;
-        *last_unit = stamp;
+        task_interval->repeats = *last_task_interval != 0;
+        *last_task_interval = stamp;
         *LIST_PUSH(&builder->slices) = slice;
     }
     if (builder->slices.count > 1)
@@ -151,7 +152,7 @@ static const struct segment *keep_segments(struct layout *layout, const struct c
     return arena_copy(&layout->arena, chunk->segments, chunk->segment_count, sizeof(struct segment));
 }
 
-static void add_part(struct builder *builder, struct unit *unit, const struct timeline_slice *slice)
+static void add_part(struct builder *builder, struct task_interval *task_interval, const struct timeline_slice *slice)
 {
     struct layout *layout = builder->layout;
     const struct chunk *chunk = slice->chunk;
@@ -159,42 +160,44 @@ static void add_part(struct builder *builder, struct unit *unit, const struct ti
     part->segments = keep_segments(layout, chunk);
     part->segment_count = chunk->segment_count;
     part->clipped = !interval_equal(slice->interval, chunk->interval);
-    part->misfit = builder->policy != NULL && unit->closed && is_misfit(builder, unit->tier, chunk);
+    part->misfit =
+        builder->policy != NULL && task_interval->closed && is_misfit(builder, task_interval->age_rule, chunk);
     if (!chunk_is_endless_tombstone(chunk))
         layout->latest_ms = MAX_OF(layout->latest_ms, chunk->interval.end_ms);
 
-    unit->total_segments += chunk->segment_count;
+    task_interval->total_segments += chunk->segment_count;
     for (uint32_t i = 0; i < chunk->segment_count; i++) {
         const struct segment *segment = &chunk->segments[i];
-        unit->total_bytes = bytes_sum(unit->total_bytes, segment->size_bytes);
+        task_interval->total_bytes = bytes_sum(task_interval->total_bytes, segment->size_bytes);
         layout->newest_created_ms = MAX_OF(layout->newest_created_ms, segment->created_ms);
-        if (builder->policy == NULL || !unit->closed)
+        if (builder->policy == NULL || !task_interval->closed)
             continue;
-        if (state_matches(builder, unit->tier, segment->state_index) && !part->misfit) {
-            unit->minor_touched = unit->minor_touched || segment->upgraded;
+        if (state_matches(builder, task_interval->age_rule, segment->state_index) && !part->misfit) {
+            task_interval->minor_touched = task_interval->minor_touched || segment->upgraded;
         } else {
-            unit->stale_segments++;
-            unit->stale_bytes = bytes_sum(unit->stale_bytes, segment->size_bytes);
+            task_interval->stale_segments++;
+            task_interval->stale_bytes = bytes_sum(task_interval->stale_bytes, segment->size_bytes);
         }
     }
 }
 
-static void fill_unit(struct builder *builder, struct unit *unit, const struct extent *extent)
+static void fill_task_interval(struct builder *builder, struct task_interval *task_interval,
+                               const struct interval_bounds *extent)
 {
-    unit->interval = extent->interval;
-    unit->tier = extent->tier;
-    unit->closed = extent->closed;
-    unit->first_part = (uint32_t)builder->parts.count;
-    gather_slices(builder, unit);
+    task_interval->interval = extent->interval;
+    task_interval->age_rule = extent->age_rule;
+    task_interval->closed = extent->closed;
+    task_interval->first_part = (uint32_t)builder->parts.count;
+    gather_slices(builder, task_interval);
     for (size_t i = 0; i < builder->slices.count; i++)
-        add_part(builder, unit, builder->slices.items[i]);
+        add_part(builder, task_interval, builder->slices.items[i]);
 
-    bool one_tombstone =
-        unit->total_segments == 1 && builder->slices.items[0]->chunk->segments[0].shard_type == SHARD_TOMBSTONE;
-    unit->empty = one_tombstone || unit->total_bytes == 0;
-    if (unit->empty) {
-        unit->stale_segments = 0;
-        unit->stale_bytes = 0;
+    bool one_tombstone = task_interval->total_segments == 1 &&
+                         builder->slices.items[0]->chunk->segments[0].shard_type == SHARD_TOMBSTONE;
+    task_interval->empty = one_tombstone || task_interval->total_bytes == 0;
+    if (task_interval->empty) {
+        task_interval->stale_segments = 0;
+        task_interval->stale_bytes = 0;
     }
 }
 
@@ -203,19 +206,20 @@ static void fill_layout(struct builder *builder)
     struct layout *layout = builder->layout;
     const struct snapshot *snapshot = layout->snapshot;
     builder->timeline = timeline_build(&builder->scratch, snapshot->segments, snapshot->segment_count);
-    builder->last_unit = arena_alloc(&builder->scratch, builder->timeline.chunk_count, sizeof *builder->last_unit);
+    builder->last_task_interval =
+        arena_alloc(&builder->scratch, builder->timeline.chunk_count, sizeof *builder->last_task_interval);
 
     struct closure_input input = {snapshot, &builder->timeline, builder->policy, wants_task, builder};
-    struct extent_list extents = closure_cut(&input, &layout->horizon);
-    layout->unit_count = extents.count;
-    layout->units = mem_alloc(extents.count + 1, sizeof *layout->units);
-    for (size_t i = 0; i < extents.count; i++)
-        fill_unit(builder, &layout->units[i], &extents.items[i]);
-    layout->units[extents.count].first_part = (uint32_t)builder->parts.count;
+    struct interval_bounds_list bounds_list = closure_cut(&input, &layout->valid_until);
+    layout->task_interval_count = bounds_list.count;
+    layout->task_intervals = mem_alloc(bounds_list.count + 1, sizeof *layout->task_intervals);
+    for (size_t i = 0; i < bounds_list.count; i++)
+        fill_task_interval(builder, &layout->task_intervals[i], &bounds_list.items[i]);
+    layout->task_intervals[bounds_list.count].first_part = (uint32_t)builder->parts.count;
     layout->parts = mem_resize(builder->parts.items, builder->parts.count + 1, sizeof *layout->parts);
-    free(extents.items);
+    free(bounds_list.items);
 
-    flaws_mark(layout, &builder->timeline);
+    unsafe_reasons_find(layout, &builder->timeline);
 }
 
 const struct layout *layout_build(const struct snapshot *snapshot, const struct policy *policy, int64_t now_ms,
@@ -223,17 +227,17 @@ const struct layout *layout_build(const struct snapshot *snapshot, const struct 
 {
     struct digest policy_hash = policy != NULL ? policy->hash : (struct digest){""};
     if (previous != NULL && previous->snapshot == snapshot && digest_equal(previous->policy_hash, policy_hash) &&
-        horizon_holds(&previous->horizon, now_ms)) {
+        valid_until_holds(&previous->valid_until, now_ms)) {
         refcount_retain(&previous->refs);
         return previous;
     }
     struct layout *layout = mem_alloc(1, sizeof *layout);
     layout->snapshot = snapshot_retain(snapshot);
     layout->policy_hash = policy_hash;
-    layout->horizon = horizon_at(now_ms);
+    layout->valid_until = valid_until_at(now_ms);
     layout->latest_ms = INSTANT_MIN;
-    size_t tier_count = policy != NULL ? policy->tier_count : 1;
-    layout->comparisons = mem_alloc(tier_count * MAX_OF(snapshot->state_count, 1), sizeof *layout->comparisons);
+    size_t age_rule_count = policy != NULL ? policy->age_rule_count : 1;
+    layout->comparisons = mem_alloc(age_rule_count * MAX_OF(snapshot->state_count, 1), sizeof *layout->comparisons);
 
     struct builder builder = {.layout = layout, .policy = policy};
     index_previous_states(&builder, previous);
@@ -251,9 +255,9 @@ void layout_release(const struct layout *shared)
     struct layout *layout = (struct layout *)shared;
     snapshot_release(layout->snapshot);
     arena_free(&layout->arena);
-    free(layout->units);
+    free(layout->task_intervals);
     free(layout->parts);
-    free((void *)layout->flaw_messages.items);
+    free((void *)layout->unsafe_messages.items);
     free(layout->comparisons);
     free((void *)layout->lossy_fields.items);
     free(layout);
@@ -261,13 +265,13 @@ void layout_release(const struct layout *shared)
 
 size_t layout_seek(const struct layout *layout, int64_t instant_ms)
 {
-    return SEARCH_FIRST_ABOVE(layout->units, layout->unit_count, interval.end_ms, instant_ms);
+    return SEARCH_FIRST_ABOVE(layout->task_intervals, layout->task_interval_count, interval.end_ms, instant_ms);
 }
 
-struct digest layout_inputs_hash(const struct layout *layout, const struct unit *unit)
+struct digest layout_inputs_hash(const struct layout *layout, const struct task_interval *task_interval)
 {
     struct buffer text = {0};
-    for (struct member member = layout_members(layout, unit); member_next(&member);) {
+    for (struct member member = layout_members(layout, task_interval); member_next(&member);) {
         const struct segment *segment = member.segment;
         segment_add_id(&text, "", segment->interval, segment->version, segment->partition);
         buffer_printf(&text, " %lld\n", (long long)segment->size_bytes);
@@ -277,13 +281,13 @@ struct digest layout_inputs_hash(const struct layout *layout, const struct unit 
     return hash;
 }
 
-struct member layout_members(const struct layout *layout, const struct unit *unit)
+struct member layout_members(const struct layout *layout, const struct task_interval *task_interval)
 {
     return (struct member){
-        .part = &layout->parts[unit->first_part],
-        .parts_end = &layout->parts[unit[1].first_part],
-        .comparisons = &layout->comparisons[unit->tier * layout->snapshot->state_count],
-        .judged = unit->stale_segments > 0,
+        .part = &layout->parts[task_interval->first_part],
+        .parts_end = &layout->parts[task_interval[1].first_part],
+        .comparisons = &layout->comparisons[task_interval->age_rule * layout->snapshot->state_count],
+        .judged = task_interval->stale_segments > 0,
     };
 }
 

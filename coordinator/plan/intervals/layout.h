@@ -7,16 +7,16 @@
 #include "segment/snapshot.h"
 
 /* Why no task may run on an interval, whatever the ledger says. */
-enum flaw {
-    FLAW_NONE,
-    FLAW_BAD_ROW,
-    FLAW_ETERNITY,
-    FLAW_INCOMPLETE,
-    FLAW_OVERLAP,
-    FLAW_ENDLESS_TOMBSTONE,
+enum unsafe_reason {
+    UNSAFE_NONE,
+    UNSAFE_BAD_ROW,
+    UNSAFE_ETERNITY,
+    UNSAFE_INCOMPLETE,
+    UNSAFE_OVERLAP,
+    UNSAFE_ENDLESS_TOMBSTONE,
 };
 
-/* A chunk that is visible in a unit. */
+/* A chunk that is visible in a task interval. */
 struct part {
     const struct segment *segments;
     uint32_t segment_count;
@@ -25,43 +25,43 @@ struct part {
 };
 
 /* One task interval. Kept small: there may be millions. */
-struct unit {
+struct task_interval {
     struct interval interval;
     int64_t total_bytes;
     int64_t stale_bytes;
     uint32_t total_segments;
     uint32_t stale_segments; /* 0 where a task has nothing to gain: one tombstone, or zero bytes */
-    uint32_t first_part;     /* its parts end where those of the next unit start */
-    uint32_t flaw_message;   /* into the layout's `flaw_messages`, if it has a flaw */
-    uint16_t tier;           /* into the policy's tiers */
-    uint8_t flaw;            /* enum flaw */
-    bool closed;             /* as for an extent of closure.h: only then can it get a task */
+    uint32_t first_part;     /* its parts end where those of the next task interval start */
+    uint32_t unsafe_message; /* into the layout's `unsafe_messages`, if it is unsafe */
+    uint16_t age_rule;       /* into the policy's age rules */
+    uint8_t unsafe_reason;   /* enum unsafe reason */
+    bool closed;             /* as for the bounds of closure.h: only then can it get a task */
     bool empty;              /* one tombstone, or zero bytes */
     bool minor_touched;      /* it holds a compacted segment that a minor task has carried over */
-    bool repeats;            /* an earlier unit has counted its only chunk */
+    bool repeats;            /* an earlier task interval has counted its only chunk */
 };
 
-/* How one state differs from one tier. */
+/* How one state differs from one age rule. */
 struct comparison {
     struct difference_list differences;
-    bool known; /* false: no segment of that state has been judged by that tier */
+    bool known; /* false: no segment of that state has been judged by that age rule */
 };
 
 struct layout {
     struct refcount refs;
     struct arena arena;
     const struct snapshot *snapshot;
-    struct digest policy_hash; /* empty without a policy */
-    struct horizon horizon;    /* buckets age into rules */
+    struct digest policy_hash;      /* empty without a policy */
+    struct valid_until valid_until; /* buckets age into rules */
 
-    struct unit *units; /* ascending and disjoint; one more follows, which has only `first_part` */
-    size_t unit_count;
+    struct task_interval *task_intervals; /* ascending and disjoint; one more follows, which has only `first_part` */
+    size_t task_interval_count;
     struct part *parts;
     struct {
         const char **items;
         size_t count, capacity;
-    } flaw_messages;
-    struct comparison *comparisons; /* for each tier, one for each of the snapshot's states */
+    } unsafe_messages;
+    struct comparison *comparisons; /* for each age rule, one for each of the snapshot's states */
     struct {
         const char **items; /* the differing fields whose change loses data, in strcmp order */
         size_t count, capacity;
@@ -77,13 +77,13 @@ const struct layout *layout_build(const struct snapshot *snapshot, const struct 
 /* Accepts NULL. */
 void layout_release(const struct layout *shared);
 
-/* Index of the first unit that ends after the instant; `unit_count` if there is none. */
+/* Index of the first task interval that ends after the instant; `task_interval_count` if there is none. */
 size_t layout_seek(const struct layout *layout, int64_t instant_ms);
-/* Identifies the unit's segments, so that the ledger can tell whether they have changed. */
-struct digest layout_inputs_hash(const struct layout *layout, const struct unit *unit);
+/* Identifies the task interval's segments, so that the ledger can tell whether they have changed. */
+struct digest layout_inputs_hash(const struct layout *layout, const struct task_interval *task_interval);
 
-/* Visits a unit's segments in the order of segment_compare():
- *     for (struct member member = layout_members(layout, unit); member_next(&member);) */
+/* Visits a task interval's segments in the order of segment_compare():
+ *     for (struct member member = layout_members(layout, task interval); member_next(&member);) */
 struct member {
     const struct segment *segment;
     const struct part *part;
@@ -97,7 +97,7 @@ struct member {
     uint32_t next;
 };
 
-struct member layout_members(const struct layout *layout, const struct unit *unit);
+struct member layout_members(const struct layout *layout, const struct task_interval *task_interval);
 bool member_next(struct member *member);
 
 /* Sizes come from rows that anyone may have written, so their sums stop at the top instead of wrapping. */

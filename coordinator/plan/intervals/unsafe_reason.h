@@ -4,5 +4,5 @@
 #include "coordinator/plan/intervals/layout.h"
 #include "segment/timeline.h"
 
-/* The last step of building a layout: sets each unit's gravest flaw, with its message. */
-void flaws_mark(struct layout *layout, const struct timeline *timeline);
+/* The last step of building a layout: sets each task interval's gravest unsafe reason, with its message. */
+void unsafe_reasons_find(struct layout *layout, const struct timeline *timeline);

@@ -4,31 +4,31 @@
 
 #include "common/time/instant.h"
 
-struct horizon {
+struct valid_until {
     int64_t now_ms;
     int64_t valid_until_ms;
 };
 
-static inline struct horizon horizon_at(int64_t now_ms)
+static inline struct valid_until valid_until_at(int64_t now_ms)
 {
-    return (struct horizon){now_ms, INSTANT_MAX};
+    return (struct valid_until){now_ms, INSTANT_MAX};
 }
 
 /* What is being decided may no longer hold from that instant on. */
-static inline void horizon_note(struct horizon *horizon, int64_t instant_ms)
+static inline void valid_until_note(struct valid_until *valid_until, int64_t instant_ms)
 {
-    if (instant_ms > horizon->now_ms && instant_ms < horizon->valid_until_ms)
-        horizon->valid_until_ms = instant_ms;
+    if (instant_ms > valid_until->now_ms && instant_ms < valid_until->valid_until_ms)
+        valid_until->valid_until_ms = instant_ms;
 }
 
-static inline bool horizon_reached(struct horizon *horizon, int64_t instant_ms)
+static inline bool valid_until_reached(struct valid_until *valid_until, int64_t instant_ms)
 {
-    horizon_note(horizon, instant_ms);
-    return instant_ms <= horizon->now_ms;
+    valid_until_note(valid_until, instant_ms);
+    return instant_ms <= valid_until->now_ms;
 }
 
-/* Whether what was decided through the horizon is still true at that time. */
-static inline bool horizon_holds(const struct horizon *horizon, int64_t now_ms)
+/* Whether what was decided through it is still true at that time. */
+static inline bool valid_until_holds(const struct valid_until *valid_until, int64_t now_ms)
 {
-    return horizon->now_ms <= now_ms && now_ms < horizon->valid_until_ms;
+    return valid_until->now_ms <= now_ms && now_ms < valid_until->valid_until_ms;
 }

@@ -34,8 +34,8 @@ struct admission admission_begin(const struct plan *plan, struct pacing *pacing,
         .plan = whole, .pacing = pacing, .random = random, .decision = decision, .slots = whole->slots};
     admission.source_slots = mem_alloc(plan->datasource_count, sizeof *admission.source_slots);
     for (size_t i = 0; i < plan->datasource_count; i++) {
-        const struct source *source = &whole->sources[i];
-        const struct policy *policy = source->situation.policy;
+        const struct planned_datasource *source = &whole->sources[i];
+        const struct policy *policy = source->context.policy;
         admission.source_slots[i] = source_slots_used(source);
         if (policy != NULL && !policy->shadow && (source->backlog->due_count > 0 || admission.source_slots[i] > 0))
             admission.busy_weight += policy->weight;
@@ -58,11 +58,13 @@ void admission_wake_at(struct admission *admission, int64_t instant_ms)
     admission->decision->again_ms = MIN_OF(admission->decision->again_ms, instant_ms);
 }
 
-bool admission_has_started(const struct admission *admission, const struct source *source, const struct unit *unit)
+bool admission_has_started(const struct admission *admission, const struct planned_datasource *source,
+                           const struct task_interval *task_interval)
 {
     for (size_t i = 0; i < admission->decision->starts.count; i++) {
         const struct task_record *task = admission->decision->starts.items[i];
-        if (interval_equal(task->interval, unit->interval) && strcmp(task->datasource, source->summary.name) == 0)
+        if (interval_equal(task->interval, task_interval->interval) &&
+            strcmp(task->datasource, source->summary.name) == 0)
             return true;
     }
     return false;
@@ -95,11 +97,11 @@ static void hold_slots_for(struct admission *admission, const struct runner_trai
     }
 }
 
-static enum admit_result check_room(struct admission *admission, const struct source *source, const struct work *work,
-                                    int32_t needed)
+static enum admit_result check_room(struct admission *admission, const struct planned_datasource *source,
+                                    const struct work *work, int32_t needed)
 {
     const struct plan_input *input = &admission->plan->summary.input;
-    int32_t cap = source->situation.policy->max_slots;
+    int32_t cap = source->context.policy->max_slots;
     enum fit fit = slots_fit(&admission->slots, work->runner, needed, work->rewrite_bytes);
     if (fit == FIT_NEVER || fit == FIT_AFTER_OTHERS || (cap >= 0 && needed > cap) ||
         !runner_is_ready(input, work->runner))
@@ -120,26 +122,27 @@ static enum admit_result check_room(struct admission *admission, const struct so
     return ADMIT_STARTED;
 }
 
-enum admit_result admission_try(struct admission *admission, const struct source *source, const struct unit *unit,
-                                const struct judgement *judgement, int64_t request_id)
+enum admit_result admission_try(struct admission *admission, const struct planned_datasource *source,
+                                const struct task_interval *task_interval, const struct judgement *judgement,
+                                int64_t request_id)
 {
-    const struct situation *situation = &source->situation;
+    const struct datasource_context *context = &source->context;
     const struct work *work = &judgement->work;
-    int32_t sub_tasks = order_sub_tasks(work, room_to_grow(admission, situation->policy));
-    enum admit_result result = check_room(admission, source, work, work_slots(situation, unit, work, sub_tasks));
+    int32_t sub_tasks = order_sub_tasks(work, room_to_grow(admission, context->policy));
+    enum admit_result result = check_room(admission, source, work, work_slots(context, task_interval, work, sub_tasks));
     if (result == ADMIT_WAITS || result == ADMIT_CAPPED)
         admission->decision->work_waits = true;
     if (result != ADMIT_STARTED)
         return result;
 
     struct error err;
-    struct task_record *task = order_task(situation, unit, judgement, sub_tasks, admission->random, &err);
+    struct task_record *task = order_task(context, task_interval, judgement, sub_tasks, admission->random, &err);
     if (task == NULL) {
         log_failure(LOG_LEVEL_ERROR, "task_refused", &err);
         return ADMIT_BARRED;
     }
     /* No two tasks share a millisecond, so that the ledger keeps the order in which they were started. */
-    int64_t now_ms = situation->input->now_ms;
+    int64_t now_ms = context->input->now_ms;
     bool is_crowded = admission->last_created_ms >= now_ms && admission->last_created_ms < now_ms + SECOND_MS;
     task->created_ms = admission->last_created_ms = is_crowded ? admission->last_created_ms + 1 : now_ms;
     task->request_id = request_id;
@@ -148,7 +151,7 @@ enum admit_result admission_try(struct admission *admission, const struct source
     admission->pacing->has_started = true;
     admission->source_slots[source - admission->plan->sources] += task_share(task);
     if (!work->runner->is_local)
-        pacing_count_submission(admission->pacing, situation->input);
+        pacing_count_submission(admission->pacing, context->input);
     if (task->timeout_ms > 0)
         admission_wake_at(admission, task->created_ms + task->timeout_ms);
     return ADMIT_STARTED;

@@ -27,10 +27,12 @@ struct admission admission_begin(const struct plan *plan, struct pacing *pacing,
                                  struct decision *decision);
 /* Tries to start the task of a `due` judgement. If the task must wait for tasks of ours to end, its runner is closed,
  * so that smaller tasks don't take the slots as they come free. `request_id` is 0 without an operator's `run`. */
-enum admit_result admission_try(struct admission *admission, const struct source *source, const struct unit *unit,
-                                const struct judgement *judgement, int64_t request_id);
-/* Whether this decision already starts a task on the unit. */
-bool admission_has_started(const struct admission *admission, const struct source *source, const struct unit *unit);
+enum admit_result admission_try(struct admission *admission, const struct planned_datasource *source,
+                                const struct task_interval *task_interval, const struct judgement *judgement,
+                                int64_t request_id);
+/* Whether this decision already starts a task on the task interval. */
+bool admission_has_started(const struct admission *admission, const struct planned_datasource *source,
+                           const struct task_interval *task_interval);
 /* Asks for another decision by that time. */
 void admission_wake_at(struct admission *admission, int64_t instant_ms);
 void admission_end(struct admission *admission);

@@ -9,17 +9,17 @@ static double floor_ms(const struct history *history)
     return history_account(history, "").slot_ms;
 }
 
-static double account_ms(const struct history *history, const struct source *source)
+static double account_ms(const struct history *history, const struct planned_datasource *source)
 {
     return fmax(history_account(history, source->summary.name).slot_ms, floor_ms(history));
 }
 
-static bool has_turns(const struct source *source, bool shadow)
+static bool has_queue(const struct planned_datasource *source, bool shadow)
 {
-    return source->backlog->due_count > 0 && source->situation.policy->shadow == shadow;
+    return source->backlog->due_count > 0 && source->context.policy->shadow == shadow;
 }
 
-static bool goes_before(const struct turn *a, const struct turn *b)
+static bool goes_before(const struct fair_queue_entry *a, const struct fair_queue_entry *b)
 {
     if (a->slot_ms != b->slot_ms)
         return a->slot_ms < b->slot_ms;
@@ -28,17 +28,17 @@ static bool goes_before(const struct turn *a, const struct turn *b)
     return a_score != b_score ? a_score > b_score : a->source < b->source;
 }
 
-static void sift_down(struct turns *turns, size_t at)
+static void sift_down(struct fair_queue *queue, size_t at)
 {
-    struct turn moving = turns->heap[at];
-    for (size_t child = 2 * at + 1; child < turns->count; at = child, child = 2 * at + 1) {
-        if (child + 1 < turns->count && goes_before(&turns->heap[child + 1], &turns->heap[child]))
+    struct fair_queue_entry moving = queue->heap[at];
+    for (size_t child = 2 * at + 1; child < queue->count; at = child, child = 2 * at + 1) {
+        if (child + 1 < queue->count && goes_before(&queue->heap[child + 1], &queue->heap[child]))
             child++;
-        if (!goes_before(&turns->heap[child], &moving))
+        if (!goes_before(&queue->heap[child], &moving))
             break;
-        turns->heap[at] = turns->heap[child];
+        queue->heap[at] = queue->heap[child];
     }
-    turns->heap[at] = moving;
+    queue->heap[at] = moving;
 }
 
 /* The same for every datasource, so that slots are shared evenly from moment to moment, not only in the long run. */
@@ -50,59 +50,59 @@ static double choose_quantum_ms(const struct history *history)
     return quantum_ms;
 }
 
-static void charge_turn(const struct turns *turns, struct turn *turn, int32_t slots)
+static void charge_entry(const struct fair_queue *queue, struct fair_queue_entry *entry, int32_t slots)
 {
-    turn->slot_ms += slots * turns->quantum_ms / turn->source->situation.policy->weight;
+    entry->slot_ms += slots * queue->quantum_ms / entry->source->context.policy->weight;
 }
 
-struct turns turns_begin(const struct whole_plan *plan, bool shadow)
+struct fair_queue fair_queue_begin(const struct whole_plan *plan, bool shadow)
 {
     const struct history *history = plan->summary.input.history;
-    struct turns turns = {.heap = mem_alloc(plan->summary.datasource_count, sizeof *turns.heap),
-                          .quantum_ms = choose_quantum_ms(history)};
+    struct fair_queue queue = {.heap = mem_alloc(plan->summary.datasource_count, sizeof *queue.heap),
+                               .quantum_ms = choose_quantum_ms(history)};
     for (size_t i = 0; i < plan->summary.datasource_count; i++) {
-        const struct source *source = &plan->sources[i];
-        if (!has_turns(source, shadow))
+        const struct planned_datasource *source = &plan->sources[i];
+        if (!has_queue(source, shadow))
             continue;
-        struct turn *turn = &turns.heap[turns.count++];
-        *turn = (struct turn){.source = source, .slot_ms = account_ms(history, source)};
-        charge_turn(&turns, turn, source_slots_used(source));
+        struct fair_queue_entry *entry = &queue.heap[queue.count++];
+        *entry = (struct fair_queue_entry){.source = source, .slot_ms = account_ms(history, source)};
+        charge_entry(&queue, entry, source_slots_used(source));
         /* A task that has ended holds no slot, but its time is not in the account until it is settled. */
-        for (size_t k = 0; k < source->situation.tasks.count; k++) {
-            const struct task_record *task = source->situation.tasks.items[k].task;
+        for (size_t k = 0; k < source->context.tasks.count; k++) {
+            const struct task_record *task = source->context.tasks.items[k].task;
             if (task != NULL && task->state == TASK_FINISHED)
-                turn->slot_ms += task_slot_ms(task) / source->situation.policy->weight;
+                entry->slot_ms += task_slot_ms(task) / source->context.policy->weight;
         }
     }
-    for (size_t i = turns.count / 2; i-- > 0;)
-        sift_down(&turns, i);
-    return turns;
+    for (size_t i = queue.count / 2; i-- > 0;)
+        sift_down(&queue, i);
+    return queue;
 }
 
-const struct turn *turns_peek(const struct turns *turns)
+const struct fair_queue_entry *fair_queue_peek(const struct fair_queue *queue)
 {
-    return turns->count > 0 ? &turns->heap[0] : NULL;
+    return queue->count > 0 ? &queue->heap[0] : NULL;
 }
 
-void turns_take(struct turns *turns, int32_t slots)
+void fair_queue_take(struct fair_queue *queue, int32_t slots)
 {
-    struct turn *turn = &turns->heap[0];
-    charge_turn(turns, turn, slots);
-    if (++turn->position == turn->source->backlog->due_count)
-        turns_drop(turns);
+    struct fair_queue_entry *entry = &queue->heap[0];
+    charge_entry(queue, entry, slots);
+    if (++entry->position == entry->source->backlog->due_count)
+        fair_queue_drop(queue);
     else
-        sift_down(turns, 0);
+        sift_down(queue, 0);
 }
 
-void turns_drop(struct turns *turns)
+void fair_queue_drop(struct fair_queue *queue)
 {
-    turns->heap[0] = turns->heap[--turns->count];
-    sift_down(turns, 0);
+    queue->heap[0] = queue->heap[--queue->count];
+    sift_down(queue, 0);
 }
 
-void turns_free(struct turns *turns)
+void fair_queue_free(struct fair_queue *queue)
 {
-    free(turns->heap);
+    free(queue->heap);
 }
 
 static void put_slot_ms(struct history *history, const char *datasource, double slot_ms)
@@ -112,10 +112,11 @@ static void put_slot_ms(struct history *history, const char *datasource, double 
     history_put_account(history, &account);
 }
 
-void turns_charge(const struct whole_plan *plan, const struct source *source, double slot_ms, struct history *history)
+void fair_queue_charge(const struct whole_plan *plan, const struct planned_datasource *source, double slot_ms,
+                       struct history *history)
 {
     const char *name = source->summary.name;
-    double charged_ms = history_account(history, name).slot_ms + slot_ms / source->situation.policy->weight;
+    double charged_ms = history_account(history, name).slot_ms + slot_ms / source->context.policy->weight;
     double least_ms = fmax(charged_ms, floor_ms(history));
     put_slot_ms(history, name, least_ms);
     for (size_t i = 0; i < plan->summary.datasource_count; i++) {

@@ -5,27 +5,28 @@
 
 #include "coordinator/plan/plan_internal.h"
 
-struct turn {
-    const struct source *source;
+struct fair_queue_entry {
+    const struct planned_datasource *source;
     size_t position; /* in the source's `due` */
     double slot_ms;  /* for each unit of weight; counts open tasks, and the turns taken so far */
 };
 
-struct turns {
-    struct turn *heap;
+struct fair_queue {
+    struct fair_queue_entry *heap;
     size_t count;
     double quantum_ms; /* what each slot of a task is counted for until the task ends */
 };
 
 /* Over the datasources that are in shadow, or over the others. */
-struct turns turns_begin(const struct whole_plan *plan, bool shadow);
+struct fair_queue fair_queue_begin(const struct whole_plan *plan, bool shadow);
 /* Whose turn it is; NULL at the end. */
-const struct turn *turns_peek(const struct turns *turns);
+const struct fair_queue_entry *fair_queue_peek(const struct fair_queue *queue);
 /* Moves on to that datasource's next interval, and charges it for `slots`, which may be 0. */
-void turns_take(struct turns *turns, int32_t slots);
+void fair_queue_take(struct fair_queue *queue, int32_t slots);
 /* Gives that datasource no further turn. */
-void turns_drop(struct turns *turns);
-void turns_free(struct turns *turns);
+void fair_queue_drop(struct fair_queue *queue);
+void fair_queue_free(struct fair_queue *queue);
 
 /* Charges the source's account for a task that has ended. */
-void turns_charge(const struct whole_plan *plan, const struct source *source, double slot_ms, struct history *history);
+void fair_queue_charge(const struct whole_plan *plan, const struct planned_datasource *source, double slot_ms,
+                       struct history *history);

@@ -18,12 +18,13 @@ int32_t order_sub_tasks(const struct work *work, int32_t slots)
     return (int32_t)MAX_OF(MIN_OF(wanted, allowed), 1);
 }
 
-static const struct task_input *list_inputs(const struct situation *situation, const struct unit *unit,
-                                            const struct work *work, struct arena *arena)
+static const struct task_input *list_inputs(const struct datasource_context *context,
+                                            const struct task_interval *task_interval, const struct work *work,
+                                            struct arena *arena)
 {
-    struct task_input *inputs = arena_alloc(arena, unit->total_segments, sizeof *inputs);
+    struct task_input *inputs = arena_alloc(arena, task_interval->total_segments, sizeof *inputs);
     struct task_input *next = inputs;
-    for (struct member member = layout_members(situation->layout, unit); member_next(&member);) {
+    for (struct member member = layout_members(context->layout, task_interval); member_next(&member);) {
         const struct segment *segment = member.segment;
         *next++ = (struct task_input){.interval = segment->interval,
                                       .version = segment->version,
@@ -31,39 +32,39 @@ static const struct task_input *list_inputs(const struct situation *situation, c
                                       .partition = segment->partition,
                                       .rows = segment->rows,
                                       .tombstone = segment->shard_type == SHARD_TOMBSTONE,
-                                      .rewritten = work_rewrites(situation, unit, work, &member),
+                                      .rewritten = work_rewrites(context, task_interval, work, &member),
                                       .fresh = segment->state_index == 0,
                                       .clipped = member.part->clipped};
     }
     return inputs;
 }
 
-struct task_record *order_task(const struct situation *situation, const struct unit *unit,
+struct task_record *order_task(const struct datasource_context *context, const struct task_interval *task_interval,
                                const struct judgement *judgement, int32_t sub_tasks, struct random *random,
                                struct error *err)
 {
     const struct work *work = &judgement->work;
-    const struct tier *tier = unit_tier(situation, unit);
+    const struct age_rule *age_rule = task_interval_age_rule(context, task_interval);
     struct arena arena = {0};
     struct task_order order = {
-        .id = task_make_id(&arena, work->mode, situation->datasource, situation->input->now_ms, random_next(random)),
-        .datasource = situation->datasource,
-        .interval = unit->interval,
-        .wanted = tier->wanted,
-        .options = &tier->task,
-        .inputs = list_inputs(situation, unit, work, &arena),
-        .input_count = unit->total_segments,
+        .id = task_make_id(&arena, work->mode, context->datasource, context->input->now_ms, random_next(random)),
+        .datasource = context->datasource,
+        .interval = task_interval->interval,
+        .wanted = age_rule->wanted,
+        .options = &age_rule->task,
+        .inputs = list_inputs(context, task_interval, work, &arena),
+        .input_count = task_interval->total_segments,
         .sub_tasks = sub_tasks,
     };
     struct task_record *task = work->mode == TASK_MINOR ? task_new_minor(&order, err) : task_new_major(&order, err);
     if (task != NULL) {
         task_record_set(task, &task->runner, work->runner->name);
-        task_record_set(
-            task, &task->reason,
-            reason_message(situation, unit, judgement, reason_differences(situation, unit, &arena), &arena));
-        task->config_hash = situation_config_hash(situation, unit);
-        task->inputs_hash = layout_inputs_hash(situation->layout, unit);
-        task->timeout_ms = situation->policy->timeout_ms;
+        task_record_set(task, &task->reason,
+                        reason_message(context, task_interval, judgement,
+                                       reason_differences(context, task_interval, &arena), &arena));
+        task->config_hash = datasource_context_config_hash(context, task_interval);
+        task->inputs_hash = layout_inputs_hash(context->layout, task_interval);
+        task->timeout_ms = context->policy->timeout_ms;
         if (work->runner->is_local)
             task->slots = 0;
     }

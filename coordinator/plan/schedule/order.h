@@ -8,6 +8,6 @@
 int32_t order_sub_tasks(const struct work *work, int32_t slots);
 
 /* A complete record in the state `intent`, but for `created_ms` and `request_id`. On failure: NULL. */
-struct task_record *order_task(const struct situation *situation, const struct unit *unit,
+struct task_record *order_task(const struct datasource_context *context, const struct task_interval *task_interval,
                                const struct judgement *judgement, int32_t sub_tasks, struct random *random,
                                struct error *err);

@@ -6,13 +6,13 @@
 struct progress {
     struct admission *admission;
     const struct request *request;
-    const struct source *source;
-    bool *served; /* for each unit from `first_unit` on: an earlier decision has started its task */
-    size_t first_unit, end_unit;
+    const struct planned_datasource *source;
+    bool *served; /* for each task interval from `first_task_interval` on: an earlier decision has started its task */
+    size_t first_task_interval, end_task_interval;
     size_t tasks; /* started for it, now or earlier */
     size_t refused;
     const char *refusal; /* the first */
-    bool waits;          /* some unit is neither served nor refused yet */
+    bool waits;          /* some task interval is neither served nor refused yet */
 };
 
 static void answer(const struct progress *progress, bool accepted, const char *message)
@@ -24,15 +24,15 @@ static void answer(const struct progress *progress, bool accepted, const char *m
 static const char *find_obstacle(const struct progress *progress, struct arena *arena)
 {
     const struct request *request = progress->request;
-    const struct situation *situation = &progress->source->situation;
-    if (situation->config_problem != NULL)
-        return arena_strdup(arena, situation->config_problem);
-    if (situation->policy == NULL)
+    const struct datasource_context *context = &progress->source->context;
+    if (context->config_problem != NULL)
+        return arena_strdup(arena, context->config_problem);
+    if (context->policy == NULL)
         return arena_printf(arena, "datasource %s has no config; add a file for it to datasourceDir",
                             request->datasource);
-    if (situation->policy->shadow)
+    if (context->policy->shadow)
         return arena_printf(arena, "datasource %s is in shadow; set tamp.shadow to false", request->datasource);
-    if (progress->first_unit == progress->end_unit)
+    if (progress->first_task_interval == progress->end_task_interval)
         return arena_printf(arena, "datasource %s has no segment in %s", request->datasource,
                             interval_format(request->interval).text);
     return NULL;
@@ -41,61 +41,64 @@ static const char *find_obstacle(const struct progress *progress, struct arena *
 static void find_served(struct progress *progress)
 {
     const struct history *history = progress->admission->plan->summary.input.history;
-    const struct layout *layout = progress->source->situation.layout;
-    progress->served = mem_alloc(progress->end_unit - progress->first_unit, sizeof *progress->served);
+    const struct layout *layout = progress->source->context.layout;
+    progress->served = mem_alloc(progress->end_task_interval - progress->first_task_interval, sizeof *progress->served);
     for (size_t i = 0; i < history->tasks.count; i++) {
         const struct task_record *task = history->tasks.items[i];
         if (task->request_id != progress->request->id)
             continue;
         progress->tasks++;
         size_t first = layout_seek(layout, task->interval.start_ms);
-        for (size_t k = MAX_OF(first, progress->first_unit);
-             k < progress->end_unit && layout->units[k].interval.start_ms < task->interval.end_ms; k++)
-            progress->served[k - progress->first_unit] = true;
+        for (size_t k = MAX_OF(first, progress->first_task_interval);
+             k < progress->end_task_interval && layout->task_intervals[k].interval.start_ms < task->interval.end_ms;
+             k++)
+            progress->served[k - progress->first_task_interval] = true;
     }
 }
 
-static void refuse(struct progress *progress, const struct unit *unit, const char *what, const char *why)
+static void refuse(struct progress *progress, const struct task_interval *task_interval, const char *what,
+                   const char *why)
 {
     if (progress->refused++ == 0)
         progress->refusal = arena_printf(&progress->admission->decision->arena, "%s %s: %s",
-                                         interval_format(unit->interval).text, what, why);
+                                         interval_format(task_interval->interval).text, what, why);
 }
 
-static void start(struct progress *progress, const struct unit *unit, const struct judgement *judgement,
-                  struct arena *scratch)
+static void start(struct progress *progress, const struct task_interval *task_interval,
+                  const struct judgement *judgement, struct arena *scratch)
 {
-    const struct situation *situation = &progress->source->situation;
+    const struct datasource_context *context = &progress->source->context;
     const struct work *work = &judgement->work;
     const char *setting;
-    const char *why_not = work->runner->why_not(situation->input);
+    const char *why_not = work->runner->why_not(context->input);
     if (why_not == NULL)
         why_not = source_why_stuck(progress->admission->plan, progress->source, work->runner,
-                                   work_slots(situation, unit, work, 1), &setting, scratch);
+                                   work_slots(context, task_interval, work, 1), &setting, scratch);
     if (why_not != NULL)
-        refuse(progress, unit, "can't start", why_not);
+        refuse(progress, task_interval, "can't start", why_not);
     else if (progress->request->mode == REQUEST_MINOR && work->mode != TASK_MINOR)
-        refuse(progress, unit, "can't have a minor task", work_why_not_minor(situation, unit, work->runner));
-    else if (!admission_has_started(progress->admission, progress->source, unit) &&
-             admission_try(progress->admission, progress->source, unit, judgement, progress->request->id) ==
+        refuse(progress, task_interval, "can't have a minor task",
+               work_why_not_minor(context, task_interval, work->runner));
+    else if (!admission_has_started(progress->admission, progress->source, task_interval) &&
+             admission_try(progress->admission, progress->source, task_interval, judgement, progress->request->id) ==
                  ADMIT_STARTED)
         progress->tasks++;
     else
         progress->waits = true;
 }
 
-static void advance_unit(struct progress *progress, const struct unit *unit)
+static void advance_task_interval(struct progress *progress, const struct task_interval *task_interval)
 {
-    const struct situation *situation = &progress->source->situation;
-    struct judgement judgement = judge_request(situation, unit, progress->request->mode);
+    const struct datasource_context *context = &progress->source->context;
+    struct judgement judgement = judge_request(context, task_interval, progress->request->mode);
     struct arena scratch = {0};
     if (judgement.verdict == VERDICT_DUE)
-        start(progress, unit, &judgement, &scratch);
+        start(progress, task_interval, &judgement, &scratch);
     else if (judgement.verdict == VERDICT_RUNNING)
         progress->waits = true;
     else if (judgement.verdict != VERDICT_COMPACTED)
-        refuse(progress, unit, arena_printf(&scratch, "is %s", verdict_names[judgement.verdict]),
-               reason_message(situation, unit, &judgement, (struct counted_differences){0}, &scratch));
+        refuse(progress, task_interval, arena_printf(&scratch, "is %s", verdict_names[judgement.verdict]),
+               reason_message(context, task_interval, &judgement, (struct counted_differences){0}, &scratch));
     arena_free(&scratch);
 }
 
@@ -125,19 +128,19 @@ void run_request_advance(struct admission *admission, const struct request *requ
                arena_printf(&admission->decision->arena, "datasource %s has no used segment", request->datasource));
         return;
     }
-    progress.first_unit = progress.end_unit = plan_seek(datasource, request->interval.start_ms);
-    while (progress.end_unit < datasource->interval_count &&
-           plan_interval(datasource, progress.end_unit).start_ms < request->interval.end_ms)
-        progress.end_unit++;
+    progress.first_task_interval = progress.end_task_interval = plan_seek(datasource, request->interval.start_ms);
+    while (progress.end_task_interval < datasource->interval_count &&
+           plan_interval(datasource, progress.end_task_interval).start_ms < request->interval.end_ms)
+        progress.end_task_interval++;
     const char *obstacle = find_obstacle(&progress, &admission->decision->arena);
     if (obstacle != NULL) {
         answer(&progress, false, obstacle);
         return;
     }
     find_served(&progress);
-    for (size_t i = progress.first_unit; i < progress.end_unit; i++) {
-        if (!progress.served[i - progress.first_unit])
-            advance_unit(&progress, &progress.source->situation.layout->units[i]);
+    for (size_t i = progress.first_task_interval; i < progress.end_task_interval; i++) {
+        if (!progress.served[i - progress.first_task_interval])
+            advance_task_interval(&progress, &progress.source->context.layout->task_intervals[i]);
     }
     free(progress.served);
     if (!progress.waits)
@@ -148,18 +151,18 @@ void run_request_hand_over(struct admission *admission, const struct task_record
 {
     if (task->request_id == 0 || task->state != TASK_SETTLED || task->outcome != OUTCOME_DECLINED)
         return;
-    const struct source *source = plan_source(plan_find(&admission->plan->summary, task->datasource));
-    if (source == NULL || source->situation.layout == NULL)
+    const struct planned_datasource *source = plan_source(plan_find(&admission->plan->summary, task->datasource));
+    if (source == NULL || source->context.layout == NULL)
         return;
-    const struct layout *layout = source->situation.layout;
+    const struct layout *layout = source->context.layout;
     size_t index = layout_seek(layout, task->interval.start_ms);
-    if (index == layout->unit_count)
+    if (index == layout->task_interval_count)
         return;
-    const struct unit *unit = &layout->units[index];
+    const struct task_interval *task_interval = &layout->task_intervals[index];
     struct judgement judgement =
-        judge_request(&source->situation, unit, task->mode == TASK_MAJOR ? REQUEST_MAJOR : REQUEST_MINOR);
-    bool is_last_word = judgement.mark != NULL && text_equal(judgement.mark->task_id, task->id);
+        judge_request(&source->context, task_interval, task->mode == TASK_MAJOR ? REQUEST_MAJOR : REQUEST_MINOR);
+    bool is_last_word = judgement.status != NULL && text_equal(judgement.status->task_id, task->id);
     if (judgement.verdict == VERDICT_DUE && is_last_word && !text_equal(judgement.work.runner->name, task->runner) &&
-        !source->situation.policy->shadow && !admission_has_started(admission, source, unit))
-        admission_try(admission, source, unit, &judgement, task->request_id);
+        !source->context.policy->shadow && !admission_has_started(admission, source, task_interval))
+        admission_try(admission, source, task_interval, &judgement, task->request_id);
 }

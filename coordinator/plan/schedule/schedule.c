@@ -12,15 +12,16 @@ enum {
 /* Why a new config has made the task pointless, or NULL. A config that can't be read asks for nothing new. */
 static const char *why_pointless(const struct plan *plan, const struct task_record *task)
 {
-    const struct source *source = plan_source(plan_find(plan, task->datasource));
+    const struct planned_datasource *source = plan_source(plan_find(plan, task->datasource));
     if (source == NULL || source->summary.policy == NULL)
         return plan->input.config->has_nameless_file ? NULL : "its datasource no longer has a config";
-    const struct policy *policy = source->situation.policy;
+    const struct policy *policy = source->context.policy;
     if (policy == NULL)
         return NULL;
     if (policy_skips(policy, task->interval))
         return "its interval is now in skipIntervals";
-    return situation_wants(&source->situation, &task->config_hash) ? NULL : "a new config asks for other segments";
+    return datasource_context_wants(&source->context, &task->config_hash) ? NULL
+                                                                          : "a new config asks for other segments";
 }
 
 /* A commit is never cancelled: it ends by itself, and breaking it off would leave its outcome in doubt. */
@@ -46,17 +47,18 @@ static void consider_cancelling(struct admission *admission, const struct task_r
     *LIST_PUSH(&decision->cancellations) = cancellation;
 }
 
-static enum admit_result try_due(struct admission *admission, const struct source *source, size_t position)
+static enum admit_result try_due(struct admission *admission, const struct planned_datasource *source, size_t position)
 {
-    const struct unit *unit = &source->situation.layout->units[source->backlog->due[position].unit];
-    if (admission_has_started(admission, source, unit))
+    const struct task_interval *task_interval =
+        &source->context.layout->task_intervals[source->backlog->due[position].task_interval];
+    if (admission_has_started(admission, source, task_interval))
         return ADMIT_BARRED;
-    struct horizon horizon = horizon_at(source->situation.input->now_ms);
-    struct judgement judgement = judge_unit(&source->situation, unit, &horizon);
-    return admission_try(admission, source, unit, &judgement, 0);
+    struct valid_until valid_until = valid_until_at(source->context.input->now_ms);
+    struct judgement judgement = judge_task_interval(&source->context, task_interval, &valid_until);
+    return admission_try(admission, source, task_interval, &judgement, 0);
 }
 
-static bool has_open_runner(const struct admission *admission, const struct source *source)
+static bool has_open_runner(const struct admission *admission, const struct planned_datasource *source)
 {
     for (size_t i = 0; i < RUNNER_COUNT; i++) {
         if (source->backlog->loads[i].due_tasks > 0 && !admission->closed[i])
@@ -68,24 +70,24 @@ static bool has_open_runner(const struct admission *admission, const struct sour
 /* `held` (may be NULL) names a datasource that gets no turn. */
 static void start_in_turn(struct admission *admission, const char *held)
 {
-    struct turns turns = turns_begin(admission->plan, false);
-    for (const struct turn *turn; (turn = turns_peek(&turns)) != NULL;) {
-        const struct source *source = turn->source;
+    struct fair_queue queue = fair_queue_begin(admission->plan, false);
+    for (const struct fair_queue_entry *entry; (entry = fair_queue_peek(&queue)) != NULL;) {
+        const struct planned_datasource *source = entry->source;
         enum admit_result result =
-            text_equal(source->summary.name, held) ? ADMIT_CAPPED : try_due(admission, source, turn->position);
+            text_equal(source->summary.name, held) ? ADMIT_CAPPED : try_due(admission, source, entry->position);
         size_t started = admission->decision->starts.count;
         if (result == ADMIT_STARTED)
-            turns_take(&turns, task_share(admission->decision->starts.items[started - 1]));
-        else if (result != ADMIT_CAPPED && turn->position < started + MAX_PASSED && has_open_runner(admission, source))
-            turns_take(&turns, 0);
+            fair_queue_take(&queue, task_share(admission->decision->starts.items[started - 1]));
+        else if (result != ADMIT_CAPPED && entry->position < started + MAX_PASSED && has_open_runner(admission, source))
+            fair_queue_take(&queue, 0);
         else
-            turns_drop(&turns);
+            fair_queue_drop(&queue);
     }
-    turns_free(&turns);
+    fair_queue_free(&queue);
 }
 
 /* Whether the outage covers the datasource; `only` is as from outage_only_datasource(). */
-static bool is_in_outage(const struct source *source, const char *only)
+static bool is_in_outage(const struct planned_datasource *source, const char *only)
 {
     return only == NULL || text_equal(source->summary.name, only);
 }
@@ -94,15 +96,15 @@ static bool is_in_outage(const struct source *source, const char *only)
 static void probe(struct admission *admission, const char *only)
 {
     const struct plan *plan = &admission->plan->summary;
-    const struct source *chosen = NULL;
+    const struct planned_datasource *chosen = NULL;
     uint64_t candidates = 0;
     bool task_is_open = false;
     for (size_t i = 0; i < plan->datasource_count; i++) {
-        const struct source *source = &admission->plan->sources[i];
+        const struct planned_datasource *source = &admission->plan->sources[i];
         if (!is_in_outage(source, only))
             continue;
-        for (size_t k = 0; k < source->situation.tasks.count; k++)
-            task_is_open = task_is_open || source->situation.tasks.items[k].task != NULL;
+        for (size_t k = 0; k < source->context.tasks.count; k++)
+            task_is_open = task_is_open || source->context.tasks.items[k].task != NULL;
         if (source_wants_slots(admission->plan, source) && random_below(admission->random, ++candidates) == 0)
             chosen = source;
     }

@@ -15,7 +15,7 @@ enum {
  * be probed for ever. */
 #define BLAMELESS_MS (2 * DAY_MS)
 
-struct task_list {
+struct failed_tasks {
     const struct task_record **items;
     size_t count, capacity;
 };
@@ -66,9 +66,9 @@ static int compare_failures(const void *left, const void *right)
 }
 
 /* Every failed task, by datasource, interval and time. */
-static struct task_list list_failures(const struct history *history)
+static struct failed_tasks list_failures(const struct history *history)
 {
-    struct task_list list = {0};
+    struct failed_tasks list = {0};
     for (size_t i = 0; i < history->tasks.count; i++) {
         if (has_outcome(history->tasks.items[i], OUTCOME_FAILED))
             *LIST_PUSH(&list) = history->tasks.items[i];
@@ -81,11 +81,12 @@ static struct task_list list_failures(const struct history *history)
 static bool is_known_bad(const struct history *history, const struct task_record *task, int32_t failures_since)
 {
     size_t count;
-    const struct mark *mark = history_find_marks(history, task->datasource, task->interval, &count);
-    return mark != NULL && mark->failures > failures_since;
+    const struct interval_status *status =
+        history_find_interval_statuses(history, task->datasource, task->interval, &count);
+    return status != NULL && status->failures > failures_since;
 }
 
-static bool is_widespread(const struct history *history, struct task_list failures, int64_t since_ms)
+static bool is_widespread(const struct history *history, struct failed_tasks failures, int64_t since_ms)
 {
     size_t intervals = 0;
     size_t datasources = 0;
@@ -107,19 +108,20 @@ static bool is_widespread(const struct history *history, struct task_list failur
 static void take_back(struct history *history, const struct task_record *task)
 {
     size_t count;
-    const struct mark *found = history_find_marks(history, task->datasource, task->interval, &count);
+    const struct interval_status *found =
+        history_find_interval_statuses(history, task->datasource, task->interval, &count);
     if (found == NULL || found->outcome != OUTCOME_FAILED || found->failures == 0)
         return;
-    struct mark mark = *found;
-    mark.failures--;
-    mark.quarantined = false;
-    history_put_mark(history, &mark);
+    struct interval_status status = *found;
+    status.failures--;
+    status.quarantined = false;
+    history_put_interval_status(history, &status);
 }
 
 static bool begin_if_widespread(struct history *history, const struct task_record *task, int64_t now_ms)
 {
     int64_t since_ms = last_success_ms(history);
-    struct task_list failures = list_failures(history);
+    struct failed_tasks failures = list_failures(history);
     bool widespread = task->finished_ms > since_ms && is_widespread(history, failures, since_ms);
     if (widespread) {
         history->outage = (struct outage){.since_ms = now_ms, .next_probe_ms = now_ms + FIRST_PROBE_MS};

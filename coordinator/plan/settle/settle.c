@@ -14,10 +14,10 @@ enum {
 };
 
 struct settlement {
-    const struct source *source; /* NULL if the datasource has neither rows nor a config any more */
-    const struct policy *policy; /* NULL if it has no usable one */
-    struct task_record *task;    /* the settled copy */
-    struct mark mark;
+    const struct planned_datasource *source; /* NULL if the datasource has neither rows nor a config any more */
+    const struct policy *policy;             /* NULL if it has no usable one */
+    struct task_record *task;                /* the settled copy */
+    struct interval_status status;
     int64_t now_ms;
 };
 
@@ -29,7 +29,7 @@ struct result {
     bool needs_work;
     bool minor_shows; /* the rows themselves show that a minor has run */
     const struct layout *layout;
-    const struct unit *unit; /* the one with stale segments, else any; NULL if none is left */
+    const struct task_interval *task_interval; /* the one with stale segments, else any; NULL if none is left */
 };
 
 bool settle_is_ready(const struct plan *plan, const struct task_record *task)
@@ -43,15 +43,15 @@ static bool looks_like_output(const struct segment *segment)
     return !segment->upgraded && !(segment->core_count > 0 && segment->partition >= segment->core_count);
 }
 
-static void examine_unit(const struct situation *situation, const struct task_record *task, const struct unit *unit,
-                         struct result *result)
+static void examine_task_interval(const struct datasource_context *context, const struct task_record *task,
+                                  const struct task_interval *task_interval, struct result *result)
 {
-    bool same_config = digest_equal(situation_config_hash(situation, unit), task->config_hash);
-    if (result->unit == NULL || unit->stale_segments > 0)
-        result->unit = unit;
-    result->needs_work = result->needs_work || (same_config && unit->stale_segments > 0);
-    result->minor_shows = result->minor_shows || unit->minor_touched;
-    for (struct member member = layout_members(situation->layout, unit); member_next(&member);) {
+    bool same_config = digest_equal(datasource_context_config_hash(context, task_interval), task->config_hash);
+    if (result->task_interval == NULL || task_interval->stale_segments > 0)
+        result->task_interval = task_interval;
+    result->needs_work = result->needs_work || (same_config && task_interval->stale_segments > 0);
+    result->minor_shows = result->minor_shows || task_interval->minor_touched;
+    for (struct member member = layout_members(context->layout, task_interval); member_next(&member);) {
         const struct segment *segment = member.segment;
         const struct task_input *input = task_find_input(task, segment);
         result->inputs_left += input != NULL && input->rewritten;
@@ -65,46 +65,47 @@ static void examine_unit(const struct situation *situation, const struct task_re
 static struct result examine(const struct settlement *settlement, const struct task_record *task)
 {
     struct result result = {0};
-    if (settlement->policy == NULL || settlement->source->situation.layout == NULL)
+    if (settlement->policy == NULL || settlement->source->context.layout == NULL)
         return result;
-    const struct situation *situation = &settlement->source->situation;
-    const struct layout *layout = result.layout = situation->layout;
+    const struct datasource_context *context = &settlement->source->context;
+    const struct layout *layout = result.layout = context->layout;
     for (size_t i = layout_seek(layout, task->interval.start_ms);
-         i < layout->unit_count && layout->units[i].interval.start_ms < task->interval.end_ms; i++)
-        examine_unit(situation, task, &layout->units[i], &result);
+         i < layout->task_interval_count && layout->task_intervals[i].interval.start_ms < task->interval.end_ms; i++)
+        examine_task_interval(context, task, &layout->task_intervals[i], &result);
     return result;
 }
 
-/* The interval's earlier marks as one. A new config forgets their failures. */
-static struct mark inherit_mark(const struct history *history, const struct task_record *task)
+/* The interval's earlier interval statuses as one. A new config forgets their failures. */
+static struct interval_status inherit_interval_status(const struct history *history, const struct task_record *task)
 {
-    struct mark mark = {.datasource = task->datasource,
-                        .interval = task->interval,
-                        .task_id = task->id,
-                        .config_hash = task->config_hash,
-                        .inputs_hash = task->inputs_hash,
-                        .finding = task->finding};
+    struct interval_status status = {.datasource = task->datasource,
+                                     .interval = task->interval,
+                                     .task_id = task->id,
+                                     .config_hash = task->config_hash,
+                                     .inputs_hash = task->inputs_hash,
+                                     .finding = task->finding};
     size_t count;
-    const struct mark *earlier = history_find_marks(history, task->datasource, task->interval, &count);
+    const struct interval_status *earlier =
+        history_find_interval_statuses(history, task->datasource, task->interval, &count);
     for (size_t i = 0; i < count; i++) {
-        mark.minor_touched = mark.minor_touched || earlier[i].minor_touched;
-        if (mark.finding == NULL)
-            mark.finding = earlier[i].finding;
+        status.minor_touched = status.minor_touched || earlier[i].minor_touched;
+        if (status.finding == NULL)
+            status.finding = earlier[i].finding;
         if (!digest_equal(earlier[i].config_hash, task->config_hash))
             continue;
-        mark.failures = MAX_OF(mark.failures, earlier[i].failures);
-        mark.outcome = earlier[i].outcome;
+        status.failures = MAX_OF(status.failures, earlier[i].failures);
+        status.outcome = earlier[i].outcome;
         if (digest_equal(earlier[i].inputs_hash, task->inputs_hash))
-            mark.declined_by = earlier[i].declined_by;
+            status.declined_by = earlier[i].declined_by;
     }
-    return mark;
+    return status;
 }
 
 static void back_off(struct settlement *settlement, struct random *random, int32_t failures)
 {
     int64_t first_ms = settlement->policy != NULL ? settlement->policy->retry_delay_ms : 0;
     int64_t wait_ms = random_backoff_ms(random, (unsigned)failures, first_ms, MAX_OF(first_ms, LONGEST_BACKOFF_MS));
-    settlement->mark.not_before_ms = settlement->now_ms + MIN_OF(wait_ms, INSTANT_MAX - settlement->now_ms);
+    settlement->status.not_before_ms = settlement->now_ms + MIN_OF(wait_ms, INSTANT_MAX - settlement->now_ms);
 }
 
 /* Why the task has made no progress, or NULL if it has. */
@@ -118,7 +119,7 @@ static const char *find_standstill(const struct settlement *settlement, const st
     if (result->output_differs)
         return "the segments that it wrote still differ from the config";
     /* Once, that may be an ingestion which has replaced the result. */
-    bool was_stateless = settlement->mark.outcome == OUTCOME_SUCCEEDED && settlement->mark.failures > 0;
+    bool was_stateless = settlement->status.outcome == OUTCOME_SUCCEEDED && settlement->status.failures > 0;
     if (result->needs_work && !result->wrote_state && was_stateless)
         return "the segments that it wrote carry no compaction state";
     return NULL;
@@ -138,37 +139,37 @@ static void count_bytes(struct history *history, const struct task_record *task)
 static void settle_success(struct settlement *settlement, const struct task_record *task, struct random *random,
                            struct history *history)
 {
-    struct mark *mark = &settlement->mark;
+    struct interval_status *status = &settlement->status;
     struct result result = examine(settlement, task);
     const char *standstill = find_standstill(settlement, &result);
     history->outage = (struct outage){0};
     forecast_learn(history, task);
     count_bytes(history, task);
-    mark->declined_by = NULL;
+    status->declined_by = NULL;
     if (standstill == NULL) {
         /* A result without a state counts as one failure, so that find_standstill() can tell a second. */
-        mark->failures = result.needs_work && !result.wrote_state;
-        mark->minor_touched = task->mode == TASK_MINOR && !result.minor_shows;
+        status->failures = result.needs_work && !result.wrote_state;
+        status->minor_touched = task->mode == TASK_MINOR && !result.minor_shows;
         return;
     }
     settlement->task->outcome = OUTCOME_NO_PROGRESS;
     task_record_set(settlement->task, &settlement->task->error, standstill);
-    mark->quarantined = true;
-    mark->inputs_hash = layout_inputs_hash(result.layout, result.unit);
-    back_off(settlement, random, ++mark->failures);
+    status->quarantined = true;
+    status->inputs_hash = layout_inputs_hash(result.layout, result.task_interval);
+    back_off(settlement, random, ++status->failures);
 }
 
 static void settle_failure(struct settlement *settlement, struct random *random, struct history *history)
 {
-    struct mark *mark = &settlement->mark;
+    struct interval_status *status = &settlement->status;
     if (outage_note_failure(history, settlement->task, settlement->now_ms)) {
         /* The beginning of an outage takes back earlier failures, perhaps of this interval too. */
-        *mark = inherit_mark(history, settlement->task);
+        *status = inherit_interval_status(history, settlement->task);
         return;
     }
-    mark->failures++;
-    mark->quarantined = settlement->policy != NULL && mark->failures >= settlement->policy->max_attempts;
-    back_off(settlement, random, mark->failures);
+    status->failures++;
+    status->quarantined = settlement->policy != NULL && status->failures >= settlement->policy->max_attempts;
+    back_off(settlement, random, status->failures);
 }
 
 static bool keeps_getting_lost(const struct history *history, const struct task_record *task)
@@ -185,16 +186,17 @@ static bool keeps_getting_lost(const struct history *history, const struct task_
     return losses == LOSSES_BEFORE_DELAY;
 }
 
-/* Most intervals need no mark, and there may be millions of them. */
-static void store_mark(struct settlement *settlement, struct history *history)
+/* Most intervals need no interval status, and there may be millions of them. */
+static void store_interval_status(struct settlement *settlement, struct history *history)
 {
-    struct mark *mark = &settlement->mark;
-    mark->outcome = settlement->task->outcome;
-    mark->cause = settlement->task->error;
-    if (mark->outcome == OUTCOME_SUCCEEDED && mark->failures == 0 && !mark->minor_touched && mark->finding == NULL)
-        history_remove_marks(history, mark->datasource, mark->interval);
+    struct interval_status *status = &settlement->status;
+    status->outcome = settlement->task->outcome;
+    status->cause = settlement->task->error;
+    if (status->outcome == OUTCOME_SUCCEEDED && status->failures == 0 && !status->minor_touched &&
+        status->finding == NULL)
+        history_remove_interval_statuses(history, status->datasource, status->interval);
     else
-        history_put_mark(history, mark);
+        history_put_interval_status(history, status);
 }
 
 static struct task_record *settled_copy(const struct task_record *task)
@@ -216,9 +218,9 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
     task_record_retain(task);
     struct settlement settlement = {.source = plan_source(plan_find(plan, task->datasource)),
                                     .task = settled_copy(task),
-                                    .mark = inherit_mark(history, task),
+                                    .status = inherit_interval_status(history, task),
                                     .now_ms = plan->input.now_ms};
-    settlement.policy = settlement.source != NULL ? settlement.source->situation.policy : NULL;
+    settlement.policy = settlement.source != NULL ? settlement.source->context.policy : NULL;
     history_put_task(history, settlement.task);
 
     if (task->outcome == OUTCOME_SUCCEEDED)
@@ -226,12 +228,12 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
     else if (task->outcome == OUTCOME_FAILED)
         settle_failure(&settlement, random, history);
     else if (task->outcome == OUTCOME_DECLINED)
-        settlement.mark.declined_by = task->runner;
+        settlement.status.declined_by = task->runner;
     else if (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task))
         back_off(&settlement, random, 1);
-    store_mark(&settlement, history);
+    store_interval_status(&settlement, history);
     if (settlement.policy != NULL)
-        turns_charge(plan_whole(plan), settlement.source, task_slot_ms(task), history);
+        fair_queue_charge(plan_whole(plan), settlement.source, task_slot_ms(task), history);
     task_record_release(settlement.task);
     task_record_release(task);
 }

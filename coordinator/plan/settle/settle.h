@@ -7,7 +7,7 @@
 bool settle_is_ready(const struct plan *plan, const struct task_record *task);
 
 /* Judges an audited task by such a plan. Puts a settled copy of it into `history`, as `no_progress` if its success
- * changed nothing, and updates the marks, the speed, the account and the outage. */
+ * changed nothing, and updates the interval statuses, the speed, the account and the outage. */
 void settle_task(const struct plan *plan, const struct task_record *task, struct random *random,
                  struct history *history);
 

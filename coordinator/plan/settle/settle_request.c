@@ -6,20 +6,20 @@
 static struct answer retry(const struct request *request, struct history *history, struct arena *arena)
 {
     size_t lifted = 0;
-    for (size_t i = history->marks.count; i-- > 0;) {
-        const struct mark *mark = &history->marks.items[i];
-        if ((request->datasource[0] != '\0' && strcmp(mark->datasource, request->datasource) != 0) ||
-            !interval_overlaps(mark->interval, request->interval))
+    for (size_t i = history->statuses.count; i-- > 0;) {
+        const struct interval_status *status = &history->statuses.items[i];
+        if ((request->datasource[0] != '\0' && strcmp(status->datasource, request->datasource) != 0) ||
+            !interval_overlaps(status->interval, request->interval))
             continue;
-        lifted += mark->outcome != OUTCOME_SUCCEEDED || mark->finding != NULL;
+        lifted += status->outcome != OUTCOME_SUCCEEDED || status->finding != NULL;
         /* What remains sends a failed interval to the head of the queue. */
-        struct mark kept = {.datasource = mark->datasource,
-                            .interval = mark->interval,
-                            .outcome = mark->outcome,
-                            .task_id = mark->task_id,
-                            .config_hash = mark->config_hash,
-                            .minor_touched = mark->minor_touched};
-        history_put_mark(history, &kept);
+        struct interval_status kept = {.datasource = status->datasource,
+                                       .interval = status->interval,
+                                       .outcome = status->outcome,
+                                       .task_id = status->task_id,
+                                       .config_hash = status->config_hash,
+                                       .minor_touched = status->minor_touched};
+        history_put_interval_status(history, &kept);
     }
     history->outage.next_probe_ms = 0;
     const char *message = lifted == 0 ? "nothing there was quarantined or backing off"

@@ -15,7 +15,7 @@ enum {
 };
 
 struct contender {
-    struct due_unit due;
+    struct due_interval due;
     int64_t waiting_since_ms;
     bool is_retry;
     bool placed;
@@ -36,9 +36,9 @@ static float score_of(const struct layout *layout, const struct work *work)
     return (float)(gain / ((double)work->rewrite_bytes + TASK_OVERHEAD_BYTES));
 }
 
-static bool is_retry(const struct mark *mark)
+static bool is_retry(const struct interval_status *status)
 {
-    return mark != NULL && mark->outcome != OUTCOME_SUCCEEDED && mark->outcome != OUTCOME_CANCELLED;
+    return status != NULL && status->outcome != OUTCOME_SUCCEEDED && status->outcome != OUTCOME_CANCELLED;
 }
 
 static bool is_pending(const struct judgement *judgement)
@@ -48,18 +48,19 @@ static bool is_pending(const struct judgement *judgement)
     return judgement->verdict >= VERDICT_PAUSED;
 }
 
-static void count_unit(struct backlog *backlog, const struct unit *unit, const struct judgement *judgement)
+static void count_task_interval(struct backlog *backlog, const struct task_interval *task_interval,
+                                const struct judgement *judgement)
 {
     struct tally *tally = &backlog->by_verdict[judgement->verdict];
     tally->intervals++;
-    if (!unit->repeats) {
-        tally->segments += unit->total_segments;
-        tally->bytes = bytes_sum(tally->bytes, unit->total_bytes);
+    if (!task_interval->repeats) {
+        tally->segments += task_interval->total_segments;
+        tally->bytes = bytes_sum(tally->bytes, task_interval->total_bytes);
     }
     backlog->finding_count += judgement->finding != NULL;
     if (is_pending(judgement)) {
         const struct work *work = &judgement->work;
-        struct load *load = &backlog->loads[work->runner - runner_table];
+        struct runner_load *load = &backlog->loads[work->runner - runner_table];
         load->tasks++;
         load->due_tasks += judgement->verdict == VERDICT_DUE;
         load->bytes = bytes_sum(load->bytes, work->rewrite_bytes);
@@ -67,23 +68,23 @@ static void count_unit(struct backlog *backlog, const struct unit *unit, const s
     }
 }
 
-static struct contender_list judge_all(struct backlog *backlog, const struct situation *situation)
+static struct contender_list judge_all(struct backlog *backlog, const struct datasource_context *context)
 {
-    const struct layout *layout = situation->layout;
+    const struct layout *layout = context->layout;
     struct contender_list contenders = {0};
-    for (size_t i = 0; i < layout->unit_count; i++) {
-        const struct unit *unit = &layout->units[i];
-        struct judgement judgement = judge_unit(situation, unit, &backlog->horizon);
+    for (size_t i = 0; i < layout->task_interval_count; i++) {
+        const struct task_interval *task_interval = &layout->task_intervals[i];
+        struct judgement judgement = judge_task_interval(context, task_interval, &backlog->valid_until);
         backlog->verdicts[i] = (uint8_t)judgement.verdict;
-        count_unit(backlog, unit, &judgement);
+        count_task_interval(backlog, task_interval, &judgement);
         if (judgement.verdict != VERDICT_DUE)
             continue;
         const struct work *work = &judgement.work;
         *LIST_PUSH(&contenders) = (struct contender){
-            .due = {(uint32_t)i, score_of(layout, work), work_slots(situation, unit, work, 1),
+            .due = {(uint32_t)i, score_of(layout, work), work_slots(context, task_interval, work, 1),
                     (uint8_t)(work->runner - runner_table)},
             .waiting_since_ms = work->waiting_since_ms,
-            .is_retry = is_retry(judgement.mark),
+            .is_retry = is_retry(judgement.status),
         };
     }
     return contenders;
@@ -98,7 +99,7 @@ static int compare_by_gain(const void *left, const void *right)
         return a->is_retry ? -1 : 1;
     if (a->due.score != b->due.score)
         return a->due.score > b->due.score ? -1 : 1;
-    return a->due.unit > b->due.unit ? -1 : 1;
+    return a->due.task_interval > b->due.task_interval ? -1 : 1;
 }
 
 static int compare_by_wait(const void *left, const void *right)
@@ -110,7 +111,8 @@ static int compare_by_wait(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void order_due(struct backlog *backlog, const struct situation *situation, struct contender_list contenders)
+static void order_due(struct backlog *backlog, const struct datasource_context *context,
+                      struct contender_list contenders)
 {
     size_t count = contenders.count;
     mem_sort(contenders.items, count, sizeof *contenders.items, compare_by_gain);
@@ -122,7 +124,7 @@ static void order_due(struct backlog *backlog, const struct situation *situation
     backlog->oldest_due_ms = by_wait[0]->waiting_since_ms;
     backlog->due_count = count;
     backlog->due = mem_alloc(count, sizeof *backlog->due);
-    backlog->positions = mem_alloc(situation->layout->unit_count, sizeof *backlog->positions);
+    backlog->positions = mem_alloc(context->layout->task_interval_count, sizeof *backlog->positions);
     struct contender *best = contenders.items;
     struct contender **oldest = by_wait;
     for (size_t position = 0; position < count; position++) {
@@ -130,20 +132,20 @@ static void order_due(struct backlog *backlog, const struct situation *situation
             best++;
         while ((*oldest)->placed)
             oldest++;
-        bool oldest_turn = (situation->tasks_begun + (int64_t)position + 1) % OLDEST_TURN == 0;
+        bool oldest_turn = (context->tasks_begun + (int64_t)position + 1) % OLDEST_TURN == 0;
         struct contender *next = oldest_turn && !best->is_retry ? *oldest : best;
         next->placed = true;
         backlog->due[position] = next->due;
-        backlog->positions[next->due.unit] = (uint32_t)position;
+        backlog->positions[next->due.task_interval] = (uint32_t)position;
     }
     free((void *)by_wait);
 }
 
-const struct backlog *backlog_build(const struct situation *situation, const struct backlog *previous)
+const struct backlog *backlog_build(const struct datasource_context *context, const struct backlog *previous)
 {
     struct buffer signature = {0};
-    situation_add_signature(situation, &signature);
-    if (previous != NULL && horizon_holds(&previous->horizon, situation->input->now_ms) &&
+    datasource_context_add_signature(context, &signature);
+    if (previous != NULL && valid_until_holds(&previous->valid_until, context->input->now_ms) &&
         previous->signature.size == signature.size &&
         memcmp(previous->signature.data, signature.data, signature.size) == 0) {
         buffer_free(&signature);
@@ -152,14 +154,14 @@ const struct backlog *backlog_build(const struct situation *situation, const str
     }
     struct backlog *backlog = mem_alloc(1, sizeof *backlog);
     backlog->signature = signature;
-    backlog->horizon = horizon_at(situation->input->now_ms);
-    if (situation->layout == NULL)
+    backlog->valid_until = valid_until_at(context->input->now_ms);
+    if (context->layout == NULL)
         return backlog;
-    backlog->horizon.valid_until_ms = situation->layout->horizon.valid_until_ms;
-    backlog->verdicts = mem_alloc(situation->layout->unit_count, sizeof *backlog->verdicts);
-    struct contender_list contenders = judge_all(backlog, situation);
+    backlog->valid_until.valid_until_ms = context->layout->valid_until.valid_until_ms;
+    backlog->verdicts = mem_alloc(context->layout->task_interval_count, sizeof *backlog->verdicts);
+    struct contender_list contenders = judge_all(backlog, context);
     if (contenders.count > 0)
-        order_due(backlog, situation, contenders);
+        order_due(backlog, context, contenders);
     free(contenders.items);
     return backlog;
 }

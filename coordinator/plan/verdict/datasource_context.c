@@ -11,24 +11,25 @@ enum {
 
 /* The first half tells what a task makes, so that a change there makes the task pointless. The second half covers all
  * else that an operator may change to get a failing task through, so that a change there lifts a quarantine. */
-struct digest situation_config_hash(const struct situation *situation, const struct unit *unit)
+struct digest datasource_context_config_hash(const struct datasource_context *context,
+                                             const struct task_interval *task_interval)
 {
-    const struct tier *tier = unit_tier(situation, unit);
-    const struct policy *policy = situation->policy;
-    const struct config *config = situation->input->config;
+    const struct age_rule *age_rule = task_interval_age_rule(context, task_interval);
+    const struct policy *policy = context->policy;
+    const struct config *config = context->input->config;
     struct digest hash =
-        digest_printf("%s %s %" PRId32 " %" PRId32 " %" PRId64 " %d %" PRId64 " %" PRId64, tier->hash.hex,
+        digest_printf("%s %s %" PRId32 " %" PRId32 " %" PRId64 " %d %" PRId64 " %" PRId64, age_rule->hash.hex,
                       policy->runner != NULL ? policy->runner : "", policy->minor_below_percent, policy->max_attempts,
                       policy->timeout_ms, (int)config->deep_storage.type, config->embedded.memory_bytes,
                       config->embedded.scratch_bytes);
-    memcpy(hash.hex, tier->wanted->fingerprint.hex, WANTED_DIGITS);
+    memcpy(hash.hex, age_rule->wanted->fingerprint.hex, WANTED_DIGITS);
     return hash;
 }
 
-bool situation_wants(const struct situation *situation, const struct digest *config_hash)
+bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash)
 {
-    for (size_t i = 0; i < situation->policy->tier_count; i++) {
-        if (strncmp(situation->policy->tiers[i].wanted->fingerprint.hex, config_hash->hex, WANTED_DIGITS) == 0)
+    for (size_t i = 0; i < context->policy->age_rule_count; i++) {
+        if (strncmp(context->policy->age_rules[i].wanted->fingerprint.hex, config_hash->hex, WANTED_DIGITS) == 0)
             return true;
     }
     return false;
@@ -51,43 +52,44 @@ static const struct stored_config *find_rival(const struct catalog *catalog, con
     return NULL;
 }
 
-static int64_t count_tasks_begun(const struct situation *situation)
+static int64_t count_tasks_begun(const struct datasource_context *context)
 {
-    int64_t count = (int64_t)situation->tasks.count;
+    int64_t count = (int64_t)context->tasks.count;
     for (size_t i = 0; i < RUNNER_COUNT; i++) {
         const struct speed *speed =
-            history_find_speed(situation->input->history, situation->datasource, runner_table[i].name);
+            history_find_speed(context->input->history, context->datasource, runner_table[i].name);
         count += speed != NULL ? speed->samples : 0;
     }
     return count;
 }
 
-struct situation situation_gather(const struct plan_input *input, const char *datasource, struct claim_list tasks,
-                                  struct claim_list locks)
+struct datasource_context datasource_context_gather(const struct plan_input *input, const char *datasource,
+                                                    struct claim_list tasks, struct claim_list locks)
 {
-    struct situation situation = {.input = input, .datasource = datasource};
-    situation.tasks = claims_on(tasks, datasource);
-    situation.locks = claims_on(locks, datasource);
-    situation.marks = history_find_marks(input->history, datasource, INTERVAL_ETERNITY, &situation.mark_count);
+    struct datasource_context context = {.input = input, .datasource = datasource};
+    context.tasks = claims_on(tasks, datasource);
+    context.locks = claims_on(locks, datasource);
+    context.statuses =
+        history_find_interval_statuses(input->history, datasource, INTERVAL_ETERNITY, &context.status_count);
     const struct policy *policy = config_find_policy(input->config, datasource);
-    situation.config_problem = policy != NULL ? policy->problem : NULL;
+    context.config_problem = policy != NULL ? policy->problem : NULL;
     if (policy == NULL || policy->problem != NULL)
-        return situation;
+        return context;
 
-    situation.policy = policy;
-    situation.runner = runner_choose(input, policy);
-    situation.retention = retention_read(input->catalog, datasource);
-    situation.window = windows_at(policy, input->now_ms);
-    situation.paused = history_account(input->history, datasource).paused;
-    situation.all_paused = history_account(input->history, "").paused;
-    situation.rival = find_rival(input->catalog, datasource);
-    situation.tasks_begun = count_tasks_begun(&situation);
-    return situation;
+    context.policy = policy;
+    context.runner = runner_choose(input, policy);
+    context.retention = retention_read(input->catalog, datasource);
+    context.window = windows_at(policy, input->now_ms);
+    context.paused = history_account(input->history, datasource).paused;
+    context.all_paused = history_account(input->history, "").paused;
+    context.rival = find_rival(input->catalog, datasource);
+    context.tasks_begun = count_tasks_begun(&context);
+    return context;
 }
 
-void situation_free(struct situation *situation)
+void datasource_context_free(struct datasource_context *context)
 {
-    free(situation->retention.items);
+    free(context->retention.items);
 }
 
 /* Takes a list of integers. */
@@ -106,32 +108,32 @@ static void add_claims(struct buffer *out, struct claim_list claims)
     }
 }
 
-static void add_mark(struct buffer *out, const struct mark *mark)
+static void add_interval_status(struct buffer *out, const struct interval_status *status)
 {
-    ADD_NUMBERS(out, mark->interval.start_ms, mark->interval.end_ms, mark->failures, mark->not_before_ms,
-                mark->quarantined, mark->outcome, mark->minor_touched, mark->finding != NULL);
-    const char *const texts[] = {mark->config_hash.hex, mark->inputs_hash.hex,
-                                 mark->declined_by != NULL ? mark->declined_by : ""};
+    ADD_NUMBERS(out, status->interval.start_ms, status->interval.end_ms, status->failures, status->not_before_ms,
+                status->quarantined, status->outcome, status->minor_touched, status->finding != NULL);
+    const char *const texts[] = {status->config_hash.hex, status->inputs_hash.hex,
+                                 status->declined_by != NULL ? status->declined_by : ""};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         buffer_add(out, texts[i], strlen(texts[i]) + 1);
 }
 
-void situation_add_signature(const struct situation *situation, struct buffer *out)
+void datasource_context_add_signature(const struct datasource_context *context, struct buffer *out)
 {
-    add_claims(out, situation->tasks);
-    add_claims(out, situation->locks);
-    ADD_NUMBERS(out, (int64_t)situation->mark_count, (int64_t)situation->retention.count);
-    for (size_t i = 0; i < situation->mark_count; i++)
-        add_mark(out, &situation->marks[i]);
-    for (size_t i = 0; i < situation->retention.count; i++) {
-        const struct retention_rule *rule = &situation->retention.items[i];
+    add_claims(out, context->tasks);
+    add_claims(out, context->locks);
+    ADD_NUMBERS(out, (int64_t)context->status_count, (int64_t)context->retention.count);
+    for (size_t i = 0; i < context->status_count; i++)
+        add_interval_status(out, &context->statuses[i]);
+    for (size_t i = 0; i < context->retention.count; i++) {
+        const struct retention_rule *rule = &context->retention.items[i];
         ADD_NUMBERS(out, (intptr_t)rule->type, rule->interval.start_ms, rule->interval.end_ms, rule->include_future);
         buffer_add(out, &rule->period, sizeof rule->period);
     }
-    if (situation->policy == NULL)
+    if (context->policy == NULL)
         return;
-    ADD_NUMBERS(out, situation->runner - runner_table, runner_in_sandbox(situation->input), situation->paused,
-                situation->all_paused, situation->rival != NULL, situation->tasks_begun);
+    ADD_NUMBERS(out, context->runner - runner_table, runner_in_sandbox(context->input), context->paused,
+                context->all_paused, context->rival != NULL, context->tasks_begun);
     for (size_t i = 0; i < RUNNER_COUNT; i++)
-        ADD_NUMBERS(out, runner_can_minor(situation->input, &runner_table[i]));
+        ADD_NUMBERS(out, runner_can_minor(context->input, &runner_table[i]));
 }

@@ -8,7 +8,7 @@
 #include "coordinator/plan/verdict/retention.h"
 #include "coordinator/plan/verdict/window.h"
 
-struct situation {
+struct datasource_context {
     const struct plan_input *input;
     const char *datasource;
     const struct policy *policy; /* NULL if there is none, or it is broken */
@@ -16,8 +16,8 @@ struct situation {
     const struct layout *layout; /* NULL if it has no used row */
     struct claim_list tasks;
     struct claim_list locks;
-    const struct mark *marks;
-    size_t mark_count;
+    const struct interval_status *statuses;
+    size_t status_count;
 
     /* Only with a policy. */
     const struct runner_traits *runner;
@@ -30,19 +30,21 @@ struct situation {
 };
 
 /* `tasks` and `locks` are those of all datasources. The caller sets `layout`, and keeps it alive. */
-struct situation situation_gather(const struct plan_input *input, const char *datasource, struct claim_list tasks,
-                                  struct claim_list locks);
-void situation_free(struct situation *situation);
+struct datasource_context datasource_context_gather(const struct plan_input *input, const char *datasource,
+                                                    struct claim_list tasks, struct claim_list locks);
+void datasource_context_free(struct datasource_context *context);
 
-/* Adds bytes that are equal for two situations only if, on the same layout and config and at the same time, they lead
+/* Adds bytes that are equal for two contexts only if, on the same layout and config and at the same time, they lead
  * to the same verdicts in the same order. */
-void situation_add_signature(const struct situation *situation, struct buffer *out);
-/* What the ledger keeps of the config that a task on the unit runs under. */
-struct digest situation_config_hash(const struct situation *situation, const struct unit *unit);
-/* Whether a task with this `config_hash` makes segments that some tier of the policy still asks for. */
-bool situation_wants(const struct situation *situation, const struct digest *config_hash);
+void datasource_context_add_signature(const struct datasource_context *context, struct buffer *out);
+/* What the ledger keeps of the config that a task on the task interval runs under. */
+struct digest datasource_context_config_hash(const struct datasource_context *context,
+                                             const struct task_interval *task_interval);
+/* Whether a task with this `config_hash` makes segments that some age rule of the policy still asks for. */
+bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash);
 
-static inline const struct tier *unit_tier(const struct situation *situation, const struct unit *unit)
+static inline const struct age_rule *task_interval_age_rule(const struct datasource_context *context,
+                                                            const struct task_interval *task_interval)
 {
-    return &situation->policy->tiers[unit->tier];
+    return &context->policy->age_rules[task_interval->age_rule];
 }

@@ -50,102 +50,106 @@ const struct reason_entry reason_table[REASON_COUNT] = {
     [REASON_OPERATOR_RUN] = {VERDICT_DUE, "operator_run", NULL},
 };
 
-/* One unit on its way to a judgement. Each check below fills that in, and is true if its verdict applies. */
-struct hearing {
-    const struct situation *situation;
-    const struct unit *unit;
-    struct horizon *horizon;
+/* One task interval on its way to a judgement. Each check below fills that in, and is true if its verdict applies. */
+struct evaluation {
+    const struct datasource_context *context;
+    const struct task_interval *task_interval;
+    struct valid_until *valid_until;
     bool by_operator;
     enum request_mode mode; /* that the operator asked for */
-    bool same_inputs;       /* as the mark's task had */
+    bool same_inputs;       /* as the interval status's task had */
     struct judgement judgement;
 };
 
-static bool decide(struct hearing *hearing, enum reason reason)
+static bool decide(struct evaluation *hearing, enum reason reason)
 {
     hearing->judgement.reason = reason;
     hearing->judgement.verdict = reason_table[reason].verdict;
     return true;
 }
 
-static bool decide_until(struct hearing *hearing, enum reason reason, int64_t not_before_ms)
+static bool decide_until(struct evaluation *hearing, enum reason reason, int64_t not_before_ms)
 {
     hearing->judgement.not_before_ms = not_before_ms < INSTANT_MAX ? not_before_ms : 0;
     return decide(hearing, reason);
 }
 
-/* A unit has several marks when new data or a new granularity has joined earlier intervals. */
-static void read_marks(struct hearing *hearing)
+/* A task interval has several interval statuses when new data or a new granularity has joined earlier intervals. */
+static void read_interval_statuses(struct evaluation *hearing)
 {
-    const struct situation *situation = hearing->situation;
-    const struct unit *unit = hearing->unit;
+    const struct datasource_context *context = hearing->context;
+    const struct task_interval *task_interval = hearing->task_interval;
     struct judgement *judgement = &hearing->judgement;
     size_t count = 0;
-    const struct mark *marks = NULL;
-    if (situation->mark_count > 0)
-        marks = history_find_marks(situation->input->history, situation->datasource, unit->interval, &count);
-    judgement->minor_touched = unit->minor_touched;
+    const struct interval_status *statuses = NULL;
+    if (context->status_count > 0)
+        statuses = history_find_interval_statuses(context->input->history, context->datasource, task_interval->interval,
+                                                  &count);
+    judgement->minor_touched = task_interval->minor_touched;
     for (size_t i = 0; i < count; i++) {
-        const struct mark *mark = &marks[i];
-        judgement->minor_touched = judgement->minor_touched || mark->minor_touched;
-        if (mark->finding != NULL)
-            judgement->finding = mark->finding;
-        if (situation->policy != NULL && digest_equal(mark->config_hash, situation_config_hash(situation, unit)) &&
-            (judgement->mark == NULL || mark->not_before_ms > judgement->mark->not_before_ms))
-            judgement->mark = mark;
+        const struct interval_status *status = &statuses[i];
+        judgement->minor_touched = judgement->minor_touched || status->minor_touched;
+        if (status->finding != NULL)
+            judgement->finding = status->finding;
+        if (context->policy != NULL &&
+            digest_equal(status->config_hash, datasource_context_config_hash(context, task_interval)) &&
+            (judgement->status == NULL || status->not_before_ms > judgement->status->not_before_ms))
+            judgement->status = status;
     }
-    const struct mark *mark = judgement->mark;
-    if (mark != NULL && (mark->quarantined || mark->declined_by != NULL))
-        hearing->same_inputs = digest_equal(mark->inputs_hash, layout_inputs_hash(situation->layout, unit));
+    const struct interval_status *status = judgement->status;
+    if (status != NULL && (status->quarantined || status->declined_by != NULL))
+        hearing->same_inputs = digest_equal(status->inputs_hash, layout_inputs_hash(context->layout, task_interval));
 }
 
 /* Whether the datasource's runner has declined these very inputs under this config. */
-static bool was_declined(const struct hearing *hearing)
+static bool was_declined(const struct evaluation *hearing)
 {
-    return hearing->same_inputs && text_equal(hearing->judgement.mark->declined_by, hearing->situation->runner->name);
+    return hearing->same_inputs && text_equal(hearing->judgement.status->declined_by, hearing->context->runner->name);
 }
 
 /* After a decline, the runner that takes over, if any can. */
-static const struct runner_traits *choose_runner(const struct hearing *hearing)
+static const struct runner_traits *choose_runner(const struct evaluation *hearing)
 {
-    const struct situation *situation = hearing->situation;
-    const struct runner_traits *fallback = runner_fallback(situation->input, situation->runner);
-    return fallback != NULL && was_declined(hearing) ? fallback : situation->runner;
+    const struct datasource_context *context = hearing->context;
+    const struct runner_traits *fallback = runner_fallback(context->input, context->runner);
+    return fallback != NULL && was_declined(hearing) ? fallback : context->runner;
 }
 
-static bool is_major_owed(struct hearing *hearing)
+static bool is_major_owed(struct evaluation *hearing)
 {
-    const struct situation *situation = hearing->situation;
-    if (!hearing->judgement.minor_touched || !situation->policy->has_major_after)
+    const struct datasource_context *context = hearing->context;
+    if (!hearing->judgement.minor_touched || !context->policy->has_major_after)
         return false;
     int64_t newest_ms = 0;
-    for (struct member member = layout_members(situation->layout, hearing->unit); member_next(&member);)
+    for (struct member member = layout_members(context->layout, hearing->task_interval); member_next(&member);)
         newest_ms = MAX_OF(newest_ms, member.segment->created_ms);
-    hearing->judgement.major_at_ms = period_add(&situation->policy->major_after, 1, newest_ms, NULL);
-    return horizon_reached(hearing->horizon, hearing->judgement.major_at_ms);
+    hearing->judgement.major_at_ms = period_add(&context->policy->major_after, 1, newest_ms, NULL);
+    return valid_until_reached(hearing->valid_until, hearing->judgement.major_at_ms);
 }
 
-static void find_work(struct hearing *hearing)
+static void find_work(struct evaluation *hearing)
 {
-    const struct situation *situation = hearing->situation;
-    const struct unit *unit = hearing->unit;
-    if (situation->policy == NULL || !unit->closed || unit->empty || unit->flaw != FLAW_NONE)
+    const struct datasource_context *context = hearing->context;
+    const struct task_interval *task_interval = hearing->task_interval;
+    if (context->policy == NULL || !task_interval->closed || task_interval->empty ||
+        task_interval->unsafe_reason != UNSAFE_NONE)
         return;
     bool needs_major = is_major_owed(hearing) || hearing->mode == REQUEST_MAJOR;
-    if (unit->stale_segments == 0 && !needs_major)
+    if (task_interval->stale_segments == 0 && !needs_major)
         return;
 
     const struct runner_traits *runner = choose_runner(hearing);
-    bool prefers_minor = hearing->mode == REQUEST_MINOR || (!needs_major && work_is_small_share(situation, unit));
-    bool minor = prefers_minor && work_why_not_minor(situation, unit, runner) == NULL;
+    bool prefers_minor =
+        hearing->mode == REQUEST_MINOR || (!needs_major && work_is_small_share(context, task_interval));
+    bool minor = prefers_minor && work_why_not_minor(context, task_interval, runner) == NULL;
     hearing->judgement.has_work = true;
     hearing->judgement.work =
-        work_plan(situation, unit, runner, minor ? TASK_MINOR : TASK_MAJOR, hearing->judgement.minor_touched);
+        work_plan(context, task_interval, runner, minor ? TASK_MINOR : TASK_MAJOR, hearing->judgement.minor_touched);
 }
 
-static bool is_running(struct hearing *hearing)
+static bool is_running(struct evaluation *hearing)
 {
-    const struct claim *claim = claims_next(hearing->situation->tasks, hearing->unit->interval, NULL);
+    const struct claim *claim = claims_next(hearing->context->tasks, hearing->task_interval->interval, NULL);
     if (claim == NULL)
         return false;
     hearing->judgement.claim = claim;
@@ -154,151 +158,152 @@ static bool is_running(struct hearing *hearing)
     return decide(hearing, claim->task->state == TASK_FINISHED ? REASON_RESULT_PENDING : REASON_TASK_RUNNING);
 }
 
-static bool is_out_of_reach(struct hearing *hearing)
+static bool is_out_of_reach(struct evaluation *hearing)
 {
     static const enum reason unsafe_reasons[] = {
-        [FLAW_ETERNITY] = REASON_ETERNITY,
-        [FLAW_INCOMPLETE] = REASON_INCOMPLETE_VERSION,
-        [FLAW_OVERLAP] = REASON_OVERLAPPING_CHUNKS,
-        [FLAW_ENDLESS_TOMBSTONE] = REASON_ETERNITY_TOMBSTONE,
+        [UNSAFE_ETERNITY] = REASON_ETERNITY,
+        [UNSAFE_INCOMPLETE] = REASON_INCOMPLETE_VERSION,
+        [UNSAFE_OVERLAP] = REASON_OVERLAPPING_CHUNKS,
+        [UNSAFE_ENDLESS_TOMBSTONE] = REASON_ETERNITY_TOMBSTONE,
     };
-    enum flaw flaw = hearing->unit->flaw;
-    if (flaw == FLAW_BAD_ROW)
+    enum unsafe_reason unsafe_reason = hearing->task_interval->unsafe_reason;
+    if (unsafe_reason == UNSAFE_BAD_ROW)
         return decide(hearing, REASON_BAD_ROW);
-    if (hearing->situation->config_problem != NULL)
+    if (hearing->context->config_problem != NULL)
         return decide(hearing, REASON_BAD_CONFIG);
-    if (hearing->situation->policy == NULL)
+    if (hearing->context->policy == NULL)
         return decide(hearing, REASON_NO_CONFIG);
-    return flaw != FLAW_NONE && decide(hearing, unsafe_reasons[flaw]);
+    return unsafe_reason != UNSAFE_NONE && decide(hearing, unsafe_reasons[unsafe_reason]);
 }
 
-static bool is_compacted(struct hearing *hearing)
+static bool is_compacted(struct evaluation *hearing)
 {
     return !hearing->judgement.has_work &&
-           decide(hearing, hearing->unit->empty ? REASON_NO_DATA : REASON_STATE_MATCHES);
+           decide(hearing, hearing->task_interval->empty ? REASON_NO_DATA : REASON_STATE_MATCHES);
 }
 
-static bool is_excluded(struct hearing *hearing)
+static bool is_excluded(struct evaluation *hearing)
 {
-    const struct situation *situation = hearing->situation;
-    const struct policy *policy = situation->policy;
-    const struct unit *unit = hearing->unit;
-    if (unit->total_bytes > policy->max_input_bytes)
+    const struct datasource_context *context = hearing->context;
+    const struct policy *policy = context->policy;
+    const struct task_interval *task_interval = hearing->task_interval;
+    if (task_interval->total_bytes > policy->max_input_bytes)
         return decide(hearing, REASON_INPUT_TOO_LARGE);
-    if (policy_skips(policy, unit->interval))
+    if (policy_skips(policy, task_interval->interval))
         return decide(hearing, REASON_SKIP_INTERVAL);
-    if (work_bucket_count(situation, unit) > WORK_MAX_BUCKETS)
+    if (work_bucket_count(context, task_interval) > WORK_MAX_BUCKETS)
         return decide(hearing, REASON_TOO_MANY_BUCKETS);
-    hearing->judgement.drop_rule = retention_drops(&situation->retention, unit->interval, hearing->horizon);
+    hearing->judgement.drop_rule = retention_drops(&context->retention, task_interval->interval, hearing->valid_until);
     return hearing->judgement.drop_rule != NULL && decide(hearing, REASON_RETENTION);
 }
 
-/* New inputs earn one more attempt. The mark keeps its count, so that the next failure is again the last. */
-static bool is_quarantined(struct hearing *hearing)
+/* New inputs earn one more attempt. The interval status keeps its count, so that the next failure is again the last. */
+static bool is_quarantined(struct evaluation *hearing)
 {
-    const struct mark *mark = hearing->judgement.mark;
-    if (was_declined(hearing) && hearing->judgement.work.runner == hearing->situation->runner)
+    const struct interval_status *status = hearing->judgement.status;
+    if (was_declined(hearing) && hearing->judgement.work.runner == hearing->context->runner)
         return decide(hearing, REASON_DECLINED);
-    if (!hearing->same_inputs || !mark->quarantined)
+    if (!hearing->same_inputs || !status->quarantined)
         return false;
-    return decide(hearing, mark->outcome == OUTCOME_NO_PROGRESS ? REASON_NO_PROGRESS : REASON_TOO_MANY_FAILURES);
+    return decide(hearing, status->outcome == OUTCOME_NO_PROGRESS ? REASON_NO_PROGRESS : REASON_TOO_MANY_FAILURES);
 }
 
-/* When the clock alone takes the unit out of the offset: never, if it is too close to the newest data. */
-static int64_t offset_ends_ms(const struct hearing *hearing)
+/* When the clock alone takes the task interval out of the offset: never, if it is too close to the newest data. */
+static int64_t offset_ends_ms(const struct evaluation *hearing)
 {
-    const struct period *offset = &hearing->situation->policy->skip_offset;
-    int64_t end_ms = hearing->unit->interval.end_ms;
+    const struct period *offset = &hearing->context->policy->skip_offset;
+    int64_t end_ms = hearing->task_interval->interval.end_ms;
     if (period_is_zero(offset))
         return INSTANT_MIN;
-    if (end_ms > period_add(offset, -1, hearing->situation->layout->latest_ms, NULL))
+    if (end_ms > period_add(offset, -1, hearing->context->layout->latest_ms, NULL))
         return INSTANT_MAX;
     return period_add(offset, 1, end_ms, NULL);
 }
 
-static bool is_too_recent(struct hearing *hearing)
+static bool is_too_recent(struct evaluation *hearing)
 {
-    const struct period *min_age = &hearing->situation->policy->min_age;
+    const struct period *min_age = &hearing->context->policy->min_age;
     int64_t offset_ms = offset_ends_ms(hearing);
     int64_t age_ms =
-        period_is_zero(min_age) ? INSTANT_MIN : period_add(min_age, 1, hearing->unit->interval.end_ms, NULL);
+        period_is_zero(min_age) ? INSTANT_MIN : period_add(min_age, 1, hearing->task_interval->interval.end_ms, NULL);
     int64_t until_ms = MAX_OF(offset_ms, age_ms);
-    return !horizon_reached(hearing->horizon, until_ms) &&
+    return !valid_until_reached(hearing->valid_until, until_ms) &&
            decide_until(hearing, age_ms > offset_ms ? REASON_MIN_AGE : REASON_SKIP_OFFSET, until_ms);
 }
 
-static bool is_paused(struct hearing *hearing)
+static bool is_paused(struct evaluation *hearing)
 {
-    if (hearing->situation->paused || hearing->situation->all_paused)
+    if (hearing->context->paused || hearing->context->all_paused)
         return decide(hearing, REASON_OPERATOR_PAUSE);
-    return hearing->situation->rival != NULL && decide(hearing, REASON_DRUID_COMPACTION);
+    return hearing->context->rival != NULL && decide(hearing, REASON_DRUID_COMPACTION);
 }
 
-static bool is_backing_off(struct hearing *hearing)
+static bool is_backing_off(struct evaluation *hearing)
 {
-    const struct mark *mark = hearing->judgement.mark;
-    if (mark == NULL || horizon_reached(hearing->horizon, mark->not_before_ms))
+    const struct interval_status *status = hearing->judgement.status;
+    if (status == NULL || valid_until_reached(hearing->valid_until, status->not_before_ms))
         return false;
-    bool failed = mark->outcome == OUTCOME_FAILED || mark->outcome == OUTCOME_NO_PROGRESS;
-    return decide_until(hearing, failed ? REASON_TASK_FAILED : REASON_TASK_STOPPED, mark->not_before_ms);
+    bool failed = status->outcome == OUTCOME_FAILED || status->outcome == OUTCOME_NO_PROGRESS;
+    return decide_until(hearing, failed ? REASON_TASK_FAILED : REASON_TASK_STOPPED, status->not_before_ms);
 }
 
 /* Whether a task may start although the lock overlaps its interval. */
-static bool lock_lets_task_start(const struct hearing *hearing, const struct lock *lock)
+static bool lock_lets_task_start(const struct evaluation *hearing, const struct lock *lock)
 {
     /* Its holder could publish a segment across the task's edge before the task has taken its own lock. */
-    if (!interval_contains(hearing->unit->interval, lock->interval))
+    if (!interval_contains(hearing->task_interval->interval, lock->interval))
         return false;
-    const struct tier *tier = unit_tier(hearing->situation, hearing->unit);
+    const struct age_rule *age_rule = task_interval_age_rule(hearing->context, hearing->task_interval);
     const struct work *work = &hearing->judgement.work;
-    if (lock->type == LOCK_APPEND && task_uses_concurrent_locks(&tier->task, work->mode)) {
+    if (lock->type == LOCK_APPEND && task_uses_concurrent_locks(&age_rule->task, work->mode)) {
         /* The lock stays, and Druid carries an append over only into a chunk that holds its whole interval. */
-        const struct granularity *target = tier->wanted->segment_granularity;
+        const struct granularity *target = age_rule->wanted->segment_granularity;
         return target == NULL || interval_contains(granularity_bucket(target, lock->interval.start_ms), lock->interval);
     }
-    return lock->has_priority && lock->priority < MIN_OF(tier->task.priority, work->runner->max_priority);
+    return lock->has_priority && lock->priority < MIN_OF(age_rule->task.priority, work->runner->max_priority);
 }
 
-static bool is_locked(struct hearing *hearing)
+static bool is_locked(struct evaluation *hearing)
 {
     const struct claim *claim = NULL;
     do
-        claim = claims_next(hearing->situation->locks, hearing->unit->interval, claim);
+        claim = claims_next(hearing->context->locks, hearing->task_interval->interval, claim);
     while (claim != NULL && lock_lets_task_start(hearing, claim->lock));
     hearing->judgement.claim = claim;
     return claim != NULL && decide(hearing, REASON_INGESTION_LOCK);
 }
 
-static bool is_outside_window(struct hearing *hearing)
+static bool is_outside_window(struct evaluation *hearing)
 {
-    struct window_state window = hearing->situation->window;
-    horizon_note(hearing->horizon, window.until_ms);
+    struct window_state window = hearing->context->window;
+    valid_until_note(hearing->valid_until, window.until_ms);
     return !window.open && decide_until(hearing, REASON_WINDOW_CLOSED, window.until_ms);
 }
 
-static bool is_due(struct hearing *hearing)
+static bool is_due(struct evaluation *hearing)
 {
-    if (hearing->unit->stale_segments == 0)
+    if (hearing->task_interval->stale_segments == 0)
         return decide(hearing, hearing->by_operator ? REASON_OPERATOR_RUN : REASON_MAJOR_OWED);
-    for (struct member member = layout_members(hearing->situation->layout, hearing->unit); member_next(&member);) {
+    for (struct member member = layout_members(hearing->context->layout, hearing->task_interval);
+         member_next(&member);) {
         if (member.segment->state_index > 0)
             return decide(hearing, REASON_STATE_DIFFERS);
     }
     return decide(hearing, REASON_NEVER_COMPACTED);
 }
 
-static struct judgement hear(struct hearing *hearing)
+static struct judgement hear(struct evaluation *hearing)
 {
     /* In the order of the verdicts. The first that applies wins, and the last always does. */
     static const struct {
-        bool (*applies)(struct hearing *hearing);
+        bool (*applies)(struct evaluation *hearing);
         bool yields_to_operator;
     } checks[] = {
         {is_running, false},    {is_out_of_reach, false},  {is_compacted, false}, {is_excluded, false},
         {is_quarantined, true}, {is_too_recent, true},     {is_paused, true},     {is_backing_off, true},
         {is_locked, false},     {is_outside_window, true}, {is_due, false},
     };
-    read_marks(hearing);
+    read_interval_statuses(hearing);
     find_work(hearing);
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (!(hearing->by_operator && checks[i].yields_to_operator) && checks[i].applies(hearing))
@@ -307,14 +312,19 @@ static struct judgement hear(struct hearing *hearing)
     return hearing->judgement;
 }
 
-struct judgement judge_unit(const struct situation *situation, const struct unit *unit, struct horizon *horizon)
+struct judgement judge_task_interval(const struct datasource_context *context,
+                                     const struct task_interval *task_interval, struct valid_until *valid_until)
 {
-    return hear(&(struct hearing){.situation = situation, .unit = unit, .horizon = horizon});
+    return hear(&(struct evaluation){.context = context, .task_interval = task_interval, .valid_until = valid_until});
 }
 
-struct judgement judge_request(const struct situation *situation, const struct unit *unit, enum request_mode mode)
+struct judgement judge_request(const struct datasource_context *context, const struct task_interval *task_interval,
+                               enum request_mode mode)
 {
-    struct horizon horizon = horizon_at(situation->input->now_ms);
-    return hear(&(struct hearing){
-        .situation = situation, .unit = unit, .horizon = &horizon, .by_operator = true, .mode = mode});
+    struct valid_until valid_until = valid_until_at(context->input->now_ms);
+    return hear(&(struct evaluation){.context = context,
+                                     .task_interval = task_interval,
+                                     .valid_until = &valid_until,
+                                     .by_operator = true,
+                                     .mode = mode});
 }

@@ -53,16 +53,18 @@ struct judgement {
     enum reason reason;
     bool has_work;
     struct work work;
-    int64_t not_before_ms;   /* when the hold ends by the clock; 0 if it doesn't */
-    int64_t major_at_ms;     /* when its `majorAfter` major is or was due; 0 if it gets none */
-    const struct mark *mark; /* what its tasks under the present config came to, or NULL */
+    int64_t not_before_ms;                /* when the hold ends by the clock; 0 if it doesn't */
+    int64_t major_at_ms;                  /* when its `majorAfter` major is or was due; 0 if it gets none */
+    const struct interval_status *status; /* what its tasks under the present config came to, or NULL */
     bool minor_touched;
     const char *finding;       /* an audit's, or NULL */
     const struct claim *claim; /* the task on it, or the lock that holds it, or NULL */
     const char *drop_rule;     /* with REASON_RETENTION */
 };
 
-struct judgement judge_unit(const struct situation *situation, const struct unit *unit, struct horizon *horizon);
+struct judgement judge_task_interval(const struct datasource_context *context,
+                                     const struct task_interval *task_interval, struct valid_until *valid_until);
 /* The same for an operator's `run`, which overrides quarantine, pauses and every hold of time. REQUEST_MAJOR also
  * rewrites a compacted interval. REQUEST_MINOR gives a minor wherever one can run, and else a major. */
-struct judgement judge_request(const struct situation *situation, const struct unit *unit, enum request_mode mode);
+struct judgement judge_request(const struct datasource_context *context, const struct task_interval *task_interval,
+                               enum request_mode mode);

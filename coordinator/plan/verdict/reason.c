@@ -31,7 +31,8 @@ static void count_difference(struct census *census, const struct difference *dif
 
 /* Counts a run of segments of one chunk and one state. A state may claim a granularity that its segment doesn't have.
  */
-static void count_run(struct census *census, const struct tier *tier, const struct member *first, int64_t segments)
+static void count_run(struct census *census, const struct age_rule *age_rule, const struct member *first,
+                      int64_t segments)
 {
     bool names_granularity = false;
     for (size_t i = 0; i < first->differences->count; i++) {
@@ -40,7 +41,7 @@ static void count_run(struct census *census, const struct tier *tier, const stru
             names_granularity || strcmp(first->differences->items[i].field, SEGMENT_GRANULARITY_FIELD) == 0;
     }
     if (first->part->misfit && first->segment->state_index > 0 && !names_granularity) {
-        struct difference difference = wanted_state_misfit(tier->wanted, first->segment->interval, census->arena);
+        struct difference difference = wanted_state_misfit(age_rule->wanted, first->segment->interval, census->arena);
         count_difference(census, &difference, segments);
     }
 }
@@ -55,20 +56,20 @@ static int compare_counted(const void *left, const void *right)
     return order != 0 ? order : strcmp(a->difference.actual, b->difference.actual);
 }
 
-struct counted_differences reason_differences(const struct situation *situation, const struct unit *unit,
-                                              struct arena *arena)
+struct counted_differences reason_differences(const struct datasource_context *context,
+                                              const struct task_interval *task_interval, struct arena *arena)
 {
-    if (unit->stale_segments == 0)
+    if (task_interval->stale_segments == 0)
         return (struct counted_differences){0};
     struct census census = {.arena = arena};
     buffer_add_text(&census.key, "");
-    struct member member = layout_members(situation->layout, unit);
+    struct member member = layout_members(context->layout, task_interval);
     for (bool more = member_next(&member); more;) {
         struct member first = member;
         int64_t segments = 0;
         for (; more && member.part == first.part && member.differences == first.differences; segments++)
             more = member_next(&member);
-        count_run(&census, unit_tier(situation, unit), &first, segments);
+        count_run(&census, task_interval_age_rule(context, task_interval), &first, segments);
     }
     size_t count = census.by_text.count;
     struct counted_difference *items = arena_alloc(arena, count, sizeof *items);
@@ -94,10 +95,11 @@ static void add_value(struct buffer *out, const char *json)
     buffer_printf(out, "%.*s%s", (int)shown, json, shown < length ? "..." : "");
 }
 
-static void add_need(struct buffer *out, const struct unit *unit, struct counted_differences differences)
+static void add_need(struct buffer *out, const struct task_interval *task_interval,
+                     struct counted_differences differences)
 {
-    buffer_printf(out, "%" PRIu32 " of %" PRIu32 " segments %s compaction", unit->stale_segments, unit->total_segments,
-                  unit->stale_segments == 1 ? "needs" : "need");
+    buffer_printf(out, "%" PRIu32 " of %" PRIu32 " segments %s compaction", task_interval->stale_segments,
+                  task_interval->total_segments, task_interval->stale_segments == 1 ? "needs" : "need");
     if (differences.count == 0)
         return;
     buffer_printf(out, "; %s: ", differences.items[0].difference.field);
@@ -119,10 +121,12 @@ static void add_running(struct buffer *out, const struct judgement *judgement)
         buffer_printf(out, "task %s is compacting it", id);
 }
 
-static void add_compacted(struct buffer *out, const struct unit *unit, const struct judgement *judgement)
+static void add_compacted(struct buffer *out, const struct task_interval *task_interval,
+                          const struct judgement *judgement)
 {
     if (judgement->reason == REASON_NO_DATA)
-        buffer_add_text(out, unit->total_bytes == 0 ? "its segments hold zero bytes" : "it holds only a tombstone");
+        buffer_add_text(out,
+                        task_interval->total_bytes == 0 ? "its segments hold zero bytes" : "it holds only a tombstone");
     else
         buffer_add_text(out, "every segment's state matches the config");
     if (judgement->major_at_ms != 0)
@@ -130,45 +134,46 @@ static void add_compacted(struct buffer *out, const struct unit *unit, const str
                       instant_format(judgement->major_at_ms).text);
 }
 
-static void add_excluded(struct buffer *out, const struct situation *situation, const struct unit *unit,
-                         const struct judgement *judgement)
+static void add_excluded(struct buffer *out, const struct datasource_context *context,
+                         const struct task_interval *task_interval, const struct judgement *judgement)
 {
-    const struct policy *policy = situation->policy;
+    const struct policy *policy = context->policy;
     if (judgement->reason == REASON_INPUT_TOO_LARGE)
         buffer_printf(out, "its %s bytes are over inputSegmentSizeBytes (%s); raise that to compact it",
-                      text_count(unit->total_bytes).text, text_count(policy->max_input_bytes).text);
+                      text_count(task_interval->total_bytes).text, text_count(policy->max_input_bytes).text);
     else if (judgement->reason == REASON_SKIP_INTERVAL)
         buffer_add_text(out, "it overlaps an entry of skipIntervals");
     else if (judgement->reason == REASON_TOO_MANY_BUCKETS)
         buffer_printf(out, "it would be cut into %s buckets, and the limit is %s; choose a coarser segmentGranularity",
-                      text_count(work_bucket_count(situation, unit)).text, text_count(WORK_MAX_BUCKETS).text);
+                      text_count(work_bucket_count(context, task_interval)).text, text_count(WORK_MAX_BUCKETS).text);
     else
         buffer_printf(out, "Druid's retention rule %s drops it, now or soon; change the rules to keep it",
                       judgement->drop_rule);
 }
 
-static const char *cause_of(const struct mark *mark)
+static const char *cause_of(const struct interval_status *status)
 {
-    return mark->cause != NULL ? mark->cause : "no cause was given";
+    return status->cause != NULL ? status->cause : "no cause was given";
 }
 
 static void add_quarantined(struct buffer *out, const struct judgement *judgement)
 {
-    const struct mark *mark = judgement->mark;
+    const struct interval_status *status = judgement->status;
     if (judgement->reason == REASON_DECLINED)
-        buffer_printf(out, "the %s runner declined it, and a sandbox has no other: %s", mark->declined_by,
-                      cause_of(mark));
+        buffer_printf(out, "the %s runner declined it, and a sandbox has no other: %s", status->declined_by,
+                      cause_of(status));
     else if (judgement->reason == REASON_NO_PROGRESS)
-        buffer_printf(out, "a task succeeded but made no progress: %s", cause_of(mark));
+        buffer_printf(out, "a task succeeded but made no progress: %s", cause_of(status));
     else
-        buffer_printf(out, "%" PRId32 " %s failed, the last with: %s", mark->failures,
-                      mark->failures == 1 ? "attempt" : "attempts", cause_of(mark));
+        buffer_printf(out, "%" PRId32 " %s failed, the last with: %s", status->failures,
+                      status->failures == 1 ? "attempt" : "attempts", cause_of(status));
     buffer_add_text(out, "; a new config, new data or `tampctl retry` lifts the quarantine");
 }
 
-static void add_too_recent(struct buffer *out, const struct situation *situation, const struct judgement *judgement)
+static void add_too_recent(struct buffer *out, const struct datasource_context *context,
+                           const struct judgement *judgement)
 {
-    const struct policy *policy = situation->policy;
+    const struct policy *policy = context->policy;
     if (judgement->reason == REASON_MIN_AGE)
         buffer_printf(out, "it is younger than minAge (%s)", period_format(&policy->min_age).text);
     else if (judgement->not_before_ms != 0)
@@ -176,71 +181,75 @@ static void add_too_recent(struct buffer *out, const struct situation *situation
                       period_format(&policy->skip_offset).text);
     else
         buffer_printf(out, "it ends within skipOffsetFromLatest (%s) of the newest data, which ends at %s",
-                      period_format(&policy->skip_offset).text, instant_format(situation->layout->latest_ms).text);
+                      period_format(&policy->skip_offset).text, instant_format(context->layout->latest_ms).text);
     if (judgement->not_before_ms != 0)
         buffer_printf(out, "; it can start at %s", instant_format(judgement->not_before_ms).text);
 }
 
-static void add_paused(struct buffer *out, const struct situation *situation, const struct judgement *judgement)
+static void add_paused(struct buffer *out, const struct datasource_context *context, const struct judgement *judgement)
 {
     if (judgement->reason == REASON_OPERATOR_PAUSE)
         buffer_printf(out, "an operator has paused %s; `tampctl resume` ends that",
-                      situation->all_paused ? "all datasources" : "this datasource");
-    else if (situation->rival->supervisor)
+                      context->all_paused ? "all datasources" : "this datasource");
+    else if (context->rival->supervisor)
         buffer_printf(out,
                       "Druid's own compaction is on for this datasource; to switch it off, suspend or terminate "
                       "the supervisor autocompact__%s",
-                      situation->datasource);
+                      context->datasource);
     else {
         buffer_add_text(out, "Druid's own compaction is on for this datasource; to switch it off, send DELETE "
                              "/druid/coordinator/v1/config/compaction/");
-        text_add_url_encoded(out, situation->datasource, "");
+        text_add_url_encoded(out, context->datasource, "");
     }
 }
 
-static void add_backing_off(struct buffer *out, const struct situation *situation, const struct judgement *judgement)
+static void add_backing_off(struct buffer *out, const struct datasource_context *context,
+                            const struct judgement *judgement)
 {
-    const struct mark *mark = judgement->mark;
+    const struct interval_status *status = judgement->status;
     if (judgement->reason == REASON_TASK_STOPPED)
-        buffer_printf(out, "the last task was %s, which does not count against it", task_outcome_names[mark->outcome]);
-    else if (mark->failures == 0)
+        buffer_printf(out, "the last task was %s, which does not count against it",
+                      task_outcome_names[status->outcome]);
+    else if (status->failures == 0)
         buffer_add_text(out, "the last task failed during an outage");
     else
-        buffer_printf(out, "attempt %" PRId32 " of %" PRId32 " failed", mark->failures,
-                      MAX_OF(mark->failures, situation->policy->max_attempts));
-    buffer_printf(out, ": %s; the next can start at %s", cause_of(mark), instant_format(mark->not_before_ms).text);
+        buffer_printf(out, "attempt %" PRId32 " of %" PRId32 " failed", status->failures,
+                      MAX_OF(status->failures, context->policy->max_attempts));
+    buffer_printf(out, ": %s; the next can start at %s", cause_of(status), instant_format(status->not_before_ms).text);
 }
 
-static void add_locked(struct buffer *out, const struct situation *situation, const struct unit *unit,
-                       const struct judgement *judgement)
+static void add_locked(struct buffer *out, const struct datasource_context *context,
+                       const struct task_interval *task_interval, const struct judgement *judgement)
 {
     const struct lock *lock = judgement->claim->lock;
     buffer_printf(out, "task %s holds a lock of type %s on %s", judgement->claim->task_id, lock_type_name(lock->type),
                   interval_format(lock->interval).text);
     if (lock->type != LOCK_APPEND)
         buffer_add_text(out, "; compaction can run beside ingestion if both set useConcurrentLocks");
-    else if (task_uses_concurrent_locks(&unit_tier(situation, unit)->task, judgement->work.mode))
+    else if (task_uses_concurrent_locks(&task_interval_age_rule(context, task_interval)->task, judgement->work.mode))
         buffer_add_text(out, ", which is wider than the segments that a task would write");
     else
         buffer_add_text(out, "; set taskContext.useConcurrentLocks to compact beside appends");
 }
 
-static void add_due(struct buffer *out, const struct situation *situation, const struct unit *unit,
-                    const struct judgement *judgement, struct counted_differences differences)
+static void add_due(struct buffer *out, const struct datasource_context *context,
+                    const struct task_interval *task_interval, const struct judgement *judgement,
+                    struct counted_differences differences)
 {
     if (judgement->reason == REASON_OPERATOR_RUN)
         buffer_add_text(out, "an operator asked for a major task");
     else if (judgement->reason == REASON_MAJOR_OWED)
         buffer_printf(out, "minor tasks have touched it, and nothing has arrived for majorAfter (%s)",
-                      period_format(&situation->policy->major_after).text);
+                      period_format(&context->policy->major_after).text);
     else
-        add_need(out, unit, differences);
-    if (judgement->work.runner != situation->runner)
-        buffer_printf(out, "; the %s runner declined it", situation->runner->name);
+        add_need(out, task_interval, differences);
+    if (judgement->work.runner != context->runner)
+        buffer_printf(out, "; the %s runner declined it", context->runner->name);
 }
 
-static void add_message(struct buffer *out, const struct situation *situation, const struct unit *unit,
-                        const struct judgement *judgement, struct counted_differences differences)
+static void add_message(struct buffer *out, const struct datasource_context *context,
+                        const struct task_interval *task_interval, const struct judgement *judgement,
+                        struct counted_differences differences)
 {
     switch (judgement->verdict) {
     case VERDICT_RUNNING:
@@ -249,50 +258,50 @@ static void add_message(struct buffer *out, const struct situation *situation, c
     case VERDICT_ERROR:
     case VERDICT_UNSAFE:
         buffer_add_text(out, judgement->reason == REASON_BAD_CONFIG
-                                 ? situation->config_problem
-                                 : situation->layout->flaw_messages.items[unit->flaw_message]);
+                                 ? context->config_problem
+                                 : context->layout->unsafe_messages.items[task_interval->unsafe_message]);
         break;
     case VERDICT_UNMANAGED:
         buffer_add_text(out, "the datasource has no config; add a file for it to datasourceDir");
         break;
     case VERDICT_COMPACTED:
-        add_compacted(out, unit, judgement);
+        add_compacted(out, task_interval, judgement);
         break;
     case VERDICT_EXCLUDED:
-        add_excluded(out, situation, unit, judgement);
+        add_excluded(out, context, task_interval, judgement);
         break;
     case VERDICT_QUARANTINED:
         add_quarantined(out, judgement);
         break;
     case VERDICT_TOO_RECENT:
-        add_too_recent(out, situation, judgement);
+        add_too_recent(out, context, judgement);
         break;
     case VERDICT_PAUSED:
-        add_paused(out, situation, judgement);
+        add_paused(out, context, judgement);
         break;
     case VERDICT_BACKING_OFF:
-        add_backing_off(out, situation, judgement);
+        add_backing_off(out, context, judgement);
         break;
     case VERDICT_LOCKED:
-        add_locked(out, situation, unit, judgement);
+        add_locked(out, context, task_interval, judgement);
         break;
     case VERDICT_OUTSIDE_WINDOW:
         buffer_printf(out, "its windows are closed; the next opens at %s",
-                      instant_format(situation->window.until_ms).text);
+                      instant_format(context->window.until_ms).text);
         break;
     case VERDICT_DUE:
     case VERDICT_COUNT:
-        add_due(out, situation, unit, judgement, differences);
+        add_due(out, context, task_interval, judgement, differences);
         break;
     }
 }
 
-const char *reason_message(const struct situation *situation, const struct unit *unit,
+const char *reason_message(const struct datasource_context *context, const struct task_interval *task_interval,
                            const struct judgement *judgement, struct counted_differences differences,
                            struct arena *arena)
 {
     struct buffer out = {0};
-    add_message(&out, situation, unit, judgement, differences);
+    add_message(&out, context, task_interval, judgement, differences);
     if (judgement->finding != NULL)
         buffer_printf(&out, "; an audit found: %s (`tampctl retry` clears this note)", judgement->finding);
     const char *message = arena_strdup(arena, buffer_text(&out));

@@ -9,8 +9,8 @@ struct counted_differences {
     size_t count;
 };
 
-struct counted_differences reason_differences(const struct situation *situation, const struct unit *unit,
-                                              struct arena *arena);
-const char *reason_message(const struct situation *situation, const struct unit *unit,
+struct counted_differences reason_differences(const struct datasource_context *context,
+                                              const struct task_interval *task_interval, struct arena *arena);
+const char *reason_message(const struct datasource_context *context, const struct task_interval *task_interval,
                            const struct judgement *judgement, struct counted_differences differences,
                            struct arena *arena);

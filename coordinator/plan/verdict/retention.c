@@ -73,14 +73,14 @@ struct retention retention_read(const struct catalog *catalog, const char *datas
 }
 
 /* Whether the interval is about to fall out of the rule's period. */
-static bool is_expiring(const struct retention_rule *rule, struct interval interval, struct horizon *horizon)
+static bool is_expiring(const struct retention_rule *rule, struct interval interval, struct valid_until *valid_until)
 {
     int64_t notice_ms = MIN_OF(period_nominal_ms(&rule->period) / 10, DAY_MS);
-    return horizon_reached(horizon, period_add(&rule->period, 1, interval.end_ms, NULL) - notice_ms);
+    return valid_until_reached(valid_until, period_add(&rule->period, 1, interval.end_ms, NULL) - notice_ms);
 }
 
 /* As in Druid, a rule that keeps data need only overlap the interval, while one that drops it must hold all of it. */
-static bool rule_applies(const struct retention_rule *rule, struct interval interval, struct horizon *horizon)
+static bool rule_applies(const struct retention_rule *rule, struct interval interval, struct valid_until *valid_until)
 {
     bool drops = rule->type->drops;
     switch (rule->type->scope) {
@@ -89,22 +89,23 @@ static bool rule_applies(const struct retention_rule *rule, struct interval inte
     case SCOPE_INTERVAL:
         return drops ? interval_contains(rule->interval, interval) : interval_overlaps(rule->interval, interval);
     case SCOPE_PERIOD:
-        if (!rule->include_future && !horizon_reached(horizon, drops ? interval.end_ms : interval.start_ms))
+        if (!rule->include_future && !valid_until_reached(valid_until, drops ? interval.end_ms : interval.start_ms))
             return false;
         if (drops)
-            return !horizon_reached(horizon, period_add(&rule->period, 1, interval.start_ms, NULL));
-        return !is_expiring(rule, interval, horizon);
+            return !valid_until_reached(valid_until, period_add(&rule->period, 1, interval.start_ms, NULL));
+        return !is_expiring(rule, interval, valid_until);
     case SCOPE_BEFORE_PERIOD:
-        return is_expiring(rule, interval, horizon);
+        return is_expiring(rule, interval, valid_until);
     }
     return false;
 }
 
-const char *retention_drops(const struct retention *retention, struct interval interval, struct horizon *horizon)
+const char *retention_drops(const struct retention *retention, struct interval interval,
+                            struct valid_until *valid_until)
 {
     for (size_t i = 0; i < retention->count; i++) {
         const struct retention_rule *rule = &retention->items[i];
-        if (rule_applies(rule, interval, horizon))
+        if (rule_applies(rule, interval, valid_until))
             return rule->type->drops ? rule->type->name : NULL;
     }
     return NULL;

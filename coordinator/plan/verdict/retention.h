@@ -22,4 +22,5 @@ struct retention {
 struct retention retention_read(const struct catalog *catalog, const char *datasource);
 /* Druid's name for the type of the rule that drops the interval, or NULL if it stays. "About to" means within a tenth
  * of the rule's period, and at most a day. */
-const char *retention_drops(const struct retention *retention, struct interval interval, struct horizon *horizon);
+const char *retention_drops(const struct retention *retention, struct interval interval,
+                            struct valid_until *valid_until);
