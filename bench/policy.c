@@ -79,9 +79,9 @@ static struct upkeep tamp_upkeep(void)
     const char *name = "wiki";
     struct world *world = make_world(&name, 1);
     struct segment full = {.interval = days_ago(30), .size_bytes = 10000 * MB / DAY_SEGMENTS, .rows = 4000000};
-    cJSON *state = cJSON_CreateObject();
+    struct json *state = json_new_object();
     full.state_index = store_intern(&world->store, store_table(&world->store, name), state) & 0xFF;
-    cJSON_Delete(state);
+    json_free(state);
     world_ingest(world, name, full, DAY_SEGMENTS, false);
     struct upkeep upkeep = {0};
     for (int i = 0; i < APPENDS; i++) {

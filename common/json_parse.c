@@ -4,6 +4,7 @@
 
 #include "common/buffer.h"
 
+#include <cjson/cJSON.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -138,7 +139,7 @@ static void restore_numbers(cJSON *node, struct prescan *scan)
     }
 }
 
-cJSON *json_parse(const char *text, size_t size, struct error *err)
+struct json *json_parse(const char *text, size_t size, struct error *err)
 {
     size_t bom = size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     struct prescan scan = {.source = size > 0 ? text + bom : "", .size = size - bom};
@@ -152,10 +153,10 @@ cJSON *json_parse(const char *text, size_t size, struct error *err)
     }
     buffer_free(&scan.text);
     free(scan.numbers.items);
-    return json;
+    return (struct json *)json;
 }
 
-cJSON *json_parse_or_null(const char *text)
+struct json *json_parse_or_null(const char *text)
 {
     struct error ignored;
     return text != NULL ? json_parse(text, strlen(text), &ignored) : NULL;

@@ -201,7 +201,7 @@ bool scan_finish(struct scan *scan, struct error *err)
     return true;
 }
 
-cJSON *scan_to_tree(struct span value)
+struct json *scan_to_tree(struct span value)
 {
     struct error ignored;
     return json_parse(value.start, value.size, &ignored);
@@ -224,8 +224,8 @@ int scan_find_key(struct span key, const char *const *names, size_t count)
     int found = find_name(key.start + 1, key.size - 2, names, count);
     if (found >= 0 || memchr(key.start, '\\', key.size) == NULL)
         return found;
-    cJSON *plain = scan_to_tree(key);
-    found = find_name(plain->valuestring, strlen(plain->valuestring), names, count);
-    cJSON_Delete(plain);
+    struct json *plain = scan_to_tree(key);
+    found = find_name(json_text(plain), strlen(json_text(plain)), names, count);
+    json_free(plain);
     return found;
 }

@@ -32,7 +32,7 @@ bool scan_member(struct scan *scan, struct span *key);
 /* Position among `names` of a key, however it is escaped; -1 if absent. */
 int scan_find_key(struct span key, const char *const *names, size_t count);
 /* The tree of a value that was scanned; the caller owns it. */
-cJSON *scan_to_tree(struct span value);
+struct json *scan_to_tree(struct span value);
 
 /* Skips white space, and gives the next byte without taking it; 0 at the end and after a fault. */
 static inline char scan_peek(struct scan *scan)

@@ -119,27 +119,25 @@ void json_write_string(struct json_writer *writer, const char *key, const char *
         buffer_add_text(writer->out, "null");
 }
 
-void json_write_tree(struct json_writer *writer, const char *key, const cJSON *json)
+void json_write_tree(struct json_writer *writer, const char *key, const struct json *json)
 {
-    if (json == NULL || cJSON_IsNull(json)) {
+    if (json == NULL || json_is_null(json)) {
         json_write_null(writer, key);
-    } else if (cJSON_IsObject(json)) {
+    } else if (json_is_object(json)) {
         json_open_object(writer, key);
-        for (const cJSON *member = json->child; member != NULL; member = member->next)
-            json_write_tree(writer, member->string, member);
+        JSON_EACH(member, json)
+            json_write_tree(writer, json_key(member), member);
         json_close_object(writer);
-    } else if (cJSON_IsArray(json)) {
+    } else if (json_is_array(json)) {
         json_open_array(writer, key);
-        for (const cJSON *element = json->child; element != NULL; element = element->next)
+        JSON_EACH(element, json)
             json_write_tree(writer, NULL, element);
         json_close_array(writer);
-    } else if (cJSON_IsString(json)) {
-        json_write_string(writer, key, json->valuestring);
-    } else if (cJSON_IsBool(json)) {
-        json_write_bool(writer, key, cJSON_IsTrue(json));
-    } else if (cJSON_IsRaw(json)) {
-        json_write_raw(writer, key, json->valuestring);
+    } else if (json_is_string(json)) {
+        json_write_string(writer, key, json_text(json));
+    } else if (json_is_bool(json)) {
+        json_write_bool(writer, key, json_is_true(json));
     } else {
-        json_write_double(writer, key, json->valuedouble);
+        json_write_raw(writer, key, json_text(json));
     }
 }

@@ -24,6 +24,6 @@ void json_write_int64(struct json_writer *writer, const char *key, int64_t value
 void json_write_double(struct json_writer *writer, const char *key, double value);
 /* null for NULL, as are the next two. */
 void json_write_string(struct json_writer *writer, const char *key, const char *text);
-void json_write_tree(struct json_writer *writer, const char *key, const cJSON *json);
+void json_write_tree(struct json_writer *writer, const char *key, const struct json *json);
 /* `text` is already valid JSON. */
 void json_write_raw(struct json_writer *writer, const char *key, const char *text);

@@ -20,12 +20,12 @@ bool sandbox_begin(struct db *db, struct error *err)
                      db_describe(db));
 }
 
-static cJSON *columns_of(const cJSON *payload, const char *ancestor)
+static struct json *columns_of(const struct json *payload, const char *ancestor)
 {
     const char *interval = json_get_string(payload, "interval", "/");
     char *start = mem_strndup(interval, strcspn(interval, "/"));
     struct instant_text now = instant_format(clock_now_ms());
-    cJSON *columns = cJSON_CreateObject();
+    struct json *columns = json_new_object();
     json_set(columns, "id", json_copy(json_get(payload, "identifier")));
     json_set(columns, "datasource", json_copy(json_get(payload, "dataSource")));
     json_set(columns, "version", json_copy(json_get(payload, "version")));
@@ -42,9 +42,9 @@ static cJSON *columns_of(const cJSON *payload, const char *ancestor)
 }
 
 /* Going through the table's own row type fills whichever optional columns this release of the schema has. */
-bool sandbox_insert(struct db *db, const cJSON *payload, const char *ancestor, struct error *err)
+bool sandbox_insert(struct db *db, const struct json *payload, const char *ancestor, struct error *err)
 {
-    cJSON *columns = columns_of(payload, ancestor);
+    struct json *columns = columns_of(payload, ancestor);
     char *columns_text = json_print(columns);
     char *payload_text = json_print(payload);
     const char *table = db_table(db, "segments");
@@ -54,7 +54,7 @@ bool sandbox_insert(struct db *db, const cJSON *payload, const char *ancestor, s
                          table, table);
     free(payload_text);
     free(columns_text);
-    cJSON_Delete(columns);
+    json_free(columns);
     return ok;
 }
 

@@ -49,31 +49,31 @@ void row_list_free(struct row_list *rows)
     *rows = (struct row_list){0};
 }
 
-cJSON *row_payload(const struct segment_row *row)
+struct json *row_payload(const struct segment_row *row)
 {
     return json_parse_or_null(row->payload);
 }
 
 static int compare_keys(const void *left, const void *right)
 {
-    return strcmp((*(const cJSON *const *)left)->string, (*(const cJSON *const *)right)->string);
+    return strcmp(json_key((*(const struct json *const *)left)), json_key((*(const struct json *const *)right)));
 }
 
 /* Druid holds a loadSpec as a map, so its keys may come back in any order. */
-static const char *file_of(const cJSON *load_spec, struct arena *arena)
+static const char *file_of(const struct json *load_spec, struct arena *arena)
 {
     struct {
-        const cJSON **items;
+        const struct json **items;
         size_t count, capacity;
     } members = {0};
-    for (const cJSON *member = cJSON_IsObject(load_spec) ? load_spec->child : NULL; member != NULL;
-         member = member->next)
+    for (const struct json *member = json_is_object(load_spec) ? json_first(load_spec) : NULL; member != NULL;
+         member = json_next(member))
         *LIST_PUSH(&members) = member;
     mem_sort(members.items, members.count, sizeof *members.items, compare_keys);
     struct buffer text = {0};
     for (size_t i = 0; i < members.count; i++) {
         char *value = json_print(members.items[i]);
-        buffer_printf(&text, "%s=%s ", members.items[i]->string, value);
+        buffer_printf(&text, "%s=%s ", json_key(members.items[i]), value);
         free(value);
     }
     const char *file = arena_strdup(arena, buffer_text(&text));
@@ -82,7 +82,7 @@ static const char *file_of(const cJSON *load_spec, struct arena *arena)
     return file;
 }
 
-static struct segment_row *add_row(struct row_list *rows, const cJSON *payload, struct error *err)
+static struct segment_row *add_row(struct row_list *rows, const struct json *payload, struct error *err)
 {
     struct segment segment;
     if (!payload_to_segment(payload, &rows->arena, &segment, err))
@@ -110,11 +110,11 @@ static void sort_rows(struct row_list *rows)
     mem_sort(rows->items, rows->count, sizeof *rows->items, segment_compare);
 }
 
-bool row_list_add_payloads(struct row_list *rows, const cJSON *payloads, struct error *err)
+bool row_list_add_payloads(struct row_list *rows, const struct json *payloads, struct error *err)
 {
-    if (!cJSON_IsArray(payloads))
+    if (!json_is_array(payloads))
         return error_set(err, ERROR_CORRUPT, "expected a list of segments");
-    for (const cJSON *payload = payloads->child; payload != NULL; payload = payload->next) {
+    JSON_EACH(payload, payloads) {
         if (add_row(rows, payload, err) == NULL)
             return error_wrap(err, "segment %s", json_get_string(payload, "identifier", "without an id"));
     }
@@ -122,11 +122,11 @@ bool row_list_add_payloads(struct row_list *rows, const cJSON *payloads, struct 
     return true;
 }
 
-static cJSON *parse_payload(const struct db_rows *result, size_t index, struct error *err)
+static struct json *parse_payload(const struct db_rows *result, size_t index, struct error *err)
 {
     struct buffer bytes = {0};
     db_bytes(result, index, 1, &bytes);
-    cJSON *payload = json_parse(buffer_text(&bytes), bytes.size, err);
+    struct json *payload = json_parse(buffer_text(&bytes), bytes.size, err);
     buffer_free(&bytes);
     return payload;
 }
@@ -135,9 +135,9 @@ static bool add_stored_row(struct row_list *rows, const struct db_rows *result, 
 {
     const char *id = db_text(result, index, 0);
     bool used = db_bool(result, index, 2);
-    cJSON *payload = parse_payload(result, index, err);
+    struct json *payload = parse_payload(result, index, err);
     struct segment_row *row = payload != NULL ? add_row(rows, payload, err) : NULL;
-    cJSON_Delete(payload);
+    json_free(payload);
     if (row == NULL) {
         err->kind = ERROR_CORRUPT;
         return !used || error_wrap(err, "segment %s", id);
@@ -193,14 +193,14 @@ bool rows_read_pending(struct db *db, const struct row_query *filter, struct row
                  db_table(db, "pendingsegments"), db_table(db, "segments"));
     bool ok = result != NULL;
     for (size_t i = 0; ok && i < db_row_count(result); i++) {
-        cJSON *payload = parse_payload(result, i, err);
-        if (cJSON_IsObject(payload)) {
-            json_set_string(json_set(payload, "loadSpec", cJSON_CreateObject()), "type", "local");
+        struct json *payload = parse_payload(result, i, err);
+        if (json_is_object(payload)) {
+            json_set_string(json_set(payload, "loadSpec", json_new_object()), "type", "local");
             json_set_int64(payload, "size", 0);
         }
         ok = (payload != NULL && add_row(rows, payload, err) != NULL) ||
              error_wrap(err, "pending segment %s", db_text(result, i, 0));
-        cJSON_Delete(payload);
+        json_free(payload);
     }
     db_rows_free(result);
     sort_rows(rows);

@@ -25,9 +25,9 @@ struct row_list {
 
 void row_list_free(struct row_list *rows);
 /* Adds each payload of an array, such as the Overlord gives, as a used row. */
-bool row_list_add_payloads(struct row_list *rows, const cJSON *payloads, struct error *err);
+bool row_list_add_payloads(struct row_list *rows, const struct json *payloads, struct error *err);
 /* The payload as a tree, which the caller owns. */
-cJSON *row_payload(const struct segment_row *row);
+struct json *row_payload(const struct segment_row *row);
 
 /* Rows of a datasource that overlap an interval. */
 struct row_query {

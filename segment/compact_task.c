@@ -8,12 +8,12 @@ enum {
 };
 
 /* Druid takes a number also as a string. */
-static int32_t read_count(const cJSON *object, const char *key, int32_t fallback)
+static int32_t read_count(const struct json *object, const char *key, int32_t fallback)
 {
-    const cJSON *member = json_get(object, key);
+    const struct json *member = json_get(object, key);
     int64_t count = fallback;
     if (member == NULL ||
-        !(cJSON_IsString(member) ? text_to_int64(member->valuestring, &count) : json_to_int64(member, &count)))
+        !(json_is_string(member) ? text_to_int64(json_text(member), &count) : json_to_int64(member, &count)))
         count = fallback;
     return (int32_t)MIN_OF(MAX_OF(count, 1), MAX_SLOTS);
 }
@@ -33,7 +33,7 @@ int32_t task_slots(const struct task_options *options, enum partitioning partiti
     return workers > 1 || partitioning == PARTITIONING_RANGE ? workers + 1 : 1;
 }
 
-struct task_shape task_shape_of_payload(const cJSON *payload)
+struct task_shape task_shape_of_payload(const struct json *payload)
 {
     static const char *const range_types[] = {"range", "single_dim", "dimension"};
     const char *runner = json_get_string(json_get(payload, "compactionRunner"), "type", "native");
@@ -42,7 +42,7 @@ struct task_shape task_shape_of_payload(const cJSON *payload)
         .tuning = json_get(payload, "tuningConfig"),
         .context = json_get(payload, "context"),
     };
-    const cJSON *partitions = json_get(options.tuning, "partitionsSpec");
+    const struct json *partitions = json_get(options.tuning, "partitionsSpec");
     const char *type = partitions == NULL ? "dynamic" : json_get_string(partitions, "type", "hashed");
     struct task_shape shape = {.engine = options.engine, .partitioning = PARTITIONING_DYNAMIC};
     if (text_find(type, range_types, COUNT_OF(range_types)) >= 0)

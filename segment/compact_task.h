@@ -19,10 +19,10 @@ enum engine {
 /* The parts of a datasource's config that shape the task rather than its segments. */
 struct task_options {
     enum engine engine;
-    int32_t priority;     /* taskPriority; 25 */
-    const cJSON *tuning;  /* tuningConfig, or NULL; its partitionsSpec and indexSpec yield to the wanted state's */
-    const cJSON *context; /* taskContext, or NULL */
-    bool drop_existing;   /* ioConfig.dropExisting; a task turns it on by itself where it must */
+    int32_t priority;          /* taskPriority; 25 */
+    const struct json *tuning; /* tuningConfig, or NULL; its partitionsSpec and indexSpec yield to the wanted state's */
+    const struct json *context; /* taskContext, or NULL */
+    bool drop_existing;         /* ioConfig.dropExisting; a task turns it on by itself where it must */
 };
 
 /* The `maxNumConcurrentSubTasks` of the config, or else `sub_tasks`. */
@@ -39,7 +39,7 @@ struct task_shape {
 };
 
 /* From any `compact` task's JSON, whoever made it. */
-struct task_shape task_shape_of_payload(const cJSON *payload);
+struct task_shape task_shape_of_payload(const struct json *payload);
 
 /* Whether a task of this mode takes a REPLACE lock, which lets appends go on, rather than an exclusive one. */
 bool task_uses_concurrent_locks(const struct task_options *options, enum task_mode mode);

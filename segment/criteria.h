@@ -10,8 +10,8 @@ enum {
 };
 
 struct criteria {
-    cJSON *normal;        /* shaped like a state in normal form, without what the config leaves open */
-    cJSON *cluster_index; /* in normal form; NULL if there is none */
-    int64_t target_rows;  /* the config's targetRowsPerSegment, so that differences can speak of it; else 0 */
+    struct json *normal;        /* shaped like a state in normal form, without what the config leaves open */
+    struct json *cluster_index; /* in normal form; NULL if there is none */
+    int64_t target_rows;        /* the config's targetRowsPerSegment, so that differences can speak of it; else 0 */
     struct digest druid_fingerprints[FINGERPRINTING_RELEASES]; /* in lower case */
 };

@@ -10,14 +10,14 @@
 
 struct state_comparison {
     const struct criteria *criteria;
-    const cJSON *wanted;
-    const cJSON *actual;
+    const struct json *wanted;
+    const struct json *actual;
     struct arena *arena;
     struct difference *items;
     size_t count, capacity;
 };
 
-static const char *print(struct arena *arena, const cJSON *json)
+static const char *print(struct arena *arena, const struct json *json)
 {
     char *text = json_print(json);
     const char *copy = arena_strdup(arena, text);
@@ -25,41 +25,43 @@ static const char *print(struct arena *arena, const cJSON *json)
     return copy;
 }
 
-static struct difference *add(struct state_comparison *comparison, const char *field, const cJSON *actual,
-                              const cJSON *wanted)
+static struct difference *add(struct state_comparison *comparison, const char *field, const struct json *actual,
+                              const struct json *wanted)
 {
     struct difference *difference = LIST_PUSH(comparison);
     *difference = (struct difference){field, print(comparison->arena, actual), print(comparison->arena, wanted), false};
     return difference;
 }
 
-static bool same_text(const cJSON *a, const cJSON *b, const char *key)
+static bool same_text(const struct json *a, const struct json *b, const char *key)
 {
     return text_equal(json_get_string(a, key, NULL), json_get_string(b, key, NULL));
 }
 
 /* Adds the innermost values that differ. Specs of two types have nothing in common, so only the type is named. */
-static void descend(struct state_comparison *comparison, const char *field, const cJSON *actual, const cJSON *wanted)
+static void descend(struct state_comparison *comparison, const char *field, const struct json *actual,
+                    const struct json *wanted)
 {
     if (spec_matches(wanted, actual))
         return;
-    if (!cJSON_IsObject(actual) || !cJSON_IsObject(wanted)) {
+    if (!json_is_object(actual) || !json_is_object(wanted)) {
         add(comparison, field, actual, wanted);
         return;
     }
-    cJSON *keys = json_copy(wanted);
+    struct json *keys = json_copy(wanted);
     spec_fill(keys, actual);
-    for (const cJSON *key = keys->child; key != NULL; key = key->next) {
-        bool counts = same_text(actual, wanted, "type") || strcmp(key->string, "type") == 0;
-        if (counts && !spec_member_matches(wanted, actual, key->string))
-            descend(comparison, arena_printf(comparison->arena, "%s.%s", field, key->string),
-                    json_get(actual, key->string), json_get(wanted, key->string));
+    JSON_EACH(key, keys) {
+        bool counts = same_text(actual, wanted, "type") || strcmp(json_key(key), "type") == 0;
+        if (counts && !spec_member_matches(wanted, actual, json_key(key)))
+            descend(comparison, arena_printf(comparison->arena, "%s.%s", field, json_key(key)),
+                    json_get(actual, json_key(key)), json_get(wanted, json_key(key)));
     }
-    cJSON_Delete(keys);
+    json_free(keys);
 }
 
 /* Restates a difference in the maximum of rows as one in the target, if the config speaks of that. */
-static void speak_of_target(struct state_comparison *comparison, struct difference *difference, const cJSON *actual)
+static void speak_of_target(struct state_comparison *comparison, struct difference *difference,
+                            const struct json *actual)
 {
     int64_t rows = json_get_int64(actual, "maxRowsPerSegment", 0);
     int64_t target = rows;
@@ -76,8 +78,8 @@ static void speak_of_target(struct state_comparison *comparison, struct differen
 
 static void compare_partitions(struct state_comparison *comparison)
 {
-    const cJSON *actual = json_get(comparison->actual, "partitionsSpec");
-    const cJSON *wanted = json_get(comparison->wanted, "partitionsSpec");
+    const struct json *actual = json_get(comparison->actual, "partitionsSpec");
+    const struct json *wanted = json_get(comparison->wanted, "partitionsSpec");
     if (wanted == NULL)
         return;
     size_t first = comparison->count;
@@ -88,7 +90,7 @@ static void compare_partitions(struct state_comparison *comparison)
     }
 }
 
-static bool is_coarser(const cJSON *a, const cJSON *b)
+static bool is_coarser(const struct json *a, const struct json *b)
 {
     struct granularity first;
     struct granularity second = {.kind = GRANULARITY_NONE};
@@ -97,18 +99,18 @@ static bool is_coarser(const cJSON *a, const cJSON *b)
            granularity_nominal_ms(&first) > granularity_nominal_ms(&second);
 }
 
-static bool is_granularity_column(const cJSON *column)
+static bool is_granularity_column(const struct json *column)
 {
     return text_equal(json_get_string(column, "name", NULL), "__virtualGranularity");
 }
 
 /* A base table keeps its query granularity as a virtual column: timestamp_floor(__time,'PT1H',null,'UTC'). */
-static cJSON *base_table_granularity(const cJSON *base_table)
+static struct json *base_table_granularity(const struct json *base_table)
 {
-    const cJSON *columns = json_get(base_table, "virtualColumns");
-    const cJSON *column = cJSON_IsArray(columns) ? columns->child : NULL;
+    const struct json *columns = json_get(base_table, "virtualColumns");
+    const struct json *column = json_is_array(columns) ? json_first(columns) : NULL;
     while (column != NULL && !is_granularity_column(column))
-        column = column->next;
+        column = json_next(column);
     char period[40] = "";
     char origin[40] = "";
     char zone[80] = "UTC";
@@ -127,93 +129,93 @@ static cJSON *base_table_granularity(const cJSON *base_table)
 
 static void compare_granularities(struct state_comparison *comparison)
 {
-    const cJSON *wanted = json_get(comparison->wanted, "granularitySpec");
-    const cJSON *base_table = json_get(comparison->actual, "baseTable");
-    const cJSON *actual =
+    const struct json *wanted = json_get(comparison->wanted, "granularitySpec");
+    const struct json *base_table = json_get(comparison->actual, "baseTable");
+    const struct json *actual =
         json_get(comparison->actual, base_table != NULL ? "segmentGranularitySpec" : "granularitySpec");
 
     /* With none stored, the segment's interval decides, and that is the caller's to check. */
-    const cJSON *want = json_get(wanted, "segmentGranularity");
-    const cJSON *have = json_get(actual, "segmentGranularity");
+    const struct json *want = json_get(wanted, "segmentGranularity");
+    const struct json *have = json_get(actual, "segmentGranularity");
     if (want != NULL && have != NULL && !spec_matches(want, have))
         add(comparison, SEGMENT_GRANULARITY_FIELD, have, want);
 
-    cJSON *implied = base_table != NULL ? base_table_granularity(base_table) : NULL;
+    struct json *implied = base_table != NULL ? base_table_granularity(base_table) : NULL;
     want = json_get(wanted, "queryGranularity");
     have = implied != NULL ? implied : json_get(actual, "queryGranularity");
     if (want != NULL && !spec_matches(want, have))
         add(comparison, "granularitySpec.queryGranularity", have, want)->drops_data = is_coarser(want, have);
-    cJSON_Delete(implied);
+    json_free(implied);
 
     want = json_get(wanted, "rollup");
     have = json_get(actual, "rollup");
     if (want != NULL && base_table == NULL && !spec_matches(want, have))
-        add(comparison, "granularitySpec.rollup", have, want)->drops_data = cJSON_IsTrue(want);
+        add(comparison, "granularitySpec.rollup", have, want)->drops_data = json_is_true(want);
 }
 
-static const cJSON *find_named(const cJSON *list, const char *name)
+static const struct json *find_named(const struct json *list, const char *name)
 {
-    const cJSON *entry = list != NULL ? list->child : NULL;
+    const struct json *entry = json_first(list);
     while (entry != NULL &&
-           !text_equal(cJSON_IsString(entry) ? entry->valuestring : json_get_string(entry, "name", NULL), name))
-        entry = entry->next;
+           !text_equal(json_is_string(entry) ? json_text(entry) : json_get_string(entry, "name", NULL), name))
+        entry = json_next(entry);
     return entry;
 }
 
-static cJSON *names_of(const cJSON *list)
+static struct json *names_of(const struct json *list)
 {
-    cJSON *names = list != NULL ? cJSON_CreateArray() : NULL;
-    for (const cJSON *entry = list != NULL ? list->child : NULL; entry != NULL; entry = entry->next)
-        cJSON_AddItemToArray(names, json_new_string(json_get_string(entry, "name", NULL)));
+    struct json *names = list != NULL ? json_new_array() : NULL;
+    JSON_EACH(entry, list)
+        json_append(names, json_new_string(json_get_string(entry, "name", NULL)));
     return names;
 }
 
 /* Compares lists of named specs: by their names, and if those agree, entry by entry. */
-static void compare_named(struct state_comparison *comparison, const char *field, const cJSON *actual,
-                          const cJSON *wanted)
+static void compare_named(struct state_comparison *comparison, const char *field, const struct json *actual,
+                          const struct json *wanted)
 {
-    cJSON *actual_names = names_of(actual);
-    cJSON *wanted_names = names_of(wanted);
+    struct json *actual_names = names_of(actual);
+    struct json *wanted_names = names_of(wanted);
     if (actual == NULL || !spec_matches(wanted_names, actual_names)) {
         add(comparison, field, actual_names, wanted_names);
     } else {
-        for (actual = actual->child, wanted = wanted->child; wanted != NULL;
-             actual = actual->next, wanted = wanted->next)
+        for (actual = json_first(actual), wanted = json_first(wanted); wanted != NULL;
+             actual = json_next(actual), wanted = json_next(wanted))
             descend(comparison, arena_printf(comparison->arena, "%s.%s", field, json_get_string(wanted, "name", "")),
                     actual, wanted);
     }
-    cJSON_Delete(actual_names);
-    cJSON_Delete(wanted_names);
+    json_free(actual_names);
+    json_free(wanted_names);
 }
 
 /* Marks the differences from `first` on, if a column of `actual` would go or change its type. */
-static void mark_lost_columns(struct state_comparison *comparison, size_t first, const cJSON *actual,
-                              const cJSON *wanted)
+static void mark_lost_columns(struct state_comparison *comparison, size_t first, const struct json *actual,
+                              const struct json *wanted)
 {
     bool loses = false;
-    for (const cJSON *column = actual != NULL && first < comparison->count ? actual->child : NULL; column != NULL;
-         column = column->next)
+    for (const struct json *column = actual != NULL && first < comparison->count ? json_first(actual) : NULL;
+         column != NULL; column = json_next(column))
         loses = loses || !same_text(column, find_named(wanted, json_get_string(column, "name", NULL)), "type");
     for (size_t i = first; i < comparison->count; i++)
         comparison->items[i].drops_data = loses;
 }
 
-static const cJSON *dimensions_of(const cJSON *state)
+static const struct json *dimensions_of(const struct json *state)
 {
     return json_get(json_get(state, "dimensionsSpec"), "dimensions");
 }
 
 /* A task moves its range dimensions to the front, so Druid leaves them out on both sides. */
-static cJSON *unpartitioned_dimensions(const cJSON *state)
+static struct json *unpartitioned_dimensions(const struct json *state)
 {
-    const cJSON *partitions = json_get(state, "partitionsSpec");
+    const struct json *partitions = json_get(state, "partitionsSpec");
     bool is_range = text_equal(json_get_string(partitions, "type", NULL), "range");
-    const cJSON *keys = is_range ? json_get(partitions, "partitionDimensions") : NULL;
-    const cJSON *dimensions = dimensions_of(state);
-    cJSON *rest = dimensions != NULL ? cJSON_CreateArray() : NULL;
-    for (const cJSON *entry = dimensions != NULL ? dimensions->child : NULL; entry != NULL; entry = entry->next) {
+    const struct json *keys = is_range ? json_get(partitions, "partitionDimensions") : NULL;
+    const struct json *dimensions = dimensions_of(state);
+    struct json *rest = dimensions != NULL ? json_new_array() : NULL;
+    JSON_EACH(entry, dimensions) {
         if (find_named(keys, json_get_string(entry, "name", NULL)) == NULL)
-            cJSON_AddItemToArray(rest, json_copy(entry));
+            json_append(rest, json_copy(entry));
     }
     return rest;
 }
@@ -221,17 +223,17 @@ static cJSON *unpartitioned_dimensions(const cJSON *state)
 static void compare_columns(struct state_comparison *comparison)
 {
     if (dimensions_of(comparison->wanted) != NULL) {
-        cJSON *actual = unpartitioned_dimensions(comparison->actual);
-        cJSON *wanted = unpartitioned_dimensions(comparison->wanted);
+        struct json *actual = unpartitioned_dimensions(comparison->actual);
+        struct json *wanted = unpartitioned_dimensions(comparison->wanted);
         size_t first = comparison->count;
         compare_named(comparison, "dimensionsSpec.dimensions", actual, wanted);
         mark_lost_columns(comparison, first, dimensions_of(comparison->actual), dimensions_of(comparison->wanted));
-        cJSON_Delete(actual);
-        cJSON_Delete(wanted);
+        json_free(actual);
+        json_free(wanted);
     }
-    const cJSON *wanted = json_get(comparison->wanted, "metricsSpec");
+    const struct json *wanted = json_get(comparison->wanted, "metricsSpec");
     if (wanted != NULL) {
-        const cJSON *actual = json_get(comparison->actual, "metricsSpec");
+        const struct json *actual = json_get(comparison->actual, "metricsSpec");
         size_t first = comparison->count;
         compare_named(comparison, "metricsSpec", actual, wanted);
         mark_lost_columns(comparison, first, actual, wanted);
@@ -240,48 +242,49 @@ static void compare_columns(struct state_comparison *comparison)
 
 static void compare_transform(struct state_comparison *comparison)
 {
-    const cJSON *actual = json_get(comparison->actual, "transformSpec");
-    const cJSON *wanted = json_get(comparison->wanted, "transformSpec");
+    const struct json *actual = json_get(comparison->actual, "transformSpec");
+    const struct json *wanted = json_get(comparison->wanted, "transformSpec");
     if (wanted == NULL)
         return;
-    const cJSON *filter = json_get(wanted, "filter");
+    const struct json *filter = json_get(wanted, "filter");
     if (!spec_member_matches(wanted, actual, "filter"))
         add(comparison, "transformSpec.filter", json_get(actual, "filter"), filter)->drops_data = filter != NULL;
     descend(comparison, "transformSpec.virtualColumns", json_get(actual, "virtualColumns"),
             json_get(wanted, "virtualColumns"));
 }
 
-static cJSON *base_table_without_granularity(const cJSON *state)
+static struct json *base_table_without_granularity(const struct json *state)
 {
-    cJSON *table = json_copy(json_get(state, "baseTable"));
-    cJSON *columns = cJSON_GetObjectItemCaseSensitive(table, "virtualColumns");
-    for (cJSON *column = cJSON_IsArray(columns) ? columns->child : NULL; column != NULL; column = column->next) {
+    struct json *table = json_copy(json_get(state, "baseTable"));
+    struct json *columns = json_member(table, "virtualColumns");
+    for (struct json *column = json_is_array(columns) ? json_first(columns) : NULL; column != NULL;
+         column = json_next(column)) {
         if (is_granularity_column(column)) {
-            cJSON_Delete(cJSON_DetachItemViaPointer(columns, column));
+            json_free(json_detach(columns, column));
             break;
         }
     }
-    if (cJSON_GetArraySize(columns) == 0)
-        cJSON_DeleteItemFromObjectCaseSensitive(table, "virtualColumns");
+    if (json_count(columns) == 0)
+        json_remove(table, "virtualColumns");
     return table;
 }
 
 static void compare_tables(struct state_comparison *comparison)
 {
-    const cJSON *projections = json_get(comparison->wanted, "projections");
+    const struct json *projections = json_get(comparison->wanted, "projections");
     if (projections != NULL)
         compare_named(comparison, "projections", json_get(comparison->actual, "projections"), projections);
-    cJSON *actual = base_table_without_granularity(comparison->actual);
-    cJSON *wanted = base_table_without_granularity(comparison->wanted);
+    struct json *actual = base_table_without_granularity(comparison->actual);
+    struct json *wanted = base_table_without_granularity(comparison->wanted);
     if (wanted != NULL)
         descend(comparison, "baseTable", actual, wanted);
-    cJSON_Delete(actual);
-    cJSON_Delete(wanted);
+    json_free(actual);
+    json_free(wanted);
 }
 
-static void compare_state(struct state_comparison *comparison, cJSON *actual)
+static void compare_state(struct state_comparison *comparison, struct json *actual)
 {
-    spec_fill(cJSON_GetObjectItemCaseSensitive(actual, "indexSpec"), comparison->criteria->cluster_index);
+    spec_fill(json_member(actual, "indexSpec"), comparison->criteria->cluster_index);
     spec_fill_column_formats(actual);
     comparison->actual = actual;
     compare_partitions(comparison);
@@ -297,11 +300,11 @@ static void add_unknown_state(struct state_comparison *comparison, const struct 
     struct digest wanted = comparison->criteria->druid_fingerprints[0];
     for (char *digit = wanted.hex; *digit != '\0'; digit++)
         *digit = (char)toupper((unsigned char)*digit);
-    cJSON *have = json_new_string(state->druid_fingerprint);
-    cJSON *want = json_new_string(wanted.hex);
+    struct json *have = json_new_string(state->druid_fingerprint);
+    struct json *want = json_new_string(wanted.hex);
     add(comparison, "indexingStateFingerprint", have, want);
-    cJSON_Delete(have);
-    cJSON_Delete(want);
+    json_free(have);
+    json_free(want);
 }
 
 struct difference_list wanted_state_compare(const struct wanted_state *wanted, const struct compaction_state *state,
@@ -314,14 +317,14 @@ struct difference_list wanted_state_compare(const struct wanted_state *wanted, c
     struct state_comparison comparison = {
         .criteria = wanted->criteria, .wanted = wanted->criteria->normal, .arena = arena};
     struct error ignored;
-    cJSON *actual = state->json != NULL ? json_parse(state->json, strlen(state->json), &ignored) : NULL;
+    struct json *actual = state->json != NULL ? json_parse(state->json, strlen(state->json), &ignored) : NULL;
     if (actual != NULL)
         compare_state(&comparison, actual);
     else
         add_unknown_state(&comparison, state);
     struct difference_list list = {arena_copy(arena, comparison.items, comparison.count, sizeof *comparison.items),
                                    comparison.count};
-    cJSON_Delete(actual);
+    json_free(actual);
     free(comparison.items);
     return list;
 }
@@ -329,10 +332,10 @@ struct difference_list wanted_state_compare(const struct wanted_state *wanted, c
 struct difference wanted_state_misfit(const struct wanted_state *wanted, struct interval interval, struct arena *arena)
 {
     struct granularity granularity = granularity_of_interval(interval);
-    cJSON *have = granularity_to_json(&granularity);
-    cJSON *want = granularity_to_json(wanted->segment_granularity);
+    struct json *have = granularity_to_json(&granularity);
+    struct json *want = granularity_to_json(wanted->segment_granularity);
     struct difference difference = {SEGMENT_GRANULARITY_FIELD, print(arena, have), print(arena, want), false};
-    cJSON_Delete(have);
-    cJSON_Delete(want);
+    json_free(have);
+    json_free(want);
     return difference;
 }

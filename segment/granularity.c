@@ -46,13 +46,13 @@ static bool parse_name(const char *name, struct granularity *granularity, struct
                       "SIX_HOUR, EIGHT_HOUR, DAY, WEEK, MONTH, QUARTER, YEAR, ALL, or {type: period, period: PT4H}");
 }
 
-static bool parse_origin(const cJSON *origin, struct granularity *granularity, struct error *err)
+static bool parse_origin(const struct json *origin, struct granularity *granularity, struct error *err)
 {
     if (origin == NULL)
         return true;
     granularity->has_origin = true;
-    if (cJSON_IsString(origin))
-        return instant_parse(origin->valuestring, strlen(origin->valuestring), &granularity->origin_ms, err) ||
+    if (json_is_string(origin))
+        return instant_parse(json_text(origin), strlen(json_text(origin)), &granularity->origin_ms, err) ||
                error_wrap(err, "origin");
     if (!json_to_int64(origin, &granularity->origin_ms) || granularity->origin_ms < INSTANT_MIN ||
         granularity->origin_ms > INSTANT_MAX)
@@ -60,7 +60,7 @@ static bool parse_origin(const cJSON *origin, struct granularity *granularity, s
     return true;
 }
 
-static bool parse_period(const cJSON *json, struct granularity *granularity, struct error *err)
+static bool parse_period(const struct json *json, struct granularity *granularity, struct error *err)
 {
     granularity->kind = GRANULARITY_PERIOD;
     const char *period = json_get_string(json, "period", NULL);
@@ -70,15 +70,15 @@ static bool parse_period(const cJSON *json, struct granularity *granularity, str
         return false;
     if (period_is_zero(&granularity->period))
         return error_set(err, ERROR_CORRUPT, "a granularity's period can't be zero");
-    const cJSON *zone = json_get(json, "timeZone");
-    if (zone != NULL && !zone_find(cJSON_IsString(zone) ? zone->valuestring : "", &granularity->zone, err)) {
+    const struct json *zone = json_get(json, "timeZone");
+    if (zone != NULL && !zone_find(json_is_string(zone) ? json_text(zone) : "", &granularity->zone, err)) {
         err->kind = ERROR_CORRUPT;
         return false;
     }
     return parse_origin(json_get(json, "origin"), granularity, err);
 }
 
-static bool parse_duration(const cJSON *json, struct granularity *granularity, struct error *err)
+static bool parse_duration(const struct json *json, struct granularity *granularity, struct error *err)
 {
     granularity->kind = GRANULARITY_DURATION;
     if (!text_to_int64(json_get_string(json, "duration", ""), &granularity->duration_ms))
@@ -93,13 +93,13 @@ static bool parse_duration(const cJSON *json, struct granularity *granularity, s
     return true;
 }
 
-bool granularity_parse(const cJSON *json, struct granularity *granularity, struct error *err)
+bool granularity_parse(const struct json *json, struct granularity *granularity, struct error *err)
 {
     *granularity = (struct granularity){0};
-    if (cJSON_IsString(json))
-        return parse_name(json->valuestring, granularity, err);
+    if (json_is_string(json))
+        return parse_name(json_text(json), granularity, err);
     /* Druid takes an object without a type for a period. */
-    const char *type = json_get_string(json, "type", cJSON_IsObject(json) ? "period" : "");
+    const char *type = json_get_string(json, "type", json_is_object(json) ? "period" : "");
     if (strcasecmp(type, "period") == 0)
         return parse_period(json, granularity, err);
     if (strcasecmp(type, "duration") == 0)
@@ -110,13 +110,13 @@ bool granularity_parse(const cJSON *json, struct granularity *granularity, struc
                      "a granularity is a name such as DAY, or an object of type period, duration, none or all");
 }
 
-static cJSON *period_to_json(const struct granularity *granularity)
+static struct json *period_to_json(const struct granularity *granularity)
 {
     for (size_t i = 0; i < COUNT_OF(standards) && granularity->zone == NULL && !granularity->has_origin; i++) {
         if (period_equal(&granularity->period, &standards[i].period))
             return json_new_string(standards[i].name);
     }
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_string(json, "type", "period");
     json_set_string(json, "period", period_format(&granularity->period).text);
     json_set_string(json, "timeZone", zone_name(granularity->zone));
@@ -125,11 +125,11 @@ static cJSON *period_to_json(const struct granularity *granularity)
     return json;
 }
 
-cJSON *granularity_to_json(const struct granularity *granularity)
+struct json *granularity_to_json(const struct granularity *granularity)
 {
     if (granularity->kind == GRANULARITY_PERIOD)
         return period_to_json(granularity);
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     if (granularity->kind == GRANULARITY_DURATION) {
         json_set_string(json, "type", "duration");
         json_set_int64(json, "duration", granularity->duration_ms);

@@ -22,10 +22,10 @@ struct granularity {
 };
 
 /* A name in any letter case, or an object of type period, duration, none or all. Fails with ERROR_CORRUPT. */
-bool granularity_parse(const cJSON *json, struct granularity *granularity, struct error *err);
+bool granularity_parse(const struct json *json, struct granularity *granularity, struct error *err);
 /* As Druid writes it: an upper-case name where there is one. The caller owns the result. Two give the same
  * JSON if Druid holds them equal: by period fields, zone and origin. */
-cJSON *granularity_to_json(const struct granularity *granularity);
+struct json *granularity_to_json(const struct granularity *granularity);
 /* The bucket that holds the instant. */
 struct interval granularity_bucket(const struct granularity *granularity, int64_t instant_ms);
 /* The smallest run of whole buckets that covers the interval. Takes constant time. */

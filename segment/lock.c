@@ -9,7 +9,7 @@ static const char *const type_names[] = {
     [LOCK_APPEND] = "APPEND",       [LOCK_OTHER] = "OTHER",
 };
 
-bool lock_parse(const cJSON *json, struct arena *arena, struct lock *lock, struct error *err)
+bool lock_parse(const struct json *json, struct arena *arena, struct lock *lock, struct error *err)
 {
     const char *datasource = json_get_string(json, "dataSource", NULL);
     const char *interval = json_get_string(json, "interval", NULL);

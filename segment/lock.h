@@ -36,6 +36,6 @@ struct lock_list {
 
 /* Druid's lock JSON, from the Overlord or the database. Strings are copied into `arena`.
  * Fails with ERROR_CORRUPT. */
-bool lock_parse(const cJSON *json, struct arena *arena, struct lock *lock, struct error *err);
+bool lock_parse(const struct json *json, struct arena *arena, struct lock *lock, struct error *err);
 /* As Druid spells it: "APPEND". */
 const char *lock_type_name(enum lock_type type);

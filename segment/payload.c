@@ -169,9 +169,9 @@ static bool read_string(const struct fields *fields, enum payload_field field, c
         *text = arena_strndup(fields->arena, value.start + 1, value.size - 2);
         return true;
     }
-    cJSON *tree = scan_to_tree(value);
-    *text = arena_strndup(fields->arena, tree->valuestring, strlen(tree->valuestring));
-    cJSON_Delete(tree);
+    struct json *tree = scan_to_tree(value);
+    *text = arena_strndup(fields->arena, json_text(tree), strlen(json_text(tree)));
+    json_free(tree);
     return true;
 }
 
@@ -185,9 +185,9 @@ static bool span_to_int64(struct span value, int64_t *number)
     }
     if (digits == value.size)
         return true;
-    cJSON *tree = scan_to_tree(value);
-    bool ok = cJSON_IsString(tree) ? text_to_int64(tree->valuestring, number) : json_to_int64(tree, number);
-    cJSON_Delete(tree);
+    struct json *tree = scan_to_tree(value);
+    bool ok = json_is_string(tree) ? text_to_int64(json_text(tree), number) : json_to_int64(tree, number);
+    json_free(tree);
     return ok;
 }
 
@@ -217,11 +217,11 @@ static const char *read_boundary(const struct fields *fields, enum payload_field
 {
     if (!has(fields, field))
         return NULL;
-    cJSON *tree = scan_to_tree(fields->values[field]);
+    struct json *tree = scan_to_tree(fields->values[field]);
     char *text = json_print(tree);
-    const char *boundary = arena_printf(fields->arena, cJSON_IsArray(tree) ? "%s" : "[%s]", text);
+    const char *boundary = arena_printf(fields->arena, json_is_array(tree) ? "%s" : "[%s]", text);
     free(text);
-    cJSON_Delete(tree);
+    json_free(tree);
     return boundary;
 }
 
@@ -325,7 +325,7 @@ void payload_add_state(struct buffer *out, const struct state_text *state)
     }
 }
 
-bool payload_to_segment(const cJSON *payload, struct arena *arena, struct segment *segment, struct error *err)
+bool payload_to_segment(const struct json *payload, struct arena *arena, struct segment *segment, struct error *err)
 {
     char *text = json_print(payload);
     struct payload fields;

@@ -34,4 +34,4 @@ void payload_add_state(struct buffer *out, const struct state_text *state);
 
 /* Reads a payload that is already a tree, such as one from the Overlord. Strings are copied into `arena`;
  * `created_ms`, `state_index` and `upgraded` are left 0. Fails as payload_scan() does. */
-bool payload_to_segment(const cJSON *payload, struct arena *arena, struct segment *segment, struct error *err);
+bool payload_to_segment(const struct json *payload, struct arena *arena, struct segment *segment, struct error *err);

@@ -54,10 +54,10 @@ size_t state_pool_count(struct state_pool *pool)
     return count;
 }
 
-static char *normal_text(const cJSON *json, struct error *err)
+static char *normal_text(const struct json *json, struct error *err)
 {
     struct spec_reader reader = {.form = SPEC_NORMAL, .err = err};
-    cJSON *normal = spec_read(&reader, &spec_state, json);
+    struct json *normal = spec_read(&reader, &spec_state, json);
     if (normal == NULL) {
         err->kind = ERROR_CORRUPT;
         error_wrap(err, "compaction state%s%s", reader.where.text[0] != '\0' ? ": " : "", reader.where.text);
@@ -65,10 +65,10 @@ static char *normal_text(const cJSON *json, struct error *err)
     }
     spec_fill_column_formats(normal);
     spec_pin_moved_defaults(normal, "none", 1);
-    if (cJSON_GetArraySize(json_get(normal, "transformSpec")) == 0)
-        cJSON_DeleteItemFromObjectCaseSensitive(normal, "transformSpec");
+    if (json_count(json_get(normal, "transformSpec")) == 0)
+        json_remove(normal, "transformSpec");
     char *text = json_print(normal);
-    cJSON_Delete(normal);
+    json_free(normal);
     return text;
 }
 
@@ -89,7 +89,7 @@ static struct pooled_state *entry_new(struct state_pool *pool, const char *json,
     return entry;
 }
 
-const struct compaction_state *state_pool_intern(struct state_pool *pool, const cJSON *json,
+const struct compaction_state *state_pool_intern(struct state_pool *pool, const struct json *json,
                                                  const char *druid_fingerprint, struct error *err)
 {
     char *text = NULL;

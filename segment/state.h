@@ -24,7 +24,7 @@ size_t state_pool_count(struct state_pool *pool);
 
 /* Interns a segment's own lastCompactionState (`druid_fingerprint` NULL), or a fingerprint with the payload of its
  * row (`json` NULL if it has none). The caller owns one reference. On failure: NULL, with ERROR_CORRUPT. */
-const struct compaction_state *state_pool_intern(struct state_pool *pool, const cJSON *json,
+const struct compaction_state *state_pool_intern(struct state_pool *pool, const struct json *json,
                                                  const char *druid_fingerprint, struct error *err);
 /* NULL for NULL. */
 const struct compaction_state *state_retain(const struct compaction_state *state);

@@ -9,61 +9,61 @@ struct whole_wanted_state {
     struct wanted_state wanted; /* first, so that it leads here */
     struct criteria criteria;
     struct granularity segment_granularity;
-    cJSON *specs;
+    struct json *specs;
     struct arena arena;
 };
 
 /* The config with the cluster's indexSpec behind its own. */
-static cJSON *with_cluster_index(const cJSON *config, const cJSON *cluster_index)
+static struct json *with_cluster_index(const struct json *config, const struct json *cluster_index)
 {
-    cJSON *result = config != NULL ? json_copy(config) : cJSON_CreateObject();
-    cJSON *parent = result;
+    struct json *result = config != NULL ? json_copy(config) : json_new_object();
+    struct json *parent = result;
     static const char *const path[] = {"tuningConfig", "indexSpec"};
-    for (size_t i = 0; i < COUNT_OF(path) && cJSON_IsObject(parent); i++) {
-        parent = json_get(parent, path[i]) != NULL ? cJSON_GetObjectItemCaseSensitive(parent, path[i])
-                                                   : json_set(parent, path[i], cJSON_CreateObject());
+    for (size_t i = 0; i < COUNT_OF(path) && json_is_object(parent); i++) {
+        parent = json_get(parent, path[i]) != NULL ? json_member(parent, path[i])
+                                                   : json_set(parent, path[i], json_new_object());
     }
-    if (cJSON_IsObject(parent))
+    if (json_is_object(parent))
         spec_fill(parent, cluster_index);
     return result;
 }
 
-static cJSON *dynamic_partitions(int64_t rows, int64_t total_rows)
+static struct json *dynamic_partitions(int64_t rows, int64_t total_rows)
 {
-    cJSON *spec = cJSON_CreateObject();
+    struct json *spec = json_new_object();
     json_set_string(spec, "type", "dynamic");
     json_set_int64(spec, "maxRowsPerSegment", rows > 0 ? rows : SPEC_DEFAULT_ROWS);
     json_set_int64(spec, "maxTotalRows", total_rows > 0 ? total_rows : INT64_MAX);
     return spec;
 }
 
-static void drop_if_empty(cJSON *specs, const char *key)
+static void drop_if_empty(struct json *specs, const char *key)
 {
-    if (cJSON_GetArraySize(json_get(specs, key)) == 0)
-        cJSON_DeleteItemFromObjectCaseSensitive(specs, key);
+    if (json_count(json_get(specs, key)) == 0)
+        json_remove(specs, key);
 }
 
 /* Reads the config, and moves its keys to where a state has them. */
-static cJSON *read_specs(struct spec_reader *reader, const cJSON *config)
+static struct json *read_specs(struct spec_reader *reader, const struct json *config)
 {
-    cJSON *specs = spec_read(reader, &spec_config, config);
+    struct json *specs = spec_read(reader, &spec_config, config);
     if (specs == NULL)
         return NULL;
-    cJSON *tuning = cJSON_DetachItemFromObjectCaseSensitive(specs, "tuningConfig");
+    struct json *tuning = json_take(specs, "tuningConfig");
     int64_t legacy_rows = json_get_int64(specs, "maxRowsPerSegment", 0);
     int64_t legacy_total_rows = json_get_int64(tuning, "maxTotalRows", 0);
-    cJSON_DeleteItemFromObjectCaseSensitive(specs, "maxRowsPerSegment");
-    cJSON_DeleteItemFromObjectCaseSensitive(tuning, "maxTotalRows");
+    json_remove(specs, "maxRowsPerSegment");
+    json_remove(tuning, "maxTotalRows");
     if (json_get(tuning, "partitionsSpec") == NULL && (legacy_rows > 0 || legacy_total_rows > 0))
         json_set(specs, "partitionsSpec", dynamic_partitions(legacy_rows, legacy_total_rows));
     spec_fill(specs, tuning);
-    cJSON_Delete(tuning);
+    json_free(tuning);
     drop_if_empty(specs, "dimensionsSpec");
     return specs;
 }
 
 /* Druid's way to make a fingerprint. */
-static struct digest fingerprint_of(const char *datasource, const cJSON *state)
+static struct digest fingerprint_of(const char *datasource, const struct json *state)
 {
     char *text = json_print(state);
     struct digest digest = digest_printf("%s\xFF%s\xFF", datasource, text);
@@ -72,30 +72,30 @@ static struct digest fingerprint_of(const char *datasource, const cJSON *state)
 }
 
 /* Druid takes its fingerprint of the state that the config implies. A state's defaults fill the gaps. */
-static void take_druid_fingerprints(const char *datasource, const cJSON *config, const cJSON *specs,
+static void take_druid_fingerprints(const char *datasource, const struct json *config, const struct json *specs,
                                     struct digest *fingerprints)
 {
     static const char *const metadata_compression[FINGERPRINTING_RELEASES] = {"none", "zstd"};
     struct error ignored;
     struct spec_reader reader = {.form = SPEC_HASHED, .err = &ignored};
-    const cJSON *tuning = json_get(config, "tuningConfig");
+    const struct json *tuning = json_get(config, "tuningConfig");
     for (size_t i = 0; i < FINGERPRINTING_RELEASES; i++) {
-        cJSON *state = spec_read(&reader, &spec_state, specs);
+        struct json *state = spec_read(&reader, &spec_state, specs);
         if (state == NULL)
             return;
-        cJSON *partitions = cJSON_GetObjectItemCaseSensitive(state, "partitionsSpec");
-        if (cJSON_IsObject(partitions) && json_get(tuning, "partitionsSpec") == NULL &&
+        struct json *partitions = json_member(state, "partitionsSpec");
+        if (json_is_object(partitions) && json_get(tuning, "partitionsSpec") == NULL &&
             json_get(tuning, "maxTotalRows") == NULL)
             json_set(partitions, "maxTotalRows", NULL);
         spec_fill_column_formats(state);
         spec_pin_moved_defaults(state, metadata_compression[i], 1);
         fingerprints[i] = fingerprint_of(datasource, state);
-        cJSON_Delete(state);
+        json_free(state);
     }
 }
 
 /* Leaves in `normal` only what constrains a state. */
-static void drop_open_parts(cJSON *normal)
+static void drop_open_parts(struct json *normal)
 {
     drop_if_empty(normal, "granularitySpec");
     drop_if_empty(normal, "transformSpec");
@@ -103,7 +103,7 @@ static void drop_open_parts(cJSON *normal)
     spec_fill_column_formats(normal);
 }
 
-static void complete_specs(cJSON *specs)
+static void complete_specs(struct json *specs)
 {
     drop_if_empty(specs, "granularitySpec");
     drop_if_empty(specs, "transformSpec");
@@ -112,7 +112,7 @@ static void complete_specs(cJSON *specs)
         json_set(specs, "partitionsSpec", dynamic_partitions(0, 0));
 }
 
-static void describe(struct whole_wanted_state *storage, const cJSON *config)
+static void describe(struct whole_wanted_state *storage, const struct json *config)
 {
     struct wanted_state *wanted = &storage->wanted;
     wanted->specs = storage->specs;
@@ -120,13 +120,13 @@ static void describe(struct whole_wanted_state *storage, const cJSON *config)
     wanted->fingerprint = fingerprint_of("", storage->criteria.normal);
     wanted->has_filter = json_get(json_get(wanted->specs, "transformSpec"), "filter") != NULL;
 
-    const cJSON *granularity = json_get(wanted->specs, "granularitySpec");
+    const struct json *granularity = json_get(wanted->specs, "granularitySpec");
     struct error absent;
     if (granularity_parse(json_get(granularity, "segmentGranularity"), &storage->segment_granularity, &absent))
         wanted->segment_granularity = &storage->segment_granularity;
     wanted->may_combine_rows = json_get_bool(granularity, "rollup", false);
 
-    const cJSON *partitions = json_get(wanted->specs, "partitionsSpec");
+    const struct json *partitions = json_get(wanted->specs, "partitionsSpec");
     const char *type = json_get_string(partitions, "type", "");
     wanted->partitioning = strcmp(type, "dynamic") == 0  ? PARTITIONING_DYNAMIC
                            : strcmp(type, "hashed") == 0 ? PARTITIONING_HASHED
@@ -135,12 +135,12 @@ static void describe(struct whole_wanted_state *storage, const cJSON *config)
     wanted->rows_per_segment = json_get_int64(partitions, "maxRowsPerSegment", 0);
     if (wanted->partitioning == PARTITIONING_RANGE)
         wanted->rows_per_segment = json_get_int64(partitions, "targetRowsPerSegment", wanted->rows_per_segment);
-    const cJSON *as_written = json_get(json_get(config, "tuningConfig"), "partitionsSpec");
+    const struct json *as_written = json_get(json_get(config, "tuningConfig"), "partitionsSpec");
     if (wanted->partitioning != PARTITIONING_DYNAMIC && json_get(as_written, "targetRowsPerSegment") != NULL)
         storage->criteria.target_rows = wanted->rows_per_segment;
 }
 
-static bool read_config(struct whole_wanted_state *storage, const char *datasource, const cJSON *config,
+static bool read_config(struct whole_wanted_state *storage, const char *datasource, const struct json *config,
                         struct spec_reader *reader)
 {
     storage->criteria.normal = read_specs(reader, config);
@@ -159,18 +159,18 @@ static bool read_config(struct whole_wanted_state *storage, const char *datasour
     return true;
 }
 
-struct wanted_state *wanted_state_new(const char *datasource, const cJSON *config, const cJSON *cluster_index_spec,
-                                      struct key_path *where, struct error *err)
+struct wanted_state *wanted_state_new(const char *datasource, const struct json *config,
+                                      const struct json *cluster_index_spec, struct key_path *where, struct error *err)
 {
     struct whole_wanted_state *storage = mem_alloc(1, sizeof *storage);
     struct spec_reader reader = {.form = SPEC_NORMAL, .where = {"clusterIndexSpec"}, .err = err};
-    bool ok = cluster_index_spec == NULL || cJSON_IsNull(cluster_index_spec) ||
+    bool ok = cluster_index_spec == NULL || json_is_null(cluster_index_spec) ||
               (storage->criteria.cluster_index = spec_read(&reader, &spec_index, cluster_index_spec)) != NULL;
     if (ok) {
-        cJSON *whole = with_cluster_index(config, cluster_index_spec);
+        struct json *whole = with_cluster_index(config, cluster_index_spec);
         reader.where = (struct key_path){0};
         ok = read_config(storage, datasource, whole, &reader);
-        cJSON_Delete(whole);
+        json_free(whole);
     }
     if (ok)
         return &storage->wanted;
@@ -184,9 +184,9 @@ void wanted_state_free(struct wanted_state *wanted)
     struct whole_wanted_state *storage = (struct whole_wanted_state *)wanted;
     if (storage == NULL)
         return;
-    cJSON_Delete(storage->specs);
-    cJSON_Delete(storage->criteria.normal);
-    cJSON_Delete(storage->criteria.cluster_index);
+    json_free(storage->specs);
+    json_free(storage->criteria.normal);
+    json_free(storage->criteria.cluster_index);
     free(wanted->unknown.items);
     arena_free(&storage->arena);
     free(storage);

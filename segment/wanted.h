@@ -18,7 +18,7 @@ struct wanted_state {
     /* What a task must be given so that it writes a matching state, in the spelling that every Druid takes: an object
      * with partitionsSpec and indexSpec, and whichever of granularitySpec, dimensionsSpec, metricsSpec, transformSpec,
      * projections and baseTable the config sets. Defaults that moved between Druid's releases are left to Druid. */
-    const cJSON *specs;
+    const struct json *specs;
     const struct granularity *segment_granularity; /* NULL if the config leaves it open */
     enum partitioning partitioning;
     int64_t rows_per_segment; /* what a full segment holds; 0 with a fixed count of shards */
@@ -32,8 +32,8 @@ struct wanted_state {
 /* Reads and validates the keys of a Druid compaction config that shape segments, ignoring the others. Takes numbers
  * and booleans also as strings, as Druid does. `cluster_index_spec` may be NULL. Borrows nothing.
  * On failure: NULL, with ERROR_CONFIG and `where` set. */
-struct wanted_state *wanted_state_new(const char *datasource, const cJSON *config, const cJSON *cluster_index_spec,
-                                      struct key_path *where, struct error *err);
+struct wanted_state *wanted_state_new(const char *datasource, const struct json *config,
+                                      const struct json *cluster_index_spec, struct key_path *where, struct error *err);
 /* Accepts NULL. */
 void wanted_state_free(struct wanted_state *wanted);
 

@@ -88,10 +88,10 @@ static bool write_files(struct fragment *fragment, const char *folder, int64_t *
     bool ok = fragment->writer != NULL && add_numbers(fragment, err);
     for (size_t i = 0; ok && i < COUNT_OF(cardinalities); i++)
         ok = add_text(fragment, dimensions[i], cardinalities[i], err);
-    cJSON *metadata = json_parse(metadata_text, strlen(metadata_text), err);
+    struct json *metadata = json_parse(metadata_text, strlen(metadata_text), err);
     ok = ok && segment_writer_finish(fragment->writer, dimensions, COUNT_OF(dimensions), fragment->chunk.start_ms,
                                      fragment->chunk.end_ms, metadata, size_bytes, err);
-    cJSON_Delete(metadata);
+    json_free(metadata);
     segment_writer_free(fragment->writer);
     return ok;
 }
@@ -99,16 +99,16 @@ static bool write_files(struct fragment *fragment, const char *folder, int64_t *
 static char *make_payload(const struct order *order, const struct fragment *fragment, const char *id,
                           const char *folder, int64_t size_bytes)
 {
-    cJSON *payload = cJSON_CreateObject();
+    struct json *payload = json_new_object();
     json_set_string(payload, "dataSource", order->datasource);
     json_set_string(payload, "interval", interval_format(fragment->chunk).text);
     json_set_string(payload, "version", order->version);
-    cJSON *load_spec = json_set(payload, "loadSpec", cJSON_CreateObject());
+    struct json *load_spec = json_set(payload, "loadSpec", json_new_object());
     json_set_string(load_spec, "type", "local");
     json_set_string(load_spec, "path", folder);
     json_set_string(payload, "dimensions", "channel,page,user,added");
     json_set_string(payload, "metrics", "");
-    cJSON *shard_spec = json_set(payload, "shardSpec", cJSON_CreateObject());
+    struct json *shard_spec = json_set(payload, "shardSpec", json_new_object());
     json_set_string(shard_spec, "type", "numbered");
     json_set_int64(shard_spec, "partitionNum", fragment->partition);
     json_set_int64(shard_spec, "partitions", 0);
@@ -117,7 +117,7 @@ static char *make_payload(const struct order *order, const struct fragment *frag
     json_set_int64(payload, "totalRows", (int64_t)fragment->rows);
     json_set_string(payload, "identifier", id);
     char *text = json_print(payload);
-    cJSON_Delete(payload);
+    json_free(payload);
     return text;
 }
 
@@ -171,10 +171,10 @@ static bool read_order(int argc, char **argv, struct order *order, struct error 
     order->folder = argv[1];
     order->datasource = argv[2];
     order->version = argc == 9 ? argv[7] : "1970-01-01T00:00:00.000Z";
-    cJSON *name = json_new_string(argv[4]);
+    struct json *name = json_new_string(argv[4]);
     bool ok = interval_parse(argv[3], strlen(argv[3]), &order->interval, err) &&
               granularity_parse(name, &order->granularity, err);
-    cJSON_Delete(name);
+    json_free(name);
     return ok;
 }
 

@@ -3,20 +3,20 @@
 #include "cli/terminal/table.h"
 #include "coordinator/view/checkup.h"
 
-static cJSON *checkup_to_json(const struct checkup *checkup)
+static struct json *checkup_to_json(const struct checkup *checkup)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_int64(json, "version", VIEW_FORMAT_VERSION);
     json_set_bool(json, "ok", checkup->failures == 0);
-    cJSON *list = json_set(json, "checks", cJSON_CreateArray());
+    struct json *list = json_set(json, "checks", json_new_array());
     for (size_t i = 0; i < checkup->count; i++) {
         const struct check *check = &checkup->items[i];
-        cJSON *item = cJSON_CreateObject();
+        struct json *item = json_new_object();
         json_set_string(item, "subject", check->subject);
         json_set_string(item, "status", check_status_names[check->status]);
         json_set_string(item, "message", check->message);
         json_set_string(item, "hint", check->hint);
-        cJSON_AddItemToArray(list, item);
+        json_append(list, item);
     }
     return json;
 }

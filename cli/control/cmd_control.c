@@ -56,23 +56,23 @@ static bool check_subject(struct query_client *client, const struct request *req
     else
         return true;
 
-    cJSON *document = query_client_get(client, &query, err);
+    struct json *document = query_client_get(client, &query, err);
     bool ok = document != NULL;
     if (json_get(document, "outcome") != NULL)
         ok = error_set(err, ERROR_CONFLICT, "task %s has already ended: %s", request->task_id,
                        field_text(document, "outcome"));
-    cJSON_Delete(document);
+    json_free(document);
     return ok;
 }
 
 /* Adds the request's tasks, each with its report, to `result`. */
-static bool add_reports(struct request_wait *request_wait, cJSON *result, struct error *err)
+static bool add_reports(struct request_wait *request_wait, struct json *result, struct error *err)
 {
-    cJSON *list = json_set(result, "tasks", json_copy(json_get(request_wait->tasks, "tasks")));
+    struct json *list = json_set(result, "tasks", json_copy(json_get(request_wait->tasks, "tasks")));
     struct history *history = ledger_read(request_wait->db, request_wait->schema, err);
     if (history == NULL)
         return false;
-    for (cJSON *task = list->child; task != NULL; task = task->next) {
+    for (struct json *task = json_first(list); task != NULL; task = json_next(task)) {
         const struct task_record *record = history_find_task(history, field_text(task, "id"));
         const char *report = record != NULL ? record->report : NULL;
         json_set(task, "report", report != NULL ? json_parse(report, strlen(report), err) : NULL);
@@ -81,12 +81,12 @@ static bool add_reports(struct request_wait *request_wait, cJSON *result, struct
     return true;
 }
 
-static cJSON *describe_answer(const struct request_wait *request_wait)
+static struct json *describe_answer(const struct request_wait *request_wait)
 {
     const struct request_answer *answer = &request_wait->answer;
     const char *queued = request_wait->has_leader ? "queued: tampd will carry it out as soon as it can"
                                                   : "queued: no tampd is leading, so it stays queued until one does";
-    cJSON *result = cJSON_CreateObject();
+    struct json *result = json_new_object();
     json_set_int64(result, "version", VIEW_FORMAT_VERSION);
     json_set_int64(result, "request", request_wait->request.id);
     json_set_string(result, "state", !answer->answered ? "queued" : answer->accepted ? "accepted" : "refused");
@@ -94,7 +94,7 @@ static cJSON *describe_answer(const struct request_wait *request_wait)
     return result;
 }
 
-static bool print_result(const struct request_wait *request_wait, const cJSON *result, struct error *err)
+static bool print_result(const struct request_wait *request_wait, const struct json *result, struct error *err)
 {
     if (!request_wait->answer.answered)
         stderr_say("request %" PRId64 " is %s", request_wait->request.id, field_text(result, "message"));
@@ -102,7 +102,7 @@ static bool print_result(const struct request_wait *request_wait, const cJSON *r
         return stdout_write_json(json_copy(result), err);
 
     struct screen screen = screen_for_stdout();
-    int count = cJSON_GetArraySize(json_get(result, "tasks"));
+    int count = (int)json_count(json_get(result, "tasks"));
     if (request_wait->answer.accepted)
         screen_line(&screen, STYLE_PLAIN, "%s", request_wait->answer.message);
     if (count > MAX_REPORTS_SHOWN) {
@@ -117,17 +117,17 @@ static bool print_result(const struct request_wait *request_wait, const cJSON *r
 }
 
 /* A task that one runner declined does not count if a newer one, listed before it, took over. */
-static bool was_handed_over(const cJSON *result, const cJSON *task)
+static bool was_handed_over(const struct json *result, const struct json *task)
 {
     if (!text_equal(field_text(task, "outcome"), task_outcome_names[OUTCOME_DECLINED]))
         return false;
-    for (const cJSON *newer = field_first(result, "tasks"); newer != task; newer = newer->next)
+    for (const struct json *newer = field_first(result, "tasks"); newer != task; newer = json_next(newer))
         if (text_equal(field_text(newer, "interval"), field_text(task, "interval")))
             return true;
     return false;
 }
 
-static bool judge_result(const struct request_wait *request_wait, const cJSON *result, struct error *err)
+static bool judge_result(const struct request_wait *request_wait, const struct json *result, struct error *err)
 {
     if (request_wait->answer.answered && !request_wait->answer.accepted)
         return error_set(err, ERROR_FAILED, "tampd refused: %s", request_wait->answer.message);
@@ -146,10 +146,10 @@ static bool carry_out(struct request_wait *request_wait, struct error *err)
     if (!request_send(request_wait->db, request_wait->schema, &request_wait->request, err) ||
         !(wait ? request_wait_await_tasks(request_wait, err) : request_wait_await_answer(request_wait, err)))
         return false;
-    cJSON *result = describe_answer(request_wait);
+    struct json *result = describe_answer(request_wait);
     bool ok = (!wait || add_reports(request_wait, result, err)) && print_result(request_wait, result, err) &&
               judge_result(request_wait, result, err);
-    cJSON_Delete(result);
+    json_free(result);
     return ok;
 }
 
@@ -163,6 +163,6 @@ bool command_control(struct query_client *client, struct error *err)
     request_wait.db = db_open(database, err);
     bool ok = request_wait.db != NULL && carry_out(&request_wait, err);
     db_close(request_wait.db);
-    cJSON_Delete(request_wait.tasks);
+    json_free(request_wait.tasks);
     return ok;
 }

@@ -4,27 +4,27 @@
 #include "coordinator/config/import.h"
 #include "metadata/catalog/loader.h"
 
-static cJSON *notes_to_json(const char *const *notes, size_t count)
+static struct json *notes_to_json(const char *const *notes, size_t count)
 {
-    cJSON *list = cJSON_CreateArray();
+    struct json *list = json_new_array();
     for (size_t i = 0; i < count; i++)
-        cJSON_AddItemToArray(list, json_new_string(notes[i]));
+        json_append(list, json_new_string(notes[i]));
     return list;
 }
 
-static cJSON *result_to_json(const struct import_result *result)
+static struct json *result_to_json(const struct import_result *result)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_int64(json, "version", VIEW_FORMAT_VERSION);
-    cJSON *list = json_set(json, "imports", cJSON_CreateArray());
+    struct json *list = json_set(json, "imports", json_new_array());
     for (size_t i = 0; i < result->count; i++) {
         const struct imported *imported = &result->items[i];
-        cJSON *item = cJSON_CreateObject();
+        struct json *item = json_new_object();
         json_set_string(item, "dataSource", imported->datasource);
         json_set_string(item, "file", imported->file);
         json_set_string(item, "outcome", import_outcome_name(imported->outcome));
         json_set(item, "notes", notes_to_json(imported->notes, imported->note_count));
-        cJSON_AddItemToArray(list, item);
+        json_append(list, item);
     }
     json_set(json, "notes", notes_to_json(result->notes, result->note_count));
     return json;

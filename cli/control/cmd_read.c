@@ -16,7 +16,7 @@ enum {
     MAX_PROBLEMS_SHOWN = 20,
 };
 
-static void (*const show_of_kind[])(struct screen *, const cJSON *, int64_t) = {
+static void (*const show_of_kind[])(struct screen *, const struct json *, int64_t) = {
     [VIEW_STATUS] = show_status, [VIEW_CANDIDATES] = show_candidates, [VIEW_EXPLAIN] = show_explanation,
     [VIEW_STATES] = show_states, [VIEW_TASKS] = show_tasks,           [VIEW_TASK] = show_task,
 };
@@ -59,7 +59,7 @@ static bool make_query(const struct arguments *arguments, struct view_query *que
     return query->kind != VIEW_EXPLAIN || view_parse_interval(arguments->operands[1], &query->interval, err);
 }
 
-static void say_problems(const cJSON *document, const char *key, const char *label)
+static void say_problems(const struct json *document, const char *key, const char *label)
 {
     int count = 0;
     FOR_EACH_ITEM(problem, document, key)
@@ -74,7 +74,7 @@ static bool print_once(struct query_client *client, const struct view_query *que
     if (arguments_have(client->arguments, OPTION_JSON))
         return query_client_stream(client, query, &(struct sink){stdout_write, NULL}, err);
 
-    cJSON *document = query_client_get(client, query, err);
+    struct json *document = query_client_get(client, query, err);
     if (document == NULL)
         return false;
     struct screen screen = screen_for_stdout();
@@ -88,7 +88,7 @@ static bool print_once(struct query_client *client, const struct view_query *que
     bool ok = screen_flush(&screen, err);
     say_problems(document, "errors", "error");
     say_problems(document, "warnings", "warning");
-    cJSON_Delete(document);
+    json_free(document);
     return ok;
 }
 

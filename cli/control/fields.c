@@ -4,18 +4,18 @@
 #include <stdio.h>
 #include <string.h>
 
-const cJSON *field_first(const cJSON *object, const char *key)
+const struct json *field_first(const struct json *object, const char *key)
 {
-    const cJSON *list = json_get(object, key);
-    return list != NULL ? list->child : NULL;
+    const struct json *list = json_get(object, key);
+    return json_first(list);
 }
 
-const char *field_text(const cJSON *object, const char *key)
+const char *field_text(const struct json *object, const char *key)
 {
     return json_get_string(object, key, "-");
 }
 
-static struct short_text format_amount(const cJSON *object, const char *key, struct short_text (*format)(int64_t))
+static struct short_text format_amount(const struct json *object, const char *key, struct short_text (*format)(int64_t))
 {
     int64_t amount = json_get_int64(object, key, -1);
     /* A mean or a rate need not be whole. */
@@ -25,22 +25,22 @@ static struct short_text format_amount(const cJSON *object, const char *key, str
     return amount >= 0 ? format(amount) : (struct short_text){"-"};
 }
 
-struct short_text field_count(const cJSON *object, const char *key)
+struct short_text field_count(const struct json *object, const char *key)
 {
     return format_amount(object, key, text_count);
 }
 
-struct short_text field_bytes(const cJSON *object, const char *key)
+struct short_text field_bytes(const struct json *object, const char *key)
 {
     return format_amount(object, key, text_bytes);
 }
 
-struct short_text field_duration(const cJSON *object, const char *key)
+struct short_text field_duration(const struct json *object, const char *key)
 {
     return format_amount(object, key, text_duration);
 }
 
-int64_t field_instant_ms(const cJSON *object, const char *key)
+int64_t field_instant_ms(const struct json *object, const char *key)
 {
     const char *text = json_get_string(object, key, NULL);
     int64_t instant_ms = 0;
@@ -48,7 +48,7 @@ int64_t field_instant_ms(const cJSON *object, const char *key)
     return text != NULL && instant_parse(text, strlen(text), &instant_ms, &ignored) ? instant_ms : 0;
 }
 
-struct phrase field_relative_time(const cJSON *object, const char *key)
+struct phrase field_relative_time(const struct json *object, const char *key)
 {
     struct phrase result = {"-"};
     int64_t instant_ms = field_instant_ms(object, key), ahead_ms = instant_ms - clock_now_ms();
@@ -58,7 +58,7 @@ struct phrase field_relative_time(const cJSON *object, const char *key)
     return result;
 }
 
-struct phrase field_short_interval(const cJSON *object)
+struct phrase field_short_interval(const struct json *object)
 {
     static const char *const zero_endings[] = {"T00:00:00.000Z", ":00.000Z", ".000Z", ""};
     struct phrase whole = {""}, result = {""};
@@ -78,14 +78,14 @@ struct phrase field_short_interval(const cJSON *object)
     return result;
 }
 
-static void add_value(struct buffer *out, const cJSON *value)
+static void add_value(struct buffer *out, const struct json *value)
 {
     char *json = json_print(value);
-    buffer_add_text(out, value != NULL && cJSON_IsString(value) ? value->valuestring : json);
+    buffer_add_text(out, value != NULL && json_is_string(value) ? json_text(value) : json);
     free(json);
 }
 
-void field_add_difference(struct buffer *out, const cJSON *difference)
+void field_add_difference(struct buffer *out, const struct json *difference)
 {
     buffer_printf(out, "%s: ", field_text(difference, "field"));
     add_value(out, json_get(difference, "actual"));
@@ -118,16 +118,16 @@ struct phrase counted(int64_t count, const char *noun)
     return result;
 }
 
-void show_rest(struct screen *screen, const cJSON *document, const char *list_key, int64_t offset)
+void show_rest(struct screen *screen, const struct json *document, const char *list_key, int64_t offset)
 {
     int64_t total = json_get_int64(document, "total", 0);
-    int64_t shown_end = MIN_OF(offset, total) + cJSON_GetArraySize(json_get(document, list_key));
+    int64_t shown_end = MIN_OF(offset, total) + (int64_t)json_count(json_get(document, list_key));
     if (shown_end < total)
         screen_line(screen, STYLE_FAINT, "... and %s more (--offset %" PRId64 " goes on; --json lists them all)",
                     text_count(total - shown_end).text, shown_end);
 }
 
-void fact_if_given(struct table *facts, const char *label, enum style style, const cJSON *object, const char *key)
+void fact_if_given(struct table *facts, const char *label, enum style style, const struct json *object, const char *key)
 {
     if (json_get(object, key) != NULL)
         table_fact(facts, label, style, "%s", field_text(object, key));

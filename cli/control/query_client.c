@@ -87,10 +87,10 @@ static bool collect(void *buffer, const void *bytes, size_t size, struct error *
     return true;
 }
 
-cJSON *query_client_get(struct query_client *client, const struct view_query *query, struct error *err)
+struct json *query_client_get(struct query_client *client, const struct view_query *query, struct error *err)
 {
     struct buffer text = {0};
-    cJSON *document = NULL;
+    struct json *document = NULL;
     if (query_client_stream(client, query, &(struct sink){collect, &text}, err))
         document = json_parse(buffer_text(&text), text.size, err);
     buffer_free(&text);

@@ -23,4 +23,4 @@ bool query_client_knows_database(const struct query_client *client, struct error
 bool query_client_stream(struct query_client *client, const struct view_query *query, const struct sink *sink,
                          struct error *err);
 /* The document as a tree, which the caller owns; so give the query a limit. On failure: NULL. */
-cJSON *query_client_get(struct query_client *client, const struct view_query *query, struct error *err);
+struct json *query_client_get(struct query_client *client, const struct view_query *query, struct error *err);

@@ -30,9 +30,9 @@ bool request_wait_await_answer(struct request_wait *request_wait, struct error *
     return false;
 }
 
-static const cJSON *oldest_open_task(const cJSON *tasks, int *open_count)
+static const struct json *oldest_open_task(const struct json *tasks, int *open_count)
 {
-    const cJSON *oldest = NULL;
+    const struct json *oldest = NULL;
     *open_count = 0;
     FOR_EACH_ITEM(task, tasks, "tasks") {
         if (!text_equal(field_text(task, "state"), task_state_names[TASK_SETTLED])) {
@@ -45,8 +45,8 @@ static const cJSON *oldest_open_task(const cJSON *tasks, int *open_count)
 
 static void describe_progress(const struct request_wait *request_wait, struct buffer *line)
 {
-    int open_count = 0, count = cJSON_GetArraySize(json_get(request_wait->tasks, "tasks"));
-    const cJSON *task = oldest_open_task(request_wait->tasks, &open_count);
+    int open_count = 0, count = (int)json_count(json_get(request_wait->tasks, "tasks"));
+    const struct json *task = oldest_open_task(request_wait->tasks, &open_count);
     if (count > 1)
         buffer_printf(line, "%d of %d tasks done; ", count - open_count, count);
     if (!request_wait->has_leader) {
@@ -76,7 +76,7 @@ static bool list_tasks(struct request_wait *request_wait, bool *all_settled, str
 {
     struct view_query query = view_query_of(VIEW_TASKS);
     query.request_id = request_wait->request.id;
-    cJSON_Delete(request_wait->tasks);
+    json_free(request_wait->tasks);
     request_wait->tasks = query_client_get(request_wait->client, &query, err);
     int open_count = 0;
     *all_settled = oldest_open_task(request_wait->tasks, &open_count) == NULL;

@@ -13,7 +13,7 @@ struct request_wait {
     /* What the wait saw last. */
     struct request_answer answer;
     bool has_leader;
-    cJSON *tasks; /* the document that lists the request's tasks, or NULL; the wait's owner frees it */
+    struct json *tasks; /* the document that lists the request's tasks, or NULL; the wait's owner frees it */
 };
 
 /* Waits a few seconds for the leader's answer, and not at all if there is no leader. Getting none is no failure. */

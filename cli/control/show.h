@@ -3,15 +3,15 @@
 
 #include "cli/terminal/screen.h"
 
-void show_status(struct screen *screen, const cJSON *document, int64_t offset);
-void show_candidates(struct screen *screen, const cJSON *document, int64_t offset);
-void show_explanation(struct screen *screen, const cJSON *document, int64_t offset);
-void show_states(struct screen *screen, const cJSON *document, int64_t offset);
-void show_tasks(struct screen *screen, const cJSON *document, int64_t offset);
+void show_status(struct screen *screen, const struct json *document, int64_t offset);
+void show_candidates(struct screen *screen, const struct json *document, int64_t offset);
+void show_explanation(struct screen *screen, const struct json *document, int64_t offset);
+void show_states(struct screen *screen, const struct json *document, int64_t offset);
+void show_tasks(struct screen *screen, const struct json *document, int64_t offset);
 /* One task with its report, and a Gantt chart of its phases. */
-void show_task(struct screen *screen, const cJSON *task, int64_t offset);
+void show_task(struct screen *screen, const struct json *task, int64_t offset);
 
 /* A table of the tasks in the array `key`. */
-void show_task_table(struct screen *screen, const cJSON *object, const char *key, size_t indent);
+void show_task_table(struct screen *screen, const struct json *object, const char *key, size_t indent);
 /* Adds a task's outcome, or else its state with the phase and progress: "running: merge, 40%". */
-void show_add_task_state(struct buffer *out, const cJSON *task);
+void show_add_task_state(struct buffer *out, const struct json *task);

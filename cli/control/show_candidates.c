@@ -8,7 +8,7 @@ enum {
     FINGERPRINT_DIGITS = 12
 };
 
-static void add_segment_notes(struct table *table, const cJSON *candidate)
+static void add_segment_notes(struct table *table, const struct json *candidate)
 {
     int64_t rest = json_get_int64(json_get(candidate, "segments"), "total", 0);
     FOR_EACH_ITEM(segment, candidate, "segmentList") {
@@ -23,9 +23,9 @@ static void add_segment_notes(struct table *table, const cJSON *candidate)
 }
 
 /* The message, and whatever of the setting and the first difference it does not already name. */
-static void add_reason(struct buffer *out, const cJSON *candidate)
+static void add_reason(struct buffer *out, const struct json *candidate)
 {
-    const cJSON *reason = json_get(candidate, "reason"), *difference = field_first(candidate, "differences");
+    const struct json *reason = json_get(candidate, "reason"), *difference = field_first(candidate, "differences");
     const char *message = field_text(reason, "message"), *setting = json_get_string(reason, "setting", NULL);
     buffer_add_text(out, message);
     if (setting != NULL && strstr(message, setting) == NULL)
@@ -34,14 +34,14 @@ static void add_reason(struct buffer *out, const cJSON *candidate)
         return;
     buffer_add_text(out, "; ");
     field_add_difference(out, difference);
-    if (difference->next != NULL)
-        buffer_printf(out, ", and %d more", cJSON_GetArraySize(json_get(candidate, "differences")) - 1);
+    if (json_next(difference) != NULL)
+        buffer_printf(out, ", and %zu more", json_count(json_get(candidate, "differences")) - 1);
 }
 
-static void add_candidate(struct table *table, const cJSON *candidate)
+static void add_candidate(struct table *table, const struct json *candidate)
 {
     const char *verdict = field_text(candidate, "verdict");
-    const cJSON *segments = json_get(candidate, "segments");
+    const struct json *segments = json_get(candidate, "segments");
     struct buffer reason = {0};
     add_reason(&reason, candidate);
 
@@ -59,7 +59,7 @@ static void add_candidate(struct table *table, const cJSON *candidate)
     buffer_free(&reason);
 }
 
-void show_candidates(struct screen *screen, const cJSON *document, int64_t offset)
+void show_candidates(struct screen *screen, const struct json *document, int64_t offset)
 {
     if (json_get_int64(document, "total", 0) == 0)
         screen_line(screen, STYLE_PLAIN, "Nothing needs work.");
@@ -71,7 +71,7 @@ void show_candidates(struct screen *screen, const cJSON *document, int64_t offse
     show_rest(screen, document, "candidates", offset);
 }
 
-static void add_differences(struct table *facts, const cJSON *object)
+static void add_differences(struct table *facts, const struct json *object)
 {
     const char *heading = "Differs";
     FOR_EACH_ITEM(difference, object, "differences") {
@@ -86,10 +86,10 @@ static void add_differences(struct table *facts, const cJSON *object)
     }
 }
 
-static void add_verdict_facts(struct table *facts, const cJSON *candidate)
+static void add_verdict_facts(struct table *facts, const struct json *candidate)
 {
     const char *verdict = field_text(candidate, "verdict");
-    const cJSON *reason = json_get(candidate, "reason");
+    const struct json *reason = json_get(candidate, "reason");
     table_fact(facts, "Verdict", style_of_code(verdict), "%s%s", verdict,
                json_get_bool(candidate, "shadow", false) ? " (in shadow: nothing is started)" : "");
     table_fact(facts, "Reason", STYLE_PLAIN, "%s (%s)", field_text(reason, "message"), field_text(reason, "code"));
@@ -97,7 +97,7 @@ static void add_verdict_facts(struct table *facts, const cJSON *candidate)
     if (json_get(candidate, "notBefore") != NULL)
         table_fact(facts, "Not before", STYLE_PLAIN, "%s (%s)", field_text(candidate, "notBefore"),
                    field_relative_time(candidate, "notBefore").text);
-    const cJSON *lock = json_get(candidate, "lock");
+    const struct json *lock = json_get(candidate, "lock");
     if (lock != NULL)
         table_fact(facts, "Lock", STYLE_PLAIN, "%s on %s, held by %s at priority %s", field_text(lock, "type"),
                    field_short_interval(lock).text, field_text(lock, "groupId"), field_count(lock, "priority").text);
@@ -107,9 +107,9 @@ static void add_verdict_facts(struct table *facts, const cJSON *candidate)
         table_fact(facts, "Failures", STYLE_PLAIN, "%s in a row", field_count(candidate, "failures").text);
 }
 
-static void add_work_facts(struct table *facts, const cJSON *candidate)
+static void add_work_facts(struct table *facts, const struct json *candidate)
 {
-    const cJSON *segments = json_get(candidate, "segments"), *bytes = json_get(candidate, "bytes");
+    const struct json *segments = json_get(candidate, "segments"), *bytes = json_get(candidate, "bytes");
     if (json_get(candidate, "rank") != NULL)
         table_fact(facts, "Rank", STYLE_PLAIN, "%s", field_count(candidate, "rank").text);
     if (json_get(candidate, "mode") != NULL)
@@ -122,7 +122,7 @@ static void add_work_facts(struct table *facts, const cJSON *candidate)
     add_segment_notes(facts, candidate);
 }
 
-void show_explanation(struct screen *screen, const cJSON *document, int64_t offset)
+void show_explanation(struct screen *screen, const struct json *document, int64_t offset)
 {
     if (json_get_int64(document, "total", 0) == 0)
         screen_line(screen, STYLE_PLAIN, "%s has no used segment in %s.", field_text(document, "dataSource"),
@@ -138,13 +138,13 @@ void show_explanation(struct screen *screen, const cJSON *document, int64_t offs
             screen_end_line(screen);
             show_task_table(screen, candidate, "attempts", FACTS_INDENT);
         }
-        if (candidate->next != NULL)
+        if (json_next(candidate) != NULL)
             screen_end_line(screen);
     }
     show_rest(screen, document, "candidates", offset);
 }
 
-static void show_state_heading(struct screen *screen, const cJSON *state)
+static void show_state_heading(struct screen *screen, const struct json *state)
 {
     int64_t segments = json_get_int64(state, "segments", 0);
     screen_add(screen, STYLE_HEADING, "%s  %.*s", field_text(state, "dataSource"), FINGERPRINT_DIGITS,
@@ -162,7 +162,7 @@ static void show_state_heading(struct screen *screen, const cJSON *state)
         screen_line(screen, STYLE_GOOD, "  matches");
 }
 
-void show_states(struct screen *screen, const cJSON *document, int64_t offset)
+void show_states(struct screen *screen, const struct json *document, int64_t offset)
 {
     if (json_get_int64(document, "total", 0) == 0)
         screen_line(screen, STYLE_PLAIN, "No segment has a compaction state: none has been compacted.");
@@ -173,11 +173,11 @@ void show_states(struct screen *screen, const cJSON *document, int64_t offset)
         fact_if_given(&facts, "Druid's fingerprint", STYLE_PLAIN, state, "druidFingerprint");
         FOR_EACH_ITEM(spec, state, "specs") {
             char *json = json_print(spec);
-            table_fact(&facts, spec->string, STYLE_PLAIN, "%s", json);
+            table_fact(&facts, json_key(spec), STYLE_PLAIN, "%s", json);
             free(json);
         }
         table_finish(&facts, screen);
-        if (state->next != NULL)
+        if (json_next(state) != NULL)
             screen_end_line(screen);
     }
     show_rest(screen, document, "states", offset);

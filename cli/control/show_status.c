@@ -2,26 +2,26 @@
 #include "cli/control/fields.h"
 #include "cli/control/show.h"
 
-static int64_t count_of_verdict(const cJSON *counts, const char *verdict)
+static int64_t count_of_verdict(const struct json *counts, const char *verdict)
 {
     return json_get_int64(json_get(json_get(counts, "verdicts"), verdict), "intervals", 0);
 }
 
 /* Adds "2 running, 40 due", and returns the style of the most pressing of them. */
-static enum style add_verdict_counts(struct buffer *out, const cJSON *counts, bool with_compacted)
+static enum style add_verdict_counts(struct buffer *out, const struct json *counts, bool with_compacted)
 {
     enum style style = STYLE_PLAIN;
     FOR_EACH_ITEM(tally, counts, "verdicts") {
         int64_t count = json_get_int64(tally, "intervals", 0);
-        if (count == 0 || (!with_compacted && text_equal(tally->string, "compacted")))
+        if (count == 0 || (!with_compacted && text_equal(json_key(tally), "compacted")))
             continue;
-        buffer_printf(out, "%s%s %s", out->size > 0 ? ", " : "", text_count(count).text, tally->string);
-        style = MAX_OF(style, style_of_code(tally->string));
+        buffer_printf(out, "%s%s %s", out->size > 0 ? ", " : "", text_count(count).text, json_key(tally));
+        style = MAX_OF(style, style_of_code(json_key(tally)));
     }
     return style;
 }
 
-static void add_backlog(struct table *table, const cJSON *datasource)
+static void add_backlog(struct table *table, const struct json *datasource)
 {
     struct buffer backlog = {0};
     enum style style = add_verdict_counts(&backlog, datasource, false);
@@ -40,10 +40,10 @@ static void add_backlog(struct table *table, const cJSON *datasource)
     buffer_free(&backlog);
 }
 
-static void add_datasource(struct table *table, const cJSON *datasource)
+static void add_datasource(struct table *table, const struct json *datasource)
 {
-    const cJSON *forecast = json_get(datasource, "forecast");
-    const cJSON *work = json_get_int64(forecast, "tasks", 0) > 0 ? forecast : NULL;
+    const struct json *forecast = json_get(datasource, "forecast");
+    const struct json *work = json_get_int64(forecast, "tasks", 0) > 0 ? forecast : NULL;
     table_cell(table, STYLE_PLAIN, "%s", field_text(datasource, "dataSource"));
     table_cell(table, STYLE_PLAIN, "%s", field_count(datasource, "segments").text);
     table_cell(table, STYLE_PLAIN, "%s", field_bytes(datasource, "bytes").text);
@@ -56,12 +56,12 @@ static void add_datasource(struct table *table, const cJSON *datasource)
     add_backlog(table, datasource);
 
     FOR_EACH_ITEM(field, forecast, "dropsData")
-        table_note(table, STYLE_BAD, "drops data: the change of %s can't be undone", cJSON_GetStringValue(field));
+        table_note(table, STYLE_BAD, "drops data: the change of %s can't be undone", json_string(field));
     FOR_EACH_ITEM(note, datasource, "notes")
-        table_note(table, STYLE_WARNING, "note: %s", cJSON_GetStringValue(note));
+        table_note(table, STYLE_WARNING, "note: %s", json_string(note));
 }
 
-static void add_intervals(struct table *summary, const cJSON *document)
+static void add_intervals(struct table *summary, const struct json *document)
 {
     struct buffer counts = {0};
     add_verdict_counts(&counts, document, true);
@@ -70,9 +70,9 @@ static void add_intervals(struct table *summary, const cJSON *document)
     buffer_free(&counts);
 }
 
-static void add_forecast(struct table *summary, const cJSON *document)
+static void add_forecast(struct table *summary, const struct json *document)
 {
-    const cJSON *forecast = json_get(document, "forecast");
+    const struct json *forecast = json_get(document, "forecast");
     int64_t tasks = json_get_int64(forecast, "tasks", 0);
     if (tasks == 0)
         return;
@@ -87,9 +87,9 @@ static void add_forecast(struct table *summary, const cJSON *document)
     buffer_free(&text);
 }
 
-static void add_capacity(struct table *summary, const cJSON *document)
+static void add_capacity(struct table *summary, const struct json *document)
 {
-    const cJSON *slots = json_get(document, "slots");
+    const struct json *slots = json_get(document, "slots");
     table_fact(summary, "Slots", STYLE_PLAIN, "%s of %s in use", field_count(slots, "used").text,
                field_count(slots, "total").text);
     const char *heading = "Runners";
@@ -103,7 +103,7 @@ static void add_capacity(struct table *summary, const cJSON *document)
     }
 }
 
-static void add_holds(struct table *summary, const cJSON *document)
+static void add_holds(struct table *summary, const struct json *document)
 {
     if (json_get_bool(document, "paused", false))
         table_fact(summary, "Paused", STYLE_WARNING, "for all datasources, until \"tampctl resume\"");
@@ -113,9 +113,9 @@ static void add_holds(struct table *summary, const cJSON *document)
                    field_relative_time(document, "outageSince").text);
 }
 
-static void add_source(struct table *summary, const cJSON *document)
+static void add_source(struct table *summary, const struct json *document)
 {
-    const cJSON *daemon = json_get(document, "daemon");
+    const struct json *daemon = json_get(document, "daemon");
     if (daemon != NULL)
         table_fact(summary, "Source", STYLE_PLAIN, "tampd (%s), which read the database %s",
                    field_text(daemon, "status"), field_relative_time(document, "snapshotTime").text);
@@ -123,7 +123,7 @@ static void add_source(struct table *summary, const cJSON *document)
         table_fact(summary, "Source", STYLE_PLAIN, "the database, read just now");
 }
 
-void show_status(struct screen *screen, const cJSON *document, int64_t offset)
+void show_status(struct screen *screen, const struct json *document, int64_t offset)
 {
     if (json_get_int64(document, "total", 0) == 0)
         screen_line(screen, STYLE_PLAIN, "No datasource has used segments or a config.");

@@ -12,7 +12,7 @@ enum {
 static const struct figure {
     const char *key;
     const char *label;
-    struct short_text (*format)(const cJSON *object, const char *key);
+    struct short_text (*format)(const struct json *object, const char *key);
 } figures[] = {
     {"rowsIn", "rows in", field_count},
     {"rowsFiltered", "rows filtered", field_count},
@@ -25,12 +25,12 @@ static const struct figure {
     {"segments", "segments made", field_count},
 };
 
-static const char *task_code(const cJSON *task)
+static const char *task_code(const struct json *task)
 {
     return json_get_string(task, "outcome", field_text(task, "state"));
 }
 
-void show_add_task_state(struct buffer *out, const cJSON *task)
+void show_add_task_state(struct buffer *out, const struct json *task)
 {
     buffer_add_text(out, task_code(task));
     if (json_get(task, "phase") != NULL)
@@ -39,7 +39,7 @@ void show_add_task_state(struct buffer *out, const cJSON *task)
         buffer_printf(out, ", %.0f%%", floor(100 * json_get_double(task, "progress", 0)));
 }
 
-static void add_state_cell(struct table *table, const cJSON *task)
+static void add_state_cell(struct table *table, const struct json *task)
 {
     struct buffer state = {0};
     show_add_task_state(&state, task);
@@ -48,7 +48,7 @@ static void add_state_cell(struct table *table, const cJSON *task)
 }
 
 /* So far, if it still runs. */
-static struct short_text time_taken(const cJSON *task)
+static struct short_text time_taken(const struct json *task)
 {
     int64_t started_ms = field_instant_ms(task, "started"), finished_ms = field_instant_ms(task, "finished");
     if (started_ms == 0)
@@ -56,7 +56,7 @@ static struct short_text time_taken(const cJSON *task)
     return text_duration(MAX_OF((finished_ms != 0 ? finished_ms : clock_now_ms()) - started_ms, 0));
 }
 
-void show_task_table(struct screen *screen, const cJSON *object, const char *key, size_t indent)
+void show_task_table(struct screen *screen, const struct json *object, const char *key, size_t indent)
 {
     struct table table =
         TABLE_OF("TASK", "DATASOURCE", "INTERVAL", "MODE", "RUNNER", ">INPUT", ">CREATED", ">TOOK", "STATE");
@@ -79,7 +79,7 @@ void show_task_table(struct screen *screen, const cJSON *object, const char *key
     table_finish(&table, screen);
 }
 
-void show_tasks(struct screen *screen, const cJSON *document, int64_t offset)
+void show_tasks(struct screen *screen, const struct json *document, int64_t offset)
 {
     if (json_get_int64(document, "total", 0) == 0)
         screen_line(screen, STYLE_PLAIN, "The ledger has no tasks.");
@@ -87,7 +87,7 @@ void show_tasks(struct screen *screen, const cJSON *document, int64_t offset)
     show_rest(screen, document, "tasks", offset);
 }
 
-static void add_live_facts(struct table *facts, const cJSON *report)
+static void add_live_facts(struct table *facts, const struct json *report)
 {
     if (json_get(report, "rowsPerSecond") != NULL)
         table_fact(facts, "Speed", STYLE_PLAIN, "%s rows/s", field_count(report, "rowsPerSecond").text);
@@ -95,12 +95,12 @@ static void add_live_facts(struct table *facts, const cJSON *report)
         table_fact(facts, "Heartbeat", STYLE_PLAIN, "%s", field_relative_time(report, "updated").text);
 }
 
-static void add_published_facts(struct table *facts, const cJSON *published)
+static void add_published_facts(struct table *facts, const struct json *published)
 {
     int64_t segments = json_get_int64(published, "segments", 0);
     table_fact(facts, "Published", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,
                field_bytes(published, "bytes").text);
-    const cJSON *rows = json_get(published, "rowsPerSegment");
+    const struct json *rows = json_get(published, "rowsPerSegment");
     if (rows == NULL)
         return;
     if (segments == 1)
@@ -111,7 +111,7 @@ static void add_published_facts(struct table *facts, const cJSON *published)
                    field_count(rows, "mean").text);
 }
 
-static void show_facts(struct screen *screen, const cJSON *task, const cJSON *report)
+static void show_facts(struct screen *screen, const struct json *task, const struct json *report)
 {
     int64_t segments = json_get_int64(task, "inputSegments", 0);
     struct table facts = table_of_facts(STYLE_FAINT, FACTS_INDENT);
@@ -139,14 +139,14 @@ static void show_facts(struct screen *screen, const cJSON *task, const cJSON *re
 }
 
 /* Starts at 0 while the phase lies ahead. One that has no duration yet lasts until the report's last heartbeat. */
-static struct interval phase_span(const cJSON *report, const cJSON *phase)
+static struct interval phase_span(const struct json *report, const struct json *phase)
 {
     int64_t start_ms = field_instant_ms(phase, "start");
     int64_t duration_ms = json_get_int64(phase, "durationMs", field_instant_ms(report, "updated") - start_ms);
     return (struct interval){start_ms, start_ms + MIN_OF(MAX_OF(duration_ms, 0), INSTANT_MAX)};
 }
 
-static struct interval report_span(const cJSON *report)
+static struct interval report_span(const struct json *report)
 {
     struct interval whole = {0};
     FOR_EACH_ITEM(phase, report, "phases") {
@@ -169,7 +169,7 @@ static void add_bar(struct buffer *out, struct interval span, struct interval wh
     }
 }
 
-static void add_subtasks_cell(struct table *table, const cJSON *subtasks)
+static void add_subtasks_cell(struct table *table, const struct json *subtasks)
 {
     struct buffer text = {0};
     buffer_add_text(&text, field_count(subtasks, "succeeded").text);
@@ -182,7 +182,7 @@ static void add_subtasks_cell(struct table *table, const cJSON *subtasks)
     buffer_free(&text);
 }
 
-static void show_gantt_chart(struct screen *screen, const cJSON *report)
+static void show_gantt_chart(struct screen *screen, const struct json *report)
 {
     struct interval whole = report_span(report);
     struct table table = TABLE_OF("PHASE", ">START", ">TOOK", "TIMELINE", ">CPU", ">WAITING", "DONE");
@@ -200,13 +200,13 @@ static void show_gantt_chart(struct screen *screen, const cJSON *report)
         table_cell(&table, STYLE_PLAIN, "%s", field_duration(phase, "waitMs").text);
         add_subtasks_cell(&table, json_get(phase, "subtasks"));
         FOR_EACH_ITEM(error, phase, "errors")
-            table_note(&table, STYLE_BAD, "%s", cJSON_GetStringValue(error));
+            table_note(&table, STYLE_BAD, "%s", json_string(error));
         buffer_free(&bar);
     }
     table_finish(&table, screen);
 }
 
-static void add_spread(struct table *table, const char *phase, const struct figure *figure, const cJSON *spread)
+static void add_spread(struct table *table, const char *phase, const struct figure *figure, const struct json *spread)
 {
     static const char *const keys[] = {"total", "min", "mean", "max"};
     if (spread == NULL)
@@ -217,7 +217,7 @@ static void add_spread(struct table *table, const char *phase, const struct figu
         table_cell(table, STYLE_PLAIN, "%s", figure->format(spread, keys[i]).text);
 }
 
-static void show_figures(struct screen *screen, const cJSON *report)
+static void show_figures(struct screen *screen, const struct json *report)
 {
     static const struct figure subtask_time = {"durationMs", "subtask time", field_duration};
     struct table table = TABLE_OF("PHASE", "FIGURE", ">TOTAL", ">MIN", ">MEAN", ">MAX");
@@ -228,7 +228,7 @@ static void show_figures(struct screen *screen, const cJSON *report)
         for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++)
             add_spread(&table, name, figure, json_get(json_get(phase, "figures"), figure->key));
     }
-    const cJSON *totals = json_get(report, "totals");
+    const struct json *totals = json_get(report, "totals");
     for (const struct figure *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
         if (json_get(totals, figure->key) == NULL)
             continue;
@@ -243,9 +243,9 @@ static void show_figures(struct screen *screen, const cJSON *report)
     table_finish(&table, screen);
 }
 
-static void show_published_intervals(struct screen *screen, const cJSON *published)
+static void show_published_intervals(struct screen *screen, const struct json *published)
 {
-    int count = cJSON_GetArraySize(json_get(published, "intervals")), shown = 0;
+    int count = (int)json_count(json_get(published, "intervals")), shown = 0;
     if (count < 2)
         return;
     struct table table = TABLE_OF("PUBLISHED IN", ">SEGMENTS", ">SIZE", ">ROWS");
@@ -265,10 +265,10 @@ static void show_published_intervals(struct screen *screen, const cJSON *publish
     table_finish(&table, screen);
 }
 
-void show_task(struct screen *screen, const cJSON *task, int64_t offset)
+void show_task(struct screen *screen, const struct json *task, int64_t offset)
 {
     (void)offset;
-    const cJSON *report = json_get(task, "report");
+    const struct json *report = json_get(task, "report");
     screen_line(screen, STYLE_HEADING, "%s", field_text(task, "id"));
     show_facts(screen, task, report);
     if (field_first(report, "phases") != NULL) {

@@ -83,12 +83,12 @@ bool stdout_write(void *unused, const void *bytes, size_t size, struct error *er
            error_errno(err, "can't write the output");
 }
 
-bool stdout_write_json(cJSON *json, struct error *err)
+bool stdout_write_json(struct json *json, struct error *err)
 {
     char *text = json_print(json);
     bool ok = stdout_write(NULL, text, strlen(text), err) && stdout_write(NULL, "\n", 1, err);
     free(text);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 

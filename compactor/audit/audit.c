@@ -27,11 +27,11 @@ static struct outputs find_outputs(const struct published_rows *published)
 {
     if (published->task->outcome != OUTCOME_SUCCEEDED)
         return (struct outputs){0};
-    cJSON *note = json_parse_or_null(published->task->runner_note);
-    const cJSON *ids = json_get(note, "outputs");
+    struct json *note = json_parse_or_null(published->task->runner_note);
+    const struct json *ids = json_get(note, "outputs");
     struct map named = {0};
-    for (cJSON *id = ids != NULL ? ids->child : NULL; id != NULL && cJSON_IsString(id); id = id->next)
-        map_put(&named, id->valuestring, strlen(id->valuestring), id);
+    for (struct json *id = json_first(ids); id != NULL && json_is_string(id); id = json_next(id))
+        map_put(&named, json_text(id), strlen(json_text(id)), id);
 
     struct outputs outputs = {.are_named = named.count > 0};
     for (size_t i = 0; i < published->newer.count; i++) {
@@ -40,7 +40,7 @@ static struct outputs find_outputs(const struct published_rows *published)
             *LIST_PUSH(&outputs) = row;
     }
     map_free(&named);
-    cJSON_Delete(note);
+    json_free(note);
     return outputs;
 }
 
@@ -108,11 +108,11 @@ static int64_t rows_of(const struct segment *segment)
 
 static bool keeps_every_row(const struct segment_row *row)
 {
-    cJSON *payload = row_payload(row);
-    const cJSON *state = json_get(payload, "lastCompactionState");
+    struct json *payload = row_payload(row);
+    const struct json *state = json_get(payload, "lastCompactionState");
     bool keeps = !json_get_bool(json_get(state, "granularitySpec"), "rollup", true) &&
                  json_get(json_get(state, "transformSpec"), "filter") == NULL;
-    cJSON_Delete(payload);
+    json_free(payload);
     return keeps;
 }
 

@@ -97,7 +97,7 @@ static const struct segment *find_home(const struct search *search, const struct
 }
 
 /* Adds to `lost` the payloads that belong into the first chunk that lacks any, and returns that chunk, or NULL. */
-static const struct segment *gather_lost(const struct search *search, cJSON *lost)
+static const struct segment *gather_lost(const struct search *search, struct json *lost)
 {
     const struct segment *chunk = NULL;
     for (size_t i = 0; i < search->late.count; i++) {
@@ -112,9 +112,9 @@ static const struct segment *gather_lost(const struct search *search, cJSON *los
         if (home == NULL || (chunk != NULL && !in_same_chunk(home, chunk)))
             continue;
         chunk = home;
-        cJSON *payload = row_payload(row);
+        struct json *payload = row_payload(row);
         json_set_string(payload, "interval", interval_format(chunk->interval).text);
-        cJSON_AddItemToArray(lost, payload);
+        json_append(lost, payload);
     }
     return chunk;
 }
@@ -132,7 +132,7 @@ static bool explain_refusal(const struct commit_entry *entry, const struct segme
 
 /* Publishes the chunk once more with all that it holds, and the lost segments beside them. */
 static bool repair(const struct runner_context *context, const struct published_rows *published,
-                   const struct segment *chunk, const cJSON *lost, struct error *err)
+                   const struct segment *chunk, const struct json *lost, struct error *err)
 {
     struct commit_entry entry = {.task = published->task, .outputs = lost, .repairs_version = chunk->version};
     struct publication publication = {
@@ -147,8 +147,8 @@ static bool repair(const struct runner_context *context, const struct published_
         return false;
     if (entry.fate != COMMIT_ENTRY_COMMITTED)
         return explain_refusal(&entry, chunk, err);
-    log_warning("append_restored", "%s: %d lost segments of %s are visible again", published->task->id,
-                cJSON_GetArraySize(lost), interval_format(chunk->interval).text);
+    log_warning("append_restored", "%s: %zu lost segments of %s are visible again", published->task->id,
+                json_count(lost), interval_format(chunk->interval).text);
     published_rows_add_finding(published, "tamp has restored what was hidden in %s",
                                interval_format(chunk->interval).text);
     return true;
@@ -161,14 +161,14 @@ bool lost_appends_restore(const struct runner_context *context, const struct pub
     if (context->overlord == NULL) /* a sandbox, where nothing appends under locks */
         return true;
     struct search search = {.published = published};
-    cJSON *lost = cJSON_CreateArray();
+    struct json *lost = json_new_array();
     bool ok = read_late(&search, ledger_db(context->ledger), err);
     const struct segment *chunk = ok ? gather_lost(&search, lost) : NULL;
     /* The finding is saved first, since the repair removes the evidence. */
     if (chunk != NULL)
         ok = *repaired =
             ledger_save_task(context->ledger, published->task, err) && repair(context, published, chunk, lost, err);
-    cJSON_Delete(lost);
+    json_free(lost);
     map_free(&search.last_holders);
     row_list_free(&search.late);
     return ok;

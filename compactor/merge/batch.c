@@ -6,7 +6,7 @@ void output_list_free(struct output_list *outputs)
 {
     for (size_t i = 0; i < outputs->count; i++) {
         free(outputs->items[i].folder);
-        cJSON_Delete(outputs->items[i].load_spec);
+        json_free(outputs->items[i].load_spec);
     }
     free(outputs->items);
 }

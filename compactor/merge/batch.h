@@ -12,7 +12,7 @@ struct output {
     size_t row_count;
     char *folder;
     int64_t size_bytes;
-    cJSON *load_spec; /* once it is pushed */
+    struct json *load_spec; /* once it is pushed */
 };
 
 struct output_list {

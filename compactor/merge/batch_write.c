@@ -136,7 +136,7 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
         if (schema->keys.items[i].schema.is_dimension)
             dimensions[dimension_count++] = schema->keys.items[i].schema.name;
 
-    cJSON *metadata = describe_metadata(schema);
+    struct json *metadata = describe_metadata(schema);
     bool ok = true;
     for (size_t i = 0; ok && i < batch->output_count; i++) {
         struct output *output = &batch->outputs[i];
@@ -144,7 +144,7 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
         ok = segment_writer_finish(writing->writers[i], dimensions, dimension_count, interval.start_ms, interval.end_ms,
                                    metadata, &output->size_bytes, err);
     }
-    cJSON_Delete(metadata);
+    json_free(metadata);
     free(dimensions);
     return ok;
 }

@@ -1,53 +1,53 @@
 #include "compactor/merge/describe.h"
 
-static cJSON *add_object(cJSON *array)
+static struct json *add_object(struct json *array)
 {
-    cJSON *object = cJSON_CreateObject();
-    cJSON_AddItemToArray(array, object);
+    struct json *object = json_new_object();
+    json_append(array, object);
     return object;
 }
 
-static cJSON *new_typed(const char *type)
+static struct json *new_typed(const char *type)
 {
-    cJSON *object = cJSON_CreateObject();
+    struct json *object = json_new_object();
     json_set_string(object, "type", type);
     return object;
 }
 
-cJSON *describe_metadata(const struct output_schema *schema)
+struct json *describe_metadata(const struct output_schema *schema)
 {
-    cJSON *metadata = cJSON_CreateObject();
-    json_set(metadata, "container", cJSON_CreateObject());
+    struct json *metadata = json_new_object();
+    json_set(metadata, "container", json_new_object());
 
-    cJSON *aggregators = json_set(metadata, "aggregators", cJSON_CreateArray());
+    struct json *aggregators = json_set(metadata, "aggregators", json_new_array());
     struct output_column *by_name = mem_copy(schema->metrics.items, schema->metrics.count, sizeof *by_name);
     mem_sort(by_name, schema->metrics.count, sizeof *by_name, output_column_compare);
     for (size_t i = 0; i < schema->metrics.count; i++)
-        cJSON_AddItemToArray(aggregators, aggregator_combining_json(&by_name[i].aggregator));
+        json_append(aggregators, aggregator_combining_json(&by_name[i].aggregator));
     free(by_name);
 
-    cJSON *timestamps = json_set(metadata, "timestampSpec", cJSON_CreateObject());
+    struct json *timestamps = json_set(metadata, "timestampSpec", json_new_object());
     json_set_string(timestamps, "column", TIME_COLUMN);
     json_set_string(timestamps, "format", "millis");
     json_set(timestamps, "missingValue", NULL);
     json_set(metadata, "queryGranularity", granularity_to_json(&schema->query_granularity));
     json_set_bool(metadata, "rollup", schema->rollup);
 
-    cJSON *ordering = json_set(metadata, "ordering", cJSON_CreateArray());
+    struct json *ordering = json_set(metadata, "ordering", json_new_array());
     for (size_t i = 0; i < schema->keys.count; i++) {
-        cJSON *order = add_object(ordering);
+        struct json *order = add_object(ordering);
         json_set_string(order, "columnName", schema->keys.items[i].schema.name);
         json_set_string(order, "order", "ascending");
     }
     return metadata;
 }
 
-static cJSON *describe_dimensions(const struct output_schema *schema)
+static struct json *describe_dimensions(const struct output_schema *schema)
 {
-    cJSON *spec = cJSON_CreateObject(), *dimensions = json_set(spec, "dimensions", cJSON_CreateArray());
+    struct json *spec = json_new_object(), *dimensions = json_set(spec, "dimensions", json_new_array());
     for (size_t i = schema->lists_time ? 0 : 1; i < schema->keys.count; i++) {
         const struct output_column *key = &schema->keys.items[i];
-        cJSON *dimension = add_object(dimensions);
+        struct json *dimension = add_object(dimensions);
         json_set_string(dimension, "type", dimension_type_name(&key->schema));
         json_set_string(dimension, "name", key->schema.name);
         if (key->schema.is_cast)
@@ -55,63 +55,61 @@ static cJSON *describe_dimensions(const struct output_schema *schema)
         json_set_string(dimension, "multiValueHandling", list_handling_name(key->lists));
         json_set_bool(dimension, "createBitmapIndex", key->schema.is_auto || key->schema.has_bitmaps);
     }
-    json_set(spec, "dimensionExclusions", cJSON_CreateArray());
+    json_set(spec, "dimensionExclusions", json_new_array());
     json_set_bool(spec, "includeAllDimensions", false);
     json_set_bool(spec, "useSchemaDiscovery", false);
-    const cJSON *asked = json_get(json_get(schema->task, "dimensionsSpec"), "forceSegmentSortByTime");
+    const struct json *asked = json_get(json_get(schema->task, "dimensionsSpec"), "forceSegmentSortByTime");
     if (asked != NULL || !output_column_is_time(&schema->keys.items[0]))
-        json_set_bool(spec, "forceSegmentSortByTime", cJSON_IsTrue(asked));
+        json_set_bool(spec, "forceSegmentSortByTime", json_is_true(asked));
     return spec;
 }
 
 /* The defaults that moved between releases of Druid stay out, and each release then reads in its own. */
-static cJSON *describe_index_spec(const struct output_schema *schema)
+static struct json *describe_index_spec(const struct output_schema *schema)
 {
-    cJSON *spec = cJSON_CreateObject();
+    struct json *spec = json_new_object();
     json_set(spec, "bitmap", new_typed("roaring"));
     json_set_string(spec, "dimensionCompression", "lz4");
     json_set(spec, "stringDictionaryEncoding", new_typed("utf8"));
     json_set_string(spec, "metricCompression", "lz4");
     json_set_string(spec, "longEncoding", "longs");
-    const cJSON *asked;
-    cJSON_ArrayForEach(asked, json_get(json_get(schema->task, "tuningConfig"), "indexSpec"))
-    {
-        if (!cJSON_IsNull(asked))
-            json_set(spec, asked->string, json_copy(asked));
+    JSON_EACH(asked, json_get(json_get(schema->task, "tuningConfig"), "indexSpec")) {
+        if (!json_is_null(asked))
+            json_set(spec, json_key(asked), json_copy(asked));
     }
     return spec;
 }
 
-static cJSON *describe_state(const struct merger *merger)
+static struct json *describe_state(const struct merger *merger)
 {
     const struct output_schema *schema = &merger->schema;
-    cJSON *state = cJSON_CreateObject();
+    struct json *state = json_new_object();
     json_set(state, "partitionsSpec", json_copy(schema->partitions.json));
     json_set(state, "dimensionsSpec", describe_dimensions(schema));
-    cJSON *metrics = json_set(state, "metricsSpec", cJSON_CreateArray());
+    struct json *metrics = json_set(state, "metricsSpec", json_new_array());
     for (size_t i = 0; i < schema->metrics.count; i++)
-        cJSON_AddItemToArray(metrics, json_copy(schema->metrics.items[i].aggregator.json));
+        json_append(metrics, json_copy(schema->metrics.items[i].aggregator.json));
 
-    cJSON *transform = json_set(state, "transformSpec", schema->filter != NULL ? cJSON_CreateObject() : NULL);
+    struct json *transform = json_set(state, "transformSpec", schema->filter != NULL ? json_new_object() : NULL);
     if (schema->filter != NULL)
         json_set(transform, "filter", json_copy(json_get(json_get(schema->task, "transformSpec"), "filter")));
     json_set(state, "indexSpec", describe_index_spec(schema));
 
-    cJSON *granularities = json_set(state, "granularitySpec", new_typed("uniform"));
+    struct json *granularities = json_set(state, "granularitySpec", new_typed("uniform"));
     json_set(granularities, "segmentGranularity", granularity_to_json(&schema->segment_granularity));
     json_set(granularities, "queryGranularity", granularity_to_json(&schema->query_granularity));
     json_set_bool(granularities, "rollup", schema->rollup);
-    cJSON_AddItemToArray(json_set(granularities, "intervals", cJSON_CreateArray()),
-                         json_new_string(interval_format(merger->span).text));
+    json_append(json_set(granularities, "intervals", json_new_array()),
+                json_new_string(interval_format(merger->span).text));
     if (json_get(schema->task, "projections") != NULL)
-        json_set(state, "projections", cJSON_CreateArray());
+        json_set(state, "projections", json_new_array());
     return state;
 }
 
-static cJSON *describe_value(struct slice value)
+static struct json *describe_value(struct slice value)
 {
     if (value.data == NULL)
-        return cJSON_CreateNull();
+        return json_new_null();
     struct buffer text = {0};
     for (size_t i = 0; i < value.size; i++) {
         if (value.data[i] == 0)
@@ -119,28 +117,29 @@ static cJSON *describe_value(struct slice value)
         else
             buffer_add(&text, &value.data[i], 1);
     }
-    cJSON *json = json_new_string(buffer_text(&text));
+    struct json *json = json_new_string(buffer_text(&text));
     buffer_free(&text);
     return json;
 }
 
 /* The least key of a chunk's shard. NULL before the first and after the last, where the range is open. */
-static cJSON *describe_boundary(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+static struct json *describe_boundary(const struct partition_rule *rule, const struct target_chunk *chunk,
+                                      uint32_t shard)
 {
     if (shard == 0 || shard == chunk->shard_count)
         return NULL;
     const struct slice *key = &chunk->boundaries[(shard - 1) * rule->dimension_count];
     if (rule->dimension_count == 1)
         return describe_value(key[0]);
-    cJSON *tuple = cJSON_CreateArray();
+    struct json *tuple = json_new_array();
     for (size_t i = 0; i < rule->dimension_count; i++)
-        cJSON_AddItemToArray(tuple, describe_value(key[i]));
+        json_append(tuple, describe_value(key[i]));
     return tuple;
 }
 
-static cJSON *describe_range(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+static struct json *describe_range(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
 {
-    cJSON *spec = new_typed(rule->dimension_count == 1 ? "single" : "range");
+    struct json *spec = new_typed(rule->dimension_count == 1 ? "single" : "range");
     if (rule->dimension_count == 1)
         json_set_string(spec, "dimension", rule->dimensions[0]);
     else
@@ -150,9 +149,9 @@ static cJSON *describe_range(const struct partition_rule *rule, const struct tar
     return spec;
 }
 
-static cJSON *describe_bucket(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
+static struct json *describe_bucket(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard)
 {
-    cJSON *spec = new_typed("hashed");
+    struct json *spec = new_typed("hashed");
     json_set_int64(spec, "bucketId", shard);
     json_set_int64(spec, "numBuckets", chunk->shard_count);
     json_set(spec, "partitionDimensions", json_copy(json_get(rule->json, "partitionDimensions")));
@@ -161,10 +160,10 @@ static cJSON *describe_bucket(const struct partition_rule *rule, const struct ta
 }
 
 /* `shard` counts within the chunk, as does `partition`, which skips the empty shards. */
-static cJSON *describe_shard(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard,
-                             size_t partition, size_t partition_count)
+static struct json *describe_shard(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard,
+                                   size_t partition, size_t partition_count)
 {
-    cJSON *spec;
+    struct json *spec;
     if (rule->kind == PARTITIONING_RANGE)
         spec = describe_range(rule, chunk, shard);
     else if (rule->kind == PARTITIONING_HASHED)
@@ -177,7 +176,7 @@ static cJSON *describe_shard(const struct partition_rule *rule, const struct tar
     return spec;
 }
 
-static void set_names(cJSON *payload, const char *key, const struct output_column_list *columns)
+static void set_names(struct json *payload, const char *key, const struct output_column_list *columns)
 {
     struct buffer names = {0};
     for (size_t i = 0; columns != NULL && i < columns->count; i++)
@@ -188,10 +187,10 @@ static void set_names(cJSON *payload, const char *key, const struct output_colum
 }
 
 /* A tombstone if `output` is NULL. Takes the loadSpec and the shardSpec. */
-static void add_payload(cJSON *payloads, const struct merger *merger, const struct target_chunk *chunk,
-                        const struct output *output, cJSON *load_spec, cJSON *shard_spec)
+static void add_payload(struct json *payloads, const struct merger *merger, const struct target_chunk *chunk,
+                        const struct output *output, struct json *load_spec, struct json *shard_spec)
 {
-    cJSON *payload = add_object(payloads);
+    struct json *payload = add_object(payloads);
     json_set_string(payload, "dataSource", merger->job->datasource);
     json_set_string(payload, "interval", interval_format(chunk->interval).text);
     json_set(payload, "loadSpec", load_spec);
@@ -204,9 +203,9 @@ static void add_payload(cJSON *payloads, const struct merger *merger, const stru
     json_set_int64(payload, "totalRows", output != NULL ? (int64_t)output->row_count : 0);
 }
 
-static void add_tombstone(cJSON *payloads, const struct merger *merger, const struct target_chunk *chunk)
+static void add_tombstone(struct json *payloads, const struct merger *merger, const struct target_chunk *chunk)
 {
-    cJSON *load_spec = cJSON_CreateObject(), *shard_spec = new_typed("tombstone");
+    struct json *load_spec = json_new_object(), *shard_spec = new_typed("tombstone");
     json_set(load_spec, "path", NULL);
     json_set_string(load_spec, "type", "tombstone");
     json_set_int64(shard_spec, "partitionNum", 0);
@@ -214,9 +213,10 @@ static void add_tombstone(cJSON *payloads, const struct merger *merger, const st
     add_payload(payloads, merger, chunk, NULL, load_spec, shard_spec);
 }
 
-cJSON *describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs)
+struct json *describe_outputs(const struct merger *merger, const struct routing *routing,
+                              const struct output_list *outputs)
 {
-    cJSON *payloads = cJSON_CreateArray();
+    struct json *payloads = json_new_array();
     for (size_t c = 0, first = 0, end = 0; c < routing->chunks.count; c++, first = end) {
         const struct target_chunk *chunk = &routing->chunks.items[c];
         while (end < outputs->count && routing_chunk_of(routing, outputs->items[end].shard) == chunk)

@@ -4,6 +4,7 @@
 #include "compactor/merge/batch.h"
 
 /* A segment's metadata.drd. */
-cJSON *describe_metadata(const struct output_schema *schema);
+struct json *describe_metadata(const struct output_schema *schema);
 /* The result of merge_run(). `outputs` are pushed, and in the order of their shards. */
-cJSON *describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs);
+struct json *describe_outputs(const struct merger *merger, const struct routing *routing,
+                              const struct output_list *outputs);

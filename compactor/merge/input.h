@@ -8,7 +8,7 @@
 struct input {
     const char *id;
     struct interval interval;
-    const cJSON *load_spec;
+    const struct json *load_spec;
     int64_t size_bytes; /* by its payload */
     const struct interval *visible;
     size_t visible_count;

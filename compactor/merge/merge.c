@@ -58,18 +58,18 @@ static bool check_accounts(const struct merge_progress *rows, struct error *err)
                      rows->rows_in, rows->rows_out, rows->rows_filtered, rows->rows_combined);
 }
 
-cJSON *merge_run(const struct merge_job *job, struct merge_progress *totals, struct error *err)
+struct json *merge_run(const struct merge_job *job, struct merge_progress *totals, struct error *err)
 {
     struct merger merger;
     struct routing routing = {0};
     struct output_list outputs = {0};
-    cJSON *payloads = NULL;
+    struct json *payloads = NULL;
     if (merger_prepare(&merger, job, err) && routing_find_chunks(&routing, &merger, err) &&
         merger_fetch(&merger, err) && output_schema_complete(&merger.schema, merger.inputs, merger.input_count, err) &&
         routing_assign(&routing, &merger, err) && rewrite_all(&merger, &routing, &outputs, err) &&
         check_accounts(&merger.progress, err)) {
         payloads = describe_outputs(&merger, &routing, &outputs);
-        merger.progress.segments_out = cJSON_GetArraySize(payloads);
+        merger.progress.segments_out = (int64_t)json_count(payloads);
         merger_advance(&merger, 1);
     }
     *totals = merger.progress;

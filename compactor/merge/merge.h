@@ -13,7 +13,7 @@ struct merge_limits {
 };
 
 struct merge_input {
-    const cJSON *payload;           /* Druid's segment JSON; may be a tombstone */
+    const struct json *payload;     /* Druid's segment JSON; may be a tombstone */
     const struct interval *visible; /* rows outside these are overshadowed; ascending and disjoint */
     size_t visible_count;
 };
@@ -51,7 +51,7 @@ struct merge_job {
     struct interval interval;
     /* Druid's `compact` task. Its granularitySpec, tuningConfig, dimensionsSpec, metricsSpec, transformSpec and
      * projections are read, which a compaction config has too. */
-    const cJSON *task;
+    const struct json *task;
     const struct merge_input *inputs; /* the segments to rewrite, in the order of segment_compare() */
     size_t input_count;
     struct merge_limits limits;
@@ -70,4 +70,4 @@ bool merge_accepts(const struct merge_job *job, struct error *err);
  * partitions count from 0. A bucket that ends up with no row gets a tombstone if an input is visible in it, so that the
  * outputs hide all that was read. On failure: NULL; ERROR_UNSUPPORTED and ERROR_LIMIT mean "declined", and the caller
  * removes what was pushed. `totals` is filled either way. */
-cJSON *merge_run(const struct merge_job *job, struct merge_progress *totals, struct error *err);
+struct json *merge_run(const struct merge_job *job, struct merge_progress *totals, struct error *err);

@@ -11,17 +11,18 @@ enum {
     THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
 
-static bool is_tombstone(const cJSON *payload)
+static bool is_tombstone(const struct json *payload)
 {
     return text_equal(json_get_string(json_get(payload, "loadSpec"), "type", NULL), "tombstone");
 }
 
-static bool check_input(const struct merger *merger, const struct input *input, const cJSON *payload, struct error *err)
+static bool check_input(const struct merger *merger, const struct input *input, const struct json *payload,
+                        struct error *err)
 {
     int64_t version = json_get_int64(payload, "binaryVersion", 9);
     if (version > 9)
         return error_set(err, ERROR_UNSUPPORTED, "it is in the v%d format, and only v9 is supported", (int)version);
-    if (cJSON_GetArraySize(json_get(payload, "projections")) > 0)
+    if (json_count(json_get(payload, "projections")) > 0)
         return error_set(err, ERROR_UNSUPPORTED, "it has projections, which are not supported");
     return storage_can_fetch(merger->job->storage, input->load_spec, err);
 }

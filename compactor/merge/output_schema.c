@@ -38,20 +38,18 @@ int output_column_compare(const void *left, const void *right)
 }
 
 /* Declines an object that sets any key but the known ones. Null, false and empty values set nothing. */
-static bool check_known_keys(const cJSON *object, const char *const *known, size_t count, struct error *err)
+static bool check_known_keys(const struct json *object, const char *const *known, size_t count, struct error *err)
 {
-    const cJSON *member;
-    cJSON_ArrayForEach(member, object)
-    {
-        bool is_empty = (cJSON_IsArray(member) || cJSON_IsObject(member)) && member->child == NULL;
-        if (member->string != NULL && !cJSON_IsNull(member) && !cJSON_IsFalse(member) && !is_empty &&
-            text_find(member->string, known, count) < 0)
-            return error_set(err, ERROR_UNSUPPORTED, "the setting \"%s\" is not supported", member->string);
+    JSON_EACH(member, object) {
+        bool is_empty = (json_is_array(member) || json_is_object(member)) && json_first(member) == NULL;
+        if (json_key(member) != NULL && !json_is_null(member) && !json_is_false(member) && !is_empty &&
+            text_find(json_key(member), known, count) < 0)
+            return error_set(err, ERROR_UNSUPPORTED, "the setting \"%s\" is not supported", json_key(member));
     }
     return true;
 }
 
-static bool read_dimension_type(const cJSON *json, struct column_schema *schema, struct error *err)
+static bool read_dimension_type(const struct json *json, struct column_schema *schema, struct error *err)
 {
     const char *name = json_get_string(json, "type", "string");
     schema->is_auto = text_equal(name, "auto");
@@ -67,10 +65,10 @@ static bool read_dimension_type(const cJSON *json, struct column_schema *schema,
     return true;
 }
 
-static bool read_dimension(const cJSON *json, struct output_column *column, struct error *err)
+static bool read_dimension(const struct json *json, struct output_column *column, struct error *err)
 {
     static const char *const known[] = {"type", "name", "multiValueHandling", "createBitmapIndex", "castToType"};
-    const char *name = cJSON_IsString(json) ? json->valuestring : json_get_string(json, "name", "");
+    const char *name = json_is_string(json) ? json_text(json) : json_get_string(json, "name", "");
     *column = (struct output_column){.schema = {.name = name, .is_dimension = true}};
     if (!check_known_keys(json, known, COUNT_OF(known), err) || !read_dimension_type(json, &column->schema, err))
         return error_wrap(err, "dimension \"%s\"", name);
@@ -86,7 +84,7 @@ static bool read_dimension(const cJSON *json, struct output_column *column, stru
     return true;
 }
 
-static bool read_dimensions(struct output_schema *schema, const cJSON *spec, struct error *err)
+static bool read_dimensions(struct output_schema *schema, const struct json *spec, struct error *err)
 {
     static const char *const known[] = {"dimensions", "forceSegmentSortByTime"};
     if (spec == NULL)
@@ -94,9 +92,7 @@ static bool read_dimensions(struct output_schema *schema, const cJSON *spec, str
     if (!check_known_keys(spec, known, COUNT_OF(known), err))
         return error_wrap(err, "dimensionsSpec");
     struct output_column_list *keys = &schema->keys;
-    const cJSON *dimension;
-    cJSON_ArrayForEach(dimension, json_get(spec, "dimensions"))
-    {
+    JSON_EACH(dimension, json_get(spec, "dimensions")) {
         if (!read_dimension(dimension, LIST_PUSH(keys), err))
             return false;
     }
@@ -117,17 +113,16 @@ static bool read_dimensions(struct output_schema *schema, const cJSON *spec, str
     return true;
 }
 
-static bool read_metrics(struct output_schema *schema, const cJSON *spec, const cJSON *tuning, struct error *err)
+static bool read_metrics(struct output_schema *schema, const struct json *spec, const struct json *tuning,
+                         struct error *err)
 {
-    const cJSON *appendable = json_get(tuning, "appendableIndexSpec");
-    const cJSON *preserve = json_get(appendable, "preserveExistingMetrics");
+    const struct json *appendable = json_get(tuning, "appendableIndexSpec");
+    const struct json *preserve = json_get(appendable, "preserveExistingMetrics");
     /* Druid takes "true" and 1 for true. Taken for false, they would turn every count into 1. */
-    if (spec != NULL && preserve != NULL && !cJSON_IsBool(preserve))
+    if (spec != NULL && preserve != NULL && !json_is_bool(preserve))
         return error_set(err, ERROR_UNSUPPORTED, "preserveExistingMetrics must be true or false, without quotes");
-    schema->keeps_metrics = spec == NULL || appendable == NULL || cJSON_IsTrue(preserve);
-    const cJSON *json;
-    cJSON_ArrayForEach(json, spec)
-    {
+    schema->keeps_metrics = spec == NULL || appendable == NULL || json_is_true(preserve);
+    JSON_EACH(json, spec) {
         struct output_column *metric = LIST_PUSH(&schema->metrics);
         if (!aggregator_read(json, &metric->aggregator, err))
             return false;
@@ -136,9 +131,10 @@ static bool read_metrics(struct output_schema *schema, const cJSON *spec, const 
     return true;
 }
 
-static bool read_granularities(struct output_schema *schema, const cJSON *spec, struct interval span, struct error *err)
+static bool read_granularities(struct output_schema *schema, const struct json *spec, struct interval span,
+                               struct error *err)
 {
-    const cJSON *segment = json_get(spec, "segmentGranularity"), *query = json_get(spec, "queryGranularity");
+    const struct json *segment = json_get(spec, "segmentGranularity"), *query = json_get(spec, "queryGranularity");
     schema->rollup = json_get_bool(spec, "rollup", false);
     if (segment == NULL)
         schema->segment_granularity = granularity_of_interval(span);
@@ -146,7 +142,7 @@ static bool read_granularities(struct output_schema *schema, const cJSON *spec, 
            (query == NULL || granularity_parse(query, &schema->query_granularity, err));
 }
 
-static bool read_transform(struct output_schema *schema, const cJSON *spec, struct error *err)
+static bool read_transform(struct output_schema *schema, const struct json *spec, struct error *err)
 {
     static const char *const known[] = {"filter"};
     if (!check_known_keys(spec, known, COUNT_OF(known), err))
@@ -158,18 +154,18 @@ static bool read_transform(struct output_schema *schema, const cJSON *spec, stru
 }
 
 /* Druid reads -1 as unset. */
-static int64_t positive_or(const cJSON *spec, const char *key, int64_t fallback)
+static int64_t positive_or(const struct json *spec, const char *key, int64_t fallback)
 {
     int64_t value = json_get_int64(spec, key, 0);
     return value > 0 ? value : fallback;
 }
 
-static void set_positive_or_null(cJSON *json, const char *key, int64_t value)
+static void set_positive_or_null(struct json *json, const char *key, int64_t value)
 {
     json_set(json, key, value > 0 ? json_new_int64(value) : NULL);
 }
 
-static void read_dynamic(struct partition_rule *rule, const cJSON *spec)
+static void read_dynamic(struct partition_rule *rule, const struct json *spec)
 {
     int64_t max_rows = positive_or(spec, "maxRowsPerSegment", DEFAULT_ROWS_PER_SEGMENT);
     int64_t max_total_rows = positive_or(spec, "maxTotalRows", INT64_MAX);
@@ -179,20 +175,19 @@ static void read_dynamic(struct partition_rule *rule, const cJSON *spec)
     json_set_int64(rule->json, "maxTotalRows", max_total_rows);
 }
 
-static bool read_partition_dimensions(struct output_schema *schema, const cJSON *spec, struct error *err)
+static bool read_partition_dimensions(struct output_schema *schema, const struct json *spec, struct error *err)
 {
     struct partition_rule *rule = &schema->partitions;
-    const cJSON *names = json_get(spec, "partitionDimensions"), *name;
-    rule->dimensions = arena_alloc(&schema->arena, (size_t)cJSON_GetArraySize(names) + 1, sizeof *rule->dimensions);
+    const struct json *names = json_get(spec, "partitionDimensions");
+    rule->dimensions = arena_alloc(&schema->arena, json_count(names) + 1, sizeof *rule->dimensions);
     if (text_equal(json_get_string(spec, "type", NULL), "single_dim")) {
         rule->dimensions[rule->dimension_count++] = json_get_string(spec, "partitionDimension", NULL);
         json_set_string(rule->json, "partitionDimension", rule->dimensions[0]);
     } else {
-        cJSON_ArrayForEach(name, names)
-        {
-            rule->dimensions[rule->dimension_count++] = cJSON_GetStringValue(name);
+        JSON_EACH(name, names) {
+            rule->dimensions[rule->dimension_count++] = json_string(name);
         }
-        json_set(rule->json, "partitionDimensions", names != NULL ? json_copy(names) : cJSON_CreateArray());
+        json_set(rule->json, "partitionDimensions", names != NULL ? json_copy(names) : json_new_array());
     }
     for (size_t i = 0; i < rule->dimension_count; i++)
         if (rule->dimensions[i] == NULL)
@@ -200,7 +195,8 @@ static bool read_partition_dimensions(struct output_schema *schema, const cJSON 
     return true;
 }
 
-static bool read_hashed(struct output_schema *schema, const cJSON *spec, const cJSON *tuning, struct error *err)
+static bool read_hashed(struct output_schema *schema, const struct json *spec, const struct json *tuning,
+                        struct error *err)
 {
     struct partition_rule *rule = &schema->partitions;
     const char *function = json_get_string(spec, "partitionFunction", "murmur3_32_abs");
@@ -220,7 +216,7 @@ static bool read_hashed(struct output_schema *schema, const cJSON *spec, const c
     return ok;
 }
 
-static bool read_range(struct output_schema *schema, const cJSON *spec, struct error *err)
+static bool read_range(struct output_schema *schema, const struct json *spec, struct error *err)
 {
     struct partition_rule *rule = &schema->partitions;
     int64_t target_rows = positive_or(spec, "targetRowsPerSegment", 0),
@@ -241,11 +237,11 @@ static bool read_range(struct output_schema *schema, const cJSON *spec, struct e
     return true;
 }
 
-static bool read_partitions(struct output_schema *schema, const cJSON *tuning, struct error *err)
+static bool read_partitions(struct output_schema *schema, const struct json *tuning, struct error *err)
 {
-    const cJSON *spec = json_get(tuning, "partitionsSpec");
+    const struct json *spec = json_get(tuning, "partitionsSpec");
     const char *type = json_get_string(spec, "type", spec == NULL ? "dynamic" : "hashed");
-    schema->partitions.json = cJSON_CreateObject();
+    schema->partitions.json = json_new_object();
     json_set_string(schema->partitions.json, "type", type);
     if (text_equal(type, "hashed"))
         return read_hashed(schema, spec, tuning, err);
@@ -257,11 +253,11 @@ static bool read_partitions(struct output_schema *schema, const cJSON *tuning, s
     return true;
 }
 
-bool output_schema_read(struct output_schema *schema, const cJSON *task, struct interval span, struct error *err)
+bool output_schema_read(struct output_schema *schema, const struct json *task, struct interval span, struct error *err)
 {
     *schema = (struct output_schema){.task = task, .query_granularity.kind = GRANULARITY_NONE};
-    const cJSON *tuning = json_get(task, "tuningConfig");
-    if (cJSON_GetArraySize(json_get(task, "projections")) > 0)
+    const struct json *tuning = json_get(task, "tuningConfig");
+    if (json_count(json_get(task, "projections")) > 0)
         return error_set(err, ERROR_UNSUPPORTED, "projections are not supported");
     if (json_get(task, "baseTable") != NULL)
         return error_set(err, ERROR_UNSUPPORTED, "a baseTable is not supported");
@@ -280,6 +276,6 @@ void output_schema_free(struct output_schema *schema)
         aggregator_free(&schema->metrics.items[i].aggregator);
     free(schema->metrics.items);
     free(schema->keys.items);
-    cJSON_Delete(schema->partitions.json);
+    json_free(schema->partitions.json);
     arena_free(&schema->arena);
 }

@@ -39,12 +39,12 @@ struct partition_rule {
     bool assumes_grouped;
     const char **dimensions;
     size_t dimension_count;
-    cJSON *json; /* the partitionsSpec as Druid stores it */
+    struct json *json; /* the partitionsSpec as Druid stores it */
 };
 
 struct output_schema {
     struct arena arena;
-    const cJSON *task;
+    const struct json *task;
     struct granularity segment_granularity;
     struct granularity query_granularity;
     bool rollup;
@@ -58,7 +58,7 @@ struct output_schema {
 };
 
 /* Reads what the task says, and borrows it. `span` is the umbrella of the inputs. Free the output schema either way. */
-bool output_schema_read(struct output_schema *schema, const cJSON *task, struct interval span, struct error *err);
+bool output_schema_read(struct output_schema *schema, const struct json *task, struct interval span, struct error *err);
 /* Infers the rest from the open inputs, which are in the order of segment_compare(). */
 bool output_schema_complete(struct output_schema *schema, const struct input *inputs, size_t input_count,
                             struct error *err);

@@ -16,7 +16,7 @@ static int compare_visits(const void *left, const void *right)
     return order != 0 ? order : (a > b) - (a < b);
 }
 
-static const cJSON *metadata_get(const struct input *input, const char *key)
+static const struct json *metadata_get(const struct input *input, const char *key)
 {
     return json_get(segment_reader_info(input->reader)->metadata, key);
 }
@@ -34,7 +34,7 @@ static bool check_metadata(struct visit_order visits, struct error *err)
 static bool infer_rollup(struct visit_order visits)
 {
     for (size_t i = 0; i < visits.count; i++)
-        if (!cJSON_IsTrue(metadata_get(visits.inputs[i], "rollup")))
+        if (!json_is_true(metadata_get(visits.inputs[i], "rollup")))
             return false;
     return visits.count > 0;
 }
@@ -44,7 +44,7 @@ static bool infer_query_granularity(struct output_schema *schema, struct visit_o
 {
     uint64_t finest_ms = UINT64_MAX;
     for (size_t i = 0; i < visits.count; i++) {
-        const cJSON *json = metadata_get(visits.inputs[i], "queryGranularity");
+        const struct json *json = metadata_get(visits.inputs[i], "queryGranularity");
         struct granularity granularity;
         if (json == NULL)
             continue;
@@ -75,9 +75,7 @@ static void offer_key(struct output_schema *schema, const struct column_info *co
 
 static bool offer_keys(struct output_schema *schema, const struct input *input, struct error *err)
 {
-    const cJSON *order;
-    cJSON_ArrayForEach(order, metadata_get(input, "ordering"))
-    {
+    JSON_EACH(order, metadata_get(input, "ordering")) {
         if (!text_equal(json_get_string(order, "order", "ascending"), "ascending"))
             return error_set(err, ERROR_UNSUPPORTED, "segment %s is sorted in descending order", input->id);
         offer_key(schema, segment_reader_find(input->reader, json_get_string(order, "columnName", "")));
@@ -143,7 +141,7 @@ static bool settle_key_type(struct output_column *key, bool is_asked, struct vis
     return true;
 }
 
-static bool offer_metric(struct output_schema *schema, const cJSON *json, struct error *err)
+static bool offer_metric(struct output_schema *schema, const struct json *json, struct error *err)
 {
     struct aggregator offered;
     bool ok = aggregator_read(json, &offered, err);
@@ -165,9 +163,7 @@ static bool offer_metric(struct output_schema *schema, const cJSON *json, struct
 
 static bool offer_metrics(struct output_schema *schema, const struct input *input, struct error *err)
 {
-    const cJSON *json;
-    cJSON_ArrayForEach(json, metadata_get(input, "aggregators"))
-    {
+    JSON_EACH(json, metadata_get(input, "aggregators")) {
         if (!offer_metric(schema, json, err))
             return false;
     }
@@ -192,9 +188,7 @@ static bool infer_metrics(struct output_schema *schema, struct visit_order visit
 
 static bool keeps_sketches_of(const struct aggregator *wanted, const struct input *input)
 {
-    const cJSON *json;
-    cJSON_ArrayForEach(json, metadata_get(input, "aggregators"))
-    {
+    JSON_EACH(json, metadata_get(input, "aggregators")) {
         if (!text_equal(json_get_string(json, "name", NULL), wanted->name))
             continue;
         struct aggregator stored;
@@ -254,7 +248,7 @@ static bool check_partition_dimensions(const struct output_schema *schema, struc
 
 static bool infer_all(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
-    const cJSON *granularities = json_get(schema->task, "granularitySpec");
+    const struct json *granularities = json_get(schema->task, "granularitySpec");
     bool has_rollup = json_get(granularities, "rollup") != NULL;
     bool has_query_granularity = json_get(granularities, "queryGranularity") != NULL;
     bool has_keys = schema->keys.count > 0, has_metrics = json_get(schema->task, "metricsSpec") != NULL;

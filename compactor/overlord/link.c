@@ -191,12 +191,12 @@ static enum error_kind kind_of_status(int status)
 static bool explain_status(const struct http_reply *reply, struct error *err)
 {
     const char *text = buffer_text(&reply->body) + strspn(buffer_text(&reply->body), " \t\r\n");
-    cJSON *json = json_parse(text, strlen(text), err);
+    struct json *json = json_parse(text, strlen(text), err);
     text = json_get_string(json, "errorMessage", json_get_string(json, "error", text[0] == '<' ? "" : text));
     size_t length = strcspn(text, "\r\n");
     error_set(err, kind_of_status(reply->status), "HTTP %d%s%.*s", reply->status, length > 0 ? ": " : "",
               (int)MIN_OF(length, MAX_QUOTED_BYTES), text);
-    cJSON_Delete(json);
+    json_free(json);
     if (reply->status == 401)
         error_hint(err, "check overlord.user and overlord.passwordFile");
     if (reply->status == 403)
@@ -275,10 +275,10 @@ bool overlord_call(struct overlord *overlord, const struct overlord_call *call, 
     return false;
 }
 
-cJSON *overlord_call_json(struct overlord *overlord, const struct overlord_call *call, struct error *err)
+struct json *overlord_call_json(struct overlord *overlord, const struct overlord_call *call, struct error *err)
 {
     struct http_reply reply;
-    cJSON *json = NULL;
+    struct json *json = NULL;
     if (overlord_call(overlord, call, &reply, err)) {
         json = json_parse(buffer_text(&reply.body), reply.body.size, err);
         if (json == NULL) {

@@ -45,6 +45,6 @@ struct overlord_call {
 bool overlord_call(struct overlord *overlord, const struct overlord_call *call, struct http_reply *reply,
                    struct error *err);
 /* The reply's JSON, which the caller owns. On failure: NULL. */
-cJSON *overlord_call_json(struct overlord *overlord, const struct overlord_call *call, struct error *err);
+struct json *overlord_call_json(struct overlord *overlord, const struct overlord_call *call, struct error *err);
 /* "<API>/task/<id><suffix>", which the caller frees. */
 char *overlord_task_path(const char *task_id, const char *suffix);

@@ -33,7 +33,7 @@ bool overlord_shutdown(struct overlord *overlord, const char *task_id, struct er
     return ok;
 }
 
-bool druid_task_parse(const cJSON *json, struct druid_task *task, struct error *err)
+bool druid_task_parse(const struct json *json, struct druid_task *task, struct error *err)
 {
     const char *code = json_get_string(json, "statusCode", json_get_string(json, "status", ""));
     const char *runner_code = json_get_string(json, "runnerStatusCode", "");
@@ -60,10 +60,10 @@ static bool confirm_not_found(struct overlord *overlord, struct error *err)
 {
     if (err->kind != ERROR_NOT_FOUND)
         return false;
-    cJSON *reply =
+    struct json *reply =
         overlord_call_json(overlord, &(struct overlord_call){.path = OVERLORD_API "/totalWorkerCapacity"}, err);
     bool answered = reply != NULL;
-    cJSON_Delete(reply);
+    json_free(reply);
     return answered;
 }
 
@@ -72,15 +72,15 @@ bool overlord_status(struct overlord *overlord, const char *task_id, struct drui
 {
     *task = (struct druid_task){.status = DRUID_UNKNOWN, .duration_ms = -1};
     char *path = overlord_task_path(task_id, "/status");
-    cJSON *reply = overlord_call_json(overlord, &(struct overlord_call){.path = path}, err);
+    struct json *reply = overlord_call_json(overlord, &(struct overlord_call){.path = path}, err);
     bool ok = reply != NULL ? druid_task_parse(json_get(reply, "status"), task, err) : confirm_not_found(overlord, err);
-    cJSON_Delete(reply);
+    json_free(reply);
     free(path);
     return ok;
 }
 
-static cJSON *send_action(struct overlord *overlord, const cJSON *task, const cJSON *action, bool at_most_once,
-                          struct error *err)
+static struct json *send_action(struct overlord *overlord, const struct json *task, const struct json *action,
+                                bool at_most_once, struct error *err)
 {
     struct buffer body = {0};
     struct json_writer writer = {.out = &body};
@@ -89,34 +89,36 @@ static cJSON *send_action(struct overlord *overlord, const cJSON *task, const cJ
     json_write_tree(&writer, "action", action);
     json_close_object(&writer);
     struct overlord_call call = {.path = OVERLORD_API "/action", .body = body.data, .at_most_once = at_most_once};
-    cJSON *reply = overlord_call_json(overlord, &call, err);
+    struct json *reply = overlord_call_json(overlord, &call, err);
     buffer_free(&body);
     return reply;
 }
 
-cJSON *overlord_action(struct overlord *overlord, const cJSON *task, const cJSON *action, struct error *err)
+struct json *overlord_action(struct overlord *overlord, const struct json *task, const struct json *action,
+                             struct error *err)
 {
     return send_action(overlord, task, action, true, err);
 }
 
 /* For an action that only reads, Druid looks at no more of the task than this. */
-cJSON *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource, struct error *err)
+struct json *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource,
+                                 struct error *err)
 {
-    cJSON *task = cJSON_CreateObject();
+    struct json *task = json_new_object();
     json_set_string(task, "type", "noop");
     json_set_string(task, "id", task_id);
     json_set_string(task, "groupId", task_id);
     json_set_string(task, "dataSource", datasource);
-    cJSON *action = cJSON_CreateObject();
+    struct json *action = json_new_object();
     json_set_string(action, "type", "lockList");
-    cJSON *reply = send_action(overlord, task, action, false, err);
-    cJSON *locks = NULL;
-    if (cJSON_IsArray(json_get(reply, "result")))
-        locks = cJSON_DetachItemFromObjectCaseSensitive(reply, "result");
+    struct json *reply = send_action(overlord, task, action, false, err);
+    struct json *locks = NULL;
+    if (json_is_array(json_get(reply, "result")))
+        locks = json_take(reply, "result");
     else if (reply != NULL)
         error_set(err, ERROR_FAILED, "the Overlord's list of the locks of task %s is no list", task_id);
-    cJSON_Delete(reply);
-    cJSON_Delete(action);
-    cJSON_Delete(task);
+    json_free(reply);
+    json_free(action);
+    json_free(task);
     return locks;
 }

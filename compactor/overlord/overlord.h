@@ -43,14 +43,16 @@ struct druid_task {
 
 bool overlord_status(struct overlord *overlord, const char *task_id, struct druid_task *task, struct error *err);
 /* Reads one status as Druid writes it, alone or in a list. */
-bool druid_task_parse(const cJSON *json, struct druid_task *task, struct error *err);
+bool druid_task_parse(const struct json *json, struct druid_task *task, struct error *err);
 
 /* POSTs a task action, and returns the whole reply, which the caller owns. It is sent on to another URL only if it
  * certainly was not carried out; after any other failure it may have been. On failure: NULL. */
-cJSON *overlord_action(struct overlord *overlord, const cJSON *task, const cJSON *action, struct error *err);
+struct json *overlord_action(struct overlord *overlord, const struct json *task, const struct json *action,
+                             struct error *err);
 
 /* Druid's array of the task's locks, revoked ones included, which the caller owns. On failure: NULL. */
-cJSON *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource, struct error *err);
+struct json *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource,
+                                 struct error *err);
 
 /* The wait that the last 429 or 503 asked for; 0 if it named none, and -1 if there was no such reply since the last
  * call of this function. */

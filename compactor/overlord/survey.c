@@ -11,7 +11,7 @@ struct known_task {
     char id[];
 };
 
-static cJSON *get(struct overlord *overlord, const char *path, struct error *err)
+static struct json *get(struct overlord *overlord, const char *path, struct error *err)
 {
     return overlord_call_json(overlord, &(struct overlord_call){.path = path}, err);
 }
@@ -20,18 +20,18 @@ static cJSON *get(struct overlord *overlord, const char *path, struct error *err
 static struct known_task *learn_task(struct overlord *overlord, const char *id, struct error *err)
 {
     char *path = overlord_task_path(id, "");
-    cJSON *reply = get(overlord, path, err);
+    struct json *reply = get(overlord, path, err);
     free(path);
     if (reply == NULL && err->kind == ERROR_UNAVAILABLE)
         return NULL;
-    const cJSON *payload = json_get(reply, "payload");
+    const struct json *payload = json_get(reply, "payload");
     const char *interval = json_get_string(json_get(json_get(payload, "ioConfig"), "inputSpec"), "interval", "");
     struct known_task *known = mem_alloc(1, sizeof *known + strlen(id) + 1);
     memcpy(known->id, id, strlen(id) + 1);
     known->slots = task_shape_of_payload(payload).slots;
     if (!interval_parse(interval, strlen(interval), &known->interval, err))
         known->interval = (struct interval){0};
-    cJSON_Delete(reply);
+    json_free(reply);
     return known;
 }
 
@@ -52,17 +52,18 @@ static bool describe_task(struct overlord *overlord, struct map *earlier, struct
     return true;
 }
 
-static bool is_active(const cJSON *status)
+static bool is_active(const struct json *status)
 {
     return text_equal(json_get_string(status, "statusCode", "RUNNING"), "RUNNING");
 }
 
-static bool add_tasks(struct overlord *overlord, const cJSON *statuses, struct cluster *cluster, struct error *err)
+static bool add_tasks(struct overlord *overlord, const struct json *statuses, struct cluster *cluster,
+                      struct error *err)
 {
     struct map earlier = overlord->known_tasks;
     overlord->known_tasks = (struct map){0};
     bool ok = true;
-    for (const cJSON *status = statuses->child; ok && status != NULL; status = status->next) {
+    for (const struct json *status = json_first(statuses); ok && status != NULL; status = json_next(status)) {
         const char *id = json_get_string(status, "id", "");
         const char *type = json_get_string(status, "type", "");
         bool placeholder = text_equal(type, "noop") && text_starts_with(id, TASK_ID_PREFIX);
@@ -82,11 +83,9 @@ static bool add_tasks(struct overlord *overlord, const cJSON *statuses, struct c
     return ok;
 }
 
-static bool add_locks(const cJSON *locks, struct cluster *cluster, struct error *err)
+static bool add_locks(const struct json *locks, struct cluster *cluster, struct error *err)
 {
-    const cJSON *json;
-    cJSON_ArrayForEach(json, locks)
-    {
+    JSON_EACH(json, locks) {
         struct lock lock;
         if (!lock_parse(json, &cluster->arena, &lock, err)) {
             err->kind = ERROR_FAILED;
@@ -101,41 +100,39 @@ static bool add_locks(const cJSON *locks, struct cluster *cluster, struct error 
 static bool add_active_locks(struct overlord *overlord, const char *const *datasources, size_t count,
                              struct cluster *cluster, struct error *err)
 {
-    cJSON *filters = cJSON_CreateArray();
+    struct json *filters = json_new_array();
     for (size_t i = 0; i < count; i++) {
-        cJSON *filter = cJSON_CreateObject();
+        struct json *filter = json_new_object();
         json_set_string(filter, "datasource", datasources[i]);
         json_set_int64(filter, "priority", INT32_MIN);
-        cJSON_AddItemToArray(filters, filter);
+        json_append(filters, filter);
     }
     char *body = json_print(filters);
-    cJSON *reply =
+    struct json *reply =
         overlord_call_json(overlord, &(struct overlord_call){OVERLORD_API "/activeLocks", .body = body}, err);
     bool ok = reply != NULL;
-    const cJSON *by_datasource = json_get(reply, "datasourceToLocks");
-    const cJSON *locks;
-    cJSON_ArrayForEach(locks, by_datasource)
-    {
+    const struct json *by_datasource = json_get(reply, "datasourceToLocks");
+    JSON_EACH(locks, by_datasource) {
         ok = ok && add_locks(locks, cluster, err);
     }
-    cJSON_Delete(reply);
+    json_free(reply);
     free(body);
-    cJSON_Delete(filters);
+    json_free(filters);
     return ok;
 }
 
 /* Druid 30 has no list of all locks, so each task is asked about. */
-static bool add_locks_by_task(struct overlord *overlord, const cJSON *statuses, const char *const *datasources,
+static bool add_locks_by_task(struct overlord *overlord, const struct json *statuses, const char *const *datasources,
                               size_t count, struct cluster *cluster, struct error *err)
 {
     bool ok = true;
-    for (const cJSON *status = statuses->child; ok && status != NULL; status = status->next) {
+    for (const struct json *status = json_first(statuses); ok && status != NULL; status = json_next(status)) {
         const char *datasource = json_get_string(status, "dataSource", "");
         if (!is_active(status) || text_find(datasource, datasources, count) < 0)
             continue;
-        cJSON *locks = overlord_task_locks(overlord, json_get_string(status, "id", ""), datasource, err);
+        struct json *locks = overlord_task_locks(overlord, json_get_string(status, "id", ""), datasource, err);
         ok = locks != NULL && add_locks(locks, cluster, err);
-        cJSON_Delete(locks);
+        json_free(locks);
     }
     return ok;
 }
@@ -143,27 +140,27 @@ static bool add_locks_by_task(struct overlord *overlord, const cJSON *statuses, 
 static bool read_tasks_and_locks(struct overlord *overlord, const char *const *datasources, size_t count,
                                  struct cluster *cluster, struct error *err)
 {
-    cJSON *statuses = get(overlord, OVERLORD_API "/tasks?max=0", err); /* `max` counts only ended tasks */
+    struct json *statuses = get(overlord, OVERLORD_API "/tasks?max=0", err); /* `max` counts only ended tasks */
     if (statuses == NULL)
         return false;
-    bool ok = cJSON_IsArray(statuses) ? add_tasks(overlord, statuses, cluster, err)
+    bool ok = json_is_array(statuses) ? add_tasks(overlord, statuses, cluster, err)
                                       : error_set(err, ERROR_FAILED, "the Overlord's list of tasks is no list");
     if (ok && count > 0 && !add_active_locks(overlord, datasources, count, cluster, err))
         ok = err->kind == ERROR_NOT_FOUND && add_locks_by_task(overlord, statuses, datasources, count, cluster, err);
-    cJSON_Delete(statuses);
+    json_free(statuses);
     return ok;
 }
 
 static bool read_capacity(struct overlord *overlord, struct cluster *cluster, struct error *err)
 {
-    cJSON *reply = get(overlord, OVERLORD_API "/totalWorkerCapacity", err);
+    struct json *reply = get(overlord, OVERLORD_API "/totalWorkerCapacity", err);
     if (reply == NULL)
         return false;
     int64_t capacity = json_get_int64(reply, "maximumCapacityWithAutoScale", -1);
     if (capacity < 0)
         capacity = json_get_int64(reply, "currentClusterCapacity", -1);
     cluster->capacity = (int32_t)MIN_OF(MAX_OF(capacity, -1), INT32_MAX);
-    cJSON_Delete(reply);
+    json_free(reply);
     return true;
 }
 
@@ -178,12 +175,12 @@ static int release_of(const char *version)
 /* Any node answers this itself, so it is asked last, when the leader has been found. */
 static bool read_version(struct overlord *overlord, struct cluster *cluster, struct error *err)
 {
-    cJSON *reply = get(overlord, "/status", err);
+    struct json *reply = get(overlord, "/status", err);
     if (reply == NULL && err->kind != ERROR_NOT_FOUND) /* a gateway may pass on only the API */
         return false;
     cluster->version = arena_strdup(&cluster->arena, json_get_string(reply, "version", "unknown"));
     cluster->release = release_of(cluster->version);
-    cJSON_Delete(reply);
+    json_free(reply);
     return true;
 }
 

@@ -17,7 +17,7 @@ bool commit_entry_refuse(struct commit_entry *entry, enum commit_entry_fate fate
     return false;
 }
 
-static struct interval interval_of(const cJSON *payload)
+static struct interval interval_of(const struct json *payload)
 {
     const char *text = json_get_string(payload, "interval", "");
     struct interval interval;
@@ -32,7 +32,7 @@ static int compare_targets(const void *left, const void *right)
 
 bool commit_entry_open(struct commit_entry *entry)
 {
-    for (const cJSON *output = entry->outputs->child; output != NULL; output = output->next)
+    JSON_EACH(output, entry->outputs)
         LIST_PUSH(&entry->targets)->interval = interval_of(output);
     mem_sort(entry->targets.items, entry->targets.count, sizeof *entry->targets.items, compare_targets);
     struct target *targets = entry->targets.items;
@@ -186,7 +186,7 @@ bool commit_entry_check(struct commit_entry *entry, const struct visible_segment
     return ok;
 }
 
-static cJSON *stamp(cJSON *payload, const char *datasource, const struct target *target, int32_t partition)
+static struct json *stamp(struct json *payload, const char *datasource, const struct target *target, int32_t partition)
 {
     struct buffer id = {0};
     segment_add_id(&id, datasource, target->interval, target->version, partition);
@@ -196,48 +196,48 @@ static cJSON *stamp(cJSON *payload, const char *datasource, const struct target 
     buffer_free(&id);
 
     /* Echoes join the core set, so that queries switch to the new version only once they are served too. */
-    cJSON *shard = cJSON_GetObjectItemCaseSensitive(payload, "shardSpec");
+    struct json *shard = json_member(payload, "shardSpec");
     const char *core_key = json_get(shard, "numCorePartitions") != NULL ? "numCorePartitions" : "partitions";
     if (target->in_commit_count > 0 && !text_equal(json_get_string(shard, "type", NULL), "tombstone"))
         json_set_int64(shard, core_key, target->own_count + target->in_commit_count);
     return payload;
 }
 
-static void renumber(cJSON *payload, int32_t partition, int32_t core_count)
+static void renumber(struct json *payload, int32_t partition, int32_t core_count)
 {
-    cJSON *shard = json_set(payload, "shardSpec", cJSON_CreateObject());
+    struct json *shard = json_set(payload, "shardSpec", json_new_object());
     json_set_string(shard, "type", "numbered");
     json_set_int64(shard, "partitionNum", partition);
     json_set_int64(shard, "partitions", core_count);
 }
 
-cJSON *commit_entry_own_segments(const struct commit_entry *entry)
+struct json *commit_entry_own_segments(const struct commit_entry *entry)
 {
-    cJSON *segments = cJSON_CreateArray();
+    struct json *segments = json_new_array();
     int32_t position = 0;
-    for (const cJSON *output = entry->outputs->child; output != NULL; output = output->next) {
+    JSON_EACH(output, entry->outputs) {
         const struct target *target = commit_entry_target(entry, interval_of(output));
-        cJSON *payload = json_copy(output);
+        struct json *payload = json_copy(output);
         if (entry->repairs_version != NULL)
             renumber(payload, position++, target->own_count);
         int32_t partition = (int32_t)json_get_int64(json_get(payload, "shardSpec"), "partitionNum", 0);
-        cJSON_AddItemToArray(segments, stamp(payload, entry->task->datasource, target, partition));
+        json_append(segments, stamp(payload, entry->task->datasource, target, partition));
     }
     return segments;
 }
 
-cJSON *commit_entry_upgraded_segments(const struct commit_entry *entry)
+struct json *commit_entry_upgraded_segments(const struct commit_entry *entry)
 {
-    cJSON *segments = cJSON_CreateArray();
+    struct json *segments = json_new_array();
     int32_t *numbered = mem_alloc(entry->targets.count, sizeof *numbered);
     for (const struct upgraded_segment *upgraded = entry->upgraded.items;
          upgraded < entry->upgraded.items + entry->upgraded.count; upgraded++) {
         if (!upgraded->in_commit)
             continue;
         int32_t partition = upgraded->target->own_count + numbered[upgraded->target - entry->targets.items]++;
-        cJSON *payload = row_payload(upgraded->row);
+        struct json *payload = row_payload(upgraded->row);
         renumber(payload, partition, 0);
-        cJSON_AddItemToArray(segments, stamp(payload, entry->task->datasource, upgraded->target, partition));
+        json_append(segments, stamp(payload, entry->task->datasource, upgraded->target, partition));
     }
     free(numbered);
     return segments;

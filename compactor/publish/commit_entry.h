@@ -31,8 +31,8 @@ enum commit_entry_fate {
 struct commit_entry {
     /* Given by the caller, and borrowed. */
     const struct task_record *task;
-    const cJSON *outputs; /* payloads without a version; each chunk's partitions count from 0 */
-    struct digest basis;  /* visible_segments_digest() when the inputs were read */
+    const struct json *outputs; /* payloads without a version; each chunk's partitions count from 0 */
+    struct digest basis;        /* visible_segments_digest() when the inputs were read */
     /* For a repair, which rewrites nothing and whose outputs are lost segments: the version that hides them.
      * It has one target, and numbers the outputs itself. */
     const char *repairs_version;
@@ -65,7 +65,7 @@ bool commit_entry_refuse(struct commit_entry *entry, enum commit_entry_fate fate
 struct target *commit_entry_target(const struct commit_entry *entry, struct interval interval);
 
 /* The entry's outputs as they are published, in a new array. */
-cJSON *commit_entry_own_segments(const struct commit_entry *entry);
+struct json *commit_entry_own_segments(const struct commit_entry *entry);
 /* The same for those that are upgraded in the commit, in the order of `upgraded`. They follow the outputs in each
  * chunk. */
-cJSON *commit_entry_upgraded_segments(const struct commit_entry *entry);
+struct json *commit_entry_upgraded_segments(const struct commit_entry *entry);

@@ -42,17 +42,18 @@ bool direct_prepare(struct publication *publication, struct error *err)
 
 static bool insert_commit_entry(struct db *db, const struct commit_entry *entry, struct error *err)
 {
-    cJSON *own = commit_entry_own_segments(entry);
-    cJSON *in_commit = commit_entry_upgraded_segments(entry);
+    struct json *own = commit_entry_own_segments(entry);
+    struct json *in_commit = commit_entry_upgraded_segments(entry);
     bool ok = true;
-    for (const cJSON *payload = own->child; ok && payload != NULL; payload = payload->next)
+    for (const struct json *payload = json_first(own); ok && payload != NULL; payload = json_next(payload))
         ok = sandbox_insert(db, payload, NULL, err);
     const struct upgraded_segment *upgraded = entry->upgraded.items;
-    for (const cJSON *payload = in_commit->child; ok && payload != NULL; payload = payload->next, upgraded++)
+    for (const struct json *payload = json_first(in_commit); ok && payload != NULL;
+         payload = json_next(payload), upgraded++)
         ok = sandbox_insert(db, payload, upgraded->row->ancestor != NULL ? upgraded->row->ancestor : upgraded->row->id,
                             err);
-    cJSON_Delete(own);
-    cJSON_Delete(in_commit);
+    json_free(own);
+    json_free(in_commit);
     return ok;
 }
 

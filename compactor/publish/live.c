@@ -29,38 +29,39 @@ static const char *placeholder_id(const struct publication *publication)
 /* Never as high as streaming's, which would lose its locks to ours. */
 static int64_t priority_of(const struct task_record *task)
 {
-    cJSON *payload = json_parse_or_null(task->payload);
+    struct json *payload = json_parse_or_null(task->payload);
     int64_t priority = json_get_int64(json_get(payload, "context"), "priority", DEFAULT_PRIORITY);
-    cJSON_Delete(payload);
+    json_free(payload);
     return MIN_OF(priority, LOCK_STREAMING_PRIORITY - 1);
 }
 
-static cJSON *new_action(const char *type)
+static struct json *new_action(const char *type)
 {
-    cJSON *action = cJSON_CreateObject();
+    struct json *action = json_new_object();
     json_set_string(action, "type", type);
     return action;
 }
 
 /* Takes `action`, and returns the whole reply. */
-static cJSON *act_as(const struct publication *publication, const cJSON *task, cJSON *action, struct error *err)
+static struct json *act_as(const struct publication *publication, const struct json *task, struct json *action,
+                           struct error *err)
 {
-    cJSON *reply = overlord_action(publication->context->overlord, task, action, err);
-    cJSON_Delete(action);
+    struct json *reply = overlord_action(publication->context->overlord, task, action, err);
+    json_free(action);
     return reply;
 }
 
 /* A fresh id every time: Druid applies a task's upgrade rows again with each commit under its id. */
-static cJSON *new_noop(const char *datasource, int64_t priority, int64_t run_ms)
+static struct json *new_noop(const char *datasource, int64_t priority, int64_t run_ms)
 {
     char id[sizeof PLACEHOLDER_PREFIX + 24] = PLACEHOLDER_PREFIX;
     random_hex(id + strlen(id), sizeof id - strlen(id));
-    cJSON *task = new_action("noop");
+    struct json *task = new_action("noop");
     json_set_string(task, "id", id);
     json_set_string(task, "groupId", id);
     json_set_string(task, "dataSource", datasource);
     json_set_int64(task, "runTime", run_ms);
-    json_set_int64(json_set(task, "context", cJSON_CreateObject()), "priority", priority);
+    json_set_int64(json_set(task, "context", json_new_object()), "priority", priority);
     return task;
 }
 
@@ -125,9 +126,9 @@ static bool submit_placeholder(struct publication *publication, int64_t priority
     return ok;
 }
 
-static cJSON *lock_action(const char *type, struct interval interval)
+static struct json *lock_action(const char *type, struct interval interval)
 {
-    cJSON *action = new_action(type);
+    struct json *action = new_action(type);
     json_set_string(action, "interval", interval_format(interval).text);
     return action;
 }
@@ -136,17 +137,17 @@ static bool take_locks(struct publication *publication, struct commit_entry *ent
 {
     for (size_t i = 0; i < entry->targets.count && entry->fate == COMMIT_ENTRY_OPEN; i++) {
         struct target *target = &entry->targets.items[i];
-        cJSON *action = lock_action("lockTryAcquire", target->interval);
+        struct json *action = lock_action("lockTryAcquire", target->interval);
         json_set_string(action, "lockType", "REPLACE");
-        cJSON *reply = act_as(publication, publication->placeholder, action, err);
+        struct json *reply = act_as(publication, publication->placeholder, action, err);
         if (reply == NULL)
             return false;
-        const cJSON *lock = json_get(reply, "result");
+        const struct json *lock = json_get(reply, "result");
         target->version = arena_strdup(&publication->arena, json_get_string(lock, "version", NULL));
         if (target->version == NULL || json_get_bool(lock, "revoked", false))
             commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "Druid refused the lock on %s",
                                 interval_format(target->interval).text);
-        cJSON_Delete(reply);
+        json_free(reply);
     }
     return true;
 }
@@ -164,18 +165,18 @@ static bool may_go_on(const struct publication *publication)
 }
 
 /* Takes `segments`. */
-static bool mark_for_upgrade(const struct publication *publication, cJSON *segments, struct error *err)
+static bool mark_for_upgrade(const struct publication *publication, struct json *segments, struct error *err)
 {
-    if (segments->child == NULL) {
-        cJSON_Delete(segments);
+    if (json_first(segments) == NULL) {
+        json_free(segments);
         return true;
     }
-    cJSON *action = new_action("markSegmentsToUpgrade");
+    struct json *action = new_action("markSegmentsToUpgrade");
     json_set_string(action, "dataSource", datasource_of(publication));
     json_set(action, "upgradeSegments", segments);
-    cJSON *reply = act_as(publication, publication->placeholder, action, err);
+    struct json *reply = act_as(publication, publication->placeholder, action, err);
     bool ok = reply != NULL;
-    cJSON_Delete(reply);
+    json_free(reply);
     return ok;
 }
 
@@ -202,10 +203,10 @@ static bool catch_racing_appends(struct publication *publication, struct error *
     struct row_list pending = {0};
     bool ok = rows_read_pending(ledger_db(publication->context->ledger), &filter, &pending, err);
     if (ok) {
-        cJSON *segments = cJSON_CreateArray();
+        struct json *segments = json_new_array();
         for (size_t i = 0; i < pending.count; i++) {
             if (is_locked(publication, pending.items[i].segment.interval))
-                cJSON_AddItemToArray(segments, row_payload(&pending.items[i]));
+                json_append(segments, row_payload(&pending.items[i]));
         }
         ok = mark_for_upgrade(publication, segments, err);
     }
@@ -216,17 +217,17 @@ static bool catch_racing_appends(struct publication *publication, struct error *
 /* Asks as a task that holds no lock: from the holder, Druid hides what was appended since. */
 static bool list_again(struct publication *publication, struct error *err)
 {
-    cJSON *action = new_action("segmentListUsed");
+    struct json *action = new_action("segmentListUsed");
     json_set_string(action, "dataSource", datasource_of(publication));
     json_set_string(action, "visibility", "INCLUDING_OVERSHADOWED");
-    cJSON *intervals = json_set(action, "intervals", cJSON_CreateArray());
+    struct json *intervals = json_set(action, "intervals", json_new_array());
     for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;)
-        cJSON_AddItemToArray(intervals, json_new_string(interval_format(entry->task->interval).text));
-    cJSON *stranger = new_noop(datasource_of(publication), DEFAULT_PRIORITY, 0);
-    cJSON *reply = act_as(publication, stranger, action, err);
+        json_append(intervals, json_new_string(interval_format(entry->task->interval).text));
+    struct json *stranger = new_noop(datasource_of(publication), DEFAULT_PRIORITY, 0);
+    struct json *reply = act_as(publication, stranger, action, err);
     bool ok = reply != NULL && row_list_add_payloads(&publication->rows, json_get(reply, "result"), err);
-    cJSON_Delete(reply);
-    cJSON_Delete(stranger);
+    json_free(reply);
+    json_free(stranger);
     return ok;
 }
 
@@ -247,19 +248,19 @@ static bool find_kept(struct publication *publication, struct error *err)
     return ok;
 }
 
-static cJSON *list_locks(const struct publication *publication, struct error *err)
+static struct json *list_locks(const struct publication *publication, struct error *err)
 {
     return overlord_task_locks(publication->context->overlord, placeholder_id(publication), datasource_of(publication),
                                err);
 }
 
-static const cJSON *find_lock(const cJSON *locks, const struct target *target)
+static const struct json *find_lock(const struct json *locks, const struct target *target)
 {
     struct interval_text interval = interval_format(target->interval);
-    const cJSON *lock = locks->child;
+    const struct json *lock = json_first(locks);
     while (lock != NULL && !(text_equal(json_get_string(lock, "interval", NULL), interval.text) &&
                              text_equal(json_get_string(lock, "version", NULL), target->version)))
-        lock = lock->next;
+        lock = json_next(lock);
     return lock;
 }
 
@@ -267,12 +268,12 @@ static const cJSON *find_lock(const cJSON *locks, const struct target *target)
 static bool confirm_locks(struct publication *publication, struct error *err)
 {
     const char *id = placeholder_id(publication);
-    cJSON *locks = list_locks(publication, err);
+    struct json *locks = list_locks(publication, err);
     bool ok = locks != NULL;
     for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;) {
         for (const struct target *target = entry->targets.items;
              ok && target < entry->targets.items + entry->targets.count; target++) {
-            const cJSON *lock = find_lock(locks, target);
+            const struct json *lock = find_lock(locks, target);
             if (lock == NULL)
                 ok = error_set(err, ERROR_FAILED, "%s ended before the commit; raise embedded.placeholderRunTime", id);
             else if (json_get_bool(lock, "revoked", false))
@@ -280,17 +281,17 @@ static bool confirm_locks(struct publication *publication, struct error *err)
                                     interval_format(target->interval).text);
         }
     }
-    cJSON_Delete(locks);
+    json_free(locks);
     return ok;
 }
 
 static bool mark_upgraded(struct publication *publication, struct error *err)
 {
-    cJSON *segments = cJSON_CreateArray();
+    struct json *segments = json_new_array();
     for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
         for (size_t i = 0; i < entry->upgraded.count; i++) {
             if (!entry->upgraded.items[i].in_commit)
-                cJSON_AddItemToArray(segments, row_payload(entry->upgraded.items[i].row));
+                json_append(segments, row_payload(entry->upgraded.items[i].row));
         }
     }
     return mark_for_upgrade(publication, segments, err);
@@ -324,27 +325,27 @@ bool live_prepare(struct publication *publication, struct error *err)
 }
 
 /* Moves the entries of `more` to the end of `list`, and frees it. */
-static void append_all(cJSON *list, cJSON *more)
+static void append_all(struct json *list, struct json *more)
 {
-    while (more->child != NULL)
-        cJSON_AddItemToArray(list, cJSON_DetachItemViaPointer(more, more->child));
-    cJSON_Delete(more);
+    while (json_first(more) != NULL)
+        json_append(list, json_detach(more, json_first(more)));
+    json_free(more);
 }
 
 /* Druid can report success and insert nothing. */
-static bool check_inserted(const cJSON *result, const cJSON *segments, struct error *err)
+static bool check_inserted(const struct json *result, const struct json *segments, struct error *err)
 {
     if (!json_get_bool(result, "success", false))
         return error_set(err, ERROR_FAILED, "Druid refused the commit: %s",
                          json_get_string(result, "errorMsg", "it gave no reason"));
-    const cJSON *inserted = json_get(result, "segments");
+    const struct json *inserted = json_get(result, "segments");
     struct map ids = {0};
-    for (cJSON *row = cJSON_IsArray(inserted) ? inserted->child : NULL; row != NULL; row = row->next) {
+    for (struct json *row = json_is_array(inserted) ? json_first(inserted) : NULL; row != NULL; row = json_next(row)) {
         const char *id = json_get_string(row, "identifier", "");
         map_put(&ids, id, strlen(id), row);
     }
     bool ok = true;
-    for (const cJSON *segment = segments->child; ok && segment != NULL; segment = segment->next) {
+    for (const struct json *segment = json_first(segments); ok && segment != NULL; segment = json_next(segment)) {
         const char *id = json_get_string(segment, "identifier", "");
         ok = map_get(&ids, id, strlen(id)) != NULL || error_set(err, ERROR_FAILED, "Druid's commit left out %s", id);
     }
@@ -356,30 +357,30 @@ static bool check_inserted(const cJSON *result, const cJSON *segments, struct er
 static bool has_lost_locks(const struct publication *publication)
 {
     struct error ignored;
-    cJSON *locks = list_locks(publication, &ignored);
-    bool lost = locks != NULL && locks->child == NULL;
-    for (const cJSON *lock = locks != NULL ? locks->child : NULL; lock != NULL; lock = lock->next)
+    struct json *locks = list_locks(publication, &ignored);
+    bool lost = locks != NULL && json_first(locks) == NULL;
+    JSON_EACH(lock, locks)
         lost = lost || json_get_bool(lock, "revoked", false);
-    cJSON_Delete(locks);
+    json_free(locks);
     return lost;
 }
 
 bool live_commit(struct publication *publication, struct error *err)
 {
-    cJSON *action = new_action("segmentTransactionalReplace");
-    cJSON *segments = json_set(action, "segments", cJSON_CreateArray());
+    struct json *action = new_action("segmentTransactionalReplace");
+    struct json *segments = json_set(action, "segments", json_new_array());
     for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
         append_all(segments, commit_entry_own_segments(entry));
         append_all(segments, commit_entry_upgraded_segments(entry));
     }
-    cJSON *reply = overlord_action(publication->context->overlord, publication->placeholder, action, err);
+    struct json *reply = overlord_action(publication->context->overlord, publication->placeholder, action, err);
     if (reply == NULL && err->kind == ERROR_FAILED && has_lost_locks(publication))
         error_set(err, ERROR_CONFLICT, "its lock was revoked or ran out just before the commit");
     bool ok = reply != NULL && check_inserted(json_get(reply, "result"), segments, err);
     for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;)
         entry->fate = COMMIT_ENTRY_COMMITTED;
-    cJSON_Delete(reply);
-    cJSON_Delete(action);
+    json_free(reply);
+    json_free(action);
     return ok;
 }
 
@@ -390,11 +391,11 @@ void live_release_locks(struct publication *publication)
     for (const struct commit_entry *entry = publication->entries;
          entry < publication->entries + publication->entry_count; entry++) {
         for (size_t i = 0; i < entry->targets.count && entry->targets.items[i].version != NULL; i++) {
-            cJSON *reply = act_as(publication, publication->placeholder,
-                                  lock_action("lockRelease", entry->targets.items[i].interval), &ignored);
+            struct json *reply = act_as(publication, publication->placeholder,
+                                        lock_action("lockRelease", entry->targets.items[i].interval), &ignored);
             if (reply == NULL)
                 return;
-            cJSON_Delete(reply);
+            json_free(reply);
         }
     }
 }

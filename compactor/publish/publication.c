@@ -21,7 +21,7 @@ void publication_close(struct publication *publication)
         live_release_locks(publication);
     for (size_t i = 0; i < publication->entry_count; i++)
         commit_entry_close(&publication->entries[i]);
-    cJSON_Delete(publication->placeholder);
+    json_free(publication->placeholder);
     row_list_free(&publication->rows);
     arena_free(&publication->arena);
 }
@@ -41,10 +41,10 @@ bool publication_has_ended(const struct runner_context *context, const char *dat
     if (placeholder.status == DRUID_QUEUED || placeholder.status == DRUID_RUNNING)
         return true;
     /* The Overlord notes a task's end before it takes the locks away, and that waits for a commit under way. */
-    cJSON *locks = overlord_task_locks(context->overlord, placeholder_id, datasource, err);
+    struct json *locks = overlord_task_locks(context->overlord, placeholder_id, datasource, err);
     if (locks == NULL)
         return false;
-    *ended = locks->child == NULL;
-    cJSON_Delete(locks);
+    *ended = json_first(locks) == NULL;
+    json_free(locks);
     return true;
 }

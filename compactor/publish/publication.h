@@ -14,8 +14,8 @@ struct publication {
     int64_t placeholder_ms;
 
     /* Set by publication_prepare(). */
-    bool ready;         /* commit the entries that are still open; otherwise try them again later */
-    cJSON *placeholder; /* the task that holds the locks; NULL in a sandbox, and until it is sent */
+    bool ready;               /* commit the entries that are still open; otherwise try them again later */
+    struct json *placeholder; /* the task that holds the locks; NULL in a sandbox, and until it is sent */
 
     bool sent; /* publication_commit() got so far that the rows may be in */
 

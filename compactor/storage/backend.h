@@ -7,7 +7,7 @@
 #define PROBE_TEXT "tamp checks that it can write here\n"
 
 struct storage {
-    cJSON *json; /* owns the strings of `options` */
+    struct json *json; /* owns the strings of `options` */
     struct storage_options options;
     const struct storage_backend *backend; /* where new files go; NULL for STORAGE_NONE */
     struct s3_client *s3;                  /* NULL unless the type is s3 */
@@ -15,11 +15,12 @@ struct storage {
 
 struct storage_backend {
     /* As storage_can_fetch() and storage_fetch(), for this backend's type of loadSpec. */
-    bool (*can_fetch)(const struct storage *storage, const cJSON *load_spec, struct error *err);
-    bool (*fetch)(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+    bool (*can_fetch)(const struct storage *storage, const struct json *load_spec, struct error *err);
+    bool (*fetch)(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err);
     /* Stores a segment below `subpath`, which is its alone, and fills in `load_spec`. */
-    bool (*push)(struct storage *storage, const char *subpath, const char *folder, cJSON *load_spec, struct error *err);
+    bool (*push)(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
+                 struct error *err);
     /* Creates or replaces one small file, which need not be durable. */
     bool (*put)(struct storage *storage, const char *subpath, const char *text, struct error *err);
     /* Removes all that is below `subpath`, whole or not. It is no error if there is nothing. */

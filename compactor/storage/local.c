@@ -24,7 +24,7 @@ enum {
     COPY_STEP_BYTES = 1 << 30
 };
 
-static bool can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err)
+static bool can_fetch(const struct storage *storage, const struct json *load_spec, struct error *err)
 {
     (void)storage;
     const char *path = json_get_string(load_spec, "path", "");
@@ -33,7 +33,7 @@ static bool can_fetch(const struct storage *storage, const cJSON *load_spec, str
     return !text_ends_with(path, ".gz") || error_set(err, ERROR_UNSUPPORTED, "%s is neither a folder nor a zip", path);
 }
 
-static bool fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+static bool fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err)
 {
     (void)storage;
@@ -183,7 +183,8 @@ static bool store_files(const char *folder, struct staged_path *target, struct e
     return stage_files(folder, target, err) && target_commit(target, err) && sync_files(target->path, err);
 }
 
-static bool push(struct storage *storage, const char *subpath, const char *folder, cJSON *load_spec, struct error *err)
+static bool push(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
+                 struct error *err)
 {
     bool zip = storage->options.zip;
     struct staged_path target = {0};

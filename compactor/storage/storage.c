@@ -36,9 +36,9 @@ static const struct {
     {"sseCustomerKeyFile", offsetof(struct storage_options, sse_customer_key_file)},
 };
 
-cJSON *storage_options_to_json(const struct storage_options *options)
+struct json *storage_options_to_json(const struct storage_options *options)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_string(json, "type", type_names[options->type]);
     json_set_bool(json, "zip", options->zip);
     json_set_bool(json, "pathStyle", options->path_style);
@@ -52,7 +52,7 @@ cJSON *storage_options_to_json(const struct storage_options *options)
     return json;
 }
 
-struct storage_options storage_options_from_json(const cJSON *json)
+struct storage_options storage_options_from_json(const struct json *json)
 {
     int type = text_find(json_get_string(json, "type", ""), type_names, COUNT_OF(type_names));
     struct storage_options options = {
@@ -99,7 +99,7 @@ void storage_close(struct storage *storage)
     if (storage == NULL)
         return;
     s3_client_free(storage->s3);
-    cJSON_Delete(storage->json);
+    json_free(storage->json);
     free(storage);
 }
 
@@ -123,7 +123,7 @@ bool storage_check(struct storage *storage, struct error *err)
     return ok;
 }
 
-static const struct storage_backend *backend_for(const struct storage *storage, const cJSON *load_spec,
+static const struct storage_backend *backend_for(const struct storage *storage, const struct json *load_spec,
                                                  struct error *err)
 {
     const char *type = json_get_string(load_spec, "type", "");
@@ -137,12 +137,12 @@ static const struct storage_backend *backend_for(const struct storage *storage, 
     return backend != NULL && backend->can_fetch(storage, load_spec, err) ? backend : NULL;
 }
 
-bool storage_can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err)
+bool storage_can_fetch(const struct storage *storage, const struct json *load_spec, struct error *err)
 {
     return backend_for(storage, load_spec, err) != NULL;
 }
 
-bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                    struct buffer *folder, struct error *err)
 {
     const struct storage_backend *backend = backend_for(storage, load_spec, err);
@@ -182,17 +182,17 @@ static struct buffer task_subpath(const char *datasource, const char *task_id)
     return subpath;
 }
 
-cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
-                    const char *folder, struct error *err)
+struct json *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
+                          const char *folder, struct error *err)
 {
     struct buffer subpath = task_subpath(datasource, task_id);
     buffer_printf(&subpath, "/%u", number);
-    cJSON *load_spec = cJSON_CreateObject();
+    struct json *load_spec = json_new_object();
     bool ok = check_writable(storage, err) && storage->backend->push(storage, subpath.data, folder, load_spec, err);
     buffer_free(&subpath);
     if (ok)
         return load_spec;
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     return NULL;
 }
 

@@ -7,8 +7,8 @@
 #include "compactor/storage/options.h"
 
 /* Options travel to a task's child process as JSON. The strings of the result borrow from `json`. */
-cJSON *storage_options_to_json(const struct storage_options *options);
-struct storage_options storage_options_from_json(const cJSON *json);
+struct json *storage_options_to_json(const struct storage_options *options);
+struct storage_options storage_options_from_json(const struct json *json);
 
 struct storage;
 
@@ -20,17 +20,17 @@ void storage_close(struct storage *storage);
 bool storage_check(struct storage *storage, struct error *err);
 
 /* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
-bool storage_can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err);
+bool storage_can_fetch(const struct storage *storage, const struct json *load_spec, struct error *err);
 /* Makes a segment's files readable, and adds the folder that holds them to `folder`: the segment's own where it is
  * local and not zipped, else `scratch_folder`, which this creates. ERROR_LIMIT if the files would take more than
  * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. */
-bool storage_fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                    struct buffer *folder, struct error *err);
 
 /* Stores the segment files in `folder`, which may be moved away, as output `number` of the task: durable, and in
  * place all at once, except that loose files in S3 arrive one by one. Returns the loadSpec, which the caller owns. */
-cJSON *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
-                    const char *folder, struct error *err);
+struct json *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
+                          const char *folder, struct error *err);
 /* Removes all that the task pushed or began to push. The caller has made sure that no segment row names any of it. */
 bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err);
 /* Keeps a copy of a task's final report, apart from all segments. It is not synced, since the ledger has it too. */

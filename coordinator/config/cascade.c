@@ -23,13 +23,13 @@ static const char *const list_keys[KIND_COUNT] = {"partitioningRules", "indexSpe
 
 struct step {
     enum kind kind;
-    const cJSON *rule;
+    const struct json *rule;
     int64_t age_ms;
     size_t position; /* in Druid's lists */
 };
 
 struct translation {
-    const cJSON *cascade;
+    const struct json *cascade;
     struct stored_notes *notes;
     struct {
         struct step *items;
@@ -46,16 +46,15 @@ static bool parse_age(const char *text, int64_t *age_ms, struct error *err)
     return true;
 }
 
-static bool add_steps(struct translation *work, const cJSON *provider, enum kind kind, struct error *err);
+static bool add_steps(struct translation *work, const struct json *provider, enum kind kind, struct error *err);
 
 /* Adds the rules of one kind from the first of the providers that has any. */
-static bool add_composed_steps(struct translation *work, const cJSON *providers, enum kind kind, struct error *err)
+static bool add_composed_steps(struct translation *work, const struct json *providers, enum kind kind,
+                               struct error *err)
 {
     size_t before = work->steps.count;
     size_t kept = before;
-    const cJSON *provider;
-    cJSON_ArrayForEach(provider, providers)
-    {
+    JSON_EACH(provider, providers) {
         if (!add_steps(work, provider, kind, err))
             return false;
         if (kept == before)
@@ -67,7 +66,7 @@ static bool add_composed_steps(struct translation *work, const cJSON *providers,
     return true;
 }
 
-static bool add_steps(struct translation *work, const cJSON *provider, enum kind kind, struct error *err)
+static bool add_steps(struct translation *work, const struct json *provider, enum kind kind, struct error *err)
 {
     const char *type = json_get_string(provider, "type", "inline");
     if (strcmp(type, "composing") == 0)
@@ -75,9 +74,7 @@ static bool add_steps(struct translation *work, const cJSON *provider, enum kind
     if (strcmp(type, "inline") != 0)
         return error_set(err, ERROR_CONFIG, "the rule provider \"%.80s\" keeps its rules where tamp can't read them",
                          type);
-    const cJSON *item;
-    cJSON_ArrayForEach(item, json_get(provider, list_keys[kind]))
-    {
+    JSON_EACH(item, json_get(provider, list_keys[kind])) {
         struct step step = {.kind = kind, .rule = item, .position = work->steps.count};
         if (!parse_age(json_get_string(item, "olderThan", ""), &step.age_ms, err))
             return false;
@@ -94,32 +91,32 @@ static int compare_steps(const void *left, const void *right)
     return a->position < b->position ? -1 : 1;
 }
 
-static cJSON *section(cJSON *parent, const char *key)
+static struct json *section(struct json *parent, const char *key)
 {
-    cJSON *member = cJSON_GetObjectItemCaseSensitive(parent, key);
-    return cJSON_IsObject(member) ? member : json_set(parent, key, cJSON_CreateObject());
+    struct json *member = json_member(parent, key);
+    return json_is_object(member) ? member : json_set(parent, key, json_new_object());
 }
 
-static void copy_if_set(cJSON *to, const cJSON *from, const char *key)
+static void copy_if_set(struct json *to, const struct json *from, const char *key)
 {
     if (json_get(from, key) != NULL)
         json_set(to, key, json_copy(json_get(from, key)));
 }
 
-static void append_all(cJSON *list, const cJSON *items)
+static void append_all(struct json *list, const struct json *items)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, items) cJSON_AddItemToArray(list, json_copy(item));
+    JSON_EACH(item, items)
+        json_append(list, json_copy(item));
 }
 
-static void set_partitioning(cJSON *out, const cJSON *granularity, const cJSON *partitions)
+static void set_partitioning(struct json *out, const struct json *granularity, const struct json *partitions)
 {
     json_set(section(out, "granularitySpec"), "segmentGranularity", json_copy(granularity));
     json_set(section(out, "tuningConfig"), "partitionsSpec", json_copy(partitions));
 }
 
 /* Druid's rule replaces the younger one whole, while ours add up: so it must unset what only `younger` sets. */
-static void set_data_schema(cJSON *out, const cJSON *rule, const cJSON *younger)
+static void set_data_schema(struct json *out, const struct json *rule, const struct json *younger)
 {
     static const struct {
         const char *key;
@@ -136,19 +133,19 @@ static void set_data_schema(cJSON *out, const cJSON *rule, const cJSON *younger)
         const char *key = settings[i].key;
         if (json_get(rule, key) == NULL && json_get(younger, key) == NULL)
             continue;
-        cJSON *parent = settings[i].section != NULL ? section(out, settings[i].section) : out;
+        struct json *parent = settings[i].section != NULL ? section(out, settings[i].section) : out;
         json_set(parent, key, json_copy(json_get(rule, key)));
     }
 }
 
 /* Keeps the rows that none of the conditions deletes. Takes `conditions`, a list of at least one. */
-static cJSON *keeping_filter(cJSON *conditions)
+static struct json *keeping_filter(struct json *conditions)
 {
-    cJSON *filter = cJSON_CreateObject();
+    struct json *filter = json_new_object();
     json_set_string(filter, "type", "not");
-    if (conditions->child->next == NULL) {
-        json_set(filter, "field", json_copy(conditions->child));
-        cJSON_Delete(conditions);
+    if (json_next(json_first(conditions)) == NULL) {
+        json_set(filter, "field", json_copy(json_first(conditions)));
+        json_free(conditions);
     } else {
         json_set_string(section(filter, "field"), "type", "or");
         json_set(section(filter, "field"), "fields", conditions);
@@ -157,53 +154,54 @@ static cJSON *keeping_filter(cJSON *conditions)
 }
 
 /* The transformSpec of data that is `age_ms` old, or NULL. The order within it is Druid's, so that states match. */
-static cJSON *transform_at(const struct translation *work, int64_t age_ms, const cJSON *partitioning_columns)
+static struct json *transform_at(const struct translation *work, int64_t age_ms,
+                                 const struct json *partitioning_columns)
 {
-    cJSON *conditions = cJSON_CreateArray();
-    cJSON *columns = cJSON_CreateArray();
+    struct json *conditions = json_new_array();
+    struct json *columns = json_new_array();
     for (size_t position = 0; position < work->steps.count; position++) {
         const struct step *step = work->steps.items;
         while (step->position != position)
             step++;
         if (step->kind == DELETION && step->age_ms <= age_ms) {
-            const cJSON *condition = json_get(step->rule, "deleteWhere");
-            cJSON_AddItemToArray(conditions, condition != NULL ? json_copy(condition) : cJSON_CreateNull());
+            const struct json *condition = json_get(step->rule, "deleteWhere");
+            json_append(conditions, condition != NULL ? json_copy(condition) : json_new_null());
             append_all(columns, json_get(step->rule, "virtualColumns"));
         }
     }
     append_all(columns, partitioning_columns);
 
-    cJSON *transform = conditions->child != NULL || columns->child != NULL ? cJSON_CreateObject() : NULL;
-    if (conditions->child != NULL)
+    struct json *transform = json_first(conditions) != NULL || json_first(columns) != NULL ? json_new_object() : NULL;
+    if (json_first(conditions) != NULL)
         json_set(transform, "filter", keeping_filter(conditions));
     else
-        cJSON_Delete(conditions);
-    if (columns->child != NULL)
+        json_free(conditions);
+    if (json_first(columns) != NULL)
         json_set(transform, "virtualColumns", columns);
     else
-        cJSON_Delete(columns);
+        json_free(columns);
     return transform;
 }
 
-static cJSON *make_rules(const struct translation *work)
+static struct json *make_rules(const struct translation *work)
 {
-    cJSON *rules = cJSON_CreateArray();
-    cJSON *out = NULL; /* the rule for the age in hand */
-    const cJSON *schema = NULL;
-    const cJSON *columns = json_get(work->cascade, "defaultPartitioningVirtualColumns");
+    struct json *rules = json_new_array();
+    struct json *out = NULL; /* the rule for the age in hand */
+    const struct json *schema = NULL;
+    const struct json *columns = json_get(work->cascade, "defaultPartitioningVirtualColumns");
     for (size_t i = 0; i < work->steps.count; i++) {
         const struct step *step = &work->steps.items[i];
         if (i == 0 || step->age_ms != step[-1].age_ms) {
-            out = cJSON_CreateObject();
-            cJSON_AddItemToArray(rules, out);
+            out = json_new_object();
+            json_append(rules, out);
             copy_if_set(out, step->rule, "olderThan");
         }
         bool transform_changes = step->kind == DELETION;
         if (step->kind == PARTITIONING) {
             set_partitioning(out, json_get(step->rule, "segmentGranularity"), json_get(step->rule, "partitionsSpec"));
-            transform_changes = cJSON_GetArraySize(columns) > 0;
+            transform_changes = json_count(columns) > 0;
             columns = json_get(step->rule, "virtualColumns");
-            transform_changes |= cJSON_GetArraySize(columns) > 0;
+            transform_changes |= json_count(columns) > 0;
         } else if (step->kind == INDEX_SPEC) {
             copy_if_set(section(out, "tuningConfig"), step->rule, "indexSpec");
         } else if (step->kind == DATA_SCHEMA) {
@@ -217,7 +215,7 @@ static cJSON *make_rules(const struct translation *work)
 }
 
 /* Druid leaves alone the data that is too young for any rule. */
-static bool set_min_age(const struct translation *work, cJSON *tamp, struct error *err)
+static bool set_min_age(const struct translation *work, struct json *tamp, struct error *err)
 {
     const struct step *youngest = &work->steps.items[0];
     const char *from_now = json_get_string(work->cascade, "skipOffsetFromNow", "PT0S");
@@ -229,11 +227,11 @@ static bool set_min_age(const struct translation *work, cJSON *tamp, struct erro
     return true;
 }
 
-static cJSON *make_base(const struct translation *work)
+static struct json *make_base(const struct translation *work)
 {
     static const char *const shared_keys[] = {"dataSource",   "skipOffsetFromLatest",  "skipIntervals", "taskPriority",
                                               "tuningConfig", "inputSegmentSizeBytes", "taskContext"};
-    cJSON *config = cJSON_CreateObject();
+    struct json *config = json_new_object();
     for (size_t i = 0; i < COUNT_OF(shared_keys); i++)
         copy_if_set(config, work->cascade, shared_keys[i]);
     if (json_get(config, "skipOffsetFromLatest") == NULL)
@@ -242,10 +240,10 @@ static cJSON *make_base(const struct translation *work)
 
     /* Where the youngest rule partitions, Druid never uses its default, which may then even be the coarser one. */
     const struct step *first = &work->steps.items[0];
-    const cJSON *granularity = first->kind == PARTITIONING ? json_get(first->rule, "segmentGranularity")
-                                                           : json_get(work->cascade, "defaultSegmentGranularity");
+    const struct json *granularity = first->kind == PARTITIONING ? json_get(first->rule, "segmentGranularity")
+                                                                 : json_get(work->cascade, "defaultSegmentGranularity");
     set_partitioning(config, granularity, json_get(work->cascade, "defaultPartitionsSpec"));
-    cJSON *transform = transform_at(work, -1, json_get(work->cascade, "defaultPartitioningVirtualColumns"));
+    struct json *transform = transform_at(work, -1, json_get(work->cascade, "defaultPartitioningVirtualColumns"));
     if (transform != NULL)
         json_set(config, "transformSpec", transform);
     return config;
@@ -265,14 +263,14 @@ static bool gather_steps(struct translation *work, struct error *err)
     return true;
 }
 
-cJSON *cascade_translate(const cJSON *cascade, struct stored_notes *notes, struct error *err)
+struct json *cascade_translate(const struct json *cascade, struct stored_notes *notes, struct error *err)
 {
     struct translation work = {.cascade = cascade, .notes = notes};
-    cJSON *config = gather_steps(&work, err) ? make_base(&work) : NULL;
+    struct json *config = gather_steps(&work, err) ? make_base(&work) : NULL;
     if (config != NULL && set_min_age(&work, section(config, "tamp"), err)) {
         json_set(section(config, "tamp"), "rules", make_rules(&work));
     } else {
-        cJSON_Delete(config);
+        json_free(config);
         config = NULL;
     }
     free(work.steps.items);

@@ -4,4 +4,4 @@
 #include "coordinator/config/stored.h"
 
 /* `cascade` is a spec of type reindexCascade. The caller owns the result. On failure: NULL. */
-cJSON *cascade_translate(const cJSON *cascade, struct stored_notes *notes, struct error *err);
+struct json *cascade_translate(const struct json *cascade, struct stored_notes *notes, struct error *err);

@@ -5,7 +5,7 @@
 
 bool combination_granularity(const struct wanted_state *wanted, const char *key, struct granularity *granularity)
 {
-    const cJSON *json = json_get(json_get(wanted->specs, "granularitySpec"), key);
+    const struct json *json = json_get(json_get(wanted->specs, "granularitySpec"), key);
     struct error ignored;
     return json != NULL && granularity_parse(json, granularity, &ignored);
 }
@@ -33,45 +33,43 @@ bool combination_check_locks(const struct node *node, const struct task_options 
 }
 
 /* The item of `list` that is or has this name. */
-static const cJSON *find_named(const cJSON *list, const char *name)
+static const struct json *find_named(const struct json *list, const char *name)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach(item, list)
-    {
-        const char *own =
-            json_get_string(item, "name", json_get_string(item, "outputName", cJSON_GetStringValue(item)));
+    JSON_EACH(item, list) {
+        const char *own = json_get_string(item, "name", json_get_string(item, "outputName", json_string(item)));
         if (text_equal(own, name))
             return item;
     }
     return NULL;
 }
 
-static bool is_string_column(const cJSON *json, const char *name)
+static bool is_string_column(const struct json *json, const char *name)
 {
-    const cJSON *dimension = find_named(json_get(json_get(json, "dimensionsSpec"), "dimensions"), name);
+    const struct json *dimension = find_named(json_get(json_get(json, "dimensionsSpec"), "dimensions"), name);
     if (dimension != NULL)
         return text_equal(json_get_string(dimension, "type", "string"), "string") ||
                strcasecmp(json_get_string(dimension, "castToType", ""), "string") == 0;
-    const cJSON *column = find_named(json_get(json_get(json, "transformSpec"), "virtualColumns"), name);
+    const struct json *column = find_named(json_get(json_get(json, "transformSpec"), "virtualColumns"), name);
     const char *type = json_get_string(column, "outputType", json_get_string(column, "expectedType", "string"));
     return column != NULL && strcasecmp(type, "string") == 0;
 }
 
-static bool check_msq_range_column(const struct node *node, const cJSON *json, const cJSON *name, struct error *err)
+static bool check_msq_range_column(const struct node *node, const struct json *json, const struct json *name,
+                                   struct error *err)
 {
-    if (!cJSON_IsString(name) || is_string_column(json, name->valuestring))
+    if (!json_is_string(name) || is_string_column(json, json_text(name)))
         return true;
     node_error(node, "tuningConfig.partitionsSpec", err,
                "engine msq partitions only on string dimensions, and \"%.80s\" is not one in dimensionsSpec",
-               name->valuestring);
+               json_text(name));
     return error_hint(err, "list it there as a string, or use engine: native");
 }
 
-static bool check_msq_partitions(const struct node *node, const cJSON *json, enum partitioning partitioning,
+static bool check_msq_partitions(const struct node *node, const struct json *json, enum partitioning partitioning,
                                  struct error *err)
 {
-    const cJSON *tuning = json_get(json, "tuningConfig");
-    const cJSON *spec = json_get(tuning, "partitionsSpec");
+    const struct json *tuning = json_get(json, "tuningConfig");
+    const struct json *spec = json_get(tuning, "partitionsSpec");
     if (tuning == NULL)
         return true;
     if (spec == NULL || partitioning == PARTITIONING_HASHED) {
@@ -85,9 +83,7 @@ static bool check_msq_partitions(const struct node *node, const cJSON *json, enu
     }
     if (json_get(json_get(json, "dimensionsSpec"), "dimensions") == NULL)
         return true;
-    const cJSON *name;
-    cJSON_ArrayForEach(name, json_get(spec, "partitionDimensions"))
-    {
+    JSON_EACH(name, json_get(spec, "partitionDimensions")) {
         if (!check_msq_range_column(node, json, name, err))
             return false;
     }
@@ -95,25 +91,23 @@ static bool check_msq_partitions(const struct node *node, const cJSON *json, enu
 }
 
 /* MSQ runs an aggregator over its own results, so it must read the column that it writes, in the form it writes. */
-static bool combines_itself(const cJSON *aggregator)
+static bool combines_itself(const struct json *aggregator)
 {
     static const char *const never[] = {"count", "filtered", "cardinality", "HLLSketchBuild"};
     return text_find(json_get_string(aggregator, "type", ""), never, COUNT_OF(never)) < 0 &&
            text_equal(json_get_string(aggregator, "name", ""), json_get_string(aggregator, "fieldName", NULL));
 }
 
-static bool check_msq_metrics(const struct node *node, const cJSON *json, struct error *err)
+static bool check_msq_metrics(const struct node *node, const struct json *json, struct error *err)
 {
-    const cJSON *metrics = json_get(json, "metricsSpec");
-    const cJSON *granularity = json_get(json, "granularitySpec");
-    if (granularity != NULL && json_get_bool(granularity, "rollup", false) != (cJSON_GetArraySize(metrics) > 0)) {
+    const struct json *metrics = json_get(json, "metricsSpec");
+    const struct json *granularity = json_get(json, "granularitySpec");
+    if (granularity != NULL && json_get_bool(granularity, "rollup", false) != (json_count(metrics) > 0)) {
         node_error(node, "granularitySpec.rollup", err, "engine msq needs rollup exactly when there is a metricsSpec");
         return error_hint(err, "set both or neither, or use engine: native");
     }
     size_t position = 0;
-    const cJSON *metric;
-    cJSON_ArrayForEach(metric, metrics)
-    {
+    JSON_EACH(metric, metrics) {
         if (!combines_itself(metric)) {
             struct key_path where;
             snprintf(where.text, sizeof where.text, "metricsSpec.%zu", position);
@@ -125,14 +119,15 @@ static bool check_msq_metrics(const struct node *node, const cJSON *json, struct
     return true;
 }
 
-static bool check_engine(const struct node *node, const cJSON *json, const struct age_rule *age_rule, struct error *err)
+static bool check_engine(const struct node *node, const struct json *json, const struct age_rule *age_rule,
+                         struct error *err)
 {
     if (json_get(json, "baseTable") != NULL) {
         node_error(node, "baseTable", err, "tamp does not support this key");
         return error_hint(err, "leave this datasource to Druid's own compaction");
     }
     if (age_rule->task.engine == ENGINE_NATIVE) {
-        if (cJSON_GetArraySize(json_get(json_get(json, "transformSpec"), "virtualColumns")) == 0)
+        if (json_count(json_get(json_get(json, "transformSpec"), "virtualColumns")) == 0)
             return true;
         node_error(node, "transformSpec.virtualColumns", err, "the native engine has no virtual columns");
         return error_hint(err, "remove them, or use engine: msq");
@@ -144,7 +139,8 @@ static bool check_engine(const struct node *node, const cJSON *json, const struc
     return check_msq_partitions(node, json, age_rule->wanted->partitioning, err) && check_msq_metrics(node, json, err);
 }
 
-bool combination_check(const struct node *node, const cJSON *json, const struct age_rule *age_rule, struct error *err)
+bool combination_check(const struct node *node, const struct json *json, const struct age_rule *age_rule,
+                       struct error *err)
 {
     return combination_check_locks(node, &age_rule->task, err) && check_granularities(node, age_rule->wanted, err) &&
            check_engine(node, json, age_rule, err);

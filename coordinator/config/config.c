@@ -25,7 +25,7 @@ struct loaded_config {
     struct main_settings settings; /* first, and its `config` is first in it: the pointer that callers hold is ours */
     struct arena arena;
     const struct config *lender; /* the config whose options this one borrows, or NULL */
-    cJSON *cluster_index_spec;
+    struct json *cluster_index_spec;
     struct {
         struct config_problem *items;
         size_t count, capacity;
@@ -287,7 +287,7 @@ static void add_stored(struct loaded_config *loaded, const struct catalog *catal
     struct arena scratch = {0};
     struct stored_notes notes = {.arena = &scratch};
     struct error err;
-    cJSON *json = stored_translate(stored, catalog->cluster_config, &notes, &err);
+    struct json *json = stored_translate(stored, catalog->cluster_config, &notes, &err);
     const struct node *root = json != NULL ? document_from_json(&scratch, source.file, json, &err) : NULL;
     add_datasource(source, root, root != NULL ? NULL : &err, true);
     for (size_t i = 0; i < notes.count; i++) {
@@ -295,7 +295,7 @@ static void add_stored(struct loaded_config *loaded, const struct catalog *catal
         add_warning(&source, &err);
     }
     free(notes.items);
-    cJSON_Delete(json);
+    json_free(json);
     arena_free(&scratch);
 }
 
@@ -327,7 +327,7 @@ void config_release(const struct config *config)
     for (size_t i = 0; i < config->policy_count; i++)
         datasource_release(&config->policies[i]);
     config_release(loaded->lender);
-    cJSON_Delete(loaded->cluster_index_spec);
+    json_free(loaded->cluster_index_spec);
     free(loaded->problems.items);
     arena_free(&loaded->arena);
     free(loaded);

@@ -52,9 +52,9 @@ static bool merges(const char *key)
 static bool store(const struct option_reader *reader, const struct option_table *table, const struct node *map,
                   void *target, struct error *err)
 {
-    cJSON *json = option_read(reader, table, map, target, err);
+    struct json *json = option_read(reader, table, map, target, err);
     bool ok = json != NULL;
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 
@@ -62,22 +62,19 @@ static bool store(const struct option_reader *reader, const struct option_table 
  * The ledger keeps a hash of this one: a release that changed it would lift every quarantine. */
 static struct digest hash_age_rule(const struct age_rule *age_rule)
 {
-    cJSON *task = cJSON_CreateObject();
+    struct json *task = json_new_object();
     json_set_int64(task, "engine", age_rule->task.engine);
     json_set_int64(task, "priority", age_rule->task.priority);
     json_set_bool(task, "dropExisting", age_rule->task.drop_existing);
-    json_set(task, "context",
-             cJSON_GetArraySize(age_rule->task.context) > 0 ? json_copy(age_rule->task.context) : NULL);
-    const cJSON *setting;
-    cJSON_ArrayForEach(setting, age_rule->task.tuning)
-    {
-        if (strcmp(setting->string, "partitionsSpec") != 0 && strcmp(setting->string, "indexSpec") != 0)
-            json_set(task, setting->string, json_copy(setting));
+    json_set(task, "context", json_count(age_rule->task.context) > 0 ? json_copy(age_rule->task.context) : NULL);
+    JSON_EACH(setting, age_rule->task.tuning) {
+        if (strcmp(json_key(setting), "partitionsSpec") != 0 && strcmp(json_key(setting), "indexSpec") != 0)
+            json_set(task, json_key(setting), json_copy(setting));
     }
     char *text = json_print(task);
     struct digest hash = digest_printf("%s %s", age_rule->wanted->fingerprint.hex, text);
     free(text);
-    cJSON_Delete(task);
+    json_free(task);
     return hash;
 }
 
@@ -85,7 +82,7 @@ static bool read_age_rule(struct policy_draft *draft, const struct node *map, st
                           struct error *err)
 {
     struct datasource_settings settings = {0};
-    cJSON *json = option_read(&draft->reader, &age_rule_table, map, &settings, err);
+    struct json *json = option_read(&draft->reader, &age_rule_table, map, &settings, err);
     if (json == NULL)
         return false;
     age_rule->task = settings.task;
@@ -98,7 +95,7 @@ static bool read_age_rule(struct policy_draft *draft, const struct node *map, st
     ok = ok && (draft->is_partial || combination_check(map, json, age_rule, err));
     if (ok)
         age_rule->hash = hash_age_rule(age_rule);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 
@@ -196,38 +193,34 @@ static bool read_windows(struct policy_draft *draft, struct error *err)
     NODE_EACH(map, list)
     {
         struct window *window = &windows[draft->policy.window_count++];
-        cJSON *json = option_read(&draft->reader, &window_table, map, window, err);
+        struct json *json = option_read(&draft->reader, &window_table, map, window, err);
         if (json == NULL)
             return false;
-        const cJSON *day;
         int64_t number;
-        cJSON_ArrayForEach(day, json_get(json, "days"))
-        {
+        JSON_EACH(day, json_get(json, "days")) {
             if (json_to_int64(day, &number))
                 window->days |= (uint8_t)(1 << number);
         }
         if (window->days == 0)
             window->days = EVERY_DAY;
-        cJSON_Delete(json);
+        json_free(json);
     }
     return true;
 }
 
-static bool read_skip_intervals(struct policy_draft *draft, const cJSON *list, struct error *err)
+static bool read_skip_intervals(struct policy_draft *draft, const struct json *list, struct error *err)
 {
-    struct interval *intervals = arena_alloc(draft->reader.arena, (size_t)cJSON_GetArraySize(list), sizeof *intervals);
+    struct interval *intervals = arena_alloc(draft->reader.arena, json_count(list), sizeof *intervals);
     draft->policy.skip_intervals = intervals;
-    const cJSON *item;
-    cJSON_ArrayForEach(item, list)
-    {
+    JSON_EACH(item, list) {
         struct interval *interval = &intervals[draft->policy.skip_interval_count++];
-        if (!interval_parse(item->valuestring, strlen(item->valuestring), interval, err))
+        if (!interval_parse(json_text(item), strlen(json_text(item)), interval, err))
             return node_wrap(draft->map, "skipIntervals", err);
     }
     return true;
 }
 
-static struct digest hash_policy(const struct policy *policy, const cJSON *json)
+static struct digest hash_policy(const struct policy *policy, const struct json *json)
 {
     struct buffer text = {0};
     buffer_printf(&text, "%d", policy->has_major_after);
@@ -243,7 +236,7 @@ static struct digest hash_policy(const struct policy *policy, const cJSON *json)
 static bool read_policy(struct policy_draft *draft, const char *name, struct error *err)
 {
     struct datasource_settings settings = {.policy = {.datasource = name, .file = draft->map->file, .max_slots = -1}};
-    cJSON *json = option_read(&draft->reader, &datasource_table, draft->map, &settings, err);
+    struct json *json = option_read(&draft->reader, &datasource_table, draft->map, &settings, err);
     if (json == NULL)
         return false;
     draft->policy = settings.policy;
@@ -254,7 +247,7 @@ static bool read_policy(struct policy_draft *draft, const char *name, struct err
               read_age_rules(draft, err);
     if (ok)
         draft->policy.hash = hash_policy(&draft->policy, json);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 
@@ -342,7 +335,7 @@ void datasource_release(const struct policy *policy)
     for (size_t i = 0; i < policy->age_rule_count; i++) {
         const struct age_rule *age_rule = &policy->age_rules[i];
         wanted_state_free((struct wanted_state *)age_rule->wanted);
-        cJSON_Delete((cJSON *)age_rule->task.tuning);
-        cJSON_Delete((cJSON *)age_rule->task.context);
+        json_free((struct json *)age_rule->task.tuning);
+        json_free((struct json *)age_rule->task.context);
     }
 }

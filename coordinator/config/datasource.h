@@ -11,7 +11,7 @@ enum {
 /* What tamp.yaml gives to every datasource. Either may be NULL. */
 struct datasource_base {
     const struct node *defaults;
-    const cJSON *cluster_index_spec;
+    const struct json *cluster_index_spec;
 };
 
 /* The datasource that a document names, or NULL. The document may be NULL or broken. */

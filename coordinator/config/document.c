@@ -40,29 +40,29 @@ static size_t take_token(struct json_position *in)
     return in->line;
 }
 
-static struct node describe_json(struct arena *arena, const cJSON *json)
+static struct node describe_json(struct arena *arena, const struct json *json)
 {
-    if (cJSON_IsObject(json))
+    if (json_is_object(json))
         return (struct node){.kind = NODE_MAP};
-    if (cJSON_IsArray(json))
+    if (json_is_array(json))
         return (struct node){.kind = NODE_LIST};
-    if (cJSON_IsNull(json))
+    if (json_is_null(json))
         return (struct node){.kind = NODE_NULL, .text = "null"};
-    if (cJSON_IsBool(json))
-        return (struct node){.kind = NODE_SCALAR, .text = cJSON_IsTrue(json) ? "true" : "false"};
+    if (json_is_bool(json))
+        return (struct node){.kind = NODE_SCALAR, .text = json_is_true(json) ? "true" : "false"};
     return (struct node){
-        .kind = NODE_SCALAR, .text = arena_strdup(arena, json->valuestring), .quoted = cJSON_IsString(json)};
+        .kind = NODE_SCALAR, .text = arena_strdup(arena, json_text(json)), .quoted = json_is_string(json)};
 }
 
-static bool add_json_children(struct arena *arena, struct node *parent, const cJSON *json, struct json_position *in,
-                              struct error *err)
+static bool add_json_children(struct arena *arena, struct node *parent, const struct json *json,
+                              struct json_position *in, struct error *err)
 {
-    for (const cJSON *child = json->child; child != NULL; child = child->next) {
+    JSON_EACH(child, json) {
         struct node like = describe_json(arena, child);
         like.file = parent->file;
         like.line = take_token(in);
         if (parent->kind == NODE_MAP) {
-            like.key = arena_strdup(arena, child->string);
+            like.key = arena_strdup(arena, json_key(child));
             take_token(in);
         }
         struct node *node = node_add(arena, parent, &like);
@@ -72,7 +72,7 @@ static bool add_json_children(struct arena *arena, struct node *parent, const cJ
     return true;
 }
 
-static bool convert_json(struct arena *arena, const char *file, const cJSON *json, struct json_position in,
+static bool convert_json(struct arena *arena, const char *file, const struct json *json, struct json_position in,
                          const struct node **root, struct error *err)
 {
     struct node like = describe_json(arena, json);
@@ -83,7 +83,8 @@ static bool convert_json(struct arena *arena, const char *file, const cJSON *jso
     return add_json_children(arena, top, json, &in, err);
 }
 
-const struct node *document_from_json(struct arena *arena, const char *source, const cJSON *json, struct error *err)
+const struct node *document_from_json(struct arena *arena, const char *source, const struct json *json,
+                                      struct error *err)
 {
     const struct node *root;
     return convert_json(arena, source, json, (struct json_position){0}, &root, err) ? root : NULL;
@@ -119,11 +120,11 @@ static bool reread_as_yaml(struct arena *arena, const char *file, const char *te
 static bool parse_json(struct arena *arena, const char *file, const char *text, size_t size, const struct node **root,
                        struct error *err)
 {
-    cJSON *json = json_parse(text, size, err);
+    struct json *json = json_parse(text, size, err);
     if (json == NULL)
         return reread_as_yaml(arena, file, text, size, root, err);
     bool ok = convert_json(arena, file, json, (struct json_position){text, text + size, 1}, root, err);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 

@@ -18,7 +18,8 @@ bool document_parse(struct arena *arena, const char *file, const char *text, siz
                     struct error *err);
 
 /* Nodes without lines, for a config that comes from no file. On failure: NULL. */
-const struct node *document_from_json(struct arena *arena, const char *source, const cJSON *json, struct error *err);
+const struct node *document_from_json(struct arena *arena, const char *source, const struct json *json,
+                                      struct error *err);
 
 struct document_file {
     const char *path;

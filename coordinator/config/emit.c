@@ -45,37 +45,38 @@ static bool put_scalar(yaml_emitter_t *emitter, const char *text, bool quoted)
            yaml_emitter_emit(emitter, &event);
 }
 
-static bool put_value(yaml_emitter_t *emitter, const cJSON *json);
+static bool put_value(yaml_emitter_t *emitter, const struct json *json);
 
 /* The members from `first` up to `end`. */
-static bool put_map(yaml_emitter_t *emitter, const cJSON *first, const cJSON *end)
+static bool put_map(yaml_emitter_t *emitter, const struct json *first, const struct json *end)
 {
     yaml_event_t event;
     bool ok = yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, YAML_BLOCK_MAPPING_STYLE) &&
               yaml_emitter_emit(emitter, &event);
-    for (const cJSON *member = first; ok && member != end; member = member->next)
-        ok = put_scalar(emitter, member->string, needs_quotes(member->string)) && put_value(emitter, member);
+    for (const struct json *member = first; ok && member != end; member = json_next(member))
+        ok = put_scalar(emitter, json_key(member), needs_quotes(json_key(member))) && put_value(emitter, member);
     return ok && yaml_mapping_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
 
-static bool put_list(yaml_emitter_t *emitter, const cJSON *list)
+static bool put_list(yaml_emitter_t *emitter, const struct json *list)
 {
     yaml_event_t event;
-    yaml_sequence_style_t style = cJSON_IsObject(list->child) ? YAML_BLOCK_SEQUENCE_STYLE : YAML_FLOW_SEQUENCE_STYLE;
+    yaml_sequence_style_t style =
+        json_is_object(json_first(list)) ? YAML_BLOCK_SEQUENCE_STYLE : YAML_FLOW_SEQUENCE_STYLE;
     bool ok = yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, style) && yaml_emitter_emit(emitter, &event);
-    for (const cJSON *item = list->child; ok && item != NULL; item = item->next)
+    for (const struct json *item = json_first(list); ok && item != NULL; item = json_next(item))
         ok = put_value(emitter, item);
     return ok && yaml_sequence_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
 
-static bool put_value(yaml_emitter_t *emitter, const cJSON *json)
+static bool put_value(yaml_emitter_t *emitter, const struct json *json)
 {
-    if (cJSON_IsObject(json))
-        return put_map(emitter, json->child, NULL);
-    if (cJSON_IsArray(json))
+    if (json_is_object(json))
+        return put_map(emitter, json_first(json), NULL);
+    if (json_is_array(json))
         return put_list(emitter, json);
-    if (cJSON_IsString(json))
-        return put_scalar(emitter, json->valuestring, needs_quotes(json->valuestring));
+    if (json_is_string(json))
+        return put_scalar(emitter, json_text(json), needs_quotes(json_text(json)));
     char *text = json_print(json);
     bool ok = put_scalar(emitter, text, false);
     free(text);
@@ -89,9 +90,9 @@ static int write_to_buffer(void *out, unsigned char *bytes, size_t size)
 }
 
 /* libyaml writes no comments, so each key at the top is a document of its own, without markers. */
-static bool emit_member(struct buffer *out, const cJSON *member, struct error *err)
+static bool emit_member(struct buffer *out, const struct json *member, struct error *err)
 {
-    const struct option *option = option_find(&datasource_table, member->string, NULL);
+    const struct option *option = option_find(&datasource_table, json_key(member), NULL);
     buffer_add_char(out, '\n');
     if (option != NULL && option->help != NULL)
         emit_comment(out, option->help);
@@ -105,25 +106,23 @@ static bool emit_member(struct buffer *out, const cJSON *member, struct error *e
     yaml_emitter_set_width(&emitter, -1);
     bool ok = yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING) && yaml_emitter_emit(&emitter, &event) &&
               yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1) &&
-              yaml_emitter_emit(&emitter, &event) && put_map(&emitter, member, member->next) &&
+              yaml_emitter_emit(&emitter, &event) && put_map(&emitter, member, json_next(member)) &&
               yaml_document_end_event_initialize(&event, 1) && yaml_emitter_emit(&emitter, &event) &&
               yaml_emitter_flush(&emitter);
     yaml_emitter_delete(&emitter);
-    return ok || error_set(err, ERROR_CONFIG, "%.80s holds text that YAML cannot", member->string);
+    return ok || error_set(err, ERROR_CONFIG, "%.80s holds text that YAML cannot", json_key(member));
 }
 
-bool emit_datasource(struct buffer *out, const cJSON *config, struct error *err)
+bool emit_datasource(struct buffer *out, const struct json *config, struct error *err)
 {
     const struct option *option;
-    const cJSON *member;
     for (size_t i = 0; (option = option_at(&datasource_table, i)) != NULL; i++) {
-        member = json_get(config, option->name);
+        const struct json *member = json_get(config, option->name);
         if (member != NULL && !emit_member(out, member, err))
             return false;
     }
-    cJSON_ArrayForEach(member, config)
-    {
-        if (option_find(&datasource_table, member->string, NULL) == NULL && !emit_member(out, member, err))
+    JSON_EACH(member, config) {
+        if (option_find(&datasource_table, json_key(member), NULL) == NULL && !emit_member(out, member, err))
             return false;
     }
     return true;

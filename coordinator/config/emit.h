@@ -5,7 +5,7 @@
 #include "common/json.h"
 
 /* Appends text that reads back as `config`. Fails if a string in it is not UTF-8. */
-bool emit_datasource(struct buffer *out, const cJSON *config, struct error *err);
+bool emit_datasource(struct buffer *out, const struct json *config, struct error *err);
 
 /* Appends `text` as comment lines, whatever characters it holds. */
 void emit_comment(struct buffer *out, const char *text);

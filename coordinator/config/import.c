@@ -20,7 +20,7 @@ enum {
 struct import {
     struct arena *arena;
     const char *folder;
-    const cJSON *cluster_config;
+    const struct json *cluster_config;
     struct map files; /* datasource to the file in the folder that already configures it */
 };
 
@@ -96,7 +96,7 @@ static void note_warning(void *notes, const struct error *warning)
 }
 
 /* Holds the config to the rules of a file, so that an import never leaves one that doesn't load. */
-static bool validate(const cJSON *config, const char *source, struct stored_notes *notes, struct error *err)
+static bool validate(const struct json *config, const char *source, struct stored_notes *notes, struct error *err)
 {
     struct arena scratch = {0};
     struct option_reader reader = {.arena = &scratch, .warn = note_warning, .context = notes};
@@ -108,15 +108,13 @@ static bool validate(const cJSON *config, const char *source, struct stored_note
     return ok;
 }
 
-static void put_in_shadow(cJSON *config)
+static void put_in_shadow(struct json *config)
 {
-    cJSON *tamp = cJSON_CreateObject();
-    const cJSON *member;
+    struct json *tamp = json_new_object();
     json_set_bool(tamp, "shadow", true);
-    cJSON_ArrayForEach(member, json_get(config, "tamp"))
-    {
-        if (member->string != NULL && strcmp(member->string, "shadow") != 0)
-            json_set(tamp, member->string, json_copy(member));
+    JSON_EACH(member, json_get(config, "tamp")) {
+        if (json_key(member) != NULL && strcmp(json_key(member), "shadow") != 0)
+            json_set(tamp, json_key(member), json_copy(member));
     }
     json_set(config, "tamp", tamp);
 }
@@ -124,7 +122,7 @@ static void put_in_shadow(cJSON *config)
 static bool compose(const struct import *import, const struct stored_config *stored, struct stored_notes *notes,
                     struct buffer *text, struct error *err)
 {
-    cJSON *config = stored_translate(stored, import->cluster_config, notes, err);
+    struct json *config = stored_translate(stored, import->cluster_config, notes, err);
     if (config == NULL)
         return false;
     put_in_shadow(config);
@@ -138,7 +136,7 @@ static bool compose(const struct import *import, const struct stored_config *sto
             emit_comment(text, arena_printf(import->arena, "Note: %s", notes->items[i]));
         ok = emit_datasource(text, config, err);
     }
-    cJSON_Delete(config);
+    json_free(config);
     return ok;
 }
 
@@ -186,11 +184,11 @@ static bool import_one(struct import *import, const struct stored_config *stored
     return item->file != NULL || item->outcome == IMPORT_SKIPPED;
 }
 
-static void note_cluster_settings(const cJSON *cluster, struct stored_notes *notes)
+static void note_cluster_settings(const struct json *cluster, struct stored_notes *notes)
 {
     double ratio = json_get_double(cluster, "compactionTaskSlotRatio", 0.1);
     int64_t max_slots = json_get_int64(cluster, "maxCompactionTaskSlots", INT32_MAX);
-    const cJSON *policy = json_get(cluster, "compactionPolicy");
+    const struct json *policy = json_get(cluster, "compactionPolicy");
     const char *type = json_get_string(policy, "type", "newestSegmentFirst");
     const char *favourite = json_get_string(policy, "priorityDatasource", NULL);
     if (ratio != 0.1)

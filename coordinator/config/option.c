@@ -28,36 +28,36 @@ const struct option *option_find(const struct option_table *table, const char *n
 }
 
 /* In a spec, a scalar gets a type only if that keeps its spelling, since it may turn out to be a column's name. */
-static cJSON *scalar_by_looks(const struct node *node, enum option_type type)
+static struct json *scalar_by_looks(const struct node *node, enum option_type type)
 {
     static const char *const booleans[] = {"false", "true"};
     if (node->quoted)
         return json_new_string(node->text);
     int truth = text_find(node->text, booleans, COUNT_OF(booleans));
     if (truth >= 0 && (type != OPTION_SPEC || strcmp(node->text, booleans[truth]) == 0))
-        return cJSON_CreateBool(truth);
-    cJSON *number = value_as_number(node->text);
+        return json_new_bool(truth);
+    struct json *number = value_as_number(node->text);
     return number != NULL ? number : json_new_string(node->text);
 }
 
-static cJSON *read_any(const struct node *node, enum option_type type)
+static struct json *read_any(const struct node *node, enum option_type type)
 {
     if (node->kind == NODE_NULL)
-        return cJSON_CreateNull();
+        return json_new_null();
     if (node->kind == NODE_SCALAR)
         return scalar_by_looks(node, type);
-    cJSON *json = node->kind == NODE_MAP ? cJSON_CreateObject() : cJSON_CreateArray();
+    struct json *json = node->kind == NODE_MAP ? json_new_object() : json_new_array();
     NODE_EACH(child, node)
     {
         if (node->kind == NODE_MAP)
             json_set(json, child->key, read_any(child, type));
         else
-            cJSON_AddItemToArray(json, read_any(child, type));
+            json_append(json, read_any(child, type));
     }
     return json;
 }
 
-static cJSON *refuse_shape(const struct node *node, const char *expected, struct error *err)
+static struct json *refuse_shape(const struct node *node, const char *expected, struct error *err)
 {
     static const char *const found[] = {
         [NODE_NULL] = "null", [NODE_SCALAR] = "a single value", [NODE_LIST] = "a list", [NODE_MAP] = "a map"};
@@ -73,8 +73,8 @@ static cJSON *refuse_shape(const struct node *node, const char *expected, struct
     return NULL;
 }
 
-static cJSON *read_item(const struct option_reader *reader, const struct option *option, const struct node *node,
-                        void *target, struct error *err)
+static struct json *read_item(const struct option_reader *reader, const struct option *option, const struct node *node,
+                              void *target, struct error *err)
 {
     if (option->type == OPTION_ANY || option->type == OPTION_SPEC)
         return read_any(node, option->type);
@@ -89,14 +89,14 @@ static cJSON *read_item(const struct option_reader *reader, const struct option 
     }
     if (node->kind != NODE_SCALAR)
         return refuse_shape(node, value_type_name(option->type), err);
-    cJSON *json = value_read(reader, option, node->text, target, err);
+    struct json *json = value_read(reader, option, node->text, target, err);
     if (json == NULL)
         node_locate(node, "", err);
     return json;
 }
 
-static cJSON *read_list(const struct option_reader *reader, const struct option *option, const struct node *node,
-                        struct error *err)
+static struct json *read_list(const struct option_reader *reader, const struct option *option, const struct node *node,
+                              struct error *err)
 {
     if (node->kind != NODE_LIST && option->type == OPTION_SECTION) {
         refuse_shape(node, "a list", err);
@@ -109,15 +109,15 @@ static cJSON *read_list(const struct option_reader *reader, const struct option 
         return NULL;
     }
 
-    cJSON *list = cJSON_CreateArray();
+    struct json *list = json_new_array();
     const struct node *item = node->kind == NODE_LIST ? node->first : node;
     for (; item != NULL; item = item == node ? NULL : item->next) {
-        cJSON *value = read_item(reader, option, item, NULL, err);
+        struct json *value = read_item(reader, option, item, NULL, err);
         if (value == NULL) {
-            cJSON_Delete(list);
+            json_free(list);
             return NULL;
         }
-        cJSON_AddItemToArray(list, value);
+        json_append(list, value);
     }
     return list;
 }
@@ -127,7 +127,7 @@ static bool store_default(const struct option_reader *reader, const struct optio
 {
     if (target == NULL || (option->flags & (OPTION_LIST | OPTION_DEFAULTS)))
         return true;
-    cJSON *json;
+    struct json *json;
     if (option->type == OPTION_SECTION)
         json = option_read(reader, option->members, NULL, target, err);
     else if (option->fallback != NULL)
@@ -135,12 +135,12 @@ static bool store_default(const struct option_reader *reader, const struct optio
     else
         return true;
     bool ok = json != NULL;
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 
 static bool read_member(const struct option_reader *reader, const struct option *option, const struct node *map,
-                        void *target, cJSON *out, struct error *err)
+                        void *target, struct json *out, struct error *err)
 {
     const struct node *node = node_get(map, option->name);
     if (!node_is_set(node)) {
@@ -153,8 +153,8 @@ static bool read_member(const struct option_reader *reader, const struct option 
         node_error(node, "", err, "this setting drops data, so it is refused in `defaults`");
         return error_hint(err, "set it in the file of each datasource that should have it");
     }
-    cJSON *value = option->flags & OPTION_LIST ? read_list(reader, option, node, err)
-                                               : read_item(reader, option, node, target, err);
+    struct json *value = option->flags & OPTION_LIST ? read_list(reader, option, node, err)
+                                                     : read_item(reader, option, node, target, err);
     if (value == NULL)
         return false;
     json_set(out, option->name, value);
@@ -162,7 +162,7 @@ static bool read_member(const struct option_reader *reader, const struct option 
 }
 
 static bool read_members(const struct option_reader *reader, const struct option_table *table, const struct node *map,
-                         void *target, cJSON *out, struct error *err)
+                         void *target, struct json *out, struct error *err)
 {
     const char *map_type = node_get_text(map, "type");
     /* The type says which keys there are. Unknown keys are next, since a misspelt one explains a missing one. */
@@ -188,16 +188,16 @@ static bool read_members(const struct option_reader *reader, const struct option
     return true;
 }
 
-cJSON *option_read(const struct option_reader *reader, const struct option_table *table, const struct node *map,
-                   void *target, struct error *err)
+struct json *option_read(const struct option_reader *reader, const struct option_table *table, const struct node *map,
+                         void *target, struct error *err)
 {
     if (!node_is_set(map))
         map = NULL;
     else if (map->kind != NODE_MAP)
         return refuse_shape(map, "a map", err);
-    cJSON *out = cJSON_CreateObject();
+    struct json *out = json_new_object();
     if (read_members(reader, table, map, target, out, err))
         return out;
-    cJSON_Delete(out);
+    json_free(out);
     return NULL;
 }

@@ -93,5 +93,5 @@ struct option_reader {
 /* Checks `map` (NULL counts as empty) against the table. Stores each value or its default in `*target`, unless that is
  * NULL; a field with neither is left alone. Returns the map as JSON with each value typed by its option, the known keys
  * in the table's order, and nulls left out. The caller owns it. On failure: NULL. */
-cJSON *option_read(const struct option_reader *reader, const struct option_table *table, const struct node *map,
-                   void *target, struct error *err);
+struct json *option_read(const struct option_reader *reader, const struct option_table *table, const struct node *map,
+                         void *target, struct error *err);

@@ -39,18 +39,17 @@ static bool read_listen(struct arena *arena, const struct node *root, struct mai
     return error_hint(err, "write it like 127.0.0.1:9470 or \"[::1]:9470\", or write off");
 }
 
-static bool read_overlord(struct arena *arena, const struct node *root, const cJSON *json,
+static bool read_overlord(struct arena *arena, const struct node *root, const struct json *json,
                           struct overlord_options *overlord, struct error *err)
 {
-    const cJSON *list = json_get(json, "urls"), *url;
-    const char **urls = arena_alloc(arena, (size_t)cJSON_GetArraySize(list), sizeof *urls);
+    const struct json *list = json_get(json, "urls");
+    const char **urls = arena_alloc(arena, json_count(list), sizeof *urls);
     overlord->urls = urls;
-    cJSON_ArrayForEach(url, list)
-    {
-        size_t length = strlen(url->valuestring);
-        while (url->valuestring[length - 1] == '/')
+    JSON_EACH(url, list) {
+        size_t length = strlen(json_text(url));
+        while (json_text(url)[length - 1] == '/')
             length--;
-        urls[overlord->url_count++] = arena_strndup(arena, url->valuestring, length);
+        urls[overlord->url_count++] = arena_strndup(arena, json_text(url), length);
     }
     if (overlord->password_file == NULL || overlord->user != NULL)
         return true;
@@ -58,9 +57,10 @@ static bool read_overlord(struct arena *arena, const struct node *root, const cJ
     return error_hint(err, "add overlord.user");
 }
 
-static bool read_storage(const struct node *root, const cJSON *json, struct storage_options *storage, struct error *err)
+static bool read_storage(const struct node *root, const struct json *json, struct storage_options *storage,
+                         struct error *err)
 {
-    if (storage->type == STORAGE_NONE && cJSON_GetArraySize(json) > 0) {
+    if (storage->type == STORAGE_NONE && json_count(json) > 0) {
         node_error(root, "deepStorage.type", err, "this key is required");
         return error_hint(err, "write local or s3");
     }
@@ -86,8 +86,8 @@ static bool check_database(const struct node *root, const struct db_options *dat
 }
 
 /* A config with nothing of its own shows the faults of the cluster's indexSpec alone. */
-static bool check_cluster_index_spec(const struct option_reader *reader, const struct node *root, const cJSON *spec,
-                                     struct error *err)
+static bool check_cluster_index_spec(const struct option_reader *reader, const struct node *root,
+                                     const struct json *spec, struct error *err)
 {
     if (spec == NULL)
         return true;
@@ -101,7 +101,7 @@ static bool check_cluster_index_spec(const struct option_reader *reader, const s
 }
 
 /* Keys are in the table's order and values in one spelling, so only a change of meaning is likely to show. */
-static struct digest hash_sections(const cJSON *json, const char *const *keys, size_t count)
+static struct digest hash_sections(const struct json *json, const char *const *keys, size_t count)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < count; i++) {
@@ -114,7 +114,7 @@ static struct digest hash_sections(const cJSON *json, const char *const *keys, s
     return hash;
 }
 
-static void hash_settings(const cJSON *json, struct config *config)
+static void hash_settings(const struct json *json, struct config *config)
 {
     static const char *const database[] = {"database"};
     static const char *const runners[] = {"overlord", "deepStorage", "embedded"};
@@ -138,7 +138,7 @@ void settings_hash_password(struct config *config)
 }
 
 bool settings_read(const struct option_reader *reader, const struct node *root, struct main_settings *settings,
-                   cJSON **cluster_index_spec, struct error *err)
+                   struct json **cluster_index_spec, struct error *err)
 {
     if (node_get(root, "dataSource") != NULL) {
         node_error(root, "dataSource", err, "unknown key: this looks like a datasource's file, not like tamp.yaml");
@@ -146,7 +146,7 @@ bool settings_read(const struct option_reader *reader, const struct node *root, 
     }
     struct config *config = &settings->config;
     config->max_slots = -1;
-    cJSON *json = option_read(reader, &main_table, root, settings, err);
+    struct json *json = option_read(reader, &main_table, root, settings, err);
     bool ok = json != NULL && check_database(root, &config->database, err) &&
               read_overlord(reader->arena, root, json_get(json, "overlord"), &config->overlord, err) &&
               read_storage(root, json_get(json, "deepStorage"), &config->deep_storage, err) &&
@@ -156,6 +156,6 @@ bool settings_read(const struct option_reader *reader, const struct node *root, 
         *cluster_index_spec = json_copy(json_get(json, "clusterIndexSpec"));
         hash_settings(json, config);
     }
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }

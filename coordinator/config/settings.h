@@ -6,7 +6,7 @@
 /* Fills `*settings`, all but its policies and problems; `root` may be NULL. Its text lives in the reader's arena.
  * Sets `*cluster_index_spec`, which the caller owns, or leaves it alone. */
 bool settings_read(const struct option_reader *reader, const struct node *root, struct main_settings *settings,
-                   cJSON **cluster_index_spec, struct error *err);
+                   struct json **cluster_index_spec, struct error *err);
 
 /* Makes `runners_hash` depend on the contents of the password file too, if that can be read. */
 void settings_hash_password(struct config *config);

@@ -24,62 +24,62 @@ const char *stored_source(const struct stored_config *stored)
 }
 
 /* Druid writes a null for each key that is not set. In a file, those would unset the defaults. */
-static void drop_nulls(cJSON *json)
+static void drop_nulls(struct json *json)
 {
-    for (cJSON *child = json->child, *next; child != NULL; child = next) {
-        next = child->next;
+    for (struct json *child = json_first(json), *next; child != NULL; child = next) {
+        next = json_next(child);
         drop_nulls(child);
-        if (cJSON_IsObject(json) && cJSON_IsNull(child))
-            cJSON_Delete(cJSON_DetachItemViaPointer(json, child));
+        if (json_is_object(json) && json_is_null(child))
+            json_free(json_detach(json, child));
     }
 }
 
 /* Druid writes these, and ignores them when it reads. */
-static void drop_derived_keys(cJSON *config)
+static void drop_derived_keys(struct json *config)
 {
-    cJSON *tuning = cJSON_GetObjectItemCaseSensitive(config, "tuningConfig");
-    cJSON_DeleteItemFromObjectCaseSensitive(config, "type");
-    cJSON_DeleteItemFromObjectCaseSensitive(tuning, "type");
-    cJSON_DeleteItemFromObjectCaseSensitive(tuning, "forceGuaranteedRollup");
-    cJSON_DeleteItemFromObjectCaseSensitive(tuning, "maxRowsPerSegment");
+    struct json *tuning = json_member(config, "tuningConfig");
+    json_remove(config, "type");
+    json_remove(tuning, "type");
+    json_remove(tuning, "forceGuaranteedRollup");
+    json_remove(tuning, "maxRowsPerSegment");
 }
 
-static void drop_segment_locks(cJSON *config, struct stored_notes *notes)
+static void drop_segment_locks(struct json *config, struct stored_notes *notes)
 {
-    cJSON *context = cJSON_GetObjectItemCaseSensitive(config, "taskContext");
+    struct json *context = json_member(config, "taskContext");
     if (json_get_bool(context, "forceTimeChunkLock", true) &&
         !text_equal(json_get_string(context, "forceTimeChunkLock", NULL), "false"))
         return;
-    cJSON_DeleteItemFromObjectCaseSensitive(context, "forceTimeChunkLock");
+    json_remove(context, "forceTimeChunkLock");
     stored_note(notes, "taskContext.forceTimeChunkLock was left out: tamp takes no segment locks. To compact while "
                        "ingestion appends, set useConcurrentLocks on both sides.");
 }
 
 /* The config in the shape of an inline one, without nulls. On failure: NULL. */
-static cJSON *to_inline(const struct stored_config *stored, struct stored_notes *notes, struct error *err)
+static struct json *to_inline(const struct stored_config *stored, struct stored_notes *notes, struct error *err)
 {
-    if (!cJSON_IsObject(stored->config)) {
+    if (!json_is_object(stored->config)) {
         error_fill(err, ERROR_CONFIG, "%s", stored->problem != NULL ? stored->problem : "it is no JSON object");
         return NULL;
     }
     const char *type = json_get_string(stored->config, "type", "inline");
-    cJSON *copy = json_copy(stored->config);
+    struct json *copy = json_copy(stored->config);
     drop_nulls(copy);
     if (strcmp(type, "inline") == 0)
         return copy;
-    cJSON *config = NULL;
+    struct json *config = NULL;
     if (strcmp(type, "reindexCascade") == 0)
         config = cascade_translate(copy, notes, err);
     else
         error_fill(err, ERROR_CONFIG, "a config of type \"%.80s\" keeps its settings where tamp can't read them", type);
-    cJSON_Delete(copy);
+    json_free(copy);
     return config;
 }
 
-cJSON *stored_translate(const struct stored_config *stored, const cJSON *cluster_config, struct stored_notes *notes,
-                        struct error *err)
+struct json *stored_translate(const struct stored_config *stored, const struct json *cluster_config,
+                              struct stored_notes *notes, struct error *err)
 {
-    cJSON *config = to_inline(stored, notes, err);
+    struct json *config = to_inline(stored, notes, err);
     if (config == NULL) {
         error_add_prefix(err, "%s", stored_source(stored));
         error_add_hint(err, "write this datasource's file by hand");

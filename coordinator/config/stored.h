@@ -21,5 +21,5 @@ const struct stored_config *stored_choose(const struct catalog *catalog, size_t 
 const char *stored_source(const struct stored_config *stored);
 
 /* The caller owns the result, which is not yet validated. `cluster_config` may be NULL. On failure: NULL. */
-cJSON *stored_translate(const struct stored_config *stored, const cJSON *cluster_config, struct stored_notes *notes,
-                        struct error *err);
+struct json *stored_translate(const struct stored_config *stored, const struct json *cluster_config,
+                              struct stored_notes *notes, struct error *err);

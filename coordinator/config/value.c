@@ -63,7 +63,7 @@ void value_add_choices(struct buffer *out, const char *const *choices)
     }
 }
 
-cJSON *value_as_number(const char *text)
+struct json *value_as_number(const char *text)
 {
     const char *digits = text + (text[0] == '-');
     bool has_leading_zero = digits[0] == '0' && isdigit((unsigned char)digits[1]);
@@ -91,9 +91,9 @@ static bool parse_integer(const char *text, size_t length, int64_t *value)
     const char *point = strchr(plain, '.');
     if (point != NULL && strcmp(point, ".000") == 0)
         return false;
-    cJSON *number = value_as_number(plain);
+    struct json *number = value_as_number(plain);
     bool ok = number != NULL && json_to_int64(number, value);
-    cJSON_Delete(number);
+    json_free(number);
     return ok;
 }
 
@@ -301,8 +301,8 @@ static void store(const struct option_reader *reader, const struct option *optio
     }
 }
 
-cJSON *value_read(const struct option_reader *reader, const struct option *option, const char *text, void *target,
-                  struct error *err)
+struct json *value_read(const struct option_reader *reader, const struct option *option, const char *text, void *target,
+                        struct error *err)
 {
     struct value value;
     if (!check(option, text, &value, err))
@@ -312,7 +312,7 @@ cJSON *value_read(const struct option_reader *reader, const struct option *optio
 
     switch (option->type) {
     case OPTION_BOOL:
-        return cJSON_CreateBool(value.truth);
+        return json_new_bool(value.truth);
     case OPTION_INTEGER:
     case OPTION_BYTES:
     case OPTION_WEEKDAY:

@@ -11,7 +11,7 @@ enum {
 
 static void show_task(const struct task_record *task, int64_t now_ms)
 {
-    cJSON *report = json_parse_or_null(task->report);
+    struct json *report = json_parse_or_null(task->report);
     double fraction = json_get_double(report, "progress", -1);
     struct buffer line = {0};
     buffer_printf(&line, "%s %s: %s", task->datasource, interval_format(task->interval).text,
@@ -20,7 +20,7 @@ static void show_task(const struct task_record *task, int64_t now_ms)
         buffer_printf(&line, ", %.0f%%", 100 * fraction);
     log_info("task_progress", "%s, for %s", line.data, text_duration(now_ms - task->started_ms).text);
     buffer_free(&line);
-    cJSON_Delete(report);
+    json_free(report);
 }
 
 void progress_show(const struct history *history, int64_t *next_ms)

@@ -33,10 +33,10 @@ static void write_progress(struct json_writer *json, const struct task_record *t
 {
     struct error ignored;
     bool live = task->state < TASK_FINISHED && task->report != NULL;
-    cJSON *report = live ? json_parse(task->report, strlen(task->report), &ignored) : NULL;
+    struct json *report = live ? json_parse(task->report, strlen(task->report), &ignored) : NULL;
     json_write_tree(json, "phase", json_get(report, "phase"));
     json_write_tree(json, "progress", json_get(report, "progress"));
-    cJSON_Delete(report);
+    json_free(report);
 }
 
 static bool advance(struct view *view)

@@ -85,10 +85,10 @@ void catalog_release(const struct catalog *catalog)
     for (size_t i = 0; i < catalog->snapshot_count; i++)
         snapshot_release(catalog->snapshots[i]);
     for (size_t i = 0; i < catalog->stored_config_count; i++)
-        cJSON_Delete((cJSON *)catalog->stored_configs[i].config);
+        json_free((struct json *)catalog->stored_configs[i].config);
     for (size_t i = 0; i < catalog->rules_count; i++)
-        cJSON_Delete((cJSON *)catalog->rules[i].rules);
-    cJSON_Delete((cJSON *)catalog->cluster_config);
+        json_free((struct json *)catalog->rules[i].rules);
+    json_free((struct json *)catalog->cluster_config);
     struct owned_catalog *owned = (struct owned_catalog *)catalog;
     arena_free(&owned->arena);
     free(owned);

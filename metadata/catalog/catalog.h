@@ -8,16 +8,16 @@
 /* A compaction config that Druid has stored. */
 struct stored_config {
     const char *datasource;
-    const cJSON *config; /* NULL if it can't be read */
-    const char *problem; /* why not */
-    bool supervisor;     /* from a compaction supervisor; otherwise from the Coordinator's list */
-    bool active;         /* Druid acts on it now: it is not suspended, and the cluster uses its kind */
+    const struct json *config; /* NULL if it can't be read */
+    const char *problem;       /* why not */
+    bool supervisor;           /* from a compaction supervisor; otherwise from the Coordinator's list */
+    bool active;               /* Druid acts on it now: it is not suspended, and the cluster uses its kind */
 };
 
 /* The retention rules in force for a datasource, or for "_default". */
 struct stored_rules {
     const char *datasource;
-    const cJSON *rules; /* Druid's array */
+    const struct json *rules; /* Druid's array */
 };
 
 struct catalog {
@@ -37,8 +37,8 @@ struct catalog {
     size_t lock_count;
     const struct stored_config *stored_configs; /* in strcmp order of their datasources, which may repeat */
     size_t stored_config_count;
-    const cJSON *cluster_config;      /* Druid's cluster-wide compaction settings, or NULL */
-    const struct stored_rules *rules; /* in strcmp order of their datasources */
+    const struct json *cluster_config; /* Druid's cluster-wide compaction settings, or NULL */
+    const struct stored_rules *rules;  /* in strcmp order of their datasources */
     size_t rules_count;
     const char *const *warnings; /* optional tables that the role may not read, rows that were skipped */
     size_t warning_count;

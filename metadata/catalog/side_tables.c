@@ -12,7 +12,7 @@ struct side_table {
     const char *distinct; /* this and `clauses` keep only the rows in force */
     const char *clauses;
     /* `json` is NULL if the payload can't be parsed, and `err` then says why. False skips the row, with a warning. */
-    bool (*add)(struct side_tables *side, const char *key, cJSON *json, struct error *err);
+    bool (*add)(struct side_tables *side, const char *key, struct json *json, struct error *err);
 };
 
 static void add_config(struct side_tables *side, const char *datasource, struct stored_config config)
@@ -21,16 +21,16 @@ static void add_config(struct side_tables *side, const char *datasource, struct 
     *LIST_PUSH(&side->configs) = config;
 }
 
-static bool add_cluster_config(struct side_tables *side, const char *key, cJSON *json, struct error *err)
+static bool add_cluster_config(struct side_tables *side, const char *key, struct json *json, struct error *err)
 {
     (void)key;
-    if (!cJSON_IsObject(json))
+    if (!json_is_object(json))
         return json != NULL && error_set(err, ERROR_CORRUPT, "not a JSON object");
-    cJSON *list = cJSON_DetachItemFromObjectCaseSensitive(json, "compactionConfigs");
-    cJSON_AddItemToArray(side->trees, list);
+    struct json *list = json_take(json, "compactionConfigs");
+    json_append(side->trees, list);
     side->cluster_config = json;
     bool ok = true;
-    for (const cJSON *config = list != NULL ? list->child : NULL; config != NULL; config = config->next) {
+    JSON_EACH(config, list) {
         const char *datasource = json_get_string(config, "dataSource", NULL);
         if (datasource != NULL)
             add_config(side, datasource, (struct stored_config){.config = config});
@@ -40,14 +40,14 @@ static bool add_cluster_config(struct side_tables *side, const char *key, cJSON 
     return ok;
 }
 
-static bool add_supervisor(struct side_tables *side, const char *key, cJSON *json, struct error *err)
+static bool add_supervisor(struct side_tables *side, const char *key, struct json *json, struct error *err)
 {
     /* The last row of a terminated supervisor has another type. */
     if (json != NULL && !text_equal(json_get_string(json, "type", NULL), "autocompact"))
         return true;
-    const cJSON *spec = json_get(json, "spec");
+    const struct json *spec = json_get(json, "spec");
     struct stored_config config = {.supervisor = true, .active = !json_get_bool(json, "suspended", false)};
-    if (cJSON_IsObject(spec))
+    if (json_is_object(spec))
         config.config = spec;
     else
         config.problem =
@@ -56,15 +56,15 @@ static bool add_supervisor(struct side_tables *side, const char *key, cJSON *jso
     return true;
 }
 
-static bool add_rules(struct side_tables *side, const char *key, cJSON *json, struct error *err)
+static bool add_rules(struct side_tables *side, const char *key, struct json *json, struct error *err)
 {
-    if (!cJSON_IsArray(json))
+    if (!json_is_array(json))
         return json != NULL && error_set(err, ERROR_CORRUPT, "not a JSON array");
     *LIST_PUSH(&side->rules) = (struct stored_rules){arena_strdup(&side->arena, key), json};
     return true;
 }
 
-static bool add_lock(struct side_tables *side, const char *key, cJSON *json, struct error *err)
+static bool add_lock(struct side_tables *side, const char *key, struct json *json, struct error *err)
 {
     (void)key;
     struct lock lock;
@@ -109,7 +109,7 @@ static bool query_optional(struct side_tables *side, struct db *db, const char *
     return db_execute(db, DB_NO_PARAMS, err, "ROLLBACK TO optional");
 }
 
-static cJSON *parse_payload(const struct db_rows *rows, size_t row, struct error *err)
+static struct json *parse_payload(const struct db_rows *rows, size_t row, struct error *err)
 {
     if (db_text(rows, row, 1) == NULL) {
         error_fill(err, ERROR_LIMIT, "larger than %d MiB, or null", PAYLOAD_MAX_BYTES >> 20);
@@ -117,7 +117,7 @@ static cJSON *parse_payload(const struct db_rows *rows, size_t row, struct error
     }
     struct buffer text = {0};
     db_bytes(rows, row, 1, &text);
-    cJSON *json = json_parse(buffer_text(&text), text.size, err);
+    struct json *json = json_parse(buffer_text(&text), text.size, err);
     buffer_free(&text);
     return json;
 }
@@ -134,8 +134,8 @@ static bool read_table(struct side_tables *side, struct db *db, const struct sid
     for (size_t row = 0; rows != NULL && row < db_row_count(rows); row++) {
         const char *key = db_text(rows, row, 0) != NULL ? db_text(rows, row, 0) : "";
         struct error why;
-        cJSON *json = parse_payload(rows, row, &why);
-        cJSON_AddItemToArray(side->trees, json);
+        struct json *json = parse_payload(rows, row, &why);
+        json_append(side->trees, json);
         if (!table->add(side, key, json, &why))
             *LIST_PUSH(&side->warnings) = arena_printf(&side->arena, "table %s, row %s: %s", name, key, why.message);
     }
@@ -166,10 +166,10 @@ static bool stamp_indexing_states(struct side_tables *side, const struct session
  * that SQL can't see, and it is safer to take either kind to be at work. */
 static void mark_active(struct side_tables *side)
 {
-    const cJSON *choice = json_get(side->cluster_config, "useSupervisors");
+    const struct json *choice = json_get(side->cluster_config, "useSupervisors");
     for (size_t i = 0; i < side->configs.count; i++) {
         struct stored_config *config = &side->configs.items[i];
-        config->active = config->supervisor ? config->active && !cJSON_IsFalse(choice) : !cJSON_IsTrue(choice);
+        config->active = config->supervisor ? config->active && !json_is_false(choice) : !json_is_true(choice);
     }
 }
 
@@ -185,7 +185,7 @@ bool side_tables_read(struct side_tables *side, const struct session *session, s
 {
     const struct schema *schema = &session->schema;
     struct db *db = session->links[0];
-    side->trees = cJSON_CreateArray();
+    side->trees = json_new_array();
     if ((schema->has_config && !read_table(side, db, &config_table, err)) ||
         (schema->has_supervisors && !read_table(side, db, &supervisors_table, err)) ||
         (schema->has_rules && !read_table(side, db, &rules_table, err)) ||
@@ -203,6 +203,6 @@ void side_tables_free(struct side_tables *side)
     free(side->rules.items);
     free(side->warnings.items);
     free(side->locks.items);
-    cJSON_Delete(side->trees);
+    json_free(side->trees);
     arena_free(&side->arena);
 }

@@ -20,13 +20,13 @@ struct side_tables {
         size_t count, capacity;
     } warnings;
     struct lock_list locks;
-    const cJSON *cluster_config;
+    const struct json *cluster_config;
 
     bool indexing_states_readable;
     /* Equal from one load to the next if the indexing states are; empty if that can't be told. */
     struct digest indexing_states_stamp;
 
-    cJSON *trees; /* an array that owns all the JSON above */
+    struct json *trees; /* an array that owns all the JSON above */
     struct arena arena;
 };
 

@@ -61,9 +61,9 @@ static struct cached_state *add_entry(struct state_cache *cache, struct map *map
 static const struct compaction_state *intern(struct state_cache *cache, struct span text, const char *fingerprint,
                                              struct error *err)
 {
-    cJSON *json = json_parse(text.start, text.size, err);
+    struct json *json = json_parse(text.start, text.size, err);
     const struct compaction_state *state = json != NULL ? state_pool_intern(cache->pool, json, fingerprint, err) : NULL;
-    cJSON_Delete(json);
+    json_free(json);
     return state;
 }
 

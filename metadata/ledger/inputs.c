@@ -41,15 +41,15 @@ void ledger_inputs_encode(struct buffer *out, const struct task_record *task)
     json_close_array(&writer);
 }
 
-static bool decode_input(const cJSON *json, struct arena *arena, struct task_input *input)
+static bool decode_input(const struct json *json, struct arena *arena, struct task_input *input)
 {
     int64_t numbers[INPUT_WIDTH] = {0};
     for (int i = 0; i < INPUT_WIDTH; i++)
-        if (i != AT_VERSION && !json_to_int64(cJSON_GetArrayItem(json, i), &numbers[i]))
+        if (i != AT_VERSION && !json_to_int64(json_at(json, (size_t)i), &numbers[i]))
             return false;
     *input = (struct task_input){
         .interval = {numbers[AT_START], numbers[AT_END]},
-        .version = arena_strdup(arena, cJSON_GetStringValue(cJSON_GetArrayItem(json, AT_VERSION))),
+        .version = arena_strdup(arena, json_string(json_at(json, AT_VERSION))),
         .partition = (int32_t)numbers[AT_PARTITION],
         .size_bytes = numbers[AT_BYTES],
         .rows = (int32_t)numbers[AT_ROWS],
@@ -63,15 +63,15 @@ static bool decode_input(const cJSON *json, struct arena *arena, struct task_inp
 
 bool ledger_inputs_decode(const char *text, struct arena *arena, struct task_record *task, struct error *err)
 {
-    cJSON *json = json_parse(text, strlen(text), err);
+    struct json *json = json_parse(text, strlen(text), err);
     if (json == NULL)
         return false;
-    struct task_input *inputs = arena_alloc(arena, (size_t)cJSON_GetArraySize(json), sizeof *inputs);
+    struct task_input *inputs = arena_alloc(arena, json_count(json), sizeof *inputs);
     size_t count = 0;
-    bool ok = cJSON_IsArray(json);
-    for (const cJSON *entry = json->child; ok && entry != NULL; entry = entry->next)
+    bool ok = json_is_array(json);
+    for (const struct json *entry = json_first(json); ok && entry != NULL; entry = json_next(entry))
         ok = decode_input(entry, arena, &inputs[count++]);
-    cJSON_Delete(json);
+    json_free(json);
     task->inputs = inputs;
     task->input_count = count;
     return ok || error_set(err, ERROR_CORRUPT, "not a list of input segments");

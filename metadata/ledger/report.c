@@ -68,24 +68,24 @@ void report_phase_add_error(struct report_phase *phase, const char *error)
     phase->errors[at] = error;
 }
 
-static void set_figure(cJSON *object, const char *key, int64_t value)
+static void set_figure(struct json *object, const char *key, int64_t value)
 {
     json_set(object, key, value < 0 ? NULL : json_new_int64(value));
 }
 
-static void set_measure(cJSON *object, const char *key, double value)
+static void set_measure(struct json *object, const char *key, double value)
 {
     json_set(object, key, value < 0 ? NULL : json_new_double(value));
 }
 
-static void set_time(cJSON *object, const char *key, int64_t instant_ms)
+static void set_time(struct json *object, const char *key, int64_t instant_ms)
 {
     json_set(object, key, instant_ms <= 0 ? NULL : json_new_string(instant_format(instant_ms).text));
 }
 
-static void set_spread(cJSON *object, const char *key, const struct spread *spread)
+static void set_spread(struct json *object, const char *key, const struct spread *spread)
 {
-    cJSON *json = json_set(object, key, spread->samples == 0 ? NULL : cJSON_CreateObject());
+    struct json *json = json_set(object, key, spread->samples == 0 ? NULL : json_new_object());
     if (spread->samples == 0)
         return;
     set_figure(json, "total", spread->total);
@@ -94,47 +94,47 @@ static void set_spread(cJSON *object, const char *key, const struct spread *spre
     set_figure(json, "max", spread->max);
 }
 
-static cJSON *phase_to_json(const struct report_phase *phase)
+static struct json *phase_to_json(const struct report_phase *phase)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_string(json, "name", phase->name);
     set_time(json, "start", phase->start_ms);
     set_figure(json, "durationMs", phase->duration_ms);
-    cJSON *subtasks = json_set(json, "subtasks", cJSON_CreateObject());
+    struct json *subtasks = json_set(json, "subtasks", json_new_object());
     set_figure(subtasks, "succeeded", phase->succeeded);
     set_figure(subtasks, "failed", phase->failed);
     set_figure(subtasks, "expected", phase->expected);
     set_spread(subtasks, "durationMs", &phase->subtask_ms);
-    cJSON *figures = json_set(json, "figures", cJSON_CreateObject());
+    struct json *figures = json_set(json, "figures", json_new_object());
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         set_spread(figures, report_figure_names[i], &phase->figures[i]);
     set_figure(json, "cpuMs", phase->cpu_ms);
     set_figure(json, "waitMs", phase->wait_ms);
-    cJSON *errors = json_set(json, "errors", cJSON_CreateArray());
+    struct json *errors = json_set(json, "errors", json_new_array());
     for (size_t i = 0; i < REPORT_MAX_ERRORS; i++) {
         if (phase->errors[i] != NULL)
-            cJSON_AddItemToArray(errors, json_new_string(phase->errors[i]));
+            json_append(errors, json_new_string(phase->errors[i]));
     }
     return json;
 }
 
-static cJSON *report_to_json(const struct report *report)
+static struct json *report_to_json(const struct report *report)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_bool(json, "complete", report->complete);
     set_time(json, "updated", report->updated_ms);
     json_set_string(json, "phase", report->complete ? NULL : report->phase);
-    cJSON *left = json_set(json, "phasesLeft", cJSON_CreateArray());
+    struct json *left = json_set(json, "phasesLeft", json_new_array());
     set_measure(json, "progress", report->progress);
     set_measure(json, "rowsPerSecond", report->rows_per_second);
-    cJSON *phases = json_set(json, "phases", cJSON_CreateArray());
+    struct json *phases = json_set(json, "phases", json_new_array());
     for (size_t i = 0; i < report->phase_count; i++) {
         const struct report_phase *phase = &report->phases[i];
-        cJSON_AddItemToArray(phases, phase_to_json(phase));
+        json_append(phases, phase_to_json(phase));
         if (!report->complete && phase->start_ms == REPORT_UNKNOWN)
-            cJSON_AddItemToArray(left, json_new_string(phase->name));
+            json_append(left, json_new_string(phase->name));
     }
-    cJSON *totals = json_set(json, "totals", cJSON_CreateObject());
+    struct json *totals = json_set(json, "totals", json_new_object());
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         set_figure(totals, report_figure_names[i], report->totals[i]);
     json_set(json, "published", NULL);
@@ -146,14 +146,14 @@ static cJSON *report_to_json(const struct report *report)
 
 char *report_print(const struct report *report)
 {
-    cJSON *json = report_to_json(report);
+    struct json *json = report_to_json(report);
     char *text = json_print(json);
-    cJSON_Delete(json);
+    json_free(json);
     return text;
 }
 
 /* The rows are unknown unless every segment's are known. Returns their spread. */
-static struct spread set_sums(cJSON *object, const struct published_segment *segments, size_t count)
+static struct spread set_sums(struct json *object, const struct published_segment *segments, size_t count)
 {
     struct spread bytes = {0};
     struct spread rows = {0};
@@ -168,36 +168,36 @@ static struct spread set_sums(cJSON *object, const struct published_segment *seg
     return all_known ? rows : (struct spread){0};
 }
 
-static cJSON *published_to_json(const struct published_segment *segments, size_t count)
+static struct json *published_to_json(const struct published_segment *segments, size_t count)
 {
-    cJSON *published = cJSON_CreateObject();
+    struct json *published = json_new_object();
     struct spread rows = set_sums(published, segments, count);
     set_spread(published, "rowsPerSegment", &rows);
-    cJSON *intervals = json_set(published, "intervals", cJSON_CreateArray());
+    struct json *intervals = json_set(published, "intervals", json_new_array());
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && interval_equal(segments[end].interval, segments[first].interval))
             end++;
-        cJSON *entry = cJSON_CreateObject();
+        struct json *entry = json_new_object();
         json_set_string(entry, "interval", interval_format(segments[first].interval).text);
         set_sums(entry, segments + first, end - first);
-        cJSON_AddItemToArray(intervals, entry);
+        json_append(intervals, entry);
     }
     return published;
 }
 
-static void fill_total(cJSON *totals, enum report_figure figure, const cJSON *published, const char *key)
+static void fill_total(struct json *totals, enum report_figure figure, const struct json *published, const char *key)
 {
     if (json_get(totals, report_figure_names[figure]) == NULL)
         json_set(totals, report_figure_names[figure], json_copy(json_get(published, key)));
 }
 
 /* A report that is missing or can't be read starts afresh. */
-static cJSON *reopen(const char *printed)
+static struct json *reopen(const char *printed)
 {
-    cJSON *json = json_parse_or_null(printed);
-    if (cJSON_IsObject(json_get(json, "totals")))
+    struct json *json = json_parse_or_null(printed);
+    if (json_is_object(json_get(json, "totals")))
         return json;
-    cJSON_Delete(json);
+    json_free(json);
     struct report empty;
     report_init(&empty);
     return report_to_json(&empty);
@@ -206,12 +206,12 @@ static cJSON *reopen(const char *printed)
 char *report_conclude(const char *printed, const struct published_segment *segments, size_t count, const char *error,
                       const char *finding)
 {
-    cJSON *json = reopen(printed);
+    struct json *json = reopen(printed);
     json_set_bool(json, "complete", true);
     json_set(json, "phase", NULL);
-    json_set(json, "phasesLeft", cJSON_CreateArray());
-    const cJSON *published = json_set(json, "published", published_to_json(segments, count));
-    cJSON *totals = cJSON_GetObjectItemCaseSensitive(json, "totals");
+    json_set(json, "phasesLeft", json_new_array());
+    const struct json *published = json_set(json, "published", published_to_json(segments, count));
+    struct json *totals = json_member(json, "totals");
     fill_total(totals, FIGURE_SEGMENTS, published, "segments");
     fill_total(totals, FIGURE_BYTES_OUT, published, "bytes");
     fill_total(totals, FIGURE_ROWS_OUT, published, "rows");
@@ -219,6 +219,6 @@ char *report_conclude(const char *printed, const struct published_segment *segme
         json_set_string(json, "error", error);
     json_set_string(json, "finding", finding);
     char *text = json_print(json);
-    cJSON_Delete(json);
+    json_free(json);
     return text;
 }

@@ -106,13 +106,13 @@ bool cursor_sized(struct cursor *in, struct slice *bytes, struct error *err)
     return cursor_count_be(in, &size, err) && cursor_take(in, size, bytes, err);
 }
 
-cJSON *cursor_json(struct cursor *in, struct error *err)
+struct json *cursor_json(struct cursor *in, struct error *err)
 {
     size_t offset = in->offset;
     struct slice text;
     if (!cursor_sized(in, &text, err))
         return NULL;
-    cJSON *json = NULL;
+    struct json *json = NULL;
     if (text.size > JSON_MAX_BYTES)
         error_fill(err, ERROR_CORRUPT, "%zu bytes are too many", text.size);
     else

@@ -43,4 +43,4 @@ bool cursor_count_vbyte(struct cursor *in, size_t *count, struct error *err);
 /* A big-endian size, and that many bytes. */
 bool cursor_sized(struct cursor *in, struct slice *bytes, struct error *err);
 /* The same, holding JSON. The caller owns the tree. */
-cJSON *cursor_json(struct cursor *in, struct error *err);
+struct json *cursor_json(struct cursor *in, struct error *err);

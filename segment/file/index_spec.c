@@ -9,7 +9,7 @@ enum {
     DEFAULT_FRONT_CODING = 1,
 };
 
-static bool refuse(const cJSON *json, const char *key, struct error *err)
+static bool refuse(const struct json *json, const char *key, struct error *err)
 {
     char *value = json_print(json_get(json, key));
     error_fill(err, ERROR_UNSUPPORTED, "the indexSpec has %s: %s, which only Druid can write", key, value);
@@ -19,7 +19,7 @@ static bool refuse(const cJSON *json, const char *key, struct error *err)
 
 /* In these three, an absent setting leaves the value as it is. */
 
-static bool parse_codec(const cJSON *json, const char *key, enum codec *codec, struct error *err)
+static bool parse_codec(const struct json *json, const char *key, enum codec *codec, struct error *err)
 {
     static const char *const names[] = {"lzf", "lz4", "zstd", "none", "uncompressed"};
     static const enum codec codecs[] = {CODEC_LZF, CODEC_LZ4, CODEC_ZSTD, CODEC_NONE, CODEC_UNCOMPRESSED};
@@ -32,7 +32,7 @@ static bool parse_codec(const cJSON *json, const char *key, enum codec *codec, s
     return true;
 }
 
-static bool parse_long_encoding(const cJSON *json, const char *key, bool *pack_longs, struct error *err)
+static bool parse_long_encoding(const struct json *json, const char *key, bool *pack_longs, struct error *err)
 {
     static const char *const names[] = {[false] = "longs", [true] = "auto"};
     if (json_get(json, key) == NULL)
@@ -42,11 +42,11 @@ static bool parse_long_encoding(const cJSON *json, const char *key, bool *pack_l
     return found >= 0 || refuse(json, key, err);
 }
 
-static bool parse_dictionary(const cJSON *json, struct dictionary_spec *spec, struct error *err)
+static bool parse_dictionary(const struct json *json, struct dictionary_spec *spec, struct error *err)
 {
     static const char *const names[] = {[false] = "utf8", [true] = "frontCoded"};
     const char *key = "stringDictionaryEncoding";
-    const cJSON *encoding = json_get(json, key);
+    const struct json *encoding = json_get(json, key);
     if (encoding == NULL)
         return true;
     int found = text_find(json_get_string(encoding, "type", ""), names, COUNT_OF(names));
@@ -60,7 +60,7 @@ static bool parse_dictionary(const cJSON *json, struct dictionary_spec *spec, st
 }
 
 /* Its other settings are for nested json. */
-static bool parse_auto_columns(const cJSON *json, struct index_spec *spec, struct error *err)
+static bool parse_auto_columns(const struct json *json, struct index_spec *spec, struct error *err)
 {
     struct auto_column_spec *columns = &spec->auto_columns;
     *columns = (struct auto_column_spec){
@@ -81,22 +81,20 @@ static bool parse_auto_columns(const cJSON *json, struct index_spec *spec, struc
     return true;
 }
 
-static bool check_writable(const cJSON *json, const struct index_spec *spec, struct error *err)
+static bool check_writable(const struct json *json, const struct index_spec *spec, struct error *err)
 {
-    const cJSON *loader = json_get(json, "segmentLoader");
+    const struct json *loader = json_get(json, "segmentLoader");
     if (loader != NULL && !text_equal(json_get_string(loader, "type", NULL), DEFAULT_SEGMENT_LOADER))
         return refuse(json, "segmentLoader", err);
-    const cJSON *setting;
-    cJSON_ArrayForEach(setting, json_get(json, "stringColumnFormatSpec"))
-    {
-        if (!cJSON_IsNull(setting))
+    JSON_EACH(setting, json_get(json, "stringColumnFormatSpec")) {
+        if (!json_is_null(setting))
             return refuse(json, "stringColumnFormatSpec", err);
     }
     return spec->dimension_codec != CODEC_NONE ||
            error_set(err, ERROR_UNSUPPORTED, "the indexSpec has dimensionCompression: none, which is for metrics only");
 }
 
-bool index_spec_parse(const cJSON *json, struct index_spec *spec, struct error *err)
+bool index_spec_parse(const struct json *json, struct index_spec *spec, struct error *err)
 {
     *spec = (struct index_spec){
         .bitmap = BITMAP_ROARING,
@@ -104,7 +102,7 @@ bool index_spec_parse(const cJSON *json, struct index_spec *spec, struct error *
         .metric_codec = CODEC_LZ4,
         .complex_codec = CODEC_UNCOMPRESSED,
     };
-    const cJSON *bitmap = json_get(json, "bitmap");
+    const struct json *bitmap = json_get(json, "bitmap");
     if (bitmap != NULL && !bitmap_type_from_json(bitmap, &spec->bitmap, err))
         return refuse(json, "bitmap", err);
     if (!parse_codec(json, "dimensionCompression", &spec->dimension_codec, err) ||

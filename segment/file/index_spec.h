@@ -44,4 +44,4 @@ struct index_spec {
 };
 
 /* `json` may be NULL, which gives Druid's defaults. ERROR_UNSUPPORTED names a setting that can't be written. */
-bool index_spec_parse(const cJSON *json, struct index_spec *spec, struct error *err);
+bool index_spec_parse(const struct json *json, struct index_spec *spec, struct error *err);

@@ -10,7 +10,7 @@ struct segment_reader {
     struct smoosh smoosh;
     struct parse_context context; /* of these two */
     size_t max_read_bytes;
-    cJSON *metadata;
+    struct json *metadata;
     struct segment_info info;
     struct stored_column *stored; /* in the order of info.columns */
     struct map by_name;           /* of struct column_info */
@@ -87,7 +87,7 @@ void segment_reader_close(struct segment_reader *reader)
 {
     if (reader == NULL)
         return;
-    cJSON_Delete(reader->metadata);
+    json_free(reader->metadata);
     map_free(&reader->by_name);
     smoosh_close(&reader->smoosh);
     arena_free(&reader->arena);

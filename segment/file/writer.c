@@ -112,7 +112,7 @@ bool segment_writer_add(struct segment_writer *writer, const struct encoded_colu
 }
 
 bool segment_writer_finish(struct segment_writer *writer, const char *const *dimensions, size_t dimension_count,
-                           int64_t start_ms, int64_t end_ms, const cJSON *metadata, int64_t *size_bytes,
+                           int64_t start_ms, int64_t end_ms, const struct json *metadata, int64_t *size_bytes,
                            struct error *err)
 {
     assert(writer->has_time && dimension_count == writer->dimensions.count);

@@ -29,7 +29,7 @@ bool segment_writer_add(struct segment_writer *writer, const struct encoded_colu
  * every row; `metadata` becomes metadata.drd. `size_bytes` receives the sum of the files' sizes, which is the `size` of
  * the segment's payload. */
 bool segment_writer_finish(struct segment_writer *writer, const char *const *dimensions, size_t dimension_count,
-                           int64_t start_ms, int64_t end_ms, const cJSON *metadata, int64_t *size_bytes,
+                           int64_t start_ms, int64_t end_ms, const struct json *metadata, int64_t *size_bytes,
                            struct error *err);
 /* Accepts NULL. Leaves the files, finished or not. */
 void segment_writer_free(struct segment_writer *writer);

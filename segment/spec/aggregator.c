@@ -1,25 +1,25 @@
 /* aggregator.c: Druid's aggregators, with those of its sketches extension. */
 #include "segment/spec/schema.h"
 
-static bool finish_simple(struct spec_reader *reader, cJSON *spec)
+static bool finish_simple(struct spec_reader *reader, struct json *spec)
 {
     return (json_get(spec, "fieldName") == NULL) != (json_get(spec, "expression") == NULL) ||
            spec_fail(reader, NULL, "set exactly one of fieldName and expression");
 }
 
 /* Druid writes the inner name here if there is none, and so reads it back as given. */
-static bool finish_filtered(struct spec_reader *reader __attribute__((unused)), cJSON *spec)
+static bool finish_filtered(struct spec_reader *reader __attribute__((unused)), struct json *spec)
 {
     if (*json_get_string(spec, "name", "") == '\0')
         json_set(spec, "name", json_copy(json_get(json_get(spec, "aggregator"), "name")));
     return true;
 }
 
-static bool finish_tuple(struct spec_reader *reader __attribute__((unused)), cJSON *spec)
+static bool finish_tuple(struct spec_reader *reader __attribute__((unused)), struct json *spec)
 {
-    const cJSON *columns = json_get(spec, "metricColumns");
+    const struct json *columns = json_get(spec, "metricColumns");
     if (json_get(spec, "numberOfValues") == NULL)
-        json_set_int64(spec, "numberOfValues", columns != NULL ? cJSON_GetArraySize(columns) : 1);
+        json_set_int64(spec, "numberOfValues", columns != NULL ? (int64_t)json_count(columns) : 1);
     return true;
 }
 

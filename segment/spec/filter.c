@@ -37,7 +37,7 @@ static const struct spec_field reference_fields[] = {
 };
 
 /* Druid writes a bare name back with the legacy type. */
-static bool finish_reference(struct spec_reader *reader, cJSON *spec)
+static bool finish_reference(struct spec_reader *reader, struct json *spec)
 {
     if (reader->form == SPEC_NORMAL)
         json_set_string(spec, "type", "default");
@@ -60,43 +60,40 @@ static const struct spec_field tuning_fields[] = {
 static const struct spec_family tuning = {.types = TYPES({.fields = tuning_fields})};
 
 /* Replaces a match value by what Druid makes of it for the type, so that 10, 10.0 and "10" are one LONG. */
-static void cast_value(cJSON *parent, cJSON *value, const char *type)
+static void cast_value(struct json *parent, struct json *value, const char *type)
 {
-    if (cJSON_IsArray(value)) {
-        for (cJSON *entry = value->child, *next; entry != NULL; entry = next) {
-            next = entry->next;
+    if (json_is_array(value)) {
+        for (struct json *entry = json_first(value), *next; entry != NULL; entry = next) {
+            next = json_next(entry);
             cast_value(value, entry, type);
         }
         return;
     }
     enum field_kind kind = strstr(type, "STRING") ? FIELD_TEXT : strstr(type, "LONG") ? FIELD_INTEGER : FIELD_DECIMAL;
-    cJSON *cast = spec_convert(value, kind);
-    if (cast != NULL && cJSON_IsObject(parent)) {
-        char *key = mem_strdup(value->string);
-        json_set(parent, key, cast);
-        free(key);
-    } else if (cast != NULL) {
-        cJSON_ReplaceItemViaPointer(parent, value, cast);
-    }
+    struct json *cast = spec_convert(value, kind);
+    if (cast != NULL)
+        json_replace(parent, value, cast);
 }
 
-bool spec_finish_column_type(struct spec_reader *reader, cJSON *spec, const char *key)
+bool spec_finish_column_type(struct spec_reader *reader, struct json *spec, const char *key)
 {
     static const char *const plain[] = {"STRING", "LONG", "FLOAT", "DOUBLE"};
-    cJSON *type = spec_member(spec, key);
+    struct json *type = spec_member(spec, key);
     if (type == NULL)
         return true;
-    bool is_complex = strncasecmp(type->valuestring, "COMPLEX", strlen("COMPLEX")) == 0;
-    for (char *letter = type->valuestring; *letter != '\0' && !(is_complex && *letter == '<'); letter++)
+    char *name = mem_strdup(json_text(type));
+    bool is_complex = strncasecmp(name, "COMPLEX", strlen("COMPLEX")) == 0;
+    for (char *letter = name; *letter != '\0' && !(is_complex && *letter == '<'); letter++)
         *letter = (char)toupper((unsigned char)*letter);
-    if (is_complex || strstr(type->valuestring, "ARRAY") != NULL ||
-        text_find(type->valuestring, plain, COUNT_OF(plain)) >= 0)
-        return true;
-    return spec_fail(reader, key, "expected STRING, LONG, FLOAT, DOUBLE or ARRAY<...>, not \"%.80s\"",
-                     type->valuestring);
+    json_set_string(spec, key, name);
+    bool ok = is_complex || strstr(name, "ARRAY") != NULL || text_find(name, plain, COUNT_OF(plain)) >= 0;
+    if (!ok)
+        spec_fail(reader, key, "expected STRING, LONG, FLOAT, DOUBLE or ARRAY<...>, not \"%.80s\"", name);
+    free(name);
+    return ok;
 }
 
-static bool finish_typed(struct spec_reader *reader, cJSON *spec)
+static bool finish_typed(struct spec_reader *reader, struct json *spec)
 {
     static const char *const value_keys[] = {"matchValue", "elementMatchValue", "lower", "upper"};
     const char *type_key = json_get(spec, "matchValueType") != NULL ? "matchValueType" : "elementMatchValueType";
@@ -107,37 +104,37 @@ static bool finish_typed(struct spec_reader *reader, cJSON *spec)
     return true;
 }
 
-static bool finish_typed_in(struct spec_reader *reader, cJSON *spec)
+static bool finish_typed_in(struct spec_reader *reader, struct json *spec)
 {
     if (!spec_finish_column_type(reader, spec, "matchValueType"))
         return false;
-    cJSON *values = spec_member(spec, "values");
+    struct json *values = spec_member(spec, "values");
     cast_value(spec, values, json_get_string(spec, "matchValueType", ""));
     spec_make_set(values);
     if (reader->form == SPEC_HASHED)
-        json_set(spec, "sortedValues", cJSON_DetachItemViaPointer(spec, values));
+        json_set(spec, "sortedValues", json_detach(spec, values));
     return true;
 }
 
-static bool check_ends(struct spec_reader *reader, const cJSON *spec)
+static bool check_ends(struct spec_reader *reader, const struct json *spec)
 {
     return json_get(spec, "lower") != NULL || json_get(spec, "upper") != NULL ||
            spec_fail(reader, NULL, "set lower, upper or both");
 }
 
-static bool finish_range(struct spec_reader *reader, cJSON *spec)
+static bool finish_range(struct spec_reader *reader, struct json *spec)
 {
     return check_ends(reader, spec) && finish_typed(reader, spec);
 }
 
-static bool finish_bound(struct spec_reader *reader, cJSON *spec)
+static bool finish_bound(struct spec_reader *reader, struct json *spec)
 {
     if (json_get(spec, "ordering") == NULL)
         json_set_string(spec, "ordering",
                         json_get_bool(spec, "alphaNumeric", false) ? "alphanumeric" : "lexicographic");
-    cJSON_DeleteItemFromObjectCaseSensitive(spec, "alphaNumeric");
+    json_remove(spec, "alphaNumeric");
     if (reader->form == SPEC_HASHED) {
-        cJSON *ordering = cJSON_CreateObject();
+        struct json *ordering = json_new_object();
         json_set(ordering, "type", json_copy(json_get(spec, "ordering")));
         json_set(spec, "ordering", ordering);
     }

@@ -16,7 +16,7 @@ static const struct spec_type bitmap_types[] = {
 
 static const struct spec_family bitmap = {bitmap_types, .default_type = "roaring", .text_key = "type"};
 
-static bool finish_front_coded(struct spec_reader *reader, cJSON *spec)
+static bool finish_front_coded(struct spec_reader *reader, struct json *spec)
 {
     int64_t size = json_get_int64(spec, "bucketSize", 0);
     int64_t version = json_get_int64(spec, "formatVersion", 0);
@@ -72,7 +72,7 @@ static const struct spec_field index_fields[] = {
 
 const struct spec_family spec_index = {.types = TYPES({.fields = index_fields})};
 
-static void fill_column_format(cJSON *format, const cJSON *index)
+static void fill_column_format(struct json *format, const struct json *index)
 {
     static const struct {
         const char *key;
@@ -93,7 +93,7 @@ static void fill_column_format(cJSON *format, const cJSON *index)
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         if (json_get(format, sources[i].key) != NULL)
             continue;
-        const cJSON *value = json_get(json_get(index, "autoColumnFormatSpec"), sources[i].key);
+        const struct json *value = json_get(json_get(index, "autoColumnFormatSpec"), sources[i].key);
         if (value == NULL && sources[i].index_key != NULL)
             value = json_get(index, sources[i].index_key);
         struct error never;
@@ -104,20 +104,19 @@ static void fill_column_format(cJSON *format, const cJSON *index)
     spec_sort_members(format, NO_FIELDS);
 }
 
-static cJSON *column_format_of(cJSON *dimension)
+static struct json *column_format_of(struct json *dimension)
 {
-    cJSON *format = spec_member(dimension, "columnFormatSpec");
-    return format != NULL ? format : json_set(dimension, "columnFormatSpec", cJSON_CreateObject());
+    struct json *format = spec_member(dimension, "columnFormatSpec");
+    return format != NULL ? format : json_set(dimension, "columnFormatSpec", json_new_object());
 }
 
-void spec_fill_column_formats(cJSON *state)
+void spec_fill_column_formats(struct json *state)
 {
-    cJSON *index = spec_member(state, "indexSpec");
+    struct json *index = spec_member(state, "indexSpec");
     if (json_get(index, "autoColumnFormatSpec") != NULL)
         fill_column_format(spec_member(index, "autoColumnFormatSpec"), NULL);
-    cJSON *dimensions = spec_member(spec_member(state, "dimensionsSpec"), "dimensions");
-    for (cJSON *dimension = dimensions != NULL ? dimensions->child : NULL; dimension != NULL;
-         dimension = dimension->next) {
+    struct json *dimensions = spec_member(spec_member(state, "dimensionsSpec"), "dimensions");
+    for (struct json *dimension = json_first(dimensions); dimension != NULL; dimension = json_next(dimension)) {
         const char *type = json_get_string(dimension, "type", "");
         if (strcmp(type, "auto") == 0) {
             fill_column_format(column_format_of(dimension), index);
@@ -130,17 +129,17 @@ void spec_fill_column_formats(cJSON *state)
     }
 }
 
-static void pin_front_coding(cJSON *json, int64_t version)
+static void pin_front_coding(struct json *json, int64_t version)
 {
-    for (cJSON *child = json->child; child != NULL; child = child->next)
+    for (struct json *child = json_first(json); child != NULL; child = json_next(child))
         pin_front_coding(child, version);
     if (text_equal(json_get_string(json, "type", NULL), "frontCoded") && json_get(json, "formatVersion") == NULL)
         json_set_int64(json, "formatVersion", version);
 }
 
-void spec_pin_moved_defaults(cJSON *state, const char *metadata_compression, int64_t front_coding_version)
+void spec_pin_moved_defaults(struct json *state, const char *metadata_compression, int64_t front_coding_version)
 {
-    cJSON *index = spec_member(state, "indexSpec");
+    struct json *index = spec_member(state, "indexSpec");
     if (json_get(index, "metadataCompression") == NULL)
         json_set_string(index, "metadataCompression", metadata_compression);
     spec_sort_members(index, NO_FIELDS);

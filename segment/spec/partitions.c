@@ -1,16 +1,16 @@
 /* partitions.c: Druid's partitionsSpec. */
 #include "segment/spec/schema.h"
 
-static void unset(struct spec_reader *reader, cJSON *spec, const char *key)
+static void unset(struct spec_reader *reader, struct json *spec, const char *key)
 {
     if (reader->form == SPEC_HASHED)
         json_set(spec, key, NULL);
     else
-        cJSON_DeleteItemFromObjectCaseSensitive(spec, key);
+        json_remove(spec, key);
 }
 
 /* Druid holds these in 32 bits. */
-static bool check_counts(struct spec_reader *reader, cJSON *spec)
+static bool check_counts(struct spec_reader *reader, struct json *spec)
 {
     static const char *const keys[] = {"targetRowsPerSegment", "maxRowsPerSegment", "numShards"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
@@ -20,7 +20,7 @@ static bool check_counts(struct spec_reader *reader, cJSON *spec)
     return true;
 }
 
-static bool finish_hashed(struct spec_reader *reader, cJSON *spec)
+static bool finish_hashed(struct spec_reader *reader, struct json *spec)
 {
     int64_t target = json_get_int64(spec, "targetRowsPerSegment", 0);
     int64_t max = json_get_int64(spec, "maxRowsPerSegment", 0);
@@ -30,13 +30,13 @@ static bool finish_hashed(struct spec_reader *reader, cJSON *spec)
     if (!check_counts(reader, spec))
         return false;
     /* Here the target is only another name for the maximum. */
-    cJSON_DeleteItemFromObjectCaseSensitive(spec, "targetRowsPerSegment");
+    json_remove(spec, "targetRowsPerSegment");
     if (shards == 0)
         json_set_int64(spec, "maxRowsPerSegment", target + max > 0 ? target + max : SPEC_DEFAULT_ROWS);
     return true;
 }
 
-static bool finish_range(struct spec_reader *reader, cJSON *spec)
+static bool finish_range(struct spec_reader *reader, struct json *spec)
 {
     int64_t target = json_get_int64(spec, "targetRowsPerSegment", 0);
     if ((target > 0) == (json_get(spec, "maxRowsPerSegment") != NULL))
@@ -51,13 +51,13 @@ static bool finish_range(struct spec_reader *reader, cJSON *spec)
 }
 
 /* Druid compares it as a range on one dimension; only a task tells them apart, by the shard specs that it writes. */
-static bool finish_single(struct spec_reader *reader, cJSON *spec)
+static bool finish_single(struct spec_reader *reader, struct json *spec)
 {
     json_set_string(spec, "type", reader->form == SPEC_TASK ? "single_dim" : "range");
     if (reader->form != SPEC_TASK) {
-        cJSON *dimensions = json_set(spec, "partitionDimensions", cJSON_CreateArray());
-        cJSON_AddItemToArray(dimensions, json_copy(json_get(spec, "partitionDimension")));
-        cJSON_DeleteItemFromObjectCaseSensitive(spec, "partitionDimension");
+        struct json *dimensions = json_set(spec, "partitionDimensions", json_new_array());
+        json_append(dimensions, json_copy(json_get(spec, "partitionDimension")));
+        json_remove(spec, "partitionDimension");
     }
     return finish_range(reader, spec);
 }

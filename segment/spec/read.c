@@ -40,11 +40,11 @@ bool spec_fail(struct spec_reader *reader, const char *key, const char *format, 
     return false;
 }
 
-static cJSON *fail_expecting(struct spec_reader *reader, const char *expected, const cJSON *value)
+static struct json *fail_expecting(struct spec_reader *reader, const char *expected, const struct json *value)
 {
     char *text = json_print(value);
     spec_fail(reader, NULL, "expected %s, not %.80s", expected, text);
-    if (cJSON_IsString(value) && strchr(text, ',') != NULL && text[strspn(text, "\"0123456789, ")] == '\0')
+    if (json_is_string(value) && strchr(text, ',') != NULL && text[strspn(text, "\"0123456789, ")] == '\0')
         error_hint(reader->err, "write the number without commas");
     free(text);
     return NULL;
@@ -57,7 +57,7 @@ static void add_names(struct name_list *list, const char *const *names)
 }
 
 /* Frees `known`, as the next function does. */
-static cJSON *fail_choosing(struct spec_reader *reader, const cJSON *value, struct name_list known)
+static struct json *fail_choosing(struct spec_reader *reader, const struct json *value, struct name_list known)
 {
     struct buffer expected = {0};
     for (size_t i = 0; i < known.count; i++)
@@ -91,29 +91,29 @@ static const char *find_name(const char *const *names, const char *text)
     return *names;
 }
 
-static cJSON *copy_opaque(const cJSON *json)
+static struct json *copy_opaque(const struct json *json)
 {
-    if (!cJSON_IsObject(json) && !cJSON_IsArray(json))
+    if (!json_is_object(json) && !json_is_array(json))
         return json_copy(json);
-    cJSON *copy = cJSON_IsObject(json) ? cJSON_CreateObject() : cJSON_CreateArray();
-    for (const cJSON *child = json->child; child != NULL; child = child->next) {
-        if (cJSON_IsArray(json))
-            cJSON_AddItemToArray(copy, copy_opaque(child));
-        else if (!cJSON_IsNull(child))
-            json_set(copy, child->string, copy_opaque(child));
+    struct json *copy = json_is_object(json) ? json_new_object() : json_new_array();
+    JSON_EACH(child, json) {
+        if (json_is_array(json))
+            json_append(copy, copy_opaque(child));
+        else if (!json_is_null(child))
+            json_set(copy, json_key(child), copy_opaque(child));
     }
-    if (cJSON_IsObject(json)) {
+    if (json_is_object(json)) {
         spec_sort_members(copy, NO_FIELDS);
         spec_mark_opaque(copy);
     }
     return copy;
 }
 
-static cJSON *read_choice(struct spec_reader *reader, const char *const *choices, const cJSON *value)
+static struct json *read_choice(struct spec_reader *reader, const char *const *choices, const struct json *value)
 {
     /* Druid writes a few choices as objects that hold only a type. */
     const char *name =
-        find_name(choices, cJSON_IsString(value) ? value->valuestring : json_get_string(value, "type", ""));
+        find_name(choices, json_is_string(value) ? json_text(value) : json_get_string(value, "type", ""));
     if (name != NULL)
         return json_new_string(name);
     struct name_list known = {0};
@@ -122,11 +122,11 @@ static cJSON *read_choice(struct spec_reader *reader, const char *const *choices
 }
 
 /* NULL for a value that Druid's own types would refuse; they set the error. */
-static cJSON *read_time(struct spec_reader *reader, enum field_kind kind, const cJSON *value)
+static struct json *read_time(struct spec_reader *reader, enum field_kind kind, const struct json *value)
 {
     struct granularity granularity;
     struct interval interval;
-    const char *text = cJSON_IsString(value) ? value->valuestring : "";
+    const char *text = json_is_string(value) ? json_text(value) : "";
     if (kind == FIELD_GRANULARITY && granularity_parse(value, &granularity, reader->err))
         return granularity_to_json(&granularity);
     if (kind == FIELD_INTERVAL && interval_parse(text, strlen(text), &interval, reader->err))
@@ -135,24 +135,24 @@ static cJSON *read_time(struct spec_reader *reader, enum field_kind kind, const 
     return NULL;
 }
 
-static cJSON *read_scalar(struct spec_reader *reader, enum field_kind kind, const cJSON *value)
+static struct json *read_scalar(struct spec_reader *reader, enum field_kind kind, const struct json *value)
 {
     static const char *const expected[] = {
         [FIELD_TEXT] = "text",        [FIELD_BOOL] = "true or false",          [FIELD_INTEGER] = "a whole number",
         [FIELD_DECIMAL] = "a number", [FIELD_ROWS] = "a whole number above 0",
     };
-    cJSON *result = spec_convert(value, kind);
+    struct json *result = spec_convert(value, kind);
     int64_t rows;
     if (kind == FIELD_ROWS && json_to_int64(result, &rows) && rows <= 0) {
-        cJSON_Delete(result);
+        json_free(result);
         result = NULL;
     }
     return result != NULL ? result : fail_expecting(reader, expected[kind], value);
 }
 
-static cJSON *read_value(struct spec_reader *reader, const struct spec_field *field, const cJSON *value)
+static struct json *read_value(struct spec_reader *reader, const struct spec_field *field, const struct json *value)
 {
-    if (field->kind == FIELD_ANY || ((field->flags & SET) && cJSON_IsNull(value)))
+    if (field->kind == FIELD_ANY || ((field->flags & SET) && json_is_null(value)))
         return copy_opaque(value);
     if (field->kind == FIELD_SPEC)
         return spec_read(reader, field->family, value);
@@ -163,24 +163,24 @@ static cJSON *read_value(struct spec_reader *reader, const struct spec_field *fi
     return read_scalar(reader, field->kind, value);
 }
 
-static cJSON *read_list(struct spec_reader *reader, const struct spec_field *field, const cJSON *value)
+static struct json *read_list(struct spec_reader *reader, const struct spec_field *field, const struct json *value)
 {
-    if (!cJSON_IsArray(value))
+    if (!json_is_array(value))
         return fail_expecting(reader, "a list", value);
-    if (value->child == NULL && (field->flags & REQUIRED) && !(field->flags & SET))
+    if (json_first(value) == NULL && (field->flags & REQUIRED) && !(field->flags & SET))
         return fail_expecting(reader, "a list with at least one entry", value);
-    cJSON *list = cJSON_CreateArray();
+    struct json *list = json_new_array();
     size_t index = 0;
-    for (const cJSON *entry = value->child; entry != NULL; entry = entry->next) {
+    JSON_EACH(entry, value) {
         char position[24];
         snprintf(position, sizeof position, "%zu", index++);
         size_t length = enter(&reader->where, position);
-        cJSON *result = read_value(reader, field, entry);
+        struct json *result = read_value(reader, field, entry);
         if (result == NULL) {
-            cJSON_Delete(list);
+            json_free(list);
             return NULL;
         }
-        cJSON_AddItemToArray(list, result);
+        json_append(list, result);
         leave(&reader->where, length);
     }
     if (field->flags & SET)
@@ -189,15 +189,16 @@ static cJSON *read_list(struct spec_reader *reader, const struct spec_field *fie
 }
 
 /* The member that sets the field, under its key or its alias. */
-static const cJSON *find_member(const cJSON *json, const struct spec_field *field, const char *key)
+static const struct json *find_member(const struct json *json, const struct spec_field *field, const char *key)
 {
-    const cJSON *member = key != NULL && !(field->flags & DERIVED) ? json_get(json, key) : NULL;
-    bool unset = member != NULL && field->kind == FIELD_ROWS && (cJSON_IsString(member) || json_is_number(member)) &&
-                 strcmp(member->valuestring, "-1") == 0;
+    const struct json *member = key != NULL && !(field->flags & DERIVED) ? json_get(json, key) : NULL;
+    bool unset = member != NULL && field->kind == FIELD_ROWS && (json_is_string(member) || json_is_number(member)) &&
+                 strcmp(json_text(member), "-1") == 0;
     return unset ? NULL : member;
 }
 
-static bool is_written(enum spec_form form, const struct spec_field *field, const cJSON *value, const cJSON *fallback)
+static bool is_written(enum spec_form form, const struct spec_field *field, const struct json *value,
+                       const struct json *fallback)
 {
     if (value == NULL)
         return form == SPEC_HASHED && (field->flags & WRITES_NULL);
@@ -206,10 +207,11 @@ static bool is_written(enum spec_form form, const struct spec_field *field, cons
     return form == SPEC_HASHED || !(field->flags & (form == SPEC_NORMAL ? DERIVED | UNCOMPARED : DERIVED));
 }
 
-static bool read_field(struct spec_reader *reader, const struct spec_field *field, const cJSON *json, cJSON *spec)
+static bool read_field(struct spec_reader *reader, const struct spec_field *field, const struct json *json,
+                       struct json *spec)
 {
-    const cJSON *member = find_member(json, field, field->key);
-    const cJSON *aliased = find_member(json, field, field->alias);
+    const struct json *member = find_member(json, field, field->key);
+    const struct json *aliased = find_member(json, field, field->alias);
     if (member != NULL && aliased != NULL && field->kind == FIELD_ROWS)
         return spec_fail(reader, field->alias, "this is an older name for %s; set only one of them", field->key);
     if (member == NULL)
@@ -217,11 +219,11 @@ static bool read_field(struct spec_reader *reader, const struct spec_field *fiel
     if (member == NULL && (field->flags & REQUIRED))
         return spec_fail(reader, NULL, "%s is missing", field->key);
 
-    cJSON *fallback =
+    struct json *fallback =
         field->fallback != NULL ? json_parse(field->fallback, strlen(field->fallback), reader->err) : NULL;
-    const cJSON *source = member != NULL ? member : fallback;
-    size_t length = enter(&reader->where, member != NULL ? member->string : field->key);
-    cJSON *value = NULL;
+    const struct json *source = member != NULL ? member : fallback;
+    size_t length = enter(&reader->where, member != NULL ? json_key(member) : field->key);
+    struct json *value = NULL;
     if (source != NULL)
         value = field->flags & (LIST | SET) ? read_list(reader, field, source) : read_value(reader, field, source);
     bool ok = source == NULL || value != NULL;
@@ -230,34 +232,35 @@ static bool read_field(struct spec_reader *reader, const struct spec_field *fiel
     if (ok && is_written(reader->form, field, value, fallback))
         json_set(spec, field->key, value);
     else
-        cJSON_Delete(value);
-    cJSON_Delete(fallback);
+        json_free(value);
+    json_free(fallback);
     return ok;
 }
 
-static void read_unknown_keys(struct spec_reader *reader, const struct spec_type *type, const cJSON *json, cJSON *spec)
+static void read_unknown_keys(struct spec_reader *reader, const struct spec_type *type, const struct json *json,
+                              struct json *spec)
 {
-    for (const cJSON *member = json->child; member != NULL; member = member->next) {
+    JSON_EACH(member, json) {
         const struct spec_field *field = type->fields;
-        while (field->key != NULL && strcmp(field->key, member->string) != 0 &&
-               !text_equal(field->alias, member->string))
+        while (field->key != NULL && strcmp(field->key, json_key(member)) != 0 &&
+               !text_equal(field->alias, json_key(member)))
             field++;
-        if (field->key != NULL || strcmp(member->string, "type") == 0)
+        if (field->key != NULL || strcmp(json_key(member), "type") == 0)
             continue;
         struct name_list known = {0};
         add_names(&known, NAMES("type"));
         for (field = type->fields; field->key != NULL; field++)
             *LIST_PUSH(&known) = field->key;
-        note_unknown(reader, member->string, false, known);
+        note_unknown(reader, json_key(member), false, known);
         if (reader->form == SPEC_TASK)
-            json_set(spec, member->string, json_copy(member));
+            json_set(spec, json_key(member), json_copy(member));
     }
 }
 
-static cJSON *read_typed(struct spec_reader *reader, const struct spec_family *family, const struct spec_type *type,
-                         const char *name, const cJSON *json)
+static struct json *read_typed(struct spec_reader *reader, const struct spec_family *family,
+                               const struct spec_type *type, const char *name, const struct json *json)
 {
-    cJSON *spec = cJSON_CreateObject();
+    struct json *spec = json_new_object();
     if (name != NULL)
         json_set_string(spec, "type", name);
     bool ok = true;
@@ -266,7 +269,7 @@ static cJSON *read_typed(struct spec_reader *reader, const struct spec_family *f
     if (!family->partial && ok)
         read_unknown_keys(reader, type, json, spec);
     if (!ok || (type->finish != NULL && !type->finish(reader, spec))) {
-        cJSON_Delete(spec);
+        json_free(spec);
         return NULL;
     }
     if (reader->form != SPEC_TASK)
@@ -276,17 +279,17 @@ static cJSON *read_typed(struct spec_reader *reader, const struct spec_family *f
 
 /* The name that the object's `type` gives, or the family's default; NULL if there is none. YAML delivers the filter
  * types `true`, `false` and `null` as values. */
-static const char *type_name_of(const struct spec_family *family, const cJSON *json)
+static const char *type_name_of(const struct spec_family *family, const struct json *json)
 {
-    const cJSON *given = cJSON_GetObjectItemCaseSensitive(json, "type");
-    if (cJSON_IsBool(given))
-        return cJSON_IsTrue(given) ? "true" : "false";
-    if (cJSON_IsNull(given) && family == &spec_filter)
+    const struct json *given = json_member(json, "type");
+    if (json_is_bool(given))
+        return json_is_true(given) ? "true" : "false";
+    if (json_is_null(given) && family == &spec_filter)
         return "null";
-    return given == NULL || cJSON_IsNull(given) ? family->default_type : cJSON_GetStringValue(given);
+    return given == NULL || json_is_null(given) ? family->default_type : json_string(given);
 }
 
-static cJSON *read_object(struct spec_reader *reader, const struct spec_family *family, const cJSON *json)
+static struct json *read_object(struct spec_reader *reader, const struct spec_family *family, const struct json *json)
 {
     if (family->types == NULL)
         return copy_opaque(json);
@@ -298,7 +301,7 @@ static cJSON *read_object(struct spec_reader *reader, const struct spec_family *
         if (name != NULL)
             return read_typed(reader, family, type, name, json);
     }
-    const cJSON *given = json_get(json, "type");
+    const struct json *given = json_get(json, "type");
     if (given == NULL) {
         spec_fail(reader, NULL, "type is missing");
         return NULL;
@@ -314,17 +317,17 @@ static cJSON *read_object(struct spec_reader *reader, const struct spec_family *
     return fail_choosing(reader, given, known);
 }
 
-cJSON *spec_read(struct spec_reader *reader, const struct spec_family *family, const cJSON *json)
+struct json *spec_read(struct spec_reader *reader, const struct spec_family *family, const struct json *json)
 {
-    if (cJSON_IsObject(json))
+    if (json_is_object(json))
         return read_object(reader, family, json);
-    cJSON *text = family->text_key != NULL ? spec_convert(json, FIELD_TEXT) : NULL;
+    struct json *text = family->text_key != NULL ? spec_convert(json, FIELD_TEXT) : NULL;
     if (text == NULL)
         return fail_expecting(reader, family->text_key != NULL ? "a name or a mapping" : "a mapping", json);
-    cJSON *object = cJSON_CreateObject();
+    struct json *object = json_new_object();
     json_set(object, family->text_key, text);
-    cJSON *spec = read_object(reader, family, object);
-    cJSON_Delete(object);
+    struct json *spec = read_object(reader, family, object);
+    json_free(object);
     return spec;
 }
 

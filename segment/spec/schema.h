@@ -42,7 +42,7 @@ struct spec_type {
     const char *const *names; /* values of `type` that share these fields; NULL in a family without types */
     const struct spec_field *fields;
     /* Checks and rewrites what a table can't express, once the fields are read into `spec`. May be NULL. */
-    bool (*finish)(struct spec_reader *reader, cJSON *spec);
+    bool (*finish)(struct spec_reader *reader, struct json *spec);
 };
 
 struct spec_family {
@@ -61,17 +61,17 @@ struct spec_family {
 /* For finish(): a fault at `key` below the current spec, or at the spec itself for NULL. Returns false. */
 PRINTF_LIKE(3) bool spec_fail(struct spec_reader *reader, const char *key, const char *format, ...);
 /* For finish(): the member, to change it. NULL if absent or null. */
-cJSON *spec_member(cJSON *spec, const char *key);
+struct json *spec_member(struct json *spec, const char *key);
 /* For finish(): checks the column type in `key`, if any, and spells it as Druid does. */
-bool spec_finish_column_type(struct spec_reader *reader, cJSON *spec, const char *key);
+bool spec_finish_column_type(struct spec_reader *reader, struct json *spec, const char *key);
 /* Converts a scalar to `kind` as Druid would. NULL if it can't be. */
-cJSON *spec_convert(const cJSON *value, enum field_kind kind);
+struct json *spec_convert(const struct json *value, enum field_kind kind);
 /* Sorts a list of scalars and drops its repeats. */
-void spec_make_set(cJSON *list);
+void spec_make_set(struct json *list);
 /* Marks an object whose defaults we don't know, so that spec_matches() asks only for the keys that it has. */
-void spec_mark_opaque(cJSON *spec);
+void spec_mark_opaque(struct json *spec);
 /* Orders members as Druid's fingerprint does: `type`, the others by name, then the derived ones of `fields`. */
-void spec_sort_members(cJSON *spec, const struct spec_field *fields);
+void spec_sort_members(struct json *spec, const struct spec_field *fields);
 
 extern const struct spec_family spec_partitions;
 extern const struct spec_family spec_column_format;

@@ -46,20 +46,20 @@ struct spec_reader {
 struct spec_family;
 
 /* A new tree in the reader's form, which the caller owns. On failure: NULL, with ERROR_CONFIG. */
-cJSON *spec_read(struct spec_reader *reader, const struct spec_family *family, const cJSON *json);
+struct json *spec_read(struct spec_reader *reader, const struct spec_family *family, const struct json *json);
 
 /* Whether `actual` satisfies `wanted`; both are in normal form, or NULL. That is equality, except that `actual` may
  * hold defaults that moved between Druid's releases, and those of types that no table knows. */
-bool spec_matches(const cJSON *wanted, const cJSON *actual);
+bool spec_matches(const struct json *wanted, const struct json *actual);
 /* The same for the members `key` of two objects. */
-bool spec_member_matches(const cJSON *wanted, const cJSON *actual, const char *key);
+bool spec_member_matches(const struct json *wanted, const struct json *actual, const char *key);
 
 /* Gives the object `spec` a copy of each member of `defaults` that it lacks. `defaults` may be NULL. */
-void spec_fill(cJSON *spec, const cJSON *defaults);
+void spec_fill(struct json *spec, const struct json *defaults);
 /* Completes a state with what follows from its indexSpec: the formats of auto and string columns. */
-void spec_fill_column_formats(cJSON *state);
+void spec_fill_column_formats(struct json *state);
 /* Sets the two defaults that moved between releases, wherever a state leaves them open. */
-void spec_pin_moved_defaults(cJSON *state, const char *metadata_compression, int64_t front_coding_version);
+void spec_pin_moved_defaults(struct json *state, const char *metadata_compression, int64_t front_coding_version);
 
 extern const struct spec_family spec_state;  /* a segment's lastCompactionState */
 extern const struct spec_family spec_config; /* the keys of a compaction config that shape segments */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool finish_auto(struct spec_reader *reader, cJSON *spec)
+static bool finish_auto(struct spec_reader *reader, struct json *spec)
 {
     if (!spec_finish_column_type(reader, spec, "castToType"))
         return false;
@@ -18,16 +18,16 @@ static bool finish_auto(struct spec_reader *reader, cJSON *spec)
     return true;
 }
 
-static bool finish_expression(struct spec_reader *reader, cJSON *spec)
+static bool finish_expression(struct spec_reader *reader, struct json *spec)
 {
     return spec_finish_column_type(reader, spec, "outputType");
 }
 
 /* Names are unique in the list, and differ from those in `taken`. */
-static bool claim_names(struct spec_reader *reader, const char *key, const cJSON *list, struct map *taken)
+static bool claim_names(struct spec_reader *reader, const char *key, const struct json *list, struct map *taken)
 {
     size_t index = 0;
-    for (cJSON *entry = list != NULL ? list->child : NULL; entry != NULL; entry = entry->next, index++) {
+    for (struct json *entry = json_first(list); entry != NULL; entry = json_next(entry), index++) {
         const char *name = json_get_string(entry, "name", "");
         char place[64];
         snprintf(place, sizeof place, "%s.%zu", key, index);
@@ -40,22 +40,22 @@ static bool claim_names(struct spec_reader *reader, const char *key, const cJSON
     return true;
 }
 
-static bool finish_projection(struct spec_reader *reader, cJSON *spec)
+static bool finish_projection(struct spec_reader *reader, struct json *spec)
 {
-    const cJSON *columns = json_get(spec, "groupingColumns");
-    cJSON *ordering = spec_member(spec, "ordering");
-    for (const cJSON *column = columns != NULL ? columns->child : NULL; column != NULL && ordering != NULL;
-         column = column->next) {
-        cJSON *key = cJSON_CreateObject();
+    const struct json *columns = json_get(spec, "groupingColumns");
+    struct json *ordering = spec_member(spec, "ordering");
+    for (const struct json *column = json_first(columns); column != NULL && ordering != NULL;
+         column = json_next(column)) {
+        struct json *key = json_new_object();
         json_set(key, "columnName", json_copy(json_get(column, "name")));
         json_set_string(key, "order", "ascending");
-        cJSON_AddItemToArray(ordering, key);
+        json_append(ordering, key);
     }
     return columns != NULL || json_get(spec, "aggregators") != NULL ||
            spec_fail(reader, NULL, "set groupingColumns, aggregators or both");
 }
 
-static bool finish_config(struct spec_reader *reader, cJSON *spec)
+static bool finish_config(struct spec_reader *reader, struct json *spec)
 {
     struct map columns = {0};
     struct map projections = {0};
@@ -65,17 +65,17 @@ static bool finish_config(struct spec_reader *reader, cJSON *spec)
               claim_names(reader, "projections", json_get(spec, "projections"), &projections);
     map_free(&columns);
     map_free(&projections);
-    const cJSON *granularity = json_get(json_get(spec, "granularitySpec"), "segmentGranularity");
+    const struct json *granularity = json_get(json_get(spec, "granularitySpec"), "segmentGranularity");
     if (ok && text_equal(json_get_string(granularity, "type", NULL), "none"))
         return spec_fail(reader, "granularitySpec.segmentGranularity", "NONE would make a chunk of every millisecond");
     return ok;
 }
 
 /* Only a uniform spec has a segment granularity. */
-static bool finish_stored_granularity(struct spec_reader *reader __attribute__((unused)), cJSON *spec)
+static bool finish_stored_granularity(struct spec_reader *reader __attribute__((unused)), struct json *spec)
 {
     if (text_equal(json_get_string(spec, "type", NULL), "arbitrary"))
-        cJSON_DeleteItemFromObjectCaseSensitive(spec, "segmentGranularity");
+        json_remove(spec, "segmentGranularity");
     return true;
 }
 

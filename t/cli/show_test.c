@@ -2,7 +2,7 @@
 #include "t/support/test.h"
 
 static const struct {
-    void (*show)(struct screen *screen, const cJSON *document, int64_t offset);
+    void (*show)(struct screen *screen, const struct json *document, int64_t offset);
     const char *document;
     const char *text; /* some of the lines that it must give */
 } samples[] = {
@@ -52,27 +52,27 @@ static const struct {
 
 TEST_EACH(a_document_reads_as_text, COUNT_OF(samples))
 {
-    cJSON *document = test_json("%s", samples[_i].document);
+    struct json *document = test_json("%s", samples[_i].document);
     struct screen screen = {0};
     samples[_i].show(&screen, document, 0);
     ck_assert_contains(buffer_text(&screen.text), samples[_i].text);
     buffer_free(&screen.text);
-    cJSON_Delete(document);
+    json_free(document);
 }
 
 TEST(a_long_list_of_published_intervals_is_cut)
 {
-    cJSON *task = test_json("{}");
-    cJSON *published = json_set(json_set(task, "report", test_json("{}")), "published", test_json("{}"));
-    cJSON *intervals = json_set(published, "intervals", cJSON_CreateArray());
+    struct json *task = test_json("{}");
+    struct json *published = json_set(json_set(task, "report", test_json("{}")), "published", test_json("{}"));
+    struct json *intervals = json_set(published, "intervals", json_new_array());
     for (int day = 1; day <= 23; day++)
-        cJSON_AddItemToArray(
-            intervals, test_json("{'interval': '2020-01-%02dT00:00:00.000Z/2020-01-%02dT00:00:00.000Z', 'rows': %d}",
-                                 day, day + 1, day));
+        json_append(intervals,
+                    test_json("{'interval': '2020-01-%02dT00:00:00.000Z/2020-01-%02dT00:00:00.000Z', 'rows': %d}", day,
+                              day + 1, day));
     struct screen screen = {0};
     show_task(&screen, task, 0);
     ck_assert_contains(buffer_text(&screen.text),
                        "  2020-01-20/2020-01-21         -     -    20\n      ... and 3 more (--json lists them all)\n");
     buffer_free(&screen.text);
-    cJSON_Delete(task);
+    json_free(task);
 }

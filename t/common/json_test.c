@@ -6,10 +6,10 @@
 static char *reprint(const char *text)
 {
     struct error err = {0};
-    cJSON *json = json_parse(text, strlen(text), &err);
+    struct json *json = json_parse(text, strlen(text), &err);
     ck_assert_msg(json != NULL, "%s: %s", text, err.message);
     char *printed = json_print(json);
-    cJSON_Delete(json);
+    json_free(json);
     return printed;
 }
 
@@ -63,8 +63,8 @@ TEST(json_refuses_deep_nesting)
 
 TEST(json_integers_are_whole_and_in_range)
 {
-    cJSON *json = test_json("{'exact':9007199254740993,'power':5e6,'rounded':9.223372036854776e+18,'half':1.5,"
-                            "'huge':1e30,'text':'7'}");
+    struct json *json = test_json("{'exact':9007199254740993,'power':5e6,'rounded':9.223372036854776e+18,'half':1.5,"
+                                  "'huge':1e30,'text':'7'}");
     ck_assert_int_eq(json_get_int64(json, "exact", -1), INT64_C(9007199254740993));
     ck_assert_int_eq(json_get_int64(json, "power", -1), 5000000);
     ck_assert_int_eq(json_get_int64(json, "rounded", -1), INT64_MAX);
@@ -72,19 +72,19 @@ TEST(json_integers_are_whole_and_in_range)
     ck_assert_int_eq(json_get_int64(json, "huge", -1), -1);
     ck_assert_int_eq(json_get_int64(json, "text", -1), -1);
     ck_assert_double_eq(json_get_double(json, "half", -1), 1.5);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 TEST(json_set_replaces_in_place)
 {
-    cJSON *json = test_json("{'a':1,'b':2}");
+    struct json *json = test_json("{'a':1,'b':2}");
     json_set_string(json, "a", NULL);
     json_set_int64(json, "c", INT64_MIN);
     json_set(json, "b", json_new_double(0.1));
     char *printed = json_print(json);
     ck_assert_str_eq(printed, "{\"a\":null,\"b\":0.1,\"c\":-9223372036854775808}");
     free(printed);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 TEST(json_writer_never_writes_invalid_json)

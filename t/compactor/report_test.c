@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-static cJSON *recorded(const char *name)
+static struct json *recorded(const char *name)
 {
     struct error err;
     struct buffer text = {0};
     char *relative = mem_printf("t/compactor/replies/%s.json", name);
     ck_assert_ok(file_read(test_source_path(relative), 1 << 20, &text, &err));
-    cJSON *json = json_parse(text.data, text.size, &err);
+    struct json *json = json_parse(text.data, text.size, &err);
     ck_assert_ok(json != NULL);
     free(relative);
     buffer_free(&text);
@@ -21,8 +21,8 @@ static cJSON *recorded(const char *name)
 
 static void add_recorded_subtasks(struct druid_observation *seen, struct arena *arena)
 {
-    cJSON *statuses = recorded("tasks-range");
-    for (const cJSON *json = statuses->child; json != NULL; json = json->next) {
+    struct json *statuses = recorded("tasks-range");
+    JSON_EACH(json, statuses) {
         struct error err;
         struct druid_task status;
         ck_assert_ok(druid_task_parse(json, &status, &err));
@@ -35,7 +35,7 @@ static void add_recorded_subtasks(struct druid_observation *seen, struct arena *
             subtask->figures[i] = REPORT_UNKNOWN;
         *LIST_PUSH(&seen->subtasks) = subtask;
     }
-    cJSON_Delete(statuses);
+    json_free(statuses);
 }
 
 TEST(range_task_gets_its_phases_from_its_subtasks)
@@ -60,23 +60,23 @@ TEST(range_task_gets_its_phases_from_its_subtasks)
     ck_assert_int_eq(report.totals[FIGURE_BYTES_IN], 3720);
     ck_assert_int_eq(report.totals[FIGURE_FETCH_MS], REPORT_UNKNOWN);
     free(seen.subtasks.items);
-    cJSON_Delete(seen.reports);
+    json_free(seen.reports);
     arena_free(&arena);
 }
 
 TEST(every_form_of_reply_is_read)
 {
-    cJSON *none = recorded("reports-no-handler-yet");
-    cJSON *live = recorded("reports-live-sequential");
-    cJSON *complete = recorded("reports-complete-sequential");
+    struct json *none = recorded("reports-no-handler-yet");
+    struct json *live = recorded("reports-live-sequential");
+    struct json *complete = recorded("reports-complete-sequential");
     ck_assert(!druid_stats_read(none).present);
     ck_assert_int_eq(druid_stats_read(none).figures[FIGURE_ROWS_IN], REPORT_UNKNOWN);
     ck_assert(druid_stats_read(live).building);
     ck_assert_int_eq(druid_stats_read(live).figures[FIGURE_ROWS_IN], 0);
     ck_assert_int_eq(druid_stats_read(complete).figures[FIGURE_ROWS_IN], 4);
-    cJSON_Delete(none);
-    cJSON_Delete(live);
-    cJSON_Delete(complete);
+    json_free(none);
+    json_free(live);
+    json_free(complete);
 }
 
 TEST(live_report_gives_the_phase_the_progress_and_what_is_left)
@@ -99,7 +99,7 @@ TEST(live_report_gives_the_phase_the_progress_and_what_is_left)
     ck_assert_contains(text, "\"rowsOut\":null");
     ck_assert_int_eq(report.phases[0].duration_ms, 2000);
     free(text);
-    cJSON_Delete(seen.reports);
+    json_free(seen.reports);
     arena_free(&arena);
 }
 
@@ -122,7 +122,7 @@ TEST(msq_stages_become_phases)
     ck_assert_int_eq(report.phases[1].succeeded, 2);
     ck_assert_int_eq(report.phases[1].figures[FIGURE_ROWS_IN].min, 3);
     ck_assert_int_eq(report.totals[FIGURE_ROWS_IN], 10);
-    cJSON_Delete(seen.reports);
+    json_free(seen.reports);
     arena_free(&arena);
 }
 

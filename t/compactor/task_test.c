@@ -24,10 +24,10 @@ static struct interval span(const char *text)
 static struct fixture *fixture_for(const char *config_text)
 {
     static struct fixture fixture;
-    static cJSON *config;
+    static struct json *config;
     struct error err;
     struct key_path where;
-    cJSON_Delete(config);
+    json_free(config);
     wanted_state_free((struct wanted_state *)fixture.order.wanted);
     config = test_json("%s", config_text);
     fixture.options = (struct task_options){
@@ -187,9 +187,9 @@ TEST_EACH(slots_are_counted_as_druid_does, COUNT_OF(slot_cases))
     fixture->order.sub_tasks = slot_cases[_i].sub_tasks;
     const struct task_record *task = build(fixture, TASK_MAJOR);
     ck_assert_int_eq(task->slots, slot_cases[_i].slots);
-    cJSON *payload = test_json("%s", task->payload);
+    struct json *payload = test_json("%s", task->payload);
     ck_assert_int_eq(task_shape_of_payload(payload).slots, slot_cases[_i].slots);
-    cJSON_Delete(payload);
+    json_free(payload);
 }
 
 TEST(task_id_is_safe_and_short_for_any_datasource)

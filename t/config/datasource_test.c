@@ -43,17 +43,17 @@ TEST(scalars_are_typed_by_their_key)
     const struct policy *policy = config_find_policy(config, "2024");
     const struct age_rule *age_rule = &policy->age_rules[0];
     ck_assert_int_eq(age_rule->task.priority, 30);
-    ck_assert_str_eq(json_at(age_rule->wanted->specs, "granularitySpec"),
+    ck_assert_str_eq(json_text_at(age_rule->wanted->specs, "granularitySpec"),
                      "{'segmentGranularity':'DAY','rollup':false}");
     const char *const names[] = {"'no'", "'2024'", "'007'", "'1.10'", "'True'", "'1e3'"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         char path[64];
         snprintf(path, sizeof path, "dimensionsSpec.dimensions.%zu.name", i);
-        ck_assert_str_eq(json_at(age_rule->wanted->specs, path), names[i]);
+        ck_assert_str_eq(json_text_at(age_rule->wanted->specs, path), names[i]);
     }
-    ck_assert_str_eq(json_at(age_rule->wanted->specs, "partitionsSpec.maxTotalRows"), "9223372036854775806");
-    ck_assert_str_eq(json_at(age_rule->task.tuning, "maxBytesInMemory"), "9007199254740993");
-    ck_assert_str_eq(json_at(age_rule->task.context, ""),
+    ck_assert_str_eq(json_text_at(age_rule->wanted->specs, "partitionsSpec.maxTotalRows"), "9223372036854775806");
+    ck_assert_str_eq(json_text_at(age_rule->task.tuning, "maxBytesInMemory"), "9007199254740993");
+    ck_assert_str_eq(json_text_at(age_rule->task.context, ""),
                      "{'useConcurrentLocks':true,'n':12345678901234567890,'s':'1','b':true,'t':'no'}");
     ck_assert_str_eq(policy->runner, "embedded");
     ck_assert(policy->weight == 0.5);
@@ -79,10 +79,11 @@ TEST(four_sections_merge_one_level_deep)
     const struct age_rule *age_rule = &policy->age_rules[0];
     ck_assert_int_eq(policy->skip_offset.hours, 2);
     ck_assert(!age_rule->task.drop_existing);
-    ck_assert_str_eq(json_at(age_rule->wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY','rollup':true}");
-    ck_assert_str_eq(json_at(age_rule->task.tuning, "maxRetry"), "7");
-    ck_assert_str_eq(json_at(age_rule->wanted->specs, "indexSpec.longEncoding"), "'longs'");
-    ck_assert_str_eq(json_at(age_rule->task.context, ""), "{'b':3,'a':1}");
+    ck_assert_str_eq(json_text_at(age_rule->wanted->specs, "granularitySpec"),
+                     "{'segmentGranularity':'DAY','rollup':true}");
+    ck_assert_str_eq(json_text_at(age_rule->task.tuning, "maxRetry"), "7");
+    ck_assert_str_eq(json_text_at(age_rule->wanted->specs, "indexSpec.longEncoding"), "'longs'");
+    ck_assert_str_eq(json_text_at(age_rule->task.context, ""), "{'b':3,'a':1}");
     ck_assert(policy->shadow && policy->max_attempts == 2 && policy->min_age.hours == 4);
     config_release(config);
 }
@@ -99,7 +100,7 @@ TEST(an_explicit_null_unsets)
     ck_assert_str_eq(period_format(&policy->skip_offset).text, "P1D");
     ck_assert_ptr_null(policy->age_rules[0].wanted->segment_granularity);
     ck_assert_ptr_null(policy->age_rules[0].task.tuning);
-    ck_assert_str_eq(json_at(policy->age_rules[0].task.context, ""), "{'b':2}");
+    ck_assert_str_eq(json_text_at(policy->age_rules[0].task.context, ""), "{'b':2}");
     ck_assert(period_is_zero(&policy->min_age) && policy->max_attempts == 5 && !policy->has_major_after);
     config_release(config);
 }
@@ -128,10 +129,10 @@ TEST(rules_add_up_from_youngest_to_oldest)
               age_rules[2].older_than.years == 1);
     ck_assert_int_eq(age_rules[0].wanted->partitioning, PARTITIONING_DYNAMIC);
     ck_assert_int_eq(age_rules[2].wanted->partitioning, PARTITIONING_HASHED);
-    ck_assert_str_eq(json_at(age_rules[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY'}");
-    ck_assert_str_eq(json_at(age_rules[2].wanted->specs, "granularitySpec"),
+    ck_assert_str_eq(json_text_at(age_rules[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'DAY'}");
+    ck_assert_str_eq(json_text_at(age_rules[2].wanted->specs, "granularitySpec"),
                      "{'segmentGranularity':'DAY','queryGranularity':'HOUR'}");
-    ck_assert_str_eq(json_at(age_rules[2].task.tuning, "maxRetry"), "7");
+    ck_assert_str_eq(json_text_at(age_rules[2].task.tuning, "maxRetry"), "7");
     ck_assert(age_rules[1].task.priority == 25 && age_rules[2].task.priority == 10);
     config_release(config);
 }
@@ -355,11 +356,11 @@ TEST(every_config_that_druid_has_judged_loads_cleanly)
     ck_assert_ok(file_read(test_source_path("t/cases/verdicts.jsonl"), SIZE_MAX / 2, &lines, &err));
     size_t count = 0;
     for (char *rest = lines.data, *line; (line = strtok_r(rest, "\n", &rest)) != NULL; count++) {
-        cJSON *json = json_parse(line, strlen(line), &err);
+        struct json *json = json_parse(line, strlen(line), &err);
         char *text = json_print(json_get(json, "config"));
         config_release(load_clean(NULL, text));
         free(text);
-        cJSON_Delete(json);
+        json_free(json);
     }
     ck_assert_uint_eq(count, 120);
     buffer_free(&lines);

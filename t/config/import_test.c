@@ -11,21 +11,21 @@
 /* Takes the configs' trees. */
 static const struct catalog *catalog_of(struct stored_config *configs, size_t count, const char *cluster)
 {
-    cJSON *cluster_config = test_json("%s", cluster);
+    struct json *cluster_config = test_json("%s", cluster);
     const struct catalog *catalog = catalog_new(
         &(struct catalog){.stored_configs = configs, .stored_config_count = count, .cluster_config = cluster_config});
     for (size_t i = 0; i < count; i++)
-        cJSON_Delete((cJSON *)configs[i].config);
-    cJSON_Delete(cluster_config);
+        json_free((struct json *)configs[i].config);
+    json_free(cluster_config);
     return catalog;
 }
 
-static cJSON *as_druid_writes_it(void)
+static struct json *as_druid_writes_it(void)
 {
     struct buffer text = {0};
     struct error err;
     ck_assert_ok(file_read(test_source_path("examples/production/datasources.d/orders.json"), 1 << 20, &text, &err));
-    cJSON *json = json_parse(text.data, text.size, &err);
+    struct json *json = json_parse(text.data, text.size, &err);
     buffer_free(&text);
     return json;
 }
@@ -242,17 +242,17 @@ TEST(a_cascade_becomes_rules)
     ck_assert(age_rules[1].older_than.days == 7 && age_rules[2].older_than.days == 30 &&
               age_rules[3].older_than.days == 90);
     ck_assert(!age_rules[0].wanted->has_filter);
-    ck_assert_str_eq(json_at(age_rules[1].wanted->specs, "transformSpec"),
+    ck_assert_str_eq(json_text_at(age_rules[1].wanted->specs, "transformSpec"),
                      "{'filter':{'type':'not','field':{'type':'null','column':'a'}}}");
-    ck_assert_str_eq(json_at(age_rules[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'HOUR'}");
-    ck_assert_str_eq(json_at(age_rules[2].wanted->specs, "transformSpec.filter.field.type"), "'null'");
-    ck_assert_str_eq(json_at(age_rules[2].wanted->specs, "dimensionsSpec.dimensions.0.name"), "'a'");
+    ck_assert_str_eq(json_text_at(age_rules[1].wanted->specs, "granularitySpec"), "{'segmentGranularity':'HOUR'}");
+    ck_assert_str_eq(json_text_at(age_rules[2].wanted->specs, "transformSpec.filter.field.type"), "'null'");
+    ck_assert_str_eq(json_text_at(age_rules[2].wanted->specs, "dimensionsSpec.dimensions.0.name"), "'a'");
     ck_assert_str_eq(
-        json_at(age_rules[3].wanted->specs, "transformSpec.filter.field"),
+        json_text_at(age_rules[3].wanted->specs, "transformSpec.filter.field"),
         "{'type':'or','fields':[{'type':'selector','dimension':'a','value':'x'},{'type':'null','column':'a'}]}");
-    ck_assert_str_eq(json_at(age_rules[3].wanted->specs, "transformSpec.virtualColumns.0.name"), "'v'");
-    ck_assert_str_eq(json_at(age_rules[3].wanted->specs, "dimensionsSpec"), "null");
-    ck_assert_str_eq(json_at(age_rules[3].wanted->specs, "indexSpec.longEncoding"), "'auto'");
+    ck_assert_str_eq(json_text_at(age_rules[3].wanted->specs, "transformSpec.virtualColumns.0.name"), "'v'");
+    ck_assert_str_eq(json_text_at(age_rules[3].wanted->specs, "dimensionsSpec"), "null");
+    ck_assert_str_eq(json_text_at(age_rules[3].wanted->specs, "indexSpec.longEncoding"), "'auto'");
     ck_assert_int_eq(age_rules[3].wanted->partitioning, PARTITIONING_RANGE);
     config_release(config);
     catalog_release(catalog);
@@ -277,7 +277,7 @@ TEST(a_cascade_starts_with_its_youngest_partitioning_and_names_a_bad_age)
     const struct catalog *catalog = catalog_of(configs, COUNT_OF(configs), "null");
     const struct config *config = judge(catalog);
     ck_assert_pstr_eq(config->policies[0].problem, NULL);
-    ck_assert_str_eq(json_at(config->policies[0].age_rules[0].wanted->specs, "granularitySpec.segmentGranularity"),
+    ck_assert_str_eq(json_text_at(config->policies[0].age_rules[0].wanted->specs, "granularitySpec.segmentGranularity"),
                      "'DAY'");
     ck_assert_contains(config->policies[1].problem, "the age \"P-7D\" is no period");
     ck_assert_contains(config->policies[2].problem, "the age \"a day\" is no period");

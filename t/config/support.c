@@ -27,12 +27,12 @@ const char *put_file(const char *folder, const char *name, const char *text)
     return path;
 }
 
-const char *json_at(const cJSON *json, const char *path)
+const char *json_text_at(const struct json *json, const char *path)
 {
     static char text[4096];
     snprintf(text, sizeof text, "%s", path);
     for (char *rest = text, *key; (key = strtok_r(rest, ".", &rest)) != NULL;)
-        json = cJSON_IsArray(json) ? cJSON_GetArrayItem(json, (int)strtol(key, NULL, 10)) : json_get(json, key);
+        json = json_is_array(json) ? json_at(json, (size_t)strtol(key, NULL, 10)) : json_get(json, key);
     char *printed = json_print(json);
     snprintf(text, sizeof text, "%s", printed);
     free(printed);

@@ -9,4 +9,4 @@ const struct config *load_clean(const char *main, const char *datasource);
 /* Creates `folder`/`name`, and returns its path, which is valid until the next call. */
 const char *put_file(const char *folder, const char *name, const char *text);
 /* The value at a dotted path in a tree, as JSON in which ' stands for "; valid until the next call. */
-const char *json_at(const cJSON *json, const char *path);
+const char *json_text_at(const struct json *json, const char *path);

@@ -31,9 +31,9 @@ static size_t field_size_of(enum option_type type)
 static bool accepts(const struct option *option, const char *text)
 {
     struct error err;
-    cJSON *json = value_read(&(struct option_reader){0}, option, text, NULL, &err);
+    struct json *json = value_read(&(struct option_reader){0}, option, text, NULL, &err);
     bool accepted = json != NULL;
-    cJSON_Delete(json);
+    json_free(json);
     return accepted;
 }
 

@@ -22,43 +22,42 @@ static const struct {
     {"wiki-hour-to-day", true},    {"wiki-merge", true},      {"zoned-granularity", false},
 };
 
-static cJSON *rows_of(const char *folder, const cJSON *payloads)
+static struct json *rows_of(const char *folder, const struct json *payloads)
 {
-    cJSON *all = cJSON_CreateArray();
-    const cJSON *payload;
-    cJSON_ArrayForEach(payload, payloads)
-    {
+    struct json *all = json_new_array();
+    JSON_EACH(payload, payloads) {
         char *segment = test_case_segment_folder(folder, payload);
-        cJSON *rows = segment == NULL ? NULL : test_segment_rows(segment);
-        while (rows != NULL && rows->child != NULL)
-            cJSON_AddItemToArray(all, cJSON_DetachItemViaPointer(rows, rows->child));
-        cJSON_Delete(rows);
+        struct json *rows = segment == NULL ? NULL : test_segment_rows(segment);
+        while (rows != NULL && json_first(rows) != NULL)
+            json_append(all, json_detach(rows, json_first(rows)));
+        json_free(rows);
         free(segment);
     }
     return all;
 }
 
-static void assert_same_rows(const char *name, const cJSON *found, const cJSON *expected)
+static void assert_same_rows(const char *name, const struct json *found, const struct json *expected)
 {
-    ck_assert_int_gt(cJSON_GetArraySize(expected), 0);
-    ck_assert_int_eq(cJSON_GetArraySize(found), cJSON_GetArraySize(expected));
-    for (const cJSON *a = found->child, *b = expected->child; a != NULL; a = a->next, b = b->next) {
+    ck_assert_uint_gt(json_count(expected), 0);
+    ck_assert_uint_eq(json_count(found), json_count(expected));
+    for (const struct json *a = json_first(found), *b = json_first(expected); a != NULL;
+         a = json_next(a), b = json_next(b)) {
         if (!test_rows_equal(a, b))
             ck_abort_msg("%s: found %.1500s\nexpected %.1500s", name, json_print(a), json_print(b));
     }
 }
 
 /* The same for any order of rows and of columns, and whether a null is stored or left out. */
-static uint64_t fingerprint(const cJSON *rows)
+static uint64_t fingerprint(const struct json *rows)
 {
     uint64_t total = 0;
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_EACH(row, rows) {
         uint64_t sum = 0;
-        for (const cJSON *value = row->child; value != NULL; value = value->next) {
-            char *printed = value->child == NULL ? NULL : json_print(value);
-            const char *text = printed != NULL ? printed : value->valuestring;
+        JSON_EACH(value, row) {
+            char *printed = json_first(value) == NULL ? NULL : json_print(value);
+            const char *text = printed != NULL ? printed : json_text(value);
             if (text != NULL)
-                sum += hash_bytes(text, strlen(text), hash_bytes(value->string, strlen(value->string), 0));
+                sum += hash_bytes(text, strlen(text), hash_bytes(json_key(value), strlen(json_key(value)), 0));
             free(printed);
         }
         total += hash_bytes(&sum, sizeof sum, 0);
@@ -71,18 +70,18 @@ TEST_EACH(the_reader_finds_the_rows_that_druid_dumps, COUNT_OF(cases))
     const char *folder = test_case_unpack(cases[_i].name);
     if (folder == NULL)
         return;
-    cJSON *description = test_case_json(folder);
-    cJSON *expected = test_case_expected_rows(folder);
-    cJSON *output = rows_of(folder, json_get(description, "druid_output"));
+    struct json *description = test_case_json(folder);
+    struct json *expected = test_case_expected_rows(folder);
+    struct json *output = rows_of(folder, json_get(description, "druid_output"));
     assert_same_rows(cases[_i].name, output, expected);
-    cJSON_Delete(expected);
+    json_free(expected);
 
     /* Some encodings occur only in inputs, of which there is no dump. */
-    cJSON *input = rows_of(folder, json_get(description, "segments"));
+    struct json *input = rows_of(folder, json_get(description, "segments"));
     ck_assert_msg(!cases[_i].keeps_rows || fingerprint(input) == fingerprint(output), "%s", cases[_i].name);
-    cJSON_Delete(input);
-    cJSON_Delete(output);
-    cJSON_Delete(description);
+    json_free(input);
+    json_free(output);
+    json_free(description);
 }
 
 static int64_t size_of(const char *folder)
@@ -102,15 +101,15 @@ TEST(real_rows_take_at_most_a_tenth_more_room_than_druid_gives_them)
         return;
     struct error err;
     struct index_spec spec;
-    cJSON *description = test_case_json(folder);
-    const cJSON *payload = json_get(description, "druid_output")->child;
+    struct json *description = test_case_json(folder);
+    const struct json *payload = json_first(json_get(description, "druid_output"));
     char *druids = test_case_segment_folder(folder, payload);
     const char *ours = test_folder();
     ck_assert_ok(index_spec_parse(NULL, &spec, &err) && rewrite_segment(druids, ours, &spec, &err));
     ck_assert_int_eq(size_of(druids), json_get_int64(payload, "size", 0));
     ck_assert_int_le(size_of(ours), size_of(druids) * 11 / 10);
     free(druids);
-    cJSON_Delete(description);
+    json_free(description);
 }
 
 #define UNCOMPRESSED "{'metricCompression': 'uncompressed'}"
@@ -156,7 +155,7 @@ TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_b
     struct index_spec spec;
     char *folder = mem_printf("%s/%s", test_case_unpack(same_bytes[_i].name), same_bytes[_i].segment);
     const char *copy = test_folder();
-    cJSON *json = test_json("%s", same_bytes[_i].spec);
+    struct json *json = test_json("%s", same_bytes[_i].spec);
     ck_assert_ok(index_spec_parse(json, &spec, &err) && rewrite_segment(folder, copy, &spec, &err));
     struct smoosh druids;
     struct smoosh ours;
@@ -166,7 +165,7 @@ TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_b
                   same_bytes[_i].entry);
     smoosh_close(&druids);
     smoosh_close(&ours);
-    cJSON_Delete(json);
+    json_free(json);
     free(folder);
 }
 

@@ -67,12 +67,12 @@ static void add_entry(struct smoosh_writer *writer, const char *name, const char
 {
     struct buffer bytes = {0};
     if (descriptor != NULL) {
-        cJSON *json = test_json("%s", descriptor);
+        struct json *json = test_json("%s", descriptor);
         char *text = json_print(json);
         put_be(&bytes, strlen(text), 4);
         buffer_add_text(&bytes, text);
         free(text);
-        cJSON_Delete(json);
+        json_free(json);
     }
     for (; *hex != '\0'; hex += *hex == ' ' ? 1 : 2) {
         if (*hex != ' ')
@@ -115,12 +115,12 @@ TEST_EACH(a_column_is_read_declined_or_refused, COUNT_OF(layouts))
         ck_assert_int_eq(err.kind, layout->kind);
         return;
     }
-    cJSON *rows = test_segment_rows(folder);
-    cJSON *expected = test_json("%s", layout->expected);
+    struct json *rows = test_segment_rows(folder);
+    struct json *expected = test_json("%s", layout->expected);
     for (int row = 0; row < 2; row++)
-        ck_assert(test_rows_equal(json_get(cJSON_GetArrayItem(rows, row), "c"), cJSON_GetArrayItem(expected, row)));
-    cJSON_Delete(expected);
-    cJSON_Delete(rows);
+        ck_assert(test_rows_equal(json_get(json_at(rows, (size_t)row), "c"), json_at(expected, (size_t)row)));
+    json_free(expected);
+    json_free(rows);
 }
 
 static const struct {

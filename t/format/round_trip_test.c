@@ -223,7 +223,7 @@ TEST(auto_columns_follow_the_index_spec_unless_they_have_their_own)
 {
     struct error err;
     struct index_spec spec;
-    cJSON *json =
+    struct json *json =
         test_json("{'dimensionCompression': 'UNCOMPRESSED', 'metricCompression': 'Zstd', 'longEncoding': 'AUTO',"
                   " 'autoColumnFormatSpec': {'doubleColumnCompression': 'none',"
                   "  'stringDictionaryEncoding': {'type': 'frontCoded', 'bucketSize': 16}}}");
@@ -233,7 +233,7 @@ TEST(auto_columns_follow_the_index_spec_unless_they_have_their_own)
               columns->double_codec == CODEC_NONE);
     ck_assert(columns->pack_longs && columns->dictionary.bucket_size == 16 && columns->dictionary.version == 1);
     ck_assert(spec.dictionary.bucket_size == 0 && spec.dimension_codec == CODEC_UNCOMPRESSED);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 static const char *const unwritable[][2] = {
@@ -252,8 +252,8 @@ TEST_EACH(a_setting_that_cannot_be_written_is_declined_by_name, COUNT_OF(unwrita
 {
     struct error err;
     struct index_spec spec;
-    cJSON *json = test_json("{'%s': %s}", unwritable[_i][0], unwritable[_i][1]);
+    struct json *json = test_json("{'%s': %s}", unwritable[_i][0], unwritable[_i][1]);
     ck_assert(!index_spec_parse(json, &spec, &err) && err.kind == ERROR_UNSUPPORTED);
     ck_assert_contains(err.message, unwritable[_i][0]);
-    cJSON_Delete(json);
+    json_free(json);
 }

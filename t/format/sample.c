@@ -165,9 +165,9 @@ struct index_spec sample_spec(size_t number)
     };
     struct error err;
     struct index_spec spec;
-    cJSON *json = test_json("{%s}", specs[number % SAMPLE_SPEC_COUNT]);
+    struct json *json = test_json("{%s}", specs[number % SAMPLE_SPEC_COUNT]);
     ck_assert_ok(index_spec_parse(json, &spec, &err));
-    cJSON_Delete(json);
+    json_free(json);
     return spec;
 }
 
@@ -188,10 +188,10 @@ const char *sample_write(const struct sample *sample, const struct index_spec *s
         encoded_column_free(encoded);
     }
     int64_t size_bytes;
-    cJSON *metadata = test_json("{'rollup': false}");
+    struct json *metadata = test_json("{'rollup': false}");
     ck_assert_ok(
         segment_writer_finish(writer, dimensions, dimension_count, -1, INT32_MAX, metadata, &size_bytes, &err));
-    cJSON_Delete(metadata);
+    json_free(metadata);
     segment_writer_free(writer);
 
     struct segment_reader *reader = segment_reader_open(folder, 0, &err);

@@ -15,7 +15,7 @@
     "       tool remove STORAGE DATASOURCE TASK\n"                                                                     \
     "       tool report STORAGE DATASOURCE TASK TEXT"
 
-static bool rewrite(const cJSON *json, char **words, int count, struct error *err)
+static bool rewrite(const struct json *json, char **words, int count, struct error *err)
 {
     struct index_spec spec;
     bool ok = index_spec_parse(json, &spec, err);
@@ -26,25 +26,25 @@ static bool rewrite(const cJSON *json, char **words, int count, struct error *er
 
 static bool push(struct storage *storage, char **words, int64_t number, struct error *err)
 {
-    cJSON *load_spec = storage_push(storage, words[0], words[1], (unsigned)number, words[3], err);
+    struct json *load_spec = storage_push(storage, words[0], words[1], (unsigned)number, words[3], err);
     if (load_spec == NULL)
         return false;
     char *text = json_print(load_spec);
     puts(text);
     free(text);
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     return true;
 }
 
 static bool fetch(struct storage *storage, char **words, int64_t max_bytes, struct error *err)
 {
-    cJSON *load_spec = json_parse(words[0], strlen(words[0]), err);
+    struct json *load_spec = json_parse(words[0], strlen(words[0]), err);
     struct buffer folder = {0};
     bool ok = load_spec != NULL && storage_fetch(storage, load_spec, words[1], max_bytes, &folder, err);
     if (ok)
         puts(buffer_text(&folder));
     buffer_free(&folder);
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     return ok;
 }
 
@@ -64,7 +64,7 @@ static bool run_on_storage(struct storage *storage, const char *command, char **
     return error_set(err, ERROR_CONFIG, USAGE);
 }
 
-static bool run(const char *command, const cJSON *json, char **words, int count, struct error *err)
+static bool run(const char *command, const struct json *json, char **words, int count, struct error *err)
 {
     if (text_equal(command, "rewrite"))
         return rewrite(json, words, count, err);
@@ -78,9 +78,9 @@ static bool run(const char *command, const cJSON *json, char **words, int count,
 int main(int argc, char **argv)
 {
     struct error err = {.kind = ERROR_CONFIG, .message = USAGE};
-    cJSON *json = argc < 3 ? NULL : json_parse(argv[2], strlen(argv[2]), &err);
+    struct json *json = argc < 3 ? NULL : json_parse(argv[2], strlen(argv[2]), &err);
     bool ok = json != NULL && run(argv[1], json, argv + 3, argc - 3, &err);
-    cJSON_Delete(json);
+    json_free(json);
     if (!ok)
         fprintf(stderr, "%s: %s\n%s\n", error_kind_name(err.kind), err.message, err.hint);
     return ok ? 0 : 1;

@@ -19,7 +19,7 @@ static void check_and_release(const struct config *config)
     config_release(config);
 }
 
-static void read_as_stored(const cJSON *json)
+static void read_as_stored(const struct json *json)
 {
     struct error err;
     struct stored_config stored = {.datasource = "wiki", .config = json, .active = true};
@@ -30,7 +30,7 @@ static void read_as_stored(const cJSON *json)
 }
 
 /* What an import writes must name the same datasource when it is read back. */
-static void write_and_read_back(const cJSON *json, const struct node *root, struct arena *arena)
+static void write_and_read_back(const struct json *json, const struct node *root, struct arena *arena)
 {
     struct buffer text = {0};
     struct error err;
@@ -52,10 +52,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     const struct node *root;
     if (document_parse(&arena, "fuzz.json", (const char *)data, size, &root, &err)) {
-        cJSON *json = json_parse((const char *)data, size, &err);
+        struct json *json = json_parse((const char *)data, size, &err);
         read_as_stored(json);
         write_and_read_back(json, root, &arena);
-        cJSON_Delete(json);
+        json_free(json);
     }
 
     char *form_feed = strchr(text, '\f');

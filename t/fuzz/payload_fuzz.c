@@ -7,31 +7,31 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static const cJSON *last_member(const cJSON *object, const char *key)
+static const struct json *last_member(const struct json *object, const char *key)
 {
-    const cJSON *last = NULL;
-    for (const cJSON *member = object->child; member != NULL; member = member->next)
-        if (strcmp(member->string, key) == 0)
+    const struct json *last = NULL;
+    JSON_EACH(member, object)
+        if (strcmp(json_key(member), key) == 0)
             last = member;
-    return cJSON_IsNull(last) ? NULL : last;
+    return json_is_null(last) ? NULL : last;
 }
 
-static int64_t last_number(const cJSON *object, const char *key, int64_t fallback)
+static int64_t last_number(const struct json *object, const char *key, int64_t fallback)
 {
-    const cJSON *member = last_member(object, key);
+    const struct json *member = last_member(object, key);
     int64_t number = fallback;
     bool ok = member == NULL ||
-              (cJSON_IsString(member) ? text_to_int64(member->valuestring, &number) : json_to_int64(member, &number));
+              (json_is_string(member) ? text_to_int64(json_text(member), &number) : json_to_int64(member, &number));
     assert(ok);
     return number;
 }
 
-static const char *last_string(const cJSON *object, const char *key)
+static const char *last_string(const struct json *object, const char *key)
 {
-    return cJSON_GetStringValue(last_member(object, key));
+    return json_string(last_member(object, key));
 }
 
-static void check_fields(const struct payload *payload, const cJSON *tree)
+static void check_fields(const struct payload *payload, const struct json *tree)
 {
     const struct segment *segment = &payload->segment;
     const char *text = last_string(tree, "interval");
@@ -45,7 +45,7 @@ static void check_fields(const struct payload *payload, const cJSON *tree)
     assert(segment->size_bytes == last_number(tree, "size", 0));
     assert(segment->rows == last_number(tree, "totalRows", -1));
     assert((payload->state.head.start != NULL) == (last_member(tree, "lastCompactionState") != NULL));
-    const cJSON *shard = last_member(tree, "shardSpec");
+    const struct json *shard = last_member(tree, "shardSpec");
     if (shard != NULL && segment->shard_type <= SHARD_LINEAR)
         assert(segment->partition == last_number(shard, "partitionNum", 0));
 }
@@ -56,17 +56,17 @@ static void check_state(struct span text, const struct state_text *state, struct
     struct buffer json = {0};
     struct error err;
     payload_add_state(&json, state);
-    cJSON *tree = json_parse(json.data, json.size, &err);
-    assert(cJSON_IsObject(tree));
+    struct json *tree = json_parse(json.data, json.size, &err);
+    assert(json_is_object(tree));
     struct payload again;
     bool scanned = payload_scan(text, state, arena, &again, &err);
     assert(scanned && again.state_is_expected);
-    cJSON_Delete(tree);
+    json_free(tree);
     buffer_free(&json);
 }
 
 /* Expecting a state, whether it comes or not, must change no answer. */
-static void check_with_expectation(struct span text, const cJSON *tree, bool scanned, struct arena *arena)
+static void check_with_expectation(struct span text, const struct json *tree, bool scanned, struct arena *arena)
 {
     static const char head[] = "{\"granularitySpec\":{\"intervals\":", tail[] = "}}";
     struct state_text expected = {{head, sizeof head - 1}, {tail, sizeof tail - 1}};
@@ -82,7 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span text = {(const char *)data, size};
     struct error err;
-    cJSON *tree = json_parse(text.start, text.size, &err);
+    struct json *tree = json_parse(text.start, text.size, &err);
     struct scan scan = scan_start(text);
     scan_value(&scan);
     bool valid = scan_finish(&scan, &err);
@@ -98,6 +98,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_state(text, &payload.state, &arena);
     check_with_expectation(text, tree, scanned, &arena);
     arena_free(&arena);
-    cJSON_Delete(tree);
+    json_free(tree);
     return 0;
 }

@@ -42,7 +42,7 @@ static void try_granularity(const char *text, size_t size)
 {
     struct error err;
     struct granularity granularity;
-    cJSON *json = json_parse(text, size, &err);
+    struct json *json = json_parse(text, size, &err);
     if (json != NULL && granularity_parse(json, &granularity, &err)) {
         const int64_t instants_ms[] = {INSTANT_MIN, json_get_int64(json, "at", 0) % INSTANT_MAX, INSTANT_MAX - 1};
         for (size_t i = 0; i < sizeof instants_ms / sizeof *instants_ms; i++) {
@@ -50,7 +50,7 @@ static void try_granularity(const char *text, size_t size)
             require(bucket.start_ms <= instants_ms[i] && instants_ms[i] < bucket.end_ms);
         }
     }
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

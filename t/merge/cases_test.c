@@ -32,35 +32,35 @@ static const struct refusal {
 
 _Static_assert(COUNT_OF(merged_cases) + COUNT_OF(refused_cases) == 35, "every case is in one of the lists");
 
-static void assert_same_json(const cJSON *found, const cJSON *expected, const char *what)
+static void assert_same_json(const struct json *found, const struct json *expected, const char *what)
 {
     if ((found != NULL || expected != NULL) && (found == NULL || expected == NULL || !test_rows_equal(found, expected)))
         ck_abort_msg("%s: %.1500s\nbut Druid's is %.1500s", what, json_print(found), json_print(expected));
 }
 
-static void assert_same_member(const cJSON *found, const cJSON *expected, const char *key)
+static void assert_same_member(const struct json *found, const struct json *expected, const char *key)
 {
     assert_same_json(json_get(found, key), json_get(expected, key), key);
 }
 
 /* Druid's state, without the defaults that only some of its releases write. */
-static void assert_same_state(const cJSON *found, const cJSON *druids)
+static void assert_same_state(const struct json *found, const struct json *druids)
 {
-    cJSON *expected = json_copy(druids);
-    cJSON_DeleteItemFromObject(cJSON_GetObjectItem(expected, "indexSpec"), "metadataCompression");
-    for (cJSON *dimension = json_get(json_get(expected, "dimensionsSpec"), "dimensions")->child; dimension != NULL;
-         dimension = dimension->next)
-        cJSON_DeleteItemFromObject(dimension, "columnFormatSpec");
+    struct json *expected = json_copy(druids);
+    json_remove(json_member(expected, "indexSpec"), "metadataCompression");
+    for (struct json *dimension = json_first(json_get(json_get(expected, "dimensionsSpec"), "dimensions"));
+         dimension != NULL; dimension = json_next(dimension))
+        json_remove(dimension, "columnFormatSpec");
     /* The recorded Long.MAX_VALUE has been through a double. */
     if (json_get(json_get(expected, "partitionsSpec"), "maxTotalRows") != NULL)
-        json_set_int64(cJSON_GetObjectItem(expected, "partitionsSpec"), "maxTotalRows", INT64_MAX);
-    for (const cJSON *member = expected->child; member != NULL; member = member->next)
-        assert_same_member(found, expected, member->string);
-    ck_assert_int_eq(cJSON_GetArraySize(found), cJSON_GetArraySize(expected));
-    cJSON_Delete(expected);
+        json_set_int64(json_member(expected, "partitionsSpec"), "maxTotalRows", INT64_MAX);
+    JSON_EACH(member, expected)
+        assert_same_member(found, expected, json_key(member));
+    ck_assert_uint_eq(json_count(found), json_count(expected));
+    json_free(expected);
 }
 
-static void assert_state_is_wanted(const cJSON *payload, const cJSON *config)
+static void assert_state_is_wanted(const struct json *payload, const struct json *config)
 {
     struct error err;
     struct key_path where;
@@ -79,7 +79,7 @@ static void assert_state_is_wanted(const cJSON *payload, const cJSON *config)
 }
 
 /* In one chunk, and under hashed partitioning in one bucket. */
-static bool is_counterpart(const cJSON *a, const cJSON *b)
+static bool is_counterpart(const struct json *a, const struct json *b)
 {
     return text_equal(json_get_string(a, "interval", NULL), json_get_string(b, "interval", NULL)) &&
            json_get_int64(json_get(a, "shardSpec"), "bucketId", 0) ==
@@ -87,64 +87,65 @@ static bool is_counterpart(const cJSON *a, const cJSON *b)
 }
 
 /* Rows may tie in their keys, so only those must come in one order. */
-static void assert_same_order(const cJSON *rows, const cJSON *druids, const cJSON *payload)
+static void assert_same_order(const struct json *rows, const struct json *druids, const struct json *payload)
 {
-    const cJSON *dimensions =
+    const struct json *dimensions =
         json_get(json_get(json_get(payload, "lastCompactionState"), "dimensionsSpec"), "dimensions");
-    for (const cJSON *a = rows->child, *b = druids->child; a != NULL && b != NULL; a = a->next, b = b->next) {
+    for (const struct json *a = json_first(rows), *b = json_first(druids); a != NULL && b != NULL;
+         a = json_next(a), b = json_next(b)) {
         assert_same_member(a, b, "__time");
-        for (const cJSON *dimension = dimensions->child; dimension != NULL; dimension = dimension->next)
+        JSON_EACH(dimension, dimensions)
             assert_same_member(a, b, json_get_string(dimension, "name", ""));
     }
 }
 
-static void compare_with_druids(const cJSON *payload, const cJSON *druids, const char *folder)
+static void compare_with_druids(const struct json *payload, const struct json *druids, const char *folder)
 {
     static const char *const keys[] = {"dimensions", "metrics", "binaryVersion"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         assert_same_member(payload, druids, keys[i]);
     assert_same_state(json_get(payload, "lastCompactionState"), json_get(druids, "lastCompactionState"));
-    const cJSON *shard = json_get(payload, "shardSpec");
-    for (const cJSON *member = json_get(druids, "shardSpec")->child; member != NULL; member = member->next)
-        if (text_find(member->string, (const char *[]){"start", "end", "numCorePartitions", "partitionNum"}, 4) < 0)
-            assert_same_member(shard, json_get(druids, "shardSpec"), member->string);
+    const struct json *shard = json_get(payload, "shardSpec");
+    JSON_EACH(member, json_get(druids, "shardSpec"))
+        if (text_find(json_key(member), (const char *[]){"start", "end", "numCorePartitions", "partitionNum"}, 4) < 0)
+            assert_same_member(shard, json_get(druids, "shardSpec"), json_key(member));
 
     /* Where Druid had no choice of cuts, each segment has the same rows. */
     if (json_get(shard, "bucketId") == NULL && json_get_int64(shard, "partitions", 0) != 1)
         return;
     char *druids_folder = test_case_segment_folder(folder, druids);
-    cJSON *rows = output_rows(payload), *expected = test_segment_rows(druids_folder);
-    ck_assert_int_eq(json_get_int64(payload, "totalRows", -1), cJSON_GetArraySize(expected));
+    struct json *rows = output_rows(payload), *expected = test_segment_rows(druids_folder);
+    ck_assert_int_eq(json_get_int64(payload, "totalRows", -1), (int64_t)json_count(expected));
     assert_same_order(rows, expected, payload);
-    cJSON_Delete(rows);
-    cJSON_Delete(expected);
+    json_free(rows);
+    json_free(expected);
     free(druids_folder);
 }
 
 /* Druid's task loses a "" in one pair. */
-static void imitate_druids_loss(cJSON *rows)
+static void imitate_druids_loss(struct json *rows)
 {
-    for (cJSON *row = rows->child; row != NULL; row = row->next) {
-        cJSON *pair = cJSON_GetObjectItem(row, "string_last");
+    for (struct json *row = json_first(rows); row != NULL; row = json_next(row)) {
+        struct json *pair = json_member(row, "string_last");
         if (text_equal(json_get_string(pair, "rhs", NULL), ""))
             json_set(pair, "rhs", NULL);
     }
 }
 
 /* Druid reorders the coupons of an HLL sketch, whereas the merge copies its bytes. */
-static cJSON *input_rows(const char *folder)
+static struct json *input_rows(const char *folder)
 {
-    cJSON *json = test_case_json(folder), *all = cJSON_CreateArray();
-    for (const cJSON *payload = json_get(json, "segments")->child; payload != NULL; payload = payload->next) {
+    struct json *json = test_case_json(folder), *all = json_new_array();
+    JSON_EACH(payload, json_get(json, "segments")) {
         char *segment_folder = test_case_segment_folder(folder, payload);
         move_items(all, test_segment_rows(segment_folder));
         free(segment_folder);
     }
-    cJSON_Delete(json);
+    json_free(json);
     return all;
 }
 
-static void run_chunk(struct trial *all, const cJSON *json, const char *interval)
+static void run_chunk(struct trial *all, const struct json *json, const char *interval)
 {
     struct trial trial = {.interval = interval};
     ck_assert_msg(trial_run(&trial, json_get(json, "config"), json_get(json, "segments")), "%s", trial.err.message);
@@ -157,40 +158,41 @@ TEST_EACH(a_case_gives_druids_rows_and_payloads, COUNT_OF(merged_cases))
     const char *name = merged_cases[_i], *folder = test_case_unpack(name);
     if (folder == NULL)
         return;
-    cJSON *json = load_case(folder);
-    struct trial all = {.outputs = cJSON_CreateArray()};
+    struct json *json = load_case(folder);
+    struct trial all = {.outputs = json_new_array()};
     run_chunk(&all, json, text_starts_with(name, "wiki") ? "2015-09-12/P1D" : DAY_ONE);
     if (text_equal(name, "range-single"))
         run_chunk(&all, json, "2024-03-02/P1D");
 
-    for (const cJSON *payload = all.outputs->child; payload != NULL; payload = payload->next) {
+    JSON_EACH(payload, all.outputs) {
         assert_state_is_wanted(payload, json_get(json, "config"));
-        const cJSON *druids = json_get(json, "druid_output")->child;
+        const struct json *druids = json_first(json_get(json, "druid_output"));
         while (druids != NULL && !is_counterpart(payload, druids))
-            druids = druids->next;
+            druids = json_next(druids);
         ck_assert((druids == NULL) == (payload_path(payload) == NULL));
         if (druids != NULL)
             compare_with_druids(payload, druids, folder);
     }
 
-    cJSON *rows = trial_rows(&all),
-          *expected = text_equal(name, "sketches-compressed") ? input_rows(folder) : test_case_expected_rows(folder);
+    struct json *rows = trial_rows(&all), *expected = text_equal(name, "sketches-compressed")
+                                                          ? input_rows(folder)
+                                                          : test_case_expected_rows(folder);
     imitate_druids_loss(rows);
     assert_same_rows(rows, expected);
-    cJSON_Delete(rows);
-    cJSON_Delete(expected);
+    json_free(rows);
+    json_free(expected);
     trial_free(&all);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 TEST_EACH(a_case_is_refused_with_its_reason, COUNT_OF(refused_cases))
 {
     const struct refusal *refusal = &refused_cases[_i];
-    cJSON *json = load_case(test_case_unpack(refusal->name));
+    struct json *json = load_case(test_case_unpack(refusal->name));
     struct trial trial = {0};
     ck_assert(!trial_run(&trial, json_get(json, "config"), json_get(json, "segments")));
     ck_assert_contains(trial.err.message, refusal->reason);
     ck_assert_int_eq(trial.err.kind, refusal->kind);
     ck_assert_int_eq(trial.totals.bytes_out, 0);
-    cJSON_Delete(json);
+    json_free(json);
 }

@@ -10,9 +10,9 @@
 #define FIRST_ID "d_2024-03-01T00:00:00.000Z_2024-03-02T00:00:00.000Z_1"
 #define MIB (INT64_C(1) << 20)
 
-static cJSON *two_small_segments(void)
+static struct json *two_small_segments(void)
 {
-    cJSON *payloads = cJSON_CreateArray();
+    struct json *payloads = json_new_array();
     add_segment(payloads, DAY_ONE, COLUMNS,
                 test_json("[{'__time':1,'city':'Accra','n':1,'total':5},{'__time':3,'city':'+7','n':3,'total':6}]"),
                 NULL);
@@ -20,12 +20,12 @@ static cJSON *two_small_segments(void)
     return payloads;
 }
 
-static struct trial run_failing(struct trial trial, const char *task_text, cJSON *payloads)
+static struct trial run_failing(struct trial trial, const char *task_text, struct json *payloads)
 {
-    cJSON *task = test_json("%s", task_text);
+    struct json *task = test_json("%s", task_text);
     ck_assert_msg(!trial_run(&trial, task, payloads), "%s succeeded", task_text);
-    cJSON_Delete(task);
-    cJSON_Delete(payloads);
+    json_free(task);
+    json_free(payloads);
     return trial;
 }
 
@@ -122,7 +122,7 @@ static const struct odd_input {
 TEST_EACH(an_input_whose_fate_in_druid_is_uncertain_is_declined_by_name, COUNT_OF(odd_inputs))
 {
     const struct odd_input *odd = &odd_inputs[_i];
-    cJSON *payloads = cJSON_CreateArray();
+    struct json *payloads = json_new_array();
     add_segment(payloads, DAY_ONE, odd->column, test_json("[{'__time':1,'a':%s}]", odd->value), odd->metadata);
     struct trial trial = run_failing((struct trial){0}, odd->task, payloads);
     ck_assert_contains(trial.err.message, odd->reason);
@@ -132,7 +132,7 @@ TEST_EACH(an_input_whose_fate_in_druid_is_uncertain_is_declined_by_name, COUNT_O
 
 TEST(chunks_apart_need_a_segment_granularity)
 {
-    cJSON *payloads = two_small_segments();
+    struct json *payloads = two_small_segments();
     add_segment(payloads, "2024-03-02/P1D", "", test_json("[{'__time':86400000}]"), NULL);
     struct trial trial = run_failing((struct trial){0}, "{}", payloads);
     ck_assert_contains(trial.err.message, "need a segmentGranularity");
@@ -147,7 +147,7 @@ TEST(inputs_that_disagree_are_declined)
         {"a:long", "a:longSum", "named twice"},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        cJSON *payloads = cJSON_CreateArray();
+        struct json *payloads = json_new_array();
         add_segment(payloads, DAY_ONE, pairs[i][0], test_json("[{'__time':1}]"), NULL);
         add_segment(payloads, DAY_ONE, pairs[i][1], test_json("[{'__time':1,'a':2}]"), NULL);
         struct trial trial = run_failing((struct trial){0}, "{}", payloads);
@@ -158,42 +158,42 @@ TEST(inputs_that_disagree_are_declined)
 
 TEST(a_chunk_left_without_rows_gets_a_tombstone)
 {
-    cJSON *payloads = two_small_segments(), *task = test_json(FILTER("{'type':'null','column':'city'}"));
+    struct json *payloads = two_small_segments(), *task = test_json(FILTER("{'type':'null','column':'city'}"));
     struct trial trial = {0};
     ck_assert(trial_run(&trial, task, payloads));
-    ck_assert_int_eq(cJSON_GetArraySize(trial.outputs), 1);
-    ck_assert_str_eq(json_get_string(json_get(trial.outputs->child, "shardSpec"), "type", ""), "tombstone");
-    ck_assert_str_eq(json_get_string(trial.outputs->child, "interval", ""), DAY_ONE);
+    ck_assert_uint_eq(json_count(trial.outputs), 1);
+    ck_assert_str_eq(json_get_string(json_get(json_first(trial.outputs), "shardSpec"), "type", ""), "tombstone");
+    ck_assert_str_eq(json_get_string(json_first(trial.outputs), "interval", ""), DAY_ONE);
     ck_assert_int_eq(trial.totals.rows_filtered, 3);
     trial_free(&trial);
-    cJSON_Delete(task);
-    cJSON_Delete(payloads);
+    json_free(task);
+    json_free(payloads);
 }
 
 TEST(damage_is_blamed_on_its_segment)
 {
-    cJSON *payloads = two_small_segments();
-    char *path = mem_printf("%s/00000.smoosh", payload_path(payloads->child->next));
+    struct json *payloads = two_small_segments();
+    char *path = mem_printf("%s/00000.smoosh", payload_path(json_next(json_first(payloads))));
     ck_assert_int_eq(truncate(path, 100), 0);
     free(path);
     struct trial trial = run_failing((struct trial){0}, "{}", payloads);
     ck_assert_contains(trial.err.message, "segment " FIRST_ID "_1: ");
     ck_assert_int_eq(trial.err.kind, ERROR_CORRUPT);
 
-    payloads = cJSON_CreateArray();
+    payloads = json_new_array();
     add_segment(payloads, DAY_ONE, "", test_json("[{'__time':-1}]"), NULL);
     trial = run_failing((struct trial){0}, "{}", payloads);
     ck_assert_contains(trial.err.message, "segment " FIRST_ID ": the time of row 0 lies outside its interval");
 }
 
-static cJSON *many_rows(void)
+static struct json *many_rows(void)
 {
-    cJSON *payloads = cJSON_CreateArray();
+    struct json *payloads = json_new_array();
     for (int64_t input = 0; input < 4; input++) {
-        cJSON *rows = cJSON_CreateArray();
+        struct json *rows = json_new_array();
         for (int64_t n = input; n < 8000; n += 4)
-            cJSON_AddItemToArray(
-                rows, test_json("{'__time':%d,'city':'c%d','n':%d,'total':1}", (int)n * 5000, (int)n % 1000, (int)n));
+            json_append(rows,
+                        test_json("{'__time':%d,'city':'c%d','n':%d,'total':1}", (int)n * 5000, (int)n % 1000, (int)n));
         add_segment(payloads, DAY_ONE, COLUMNS, rows, NULL);
     }
     return payloads;
@@ -208,7 +208,7 @@ static const char *const cuttable_tasks[] = {
 
 TEST_EACH(little_memory_gives_as_many_segments_in_more_pieces, COUNT_OF(cuttable_tasks))
 {
-    cJSON *payloads = many_rows(), *task = test_json("%s", cuttable_tasks[_i]);
+    struct json *payloads = many_rows(), *task = test_json("%s", cuttable_tasks[_i]);
     struct trial roomy = {0}, tight = {.limits = {1, 12 * MIB + 600000, 0}},
                  threaded = {.limits = {6, 12 * MIB + 600000, 0}};
     ck_assert(trial_run(&roomy, task, payloads));
@@ -220,26 +220,26 @@ TEST_EACH(little_memory_gives_as_many_segments_in_more_pieces, COUNT_OF(cuttable
     ck_assert_uint_eq(trial_digest(&tight), trial_digest(&threaded));
 
     bool *is_seen = mem_alloc(8000, sizeof *is_seen);
-    cJSON *rows = trial_rows(&tight);
-    for (const cJSON *row = rows->child; row != NULL; row = row->next)
+    struct json *rows = trial_rows(&tight);
+    JSON_EACH(row, rows)
         is_seen[json_get_int64(row, "n", 0)] = true;
-    ck_assert(cJSON_GetArraySize(rows) == 8000 && memchr(is_seen, false, 8000) == NULL);
+    ck_assert(json_count(rows) == 8000 && memchr(is_seen, false, 8000) == NULL);
     /* Dynamic partitioning then cuts by arrival, and range partitioning by a smaller sample. */
     ck_assert(_i == 0 || _i == 2 || trial_digest(&tight) == trial_digest(&roomy));
     free(is_seen);
-    cJSON *trees[] = {rows, task, payloads, roomy.outputs, tight.outputs, threaded.outputs};
+    struct json *trees[] = {rows, task, payloads, roomy.outputs, tight.outputs, threaded.outputs};
     for (size_t i = 0; i < COUNT_OF(trees); i++)
-        cJSON_Delete(trees[i]);
+        json_free(trees[i]);
 }
 
 /* Between a limit that fits a full segment with ease and one that fits none, the cuts move, but there are no more. */
 TEST(a_chunk_that_barely_fits_is_cut_evenly_into_no_more_segments)
 {
-    cJSON *payloads = many_rows(), *task = test_json(PARTITIONS("{'type':'dynamic','maxRowsPerSegment':3000}"));
+    struct json *payloads = many_rows(), *task = test_json(PARTITIONS("{'type':'dynamic','maxRowsPerSegment':3000}"));
     bool was_cut_evenly = false;
     struct trial trial = {.limits.memory_bytes = 13 * MIB};
     for (; trial_run(&trial, task, payloads); trial.limits.memory_bytes -= 40000) {
-        int64_t first_rows = json_get_int64(trial.outputs->child, "totalRows", 0);
+        int64_t first_rows = json_get_int64(json_first(trial.outputs), "totalRows", 0);
         ck_assert(first_rows == 3000 || first_rows == 2667);
         ck_assert_int_eq(trial.totals.segments_out, 3);
         ck_assert_int_eq(trial.totals.rows_out, 8000);
@@ -248,8 +248,8 @@ TEST(a_chunk_that_barely_fits_is_cut_evenly_into_no_more_segments)
     }
     ck_assert_int_eq(trial.err.kind, ERROR_LIMIT);
     ck_assert(was_cut_evenly);
-    cJSON_Delete(task);
-    cJSON_Delete(payloads);
+    json_free(task);
+    json_free(payloads);
 }
 
 static const struct excess {
@@ -290,7 +290,7 @@ static void watch_progress(void *trial, const struct merge_progress *progress)
 
 TEST(every_stage_counts_its_work)
 {
-    cJSON *payloads = two_small_segments(), *task = test_json("{'granularitySpec':{'rollup':true}}");
+    struct json *payloads = two_small_segments(), *task = test_json("{'granularitySpec':{'rollup':true}}");
     struct trial trial = {.on_progress = watch_progress};
     ck_assert(trial_run(&trial, task, payloads));
     for (size_t stage = 0; stage < MERGE_STAGE_COUNT; stage++) {
@@ -300,12 +300,12 @@ TEST(every_stage_counts_its_work)
     }
     ck_assert(trial.totals.fraction == 1);
     ck_assert_int_eq(trial.totals.rows_combined, 1);
-    ck_assert_int_eq(trial.totals.bytes_in,
-                     json_get_int64(payloads->child, "size", 0) + json_get_int64(payloads->child->next, "size", 0));
-    ck_assert_int_eq(trial.totals.bytes_out, json_get_int64(trial.outputs->child, "size", 0));
+    ck_assert_int_eq(trial.totals.bytes_in, json_get_int64(json_first(payloads), "size", 0) +
+                                                json_get_int64(json_next(json_first(payloads)), "size", 0));
+    ck_assert_int_eq(trial.totals.bytes_out, json_get_int64(json_first(trial.outputs), "size", 0));
     trial_free(&trial);
-    cJSON_Delete(task);
-    cJSON_Delete(payloads);
+    json_free(task);
+    json_free(payloads);
 }
 
 #define ROW(time, city, n, total) "{'__time':" #time ",'city':'" city "','n':" #n ",'total':" #total "}"
@@ -346,8 +346,8 @@ static void swap_in_forgery(void *context, const struct merge_progress *progress
 TEST_EACH(verification_passes_only_the_right_rows, COUNT_OF(forgeries))
 {
     const struct forgery *forgery = &forgeries[_i];
-    cJSON *forged = cJSON_CreateArray(), *payloads = two_small_segments();
-    cJSON *task = test_json("{'granularitySpec':{'rollup':%s}}", forgery->rollup ? "true" : "false");
+    struct json *forged = json_new_array(), *payloads = two_small_segments();
+    struct json *task = test_json("{'granularitySpec':{'rollup':%s}}", forgery->rollup ? "true" : "false");
     forged_folder = payload_path(add_segment(forged, DAY_ONE, COLUMNS, test_json("[%s]", forgery->rows), NULL));
     struct trial trial = {.on_progress = swap_in_forgery};
     ck_assert(trial_run(&trial, task, payloads) == (forgery->reason == NULL));
@@ -359,7 +359,7 @@ TEST_EACH(verification_passes_only_the_right_rows, COUNT_OF(forgeries))
         ck_assert_int_eq(trial.totals.stages[MERGE_STAGE_PUSH].items, 0);
     }
     trial_free(&trial);
-    cJSON_Delete(task);
-    cJSON_Delete(payloads);
-    cJSON_Delete(forged);
+    json_free(task);
+    json_free(payloads);
+    json_free(forged);
 }

@@ -36,8 +36,8 @@ enum {
 
 struct world {
     struct random random;
-    cJSON *payloads;
-    cJSON *rows;                   /* the visible ones, with absolute times */
+    struct json *payloads;
+    struct json *rows;             /* the visible ones, with absolute times */
     size_t order[COUNT_OF(kinds)]; /* of the dimensions, as they first appear */
     size_t dimension_count;
     bool has[COUNT_OF(kinds)];
@@ -55,38 +55,37 @@ static size_t below(struct world *world, size_t bound)
     return random_below(&world->random, bound);
 }
 
-static cJSON *random_row(struct world *world, const size_t *chosen, size_t count, cJSON *const *pools)
+static struct json *random_row(struct world *world, const size_t *chosen, size_t count, struct json *const *pools)
 {
-    cJSON *row = cJSON_CreateObject();
+    struct json *row = json_new_object();
     json_set_int64(row, "__time", (int64_t)below(world, 3) * HOUR_MS + (int64_t)below(world, 3) * 40 * SECOND_MS);
     /* Drawing from a prefix of the pool makes rows tie often, and some columns all null. */
     size_t variety = 1 + below(world, 10);
     for (size_t i = 0; i < count; i++) {
-        size_t size = (size_t)cJSON_GetArraySize(pools[i]);
-        json_set(row, kinds[chosen[i]].name,
-                 json_copy(cJSON_GetArrayItem(pools[i], (int)below(world, MIN_OF(size, variety)))));
+        size_t size = json_count(pools[i]);
+        json_set(row, kinds[chosen[i]].name, json_copy(json_at(pools[i], (size_t)below(world, MIN_OF(size, variety)))));
     }
     return row;
 }
 
 /* As it reads back: an empty list is null, and a list of one is its value. */
-static void keep_row(struct world *world, const cJSON *row)
+static void keep_row(struct world *world, const struct json *row)
 {
     int64_t offset_ms = json_get_int64(row, "__time", 0);
     if (world->hides_an_hour && offset_ms / HOUR_MS == 1)
         return;
-    cJSON *copy = json_copy(row);
+    struct json *copy = json_copy(row);
     json_set_int64(copy, "__time", DAY_ONE_MS + offset_ms);
-    const cJSON *tags = json_get(copy, "tags");
-    if (cJSON_IsArray(tags) && cJSON_GetArraySize(tags) < 2)
-        json_set(copy, "tags", json_copy(tags->child));
-    cJSON_AddItemToArray(world->rows, copy);
+    const struct json *tags = json_get(copy, "tags");
+    if (json_is_array(tags) && json_count(tags) < 2)
+        json_set(copy, "tags", json_copy(json_first(tags)));
+    json_append(world->rows, copy);
 }
 
 static void add_random_input(struct world *world)
 {
     size_t chosen[COUNT_OF(kinds)], count = 0;
-    cJSON *pools[COUNT_OF(kinds)];
+    struct json *pools[COUNT_OF(kinds)];
     struct buffer columns = {0};
     for (size_t i = 0, shift = below(world, COUNT_OF(kinds)); i < COUNT_OF(kinds); i++) {
         size_t kind = (i + shift) % COUNT_OF(kinds);
@@ -99,19 +98,19 @@ static void add_random_input(struct world *world)
             world->order[world->dimension_count++] = kind;
         world->has[kind] = true;
     }
-    cJSON *rows = cJSON_CreateArray();
+    struct json *rows = json_new_array();
     for (size_t left = 1 + below(world, below(world, 4) == 0 ? 300 : 30); left > 0; left--) {
-        cJSON *row = random_row(world, chosen, count, pools);
-        cJSON_AddItemToArray(rows, row);
+        struct json *row = random_row(world, chosen, count, pools);
+        json_append(rows, row);
         keep_row(world, row);
     }
     add_segment(world->payloads, DAY_ONE, buffer_text(&columns), rows, NULL);
     for (size_t i = 0; i < count; i++)
-        cJSON_Delete(pools[i]);
+        json_free(pools[i]);
     buffer_free(&columns);
 }
 
-static cJSON *random_task(struct world *world)
+static struct json *random_task(struct world *world)
 {
     static const char *const partitionings[] = {
         "{'type':'dynamic'}",
@@ -136,31 +135,31 @@ static cJSON *random_task(struct world *world)
                                        : "null");
 }
 
-static int compare_scalars(const cJSON *a, const cJSON *b)
+static int compare_scalars(const struct json *a, const struct json *b)
 {
     double x, y;
     if (!json_to_double(a, &x) || !json_to_double(b, &y)) {
         if (json_is_number(a) || json_is_number(b))
             return json_is_number(a) - json_is_number(b);
-        return slice_compare(slice_of_text(cJSON_GetStringValue(a)), slice_of_text(cJSON_GetStringValue(b)));
+        return slice_compare(slice_of_text(json_string(a)), slice_of_text(json_string(b)));
     }
     return x != y ? (x > y) - (x < y) : (signbit(y) != 0) - (signbit(x) != 0);
 }
 
 /* A single value is a list of one. */
-static int compare_values(const cJSON *a, const cJSON *b)
+static int compare_values(const struct json *a, const struct json *b)
 {
-    int a_size = cJSON_IsArray(a) ? cJSON_GetArraySize(a) : 1, b_size = cJSON_IsArray(b) ? cJSON_GetArraySize(b) : 1;
+    int a_size = json_is_array(a) ? (int)json_count(a) : 1, b_size = json_is_array(b) ? (int)json_count(b) : 1;
     for (int i = 0; i < a_size && i < b_size; i++) {
-        int order = compare_scalars(cJSON_IsArray(a) ? cJSON_GetArrayItem(a, i) : a,
-                                    cJSON_IsArray(b) ? cJSON_GetArrayItem(b, i) : b);
+        int order =
+            compare_scalars(json_is_array(a) ? json_at(a, (size_t)i) : a, json_is_array(b) ? json_at(b, (size_t)i) : b);
         if (order != 0)
             return order;
     }
     return a_size - b_size;
 }
 
-static int compare_rows(const struct world *world, const cJSON *a, const cJSON *b)
+static int compare_rows(const struct world *world, const struct json *a, const struct json *b)
 {
     int order = compare_scalars(json_get(a, "__time"), json_get(b, "__time"));
     for (size_t i = 0; order == 0 && i < world->dimension_count; i++)
@@ -168,7 +167,7 @@ static int compare_rows(const struct world *world, const cJSON *a, const cJSON *
     return order;
 }
 
-static void roll_into(cJSON *into, const cJSON *row)
+static void roll_into(struct json *into, const struct json *row)
 {
     if (json_get(row, "total") != NULL)
         json_set_int64(into, "total", json_get_int64(into, "total", 0) + json_get_int64(row, "total", 0));
@@ -178,10 +177,10 @@ static void roll_into(cJSON *into, const cJSON *row)
         json_set(into, "most", json_copy(json_get(row, "most")));
 }
 
-static cJSON *merge_naively(const struct world *world)
+static struct json *merge_naively(const struct world *world)
 {
-    cJSON *merged = cJSON_CreateArray();
-    for (cJSON *row = world->rows->child; row != NULL; row = row->next) {
+    struct json *merged = json_new_array();
+    for (struct json *row = json_first(world->rows); row != NULL; row = json_next(row)) {
         const char *s = json_get_string(row, "s", NULL);
         if (world->has_filter && json_get(row, "n") != NULL && (s == NULL || text_equal(s, "a")))
             continue;
@@ -189,77 +188,77 @@ static cJSON *merge_naively(const struct world *world)
         for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
             if (world->has[kind] && json_get(row, kinds[kind].name) == NULL)
                 json_set(row, kinds[kind].name, NULL);
-        cJSON *equal = world->rollup ? merged->child : NULL;
+        struct json *equal = world->rollup ? json_first(merged) : NULL;
         while (equal != NULL && compare_rows(world, equal, row) != 0)
-            equal = equal->next;
+            equal = json_next(equal);
         if (equal != NULL)
             roll_into(equal, row);
         else
-            cJSON_AddItemToArray(merged, json_copy(row));
+            json_append(merged, json_copy(row));
     }
     return merged;
 }
 
 /* How a row's key compares with a boundary of its range. */
-static int compare_with_boundary(const cJSON *shard, const cJSON *row, const cJSON *boundary)
+static int compare_with_boundary(const struct json *shard, const struct json *row, const struct json *boundary)
 {
-    if (!cJSON_IsArray(boundary))
+    if (!json_is_array(boundary))
         return compare_scalars(json_get(row, json_get_string(shard, "dimension", "")), boundary);
     int order = 0;
-    const cJSON *name = json_get(shard, "dimensions")->child;
-    for (const cJSON *value = boundary->child; order == 0 && value != NULL; value = value->next, name = name->next)
-        order = compare_scalars(json_get(row, name->valuestring), value);
+    const struct json *name = json_first(json_get(shard, "dimensions"));
+    for (const struct json *value = json_first(boundary); order == 0 && value != NULL;
+         value = json_next(value), name = json_next(name))
+        order = compare_scalars(json_get(row, json_text(name)), value);
     return order;
 }
 
-static void check_segment(const struct world *world, const cJSON *payload)
+static void check_segment(const struct world *world, const struct json *payload)
 {
     struct interval interval = interval_of_text(json_get_string(payload, "interval", ""));
-    const cJSON *shard = json_get(payload, "shardSpec"), *start = json_get(shard, "start"),
-                *end = json_get(shard, "end");
-    cJSON *rows = output_rows(payload);
+    const struct json *shard = json_get(payload, "shardSpec"), *start = json_get(shard, "start"),
+                      *end = json_get(shard, "end");
+    struct json *rows = output_rows(payload);
     ck_assert_int_eq(interval.end_ms - interval.start_ms, world->segment_ms);
-    ck_assert_int_eq(json_get_int64(payload, "totalRows", -1), cJSON_GetArraySize(rows));
-    ck_assert(world->max_rows == 0 || cJSON_GetArraySize(rows) <= world->max_rows);
+    ck_assert_int_eq(json_get_int64(payload, "totalRows", -1), (int64_t)json_count(rows));
+    ck_assert(world->max_rows == 0 || (int64_t)json_count(rows) <= world->max_rows);
     bool ok = true;
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
+    JSON_EACH(row, rows) {
         int64_t time_ms = json_get_int64(row, "__time", 0);
         ok &= time_ms >= interval.start_ms && time_ms < interval.end_ms;
-        ok &= row->next == NULL || compare_rows(world, row, row->next) <= 0;
+        ok &= json_next(row) == NULL || compare_rows(world, row, json_next(row)) <= 0;
         ok &= start == NULL || compare_with_boundary(shard, row, start) >= 0;
         ok &= end == NULL || compare_with_boundary(shard, row, end) < 0;
     }
     ck_assert_msg(ok, "a row is out of order, or outside its segment's interval or range");
-    cJSON_Delete(rows);
+    json_free(rows);
 }
 
 TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads, ROUNDS)
 {
-    struct world world = {.random = {(uint64_t)_i}, .payloads = cJSON_CreateArray(), .rows = cJSON_CreateArray()};
+    struct world world = {.random = {(uint64_t)_i}, .payloads = json_new_array(), .rows = json_new_array()};
     world.hides_an_hour = below(&world, 3) == 0;
     for (size_t left = 1 + below(&world, MAX_INPUTS); left > 0; left--)
         add_random_input(&world);
     if (world.hides_an_hour)
-        cJSON_AddItemToArray(world.payloads,
-                             test_json("{'dataSource':'d','interval':'" HIDDEN_HOUR "','version':'2','size':1,"
-                                       "'loadSpec':{'type':'tombstone'},'shardSpec':{'type':'tombstone'}}"));
-    cJSON *task = random_task(&world);
+        json_append(world.payloads, test_json("{'dataSource':'d','interval':'" HIDDEN_HOUR "','version':'2','size':1,"
+                                              "'loadSpec':{'type':'tombstone'},'shardSpec':{'type':'tombstone'}}"));
+    struct json *task = random_task(&world);
 
     struct trial trial = {.limits.threads = 1}, threaded = {.limits.threads = 5};
     ck_assert_msg(trial_run(&trial, task, world.payloads), "%s", trial.err.message);
     ck_assert_msg(trial_run(&threaded, task, world.payloads), "%s", threaded.err.message);
     ck_assert_uint_eq(trial_digest(&trial), trial_digest(&threaded));
 
-    cJSON *rows = trial_rows(&trial), *expected = merge_naively(&world);
+    struct json *rows = trial_rows(&trial), *expected = merge_naively(&world);
     assert_same_rows(rows, expected);
-    ck_assert_int_eq(trial.totals.rows_in, cJSON_GetArraySize(world.rows));
-    ck_assert_int_eq(trial.totals.rows_out, cJSON_GetArraySize(expected));
-    for (const cJSON *payload = trial.outputs->child; payload != NULL; payload = payload->next)
+    ck_assert_int_eq(trial.totals.rows_in, (int64_t)json_count(world.rows));
+    ck_assert_int_eq(trial.totals.rows_out, (int64_t)json_count(expected));
+    JSON_EACH(payload, trial.outputs)
         check_segment(&world, payload);
 
-    cJSON *trees[] = {rows, expected, task, world.payloads, world.rows};
+    struct json *trees[] = {rows, expected, task, world.payloads, world.rows};
     for (size_t i = 0; i < COUNT_OF(trees); i++)
-        cJSON_Delete(trees[i]);
+        json_free(trees[i]);
     trial_free(&trial);
     trial_free(&threaded);
 }

@@ -2,14 +2,14 @@
 #include "t/merge/support.h"
 
 /* The caller owns the rows. */
-static cJSON *merged_rows(const char *task_text, const cJSON *payloads)
+static struct json *merged_rows(const char *task_text, const struct json *payloads)
 {
-    cJSON *task = test_json("%s", task_text);
+    struct json *task = test_json("%s", task_text);
     struct trial trial = {0};
     ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
-    cJSON *rows = trial_rows(&trial);
+    struct json *rows = trial_rows(&trial);
     trial_free(&trial);
-    cJSON_Delete(task);
+    json_free(task);
     return rows;
 }
 
@@ -38,27 +38,27 @@ static const struct change {
 TEST_EACH(a_value_changes_only_as_asked, COUNT_OF(changes))
 {
     const struct change *change = &changes[_i];
-    cJSON *payloads = cJSON_CreateArray();
+    struct json *payloads = json_new_array();
     add_segment(payloads, DAY_ONE, change->column, test_json("[{'__time':1,'a':%s}]", change->value), change->metadata);
-    cJSON *rows = merged_rows(change->task, payloads);
-    cJSON *expected = test_json("[{'__time':1709251200001,'a':%s}]", change->expected);
+    struct json *rows = merged_rows(change->task, payloads);
+    struct json *expected = test_json("[{'__time':1709251200001,'a':%s}]", change->expected);
     assert_same_rows(rows, expected);
-    cJSON_Delete(expected);
-    cJSON_Delete(rows);
-    cJSON_Delete(payloads);
+    json_free(expected);
+    json_free(rows);
+    json_free(payloads);
 }
 
 TEST(a_segment_without_rows_adds_only_its_columns)
 {
-    cJSON *payloads = cJSON_CreateArray();
+    struct json *payloads = json_new_array();
     add_segment(payloads, DAY_ONE, "a:string", test_json("[]"), NULL);
     add_segment(payloads, DAY_ONE, "b:long", test_json("[{'__time':1,'b':2}]"), NULL);
-    cJSON *rows = merged_rows(PARTITIONS("{'type':'hashed','numShards':2}"), payloads);
-    cJSON *expected = test_json("[{'__time':1709251200001,'a':null,'b':2}]");
+    struct json *rows = merged_rows(PARTITIONS("{'type':'hashed','numShards':2}"), payloads);
+    struct json *expected = test_json("[{'__time':1709251200001,'a':null,'b':2}]");
     assert_same_rows(rows, expected);
-    cJSON_Delete(expected);
-    cJSON_Delete(rows);
-    cJSON_Delete(payloads);
+    json_free(expected);
+    json_free(rows);
+    json_free(payloads);
 }
 
 static const struct complex_case {
@@ -69,41 +69,42 @@ static const struct complex_case {
 /* Either half is some rows picked out of each input, whose cells must outlive the rest. */
 TEST_EACH(complex_metrics_are_the_same_in_two_halves_as_in_one, COUNT_OF(complex_cases))
 {
-    cJSON *json = load_case(test_case_unpack(complex_cases[_i].name));
+    struct json *json = load_case(test_case_unpack(complex_cases[_i].name));
     const char *dimension = complex_cases[_i].dimension;
-    cJSON *whole = merged_rows("{}", json_get(json, "segments"));
-    const char *value = json_get_string(cJSON_GetArrayItem(whole, 1), dimension, "");
+    struct json *whole = merged_rows("{}", json_get(json, "segments"));
+    const char *value = json_get_string(json_at(whole, 1), dimension, "");
     char *is = mem_printf(FILTER("{'type':'selector','dimension':'%s','value':'%s'}"), dimension, value);
     char *is_not =
         mem_printf(FILTER("{'type':'not','field':{'type':'in','dimension':'%s','values':['%s']}}"), dimension, value);
-    cJSON *halves = merged_rows(is, json_get(json, "segments"));
-    ck_assert(cJSON_GetArraySize(halves) > 0 && cJSON_GetArraySize(halves) < cJSON_GetArraySize(whole));
+    struct json *halves = merged_rows(is, json_get(json, "segments"));
+    ck_assert(json_count(halves) > 0 && json_count(halves) < json_count(whole));
     move_items(halves, merged_rows(is_not, json_get(json, "segments")));
     assert_same_rows(halves, whole);
     free(is);
     free(is_not);
-    cJSON_Delete(halves);
-    cJSON_Delete(whole);
-    cJSON_Delete(json);
+    json_free(halves);
+    json_free(whole);
+    json_free(json);
 }
 
 #define HLL(settings) "{'metricsSpec':[{'type':'HLLSketchBuild','name':'hll6','fieldName':'raw'," settings "}]}"
 
 TEST(a_sketch_that_is_asked_for_as_it_is_stored_is_copied)
 {
-    cJSON *json = load_case(test_case_unpack("sketches-compressed"));
-    cJSON *inferred = merged_rows("{}", json_get(json, "segments"));
-    cJSON *asked = merged_rows(HLL("'lgK':10,'tgtHllType':'HLL_6','round':true"), json_get(json, "segments"));
-    ck_assert_int_eq(cJSON_GetArraySize(asked), cJSON_GetArraySize(inferred));
+    struct json *json = load_case(test_case_unpack("sketches-compressed"));
+    struct json *inferred = merged_rows("{}", json_get(json, "segments"));
+    struct json *asked = merged_rows(HLL("'lgK':10,'tgtHllType':'HLL_6','round':true"), json_get(json, "segments"));
+    ck_assert_uint_eq(json_count(asked), json_count(inferred));
     int sketch_count = 0;
-    for (const cJSON *a = asked->child, *b = inferred->child; a != NULL; a = a->next, b = b->next) {
+    for (const struct json *a = json_first(asked), *b = json_first(inferred); a != NULL;
+         a = json_next(a), b = json_next(b)) {
         ck_assert_pstr_eq(json_get_string(a, "hll6", NULL), json_get_string(b, "hll6", NULL));
         sketch_count += json_get(a, "hll6") != NULL;
     }
     ck_assert_int_gt(sketch_count, 0);
-    cJSON_Delete(asked);
-    cJSON_Delete(inferred);
-    cJSON_Delete(json);
+    json_free(asked);
+    json_free(inferred);
+    json_free(json);
 }
 
 static const char *const misuses[][2] = {
@@ -115,25 +116,25 @@ static const char *const misuses[][2] = {
 
 TEST_EACH(a_sketch_is_not_made_into_anything_else, COUNT_OF(misuses))
 {
-    cJSON *json = load_case(test_case_unpack("sketches-compressed")), *task = test_json("%s", misuses[_i][0]);
+    struct json *json = load_case(test_case_unpack("sketches-compressed")), *task = test_json("%s", misuses[_i][0]);
     struct trial trial = {0};
     ck_assert(!trial_run(&trial, task, json_get(json, "segments")) && trial.err.kind == ERROR_UNSUPPORTED);
     ck_assert_contains(trial.err.message, misuses[_i][1]);
-    cJSON_Delete(task);
-    cJSON_Delete(json);
+    json_free(task);
+    json_free(json);
 }
 
 TEST(a_row_from_a_segment_without_sketches_gets_empty_ones)
 {
-    cJSON *json = load_case(test_case_unpack("sketches-compressed"));
-    cJSON *payloads = cJSON_GetObjectItem(json, "segments");
-    cJSON *added = add_segment(payloads, DAY_ONE, "group:string", test_json("[{'__time':86399999}]"), NULL);
-    json_set(added, "version", json_copy(json_get(payloads->child, "version")));
-    cJSON *rows = merged_rows("{}", payloads);
-    const cJSON *last = cJSON_GetArrayItem(rows, cJSON_GetArraySize(rows) - 1);
+    struct json *json = load_case(test_case_unpack("sketches-compressed"));
+    struct json *payloads = json_member(json, "segments");
+    struct json *added = add_segment(payloads, DAY_ONE, "group:string", test_json("[{'__time':86399999}]"), NULL);
+    json_set(added, "version", json_copy(json_get(json_first(payloads), "version")));
+    struct json *rows = merged_rows("{}", payloads);
+    const struct json *last = json_at(rows, json_count(rows) - 1);
     ck_assert(json_get(last, "group") == NULL && json_get(last, "hll") == NULL);
     ck_assert_str_eq(json_get_string(last, "theta", ""), "AQMDAAAeAAA=");
     ck_assert_str_eq(json_get_string(last, "quantiles", ""), "AQMIHoAAAAA=");
-    cJSON_Delete(rows);
-    cJSON_Delete(json);
+    json_free(rows);
+    json_free(json);
 }

@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-const char *payload_path(const cJSON *payload)
+const char *payload_path(const struct json *payload)
 {
     return json_get_string(json_get(payload, "loadSpec"), "path", NULL);
 }
@@ -27,7 +27,7 @@ static int compare_slices(const void *left, const void *right)
     return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
 }
 
-static void fill_strings(struct arena *arena, const char *name, const cJSON *rows, struct dictionary *dictionary,
+static void fill_strings(struct arena *arena, const char *name, const struct json *rows, struct dictionary *dictionary,
                          struct column_values *values)
 {
     struct {
@@ -37,13 +37,14 @@ static void fill_strings(struct arena *arena, const char *name, const cJSON *row
     } texts = {0};
     uint32_t *offsets = arena_alloc(arena, values->row_count + 1, sizeof *offsets), *end = offsets;
     bool has_lists = false;
-    for (const cJSON *row = rows->child; row != NULL; row = row->next) {
-        const cJSON *value = json_get(row, name);
-        has_lists |= cJSON_IsArray(value);
-        if (!cJSON_IsArray(value))
-            *LIST_PUSH(&texts) = slice_of_text(cJSON_GetStringValue(value));
-        for (const cJSON *item = cJSON_IsArray(value) ? value->child : NULL; item != NULL; item = item->next)
-            *LIST_PUSH(&texts) = slice_of_text(cJSON_GetStringValue(item));
+    JSON_EACH(row, rows) {
+        const struct json *value = json_get(row, name);
+        has_lists |= json_is_array(value);
+        if (!json_is_array(value))
+            *LIST_PUSH(&texts) = slice_of_text(json_string(value));
+        for (const struct json *item = json_is_array(value) ? json_first(value) : NULL; item != NULL;
+             item = json_next(item))
+            *LIST_PUSH(&texts) = slice_of_text(json_string(item));
         *++end = (uint32_t)texts.count;
     }
     values->offsets = has_lists ? offsets : NULL;
@@ -65,14 +66,14 @@ static void fill_strings(struct arena *arena, const char *name, const cJSON *row
     free(texts.items);
 }
 
-static void fill_numbers(struct arena *arena, const struct column_schema *schema, const cJSON *rows,
+static void fill_numbers(struct arena *arena, const struct column_schema *schema, const struct json *rows,
                          struct column_values *values)
 {
     int64_t base = text_equal(schema->name, TIME_COLUMN) ? DAY_ONE_MS : 0;
     values->numbers = arena_alloc(arena, values->row_count, sizeof *values->numbers);
     values->nulls = arena_alloc(arena, values->row_count, sizeof *values->nulls);
     size_t at = 0;
-    for (const cJSON *row = rows->child; row != NULL; row = row->next, at++) {
+    for (const struct json *row = json_first(rows); row != NULL; row = json_next(row), at++) {
         double value = json_get_double(row, schema->name, 0);
         values->nulls[at] = json_get(row, schema->name) == NULL;
         if (schema->type == COLUMN_LONG)
@@ -83,12 +84,12 @@ static void fill_numbers(struct arena *arena, const struct column_schema *schema
 }
 
 static void add_column(struct segment_writer *writer, const struct index_spec *spec, struct column_schema schema,
-                       const cJSON *rows)
+                       const struct json *rows)
 {
     struct error err;
     struct arena arena = {0};
     struct dictionary dictionary = {0};
-    struct column_values values = {.row_count = (size_t)cJSON_GetArraySize(rows)};
+    struct column_values values = {.row_count = json_count(rows)};
     if (schema.type == COLUMN_STRING)
         fill_strings(&arena, schema.name, rows, &dictionary, &values);
     else
@@ -101,7 +102,7 @@ static void add_column(struct segment_writer *writer, const struct index_spec *s
 }
 
 /* Adds a metric's aggregator to the metadata. */
-static struct column_schema schema_of(const char *name, const char *type, cJSON *aggregators)
+static struct column_schema schema_of(const char *name, const char *type, struct json *aggregators)
 {
     static const char *const types[] = {"string", "long", "float", "double"};
     bool is_auto = text_starts_with(type, "auto");
@@ -114,8 +115,8 @@ static struct column_schema schema_of(const char *name, const char *type, cJSON 
                                       .has_bitmaps = found == COLUMN_STRING && !is_auto};
     struct error err;
     struct aggregator aggregator;
-    cJSON *json = test_json("{'type':'%s','name':'%s','fieldName':'%s'}", type, name, name);
-    cJSON_AddItemToArray(aggregators, json);
+    struct json *json = test_json("{'type':'%s','name':'%s','fieldName':'%s'}", type, name, name);
+    json_append(aggregators, json);
     ck_assert_ok(aggregator_read(json, &aggregator, &err));
     struct column_schema schema = aggregator_column(&aggregator);
     schema.name = name;
@@ -123,20 +124,20 @@ static struct column_schema schema_of(const char *name, const char *type, cJSON 
     return schema;
 }
 
-static cJSON *change_metadata(cJSON *metadata, const char *changes)
+static struct json *change_metadata(struct json *metadata, const char *changes)
 {
     if (text_equal(changes, "null")) {
-        cJSON_Delete(metadata);
+        json_free(metadata);
         return NULL;
     }
-    cJSON *members = test_json("{%s}", changes != NULL ? changes : "");
-    for (const cJSON *member = members->child; member != NULL; member = member->next)
-        json_set(metadata, member->string, json_copy(member));
-    cJSON_Delete(members);
+    struct json *members = test_json("{%s}", changes != NULL ? changes : "");
+    JSON_EACH(member, members)
+        json_set(metadata, json_key(member), json_copy(member));
+    json_free(members);
     return metadata;
 }
 
-static int64_t write_segment(const char *folder, struct interval interval, const char *columns, const cJSON *rows,
+static int64_t write_segment(const char *folder, struct interval interval, const char *columns, const struct json *rows,
                              const char *changes)
 {
     struct error err;
@@ -144,8 +145,8 @@ static int64_t write_segment(const char *folder, struct interval interval, const
     ck_assert_ok(index_spec_parse(NULL, &spec, &err));
     struct segment_writer *writer = segment_writer_new(folder, &spec, &err);
     ck_assert_ok(writer != NULL);
-    cJSON *metadata = test_json("{'rollup':false,'queryGranularity':{'type':'none'}}");
-    cJSON *aggregators = json_set(metadata, "aggregators", cJSON_CreateArray());
+    struct json *metadata = test_json("{'rollup':false,'queryGranularity':{'type':'none'}}");
+    struct json *aggregators = json_set(metadata, "aggregators", json_new_array());
     add_column(writer, &spec, (struct column_schema){.name = TIME_COLUMN, .type = COLUMN_LONG}, rows);
 
     const char *dimensions[32];
@@ -162,51 +163,52 @@ static int64_t write_segment(const char *folder, struct interval interval, const
     ck_assert_ok(segment_writer_finish(writer, dimensions, dimension_count, interval.start_ms, interval.end_ms,
                                        metadata, &size_bytes, &err));
     segment_writer_free(writer);
-    cJSON_Delete(metadata);
+    json_free(metadata);
     free(words);
     return size_bytes;
 }
 
-cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, const char *metadata)
+struct json *add_segment(struct json *payloads, const char *interval, const char *columns, struct json *rows,
+                         const char *metadata)
 {
     static unsigned made;
     char *folder = mem_printf("%s/made-%u/", test_folder(), made++);
-    cJSON *payload =
+    struct json *payload =
         test_json("{'dataSource':'d','interval':'%s','version':'1','loadSpec':{'type':'local','path':'%s'},"
-                  "'shardSpec':{'type':'numbered','partitionNum':%d,'partitions':0},'binaryVersion':9}",
-                  interval, folder, cJSON_GetArraySize(payloads));
+                  "'shardSpec':{'type':'numbered','partitionNum':%zu,'partitions':0},'binaryVersion':9}",
+                  interval, folder, json_count(payloads));
     json_set_int64(payload, "size", write_segment(folder, interval_of_text(interval), columns, rows, metadata));
-    cJSON_AddItemToArray(payloads, payload);
-    cJSON_Delete(rows);
+    json_append(payloads, payload);
+    json_free(rows);
     free(folder);
     return payload;
 }
 
-cJSON *load_case(const char *folder)
+struct json *load_case(const char *folder)
 {
-    cJSON *json = test_case_json(folder);
-    for (cJSON *payload = json_get(json, "segments")->child; payload != NULL; payload = payload->next) {
+    struct json *json = test_case_json(folder);
+    for (struct json *payload = json_first(json_get(json, "segments")); payload != NULL; payload = json_next(payload)) {
         if (payload_path(payload) == NULL)
             continue;
         char *path = mem_printf("%s/%s", folder, payload_path(payload));
-        json_set_string(cJSON_GetObjectItem(payload, "loadSpec"), "path", path);
+        json_set_string(json_member(payload, "loadSpec"), "path", path);
         free(path);
     }
     return json;
 }
 
-static struct interval interval_of(const cJSON *payload)
+static struct interval interval_of(const struct json *payload)
 {
     return interval_of_text(json_get_string(payload, "interval", ""));
 }
 
 /* Takes each later version out of the payload's interval. Those come in ascending order. */
-static struct merge_input find_visible(struct arena *arena, const cJSON *payload, const cJSON *payloads)
+static struct merge_input find_visible(struct arena *arena, const struct json *payload, const struct json *payloads)
 {
     struct interval rest = interval_of(payload),
-                    *visible = arena_alloc(arena, (size_t)cJSON_GetArraySize(payloads) + 1, sizeof *visible);
+                    *visible = arena_alloc(arena, json_count(payloads) + 1, sizeof *visible);
     size_t count = 0;
-    for (const cJSON *other = payloads->child; other != NULL; other = other->next) {
+    JSON_EACH(other, payloads) {
         if (strcmp(json_get_string(other, "version", ""), json_get_string(payload, "version", "")) <= 0 ||
             !interval_overlaps(interval_of(other), rest))
             continue;
@@ -219,12 +221,12 @@ static struct merge_input find_visible(struct arena *arena, const cJSON *payload
     return (struct merge_input){payload, visible, count};
 }
 
-bool trial_run(struct trial *trial, const cJSON *task, const cJSON *payloads)
+bool trial_run(struct trial *trial, const struct json *task, const struct json *payloads)
 {
     static unsigned runs;
     struct error err;
     struct arena arena = {0};
-    struct merge_input *inputs = arena_alloc(&arena, (size_t)cJSON_GetArraySize(payloads), sizeof *inputs);
+    struct merge_input *inputs = arena_alloc(&arena, json_count(payloads), sizeof *inputs);
     snprintf(trial->scratch_folder, sizeof trial->scratch_folder, "%s/scratch-%u", test_folder(), ++runs);
     ck_assert_ok(file_make_folders(trial->scratch_folder, &err));
     struct merge_job job = {
@@ -241,7 +243,7 @@ bool trial_run(struct trial *trial, const cJSON *task, const cJSON *payloads)
         .on_progress = trial->on_progress,
         .context = trial,
     };
-    for (const cJSON *payload = payloads->child; payload != NULL; payload = payload->next)
+    JSON_EACH(payload, payloads)
         if (interval_overlaps(interval_of(payload), job.interval))
             inputs[job.input_count++] = find_visible(&arena, payload, payloads);
     trial->accepted = merge_accepts(&job, &err);
@@ -251,22 +253,22 @@ bool trial_run(struct trial *trial, const cJSON *task, const cJSON *payloads)
     return trial->outputs != NULL;
 }
 
-void move_items(cJSON *to, cJSON *from)
+void move_items(struct json *to, struct json *from)
 {
-    while (from->child != NULL)
-        cJSON_AddItemToArray(to, cJSON_DetachItemViaPointer(from, from->child));
-    cJSON_Delete(from);
+    while (json_first(from) != NULL)
+        json_append(to, json_detach(from, json_first(from)));
+    json_free(from);
 }
 
-cJSON *output_rows(const cJSON *payload)
+struct json *output_rows(const struct json *payload)
 {
-    return payload_path(payload) != NULL ? test_segment_rows(payload_path(payload)) : cJSON_CreateArray();
+    return payload_path(payload) != NULL ? test_segment_rows(payload_path(payload)) : json_new_array();
 }
 
-cJSON *trial_rows(const struct trial *trial)
+struct json *trial_rows(const struct trial *trial)
 {
-    cJSON *all = cJSON_CreateArray();
-    for (const cJSON *payload = trial->outputs->child; payload != NULL; payload = payload->next)
+    struct json *all = json_new_array();
+    JSON_EACH(payload, trial->outputs)
         move_items(all, output_rows(payload));
     return all;
 }
@@ -276,13 +278,13 @@ uint64_t trial_digest(const struct trial *trial)
     static const char *const files[] = {"00000.smoosh", "meta.smoosh"};
     struct error err;
     struct buffer all = {0};
-    for (const cJSON *payload = trial->outputs->child; payload != NULL; payload = payload->next) {
-        cJSON *copy = json_copy(payload);
+    JSON_EACH(payload, trial->outputs) {
+        struct json *copy = json_copy(payload);
         json_set(copy, "loadSpec", NULL);
         char *text = json_print(copy);
         buffer_add_text(&all, text);
         free(text);
-        cJSON_Delete(copy);
+        json_free(copy);
         for (size_t i = 0; payload_path(payload) != NULL && i < COUNT_OF(files); i++) {
             char *path = mem_printf("%s/%s", payload_path(payload), files[i]);
             ck_assert_ok(file_read(path, 1 << 30, &all, &err));
@@ -296,20 +298,20 @@ uint64_t trial_digest(const struct trial *trial)
 
 void trial_free(struct trial *trial)
 {
-    cJSON_Delete(trial->outputs);
+    json_free(trial->outputs);
     trial->outputs = NULL;
 }
 
-void assert_same_rows(const cJSON *found, const cJSON *expected)
+void assert_same_rows(const struct json *found, const struct json *expected)
 {
-    ck_assert_int_eq(cJSON_GetArraySize(found), cJSON_GetArraySize(expected));
+    ck_assert_uint_eq(json_count(found), json_count(expected));
     size_t count = 0;
-    const cJSON **left = mem_alloc((size_t)cJSON_GetArraySize(found), sizeof *left);
-    for (const cJSON *row = found->child; row != NULL; row = row->next)
+    const struct json **left = mem_alloc(json_count(found), sizeof *left);
+    JSON_EACH(row, found)
         left[count++] = row;
     /* Both are mostly in one order, so the search mostly ends at the first row that is left. */
     size_t first = 0;
-    for (const cJSON *row = expected->child; row != NULL; row = row->next, first++) {
+    for (const struct json *row = json_first(expected); row != NULL; row = json_next(row), first++) {
         size_t at = first;
         while (at < count && !test_rows_equal(left[at], row))
             at++;

@@ -15,10 +15,11 @@
  * `columns` reads as "city:string n:long x:autoDouble total:longSum": a dimension's type or a numeric aggregator.
  * A row holds __time in milliseconds after DAY_ONE_MS. Takes `rows`. Returns the payload.
  * `metadata` is NULL, or for test_json() members that replace those of metadata.drd, or "null" to leave that out. */
-cJSON *add_segment(cJSON *payloads, const char *interval, const char *columns, cJSON *rows, const char *metadata);
+struct json *add_segment(struct json *payloads, const char *interval, const char *columns, struct json *rows,
+                         const char *metadata);
 
 /* The case.json of an unpacked case, with the inputs' paths made absolute. The caller owns it. */
-cJSON *load_case(const char *folder);
+struct json *load_case(const char *folder);
 
 struct trial {
     /* Optional settings. */
@@ -26,7 +27,7 @@ struct trial {
     void (*on_progress)(void *trial, const struct merge_progress *progress);
     const char *interval; /* of the task; by default all of time */
 
-    cJSON *outputs; /* NULL after a failure */
+    struct json *outputs; /* NULL after a failure */
     struct merge_progress totals;
     struct error err;
     bool accepted; /* by merge_accepts() */
@@ -34,17 +35,17 @@ struct trial {
 };
 
 /* Merges the payloads that overlap the interval, where no later version hides them. True on success. */
-bool trial_run(struct trial *trial, const cJSON *task, const cJSON *payloads);
+bool trial_run(struct trial *trial, const struct json *task, const struct json *payloads);
 /* The rows of one output, and of all in their order. The caller owns them. */
-cJSON *output_rows(const cJSON *payload);
-cJSON *trial_rows(const struct trial *trial);
+struct json *output_rows(const struct json *payload);
+struct json *trial_rows(const struct trial *trial);
 /* A digest of the outputs' files and payloads, but for their paths. */
 uint64_t trial_digest(const struct trial *trial);
 void trial_free(struct trial *trial);
 
 /* Appends the items of the array `from`, and frees it. */
-void move_items(cJSON *to, cJSON *from);
-const char *payload_path(const cJSON *payload);
+void move_items(struct json *to, struct json *from);
+const char *payload_path(const struct json *payload);
 struct interval interval_of_text(const char *text);
 /* Fails the test unless both arrays hold the same rows, in any order. */
-void assert_same_rows(const cJSON *found, const cJSON *expected);
+void assert_same_rows(const struct json *found, const struct json *expected);

@@ -126,10 +126,10 @@ static void churn_indexing_states(struct db *db, struct random *random)
     int name = (int)random_below(random, 4);
     test_sql(db, "DELETE FROM druid_indexingstates WHERE fingerprint = 'F%d'", name);
     if (random_below(random, 3) > 0) {
-        cJSON *state =
+        struct json *state =
             test_json("{'partitionsSpec':{'type':'dynamic','maxRowsPerSegment':%d}}", 1 + (int)random_below(random, 9));
         test_insert_indexing_state(db, "any", (char[]){'F', (char)('0' + name), '\0'}, state);
-        cJSON_Delete(state);
+        json_free(state);
     }
 }
 

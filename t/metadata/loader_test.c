@@ -181,7 +181,7 @@ TEST(a_fingerprint_follows_its_row_and_yields_to_an_own_state)
     ck_assert_ptr_null(state_at(fixture_poll(&fixture), 0)->json);
     ck_assert_str_eq(state_at(fixture.catalog, 0)->druid_fingerprint, "F");
 
-    cJSON *state = test_json("{'partitionsSpec':{'type':'dynamic','maxRowsPerSegment':222}}");
+    struct json *state = test_json("{'partitionsSpec':{'type':'dynamic','maxRowsPerSegment':222}}");
     test_insert_indexing_state(fixture.db, "wiki", "F", state);
     ck_assert_contains(state_at(fixture_poll_and_compare(&fixture), 0)->json, "222");
     ck_assert_int_eq(fixture.catalog->rows_fetched, 0);
@@ -198,7 +198,7 @@ TEST(a_fingerprint_follows_its_row_and_yields_to_an_own_state)
     ck_assert_ptr_null(state_at(fixture_poll_and_compare(&fixture), 0)->json);
     test_sql(fixture.db, "UPDATE druid_indexingstates SET used = true, payload = '{'");
     ck_assert_ptr_null(state_at(fixture_poll_and_compare(&fixture), 0)->json);
-    cJSON_Delete(state);
+    json_free(state);
     fixture_free(&fixture);
 }
 
@@ -259,7 +259,7 @@ TEST(only_current_rules_and_live_locks_are_read)
     const struct catalog *catalog = fixture_poll(&fixture);
     ck_assert_uint_eq(catalog->rules_count, 2);
     ck_assert_str_eq(catalog->rules[0].datasource, "_default");
-    ck_assert_int_eq(cJSON_GetArraySize(catalog->rules[1].rules), 2);
+    ck_assert_uint_eq(json_count(catalog->rules[1].rules), 2);
     ck_assert(catalog->lock_count == 1 && catalog->locks[0].type == LOCK_APPEND);
     ck_assert_uint_eq(catalog->warning_count, 2);
     ck_assert_contains(catalog->warnings[0], "row 3");

@@ -36,7 +36,7 @@ static const struct {
 
 TEST_EACH(each_shard_spec_gives_its_partition_and_core_count, COUNT_OF(shards))
 {
-    cJSON *tree = test_json(BASE "%s}", shards[_i].members);
+    struct json *tree = test_json(BASE "%s}", shards[_i].members);
     struct segment segment;
     ck_assert_ok(payload_to_segment(tree, &arena, &segment, &err));
     ck_assert_uint_eq(segment.shard_type, shards[_i].type);
@@ -44,7 +44,7 @@ TEST_EACH(each_shard_spec_gives_its_partition_and_core_count, COUNT_OF(shards))
     ck_assert_int_eq(segment.core_count, shards[_i].core_count);
     ck_assert_int_eq(segment.detail != NULL, segment.core_count < 0 || segment.shard_type == SHARD_NUMBERED_OVERWRITE);
     ck_assert_int_eq(segment.rows, -1);
-    cJSON_Delete(tree);
+    json_free(tree);
 }
 
 TEST(rare_shards_keep_their_details)

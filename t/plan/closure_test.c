@@ -39,9 +39,9 @@ static void add_chunk(struct trial *trial, uint32_t matching_state)
 {
     struct error err;
     struct granularity granularity;
-    cJSON *json = test_json("%s", granularities[1 + random_below(&trial->random, COUNT_OF(granularities) - 1)]);
+    struct json *json = test_json("%s", granularities[1 + random_below(&trial->random, COUNT_OF(granularities) - 1)]);
     granularity_parse(json, &granularity, &err);
-    cJSON_Delete(json);
+    json_free(json);
     int64_t instant_ms = FIRST_DAY_MS + (int64_t)random_below(&trial->random, 90) * DAY_MS;
     struct segment model = {.interval = granularity_bucket(&granularity, instant_ms), .size_bytes = 1000, .rows = 100};
     if (random_below(&trial->random, 2) == 0)
@@ -64,10 +64,10 @@ static void set_up(struct trial *trial, const char *rules)
     world_configure(world, config);
     trial->target = config->policies[0].age_rules[0].wanted->segment_granularity;
 
-    cJSON *state = test_json("{'granularitySpec': {'segmentGranularity': %s}}", target);
+    struct json *state = test_json("{'granularitySpec': {'segmentGranularity': %s}}", target);
     struct table *table = store_table(&world->store, "wiki");
     uint32_t matching_state = store_intern(&world->store, table, state);
-    cJSON_Delete(state);
+    json_free(state);
     for (uint64_t count = 1 + random_below(&trial->random, MAX_CHUNKS); count > 0; count--)
         add_chunk(trial, matching_state);
     world_plan(world);

@@ -4,17 +4,17 @@
 
 #include <string.h>
 
-static void set_instant(cJSON *object, const char *key, int64_t instant_ms)
+static void set_instant(struct json *object, const char *key, int64_t instant_ms)
 {
     json_set_string(object, key, instant_ms != 0 ? instant_format(instant_ms).text : NULL);
 }
 
-static cJSON *describe(const struct plan *plan, struct plan_position position)
+static struct json *describe(const struct plan *plan, struct plan_position position)
 {
     struct arena arena = {0};
     struct interval_description description = plan_describe(plan, position, DESCRIBE_SUMMARY, &arena);
     ck_assert_int_eq(description.verdict, plan_verdict(position.datasource, position.index));
-    cJSON *facts = cJSON_CreateObject();
+    struct json *facts = json_new_object();
     json_set_string(facts, "dataSource", description.datasource);
     json_set_string(facts, "interval", interval_format(description.interval).text);
     json_set_string(facts, "verdict", verdict_names[description.verdict]);
@@ -33,21 +33,21 @@ static cJSON *describe(const struct plan *plan, struct plan_position position)
     return facts;
 }
 
-cJSON *facts_of_interval(struct world *world, const char *name, int64_t instant_ms)
+struct json *facts_of_interval(struct world *world, const char *name, int64_t instant_ms)
 {
     world_plan(world);
     const struct datasource_plan *datasource = plan_find(world->plan, name);
     size_t index = datasource != NULL ? plan_seek(datasource, instant_ms) : 0;
     if (datasource == NULL || index == datasource->interval_count ||
         plan_interval(datasource, index).start_ms > instant_ms)
-        return cJSON_CreateNull();
+        return json_new_null();
     return describe(world->plan, (struct plan_position){datasource, index});
 }
 
-static cJSON *describe_task(const struct task_record *task)
+static struct json *describe_task(const struct task_record *task)
 {
     struct error err;
-    cJSON *facts = cJSON_CreateObject();
+    struct json *facts = json_new_object();
     json_set_string(facts, "dataSource", task->datasource);
     json_set_string(facts, "interval", interval_format(task->interval).text);
     json_set_string(facts, "mode", task_mode_names[task->mode]);
@@ -63,45 +63,45 @@ static cJSON *describe_task(const struct task_record *task)
     return facts;
 }
 
-static void add_count(cJSON *counts, const char *key, int64_t count)
+static void add_count(struct json *counts, const char *key, int64_t count)
 {
     json_set_int64(counts, key, json_get_int64(counts, key, 0) + count);
 }
 
-static void add_tasks(cJSON *facts, const struct history *history)
+static void add_tasks(struct json *facts, const struct history *history)
 {
-    cJSON *tasks = json_set(facts, "tasks", cJSON_CreateArray());
-    cJSON *running = json_set(facts, "running", cJSON_CreateArray());
-    cJSON *outcomes = json_set(facts, "outcomes", cJSON_CreateObject());
+    struct json *tasks = json_set(facts, "tasks", json_new_array());
+    struct json *running = json_set(facts, "running", json_new_array());
+    struct json *outcomes = json_set(facts, "outcomes", json_new_object());
     for (size_t i = 0; i < history->tasks.count; i++) {
         const struct task_record *task = history->tasks.items[i];
-        cJSON_AddItemToArray(tasks, describe_task(task));
+        json_append(tasks, describe_task(task));
         if (task->state == TASK_SETTLED)
             add_count(outcomes, task_outcome_names[task->outcome], 1);
         else
-            cJSON_AddItemToArray(running, describe_task(task));
+            json_append(running, describe_task(task));
     }
 }
 
-static cJSON *describe_forecast(const struct forecast *forecast)
+static struct json *describe_forecast(const struct forecast *forecast)
 {
-    cJSON *facts = cJSON_CreateObject();
+    struct json *facts = json_new_object();
     json_set_int64(facts, "tasks", forecast->tasks);
     json_set_int64(facts, "rewriteBytes", forecast->rewrite_bytes);
     json_set_int64(facts, "segmentsAfter", forecast->segments_after);
     json_set_int64(facts, "minutes",
                    forecast->duration_ms < 0 ? -1 : (forecast->duration_ms + MINUTE_MS / 2) / MINUTE_MS);
     json_set_bool(facts, "fromHistory", forecast->from_history);
-    cJSON *fields = json_set(facts, "dropsData", cJSON_CreateArray());
+    struct json *fields = json_set(facts, "dropsData", json_new_array());
     for (size_t i = 0; i < forecast->drops_data_count; i++)
-        cJSON_AddItemToArray(fields, json_new_string(forecast->drops_data[i]));
+        json_append(fields, json_new_string(forecast->drops_data[i]));
     return facts;
 }
 
-static void add_datasources(cJSON *facts, struct world *world)
+static void add_datasources(struct json *facts, struct world *world)
 {
-    cJSON *verdicts = json_set(facts, "verdicts", cJSON_CreateObject());
-    cJSON *notes = json_set(facts, "notes", cJSON_CreateArray());
+    struct json *verdicts = json_set(facts, "verdicts", json_new_object());
+    struct json *notes = json_set(facts, "notes", json_new_array());
     for (size_t i = 0; i < world->plan->datasource_count; i++) {
         const struct datasource_plan *datasource = world->plan->datasources[i];
         struct account account = history_account(world->history, datasource->name);
@@ -110,7 +110,7 @@ static void add_datasources(cJSON *facts, struct world *world)
                 add_count(verdicts, verdict_names[k], datasource->by_verdict[k].intervals);
         }
         for (size_t k = 0; k < datasource->note_count; k++)
-            cJSON_AddItemToArray(notes, json_new_string(datasource->notes[k]));
+            json_append(notes, json_new_string(datasource->notes[k]));
         add_count(facts, "intervals", (int64_t)datasource->interval_count);
         add_count(facts, "segments", datasource->total.segments);
         add_count(facts, "rows", table_visible_rows(store_table(&world->store, datasource->name), INTERVAL_ETERNITY));
@@ -119,21 +119,21 @@ static void add_datasources(cJSON *facts, struct world *world)
     }
 }
 
-cJSON *facts_of_world(struct world *world)
+struct json *facts_of_world(struct world *world)
 {
     world_plan(world);
-    cJSON *facts = cJSON_CreateObject();
+    struct json *facts = json_new_object();
     add_tasks(facts, world->history);
     add_datasources(facts, world);
-    cJSON *due = json_set(facts, "due", cJSON_CreateArray());
+    struct json *due = json_set(facts, "due", json_new_array());
     for (size_t rank = 1; rank <= world->plan->due_count; rank++)
-        cJSON_AddItemToArray(due, describe(world->plan, plan_ranked(world->plan, rank)));
-    cJSON *answers = json_set(facts, "answers", cJSON_CreateArray());
+        json_append(due, describe(world->plan, plan_ranked(world->plan, rank)));
+    struct json *answers = json_set(facts, "answers", json_new_array());
     for (size_t i = 0; i < world->answers.count; i++) {
-        cJSON *answer = cJSON_CreateObject();
+        struct json *answer = json_new_object();
         json_set_bool(answer, "accepted", world->answers.items[i].accepted);
         json_set_string(answer, "message", world->answers.items[i].message);
-        cJSON_AddItemToArray(answers, answer);
+        json_append(answers, answer);
     }
     world->answers.count = 0;
     json_set(facts, "forecast", describe_forecast(&world->plan->forecast));
@@ -161,16 +161,16 @@ static bool text_matches(const struct node *expected, const char *actual)
     return text_equal(expected->text, actual);
 }
 
-static bool scalar_matches(const struct node *expected, const cJSON *actual)
+static bool scalar_matches(const struct node *expected, const struct json *actual)
 {
     int64_t number;
     int64_t wanted;
-    if (cJSON_IsString(actual))
-        return text_matches(expected, actual->valuestring);
-    if (cJSON_IsBool(actual))
-        return text_equal(expected->text, cJSON_IsTrue(actual) ? "true" : "false");
-    if (cJSON_IsArray(actual))
-        number = cJSON_GetArraySize(actual);
+    if (json_is_string(actual))
+        return text_matches(expected, json_text(actual));
+    if (json_is_bool(actual))
+        return text_equal(expected->text, json_is_true(actual) ? "true" : "false");
+    if (json_is_array(actual))
+        number = (int64_t)json_count(actual);
     else if (!json_to_int64(actual, &number))
         return false;
     if (text_starts_with(expected->text, "at most "))
@@ -178,19 +178,19 @@ static bool scalar_matches(const struct node *expected, const cJSON *actual)
     return text_to_int64(expected->text, &wanted) && number == wanted;
 }
 
-static bool shape_matches(const struct node *expected, const cJSON *actual)
+static bool shape_matches(const struct node *expected, const struct json *actual)
 {
     bool is_tally = text_equal(expected->key, "verdicts") || text_equal(expected->key, "outcomes");
-    if (expected->kind == NODE_NULL || cJSON_IsNull(actual))
-        return expected->kind == NODE_NULL && cJSON_IsNull(actual);
+    if (expected->kind == NODE_NULL || json_is_null(actual))
+        return expected->kind == NODE_NULL && json_is_null(actual);
     if (expected->kind == NODE_SCALAR)
         return scalar_matches(expected, actual);
     if (expected->kind == NODE_LIST || is_tally)
-        return (size_t)cJSON_GetArraySize(actual) == expected->count;
-    return cJSON_IsObject(actual);
+        return json_count(actual) == expected->count;
+    return json_is_object(actual);
 }
 
-void facts_check(const struct node *expected, const cJSON *actual)
+void facts_check(const struct node *expected, const struct json *actual)
 {
     ck_assert_msg(actual != NULL, "%s:%zu: there is no %s", expected->file, expected->line, expected->key);
     if (!shape_matches(expected, actual))
@@ -199,8 +199,8 @@ void facts_check(const struct node *expected, const cJSON *actual)
                      expected->kind == NODE_SCALAR ? expected->text : "something else", json_print(actual));
     for (const struct node *child = expected->first; child != NULL; child = child->next) {
         if (expected->kind == NODE_LIST)
-            facts_check(child, cJSON_GetArrayItem(actual, (int)child->index));
+            facts_check(child, json_at(actual, child->index));
         else if (!text_equal(child->key, "at"))
-            facts_check(child, cJSON_GetObjectItemCaseSensitive(actual, child->key));
+            facts_check(child, json_member(actual, child->key));
     }
 }

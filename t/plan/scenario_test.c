@@ -113,10 +113,10 @@ static const char *datasource_of(const struct node *map)
     return text_of(map, "dataSource", DEFAULT_DATASOURCE);
 }
 
-static cJSON *parse_json(const struct node *where, const char *text)
+static struct json *parse_json(const struct node *where, const char *text)
 {
     struct error err;
-    cJSON *json = json_parse(text, strlen(text), &err);
+    struct json *json = json_parse(text, strlen(text), &err);
     require(json != NULL, where, err.message);
     return json;
 }
@@ -169,9 +169,9 @@ static struct segment model_of(struct scenario *scenario, const struct node *ste
     if (node_get(step, "created") != NULL)
         model.created_ms = parse_instant(step, node_get_text(step, "created"));
     if (node_get(step, "state") != NULL) {
-        cJSON *state = parse_json(step, node_get_text(step, "state"));
+        struct json *state = parse_json(step, node_get_text(step, "state"));
         model.state_index = store_intern(store, store_table(store, datasource_of(step)), state) & 0xFFFFFF;
-        cJSON_Delete(state);
+        json_free(state);
     }
     return model;
 }
@@ -238,7 +238,7 @@ static void step_druid_compacts(struct scenario *scenario, const struct node *st
 
 static void step_retention(struct scenario *scenario, const struct node *step)
 {
-    cJSON_Delete((cJSON *)scenario->rules.rules);
+    json_free((struct json *)scenario->rules.rules);
     scenario->rules = (struct stored_rules){datasource_of(step), parse_json(step, text_of(step, "rules", ""))};
     scenario->world->settings.rules = &scenario->rules;
     scenario->world->settings.rules_count = 1;
@@ -314,10 +314,10 @@ static void step_wait(struct scenario *scenario, const struct node *step)
 static void step_expect(struct scenario *scenario, const struct node *step)
 {
     const char *at = node_get_text(step, "at");
-    cJSON *facts = at != NULL ? facts_of_interval(scenario->world, datasource_of(step), parse_instant(step, at))
-                              : facts_of_world(scenario->world);
+    struct json *facts = at != NULL ? facts_of_interval(scenario->world, datasource_of(step), parse_instant(step, at))
+                                    : facts_of_world(scenario->world);
     facts_check(step, facts);
-    cJSON_Delete(facts);
+    json_free(facts);
 }
 
 static void run_steps(struct scenario *scenario, const struct node *steps);
@@ -396,7 +396,7 @@ static void run_scenario(const char *path)
     run_steps(&scenario, node_get(root, "steps"));
 
     world_free(world);
-    cJSON_Delete((cJSON *)scenario.rules.rules);
+    json_free((struct json *)scenario.rules.rules);
     free((void *)scenario.configs.items);
     arena_free(&scenario.arena);
 }

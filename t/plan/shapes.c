@@ -11,9 +11,9 @@ static void add_state(struct world *world, struct table *table, size_t number)
     char *text = mem_printf("{\"dimensionsSpec\":{\"dimensions\":[\"page\",\"column_%zu\"]},"
                             "\"granularitySpec\":{\"segmentGranularity\":\"HOUR\"}}",
                             number);
-    cJSON *json = json_parse(text, strlen(text), &err);
+    struct json *json = json_parse(text, strlen(text), &err);
     *LIST_PUSH(&table->states) = state_pool_intern(world->store.pool, json, NULL, &err);
-    cJSON_Delete(json);
+    json_free(json);
     free(text);
 }
 

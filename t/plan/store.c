@@ -55,7 +55,7 @@ const char *store_new_version(struct store *store)
     return arena_printf(&store->arena, "v%08" PRId64, ++store->versions);
 }
 
-uint32_t store_intern(struct store *store, struct table *table, const cJSON *json)
+uint32_t store_intern(struct store *store, struct table *table, const struct json *json)
 {
     if (store->pool == NULL)
         store->pool = state_pool_new();
@@ -182,7 +182,7 @@ int64_t table_visible_rows(const struct table *table, struct interval interval)
 /* One task's commit in the making. */
 struct commit {
     const struct task_record *task;
-    const cJSON *payload;
+    const struct json *payload;
     struct timeline timeline;
     struct segment model; /* of every new segment */
     struct segment_list rows;
@@ -190,7 +190,7 @@ struct commit {
 
 static void add_outputs(struct commit *commit, struct segment sum)
 {
-    const cJSON *partitions = json_get(json_get(commit->payload, "tuningConfig"), "partitionsSpec");
+    const struct json *partitions = json_get(json_get(commit->payload, "tuningConfig"), "partitionsSpec");
     int64_t limit = json_get_int64(partitions, "targetRowsPerSegment",
                                    json_get_int64(partitions, "maxRowsPerSegment", DEFAULT_ROWS_PER_SEGMENT));
     int32_t count = (int32_t)json_get_int64(partitions, "numShards", (sum.rows + limit - 1) / limit);
@@ -249,17 +249,17 @@ static bool commit_bucket(struct commit *commit, struct interval bucket)
     return ok;
 }
 
-static cJSON *state_of_payload(const cJSON *payload, enum output_kind kind)
+static struct json *state_of_payload(const struct json *payload, enum output_kind kind)
 {
     static const char *const copied[] = {"granularitySpec", "dimensionsSpec", "metricsSpec", "transformSpec"};
-    const cJSON *tuning = json_get(payload, "tuningConfig");
-    cJSON *state = cJSON_CreateObject();
+    const struct json *tuning = json_get(payload, "tuningConfig");
+    struct json *state = json_new_object();
     for (size_t i = 0; i < COUNT_OF(copied); i++)
         json_set(state, copied[i], json_copy(json_get(payload, copied[i])));
     if (json_get(tuning, "partitionsSpec") != NULL)
         json_set(state, "partitionsSpec", json_copy(json_get(tuning, "partitionsSpec")));
     else
-        json_set_string(json_set(state, "partitionsSpec", cJSON_CreateObject()), "type", "dynamic");
+        json_set_string(json_set(state, "partitionsSpec", json_new_object()), "type", "dynamic");
     if (kind != OUTPUT_WRONG_STATE)
         json_set(state, "indexSpec", json_copy(json_get(tuning, "indexSpec")));
     return state;
@@ -272,8 +272,8 @@ bool store_publish(struct store *store, const struct task_record *task, enum out
     struct error err;
     struct arena arena = {0};
     struct table *table = store_table(store, task->datasource);
-    cJSON *payload = json_parse(task->payload, strlen(task->payload), &err);
-    cJSON *state = state_of_payload(payload, kind);
+    struct json *payload = json_parse(task->payload, strlen(task->payload), &err);
+    struct json *state = state_of_payload(payload, kind);
     struct commit commit = {
         .task = task, .payload = payload, .timeline = timeline_within(table, task->interval, &arena)};
     commit.model = (struct segment){.version = store_new_version(store), .created_ms = now_ms};
@@ -290,8 +290,8 @@ bool store_publish(struct store *store, const struct task_record *task, enum out
     if (ok)
         table_add(table, commit.rows.items, commit.rows.count);
     free(commit.rows.items);
-    cJSON_Delete(state);
-    cJSON_Delete(payload);
+    json_free(state);
+    json_free(payload);
     arena_free(&arena);
     return ok;
 }

@@ -39,7 +39,7 @@ struct table *store_table(struct store *store, const char *datasource);
 /* Sorts above every earlier one. */
 const char *store_new_version(struct store *store);
 /* The state's `state_index` in the table. */
-uint32_t store_intern(struct store *store, struct table *table, const cJSON *json);
+uint32_t store_intern(struct store *store, struct table *table, const struct json *json);
 
 void table_add(struct table *table, const struct segment *segments, size_t count);
 /* Gives the segment the version, partition and core count that an append to its interval would get. */

@@ -12,7 +12,7 @@ enum {
     CASE_COUNT = 120
 };
 
-static void read_cases(cJSON *cases[CASE_COUNT])
+static void read_cases(struct json *cases[CASE_COUNT])
 {
     struct error err;
     struct buffer file = {0};
@@ -27,37 +27,37 @@ static void read_cases(cJSON *cases[CASE_COUNT])
     buffer_free(&file);
 }
 
-static void insert_case(struct db *db, const cJSON *json)
+static void insert_case(struct db *db, const struct json *json)
 {
-    for (const cJSON *row = json_get(json, "segments")->child; row != NULL; row = row->next)
+    JSON_EACH(row, json_get(json, "segments"))
         test_insert_segment(db, json_get(row, "payload"), json_get_bool(row, "used", true));
-    for (const cJSON *row = json_get(json, "indexing_states")->child; row != NULL; row = row->next)
+    JSON_EACH(row, json_get(json, "indexing_states"))
         test_insert_indexing_state(db, json_get_string(json, "name", NULL), json_get_string(row, "fingerprint", NULL),
                                    json_get(row, "payload"));
 }
 
-static void check_case(const struct plan *plan, const cJSON *json, struct buffer *faults)
+static void check_case(const struct plan *plan, const struct json *json, struct buffer *faults)
 {
     const char *name = json_get_string(json, "name", NULL);
     const struct datasource_plan *datasource = plan_find(plan, name);
     ck_assert_msg(datasource != NULL && datasource->interval_count > 0, "%s has no interval", name);
     if (json_get(json, "right") == NULL)
         return;
-    cJSON *due = cJSON_CreateArray();
+    struct json *due = json_new_array();
     for (size_t i = 0; i < datasource->interval_count; i++) {
         if (plan_verdict(datasource, i) == VERDICT_DUE)
-            cJSON_AddItemToArray(due, json_new_string(interval_format(plan_interval(datasource, i)).text));
+            json_append(due, json_new_string(interval_format(plan_interval(datasource, i)).text));
     }
-    if (!cJSON_Compare(due, json_get(json, "right"), true) || datasource->by_verdict[VERDICT_ERROR].intervals > 0)
+    if (!json_equal(due, json_get(json, "right")) || datasource->by_verdict[VERDICT_ERROR].intervals > 0)
         buffer_printf(faults, "\n%s: %s %s", name, json_print(due),
                       datasource->policy->problem != NULL ? datasource->policy->problem : "");
-    cJSON_Delete(due);
+    json_free(due);
 }
 
 TEST(every_case_gives_its_right_intervals)
 {
     struct error err;
-    cJSON *cases[CASE_COUNT];
+    struct json *cases[CASE_COUNT];
     char *configs[CASE_COUNT];
     read_cases(cases);
     struct db_options options = test_database();
@@ -75,7 +75,7 @@ TEST(every_case_gives_its_right_intervals)
     struct buffer faults = {0};
     for (size_t i = 0; i < CASE_COUNT; i++) {
         check_case(plan, cases[i], &faults);
-        cJSON_Delete(cases[i]);
+        json_free(cases[i]);
         free(configs[i]);
     }
     ck_assert_msg(faults.size == 0, "wrong intervals are due:%.3000s", faults.data);

@@ -22,7 +22,7 @@ struct sketch {
 
 static const struct sketch input = {DAY_1, "v3", 0, 1, "input"};
 
-static cJSON *payload_of(const struct sketch *sketch)
+static struct json *payload_of(const struct sketch *sketch)
 {
     return test_json("{'dataSource': 'wiki', 'interval': '%s', 'version': '%s', 'loadSpec': {'path': '%s'},"
                      " 'shardSpec': {'type': 'numbered', 'partitionNum': %d, 'partitions': %d}}",
@@ -32,10 +32,10 @@ static cJSON *payload_of(const struct sketch *sketch)
 static void add_row(struct row_list *rows, const struct sketch *sketch)
 {
     struct error err;
-    cJSON *payloads = cJSON_CreateArray();
-    cJSON_AddItemToArray(payloads, payload_of(sketch));
+    struct json *payloads = json_new_array();
+    json_append(payloads, payload_of(sketch));
     ck_assert_ok(row_list_add_payloads(rows, payloads, &err));
-    cJSON_Delete(payloads);
+    json_free(payloads);
 }
 
 static struct interval interval_of(const char *text)
@@ -114,9 +114,9 @@ TEST_EACH(a_commit_entry_commits_only_if_all_that_it_hides_was_read_or_is_kept, 
     const struct event *event = &events[_i];
     struct task_input read = {interval_of(input.interval), input.version, .rewritten = true};
     struct task_record task = {.datasource = "wiki", .interval = read.interval, .inputs = &read, .input_count = 1};
-    cJSON *outputs = cJSON_CreateArray();
+    struct json *outputs = json_new_array();
     for (size_t i = 0; i < COUNT_OF(event->outputs) && event->outputs[i] != NULL; i++)
-        cJSON_AddItemToArray(outputs, payload_of(&(struct sketch){event->outputs[i], "", 0, 1, "output"}));
+        json_append(outputs, payload_of(&(struct sketch){event->outputs[i], "", 0, 1, "output"}));
     struct commit_entry entry = {.task = &task, .outputs = outputs, .repairs_version = event->repairs};
 
     struct error err;
@@ -136,5 +136,5 @@ TEST_EACH(a_commit_entry_commits_only_if_all_that_it_hides_was_read_or_is_kept, 
         ck_assert_contains(entry.why.message, event->why);
     commit_entry_close(&entry);
     row_list_free(&rows);
-    cJSON_Delete(outputs);
+    json_free(outputs);
 }

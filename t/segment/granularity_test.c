@@ -7,9 +7,9 @@ static struct granularity parsed(const char *text)
 {
     struct error err;
     struct granularity granularity;
-    cJSON *json = test_json("%s", text);
+    struct json *json = test_json("%s", text);
     ck_assert_ok(granularity_parse(json, &granularity, &err));
-    cJSON_Delete(json);
+    json_free(json);
     return granularity;
 }
 
@@ -53,10 +53,10 @@ TEST_EACH(buckets_tile_time_and_survive_json, COUNT_OF(granularities))
 
     struct error err;
     struct granularity again;
-    cJSON *json = granularity_to_json(&granularity);
+    struct json *json = granularity_to_json(&granularity);
     ck_assert_ok(granularity_parse(json, &again, &err));
     ck_assert(granularity_equal(&granularity, &again));
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 static const char *const spellings[][2] = {
@@ -71,11 +71,11 @@ static const char *const spellings[][2] = {
 TEST_EACH(only_a_standard_granularity_is_written_as_a_name, COUNT_OF(spellings))
 {
     struct granularity granularity = parsed(spellings[_i][0]);
-    cJSON *written = granularity_to_json(&granularity);
-    cJSON *expected = test_json("%s", spellings[_i][1]);
-    ck_assert(cJSON_Compare(written, expected, true));
-    cJSON_Delete(written);
-    cJSON_Delete(expected);
+    struct json *written = granularity_to_json(&granularity);
+    struct json *expected = test_json("%s", spellings[_i][1]);
+    ck_assert(json_equal(written, expected));
+    json_free(written);
+    json_free(expected);
 }
 
 static const char *const faults[][2] = {
@@ -95,11 +95,11 @@ TEST_EACH(a_bad_granularity_says_what_is_wrong, COUNT_OF(faults))
 {
     struct error err;
     struct granularity granularity;
-    cJSON *json = test_json("%s", faults[_i][0]);
+    struct json *json = test_json("%s", faults[_i][0]);
     ck_assert(!granularity_parse(json, &granularity, &err));
     ck_assert_int_eq(err.kind, ERROR_CORRUPT);
     ck_assert_contains(err.message, faults[_i][1]);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 TEST(the_day_that_druid_writes_after_a_skipped_midnight_is_a_bucket)

@@ -3,9 +3,9 @@
 
 static bool parse(const char *text, struct arena *arena, struct lock *lock, struct error *err)
 {
-    cJSON *json = test_json("%s", text);
+    struct json *json = test_json("%s", text);
     bool ok = lock_parse(json, arena, lock, err);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 

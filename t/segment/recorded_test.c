@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Calls `agrees` for each line that has `key`. */
-static void check_answers(const char *key, bool (*agrees)(const cJSON *answer), int at_least)
+static void check_answers(const char *key, bool (*agrees)(const struct json *answer), int at_least)
 {
     struct error err;
     struct buffer file = {0};
@@ -15,21 +15,21 @@ static void check_answers(const char *key, bool (*agrees)(const cJSON *answer), 
     ck_assert_ok(file_read(test_source_path("t/segment/druid-answers.jsonl"), 1 << 20, &file, &err));
     int count = 0;
     for (char *rest = file.data, *line; (line = strsep(&rest, "\n")) != NULL && *line != '\0';) {
-        cJSON *answer = json_parse(line, strlen(line), &err);
+        struct json *answer = json_parse(line, strlen(line), &err);
         ck_assert_ok(answer != NULL);
         if (json_get(answer, key) != NULL) {
             count++;
             if (agrees(answer) == (json_get(answer, "differs") != NULL))
                 buffer_printf(&wrong, "\n%.170s", line);
         }
-        cJSON_Delete(answer);
+        json_free(answer);
     }
     ck_assert_msg(wrong.size == 0, "%.3500s", buffer_text(&wrong));
     ck_assert_int_ge(count, at_least);
     buffer_free(&file);
 }
 
-static bool bucket_agrees(const cJSON *answer)
+static bool bucket_agrees(const struct json *answer)
 {
     struct error err;
     struct granularity granularity;
@@ -49,7 +49,7 @@ TEST(buckets_are_druids)
     check_answers("bucket", bucket_agrees, 130);
 }
 
-static bool passes(const cJSON *config, const cJSON *json, const char *fingerprint)
+static bool passes(const struct json *config, const struct json *json, const char *fingerprint)
 {
     struct error err;
     struct key_path where;
@@ -67,9 +67,9 @@ static bool passes(const cJSON *config, const cJSON *json, const char *fingerpri
     return result;
 }
 
-static bool fingerprint_agrees(const cJSON *answer)
+static bool fingerprint_agrees(const struct json *answer)
 {
-    const cJSON *config = json_get(answer, "config");
+    const struct json *config = json_get(answer, "config");
     ck_assert_msg(passes(config, json_get(answer, "state"), NULL), "%s", json_print(config));
     return passes(config, NULL, json_get_string(answer, "fingerprint", ""));
 }

@@ -4,10 +4,10 @@
 static const struct compaction_state *intern(struct state_pool *pool, const char *text, const char *fingerprint)
 {
     struct error err;
-    cJSON *json = text != NULL ? test_json("%s", text) : NULL;
+    struct json *json = text != NULL ? test_json("%s", text) : NULL;
     const struct compaction_state *state = state_pool_intern(pool, json, fingerprint, &err);
     ck_assert_ok(state != NULL);
-    cJSON_Delete(json);
+    json_free(json);
     return state;
 }
 
@@ -54,10 +54,10 @@ TEST(a_damaged_state_names_its_key)
 {
     struct error err;
     struct state_pool *pool = state_pool_new();
-    cJSON *json = test_json("{'metricsSpec':[7]}");
+    struct json *json = test_json("{'metricsSpec':[7]}");
     ck_assert_ptr_null(state_pool_intern(pool, json, NULL, &err));
     ck_assert_int_eq(err.kind, ERROR_CORRUPT);
     ck_assert_contains(err.message, "metricsSpec.0");
-    cJSON_Delete(json);
+    json_free(json);
     state_pool_release(pool);
 }

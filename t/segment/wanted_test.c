@@ -112,16 +112,16 @@ static struct wanted_state *wanted_of(const char *config_text, const char *clust
 {
     struct error err;
     struct key_path where;
-    cJSON *config = test_json("%s", config_text);
-    cJSON *cluster_index = cluster_index_text != NULL ? test_json("%s", cluster_index_text) : NULL;
+    struct json *config = test_json("%s", config_text);
+    struct json *cluster_index = cluster_index_text != NULL ? test_json("%s", cluster_index_text) : NULL;
     struct wanted_state *wanted = wanted_state_new("wiki", config, cluster_index, &where, &err);
     ck_assert_ok(wanted != NULL);
-    cJSON_Delete(config);
-    cJSON_Delete(cluster_index);
+    json_free(config);
+    json_free(cluster_index);
     return wanted;
 }
 
-static void assert_differences(const struct wanted_state *wanted, const cJSON *json, const char *expected)
+static void assert_differences(const struct wanted_state *wanted, const struct json *json, const char *expected)
 {
     struct error err;
     struct arena arena = {0};
@@ -142,10 +142,10 @@ static void assert_differences(const struct wanted_state *wanted, const cJSON *j
 TEST_EACH(a_state_is_judged_by_the_config_and_the_specs_satisfy_it, COUNT_OF(judgements))
 {
     struct wanted_state *wanted = wanted_of(judgements[_i].config, judgements[_i].cluster_index);
-    cJSON *state = test_json("%s", judgements[_i].state);
+    struct json *state = test_json("%s", judgements[_i].state);
     assert_differences(wanted, state, judgements[_i].differences);
     assert_differences(wanted, wanted->specs, "");
-    cJSON_Delete(state);
+    json_free(state);
     wanted_state_free(wanted);
 }
 
@@ -153,12 +153,12 @@ TEST_EACH(a_fault_names_its_place_and_cause, COUNT_OF(faults))
 {
     struct error err;
     struct key_path where;
-    cJSON *config = test_json("%s", faults[_i][0]);
+    struct json *config = test_json("%s", faults[_i][0]);
     ck_assert_ptr_null(wanted_state_new("wiki", config, NULL, &where, &err));
     ck_assert_int_eq(err.kind, ERROR_CONFIG);
     ck_assert_str_eq(where.text, faults[_i][1]);
     ck_assert_contains(err.message, faults[_i][2]);
-    cJSON_Delete(config);
+    json_free(config);
 }
 
 TEST(an_unknown_key_is_listed_and_reaches_druid_exactly)

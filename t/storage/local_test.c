@@ -57,14 +57,14 @@ static const char *push(struct storage *storage, const char *datasource, const c
 {
     struct error err;
     struct buffer folder = {0};
-    cJSON *load_spec = storage_push(storage, datasource, task_id, 3, new_segment(from), &err);
+    struct json *load_spec = storage_push(storage, datasource, task_id, 3, new_segment(from), &err);
     ck_assert_ok(load_spec != NULL &&
                  storage_fetch(storage, load_spec, PATH("%s/new", test_folder()), 1000, &folder, &err));
     assert_file(PATH("%s/00000.smoosh", folder.data), CONTENTS);
     ck_assert_uint_eq(count_entries(folder.data), 2);
     ck_assert_str_eq(json_get_string(load_spec, "type", ""), "local");
     const char *path = arena_strdup(&arena, json_get_string(load_spec, "path", ""));
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     buffer_free(&folder);
     return path;
 }
@@ -260,10 +260,10 @@ TEST_EACH(other_load_specs_are_declined, COUNT_OF(declined))
 {
     struct error err;
     struct storage *storage = open_local(test_folder(), false);
-    cJSON *load_spec = test_json("%s", declined[_i][0]);
+    struct json *load_spec = test_json("%s", declined[_i][0]);
     ck_assert(!storage_can_fetch(storage, load_spec, &err) && err.kind == ERROR_UNSUPPORTED);
     ck_assert_contains(err.message, declined[_i][1]);
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     storage_close(storage);
 }
 
@@ -273,9 +273,9 @@ TEST(a_missing_segment_is_named)
     struct buffer folder = {0};
     const char *root = test_folder();
     struct storage *storage = open_local(root, false);
-    cJSON *load_spec = test_json("{'type': 'local', 'path': '%s/gone/index/'}", root);
+    struct json *load_spec = test_json("{'type': 'local', 'path': '%s/gone/index/'}", root);
     ck_assert(!storage_fetch(storage, load_spec, test_folder(), 1000, &folder, &err) && err.kind == ERROR_NOT_FOUND);
     ck_assert_contains(err.message, "/gone/index/");
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     storage_close(storage);
 }

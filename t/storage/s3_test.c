@@ -48,13 +48,13 @@ TEST_EACH(the_bucket_goes_into_the_host_where_it_can, COUNT_OF(addresses))
 {
     struct error err;
     struct arena arena = {0};
-    cJSON *json = test_json("{%s}", addresses[_i].options);
+    struct json *json = test_json("{%s}", addresses[_i].options);
     struct storage_options options = storage_options_from_json(json);
     struct s3_endpoint endpoint;
     ck_assert_ok(s3_endpoint_parse(&options, &arena, &endpoint, &err));
     struct s3_address address = s3_endpoint_address(&endpoint, addresses[_i].bucket, addresses[_i].key, &arena);
     ck_assert_str_eq(arena_printf(&arena, "%s://%s%s", endpoint.scheme, address.host, address.path), addresses[_i].url);
-    cJSON_Delete(json);
+    json_free(json);
     arena_free(&arena);
 }
 
@@ -73,11 +73,11 @@ static const char *const wrong_options[][2] = {
 TEST_EACH(wrong_options_are_refused_before_any_request, COUNT_OF(wrong_options))
 {
     struct error err;
-    cJSON *json = test_json("{'type': 's3', %s}", wrong_options[_i][0]);
+    struct json *json = test_json("{'type': 's3', %s}", wrong_options[_i][0]);
     struct storage_options options = storage_options_from_json(json);
     ck_assert(storage_open(&options, &err) == NULL && err.kind == ERROR_CONFIG);
     ck_assert_contains(err.message, wrong_options[_i][1]);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 TEST(a_load_spec_cannot_name_another_host)
@@ -85,14 +85,14 @@ TEST(a_load_spec_cannot_name_another_host)
     struct error err;
     struct storage_options options = {.type = STORAGE_S3, .bucket = "b", .endpoint = "http://127.0.0.1:1"};
     struct storage *storage = storage_open(&options, &err);
-    cJSON *load_spec = test_json("{'type': 's3_zip', 'bucket': 'other.example/', 'key': 'index.zip'}");
+    struct json *load_spec = test_json("{'type': 's3_zip', 'bucket': 'other.example/', 'key': 'index.zip'}");
     ck_assert(!storage_can_fetch(storage, load_spec, &err) && err.kind == ERROR_UNSUPPORTED);
     json_set_string(load_spec, "bucket", "other");
     ck_assert_ok(storage_can_fetch(storage, load_spec, &err));
     json_set_string(load_spec, "key", "index.gz");
     ck_assert(!storage_can_fetch(storage, load_spec, &err));
     ck_assert_contains(err.message, "neither a prefix nor a zip");
-    cJSON_Delete(load_spec);
+    json_free(load_spec);
     storage_close(storage);
 }
 

@@ -61,34 +61,36 @@ static struct buffer read_case_file(const char *folder, const char *name)
     return text;
 }
 
-cJSON *test_case_json(const char *folder)
+struct json *test_case_json(const char *folder)
 {
     struct error err;
     struct buffer text = read_case_file(folder, "case.json");
-    cJSON *json = json_parse(text.data, text.size, &err);
+    struct json *json = json_parse(text.data, text.size, &err);
     ck_assert_ok(json != NULL);
     buffer_free(&text);
     return json;
 }
 
-cJSON *test_case_expected_rows(const char *folder)
+struct json *test_case_expected_rows(const char *folder)
 {
     char *packed = mem_printf("%s/expected.jsonl.gz", folder);
     run((const char *[]){"gzip", "--decompress", "--keep", "--force", packed, NULL});
     free(packed);
     struct buffer text = read_case_file(folder, "expected.jsonl");
-    cJSON *rows = cJSON_CreateArray();
+    struct json *rows = json_new_array();
     for (char *rest = text.data; rest != NULL && *rest != '\0';) {
         struct error err;
         const char *line = strsep(&rest, "\n");
-        if (!cJSON_AddItemToArray(rows, json_parse(line, strlen(line), &err)))
+        struct json *row = json_parse(line, strlen(line), &err);
+        if (row == NULL)
             ck_abort_msg("%s", err.message);
+        json_append(rows, row);
     }
     buffer_free(&text);
     return rows;
 }
 
-char *test_case_segment_folder(const char *folder, const cJSON *payload)
+char *test_case_segment_folder(const char *folder, const struct json *payload)
 {
     const char *relative = json_get_string(json_get(payload, "loadSpec"), "path", NULL);
     char *path = relative == NULL ? NULL : mem_printf("%s/%s", folder, relative);
@@ -101,10 +103,10 @@ char *test_case_segment_folder(const char *folder, const cJSON *payload)
     return mem_strdup(unzipped);
 }
 
-static cJSON *text_to_json(struct slice text)
+static struct json *text_to_json(struct slice text)
 {
     if (text.data == NULL)
-        return cJSON_CreateNull();
+        return json_new_null();
     struct buffer escaped = {0};
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] == 0)
@@ -112,12 +114,12 @@ static cJSON *text_to_json(struct slice text)
         else
             buffer_add_char(&escaped, (char)text.data[i]);
     }
-    cJSON *json = json_new_string(buffer_text(&escaped));
+    struct json *json = json_new_string(buffer_text(&escaped));
     buffer_free(&escaped);
     return json;
 }
 
-static cJSON *number_to_json(bool is_long, union number number)
+static struct json *number_to_json(bool is_long, union number number)
 {
     if (is_long)
         return json_new_int64(number.as_long);
@@ -125,24 +127,24 @@ static cJSON *number_to_json(bool is_long, union number number)
         return json_new_string(isnan(number.as_double) ? "NaN" : number.as_double > 0 ? "Infinity" : "-Infinity");
     char text[32];
     snprintf(text, sizeof text, "%.16e", number.as_double);
-    return cJSON_CreateRaw(text);
+    return json_new_number(text);
 }
 
-static cJSON *strings_to_json(const struct dictionary *dictionary, const struct column_values *values, size_t row)
+static struct json *strings_to_json(const struct dictionary *dictionary, const struct column_values *values, size_t row)
 {
     size_t start = values->offsets == NULL ? row : values->offsets[row];
     size_t end = values->offsets == NULL ? row + 1 : values->offsets[row + 1];
     if (end - start <= 1)
-        return start == end ? cJSON_CreateNull() : text_to_json(dictionary->values[values->ids[start]]);
-    cJSON *list = cJSON_CreateArray();
+        return start == end ? json_new_null() : text_to_json(dictionary->values[values->ids[start]]);
+    struct json *list = json_new_array();
     for (size_t i = start; i < end; i++)
-        cJSON_AddItemToArray(list, text_to_json(dictionary->values[values->ids[i]]));
+        json_append(list, text_to_json(dictionary->values[values->ids[i]]));
     return list;
 }
 
-static cJSON *pair_to_json(enum complex_type type, struct pair pair)
+static struct json *pair_to_json(enum complex_type type, struct pair pair)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_int64(json, "lhs", pair.time_ms);
     if (pair.is_null || type == COMPLEX_PAIR_STRING)
         json_set(json, "rhs", text_to_json(pair.text));
@@ -151,10 +153,10 @@ static cJSON *pair_to_json(enum complex_type type, struct pair pair)
     return json;
 }
 
-static cJSON *cell_to_json(enum complex_type type, struct slice cell)
+static struct json *cell_to_json(enum complex_type type, struct slice cell)
 {
     if (cell.data == NULL)
-        return cJSON_CreateNull();
+        return json_new_null();
     if (complex_type_is_pair(type))
         return pair_to_json(type, pair_unpack(type, cell));
     /* Druid prints the image of an empty sketch where none is stored. */
@@ -164,24 +166,24 @@ static cJSON *cell_to_json(enum complex_type type, struct slice cell)
         return json_new_string("AQMIHoAAAAA=");
     unsigned char *text = mem_alloc(cell.size / 3 + 2, 4);
     EVP_EncodeBlock(text, cell.data, (int)cell.size);
-    cJSON *json = json_new_string((const char *)text);
+    struct json *json = json_new_string((const char *)text);
     free(text);
     return json;
 }
 
-static cJSON *value_to_json(const struct column_schema *schema, const struct dictionary *dictionary,
-                            const struct column_values *values, size_t row)
+static struct json *value_to_json(const struct column_schema *schema, const struct dictionary *dictionary,
+                                  const struct column_values *values, size_t row)
 {
     if (schema->type == COLUMN_STRING)
         return strings_to_json(dictionary, values, row);
     if (schema->type == COLUMN_COMPLEX)
         return cell_to_json(schema->complex_type, values->cells[row]);
     if (values->nulls != NULL && values->nulls[row])
-        return cJSON_CreateNull();
+        return json_new_null();
     return number_to_json(schema->type == COLUMN_LONG, values->numbers[row]);
 }
 
-static void add_column(const struct segment_reader *reader, const struct column_info *column, cJSON *rows)
+static void add_column(const struct segment_reader *reader, const struct column_info *column, struct json *rows)
 {
     struct error err;
     struct dictionary dictionary = {0};
@@ -190,21 +192,21 @@ static void add_column(const struct segment_reader *reader, const struct column_
     ck_assert_ok(column->schema.type != COLUMN_STRING || segment_read_dictionary(reader, column, &dictionary, &err));
     ck_assert_ok(segment_check_index(reader, column, &values, &err));
     size_t number = 0;
-    for (cJSON *row = rows->child; row != NULL; row = row->next)
-        cJSON_AddItemToObject(row, column->schema.name, value_to_json(&column->schema, &dictionary, &values, number++));
+    for (struct json *row = json_first(rows); row != NULL; row = json_next(row))
+        json_set(row, column->schema.name, value_to_json(&column->schema, &dictionary, &values, number++));
     column_values_free(&values);
     dictionary_free(&dictionary);
 }
 
-cJSON *test_segment_rows(const char *segment_folder)
+struct json *test_segment_rows(const char *segment_folder)
 {
     struct error err;
     struct segment_reader *reader = segment_reader_open(segment_folder, MAX_BYTES, &err);
     ck_assert_ok(reader != NULL);
     const struct segment_info *info = segment_reader_info(reader);
-    cJSON *rows = cJSON_CreateArray();
+    struct json *rows = json_new_array();
     for (size_t row = 0; row < info->row_count; row++)
-        cJSON_AddItemToArray(rows, cJSON_CreateObject());
+        json_append(rows, json_new_object());
     for (size_t i = 0; i < info->column_count; i++)
         add_column(reader, &info->columns[i], rows);
     segment_reader_close(reader);
@@ -220,19 +222,19 @@ static bool numbers_equal(const char *a, const char *b)
     return !signbit(x) == !signbit(y) && (x == y || x == strtof(b, NULL) || y == strtof(a, NULL));
 }
 
-bool test_rows_equal(const cJSON *a, const cJSON *b)
+bool test_rows_equal(const struct json *a, const struct json *b)
 {
-    if (a == NULL || b == NULL || a->type != b->type)
+    if (a == NULL || b == NULL || json_type_of(a) != json_type_of(b))
         return false;
-    if (cJSON_IsString(a))
-        return text_equal(a->valuestring, b->valuestring);
-    if (cJSON_IsRaw(a))
-        return numbers_equal(a->valuestring, b->valuestring);
-    const cJSON *y = b->child;
-    const cJSON *x = a->child;
-    for (; x != NULL && y != NULL; x = x->next, y = y->next) {
-        bool is_aligned = x->string == NULL || text_equal(x->string, y->string);
-        if (!test_rows_equal(x, is_aligned ? y : cJSON_GetObjectItemCaseSensitive(b, x->string)))
+    if (json_is_string(a))
+        return text_equal(json_text(a), json_text(b));
+    if (json_is_number(a))
+        return numbers_equal(json_text(a), json_text(b));
+    const struct json *y = json_first(b);
+    const struct json *x = json_first(a);
+    for (; x != NULL && y != NULL; x = json_next(x), y = json_next(y)) {
+        bool is_aligned = json_key(x) == NULL || text_equal(json_key(x), json_key(y));
+        if (!test_rows_equal(x, is_aligned ? y : json_member(b, json_key(x))))
             return false;
     }
     return x == NULL && y == NULL;

@@ -7,13 +7,13 @@
  * without the shared folder they give NULL, or fail the test if $CI is set. */
 const char *test_case_unpack(const char *name);
 /* case.json. The caller owns this tree and those below. */
-cJSON *test_case_json(const char *folder);
+struct json *test_case_json(const char *folder);
 /* The rows of Druid's output, as an array. */
-cJSON *test_case_expected_rows(const char *folder);
+struct json *test_case_expected_rows(const char *folder);
 /* The folder with the files of one of the case's payloads, unzipped if need be; NULL for a tombstone. Free it. */
-char *test_case_segment_folder(const char *folder, const cJSON *payload);
+char *test_case_segment_folder(const char *folder, const struct json *payload);
 
 /* The rows of a segment, as Druid's dump-segment prints them. */
-cJSON *test_segment_rows(const char *segment_folder);
+struct json *test_segment_rows(const char *segment_folder);
 /* Compares rows, or any JSON. Members may come in any order, and a float equals its shortest digits. */
-bool test_rows_equal(const cJSON *a, const cJSON *b);
+bool test_rows_equal(const struct json *a, const struct json *b);

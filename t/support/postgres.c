@@ -76,9 +76,9 @@ struct db_options test_database(void)
     return options;
 }
 
-void test_insert_segment(struct db *db, const cJSON *payload, bool used)
+void test_insert_segment(struct db *db, const struct json *payload, bool used)
 {
-    const cJSON *shard = json_get(payload, "shardSpec");
+    const struct json *shard = json_get(payload, "shardSpec");
     int64_t partition = json_get_int64(shard, "partitionNum", json_get_int64(shard, "partitionId", 0));
     char *suffix = partition != 0 ? mem_printf("_%" PRId64, partition) : mem_strdup("");
     char *text = json_print(payload);
@@ -98,7 +98,8 @@ void test_insert_segment(struct db *db, const cJSON *payload, bool used)
     free(suffix);
 }
 
-void test_insert_indexing_state(struct db *db, const char *datasource, const char *fingerprint, const cJSON *state)
+void test_insert_indexing_state(struct db *db, const char *datasource, const char *fingerprint,
+                                const struct json *state)
 {
     char *text = json_print(state);
     struct error err;

@@ -14,6 +14,7 @@ PRINTF_LIKE(2) void test_sql(struct db *db, const char *format, ...);
 PRINTF_LIKE(2) int64_t test_sql_int64(struct db *db, const char *format, ...);
 /* Adds a row to the segments table, with the columns that Druid would derive from the payload.
  * `created_date` is the payload's version. */
-void test_insert_segment(struct db *db, const cJSON *payload, bool used);
+void test_insert_segment(struct db *db, const struct json *payload, bool used);
 /* Adds a used row to the table of indexing states. */
-void test_insert_indexing_state(struct db *db, const char *datasource, const char *fingerprint, const cJSON *state);
+void test_insert_indexing_state(struct db *db, const char *datasource, const char *fingerprint,
+                                const struct json *state);

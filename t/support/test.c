@@ -39,7 +39,7 @@ void test_assert_contains(const char *text, const char *part, const char *file, 
                   text != NULL ? text : "(null)", part);
 }
 
-cJSON *test_json(const char *format, ...)
+struct json *test_json(const char *format, ...)
 {
     struct buffer text = {0};
     va_list arguments;
@@ -50,7 +50,7 @@ cJSON *test_json(const char *format, ...)
         if (text.data[i] == '\'')
             text.data[i] = '"';
     struct error err = {0};
-    cJSON *json = json_parse(buffer_text(&text), text.size, &err);
+    struct json *json = json_parse(buffer_text(&text), text.size, &err);
     ck_assert_msg(json != NULL, "%s in %.1500s", err.message, buffer_text(&text));
     buffer_free(&text);
     return json;

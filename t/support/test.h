@@ -27,7 +27,7 @@ void test_register(const TTest *test, int rounds);
 
 void test_assert_contains(const char *text, const char *part, const char *file, int line);
 /* Parses JSON in which ' stands for ". The caller owns the tree. */
-PRINTF_LIKE(1) cJSON *test_json(const char *format, ...);
+PRINTF_LIKE(1) struct json *test_json(const char *format, ...);
 /* An empty folder of this test's own, removed after the run. */
 const char *test_folder(void);
 /* A path inside the source tree, valid until the test ends. */

@@ -34,8 +34,9 @@ TEST(counters_add_up_reports_and_leave_out_unknown_figures)
                                .outcome = OUTCOME_SUCCEEDED,
                                .started_ms = 1000,
                                .finished_ms = 3500};
-    cJSON *report = test_json("{'totals': {'rowsIn': 40, 'spills': null, 'fetchMs': 250}, 'phases': [{'name': 'merge',"
-                              "'durationMs': 2000, 'cpuMs': 1500, 'waitMs': null, 'subtasks': {'succeeded': 3}}]}");
+    struct json *report =
+        test_json("{'totals': {'rowsIn': 40, 'spills': null, 'fetchMs': 250}, 'phases': [{'name': 'merge',"
+                  "'durationMs': 2000, 'cpuMs': 1500, 'waitMs': null, 'subtasks': {'succeeded': 3}}]}");
     struct counters counters = {0};
     counters_add_task(&counters, &task, report);
     counters_add_task(&counters, &task, report);
@@ -54,5 +55,5 @@ TEST(counters_add_up_reports_and_leave_out_unknown_figures)
     ck_assert_ptr_null(strstr(text, "\ntamp_phase_wait_seconds_total"));
     buffer_free(&out);
     counters_free(&counters);
-    cJSON_Delete(report);
+    json_free(report);
 }

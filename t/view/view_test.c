@@ -40,7 +40,7 @@ static const struct plan *make_plan(size_t hours, size_t per_hour)
 }
 
 /* Also checks that no piece is large. */
-static cJSON *read_document(const struct plan *plan, struct view_query query)
+static struct json *read_document(const struct plan *plan, struct view_query query)
 {
     struct error err = {0};
     struct view *view = view_open(&(struct view_source){.plan = plan, .history = plan->input.history}, &query, &err);
@@ -49,7 +49,7 @@ static cJSON *read_document(const struct plan *plan, struct view_query query)
     for (size_t before = 0; view_read(view, &text); before = text.size)
         ck_assert_uint_le(text.size - before, MAX_PIECE_BYTES);
     view_close(view);
-    cJSON *document = json_parse(text.data, text.size, &err);
+    struct json *document = json_parse(text.data, text.size, &err);
     ck_assert_ok(document != NULL);
     buffer_free(&text);
     return document;
@@ -58,12 +58,12 @@ static cJSON *read_document(const struct plan *plan, struct view_query query)
 TEST(a_long_list_comes_in_small_pieces_and_in_order_of_rank)
 {
     const struct plan *plan = make_plan(3000, 2);
-    cJSON *document = read_document(plan, view_query_of(VIEW_CANDIDATES));
+    struct json *document = read_document(plan, view_query_of(VIEW_CANDIDATES));
     int64_t rank = 0;
-    for (const cJSON *item = json_get(document, "candidates")->child; item != NULL; item = item->next)
+    JSON_EACH(item, json_get(document, "candidates"))
         ck_assert_int_eq(json_get_int64(item, "rank", 0), ++rank);
     ck_assert_int_eq(rank, 3000);
-    cJSON_Delete(document);
+    json_free(document);
     plan_release(plan);
 }
 
@@ -72,10 +72,10 @@ TEST(so_do_the_segments_of_one_interval)
     const struct plan *plan = make_plan(2, 3000);
     struct view_query query = view_query_of(VIEW_CANDIDATES);
     query.segments = true;
-    cJSON *document = read_document(plan, query);
-    const cJSON *last = cJSON_GetArrayItem(json_get(document, "candidates"), 1);
-    ck_assert_int_eq(cJSON_GetArraySize(json_get(last, "segmentList")), 3000);
-    cJSON_Delete(document);
+    struct json *document = read_document(plan, query);
+    const struct json *last = json_at(json_get(document, "candidates"), 1);
+    ck_assert_uint_eq(json_count(json_get(last, "segmentList")), 3000);
+    json_free(document);
     plan_release(plan);
 }
 
@@ -90,25 +90,25 @@ TEST_EACH(a_page_is_a_slice_of_the_whole_list, COUNT_OF(pages))
     struct view_query query = view_query_of(VIEW_CANDIDATES);
     query.offset = pages[_i].offset;
     query.limit = pages[_i].limit;
-    cJSON *document = read_document(plan, query);
-    const cJSON *list = json_get(document, "candidates");
+    struct json *document = read_document(plan, query);
+    const struct json *list = json_get(document, "candidates");
     ck_assert_int_eq(json_get_int64(document, "total", 0), 10);
-    ck_assert_int_eq(cJSON_GetArraySize(list), pages[_i].length);
-    if (list->child != NULL)
-        ck_assert_int_eq(json_get_int64(list->child, "rank", 0), query.offset + 1);
-    cJSON_Delete(document);
+    ck_assert_int_eq((int64_t)json_count(list), pages[_i].length);
+    if (json_first(list) != NULL)
+        ck_assert_int_eq(json_get_int64(json_first(list), "rank", 0), query.offset + 1);
+    json_free(document);
     plan_release(plan);
 }
 
 TEST(like_intervals_make_one_run_of_a_strip)
 {
     const struct plan *plan = make_plan(500, 2);
-    cJSON *document = read_document(plan, view_query_of(VIEW_STRIPS));
-    char *runs = json_print(json_get(json_get(document, "strips")->child, "runs"));
+    struct json *document = read_document(plan, view_query_of(VIEW_STRIPS));
+    char *runs = json_print(json_get(json_first(json_get(document, "strips")), "runs"));
     char *wanted = mem_printf("[0,3600000,500,%d]", VERDICT_DUE);
     ck_assert_str_eq(runs, wanted);
     free(runs);
     free(wanted);
-    cJSON_Delete(document);
+    json_free(document);
     plan_release(plan);
 }

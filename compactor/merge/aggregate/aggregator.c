@@ -55,52 +55,50 @@ static const struct aggregator_type *find_type(const char *name)
     return NULL;
 }
 
-static bool has_type_of(const cJSON *value, const cJSON *model)
+static bool has_type_of(const struct json *value, const struct json *model)
 {
     int64_t number;
     if (json_is_number(model))
         return json_to_int64(value, &number);
-    return cJSON_IsBool(model) ? cJSON_IsBool(value) : cJSON_IsString(value);
+    return json_is_bool(model) ? json_is_bool(value) : json_is_string(value);
 }
 
 /* A value of another type than its default would be misread: a maxStringBytes of "64" as 0, which empties all text. */
-static bool take_known_settings(struct aggregator *aggregator, const cJSON *given, struct error *err)
+static bool take_known_settings(struct aggregator *aggregator, const struct json *given, struct error *err)
 {
     const char *text = aggregator->type->defaults != NULL ? aggregator->type->defaults : "{}";
-    cJSON *defaults = json_parse(text, strlen(text), err);
+    struct json *defaults = json_parse(text, strlen(text), err);
     bool ok = true;
-    for (const cJSON *member = defaults->child; ok && member != NULL; member = member->next) {
-        const cJSON *value = json_get(given, member->string);
+    for (const struct json *member = json_first(defaults); ok && member != NULL; member = json_next(member)) {
+        const struct json *value = json_get(given, json_key(member));
         ok = value == NULL || has_type_of(value, member) ||
-             error_set(err, ERROR_UNSUPPORTED, "its setting \"%s\" is of the wrong type", member->string);
-        json_set(aggregator->json, member->string, json_copy(value != NULL ? value : member));
+             error_set(err, ERROR_UNSUPPORTED, "its setting \"%s\" is of the wrong type", json_key(member));
+        json_set(aggregator->json, json_key(member), json_copy(value != NULL ? value : member));
     }
-    cJSON_Delete(defaults);
+    json_free(defaults);
     return ok && (text_equal(json_get_string(aggregator->json, "timeColumn", TIME_COLUMN), TIME_COLUMN) ||
                   error_set(err, ERROR_UNSUPPORTED, "a timeColumn other than __time is not supported"));
 }
 
 /* Those of a sketch shape only how it is built and finalized, and neither happens here. */
-static bool take_other_settings(struct aggregator *aggregator, const cJSON *given, struct error *err)
+static bool take_other_settings(struct aggregator *aggregator, const struct json *given, struct error *err)
 {
-    const cJSON *member;
-    cJSON_ArrayForEach(member, given)
-    {
-        bool is_ignored = aggregator->field == NULL && text_equal(member->string, "fieldName");
-        if (cJSON_IsNull(member) || is_ignored || json_get(aggregator->json, member->string) != NULL)
+    JSON_EACH(member, given) {
+        bool is_ignored = aggregator->field == NULL && text_equal(json_key(member), "fieldName");
+        if (json_is_null(member) || is_ignored || json_get(aggregator->json, json_key(member)) != NULL)
             continue;
         if (aggregator->type->aggregation != AGGREGATE_SKETCH)
-            return error_set(err, ERROR_UNSUPPORTED, "its setting \"%s\" is not supported", member->string);
-        json_set(aggregator->json, member->string, json_copy(member));
+            return error_set(err, ERROR_UNSUPPORTED, "its setting \"%s\" is not supported", json_key(member));
+        json_set(aggregator->json, json_key(member), json_copy(member));
     }
     return true;
 }
 
-bool aggregator_read(const cJSON *json, struct aggregator *aggregator, struct error *err)
+bool aggregator_read(const struct json *json, struct aggregator *aggregator, struct error *err)
 {
     const char *type = json_get_string(json, "type", ""), *name = json_get_string(json, "name", "");
     const char *field = json_get_string(json, "fieldName", NULL);
-    *aggregator = (struct aggregator){.type = find_type(type), .json = cJSON_CreateObject()};
+    *aggregator = (struct aggregator){.type = find_type(type), .json = json_new_object()};
     if (aggregator->type == NULL)
         return error_set(err, ERROR_UNSUPPORTED, "metric \"%s\": the aggregator \"%s\" is not supported", name, type);
     bool needs_field = aggregator->type->aggregation != AGGREGATE_COUNT;
@@ -109,16 +107,16 @@ bool aggregator_read(const cJSON *json, struct aggregator *aggregator, struct er
                          "metric \"%s\": only aggregators with a name and a fieldName are supported", name);
 
     json_set_string(aggregator->json, "type", type);
-    aggregator->name = json_set(aggregator->json, "name", json_new_string(name))->valuestring;
+    aggregator->name = json_text(json_set(aggregator->json, "name", json_new_string(name)));
     if (needs_field)
-        aggregator->field = json_set(aggregator->json, "fieldName", json_new_string(field))->valuestring;
+        aggregator->field = json_text(json_set(aggregator->json, "fieldName", json_new_string(field)));
     return (take_known_settings(aggregator, json, err) && take_other_settings(aggregator, json, err)) ||
            error_wrap(err, "metric \"%s\"", name);
 }
 
 void aggregator_free(struct aggregator *aggregator)
 {
-    cJSON_Delete(aggregator->json);
+    json_free(aggregator->json);
     *aggregator = (struct aggregator){0};
 }
 
@@ -130,9 +128,9 @@ struct column_schema aggregator_column(const struct aggregator *aggregator)
                                   .complex_type = type->complex_type};
 }
 
-cJSON *aggregator_combining_json(const struct aggregator *aggregator)
+struct json *aggregator_combining_json(const struct aggregator *aggregator)
 {
-    cJSON *json = json_copy(aggregator->json);
+    struct json *json = json_copy(aggregator->json);
     if (aggregator->type->combining_name != NULL)
         json_set_string(json, "type", aggregator->type->combining_name);
     json_set_string(json, "fieldName", aggregator->name);
@@ -155,7 +153,7 @@ static int64_t sketch_size(const struct aggregator *aggregator)
 bool aggregator_unite(struct aggregator *into, const struct aggregator *other)
 {
     if (!same_sketch_family(into, other))
-        return cJSON_Compare(into->json, other->json, true);
+        return json_equal(into->json, other->json);
     json_set_int64(into->json, into->type->size_key, MAX_OF(sketch_size(into), sketch_size(other)));
     return true;
 }

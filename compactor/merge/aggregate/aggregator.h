@@ -27,18 +27,18 @@ struct aggregator_type {
 
 struct aggregator {
     const struct aggregator_type *type;
-    cJSON *json;       /* owned; with its defaults filled in */
+    struct json *json; /* owned; with its defaults filled in */
     const char *name;  /* inside `json`, as is the next */
     const char *field; /* NULL for count */
 };
 
 /* ERROR_UNSUPPORTED for an unknown type or setting. Free the aggregator either way. */
-bool aggregator_read(const cJSON *json, struct aggregator *aggregator, struct error *err);
+bool aggregator_read(const struct json *json, struct aggregator *aggregator, struct error *err);
 void aggregator_free(struct aggregator *aggregator);
 /* The column that it writes. Borrows the name. */
 struct column_schema aggregator_column(const struct aggregator *aggregator);
 /* The form that a segment's metadata holds. The caller owns it. */
-cJSON *aggregator_combining_json(const struct aggregator *aggregator);
+struct json *aggregator_combining_json(const struct aggregator *aggregator);
 /* Makes `into` cover the metric of another segment too, as Druid does; false if they are incompatible. */
 bool aggregator_unite(struct aggregator *into, const struct aggregator *other);
 /* Whether a sketch that `stored` wrote passes through `wanted` unchanged. */

@@ -55,16 +55,16 @@ static uint64_t key_of_double(double value)
 }
 
 /* A string or a number as text, with the tree's stand-in for U+0000 undone. Null for null and for absence. */
-static bool read_literal(const cJSON *json, struct arena *arena, struct slice *literal, struct error *err)
+static bool read_literal(const struct json *json, struct arena *arena, struct slice *literal, struct error *err)
 {
     *literal = (struct slice){NULL, 0};
-    if (json == NULL || cJSON_IsNull(json))
+    if (json == NULL || json_is_null(json))
         return true;
-    if (!cJSON_IsString(json) && !json_is_number(json))
+    if (!json_is_string(json) && !json_is_number(json))
         return error_set(err, ERROR_UNSUPPORTED, "only strings and numbers are supported as values");
-    uint8_t *bytes = arena_alloc(arena, strlen(json->valuestring) + 1, 1);
+    uint8_t *bytes = arena_alloc(arena, strlen(json_text(json)) + 1, 1);
     *literal = (struct slice){bytes, 0};
-    for (const char *at = json->valuestring; *at != '\0'; at++) {
+    for (const char *at = json_text(json); *at != '\0'; at++) {
         bool is_nul = text_starts_with(at, "\xC0\x80");
         bytes[literal->size++] = is_nul ? 0 : (uint8_t)*at;
         at += is_nul;
@@ -72,28 +72,28 @@ static bool read_literal(const cJSON *json, struct arena *arena, struct slice *l
     return true;
 }
 
-static bool cast_keeps_literal(const char *type, const cJSON *json, struct slice literal)
+static bool cast_keeps_literal(const char *type, const struct json *json, struct slice literal)
 {
     enum numeral_kind kind = numeral_parse(literal).kind;
     if (text_equal(type, "STRING"))
-        return cJSON_IsString(json);
+        return json_is_string(json);
     if (text_equal(type, "DOUBLE") || text_equal(type, "FLOAT"))
         return kind != NUMERAL_NONE && kind != NUMERAL_UNSURE;
     return text_equal(type, "LONG") && kind == NUMERAL_WHOLE;
 }
 
 /* As read_literal(), in a filter that may have a matchValueType, which Druid casts the literal to. */
-static bool read_typed_literal(const cJSON *filter, const cJSON *json, struct arena *arena, struct slice *literal,
-                               struct error *err)
+static bool read_typed_literal(const struct json *filter, const struct json *json, struct arena *arena,
+                               struct slice *literal, struct error *err)
 {
     const char *type = json_get_string(filter, "matchValueType", NULL);
     if (!read_literal(json, arena, literal, err))
         return false;
     return type == NULL || literal->data == NULL || cast_keeps_literal(type, json, *literal) ||
-           error_set(err, ERROR_UNSUPPORTED, "the value %s as a %s is not supported", json->valuestring, type);
+           error_set(err, ERROR_UNSUPPORTED, "the value %s as a %s is not supported", json_text(json), type);
 }
 
-static bool matches_strings(const cJSON *filter)
+static bool matches_strings(const struct json *filter)
 {
     return text_equal(json_get_string(filter, "matchValueType", NULL), "STRING");
 }
@@ -127,15 +127,15 @@ static void add_member(struct predicate *predicate, struct slice text)
 }
 
 /* The members are `first` and the `count` - 1 siblings after it. */
-static bool parse_members(struct predicate *predicate, const cJSON *filter, const cJSON *first, size_t count,
-                          struct arena *arena, struct error *err)
+static bool parse_members(struct predicate *predicate, const struct json *filter, const struct json *first,
+                          size_t count, struct arena *arena, struct error *err)
 {
     predicate->of_null = TRUTH_UNKNOWN;
     predicate->texts = arena_alloc(arena, count, sizeof *predicate->texts);
     for (size_t type = 0; type < COUNT_OF(predicate->numbers); type++)
         predicate->numbers[type].keys = arena_alloc(arena, count, sizeof(uint64_t));
-    const cJSON *member = first;
-    for (size_t i = 0; i < count; i++, member = member != NULL ? member->next : NULL) {
+    const struct json *member = first;
+    for (size_t i = 0; i < count; i++, member = member != NULL ? json_next(member) : NULL) {
         struct slice text;
         if (!read_typed_literal(filter, member, arena, &text, err))
             return false;
@@ -150,40 +150,40 @@ static bool parse_members(struct predicate *predicate, const cJSON *filter, cons
     return true;
 }
 
-static bool parse_selector(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_selector(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
     return parse_members(predicate, json, json_get(json, "value"), 1, arena, err);
 }
 
-static bool parse_null(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_null(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
     return parse_members(predicate, json, NULL, 1, arena, err);
 }
 
-static bool parse_equals(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_equals(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
-    const cJSON *value = json_get(json, "matchValue");
+    const struct json *value = json_get(json, "matchValue");
     if (value == NULL)
         return error_set(err, ERROR_UNSUPPORTED, "it has no matchValue");
     predicate->text_as_numbers = !matches_strings(json);
     predicate->number_type =
         text_equal(json_get_string(json, "matchValueType", NULL), "LONG") ? COLUMN_LONG : COLUMN_DOUBLE;
     /* Druid would pass such a long through a double. */
-    if (predicate->number_type != COLUMN_LONG && value->valuestring != NULL &&
-        fabs(numeral_parse(slice_of_text(value->valuestring)).as_double) >= 0x1p53)
+    if (predicate->number_type != COLUMN_LONG && json_text(value) != NULL &&
+        fabs(numeral_parse(slice_of_text(json_text(value))).as_double) >= 0x1p53)
         predicate->unsure_types |= TYPE_BIT(COLUMN_LONG);
     return parse_members(predicate, json, value, 1, arena, err);
 }
 
-static bool parse_in(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_in(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
-    const cJSON *values = json_get(json, json_get(json, "values") != NULL ? "values" : "sortedValues");
-    if (!cJSON_IsArray(values) || values->child == NULL)
+    const struct json *values = json_get(json, json_get(json, "values") != NULL ? "values" : "sortedValues");
+    if (!json_is_array(values) || json_first(values) == NULL)
         return error_set(err, ERROR_UNSUPPORTED, "it has no values");
-    return parse_members(predicate, json, values->child, (size_t)cJSON_GetArraySize(values), arena, err);
+    return parse_members(predicate, json, json_first(values), json_count(values), arena, err);
 }
 
-static bool parse_in_type(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_in_type(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
     static const char *const names[] = {[COLUMN_STRING] = "STRING", [COLUMN_LONG] = "LONG", [COLUMN_DOUBLE] = "DOUBLE"};
     int type = text_find(json_get_string(json, "matchValueType", ""), names, COUNT_OF(names));
@@ -191,7 +191,7 @@ static bool parse_in_type(struct predicate *predicate, const cJSON *json, struct
     return parse_in(predicate, json, arena, err);
 }
 
-static bool parse_side(struct predicate *predicate, const cJSON *filter, const char *key, struct bound *bound,
+static bool parse_side(struct predicate *predicate, const struct json *filter, const char *key, struct bound *bound,
                        struct arena *arena, struct error *err)
 {
     if (!read_typed_literal(filter, json_get(filter, key), arena, &bound->text, err))
@@ -209,7 +209,7 @@ static bool parse_side(struct predicate *predicate, const cJSON *filter, const c
     return true;
 }
 
-static bool parse_sides(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_sides(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
     predicate->is_range = true;
     if (json_get(json, "lower") == NULL && json_get(json, "upper") == NULL)
@@ -218,7 +218,7 @@ static bool parse_sides(struct predicate *predicate, const cJSON *json, struct a
            parse_side(predicate, json, "upper", &predicate->upper, arena, err);
 }
 
-static bool parse_bound(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_bound(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
     static const char *const orderings[] = {"lexicographic", "numeric"};
     const char *name = json_get_string(json_get(json, "ordering"), "type", "lexicographic");
@@ -234,7 +234,7 @@ static bool parse_bound(struct predicate *predicate, const cJSON *json, struct a
     return parse_sides(predicate, json, arena, err);
 }
 
-static bool parse_range(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err)
+static bool parse_range(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err)
 {
     predicate->text_as_numbers = !matches_strings(json);
     predicate->lower.is_open = json_get_bool(json, "lowerOpen", false);
@@ -247,7 +247,7 @@ static const struct predicate_type {
     const char *name;
     const char *column_key;
     bool is_typed; /* it has a matchValueType */
-    bool (*parse)(struct predicate *predicate, const cJSON *json, struct arena *arena, struct error *err);
+    bool (*parse)(struct predicate *predicate, const struct json *json, struct arena *arena, struct error *err);
 } predicate_types[] = {
     {"selector", "dimension", false, parse_selector}, {"in", "dimension", false, parse_in},
     {"bound", "dimension", false, parse_bound},       {"null", "column", false, parse_null},
@@ -255,7 +255,7 @@ static const struct predicate_type {
     {"range", "column", true, parse_range},
 };
 
-static bool check_keys(const struct predicate_type *type, const cJSON *json, struct error *err)
+static bool check_keys(const struct predicate_type *type, const struct json *json, struct error *err)
 {
     static const char *const flags[] = {"lowerStrict", "upperStrict", "lowerOpen", "upperOpen", "alphaNumeric"};
     if (json_get_string(json, type->column_key, NULL) == NULL)
@@ -265,12 +265,12 @@ static bool check_keys(const struct predicate_type *type, const cJSON *json, str
     if ((json_get_string(json, "matchValueType", NULL) != NULL) != type->is_typed)
         return error_set(err, ERROR_UNSUPPORTED, "it %s matchValueType", type->is_typed ? "has no" : "can't have a");
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (json_get(json, flags[i]) != NULL && !cJSON_IsBool(json_get(json, flags[i])))
+        if (json_get(json, flags[i]) != NULL && !json_is_bool(json_get(json, flags[i])))
             return error_set(err, ERROR_UNSUPPORTED, "its %s is neither true nor false", flags[i]);
     return true;
 }
 
-const struct predicate *predicate_parse(const cJSON *json, struct arena *arena, struct error *err)
+const struct predicate *predicate_parse(const struct json *json, struct arena *arena, struct error *err)
 {
     const char *name = json_get_string(json, "type", "");
     for (const struct predicate_type *type = predicate_types; type < predicate_types + COUNT_OF(predicate_types);

@@ -8,7 +8,7 @@
 struct predicate;
 
 /* As row_filter_parse(). */
-const struct predicate *predicate_parse(const cJSON *json, struct arena *arena, struct error *err);
+const struct predicate *predicate_parse(const struct json *json, struct arena *arena, struct error *err);
 const char *predicate_column(const struct predicate *predicate);
 /* Sets an `enum truth` for each row. A list is as true as its truest value. May change the vector's type. */
 bool predicate_apply(const struct predicate *predicate, struct vector *vector, uint8_t *truths, struct error *err);

@@ -17,7 +17,7 @@ struct row_filter {
     const struct predicate *predicate;
 };
 
-static bool parse_filter(const cJSON *json, struct arena *arena, struct row_filter *filter, struct error *err)
+static bool parse_filter(const struct json *json, struct arena *arena, struct row_filter *filter, struct error *err)
 {
     const char *type = json_get_string(json, "type", "");
     if (text_equal(type, "not")) {
@@ -30,11 +30,10 @@ static bool parse_filter(const cJSON *json, struct arena *arena, struct row_filt
         *filter = (struct row_filter){.kind = FILTER_PREDICATE, .predicate = predicate_parse(json, arena, err)};
         return filter->predicate != NULL;
     }
-    const cJSON *terms = json_get(json, "fields"), *term;
+    const struct json *terms = json_get(json, "fields");
     filter->kind = is_and ? FILTER_AND : FILTER_OR;
-    filter->terms = arena_alloc(arena, (size_t)cJSON_GetArraySize(terms), sizeof *filter);
-    cJSON_ArrayForEach(term, terms)
-    {
+    filter->terms = arena_alloc(arena, json_count(terms), sizeof *filter);
+    JSON_EACH(term, terms) {
         if (!parse_filter(term, arena, &filter->terms[filter->term_count++], err))
             return false;
     }
@@ -43,7 +42,7 @@ static bool parse_filter(const cJSON *json, struct arena *arena, struct row_filt
     return true;
 }
 
-const struct row_filter *row_filter_parse(const cJSON *json, struct arena *arena, struct error *err)
+const struct row_filter *row_filter_parse(const struct json *json, struct arena *arena, struct error *err)
 {
     struct row_filter *filter = arena_alloc(arena, 1, sizeof *filter);
     return parse_filter(json, arena, filter, err) ? filter : NULL;

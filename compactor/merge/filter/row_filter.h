@@ -14,7 +14,7 @@ enum truth {
 struct row_filter;
 
 /* The result lives in `arena` and borrows from `json`. NULL, with ERROR_UNSUPPORTED, for a filter of another kind. */
-const struct row_filter *row_filter_parse(const cJSON *json, struct arena *arena, struct error *err);
+const struct row_filter *row_filter_parse(const struct json *json, struct arena *arena, struct error *err);
 /* Sets an `enum truth` for each row of the input. ERROR_UNSUPPORTED for a comparison whose result in Druid is not
  * certain. Safe from any thread. */
 bool row_filter_apply(const struct row_filter *filter, const struct input *input, uint8_t *truths, struct error *err);

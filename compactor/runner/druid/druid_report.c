@@ -29,7 +29,7 @@ enum druid_phase druid_phase_of_type(const char *task_type)
     return PHASE_COUNT;
 }
 
-static int64_t figure_of(const cJSON *object, const char *key)
+static int64_t figure_of(const struct json *object, const char *key)
 {
     return json_get_int64(object, key, REPORT_UNKNOWN);
 }
@@ -39,7 +39,7 @@ static void add_to(int64_t *sum, int64_t value)
     *sum = report_sum(*sum, value);
 }
 
-static int64_t metered_rows(const cJSON *meter)
+static int64_t metered_rows(const struct json *meter)
 {
     static const char *const fates[] = {"processed", "processedWithError", "thrownAway", "unparseable"};
     int64_t rows = REPORT_UNKNOWN;
@@ -48,12 +48,12 @@ static int64_t metered_rows(const cJSON *meter)
     return rows;
 }
 
-static void add_native_stats(struct druid_stats *stats, const cJSON *payload)
+static void add_native_stats(struct druid_stats *stats, const struct json *payload)
 {
-    const cJSON *meters = json_get(payload, "rowStats");
+    const struct json *meters = json_get(payload, "rowStats");
     if (json_get(meters, "totals") != NULL)
         meters = json_get(meters, "totals");
-    const cJSON *built = json_get(meters, "buildSegments");
+    const struct json *built = json_get(meters, "buildSegments");
     stats->present = true;
     stats->building = text_equal(json_get_string(payload, "ingestionState", NULL), "BUILD_SEGMENTS");
     stats->error = json_get_string(payload, "errorMsg", stats->error);
@@ -64,14 +64,14 @@ static void add_native_stats(struct druid_stats *stats, const cJSON *payload)
     add_to(&stats->figures[FIGURE_ROWS_UNPARSEABLE], figure_of(built, "unparseable"));
 }
 
-static const cJSON *msq_payload(const cJSON *reports)
+static const struct json *msq_payload(const struct json *reports)
 {
     return json_get(json_get(reports, "multiStageQuery"), "payload");
 }
 
-struct druid_stats druid_stats_read(const cJSON *reports)
+struct druid_stats druid_stats_read(const struct json *reports)
 {
-    const cJSON *msq_fault = json_get(json_get(json_get(msq_payload(reports), "status"), "errorReport"), "error");
+    const struct json *msq_fault = json_get(json_get(json_get(msq_payload(reports), "status"), "errorReport"), "error");
     struct druid_stats stats = {
         .present = msq_payload(reports) != NULL,
         .rows_scanned = REPORT_UNKNOWN,
@@ -80,8 +80,9 @@ struct druid_stats druid_stats_read(const cJSON *reports)
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         stats.figures[i] = REPORT_UNKNOWN;
     /* A complete report has one such key for each inner spec, with a suffix. */
-    for (const cJSON *part = cJSON_IsObject(reports) ? reports->child : NULL; part != NULL; part = part->next) {
-        if (text_starts_with(part->string, "ingestionStatsAndErrors") && json_get(part, "payload") != NULL)
+    for (const struct json *part = json_is_object(reports) ? json_first(reports) : NULL; part != NULL;
+         part = json_next(part)) {
+        if (text_starts_with(json_key(part), "ingestionStatsAndErrors") && json_get(part, "payload") != NULL)
             add_native_stats(&stats, json_get(part, "payload"));
     }
     return stats;
@@ -183,13 +184,11 @@ static void close_native_phases(const struct druid_observation *seen, struct rep
 }
 
 /* MSQ keeps each counter as an array, with an entry for each partition. */
-static int64_t sum_counter(const cJSON *worker, const char *channel, const char *unit)
+static int64_t sum_counter(const struct json *worker, const char *channel, const char *unit)
 {
-    const cJSON *partitions = json_get(json_get(worker, channel), unit);
+    const struct json *partitions = json_get(json_get(worker, channel), unit);
     int64_t sum = REPORT_UNKNOWN;
-    const cJSON *partition;
-    cJSON_ArrayForEach(partition, partitions)
-    {
+    JSON_EACH(partition, partitions) {
         int64_t value;
         if (json_to_int64(partition, &value))
             add_to(&sum, value);
@@ -197,7 +196,8 @@ static int64_t sum_counter(const cJSON *worker, const char *channel, const char 
     return sum;
 }
 
-static void add_msq_stage(const cJSON *stage, const cJSON *counters, struct arena *arena, struct report *report)
+static void add_msq_stage(const struct json *stage, const struct json *counters, struct arena *arena,
+                          struct report *report)
 {
     const char *number = arena_printf(arena, "%" PRId64, figure_of(stage, "stageNumber"));
     const char *kind = json_get_string(json_get(json_get(stage, "definition"), "processor"), "type", "stage");
@@ -211,10 +211,8 @@ static void add_msq_stage(const cJSON *stage, const cJSON *counters, struct aren
     phase->expected = figure_of(stage, "workerCount");
     if (text_equal(state, "FINISHED") || text_equal(state, "RESULTS_READY"))
         phase->succeeded = phase->expected;
-    const cJSON *workers = json_get(counters, number);
-    const cJSON *worker;
-    cJSON_ArrayForEach(worker, workers)
-    {
+    const struct json *workers = json_get(counters, number);
+    JSON_EACH(worker, workers) {
         spread_add(&phase->figures[FIGURE_ROWS_IN], sum_counter(worker, "input0", "rows"));
         spread_add(&phase->figures[FIGURE_BYTES_IN], sum_counter(worker, "input0", "bytes"));
         spread_add(&phase->figures[FIGURE_ROWS_OUT], sum_counter(worker, "output", "rows"));
@@ -224,10 +222,8 @@ static void add_msq_stage(const cJSON *stage, const cJSON *counters, struct aren
 
 static void add_msq_phases(const struct druid_observation *seen, struct arena *arena, struct report *report)
 {
-    const cJSON *stages = json_get(msq_payload(seen->reports), "stages");
-    const cJSON *stage;
-    cJSON_ArrayForEach(stage, stages)
-    {
+    const struct json *stages = json_get(msq_payload(seen->reports), "stages");
+    JSON_EACH(stage, stages) {
         add_msq_stage(stage, json_get(msq_payload(seen->reports), "counters"), arena, report);
     }
     static const enum report_figure read[] = {FIGURE_ROWS_IN, FIGURE_BYTES_IN};

@@ -36,7 +36,7 @@ struct druid_observation {
     int64_t build_began_ms; /* when a task with no subtasks was first seen to build segments */
     int64_t now_ms;
     enum druid_status status;
-    cJSON *reports; /* the last of the task's own that said anything, or NULL */
+    struct json *reports; /* the last of the task's own that said anything, or NULL */
     struct {
         struct druid_subtask **items;
         size_t count, capacity;
@@ -53,6 +53,6 @@ struct druid_stats {
 };
 
 /* Accepts NULL. */
-struct druid_stats druid_stats_read(const cJSON *reports);
+struct druid_stats druid_stats_read(const struct json *reports);
 /* Fills in the phases, the current one, the progress and the totals. Borrows from `seen` and `arena`. */
 void druid_report_assemble(const struct druid_observation *seen, struct arena *arena, struct report *report);

@@ -210,13 +210,13 @@ static bool check_edges(struct druid_runner *runner, struct task_record *task, s
 
 static bool check_locks(struct druid_runner *runner, struct task_record *task, struct error *err)
 {
-    cJSON *locks = overlord_task_locks(runner->context->overlord, task->id, task->datasource, err);
+    struct json *locks = overlord_task_locks(runner->context->overlord, task->id, task->datasource, err);
     if (locks == NULL)
         return err->kind != ERROR_UNAVAILABLE;
-    bool has_lock = locks->child != NULL, revoked = false;
-    for (const cJSON *lock = locks->child; lock != NULL; lock = lock->next)
+    bool has_lock = json_first(locks) != NULL, revoked = false;
+    JSON_EACH(lock, locks)
         revoked = revoked || json_get_bool(lock, "revoked", false);
-    cJSON_Delete(locks);
+    json_free(locks);
     /* Druid lets such a task work on to its end, where it can only fail. */
     if (revoked)
         return preempt(runner, task, "it lost its lock to another task, of higher priority", err);

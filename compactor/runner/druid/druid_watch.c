@@ -35,9 +35,9 @@ struct call_round {
 struct druid_watch *druid_watch_new(const struct task_record *task)
 {
     struct druid_watch *watch = mem_alloc(1, sizeof *watch);
-    cJSON *payload = json_parse_or_null(task->payload);
+    struct json *payload = json_parse_or_null(task->payload);
     watch->seen.shape = task_shape_of_payload(payload);
-    cJSON_Delete(payload);
+    json_free(payload);
     watch->seen.input_rows = task_input_rows(task);
     watch->seen.input_bytes = task->input_bytes;
     watch->seen.created_ms = task->created_ms;
@@ -49,7 +49,7 @@ void druid_watch_free(struct druid_watch *watch)
 {
     if (watch == NULL)
         return;
-    cJSON_Delete(watch->seen.reports);
+    json_free(watch->seen.reports);
     free(watch->seen.subtasks.items);
     map_free(&watch->subtasks_by_id);
     arena_free(&watch->arena);
@@ -74,11 +74,11 @@ static struct buffer fetch(struct call_round *round, char *path)
     return body;
 }
 
-static cJSON *fetch_json(struct call_round *round, char *path)
+static struct json *fetch_json(struct call_round *round, char *path)
 {
     struct buffer body = fetch(round, path);
     struct error ignored;
-    cJSON *json = json_parse(buffer_text(&body), body.size, &ignored);
+    struct json *json = json_parse(buffer_text(&body), body.size, &ignored);
     buffer_free(&body);
     return json;
 }
@@ -102,17 +102,17 @@ static void take_heartbeat(struct druid_watch *watch, const struct druid_stats *
 static void gather_own_report(struct call_round *round, const char *task_id, bool live)
 {
     struct druid_observation *seen = &round->watch->seen;
-    cJSON *reports = fetch_json(round, overlord_task_path(task_id, "/reports"));
+    struct json *reports = fetch_json(round, overlord_task_path(task_id, "/reports"));
     struct druid_stats stats = druid_stats_read(reports);
     if (stats.present && live)
         take_heartbeat(round->watch, &stats);
     if (!stats.present) {
-        cJSON_Delete(reports);
+        json_free(reports);
         reports = NULL;
     }
     /* Figures from part of the way are no totals for a task that went all of it. */
     if (reports != NULL || seen->status == DRUID_SUCCESS) {
-        cJSON_Delete(seen->reports);
+        json_free(seen->reports);
         seen->reports = reports;
     }
 }
@@ -133,7 +133,7 @@ static struct druid_subtask *find_or_add_subtask(struct druid_watch *watch, cons
     return subtask;
 }
 
-static void update_subtask(struct druid_watch *watch, const cJSON *json)
+static void update_subtask(struct druid_watch *watch, const struct json *json)
 {
     struct druid_task status;
     struct error ignored;
@@ -165,26 +165,24 @@ static char *recent_tasks_path(const struct task_record *task)
 static void gather_subtasks(struct call_round *round, const struct task_record *task, int64_t budget_ms)
 {
     struct druid_watch *watch = round->watch;
-    cJSON *statuses = fetch_json(round, recent_tasks_path(task));
-    const cJSON *status;
-    cJSON_ArrayForEach(status, statuses)
-    {
+    struct json *statuses = fetch_json(round, recent_tasks_path(task));
+    JSON_EACH(status, statuses) {
         if (text_equal(json_get_string(status, "groupId", NULL), task->id) &&
             druid_phase_of_type(json_get_string(status, "type", "")) != PHASE_COUNT)
             update_subtask(watch, status);
     }
-    cJSON_Delete(statuses);
+    json_free(statuses);
 
     int64_t deadline_ms = clock_monotonic_ms() + budget_ms;
     for (size_t i = 0; i < watch->seen.subtasks.count && clock_monotonic_ms() < deadline_ms; i++) {
         struct druid_subtask *subtask = watch->seen.subtasks.items[i];
         if (!subtask->report_to_get || subtask->status != DRUID_SUCCESS)
             continue;
-        cJSON *reports = fetch_json(round, overlord_task_path(subtask->id, "/reports"));
+        struct json *reports = fetch_json(round, overlord_task_path(subtask->id, "/reports"));
         struct druid_stats stats = druid_stats_read(reports);
         memcpy(subtask->figures, stats.figures, sizeof subtask->figures);
         subtask->report_to_get = round->unanswered;
-        cJSON_Delete(reports);
+        json_free(reports);
     }
 }
 

@@ -20,7 +20,7 @@ enum {
     EXIT_WAIT_MS = 5000
 };
 
-bool child_file_write(int fd, const cJSON *json, struct error *err)
+bool child_file_write(int fd, const struct json *json, struct error *err)
 {
     const char *name = "the task's file in memory";
     char *text = json_print(json);
@@ -30,7 +30,7 @@ bool child_file_write(int fd, const cJSON *json, struct error *err)
     return ok;
 }
 
-cJSON *child_file_read(int fd, struct error *err)
+struct json *child_file_read(int fd, struct error *err)
 {
     struct stat status;
     void *text =
@@ -39,24 +39,24 @@ cJSON *child_file_read(int fd, struct error *err)
         error_errno(err, "can't read the task's file in memory");
         return NULL;
     }
-    cJSON *json = json_parse(text, (size_t)status.st_size, err);
+    struct json *json = json_parse(text, (size_t)status.st_size, err);
     munmap(text, (size_t)status.st_size);
     return json;
 }
 
-static cJSON *input_to_json(const struct merge_input *input)
+static struct json *input_to_json(const struct merge_input *input)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set(json, "payload", json_copy(input->payload));
-    cJSON *visible = json_set(json, "visible", cJSON_CreateArray());
+    struct json *visible = json_set(json, "visible", json_new_array());
     for (size_t i = 0; i < input->visible_count; i++)
-        cJSON_AddItemToArray(visible, json_new_string(interval_format(input->visible[i]).text));
+        json_append(visible, json_new_string(interval_format(input->visible[i]).text));
     return json;
 }
 
 static bool write_request(int fd, const struct merge_job *job, const struct storage_options *storage, struct error *err)
 {
-    cJSON *request = cJSON_CreateObject();
+    struct json *request = json_new_object();
     json_set_string(request, "id", job->task_id);
     json_set_string(request, "dataSource", job->datasource);
     json_set_string(request, "interval", interval_format(job->interval).text);
@@ -66,11 +66,11 @@ static bool write_request(int fd, const struct merge_job *job, const struct stor
     json_set_int64(request, "scratchSize", job->limits.scratch_bytes);
     json_set_string(request, "scratchFolder", job->scratch_folder);
     json_set(request, "storage", storage_options_to_json(storage));
-    cJSON *inputs = json_set(request, "inputs", cJSON_CreateArray());
+    struct json *inputs = json_set(request, "inputs", json_new_array());
     for (size_t i = 0; i < job->input_count; i++)
-        cJSON_AddItemToArray(inputs, input_to_json(&job->inputs[i]));
+        json_append(inputs, input_to_json(&job->inputs[i]));
     bool ok = child_file_write(fd, request, err);
-    cJSON_Delete(request);
+    json_free(request);
     return ok;
 }
 
@@ -162,9 +162,9 @@ static void explain_death(int status, struct error *err)
         error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
 }
 
-cJSON *child_collect(struct child *child, const struct child_message *latest, struct error *err)
+struct json *child_collect(struct child *child, const struct child_message *latest, struct error *err)
 {
-    cJSON *outputs = NULL;
+    struct json *outputs = NULL;
     if (!latest->is_last)
         explain_death(reap(child), err);
     else if (latest->error.kind != ERROR_NONE)

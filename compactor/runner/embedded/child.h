@@ -36,11 +36,11 @@ enum child_state {
 /* Leaves in `latest` the last message that the child has sent, without waiting. */
 enum child_state child_listen(struct child *child, struct child_message *latest);
 /* For a child that is done: its outputs, which the caller owns; it is then idle. On failure: NULL, and no child. */
-cJSON *child_collect(struct child *child, const struct child_message *latest, struct error *err);
+struct json *child_collect(struct child *child, const struct child_message *latest, struct error *err);
 /* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
 void child_dismiss(struct child *child);
 void child_kill(struct child *child);
 
 /* Replaces the contents of the file in memory, and reads them. */
-bool child_file_write(int fd, const cJSON *json, struct error *err);
-cJSON *child_file_read(int fd, struct error *err);
+bool child_file_write(int fd, const struct json *json, struct error *err);
+struct json *child_file_read(int fd, struct error *err);

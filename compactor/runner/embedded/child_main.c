@@ -63,21 +63,21 @@ static void *die_with_parent(void *unused)
     return unused;
 }
 
-static bool read_interval(const cJSON *json, struct interval *interval, struct error *err)
+static bool read_interval(const struct json *json, struct interval *interval, struct error *err)
 {
-    const char *text = cJSON_IsString(json) ? json->valuestring : "";
+    const char *text = json_is_string(json) ? json_text(json) : "";
     return interval_parse(text, strlen(text), interval, err);
 }
 
-static bool read_inputs(const cJSON *list, struct arena *arena, struct merge_job *job, struct error *err)
+static bool read_inputs(const struct json *list, struct arena *arena, struct merge_job *job, struct error *err)
 {
-    struct merge_input *inputs = arena_alloc(arena, (size_t)cJSON_GetArraySize(list), sizeof *inputs);
+    struct merge_input *inputs = arena_alloc(arena, json_count(list), sizeof *inputs);
     job->inputs = inputs;
-    for (const cJSON *entry = list != NULL ? list->child : NULL; entry != NULL; entry = entry->next) {
-        const cJSON *slices = json_get(entry, "visible");
-        struct interval *visible = arena_alloc(arena, (size_t)cJSON_GetArraySize(slices), sizeof *visible);
+    JSON_EACH(entry, list) {
+        const struct json *slices = json_get(entry, "visible");
+        struct interval *visible = arena_alloc(arena, json_count(slices), sizeof *visible);
         size_t count = 0;
-        for (const cJSON *slice = slices != NULL ? slices->child : NULL; slice != NULL; slice = slice->next) {
+        JSON_EACH(slice, slices) {
             if (!read_interval(slice, &visible[count++], err))
                 return false;
         }
@@ -86,7 +86,7 @@ static bool read_inputs(const cJSON *list, struct arena *arena, struct merge_job
     return true;
 }
 
-static cJSON *merge(const cJSON *request, struct reporter *reporter, struct error *err)
+static struct json *merge(const struct json *request, struct reporter *reporter, struct error *err)
 {
     struct arena arena = {0};
     struct storage_options storage = storage_options_from_json(json_get(request, "storage"));
@@ -101,7 +101,7 @@ static cJSON *merge(const cJSON *request, struct reporter *reporter, struct erro
         .on_progress = report_progress,
         .context = reporter,
     };
-    cJSON *outputs = NULL;
+    struct json *outputs = NULL;
     if (read_interval(json_get(request, "interval"), &job.interval, err) &&
         read_inputs(json_get(request, "inputs"), &arena, &job, err) &&
         (job.storage = storage_open(&storage, err)) != NULL) {
@@ -121,12 +121,12 @@ static bool serve_request(void)
 {
     struct reporter reporter = {.sent_at = clock_monotonic_ms()};
     struct error err;
-    cJSON *request = child_file_read(STDIN_FILENO, &err);
-    cJSON *outputs = request != NULL ? merge(request, &reporter, &err) : NULL;
+    struct json *request = child_file_read(STDIN_FILENO, &err);
+    struct json *outputs = request != NULL ? merge(request, &reporter, &err) : NULL;
     if (outputs == NULL || !child_file_write(STDIN_FILENO, outputs, &err))
         reporter.message.error = err;
-    cJSON_Delete(outputs);
-    cJSON_Delete(request);
+    json_free(outputs);
+    json_free(request);
     reporter.message.is_last = true;
     return send(STDOUT_FILENO, &reporter.message, sizeof reporter.message, MSG_NOSIGNAL) >= 0;
 }

@@ -12,17 +12,17 @@ enum {
 static void write_note(struct task_record *task, const struct publication *publication,
                        const struct commit_entry *entry)
 {
-    cJSON *note = cJSON_CreateObject();
+    struct json *note = json_new_object();
     json_set_string(note, "placeholder", json_get_string(publication->placeholder, "id", NULL));
-    cJSON *ids = json_set(note, "outputs", cJSON_CreateArray());
-    cJSON *segments = commit_entry_own_segments(entry);
-    for (const cJSON *segment = segments->child; segment != NULL; segment = segment->next)
-        cJSON_AddItemToArray(ids, json_copy(json_get(segment, "identifier")));
+    struct json *ids = json_set(note, "outputs", json_new_array());
+    struct json *segments = commit_entry_own_segments(entry);
+    JSON_EACH(segment, segments)
+        json_append(ids, json_copy(json_get(segment, "identifier")));
     char *text = json_print(note);
     task_record_set(task, &task->runner_note, text);
     free(text);
-    cJSON_Delete(segments);
-    cJSON_Delete(note);
+    json_free(segments);
+    json_free(note);
 }
 
 static bool save_committing(const struct publication *publication, struct job *const *jobs, struct error *err)

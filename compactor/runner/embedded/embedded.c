@@ -16,7 +16,7 @@ struct embedded {
     struct runner runner;
     struct embedded_context shared;
     char *scratch_directory;
-    cJSON *storage_json; /* holds the strings of the context's storage options */
+    struct json *storage_json; /* holds the strings of the context's storage options */
     struct {
         struct job **items; /* oldest first */
         size_t count, capacity;
@@ -192,7 +192,7 @@ static void embedded_free(struct runner *runner)
     free(embedded->jobs.items);
     free(embedded->shared.idle_children.items);
     free(embedded->scratch_directory);
-    cJSON_Delete(embedded->storage_json);
+    json_free(embedded->storage_json);
     free(embedded);
 }
 

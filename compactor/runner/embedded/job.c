@@ -46,7 +46,7 @@ void job_free(const struct embedded_context *shared, struct job *job)
     struct error err;
     if (job->owns_files && !storage_remove_task(shared->storage, job->datasource, job->id, &err))
         log_failure(LOG_LEVEL_WARNING, "files_left", &err);
-    cJSON_Delete(job->outputs);
+    json_free(job->outputs);
     free(job->error);
     free(job->datasource);
     free(job->id);
@@ -88,9 +88,9 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
                    struct error *err)
 {
     const struct task_record *task = job->task;
-    cJSON *trees = cJSON_CreateArray();
+    struct json *trees = json_new_array();
     struct merge_input *inputs = mem_alloc(task->input_count, sizeof *inputs);
-    cJSON *payload = json_parse(task->payload, strlen(task->payload), err);
+    struct json *payload = json_parse(task->payload, strlen(task->payload), err);
     struct merge_job merge = {
         .task_id = task->id,
         .datasource = task->datasource,
@@ -104,8 +104,8 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
         if (!task->inputs[i].rewritten)
             continue;
         const struct visible_segment *segment = visible_segments_find(visible, &task->inputs[i]);
-        cJSON *tree = row_payload(segment->row);
-        cJSON_AddItemToArray(trees, tree);
+        struct json *tree = row_payload(segment->row);
+        json_append(trees, tree);
         inputs[merge.input_count++] = (struct merge_input){tree, segment->slices, segment->slice_count};
     }
     if (shared->idle_children.count > 0)
@@ -114,8 +114,8 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
               (epoll_ctl(shared->epoll_fd, EPOLL_CTL_ADD, job->child.socket_fd,
                          &(struct epoll_event){.events = EPOLLIN}) == 0 ||
                error_errno(err, "can't watch the merge process"));
-    cJSON_Delete(payload);
-    cJSON_Delete(trees);
+    json_free(payload);
+    json_free(trees);
     free(inputs);
     return ok;
 }
@@ -180,9 +180,10 @@ void job_listen(struct embedded_context *shared, struct job *job)
 }
 
 /* A commit inserts all of its rows or none, so one id tells. */
-static bool look_for_outputs(const struct embedded_context *shared, const cJSON *note, bool *found, struct error *err)
+static bool look_for_outputs(const struct embedded_context *shared, const struct json *note, bool *found,
+                             struct error *err)
 {
-    const char *id = cJSON_GetStringValue(cJSON_GetArrayItem(json_get(note, "outputs"), 0));
+    const char *id = json_string(json_at(json_get(note, "outputs"), 0));
     return rows_have_id(ledger_db(shared->context->ledger), id != NULL ? id : "", found, err);
 }
 
@@ -192,7 +193,7 @@ bool job_resolve(const struct embedded_context *shared, struct job *job, struct 
         return true;
     job->next_try_at = clock_monotonic_ms() + RESOLVE_PERIOD_MS;
     const char *text = job->task->runner_note != NULL ? job->task->runner_note : "{}";
-    cJSON *note = json_parse(text, strlen(text), err);
+    struct json *note = json_parse(text, strlen(text), err);
     bool found = false;
     bool ended = false;
     /* Their absence counts only if it is seen after the end. */
@@ -200,7 +201,7 @@ bool job_resolve(const struct embedded_context *shared, struct job *job, struct 
               (found || publication_has_ended(shared->context, job->datasource,
                                               json_get_string(note, "placeholder", NULL), &ended, err)) &&
               (!ended || look_for_outputs(shared, note, &found, err));
-    cJSON_Delete(note);
+    json_free(note);
     if (ok && found)
         job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
     else if (ok && ended)

@@ -24,7 +24,7 @@ struct job {
     struct child_message latest; /* its child's latest */
     struct scratch scratch;
     struct digest basis;
-    cJSON *outputs;
+    struct json *outputs;
     int64_t merged_ms;
     int64_t next_try_at; /* on the monotonic clock */
     unsigned failed_tries;

@@ -14,12 +14,12 @@ enum {
     ZIP_OVERHEAD_BYTES = 64 * 1024 /* a zip of small files can be larger than they are */
 };
 
-static struct s3_location location_of(const cJSON *load_spec)
+static struct s3_location location_of(const struct json *load_spec)
 {
     return (struct s3_location){json_get_string(load_spec, "bucket", ""), json_get_string(load_spec, "key", "")};
 }
 
-static bool can_fetch(const struct storage *storage, const cJSON *load_spec, struct error *err)
+static bool can_fetch(const struct storage *storage, const struct json *load_spec, struct error *err)
 {
     struct s3_location from = location_of(load_spec);
     if (storage->s3 == NULL)
@@ -76,7 +76,7 @@ static bool fetch_files(struct s3_client *client, struct s3_location from, const
     return ok;
 }
 
-static bool fetch(struct storage *storage, const cJSON *load_spec, const char *scratch_folder, int64_t max_bytes,
+static bool fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err)
 {
     struct s3_location from = location_of(load_spec);
@@ -119,7 +119,8 @@ static bool push_files(struct s3_client *client, const char *folder, struct s3_l
     return ok;
 }
 
-static bool push(struct storage *storage, const char *subpath, const char *folder, cJSON *load_spec, struct error *err)
+static bool push(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
+                 struct error *err)
 {
     struct arena arena = {0};
     bool zip = storage->options.zip;

@@ -27,7 +27,7 @@ static bool parse_process_output(const struct buffer *output, struct arena *aren
 {
     /* The parser's own message could quote the output. */
     struct error unshown;
-    cJSON *json = json_parse(buffer_text(output), output->size, &unshown);
+    struct json *json = json_parse(buffer_text(output), output->size, &unshown);
     credentials->access_key = arena_strdup(arena, json_get_string(json, "AccessKeyId", NULL));
     credentials->secret_key = arena_strdup(arena, json_get_string(json, "SecretAccessKey", NULL));
     credentials->session_token = arena_strdup(arena, json_get_string(json, "SessionToken", NULL));
@@ -35,7 +35,7 @@ static bool parse_process_output(const struct buffer *output, struct arena *aren
     bool ok = json_get_int64(json, "Version", 0) == 1 && credentials->access_key != NULL &&
               credentials->secret_key != NULL &&
               (expiration == NULL || instant_parse(expiration, strlen(expiration), &credentials->expires_ms, &unshown));
-    cJSON_Delete(json);
+    json_free(json);
     return ok || error_set(err, ERROR_DENIED,
                            "it must print JSON with \"Version\": 1, \"AccessKeyId\" and \"SecretAccessKey\", and any "
                            "\"Expiration\" as an ISO 8601 time");

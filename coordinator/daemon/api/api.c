@@ -150,9 +150,9 @@ void api_publish(struct api *api, const struct plan *plan, const struct health *
 
 void api_count_task(struct api *api, const struct task_record *task)
 {
-    cJSON *report = json_parse_or_null(task->report);
+    struct json *report = json_parse_or_null(task->report);
     pthread_mutex_lock(&api->lock);
     counters_add_task(&api->counters, task, report);
     pthread_mutex_unlock(&api->lock);
-    cJSON_Delete(report);
+    json_free(report);
 }

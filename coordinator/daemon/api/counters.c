@@ -62,17 +62,17 @@ void counters_start_at_zero(struct counters *counters, const struct plan *plan)
                 add_tasks(counters, mode, plan->runners[i].name, outcome, 0);
 }
 
-static double get_seconds(const cJSON *object, const char *key_of_ms)
+static double get_seconds(const struct json *object, const char *key_of_ms)
 {
     return json_get_double(object, key_of_ms, -1) / SECOND_MS;
 }
 
-static double get_total(const cJSON *phase, enum report_figure figure)
+static double get_total(const struct json *phase, enum report_figure figure)
 {
     return json_get_double(json_get(json_get(phase, "figures"), report_figure_names[figure]), "total", -1);
 }
 
-static void add_phase(struct counters *counters, const char *runner, const cJSON *phase)
+static void add_phase(struct counters *counters, const char *runner, const struct json *phase)
 {
     const char *const *labels = LABELS("runner", runner, "phase", json_get_string(phase, "name", ""));
     add(counters, COUNTER_PHASE_SECONDS, labels, get_seconds(phase, "durationMs"));
@@ -83,21 +83,22 @@ static void add_phase(struct counters *counters, const char *runner, const cJSON
     add(counters, COUNTER_PHASE_BYTES_OUT, labels, get_total(phase, FIGURE_BYTES_OUT));
 }
 
-void counters_add_task(struct counters *counters, const struct task_record *task, const cJSON *report)
+void counters_add_task(struct counters *counters, const struct task_record *task, const struct json *report)
 {
     add_tasks(counters, task->mode, task->runner, task->outcome, 1);
     if (task->started_ms != 0)
         add(counters, COUNTER_TASK_SECONDS, LABELS("mode", task_mode_names[task->mode], "runner", task->runner),
             (double)(task->finished_ms - task->started_ms) / SECOND_MS);
 
-    const cJSON *totals = json_get(report, "totals");
+    const struct json *totals = json_get(report, "totals");
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
         const char *key = report_figure_names[figure];
         add(counters, COUNTER_FIGURES + figure, LABELS("runner", task->runner),
             figure == FIGURE_FETCH_MS ? get_seconds(totals, key) : json_get_double(totals, key, -1));
     }
-    const cJSON *phases = json_get(report, "phases"), *phase;
-    cJSON_ArrayForEach(phase, phases) add_phase(counters, task->runner, phase);
+    const struct json *phases = json_get(report, "phases");
+    JSON_EACH(phase, phases)
+        add_phase(counters, task->runner, phase);
 }
 
 struct counters counters_copy(const struct counters *counters)

@@ -162,14 +162,14 @@ void protocol_write_error(struct buffer *out, const struct error *err)
 
 bool protocol_read_error(const struct buffer *body, struct error *err)
 {
-    cJSON *json = json_parse(buffer_text(body), body->size, err);
-    const cJSON *error = json_get(json, "error");
+    struct json *json = json_parse(buffer_text(body), body->size, err);
+    const struct json *error = json_get(json, "error");
     const char *message = json_get_string(error, "message", NULL);
     if (message != NULL) {
         error_fill(err, error_kind_parse(json_get_string(error, "code", "")), "%s", message);
         error_add_hint(err, "%s", json_get_string(error, "hint", ""));
     }
     bool found = message != NULL;
-    cJSON_Delete(json);
+    json_free(json);
     return found;
 }

@@ -54,27 +54,27 @@ static bool may_leave_bucket_empty(const struct task_order *order)
            !granularity_is_bucket(&target, order->interval);
 }
 
-static cJSON *make_descriptors(const struct task_order *order)
+static struct json *make_descriptors(const struct task_order *order)
 {
-    cJSON *descriptors = cJSON_CreateArray();
+    struct json *descriptors = json_new_array();
     for (size_t i = 0; i < order->input_count; i++) {
         const struct task_input *input = &order->inputs[i];
         if (!input->rewritten)
             continue;
-        cJSON *descriptor = cJSON_CreateObject();
+        struct json *descriptor = json_new_object();
         json_set_string(descriptor, "itvl", interval_format(input->interval).text);
         json_set_string(descriptor, "ver", input->version);
         json_set_int64(descriptor, "part", input->partition);
-        cJSON_AddItemToArray(descriptors, descriptor);
+        json_append(descriptors, descriptor);
     }
     return descriptors;
 }
 
-static cJSON *make_io_config(const struct task_order *order, enum task_mode mode)
+static struct json *make_io_config(const struct task_order *order, enum task_mode mode)
 {
-    cJSON *io_config = cJSON_CreateObject();
+    struct json *io_config = json_new_object();
     json_set_string(io_config, "type", "compact");
-    cJSON *input_spec = json_set(io_config, "inputSpec", cJSON_CreateObject());
+    struct json *input_spec = json_set(io_config, "inputSpec", json_new_object());
     json_set_string(input_spec, "type", mode == TASK_MINOR ? "minor" : "interval");
     json_set_string(input_spec, "interval", interval_format(order->interval).text);
     if (mode == TASK_MINOR)
@@ -85,62 +85,62 @@ static cJSON *make_io_config(const struct task_order *order, enum task_mode mode
     return io_config;
 }
 
-static cJSON *copy_object(const cJSON *object)
+static struct json *copy_object(const struct json *object)
 {
-    return cJSON_IsObject(object) ? json_copy(object) : cJSON_CreateObject();
+    return json_is_object(object) ? json_copy(object) : json_new_object();
 }
 
-static void copy_member(cJSON *to, const cJSON *from, const char *key)
+static void copy_member(struct json *to, const struct json *from, const char *key)
 {
     if (json_get(from, key) != NULL)
         json_set(to, key, json_copy(json_get(from, key)));
 }
 
 /* Without this, a metricsSpec is computed afresh from rows that already hold its results: every count becomes 1. */
-static void preserve_metrics(cJSON *tuning, const struct wanted_state *wanted)
+static void preserve_metrics(struct json *tuning, const struct wanted_state *wanted)
 {
-    cJSON *spec = json_set(tuning, "appendableIndexSpec", copy_object(json_get(tuning, "appendableIndexSpec")));
+    struct json *spec = json_set(tuning, "appendableIndexSpec", copy_object(json_get(tuning, "appendableIndexSpec")));
     if (json_get(spec, "type") == NULL)
         json_set_string(spec, "type", "onheap");
     if (json_get(spec, "preserveExistingMetrics") == NULL)
         json_set_bool(spec, "preserveExistingMetrics", json_get(wanted->specs, "metricsSpec") != NULL);
 }
 
-static cJSON *make_tuning(const struct task_order *order)
+static struct json *make_tuning(const struct task_order *order)
 {
     /* Each of these shapes segments, which is for the wanted state alone to do. */
     static const char *const superseded[] = {"partitionsSpec", "indexSpec",           "maxRowsPerSegment",  "numShards",
                                              "maxTotalRows",   "partitionDimensions", "targetPartitionSize"};
-    cJSON *tuning = copy_object(order->options->tuning);
+    struct json *tuning = copy_object(order->options->tuning);
     for (size_t i = 0; i < COUNT_OF(superseded); i++)
-        cJSON_DeleteItemFromObjectCaseSensitive(tuning, superseded[i]);
+        json_remove(tuning, superseded[i]);
     json_set_string(tuning, "type", "index_parallel");
     copy_member(tuning, order->wanted->specs, "partitionsSpec");
     copy_member(tuning, order->wanted->specs, "indexSpec");
     json_set_bool(tuning, "forceGuaranteedRollup", order->wanted->partitioning != PARTITIONING_DYNAMIC);
     preserve_metrics(tuning, order->wanted);
-    cJSON *partitions = cJSON_GetObjectItemCaseSensitive(tuning, "partitionsSpec");
+    struct json *partitions = json_member(tuning, "partitionsSpec");
     if (order->options->engine == ENGINE_MSQ) /* which refuses the key, even at its default */
-        cJSON_DeleteItemFromObjectCaseSensitive(partitions, "maxTotalRows");
+        json_remove(partitions, "maxTotalRows");
     else
         json_set_int64(tuning, "maxNumConcurrentSubTasks", task_sub_tasks(order->options, order->sub_tasks));
     return tuning;
 }
 
-static cJSON *make_context(const struct task_order *order, enum task_mode mode)
+static struct json *make_context(const struct task_order *order, enum task_mode mode)
 {
     const struct task_options *options = order->options;
-    cJSON *context = copy_object(options->context);
+    struct json *context = copy_object(options->context);
     json_set_int64(context, "priority", options->priority);
     json_set_bool(context, "storeCompactionState", true);
     json_set_bool(context, "forceTimeChunkLock", true);
     /* Druid would redo every segment whose fingerprint has no row in its own table. */
-    cJSON_DeleteItemFromObjectCaseSensitive(context, "indexingStateFingerprint");
+    json_remove(context, "indexingStateFingerprint");
     bool concurrent = task_uses_concurrent_locks(options, mode);
     if (concurrent || json_get(context, "useConcurrentLocks") != NULL)
         json_set_bool(context, "useConcurrentLocks", concurrent);
     if (concurrent)
-        cJSON_DeleteItemFromObjectCaseSensitive(context, "taskLockType");
+        json_remove(context, "taskLockType");
     if (options->engine == ENGINE_MSQ)
         json_set_int64(context, "maxNumTasks", task_slots(options, order->wanted->partitioning, order->sub_tasks));
     return context;
@@ -149,23 +149,24 @@ static cJSON *make_context(const struct task_order *order, enum task_mode mode)
 static char *print_payload(const struct task_order *order, enum task_mode mode)
 {
     static const char *const schema_keys[] = {"dimensionsSpec", "metricsSpec", "transformSpec", "projections"};
-    const cJSON *specs = order->wanted->specs;
-    cJSON *payload = cJSON_CreateObject();
+    const struct json *specs = order->wanted->specs;
+    struct json *payload = json_new_object();
     json_set_string(payload, "type", "compact");
     json_set_string(payload, "id", order->id);
     json_set_string(payload, "dataSource", order->datasource);
     json_set(payload, "ioConfig", make_io_config(order, mode));
     json_set(payload, "tuningConfig", make_tuning(order));
     struct granularity target = target_granularity(order);
-    cJSON *granularity_spec = json_set(payload, "granularitySpec", copy_object(json_get(specs, "granularitySpec")));
+    struct json *granularity_spec =
+        json_set(payload, "granularitySpec", copy_object(json_get(specs, "granularitySpec")));
     json_set(granularity_spec, "segmentGranularity", granularity_to_json(&target));
     for (size_t i = 0; i < COUNT_OF(schema_keys); i++)
         copy_member(payload, specs, schema_keys[i]);
     json_set(payload, "context", make_context(order, mode));
-    json_set_string(json_set(payload, "compactionRunner", cJSON_CreateObject()), "type",
+    json_set_string(json_set(payload, "compactionRunner", json_new_object()), "type",
                     order->options->engine == ENGINE_MSQ ? "msq" : "native");
     char *text = json_print(payload);
-    cJSON_Delete(payload);
+    json_free(payload);
     return text;
 }
 

@@ -23,7 +23,7 @@ static const struct rule_type rule_types[] = {
     {"dropByPeriod", SCOPE_PERIOD, true},           {"dropBeforeByPeriod", SCOPE_BEFORE_PERIOD, true},
 };
 
-static bool read_rule(const cJSON *json, struct retention_rule *rule)
+static bool read_rule(const struct json *json, struct retention_rule *rule)
 {
     for (size_t i = 0; i < COUNT_OF(rule_types); i++) {
         if (text_equal(json_get_string(json, "type", NULL), rule_types[i].name))
@@ -51,9 +51,9 @@ static bool add_rules(struct retention *retention, const struct catalog *catalog
         bsearch(datasource, catalog->rules, catalog->rules_count, sizeof *catalog->rules, compare_with_rules);
     if (stored == NULL)
         return true;
-    if (!cJSON_IsArray(stored->rules))
+    if (!json_is_array(stored->rules))
         return false;
-    for (const cJSON *json = stored->rules->child; json != NULL; json = json->next) {
+    JSON_EACH(json, stored->rules) {
         if (!read_rule(json, LIST_PUSH(retention))) {
             retention->count--;
             return false;

@@ -21,7 +21,7 @@ bool part_open_entry(struct part_input *part, struct slice base, const char *suf
     return true;
 }
 
-bool part_parse_settings(const cJSON *json, struct stored_column *column, struct error *err)
+bool part_parse_settings(const struct json *json, struct stored_column *column, struct error *err)
 {
     const char *order = json_get_string(json, "byteOrder", "not given");
     if (!text_equal(order, BYTE_ORDER_NAME))
@@ -67,9 +67,9 @@ struct buffer *part_add_entry(const struct part_output *part, const char *suffix
     return &entry->bytes;
 }
 
-cJSON *part_new_json(const char *type, const struct index_spec *spec)
+struct json *part_new_json(const char *type, const struct index_spec *spec)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     if (type != NULL)
         json_set_string(json, "type", type);
     json_set_string(json, "byteOrder", BYTE_ORDER_NAME);
@@ -77,24 +77,24 @@ cJSON *part_new_json(const char *type, const struct index_spec *spec)
     return json;
 }
 
-struct buffer *part_begin(const struct part_output *part, const char *value_type, cJSON *json)
+struct buffer *part_begin(const struct part_output *part, const char *value_type, struct json *json)
 {
-    cJSON *descriptor = cJSON_CreateObject();
+    struct json *descriptor = json_new_object();
     json_set_string(descriptor, "valueType", value_type);
     json_set_bool(descriptor, "hasMultipleValues", part->values->offsets != NULL);
-    cJSON_AddItemToArray(json_set(descriptor, "parts", cJSON_CreateArray()), json);
+    json_append(json_set(descriptor, "parts", json_new_array()), json);
     struct buffer *out = part_add_entry(part, "");
     part_put_json(out, descriptor);
     return out;
 }
 
-void part_put_json(struct buffer *out, cJSON *json)
+void part_put_json(struct buffer *out, struct json *json)
 {
     char *text = json_print(json);
     put_be(out, strlen(text), 4);
     buffer_add_text(out, text);
     free(text);
-    cJSON_Delete(json);
+    json_free(json);
 }
 
 static bool is_null(const struct part_output *part, size_t row)

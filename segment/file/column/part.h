@@ -56,7 +56,7 @@ bool stored_column_check_index(const struct stored_column *column, const struct 
 
 /* A part that is being parsed. */
 struct part_input {
-    const cJSON *json;
+    const struct json *json;
     struct cursor in;
     struct parse_context context;
     struct stored_column *column;
@@ -66,7 +66,7 @@ struct part_input {
 bool part_open_entry(struct part_input *part, struct slice base, const char *suffix, struct cursor *entry,
                      struct error *err);
 /* Reads `byteOrder` and `bitmapSerdeFactory` from `json`. */
-bool part_parse_settings(const cJSON *json, struct stored_column *column, struct error *err);
+bool part_parse_settings(const struct json *json, struct stored_column *column, struct error *err);
 /* Reads the bitmaps of `cardinality` ids. */
 bool part_parse_index(struct part_input *part, struct cursor *in, size_t cardinality, struct error *err);
 /* Sets `values->nulls` from the column's `null_rows`, if any of these rows is null. */
@@ -98,11 +98,11 @@ struct part_output {
 /* Adds the entry that is named after the column, with `suffix`. */
 struct buffer *part_add_entry(const struct part_output *part, const char *suffix);
 /* An object with `byteOrder` and `bitmapSerdeFactory`, after `type` unless that is NULL. */
-cJSON *part_new_json(const char *type, const struct index_spec *spec);
+struct json *part_new_json(const char *type, const struct index_spec *spec);
 /* Adds the column's own entry, and starts it with a descriptor around `json`, which this frees. */
-struct buffer *part_begin(const struct part_output *part, const char *value_type, cJSON *json);
+struct buffer *part_begin(const struct part_output *part, const char *value_type, struct json *json);
 /* Appends the size and the text of `json`, and frees it. */
-void part_put_json(struct buffer *out, cJSON *json);
+void part_put_json(struct buffer *out, struct json *json);
 /* Appends the size and the bitmap of the rows that are null, of a number or complex column; nothing if none is. */
 void part_put_nulls(const struct part_output *part, struct buffer *out);
 bool part_has_nulls(const struct part_output *part);

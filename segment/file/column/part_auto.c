@@ -24,7 +24,7 @@ static const struct auto_kind kinds[] = {
     [COLUMN_DOUBLE] = {"DOUBLE", ".__doubleDictionary", ".__doubleColumn"},
 };
 
-static bool parse_type(const cJSON *json, enum column_type *type, struct error *err)
+static bool parse_type(const struct json *json, enum column_type *type, struct error *err)
 {
     const char *name = json_get_string(json, "logicalType", "unknown");
     if (json_get_bool(json, "isVariantType", false))
@@ -132,7 +132,7 @@ static bool has_null_rows(const struct part_output *part)
 
 static void write_own_entry(const struct part_output *part)
 {
-    cJSON *json = part_new_json("nestedCommonFormat", part->spec);
+    struct json *json = part_new_json("nestedCommonFormat", part->spec);
     json_set_string(json, "logicalType", kinds[part->schema->type].logical_type);
     json_set_bool(json, "hasNulls", has_null_rows(part));
     json_set_bool(json, "isVariantType", false);

@@ -37,7 +37,7 @@ static bool parse_stream(struct part_input *part, struct slice base, const char 
     return block_bytes == BLOCK_MAX_BYTES || error_set(err, ERROR_CORRUPT, "a stream has blocks of %zu", block_bytes);
 }
 
-static bool parse_compressed_entries(struct part_input *part, const cJSON *json, struct error *err)
+static bool parse_compressed_entries(struct part_input *part, const struct json *json, struct error *err)
 {
     struct stored_column *column = part->column;
     struct slice base = slice_of_text(json_get_string(json, "fileNameBase", ""));
@@ -58,9 +58,9 @@ static bool parse_compressed(struct part_input *part, struct error *err)
     if (!cursor_version(&part->in, COMPRESSED_FOLLOWS, "a compressed column", err) ||
         !cursor_version(&part->in, COMPRESSED_VERSION, "a compressed column", err))
         return false;
-    cJSON *json = cursor_json(&part->in, err);
+    struct json *json = cursor_json(&part->in, err);
     bool ok = json != NULL && parse_compressed_entries(part, json, err);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 
@@ -168,7 +168,7 @@ static void write_stream(struct buffer *plain, enum codec codec, struct buffer *
 static void write_compressed(const struct part_output *part, struct buffer *out)
 {
     bool has_nulls = part_has_nulls(part);
-    cJSON *json = part_new_json(NULL, part->spec);
+    struct json *json = part_new_json(NULL, part->spec);
     json_set_string(json, "fileNameBase", part->schema->name);
     json_set_bool(json, "hasNulls", has_nulls);
     put_u8(out, COMPRESSED_FOLLOWS);
@@ -193,7 +193,7 @@ static void write_compressed(const struct part_output *part, struct buffer *out)
 
 void complex_part_write(const struct part_output *part)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_string(json, "type", "complex");
     json_set_string(json, "typeName", column_type_name(part->schema));
     struct buffer *out = part_begin(part, "COMPLEX", json);

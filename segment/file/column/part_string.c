@@ -63,7 +63,7 @@ bool null_part_parse(struct part_input *part, struct error *err)
 
 static void write_null_part(const struct part_output *part)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_string(json, "type", "null");
     json_set_int64(json, "numRows", (int64_t)part->values->row_count);
     json_set(json, "bitmapSerdeFactory", bitmap_type_to_json(part->spec->bitmap));

@@ -13,15 +13,15 @@ static const struct {
     {"long", COLUMN_LONG, false},  {"float", COLUMN_FLOAT, false},  {"double", COLUMN_DOUBLE, false},
 };
 
-static bool parse_part(struct part_input *part, const cJSON *descriptor, struct error *err)
+static bool parse_part(struct part_input *part, const struct json *descriptor, struct error *err)
 {
-    const cJSON *parts = json_get(descriptor, "parts");
-    part->json = cJSON_GetArrayItem(parts, 0);
+    const struct json *parts = json_get(descriptor, "parts");
+    part->json = json_at(parts, 0);
     const char *type = json_get_string(part->json, "type", NULL);
     const char *value_type = json_get_string(descriptor, "valueType", NULL);
     if (type == NULL || value_type == NULL)
         return error_set(err, ERROR_CORRUPT, "its descriptor gives no type");
-    if (cJSON_GetArraySize(parts) > 1)
+    if (json_count(parts) > 1)
         return error_set(err, ERROR_UNSUPPORTED, "it has several parts");
     for (size_t i = 0; i < COUNT_OF(number_parts); i++) {
         if (text_equal(type, number_parts[i].name))
@@ -56,9 +56,9 @@ bool stored_column_parse(const struct parse_context *context, struct stored_colu
     struct part_input part = {.context = *context, .column = column};
     if (!part_open_entry(&part, slice_of_text(info->schema.name), "", &part.in, err))
         return false;
-    cJSON *descriptor = cursor_json(&part.in, err);
+    struct json *descriptor = cursor_json(&part.in, err);
     bool ok = descriptor != NULL && parse_part(&part, descriptor, err);
-    cJSON_Delete(descriptor);
+    json_free(descriptor);
     if (!ok)
         return false;
     info->is_multi_value = id_layout_has_lists(column->ids.layout);

@@ -49,9 +49,9 @@ static bool check_version(struct slice bytes, struct error *err)
     return version == FORMAT_VERSION || error_set(err, ERROR_UNSUPPORTED, "it is in format v%zu, not v9", version);
 }
 
-static cJSON *parse_json(struct slice text, const char *name, struct error *err)
+static struct json *parse_json(struct slice text, const char *name, struct error *err)
 {
-    cJSON *json = json_parse((const char *)text.data, text.size, err);
+    struct json *json = json_parse((const char *)text.data, text.size, err);
     if (json == NULL) {
         err->kind = ERROR_CORRUPT;
         error_add_prefix(err, "%s", name);
@@ -61,13 +61,13 @@ static cJSON *parse_json(struct slice text, const char *name, struct error *err)
 
 static bool check_factory(struct slice bytes, struct error *err)
 {
-    cJSON *json = parse_json(bytes, FACTORY_FILE, err);
+    struct json *json = parse_json(bytes, FACTORY_FILE, err);
     if (json == NULL)
         return false;
     const char *type = json_get_string(json, "type", DEFAULT_SEGMENT_LOADER);
     bool ok = text_equal(type, DEFAULT_SEGMENT_LOADER) ||
               error_set(err, ERROR_UNSUPPORTED, "it needs the custom loader \"%s\"", type);
-    cJSON_Delete(json);
+    json_free(json);
     return ok;
 }
 
@@ -154,7 +154,7 @@ bool manifest_read(const struct parse_context *context, struct manifest *manifes
     return ok || error_wrap(err, INDEX_ENTRY);
 }
 
-bool manifest_read_metadata(const struct smoosh *smoosh, cJSON **metadata, struct error *err)
+bool manifest_read_metadata(const struct smoosh *smoosh, struct json **metadata, struct error *err)
 {
     struct slice entry = smoosh_find(smoosh, METADATA_ENTRY);
     *metadata = NULL;
@@ -165,7 +165,7 @@ bool manifest_read_metadata(const struct smoosh *smoosh, cJSON **metadata, struc
     *metadata = parse_json(entry, METADATA_ENTRY, err);
     if (*metadata == NULL)
         return false;
-    return cJSON_GetArraySize(json_get(*metadata, "projections")) == 0 ||
+    return json_count(json_get(*metadata, "projections")) == 0 ||
            error_set(err, ERROR_UNSUPPORTED, "it has projections");
 }
 
@@ -223,7 +223,7 @@ static void put_index(const struct manifest *manifest, enum bitmap_type bitmap, 
 }
 
 bool manifest_write(struct smoosh_writer *smoosh, const struct manifest *manifest, enum bitmap_type bitmap,
-                    const cJSON *metadata, struct error *err)
+                    const struct json *metadata, struct error *err)
 {
     struct buffer index = {0};
     put_index(manifest, bitmap, &index);

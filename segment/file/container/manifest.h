@@ -26,7 +26,7 @@ bool manifest_check_format(const char *folder, int64_t *size_bytes, struct error
 /* The names live in the context's arena. The caller frees `columns.items`, even after a failure. */
 bool manifest_read(const struct parse_context *context, struct manifest *manifest, struct error *err);
 /* The caller owns `*metadata`, even after a failure; it is NULL if there is none. ERROR_UNSUPPORTED for projections. */
-bool manifest_read_metadata(const struct smoosh *smoosh, cJSON **metadata, struct error *err);
+bool manifest_read_metadata(const struct smoosh *smoosh, struct json **metadata, struct error *err);
 
 /* Writes the two files, and adds their sizes to `size_bytes`. */
 bool manifest_write_format(const char *folder, int64_t *size_bytes, struct error *err);
@@ -34,4 +34,4 @@ bool manifest_write_format(const char *folder, int64_t *size_bytes, struct error
 void manifest_sort_columns(struct manifest *manifest);
 /* Writes both entries. The columns are the sorted metrics and then the dimensions. `metadata` may be NULL. */
 bool manifest_write(struct smoosh_writer *smoosh, const struct manifest *manifest, enum bitmap_type bitmap,
-                    const cJSON *metadata, struct error *err);
+                    const struct json *metadata, struct error *err);

@@ -28,14 +28,14 @@ void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, str
         bitmap_write_concise(rows, count, out);
 }
 
-cJSON *bitmap_type_to_json(enum bitmap_type type)
+struct json *bitmap_type_to_json(enum bitmap_type type)
 {
-    cJSON *json = cJSON_CreateObject();
+    struct json *json = json_new_object();
     json_set_string(json, "type", type_names[type]);
     return json;
 }
 
-bool bitmap_type_from_json(const cJSON *json, enum bitmap_type *type, struct error *err)
+bool bitmap_type_from_json(const struct json *json, enum bitmap_type *type, struct error *err)
 {
     const char *name = json == NULL ? "concise" : json_get_string(json, "type", "roaring");
     int found = text_find(name, type_names, COUNT_OF(type_names));

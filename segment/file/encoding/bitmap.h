@@ -23,8 +23,8 @@ bool bitmap_read(enum bitmap_type type, struct slice bitmap, struct row_window *
 void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, struct buffer *out);
 
 /* Druid's JSON for the type, and back. NULL means Concise, which was once the only one. */
-cJSON *bitmap_type_to_json(enum bitmap_type type);
-bool bitmap_type_from_json(const cJSON *json, enum bitmap_type *type, struct error *err);
+struct json *bitmap_type_to_json(enum bitmap_type type);
+bool bitmap_type_from_json(const struct json *json, enum bitmap_type *type, struct error *err);
 
 /* For the decoders: takes the bitmap's next row. False means stop, for the window is passed or the bitmap damaged. */
 static inline bool row_window_add(struct row_window *window, uint64_t row)
