@@ -36,6 +36,13 @@ static const char *const migrations[] = {
     " kind text NOT NULL CHECK (kind IN ('run', 'cancel', 'retry', 'pause', 'resume')), datasource text NOT NULL,"
     " start_ms bigint NOT NULL, end_ms bigint NOT NULL, mode text CHECK (mode IN ('major', 'minor')), task_id text,"
     " created_ms bigint NOT NULL, sender text NOT NULL DEFAULT session_user, accepted boolean, answer text)",
+
+    /* Version 2. The names of the kinds of request are checked where they are read, as all other names are. */
+    "ALTER TABLE requests DROP CONSTRAINT requests_kind_check;"
+
+    /* What undo needs. A task of version 1 has no lineage, and so can't be undone. */
+    "ALTER TABLE tasks ADD lineage text, ADD undone_by text;"
+    "ALTER TABLE requests ADD since_ms bigint;",
 };
 
 enum {

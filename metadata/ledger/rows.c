@@ -172,12 +172,24 @@ int ledger_table_compare_keys(const struct ledger_table *table, const void *a, c
     return order;
 }
 
+static char *list_nulls(const struct ledger_table *table)
+{
+    struct buffer list = {0};
+    for (size_t i = 0; i < table->field_count; i++)
+        buffer_printf(&list, "%sNULL AS %s", i > 0 ? ", " : "", table->fields[i].column);
+    return buffer_take(&list);
+}
+
 struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema,
                                     const char *clauses, struct error *err)
 {
     char *columns = list_columns(table, table->field_count);
-    struct db_rows *rows = db_query(db, DB_NO_PARAMS, err, "SELECT %s FROM %s.%s %s", columns,
-                                    db_identifier(db, schema), table->name, clauses);
+    char *nulls = list_nulls(table);
+    /* Only the leader migrates, so a reader may meet an older table. A column that it lacks finds the outer null. */
+    struct db_rows *rows = db_query(
+        db, DB_NO_PARAMS, err, "SELECT found.* FROM (SELECT %s) AS absent, LATERAL (SELECT %s FROM %s.%s %s) AS found",
+        nulls, columns, db_identifier(db, schema), table->name, clauses);
+    free(nulls);
     free(columns);
     return rows;
 }

@@ -151,7 +151,14 @@ TEST(a_ledger_of_version_1_opens_whole)
     ck_assert_ok(file_read(test_source_path("t/ledger/version-1.sql"), SIZE_MAX / 2, &dump, &err));
     test_sql(db, "%s", buffer_text(&dump));
 
+    struct history *unmigrated = ledger_read(db, "tamp", &err);
+    ck_assert_ok(unmigrated != NULL);
+    check_tasks_of_version_1(unmigrated);
+    history_release(unmigrated);
+    ck_assert_int_eq(test_sql_int64(db, "SELECT max(version) FROM tamp.migrations"), 1);
+
     struct ledger *ledger = lead(&options);
+    ck_assert_int_eq(test_sql_int64(db, "SELECT max(version) FROM tamp.migrations"), 2);
     struct history *history = read_back(ledger);
     check_tasks_of_version_1(history);
     const struct interval_status *status = history->statuses.items;
