@@ -55,7 +55,7 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_GROUP_SIZE] = "atomicUpdateGroupSize",
 };
 
-static const char *const shard_names[] = {
+const char *const shard_type_names[] = {
     [SHARD_NUMBERED] = "numbered", [SHARD_HASHED] = "hashed",       [SHARD_DIM_VALUE_SET] = "dim_value_set",
     [SHARD_RANGE] = "range",       [SHARD_SINGLE] = "single",       [SHARD_LINEAR] = "linear",
     [SHARD_NONE] = "none",         [SHARD_TOMBSTONE] = "tombstone", [SHARD_NUMBERED_OVERWRITE] = "numbered_overwrite",
@@ -258,7 +258,7 @@ static bool read_shard(const struct fields *fields, struct segment *segment, str
     const char *name;
     if (!read_string(fields, FIELD_TYPE, &name, err))
         return false;
-    int type = text_find(name, shard_names, COUNT_OF(shard_names));
+    int type = text_find(name, shard_type_names, COUNT_OF(shard_type_names));
     if (type < 0)
         return error_set(err, ERROR_CORRUPT, "type \"%.60s\" is unknown", name);
     segment->shard_type = (unsigned)type & ((1U << SEGMENT_SHARD_BITS) - 1);

@@ -16,6 +16,9 @@ enum shard_type {
     SHARD_NUMBERED_OVERWRITE,
 };
 
+/* As a shardSpec spells them. */
+extern const char *const shard_type_names[SHARD_NUMBERED_OVERWRITE + 1];
+
 /* What only rare shard specs need. */
 struct shard_detail {
     /* range and single without a core count: the boundaries as comparable text; NULL where open */

@@ -1,6 +1,7 @@
 /* survey.c: overlord_survey(). Once the active tasks are known, it takes four calls however many there are. */
 #include "compactor/overlord/link.h"
 #include "segment/compact_task.h"
+#include "segment/release.h"
 
 #include <string.h>
 
@@ -164,14 +165,6 @@ static bool read_capacity(struct overlord *overlord, struct cluster *cluster, st
     return true;
 }
 
-/* A vendor's own numbering, such as 2025.01.1, names no release of Druid. */
-static int release_of(const char *version)
-{
-    char *end;
-    long release = strtol(version, &end, 10);
-    return *end == '.' && release > 0 && release < 1000 ? (int)release : 0;
-}
-
 /* Any node answers this itself, so it is asked last, when the leader has been found. */
 static bool read_version(struct overlord *overlord, struct cluster *cluster, struct error *err)
 {
@@ -179,7 +172,7 @@ static bool read_version(struct overlord *overlord, struct cluster *cluster, str
     if (reply == NULL && err->kind != ERROR_NOT_FOUND) /* a gateway may pass on only the API */
         return false;
     cluster->version = arena_strdup(&cluster->arena, json_get_string(reply, "version", "unknown"));
-    cluster->release = release_of(cluster->version);
+    cluster->release = release_of_version(cluster->version);
     json_free(reply);
     return true;
 }

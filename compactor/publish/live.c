@@ -12,7 +12,6 @@
 
 enum {
     DEFAULT_PRIORITY = 25,
-    FIRST_MARKING_RELEASE = 37,
     APPEND_RACE_MS = 1000, /* an append that missed a new lock has been seen to commit 170 ms after it */
 };
 
@@ -100,7 +99,7 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
     const struct cluster *cluster = overlord_survey(publication->context->overlord, &datasource, 1, err);
     if (cluster == NULL)
         return false;
-    publication->can_mark = cluster->release >= FIRST_MARKING_RELEASE;
+    publication->can_mark = release_has(cluster->release, DRUID_MARK_TO_UPGRADE);
     *may_go = has_free_slot(cluster, publication->context->max_slots);
     for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
         if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)

@@ -7,10 +7,6 @@ enum {
     RUNNER_EMBEDDED,
 };
 
-enum {
-    FIRST_RELEASE_WITH_INDEXING_STATES = 37
-};
-
 bool runner_in_sandbox(const struct plan_input *input)
 {
     return input->catalog->sandbox && input->config->overlord.url_count == 0;
@@ -37,7 +33,7 @@ static const char *why_not_embedded(const struct plan_input *input)
 
 const struct runner_traits runner_table[RUNNER_COUNT] = {
     [RUNNER_DRUID] = {.name = "druid",
-                      .minor_from_release = 37,
+                      .minor_needs_druid = true,
                       .max_priority = INT32_MAX,
                       .assumed_fixed_ms = 30000,
                       .assumed_bytes_per_ms = 1000,
@@ -78,8 +74,8 @@ bool runner_can_minor(const struct plan_input *input, const struct runner_traits
 {
     int release = input->cluster != NULL ? input->cluster->release : 0;
     if (release == 0 && input->catalog->has_indexing_states)
-        release = FIRST_RELEASE_WITH_INDEXING_STATES;
-    return release >= runner->minor_from_release;
+        release = release_first_with(DRUID_INDEXING_STATES);
+    return !runner->minor_needs_druid || release_has(release, DRUID_MINOR_TASKS);
 }
 
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner)

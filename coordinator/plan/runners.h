@@ -10,9 +10,9 @@ enum {
 
 struct runner_traits {
     const char *name;
-    bool is_local; /* it works on this machine: its tasks take none of Druid's slots, and are not submitted */
-    int minor_from_release;
-    int32_t max_priority; /* of its locks, whatever `taskPriority` says */
+    bool is_local;          /* it works on this machine: its tasks take none of Druid's slots, and are not submitted */
+    bool minor_needs_druid; /* its minor tasks are Druid's, which not every release has */
+    int32_t max_priority;   /* of its locks, whatever `taskPriority` says */
     /* What a task is taken to cost until there is history: deliberately slow. */
     double assumed_fixed_ms;
     double assumed_bytes_per_ms;
