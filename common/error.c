@@ -13,6 +13,7 @@ static const char *const kind_names[] = {
     [ERROR_LIMIT] = "limit",         [ERROR_UNAVAILABLE] = "unavailable",
     [ERROR_DENIED] = "denied",       [ERROR_CONFLICT] = "conflict",
     [ERROR_NOT_FOUND] = "not_found", [ERROR_FAILED] = "failed",
+    [ERROR_HELD] = "held",
 };
 
 /* Writes "<format>: <tail>" as the message. Goes through a copy, since the arguments may point into `err`. */
@@ -34,6 +35,7 @@ void error_fill(struct error *err, enum error_kind kind, const char *format, ...
     va_end(arguments);
     err->kind = kind;
     err->hint[0] = '\0';
+    err->code[0] = '\0';
 }
 
 static enum error_kind kind_of_errno(int code)

@@ -13,6 +13,7 @@ enum error_kind {
     ERROR_UNAVAILABLE, /* a server is down, slow or busy: worth trying again, and nobody's fault */
     ERROR_DENIED,      /* credentials or grants are missing */
     ERROR_CONFLICT,    /* a lock or a concurrent change got there first */
+    ERROR_HELD,        /* going on would harm the data: no runner may try, and a person must decide */
     ERROR_NOT_FOUND,
     ERROR_FAILED, /* anything else at run time, such as a full disk */
 };
@@ -21,6 +22,7 @@ struct error {
     enum error_kind kind;
     char message[1024];
     char hint[256]; /* what to do next; may be empty */
+    char code[32];  /* with ERROR_HELD: which hold; see segment/hold.h */
 };
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

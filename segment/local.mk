@@ -6,6 +6,7 @@ libtamp_a_SOURCES += segment/criteria.h
 libtamp_a_SOURCES += segment/data_segment.c segment/data_segment.h
 libtamp_a_SOURCES += segment/difference.c
 libtamp_a_SOURCES += segment/granularity.c segment/granularity.h
+libtamp_a_SOURCES += segment/hold.c segment/hold.h
 libtamp_a_SOURCES += segment/interval.c segment/interval.h
 libtamp_a_SOURCES += segment/lock.c segment/lock.h
 libtamp_a_SOURCES += segment/payload.c segment/payload.h

@@ -102,8 +102,8 @@ enum style style_of_code(const char *code)
         {"compacted", STYLE_GOOD},    {"succeeded", STYLE_GOOD},  {"running", STYLE_ACTIVE},
         {"committing", STYLE_ACTIVE}, {"due", STYLE_WARNING},     {"backing_off", STYLE_WARNING},
         {"declined", STYLE_WARNING},  {"lost", STYLE_WARNING},    {"error", STYLE_BAD},
-        {"unsafe", STYLE_BAD},        {"quarantined", STYLE_BAD}, {"failed", STYLE_BAD},
-        {"no_progress", STYLE_BAD},   {"unmanaged", STYLE_FAINT},
+        {"held", STYLE_BAD},          {"unsafe", STYLE_BAD},      {"quarantined", STYLE_BAD},
+        {"failed", STYLE_BAD},        {"no_progress", STYLE_BAD}, {"unmanaged", STYLE_FAINT},
     };
     for (size_t i = 0; i < COUNT_OF(styles); i++)
         if (text_equal(code, styles[i].code))

@@ -187,7 +187,7 @@ bool audit_task(const struct runner_context *context, struct task_record *task, 
     for (bool repaired = true; ok && repaired;) {
         struct published_rows published = {.task = task};
         repaired = false;
-        ok = task->outcome == OUTCOME_DECLINED ||
+        ok = task->outcome == OUTCOME_DECLINED || task->outcome == OUTCOME_HELD ||
              (published_rows_read(&published, db, err) && lost_appends_restore(context, &published, &repaired, err)) ||
              is_beyond_help(&published, err);
         ok = ok && (repaired || conclude(&published, db, err));

@@ -131,7 +131,7 @@ static void log_settlement(const struct history *history, const struct task_reco
     size_t count;
     const struct interval_status *status =
         history_find_interval_statuses(history, task->datasource, task->interval, &count);
-    if (count > 0 && status->quarantined && text_equal(status->task_id, task->id))
+    if (count > 0 && (status->quarantined || status->hold != HOLD_NONE) && text_equal(status->task_id, task->id))
         log_error("quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)", task->datasource,
                   interval_format(task->interval).text,
                   status->cause != NULL ? status->cause : "a task changed nothing");

@@ -20,6 +20,7 @@ libtamp_a_SOURCES += coordinator/plan/settle/settle_request.c
 libtamp_a_SOURCES += coordinator/plan/verdict/backlog.c coordinator/plan/verdict/backlog.h
 libtamp_a_SOURCES += coordinator/plan/verdict/claims.c coordinator/plan/verdict/claims.h
 libtamp_a_SOURCES += coordinator/plan/verdict/datasource_context.c coordinator/plan/verdict/datasource_context.h
+libtamp_a_SOURCES += coordinator/plan/verdict/hold_check.c coordinator/plan/verdict/hold_check.h
 libtamp_a_SOURCES += coordinator/plan/verdict/judge.c coordinator/plan/verdict/judge.h
 libtamp_a_SOURCES += coordinator/plan/verdict/reason.c coordinator/plan/verdict/reason.h
 libtamp_a_SOURCES += coordinator/plan/verdict/retention.c coordinator/plan/verdict/retention.h

@@ -14,6 +14,7 @@ void view_write_task(struct json_writer *json, const struct task_record *task)
     /* While it is being cancelled, the record already holds an outcome that may not come true. */
     json_write_string(json, "outcome", task->state >= TASK_FINISHED ? task_outcome_names[task->outcome] : NULL);
     json_write_string(json, "error", task->error);
+    json_write_string(json, "hold", hold_codes[task->hold]);
     json_write_string(json, "finding", task->finding);
     json_write_string(json, "reason", task->reason);
     json_write_int64(json, "slots", task->slots);

@@ -17,6 +17,7 @@ struct interval_status {
     struct digest config_hash; /* that task's */
     struct digest inputs_hash;
     const char *declined_by; /* the runner that refused those inputs under that config, or NULL */
+    enum hold hold;          /* lasts while `config_hash` is the config's; `cause` says why */
     bool minor_touched;      /* a minor has run here since the last major */
     const char *finding;     /* an audit's, until an operator's `retry`; or NULL */
 };

@@ -40,6 +40,9 @@ static const char *const migrations[] = {
     /* Version 2. The names of the kinds of request are checked where they are read, as all other names are. */
     "ALTER TABLE requests DROP CONSTRAINT requests_kind_check;"
 
+    "ALTER TABLE tasks ADD hold text;"
+    "ALTER TABLE marks ADD hold text;"
+
     /* What undo needs. A task of version 1 has no lineage, and so can't be undone. */
     "ALTER TABLE tasks ADD lineage text, ADD undone_by text;"
     "ALTER TABLE requests ADD since_ms bigint;",

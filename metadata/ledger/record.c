@@ -10,9 +10,10 @@ const char *const task_state_names[] = {
 };
 
 const char *const task_outcome_names[] = {
-    [OUTCOME_SUCCEEDED] = "succeeded", [OUTCOME_NO_PROGRESS] = "no_progress", [OUTCOME_FAILED] = "failed",
-    [OUTCOME_PREEMPTED] = "preempted", [OUTCOME_CANCELLED] = "cancelled",     [OUTCOME_LOST] = "lost",
-    [OUTCOME_DECLINED] = "declined",
+    [OUTCOME_SUCCEEDED] = "succeeded", [OUTCOME_NO_PROGRESS] = "no_progress",
+    [OUTCOME_FAILED] = "failed",       [OUTCOME_PREEMPTED] = "preempted",
+    [OUTCOME_CANCELLED] = "cancelled", [OUTCOME_LOST] = "lost",
+    [OUTCOME_DECLINED] = "declined",   [OUTCOME_HELD] = "held",
 };
 
 struct task_record *task_record_new(void)

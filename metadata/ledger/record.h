@@ -4,6 +4,7 @@
 #include "common/arena.h"
 #include "common/text.h"
 #include "segment/compact_task.h"
+#include "segment/hold.h"
 #include "segment/segment.h"
 
 enum task_state {
@@ -24,6 +25,7 @@ enum task_outcome {
     OUTCOME_CANCELLED,
     OUTCOME_LOST,
     OUTCOME_DECLINED,
+    OUTCOME_HELD,
     OUTCOME_COUNT,
 };
 
@@ -71,7 +73,8 @@ struct task_record {
     int64_t started_ms; /* when it began to work, after any wait for a slot */
     int64_t finished_ms;
     const char *error;
-    const char *finding;     /* what the audit found wrong */
+    enum hold hold;      /* that it puts on its interval, whatever its outcome; `error`, or else `finding`, says why */
+    const char *finding; /* what the audit found wrong */
     const char *runner_note; /* JSON that the runner needs after a crash, such as the output ids */
     const char *report;      /* JSON; see metadata/ledger/report.h */
 };

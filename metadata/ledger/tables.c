@@ -40,6 +40,7 @@ static const struct field task_fields[] = {
     FIELD("finished_ms", FIELD_INT64, finished_ms),
     FIELD("error", FIELD_TEXT, error),
     FIELD("finding", FIELD_TEXT, finding),
+    ENUM_FIELD("hold", hold, hold_codes),
     FIELD("runner_note", FIELD_TEXT, runner_note),
     FIELD("report", FIELD_TEXT, report),
 };
@@ -60,6 +61,7 @@ static const struct field interval_status_fields[] = {
     FIELD("config_hash", FIELD_DIGEST, config_hash),
     FIELD("inputs_hash", FIELD_DIGEST, inputs_hash),
     FIELD("declined_by", FIELD_TEXT, declined_by),
+    ENUM_FIELD("hold", hold, hold_codes),
     FIELD("minor_touched", FIELD_BOOL, minor_touched),
     FIELD("finding", FIELD_TEXT, finding),
 };

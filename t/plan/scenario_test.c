@@ -259,9 +259,14 @@ static struct fate fate_of(struct world *world, const struct task_record *task)
             continue;
         int outcome = text_find(text_of(rule, "outcome", "succeeded"), task_outcome_names, OUTCOME_COUNT);
         int output = choice_of(rule, "output", outputs, COUNT_OF(outputs));
+        int hold = node_get(rule, "hold") != NULL ? choice_of(rule, "hold", hold_codes, HOLD_COUNT) : HOLD_NONE;
         require(outcome >= 0, rule, "unknown outcome");
-        return (struct fate){parse_duration(rule, text_of(rule, "takes", "PT1M")), (enum task_outcome)outcome,
-                             node_get_text(rule, "error"), node_get_text(rule, "finding"), (enum output_kind)output};
+        return (struct fate){parse_duration(rule, text_of(rule, "takes", "PT1M")),
+                             (enum task_outcome)outcome,
+                             node_get_text(rule, "error"),
+                             node_get_text(rule, "finding"),
+                             (enum output_kind)output,
+                             (enum hold)hold};
     }
     return (struct fate){.duration_ms = MINUTE_MS, .outcome = OUTCOME_SUCCEEDED};
 }
@@ -270,7 +275,7 @@ static void step_tasks(struct scenario *scenario, const struct node *step)
 {
     NODE_EACH(rule, step)
     {
-        check_keys(rule, KEYS(PLACE, "runner", "takes", "outcome", "error", "finding", "output"));
+        check_keys(rule, KEYS(PLACE, "runner", "takes", "outcome", "error", "finding", "output", "hold"));
     }
     scenario->fates = step;
 }

@@ -210,6 +210,7 @@ static bool end_jobs(struct world *world)
         task->outcome = job->fate.outcome == OUTCOME_SUCCEEDED ? publish(world, job) : job->fate.outcome;
         task->finished_ms = world->now_ms;
         task_record_set(task, &task->error, job->fate.error);
+        task->hold = job->fate.hold;
         task_record_set(task, &task->finding, job->fate.finding);
         history_put_task(edit_history(world), task);
         task_record_release(task);

@@ -12,6 +12,7 @@ struct fate {
     const char *error;
     const char *finding;
     enum output_kind output;
+    enum hold hold;
 };
 
 struct job {

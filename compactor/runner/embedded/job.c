@@ -67,14 +67,15 @@ void job_blame(struct job *job, enum task_outcome outcome, const struct error *w
 {
     free(job->error);
     job->error = mem_printf("%s%s%s", why->message, why->hint[0] != '\0' ? "; " : "", why->hint);
-    job->outcome = outcome;
+    job->task->hold = hold_of_error(why);
+    job->outcome = job->task->hold != HOLD_NONE ? OUTCOME_HELD : outcome;
 }
 
 void job_fail(const struct embedded_context *shared, struct job *job, enum task_outcome outcome,
               const struct error *why)
 {
     job_blame(job, outcome, why);
-    job_end(shared, job, outcome, job->error);
+    job_end(shared, job, job->outcome, job->error);
 }
 
 static enum task_outcome outcome_of(const struct error *err)

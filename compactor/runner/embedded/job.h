@@ -65,7 +65,7 @@ bool job_finish(const struct embedded_context *shared, struct job *job, struct e
 void job_listen(struct embedded_context *shared, struct job *job);
 /* Stops any child, and makes the job an ending one. `error` may be NULL. */
 void job_end(const struct embedded_context *shared, struct job *job, enum task_outcome outcome, const char *error);
-/* Sets the outcome and error alone, with the hint behind the message. */
+/* Sets the outcome and error alone, with the hint behind the message. An ERROR_HELD makes the outcome `held`. */
 void job_blame(struct job *job, enum task_outcome outcome, const struct error *why);
 /* The same, and ends the job. */
 void job_fail(const struct embedded_context *shared, struct job *job, enum task_outcome outcome,

@@ -192,8 +192,11 @@ static void store_interval_status(struct settlement *settlement, struct history 
     struct interval_status *status = &settlement->status;
     status->outcome = settlement->task->outcome;
     status->cause = settlement->task->error;
+    status->hold = settlement->task->hold;
+    if (status->hold != HOLD_NONE && status->cause == NULL)
+        status->cause = settlement->task->finding;
     if (status->outcome == OUTCOME_SUCCEEDED && status->failures == 0 && !status->minor_touched &&
-        status->finding == NULL)
+        status->finding == NULL && status->hold == HOLD_NONE)
         history_remove_interval_statuses(history, status->datasource, status->interval);
     else
         history_put_interval_status(history, status);
@@ -229,7 +232,7 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
         settle_failure(&settlement, random, history);
     else if (task->outcome == OUTCOME_DECLINED)
         settlement.status.declined_by = task->runner;
-    else if (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task))
+    else if (task->outcome != OUTCOME_HELD && (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task)))
         back_off(&settlement, random, 1);
     store_interval_status(&settlement, history);
     if (settlement.policy != NULL)

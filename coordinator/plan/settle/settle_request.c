@@ -11,7 +11,7 @@ static struct answer retry(const struct request *request, struct history *histor
         if ((request->datasource[0] != '\0' && strcmp(status->datasource, request->datasource) != 0) ||
             !interval_overlaps(status->interval, request->interval))
             continue;
-        lifted += status->outcome != OUTCOME_SUCCEEDED || status->finding != NULL;
+        lifted += status->outcome != OUTCOME_SUCCEEDED || status->finding != NULL || status->hold != HOLD_NONE;
         /* What remains sends a failed interval to the head of the queue. */
         struct interval_status kept = {.datasource = status->datasource,
                                        .interval = status->interval,

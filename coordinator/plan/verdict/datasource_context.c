@@ -11,10 +11,8 @@ enum {
 
 /* The first half tells what a task makes, so that a change there makes the task pointless. The second half covers all
  * else that an operator may change to get a failing task through, so that a change there lifts a quarantine. */
-struct digest datasource_context_config_hash(const struct datasource_context *context,
-                                             const struct task_interval *task_interval)
+static struct digest hash_config(const struct datasource_context *context, const struct age_rule *age_rule)
 {
-    const struct age_rule *age_rule = task_interval_age_rule(context, task_interval);
     const struct policy *policy = context->policy;
     const struct config *config = context->input->config;
     struct digest hash =
@@ -24,6 +22,12 @@ struct digest datasource_context_config_hash(const struct datasource_context *co
                       config->embedded.scratch_bytes);
     memcpy(hash.hex, age_rule->wanted->fingerprint.hex, WANTED_DIGITS);
     return hash;
+}
+
+struct digest datasource_context_config_hash(const struct datasource_context *context,
+                                             const struct task_interval *task_interval)
+{
+    return hash_config(context, task_interval_age_rule(context, task_interval));
 }
 
 bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash)
@@ -48,6 +52,20 @@ static const struct stored_config *find_rival(const struct catalog *catalog, con
          i < count && strcmp(configs[i].datasource, datasource) == 0; i++) {
         if (configs[i].active)
             return &configs[i];
+    }
+    return NULL;
+}
+
+static const struct interval_status *find_datasource_hold(const struct datasource_context *context)
+{
+    for (size_t i = 0; i < context->status_count; i++) {
+        const struct interval_status *status = &context->statuses[i];
+        if (hold_traits[status->hold].scope != HOLD_THE_DATASOURCE)
+            continue;
+        for (size_t k = 0; k < context->policy->age_rule_count; k++) {
+            if (digest_equal(status->config_hash, hash_config(context, &context->policy->age_rules[k])))
+                return status;
+        }
     }
     return NULL;
 }
@@ -83,6 +101,7 @@ struct datasource_context datasource_context_gather(const struct plan_input *inp
     context.paused = history_account(input->history, datasource).paused;
     context.all_paused = history_account(input->history, "").paused;
     context.rival = find_rival(input->catalog, datasource);
+    context.held_by = find_datasource_hold(&context);
     context.tasks_begun = count_tasks_begun(&context);
     return context;
 }
@@ -111,7 +130,7 @@ static void add_claims(struct buffer *out, struct claim_list claims)
 static void add_interval_status(struct buffer *out, const struct interval_status *status)
 {
     ADD_NUMBERS(out, status->interval.start_ms, status->interval.end_ms, status->failures, status->not_before_ms,
-                status->quarantined, status->outcome, status->minor_touched, status->finding != NULL);
+                status->quarantined, status->outcome, status->minor_touched, status->finding != NULL, status->hold);
     const char *const texts[] = {status->config_hash.hex, status->inputs_hash.hex,
                                  status->declined_by != NULL ? status->declined_by : ""};
     for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -25,8 +25,9 @@ struct datasource_context {
     struct window_state window;
     bool paused;
     bool all_paused;
-    const struct stored_config *rival; /* Druid's own compaction, if that is on */
-    int64_t tasks_begun;               /* those that succeeded, and those still open */
+    const struct stored_config *rival;     /* Druid's own compaction, if that is on */
+    const struct interval_status *held_by; /* one whose hold covers the whole datasource, or NULL */
+    int64_t tasks_begun;                   /* those that succeeded, and those still open */
 };
 
 /* `tasks` and `locks` are those of all datasources. The caller sets `layout`, and keeps it alive. */

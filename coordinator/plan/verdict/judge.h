@@ -2,9 +2,9 @@
  * reason.h puts its findings into words. */
 #pragma once
 
-#include "coordinator/plan/verdict/work.h"
+#include "coordinator/plan/verdict/hold_check.h"
 
-/* Each belongs to one verdict; see `reason_table`. */
+/* Each has its verdict and its code in a table of judge.c. */
 enum reason {
     REASON_TASK_RUNNING,
     REASON_RESULT_PENDING,
@@ -22,6 +22,8 @@ enum reason {
     REASON_SKIP_INTERVAL,
     REASON_TOO_MANY_BUCKETS,
     REASON_RETENTION,
+    REASON_HELD_BY_CHECK, /* its check has the verdict */
+    REASON_HELD_BY_TASK,
     REASON_TOO_MANY_FAILURES,
     REASON_NO_PROGRESS,
     REASON_DECLINED,
@@ -40,14 +42,6 @@ enum reason {
     REASON_COUNT,
 };
 
-struct reason_entry {
-    enum verdict verdict;
-    const char *code;
-    const char *setting; /* may be NULL */
-};
-
-extern const struct reason_entry reason_table[REASON_COUNT];
-
 struct judgement {
     enum verdict verdict;
     enum reason reason;
@@ -57,9 +51,12 @@ struct judgement {
     int64_t major_at_ms;                  /* when its `majorAfter` major is or was due; 0 if it gets none */
     const struct interval_status *status; /* what its tasks under the present config came to, or NULL */
     bool minor_touched;
-    const char *finding;       /* an audit's, or NULL */
-    const struct claim *claim; /* the task on it, or the lock that holds it, or NULL */
-    const char *drop_rule;     /* with REASON_RETENTION */
+    const char *finding;                   /* an audit's, or NULL */
+    const struct claim *claim;             /* the task on it, or the lock that holds it, or NULL */
+    enum hold hold;                        /* with the two reasons that are holds */
+    const struct hold_check *hold_check;   /* with REASON_HELD_BY_CHECK */
+    const struct interval_status *held_by; /* with REASON_HELD_BY_TASK */
+    const char *drop_rule;                 /* with REASON_RETENTION */
 };
 
 struct judgement judge_task_interval(const struct datasource_context *context,
@@ -68,3 +65,7 @@ struct judgement judge_task_interval(const struct datasource_context *context,
  * rewrites a compacted interval. REQUEST_MINOR gives a minor wherever one can run, and else a major. */
 struct judgement judge_request(const struct datasource_context *context, const struct task_interval *task_interval,
                                enum request_mode mode);
+
+const char *judgement_code(const struct judgement *judgement);
+/* The config key behind it, or NULL. */
+const char *judgement_setting(const struct judgement *judgement);

@@ -170,6 +170,16 @@ static void add_quarantined(struct buffer *out, const struct judgement *judgemen
     buffer_add_text(out, "; a new config, new data or `tampctl retry` lifts the quarantine");
 }
 
+static void add_hold(struct buffer *out, const struct datasource_context *context,
+                     const struct task_interval *task_interval, const struct judgement *judgement)
+{
+    if (judgement->reason == REASON_HELD_BY_CHECK)
+        judgement->hold_check->find(&(struct intended_task){context, task_interval, &judgement->work}, out);
+    else
+        buffer_printf(out, "%s; a new config%s or `tampctl retry` lifts the hold", cause_of(judgement->held_by),
+                      hold_traits[judgement->hold].scope == HOLD_THESE_INPUTS ? ", new data" : "");
+}
+
 static void add_too_recent(struct buffer *out, const struct datasource_context *context,
                            const struct judgement *judgement)
 {
@@ -301,7 +311,10 @@ const char *reason_message(const struct datasource_context *context, const struc
                            struct arena *arena)
 {
     struct buffer out = {0};
-    add_message(&out, context, task_interval, judgement, differences);
+    if (judgement->hold != HOLD_NONE)
+        add_hold(&out, context, task_interval, judgement);
+    else
+        add_message(&out, context, task_interval, judgement, differences);
     if (judgement->finding != NULL)
         buffer_printf(&out, "; an audit found: %s (`tampctl retry` clears this note)", judgement->finding);
     const char *message = arena_strdup(arena, buffer_text(&out));

@@ -1,0 +1,27 @@
+#include "coordinator/plan/verdict/hold_check.h"
+
+static enum hold find_datasource_hold(const struct intended_task *task, struct buffer *why)
+{
+    const struct interval_status *status = task->context->held_by;
+    if (status == NULL)
+        return HOLD_NONE;
+    if (why != NULL)
+        buffer_printf(
+            why, "the datasource is stopped since the task on %s: %s; a new config or `tampctl retry` lifts that",
+            interval_format(status->interval).text, status->cause != NULL ? status->cause : "no cause was given");
+    return status->hold;
+}
+
+static const struct hold_check checks[] = {
+    {VERDICT_UNSAFE, find_datasource_hold},
+};
+
+const struct hold_check *hold_check_first(const struct intended_task *task, enum hold *hold)
+{
+    for (size_t i = 0; i < COUNT_OF(checks); i++) {
+        *hold = checks[i].find(task, NULL);
+        if (*hold != HOLD_NONE)
+            return &checks[i];
+    }
+    return NULL;
+}

@@ -1,0 +1,27 @@
+#include "segment/hold.h"
+
+#include "common/memory.h"
+#include "common/text.h"
+
+#include <stdio.h>
+
+const char *const hold_codes[HOLD_COUNT] = {
+    [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many",
+    [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
+};
+
+const struct hold_traits hold_traits[HOLD_COUNT] = {
+    [HOLD_TOO_MANY_DROPPED] = {"tamp.maxDroppedPercent", HOLD_THESE_INPUTS},
+    [HOLD_DROPPED_TOO_MANY] = {"tamp.maxDroppedPercent", HOLD_THE_DATASOURCE},
+};
+
+void hold_mark_error(struct error *err, enum hold hold)
+{
+    snprintf(err->code, sizeof err->code, "%s", hold_codes[hold]);
+}
+
+enum hold hold_of_error(const struct error *err)
+{
+    int found = err->kind == ERROR_HELD ? text_find(err->code, hold_codes, HOLD_COUNT) : -1;
+    return found < 0 ? HOLD_NONE : (enum hold)found;
+}

@@ -1,0 +1,36 @@
+/* hold.h: the reasons for which an interval is held: it gets no task, on any runner, until a person acts. Planning
+ * finds some before a task starts (coordinator/plan/verdict/hold_check.h). Others are the result of a task. */
+#pragma once
+
+#include "common/error.h"
+
+enum hold {
+    HOLD_NONE,
+    HOLD_TOO_MANY_DROPPED,
+    HOLD_DROPPED_TOO_MANY,
+    HOLD_COUNT,
+};
+
+/* The codes that verdicts and the ledger use. HOLD_NONE has the code NULL. */
+extern const char *const hold_codes[HOLD_COUNT];
+
+/* What a task's hold covers. A new config or an operator's `retry` lifts each kind. */
+enum hold_scope {
+    HOLD_THESE_INPUTS, /* new data in the interval earns another task */
+    HOLD_THE_INTERVAL,
+    HOLD_THE_DATASOURCE,
+};
+
+struct hold_traits {
+    const char *setting; /* the config key that lifts it, or NULL */
+    enum hold_scope scope;
+};
+
+extern const struct hold_traits hold_traits[HOLD_COUNT];
+
+void hold_mark_error(struct error *err, enum hold hold);
+/* Like error_set(), with the kind ERROR_HELD. A task that fails so ends as `held`: it publishes nothing, is not tried
+ * again, and is not handed to Druid. The message and the hint become the verdict's message. */
+#define error_hold(err, hold, ...) (error_fill(err, ERROR_HELD, __VA_ARGS__), hold_mark_error(err, hold), error_false())
+/* HOLD_NONE unless error_hold() made the error. */
+enum hold hold_of_error(const struct error *err);
