@@ -7,6 +7,7 @@
 #define PROBE_TEXT "tamp checks that it can write here\n"
 
 struct storage {
+    struct refcount refs;
     struct json *json; /* owns the strings of `options` */
     struct storage_options options;
     const struct storage_backend *backend; /* where new files go; NULL for STORAGE_NONE */

@@ -1,6 +1,7 @@
 libtamp_a_SOURCES += compactor/storage/backend.h
 libtamp_a_SOURCES += compactor/storage/local.c
 libtamp_a_SOURCES += compactor/storage/options.h
+libtamp_a_SOURCES += compactor/storage/queue.c compactor/storage/queue.h
 libtamp_a_SOURCES += compactor/storage/s3/command.c compactor/storage/s3/command.h
 libtamp_a_SOURCES += compactor/storage/s3/s3.c
 libtamp_a_SOURCES += compactor/storage/s3/s3_client.c compactor/storage/s3/s3_client.h

@@ -94,9 +94,15 @@ struct storage *storage_open(const struct storage_options *options, struct error
     return NULL;
 }
 
+struct storage *storage_retain(struct storage *storage)
+{
+    refcount_retain(&storage->refs);
+    return storage;
+}
+
 void storage_close(struct storage *storage)
 {
-    if (storage == NULL)
+    if (storage == NULL || !refcount_release(&storage->refs))
         return;
     s3_client_free(storage->s3);
     json_free(storage->json);

@@ -14,6 +14,8 @@ struct storage;
 
 /* Copies the options, and touches no file or network. */
 struct storage *storage_open(const struct storage_options *options, struct error *err);
+/* For one more holder, who closes it too. */
+struct storage *storage_retain(struct storage *storage);
 /* Accepts NULL. */
 void storage_close(struct storage *storage);
 /* Writes and removes a probe, to show that a task could. A local directory that is missing stays so. */
