@@ -30,6 +30,7 @@ static bool open_written(const struct batch *batch, const struct output *output,
                          output_schema_column_count(&batch->merger->schema));
     segment->row_count = info->row_count;
     written->hashes = row_hashes_new(info->row_count);
+    row_hashes_ignore_key_order(written->hashes, batch->group_starts != NULL);
     return true;
 }
 

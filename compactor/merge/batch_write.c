@@ -154,6 +154,7 @@ bool batch_write(struct batch *batch, struct error *err)
     struct merger *merger = batch->merger;
     struct writing writing = {batch, mem_alloc(batch->output_count, sizeof *writing.writers),
                               row_hashes_new(batch->selection.row_count)};
+    row_hashes_ignore_key_order(writing.hashes, batch->group_starts != NULL);
     bool ok = true;
     for (size_t i = 0; ok && i < batch->output_count; i++) {
         writing.writers[i] = segment_writer_new(batch->outputs[i].folder, &merger->schema.index_spec, err);

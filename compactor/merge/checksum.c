@@ -1,8 +1,6 @@
 #include "compactor/merge/checksum.h"
 
-#include "common/map.h"
-#include "common/memory.h"
-#include "compactor/merge/java/murmur.h"
+#include "compactor/merge/column/kind.h"
 
 #include <pthread.h>
 
@@ -12,13 +10,11 @@ enum {
     LOCK_COUNT = 16,
 };
 
-/* The same in every type, as an auto column of nulls changes its type. */
-#define HASH_OF_NULL UINT64_C(0)
-
 struct row_hashes {
     pthread_mutex_t locks[LOCK_COUNT];
     uint64_t *rows;
     size_t row_count;
+    bool ignores_key_order;
 };
 
 struct row_hashes *row_hashes_new(size_t row_count)
@@ -31,6 +27,11 @@ struct row_hashes *row_hashes_new(size_t row_count)
     return hashes;
 }
 
+void row_hashes_ignore_key_order(struct row_hashes *hashes, bool is_ignored)
+{
+    hashes->ignores_key_order = is_ignored;
+}
+
 void row_hashes_free(struct row_hashes *hashes)
 {
     if (hashes == NULL)
@@ -41,53 +42,18 @@ void row_hashes_free(struct row_hashes *hashes)
     free(hashes);
 }
 
-static uint64_t hash_slice(struct slice value, uint64_t seed)
-{
-    return value.data == NULL ? HASH_OF_NULL : hash_bytes(value.data, value.size, seed);
-}
-
-static uint64_t hash_list(struct id_list list, const uint64_t *by_id, uint64_t seed)
-{
-    uint64_t hash = by_id[list.ids[0]];
-    for (size_t i = 1; i < list.count; i++)
-        hash = murmur_mix(hash + seed) + by_id[list.ids[i]];
-    return hash;
-}
-
-static void add_rows(const struct vector *vector, const uint64_t *by_id, uint64_t seed, size_t first, size_t count,
-                     uint64_t *restrict sums)
-{
-    const struct column_values *values = &vector->values;
-    if (vector->type == COLUMN_COMPLEX) {
-        for (size_t i = 0; i < count; i++)
-            sums[i] += hash_slice(values->cells[first + i], seed);
-    } else if (vector->type != COLUMN_STRING) {
-        for (size_t i = 0; i < count; i++)
-            sums[i] += vector_is_null(vector, first + i)
-                           ? HASH_OF_NULL
-                           : murmur_mix(number_order_key(vector->type, values->numbers[first + i]) + seed);
-    } else if (values->offsets != NULL) {
-        for (size_t i = 0; i < count; i++)
-            sums[i] += hash_list(vector_list(vector, first + i), by_id, seed);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            sums[i] += by_id[values->ids[first + i]];
-    }
-}
-
 void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector)
 {
-    uint64_t seed = murmur_mix(column + 1);
-    uint64_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
-    for (uint32_t id = 0; id < vector->dictionary.count; id++)
-        by_id[id] = hash_slice(vector->dictionary.values[id], seed);
+    const struct vector_kind *kind = vector_kind_of(vector->type);
+    struct hashing hashing = {murmur_mix(column + 1), hashes->ignores_key_order};
+    uint64_t *by_id = kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
 
     for (size_t first = 0, count; first < vector->values.row_count; first += count) {
         size_t row = first_row + first;
         pthread_mutex_t *lock = &hashes->locks[row / BLOCK_ROWS % LOCK_COUNT];
         count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS - row % BLOCK_ROWS);
         pthread_mutex_lock(lock);
-        add_rows(vector, by_id, seed, first, count, hashes->rows + row);
+        kind->hash_rows(vector, hashing, by_id, first, count, hashes->rows + row);
         pthread_mutex_unlock(lock);
     }
     free(by_id);

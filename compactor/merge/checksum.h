@@ -8,6 +8,8 @@
 struct row_hashes;
 
 struct row_hashes *row_hashes_new(size_t row_count);
+/* For rows that rollup combines: json documents then hash alike if they differ only in the order of their keys. */
+void row_hashes_ignore_key_order(struct row_hashes *hashes, bool is_ignored);
 /* Accepts NULL. */
 void row_hashes_free(struct row_hashes *hashes);
 /* Adds the vector's rows from `first_row` on. `column` is any number that tells the column from the others. Safe from

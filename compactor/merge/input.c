@@ -8,12 +8,8 @@ bool input_read(const struct input *input, const char *name, struct row_span spa
         *vector = vector_of_nulls(span.count);
         return true;
     }
-    *vector = (struct vector){.type = column->schema.type, .complex_type = column->schema.complex_type};
-    if ((vector->type == COLUMN_STRING && !segment_read_dictionary(input->reader, column, &vector->dictionary, err)) ||
-        !segment_read_rows(input->reader, column, span.first, span.count, &vector->values, err))
-        return error_wrap(err, "segment %s", input->id);
-    vector_settle_lists(vector);
-    return true;
+    return vector_read(input->reader, column, span.first, span.count, vector, err) ||
+           error_wrap(err, "segment %s", input->id);
 }
 
 void input_release(const struct input *input, const char *name)

@@ -1,13 +1,13 @@
 #include "compactor/merge/piece.h"
 
 #include "common/text.h"
+#include "compactor/merge/column/kind.h"
 
 #include <math.h>
 
 enum {
     ROW_BYTES = 24,       /* held for each row all through a piece: its place, its hashes and its group */
     SORT_ROW_BYTES = 40,  /* more while the rows are sorted; no column is encoded then */
-    MADE_ROW_BYTES = 32,  /* for a column that is converted or made, rather than copied */
     SIZED_THREADS = 2,    /* pieces are cut so that this many columns fit at once, whatever the number of threads */
     SIZED_WINDOW = 24,    /* and so that a few more can wait, encoded, for their turn to be written */
     MIN_CUT_ROWS = 50000, /* memory may force segments below their size, but not below this */
@@ -69,8 +69,7 @@ static void add_costs(struct column_cost *costs, const struct output_schema *sch
         if (field != NULL && !text_equal(field, column->schema.name))
             add_stored_cost(&costs[i], segment_reader_find(input->reader, field), share);
         if (stored == NULL || stored->schema.type != column->schema.type)
-            costs[i].working_bytes +=
-                (double)row_count * MADE_ROW_BYTES * (column->schema.type == COLUMN_COMPLEX ? 3 : 1);
+            costs[i].working_bytes += (double)(row_count * vector_kind_of(column->schema.type)->made_row_bytes);
     }
 }
 

@@ -18,18 +18,6 @@ struct segment_writer {
     bool has_time;
 };
 
-static void encode_part(const struct part_output *part)
-{
-    if (part->schema->is_auto)
-        auto_part_write(part);
-    else if (part->schema->type == COLUMN_STRING)
-        string_part_write(part);
-    else if (part->schema->type == COLUMN_COMPLEX)
-        complex_part_write(part);
-    else
-        number_part_write(part);
-}
-
 static bool entries_fit(const struct encoded_column *column)
 {
     for (size_t i = 0; i < column->entry_count; i++) {
@@ -50,7 +38,7 @@ struct encoded_column *column_encode(const struct column_schema *schema, const s
     column->row_count = values->row_count;
     column->is_dimension = schema->is_dimension;
     if (values->row_count < INT32_MAX && column_values_id_count(values) <= INT32_MAX) {
-        encode_part(&(struct part_output){schema, dictionary, values, spec, column});
+        part_write(&(struct part_output){schema, dictionary, values, spec, column});
         if (entries_fit(column))
             return column;
     }
@@ -76,6 +64,7 @@ void encoded_column_free(struct encoded_column *column)
         free(column->entries[i].name);
         buffer_free(&column->entries[i].bytes);
     }
+    free(column->entries);
     free(column);
 }
 

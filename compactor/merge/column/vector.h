@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "segment/file/column/column.h"
+#include "segment/file/reader.h"
 
 /* Owns its arrays. The bytes of strings and cells may be borrowed, from a segment's file or from another vector. */
 struct vector {
@@ -36,7 +36,7 @@ static inline struct id_list vector_list(const struct vector *vector, size_t row
 
 static inline bool vector_is_numeric(const struct vector *vector)
 {
-    return vector->type != COLUMN_STRING && vector->type != COLUMN_COMPLEX;
+    return column_type_is_numeric(vector->type);
 }
 
 /* A list of several values is not null, whatever they are. */
@@ -50,6 +50,9 @@ static inline bool vector_is_null(const struct vector *vector, size_t row)
     return list.count == 1 && vector->dictionary.values[list.ids[0]].data == NULL;
 }
 
+/* Some rows of a stored column. The caller frees the vector, also after a failure. */
+bool vector_read(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
+                 size_t row_count, struct vector *vector, struct error *err);
 /* A string vector of nulls, which is how a missing column reads. */
 struct vector vector_of_nulls(size_t row_count);
 /* Frees and zeroes. */
@@ -65,6 +68,8 @@ struct vector vector_gather(const struct vector *vector, const uint32_t *rows, s
 bool vector_prune(struct vector *vector);
 /* Copies borrowed bytes, so that the vector stands alone and holds no more than it needs. */
 void vector_detach(struct vector *vector);
+/* False for a kind that never does. */
+bool vector_may_borrow(const struct vector *vector);
 
 enum conversion {
     CONVERT_AS_DIMENSION, /* what is no number becomes null */

@@ -15,6 +15,11 @@ enum column_type {
     COLUMN_COMPLEX,
 };
 
+static inline bool column_type_is_numeric(enum column_type type)
+{
+    return type == COLUMN_LONG || type == COLUMN_FLOAT || type == COLUMN_DOUBLE;
+}
+
 enum complex_type {
     COMPLEX_NONE,
     COMPLEX_HYPER_UNIQUE, /* a cell of these four is the stored bytes */

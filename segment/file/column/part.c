@@ -3,8 +3,6 @@
 #include "common/text.h"
 #include "segment/file/encoding/bitmap.h"
 
-#include <assert.h>
-
 #define BYTE_ORDER_NAME "LITTLE_ENDIAN"
 
 bool part_open_entry(struct part_input *part, struct slice base, const char *suffix, struct cursor *entry,
@@ -14,7 +12,11 @@ bool part_open_entry(struct part_input *part, struct slice base, const char *suf
     struct slice bytes;
     if (!smoosh_need(part->context.smoosh, base, suffix, &bytes, err))
         return false;
-    assert(column->entry_count < COLUMN_MAX_ENTRIES);
+    size_t count = column->entry_count;
+    if ((count & (count - 1)) == 0) { /* the array is full at each power of two */
+        struct slice *grown = arena_alloc(part->context.arena, MAX_OF(2 * count, 1), sizeof *grown);
+        column->entries = count == 0 ? grown : memcpy(grown, column->entries, count * sizeof *grown);
+    }
     column->entries[column->entry_count++] = bytes;
     column->info->stored_bytes += (int64_t)bytes.size;
     *entry = cursor_over(bytes);
@@ -61,8 +63,9 @@ bool part_read_nulls(const struct stored_column *column, size_t first_row, struc
 
 struct buffer *part_add_entry(const struct part_output *part, const char *suffix)
 {
-    assert(part->column->entry_count < COLUMN_MAX_ENTRIES);
-    struct encoded_entry *entry = &part->column->entries[part->column->entry_count++];
+    struct encoded_column *column = part->column;
+    column->entries = mem_grow(column->entries, column->entry_count, &column->entry_capacity, sizeof *column->entries);
+    struct encoded_entry *entry = &column->entries[column->entry_count++];
     entry->name = mem_printf("%s%s", part->schema->name, suffix);
     return &entry->bytes;
 }

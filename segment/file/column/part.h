@@ -8,10 +8,6 @@
 #include "segment/file/encoding/string_dictionary.h"
 #include "segment/file/reader.h"
 
-enum {
-    COLUMN_MAX_ENTRIES = 5
-};
-
 enum cell_layout {
     CELLS_LIST,
     CELLS_COMPRESSED,
@@ -30,9 +26,10 @@ struct cell_array {
 
 /* A column whose headers were read. Only the members for its type are set. */
 struct stored_column {
+    const struct part_kind *kind;
     struct column_info *info;
     size_t row_count;
-    struct slice entries[COLUMN_MAX_ENTRIES];
+    struct slice *entries; /* in the context's arena */
     size_t entry_count;
     enum bitmap_type bitmap_type;
 
@@ -79,8 +76,9 @@ struct encoded_entry {
 };
 
 struct encoded_column {
-    struct encoded_entry entries[COLUMN_MAX_ENTRIES]; /* the first is the column's own */
+    struct encoded_entry *entries; /* the first is the column's own */
     size_t entry_count;
+    size_t entry_capacity;
     size_t row_count;
     bool is_dimension;
     bool is_null_only;
@@ -95,7 +93,7 @@ struct part_output {
     struct encoded_column *column;
 };
 
-/* Adds the entry that is named after the column, with `suffix`. */
+/* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */
 struct buffer *part_add_entry(const struct part_output *part, const char *suffix);
 /* An object with `byteOrder` and `bitmapSerdeFactory`, after `type` unless that is NULL. */
 struct json *part_new_json(const char *type, const struct index_spec *spec);
@@ -107,27 +105,33 @@ void part_put_json(struct buffer *out, struct json *json);
 void part_put_nulls(const struct part_output *part, struct buffer *out);
 bool part_has_nulls(const struct part_output *part);
 
-/* Each kind of part has a file, whose functions do as those of a stored column above. */
+/* A kind of part: one file, and one row of the table in stored_column.c. */
+struct part_kind {
+    /* Whether a descriptor's part is of this kind. */
+    bool (*is_described)(const struct json *json);
+    /* The keys that such a part may have, and then NULL. A column with any other is unsupported. */
+    const char *const *keys;
+    /* These three do as those of a stored column above. `parse` also estimates the info's `values_bytes`, and
+     * `check_index` is NULL if the kind has no index. */
+    bool (*parse)(struct part_input *part, struct error *err);
+    bool (*read)(const struct stored_column *column, size_t first_row, size_t max_bytes, struct column_values *values,
+                 struct error *err);
+    bool (*check_index)(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
+                        struct error *err);
+    /* Whether a column is written by this kind. Both are NULL for a kind that is never asked for. */
+    bool (*is_wanted)(const struct column_schema *schema);
+    void (*write)(const struct part_output *part);
+};
 
-bool string_part_parse(struct part_input *part, struct error *err);
-bool null_part_parse(struct part_input *part, struct error *err);
-void string_part_write(const struct part_output *part);
+extern const struct part_kind string_part, null_part, number_part, auto_part, complex_part;
 
-bool number_part_parse(struct part_input *part, enum column_type type, bool has_nulls, struct error *err);
-bool number_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
-                      struct column_values *values, struct error *err);
-void number_part_write(const struct part_output *part);
+/* Adds the column's entries, in the format that its schema asks for. */
+void part_write(const struct part_output *part);
 
-bool auto_part_parse(struct part_input *part, struct error *err);
-/* Checks the dictionary, the ids and the index of an auto long or double against all its `values`. */
-bool auto_part_check_numbers(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
-                             struct error *err);
-void auto_part_write(const struct part_output *part);
-
-bool complex_part_parse(struct part_input *part, struct error *err);
-bool complex_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
-                       struct column_values *values, struct error *err);
-void complex_part_write(const struct part_output *part);
+static inline bool part_has_type(const struct json *json, const char *type)
+{
+    return strcmp(json_get_string(json, "type", ""), type) == 0;
+}
 
 /* The pairs among the complex columns, after the descriptor. */
 bool pair_part_parse_cells(struct part_input *part, struct error *err);

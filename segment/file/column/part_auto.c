@@ -65,10 +65,13 @@ static bool parse_numbers(struct part_input *part, struct slice base, struct err
     if (column->numbers.blocks.value_count != column->row_count)
         return error_set(err, ERROR_CORRUPT, "it has %zu values, but %zu ids", column->numbers.blocks.value_count,
                          column->row_count);
-    return indexed_get(&column->index, 0, &column->null_rows, err);
+    if (!indexed_get(&column->index, 0, &column->null_rows, err))
+        return false;
+    column->info->values_bytes = (int64_t)(column->row_count * (sizeof(union number) + (column->null_rows.size > 0)));
+    return true;
 }
 
-bool auto_part_parse(struct part_input *part, struct error *err)
+static bool auto_part_parse(struct part_input *part, struct error *err)
 {
     struct stored_column *column = part->column;
     struct column_schema *schema = &column->info->schema;
@@ -89,14 +92,24 @@ bool auto_part_parse(struct part_input *part, struct error *err)
         !id_array_parse(&in, &part->context, IDS_COMPRESSED, &column->ids, err))
         return error_wrap(err, "ids");
     column->row_count = column->ids.row_count;
+    column->info->values_bytes = (int64_t)(column->row_count * sizeof(uint32_t));
     if (!part_open_entry(part, base, INDEX_SUFFIX, &in, err) || !part_parse_index(part, &in, cardinality, err))
         return error_wrap(err, "bitmaps");
     return schema->type == COLUMN_STRING || parse_numbers(part, base, err);
 }
 
-bool auto_part_check_numbers(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
-                             struct error *err)
+static bool auto_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                           struct column_values *values, struct error *err)
 {
+    const struct part_kind *classic = column->info->schema.type == COLUMN_STRING ? &string_part : &number_part;
+    return classic->read(column, first_row, max_bytes, values, err);
+}
+
+static bool auto_part_check(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
+                            struct error *err)
+{
+    if (column->info->schema.type == COLUMN_STRING)
+        return value_index_check(&column->index, column->bitmap_type, values, err);
     struct column_values encoded = {.row_count = values->row_count};
     bool ok = id_array_read(&column->ids, 0, (uint32_t)column->index.count, max_bytes, &encoded, err) &&
               number_dictionary_check(column->number_dictionary, column->info->schema.type, encoded.ids, values, err) &&
@@ -143,7 +156,7 @@ static void write_own_entry(const struct part_output *part)
     buffer_add_text(out, part->schema->name);
 }
 
-void auto_part_write(const struct part_output *part)
+static void auto_part_write(const struct part_output *part)
 {
     const struct column_values *values = part->values;
     const struct auto_column_spec *spec = &part->spec->auto_columns;
@@ -163,3 +176,24 @@ void auto_part_write(const struct part_output *part)
                            type == COLUMN_LONG ? spec->long_codec : spec->double_codec, spec->pack_longs,
                            part_add_entry(part, kinds[type].numbers_suffix));
 }
+
+static bool is_auto_part(const struct json *json)
+{
+    return part_has_type(json, "nestedCommonFormat");
+}
+
+static bool is_auto_scalar(const struct column_schema *schema)
+{
+    return schema->is_auto;
+}
+
+const struct part_kind auto_part = {
+    .is_described = is_auto_part,
+    .keys = (const char *const[]){"type", "logicalType", "hasNulls", "isVariantType", "enforceLogicalType", "byteOrder",
+                                  "bitmapSerdeFactory", "columnFormatSpec", "pathParserVersion", NULL},
+    .parse = auto_part_parse,
+    .read = auto_part_read,
+    .check_index = auto_part_check,
+    .is_wanted = is_auto_scalar,
+    .write = auto_part_write,
+};

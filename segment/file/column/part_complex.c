@@ -64,7 +64,7 @@ static bool parse_compressed(struct part_input *part, struct error *err)
     return ok;
 }
 
-bool complex_part_parse(struct part_input *part, struct error *err)
+static bool parse_cells(struct part_input *part, struct error *err)
 {
     struct stored_column *column = part->column;
     const char *name = json_get_string(part->json, "typeName", "");
@@ -86,6 +86,17 @@ bool complex_part_parse(struct part_input *part, struct error *err)
     if (!indexed_parse(&part->in, &part->context, &column->cells.list, err))
         return false;
     column->row_count = column->cells.list.count;
+    return true;
+}
+
+static bool complex_part_parse(struct part_input *part, struct error *err)
+{
+    if (!parse_cells(part, err))
+        return false;
+    const struct stored_column *column = part->column;
+    size_t copied_bytes = complex_type_is_pair(column->info->schema.complex_type) ? column->cells.list.size_bytes : 0;
+    column->info->values_bytes =
+        (int64_t)(column->row_count * sizeof(struct slice) + column->cells.bytes.value_count + copied_bytes);
     return true;
 }
 
@@ -129,8 +140,8 @@ static bool read_streams(const struct stored_column *column, size_t first_row, u
     return true;
 }
 
-bool complex_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
-                       struct column_values *values, struct error *err)
+static bool complex_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                              struct column_values *values, struct error *err)
 {
     size_t working_bytes = column->cells.layout == CELLS_LIST ? 0 : OFFSET_BYTES + sizeof(uint32_t) + 1;
     if (!limit_take(&max_bytes, values->row_count, sizeof *values->cells + working_bytes, err))
@@ -191,7 +202,7 @@ static void write_compressed(const struct part_output *part, struct buffer *out)
         part_put_nulls(part, part_add_entry(part, NULLS_SUFFIX));
 }
 
-void complex_part_write(const struct part_output *part)
+static void complex_part_write(const struct part_output *part)
 {
     struct json *json = json_new_object();
     json_set_string(json, "type", "complex");
@@ -204,3 +215,22 @@ void complex_part_write(const struct part_output *part)
     else
         indexed_write(out, part->values->cells, part->values->row_count, false);
 }
+
+static bool is_complex_part(const struct json *json)
+{
+    return part_has_type(json, "complex");
+}
+
+static bool is_complex(const struct column_schema *schema)
+{
+    return schema->type == COLUMN_COMPLEX;
+}
+
+const struct part_kind complex_part = {
+    .is_described = is_complex_part,
+    .keys = (const char *const[]){"type", "typeName", NULL},
+    .parse = complex_part_parse,
+    .read = complex_part_read,
+    .is_wanted = is_complex,
+    .write = complex_part_write,
+};

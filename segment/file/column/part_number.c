@@ -2,8 +2,28 @@
 #include "segment/file/column/part.h"
 #include "segment/file/limit.h"
 
-bool number_part_parse(struct part_input *part, enum column_type type, bool has_nulls, struct error *err)
+static const struct number_format {
+    const char *name;
+    enum column_type type;
+    bool has_nulls;
+} number_formats[] = {
+    {"longV2", COLUMN_LONG, true}, {"floatV2", COLUMN_FLOAT, true}, {"doubleV2", COLUMN_DOUBLE, true},
+    {"long", COLUMN_LONG, false},  {"float", COLUMN_FLOAT, false},  {"double", COLUMN_DOUBLE, false},
+};
+
+static const struct number_format *find_format(const struct json *json)
 {
+    for (size_t i = 0; i < COUNT_OF(number_formats); i++) {
+        if (part_has_type(json, number_formats[i].name))
+            return &number_formats[i];
+    }
+    return NULL;
+}
+
+static bool number_part_parse(struct part_input *part, struct error *err)
+{
+    enum column_type type = find_format(part->json)->type;
+    bool has_nulls = find_format(part->json)->has_nulls;
     struct stored_column *column = part->column;
     struct cursor array = part->in;
     size_t size;
@@ -13,11 +33,14 @@ bool number_part_parse(struct part_input *part, enum column_type type, bool has_
         return false;
     column->info->schema.type = type;
     column->row_count = column->numbers.blocks.value_count;
-    return !has_nulls || cursor_left(&part->in) == 0 || cursor_sized(&part->in, &column->null_rows, err);
+    if (has_nulls && cursor_left(&part->in) > 0 && !cursor_sized(&part->in, &column->null_rows, err))
+        return false;
+    column->info->values_bytes = (int64_t)(column->row_count * (sizeof(union number) + (column->null_rows.size > 0)));
+    return true;
 }
 
-bool number_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
-                      struct column_values *values, struct error *err)
+static bool number_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                             struct column_values *values, struct error *err)
 {
     size_t null_bytes = column->null_rows.size == 0 ? 0 : sizeof(uint32_t) + sizeof *values->nulls;
     if (!limit_take(&max_bytes, values->row_count, sizeof *values->numbers + null_bytes, err))
@@ -33,7 +56,7 @@ bool number_part_read(const struct stored_column *column, size_t first_row, size
     return true;
 }
 
-void number_part_write(const struct part_output *part)
+static void number_part_write(const struct part_output *part)
 {
     static const char *const part_types[] = {
         [COLUMN_LONG] = "longV2",
@@ -48,3 +71,22 @@ void number_part_write(const struct part_output *part)
     put_size_end(out, size_at);
     part_put_nulls(part, out);
 }
+
+static bool is_number_part(const struct json *json)
+{
+    return find_format(json) != NULL;
+}
+
+static bool is_classic_number(const struct column_schema *schema)
+{
+    return column_type_is_numeric(schema->type) && !schema->is_auto;
+}
+
+const struct part_kind number_part = {
+    .is_described = is_number_part,
+    .keys = (const char *const[]){"type", "byteOrder", "bitmapSerdeFactory", NULL},
+    .parse = number_part_parse,
+    .read = number_part_read,
+    .is_wanted = is_classic_number,
+    .write = number_part_write,
+};

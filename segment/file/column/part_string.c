@@ -2,6 +2,7 @@
  * is a "null" part, which has no bytes. */
 #include "segment/file/column/part.h"
 #include "segment/file/encoding/value_index.h"
+#include "segment/file/limit.h"
 
 enum {
     VERSION_PLAIN = 0,
@@ -24,7 +25,7 @@ static enum id_layout layout_of(uint8_t version, size_t flags)
     return flags & FLAG_COMPRESSED_LISTS ? IDS_COMPRESSED_LISTS : IDS_COMPRESSED;
 }
 
-bool string_part_parse(struct part_input *part, struct error *err)
+static bool string_part_parse(struct part_input *part, struct error *err)
 {
     struct stored_column *column = part->column;
     struct cursor *in = &part->in;
@@ -44,10 +45,12 @@ bool string_part_parse(struct part_input *part, struct error *err)
         (schema->has_bitmaps && !part_parse_index(part, in, column->dictionary.count, err)))
         return false;
     column->row_count = column->ids.row_count;
+    size_t listed_ids = id_layout_has_lists(column->ids.layout) ? column->ids.ids.value_count : 0;
+    column->info->values_bytes = (int64_t)(sizeof(uint32_t) * (column->row_count + listed_ids));
     return cursor_left(in) == 0 || error_set(err, ERROR_UNSUPPORTED, "it has a spatial index");
 }
 
-bool null_part_parse(struct part_input *part, struct error *err)
+static bool null_part_parse(struct part_input *part, struct error *err)
 {
     struct stored_column *column = part->column;
     int64_t row_count = json_get_int64(part->json, "numRows", -1);
@@ -58,7 +61,31 @@ bool null_part_parse(struct part_input *part, struct error *err)
     column->info->schema.type = COLUMN_STRING;
     column->info->schema.has_bitmaps = true;
     column->info->is_null_only = true;
+    column->info->values_bytes = row_count * (int64_t)sizeof(uint32_t);
     return true;
+}
+
+static bool string_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                             struct column_values *values, struct error *err)
+{
+    return id_array_read(&column->ids, first_row, column->dictionary.count, max_bytes, values, err);
+}
+
+static bool null_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                           struct column_values *values, struct error *err)
+{
+    (void)column, (void)first_row;
+    if (!limit_take(&max_bytes, values->row_count, sizeof *values->ids, err))
+        return false;
+    values->ids = mem_alloc(values->row_count, sizeof *values->ids);
+    return true;
+}
+
+static bool string_part_check(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
+                              struct error *err)
+{
+    (void)max_bytes;
+    return column->index.count == 0 || value_index_check(&column->index, column->bitmap_type, values, err);
 }
 
 static void write_null_part(const struct part_output *part)
@@ -86,7 +113,7 @@ static void write_version(const struct part_output *part, struct buffer *out)
     }
 }
 
-void string_part_write(const struct part_output *part)
+static void string_part_write(const struct part_output *part)
 {
     const struct dictionary *dictionary = part->dictionary;
     if (dictionary->count == 1 && dictionary->values[0].data == NULL && part->values->offsets == NULL) {
@@ -100,3 +127,35 @@ void string_part_write(const struct part_output *part)
     if (part->schema->has_bitmaps)
         value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
 }
+
+static bool is_string_part(const struct json *json)
+{
+    return part_has_type(json, "stringDictionary");
+}
+
+static bool is_null_part(const struct json *json)
+{
+    return part_has_type(json, "null");
+}
+
+static bool is_classic_string(const struct column_schema *schema)
+{
+    return schema->type == COLUMN_STRING && !schema->is_auto;
+}
+
+const struct part_kind string_part = {
+    .is_described = is_string_part,
+    .keys = (const char *const[]){"type", "byteOrder", "bitmapSerdeFactory", NULL},
+    .parse = string_part_parse,
+    .read = string_part_read,
+    .check_index = string_part_check,
+    .is_wanted = is_classic_string,
+    .write = string_part_write,
+};
+
+const struct part_kind null_part = {
+    .is_described = is_null_part,
+    .keys = (const char *const[]){"type", "numRows", "bitmapSerdeFactory", NULL},
+    .parse = null_part_parse,
+    .read = null_part_read,
+};

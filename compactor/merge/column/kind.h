@@ -1,0 +1,93 @@
+/* kind.h: what the merge does with a kind of column. Each kind is one file, and one row of the table in vector.c. */
+#pragma once
+
+#include "common/map.h"
+#include "common/memory.h"
+#include "compactor/merge/column/row_order.h"
+#include "compactor/merge/column/vector.h"
+#include "compactor/merge/java/murmur.h"
+#include "segment/file/reader.h"
+
+/* Vectors that are being concatenated into `whole`, whose type and final row count are set. */
+struct vector_join {
+    struct vector *whole;
+    struct vector *parts; /* they keep the bytes that the whole borrows */
+    size_t part_count;
+    size_t row_count; /* appended so far */
+
+    /* For a kind with ids: how many are in the whole, and where those of each part end. */
+    size_t id_count;
+    size_t id_capacity;
+    size_t *id_ends;
+};
+
+/* How a column is hashed. A value's hash depends on these and on the value: not on its id, nor on its kind. */
+struct hashing {
+    uint64_t seed;
+    bool ignores_key_order; /* documents that rollup combines hash alike, which takes parsing them */
+};
+
+/* The same in every type, as an auto column of nulls changes its type. */
+#define HASH_OF_NULL UINT64_C(0)
+
+static inline uint64_t hash_of_slice(struct slice value, uint64_t seed)
+{
+    return value.data == NULL ? HASH_OF_NULL : hash_bytes(value.data, value.size, seed);
+}
+
+static inline uint64_t hash_of_number(enum column_type type, union number number, uint64_t seed)
+{
+    return murmur_mix(number_order_key(type, number) + seed);
+}
+
+struct vector_kind {
+    /* Completes a vector whose `values` were just read from `column`. May be NULL. */
+    bool (*load)(const struct segment_reader *reader, const struct column_info *column, struct vector *vector,
+                 struct error *err);
+    /* Fills `out`, whose type and row count are set. These three are as in vector.h; the last two are NULL for a kind
+     * that has no dictionary, or borrows nothing. */
+    void (*gather)(const struct vector *vector, const uint32_t *rows, struct vector *out);
+    bool (*prune)(struct vector *vector);
+    void (*detach)(struct vector *vector);
+
+    /* Moves the rows of the part with this number to the end of the whole. */
+    bool (*append)(struct vector_join *join, size_t part, struct error *err);
+    /* Once all parts are in, gives them one dictionary. May be NULL. */
+    bool (*unite)(struct vector_join *join, struct error *err);
+
+    /* Sorts the tied rows by their values. NULL for a kind that is never a dimension. */
+    void (*break_ties)(const struct vector *vector, struct row_order *order);
+
+    /* The hashes of the dictionary's values, which the caller frees and passes to `hash_rows`. May be NULL. */
+    uint64_t *(*hash_dictionary)(const struct vector *vector, struct hashing hashing);
+    /* Adds the hash of row `first + i` to sums[i]. */
+    void (*hash_rows)(const struct vector *vector, struct hashing hashing, const uint64_t *by_id, size_t first,
+                      size_t count, uint64_t *restrict sums);
+
+    size_t made_row_bytes; /* about how much memory a row takes if it is converted or made, rather than copied */
+    bool is_costly;        /* loading it takes as long as many other columns */
+};
+
+extern const struct vector_kind string_kind, number_kind, complex_kind;
+
+const struct vector_kind *vector_kind_of(enum column_type type);
+
+/* For the kinds. */
+
+/* Inlined with a constant `size`, which makes each copy one move. NULL if there are no `items`. */
+static inline void *gather_items(const void *items, size_t size, const uint32_t *rows, size_t count)
+{
+    if (items == NULL)
+        return NULL;
+    char *out = mem_resize(NULL, count, size);
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * size, (const char *)items + rows[i] * size, size);
+    return out;
+}
+
+/* Copies a part's array, if it has one, into its place in the whole. The first to come makes the whole, zeroed. */
+void *join_items(const struct vector_join *join, void *whole, const void *part, size_t count, size_t size);
+/* Makes room in `*ids` for `count` more after the join's `id_count`. ERROR_LIMIT past what a segment can hold. */
+bool join_reserve_ids(struct vector_join *join, void **ids, size_t count, size_t size, struct error *err);
+/* Copies what the slices point to into new `storage`, and frees the old. */
+void detach_slices(struct slice *slices, size_t count, void **storage);

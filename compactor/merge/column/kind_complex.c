@@ -1,0 +1,38 @@
+/* Complex values, such as sketches: bytes for each row, whose meaning only an aggregator knows. */
+#include "compactor/merge/column/kind.h"
+
+static void gather_cells(const struct vector *vector, const uint32_t *rows, struct vector *out)
+{
+    out->values.cells = gather_items(vector->values.cells, sizeof(struct slice), rows, out->values.row_count);
+}
+
+static void detach_cells(struct vector *vector)
+{
+    detach_slices(vector->values.cells, vector->values.row_count, &vector->values.storage);
+}
+
+static bool append_cells(struct vector_join *join, size_t number, struct error *err)
+{
+    (void)err;
+    struct column_values *whole = &join->whole->values, *part = &join->parts[number].values;
+    whole->cells = join_items(join, whole->cells, part->cells, part->row_count, sizeof *part->cells);
+    free(part->cells);
+    part->cells = NULL;
+    return true;
+}
+
+static void hash_cells(const struct vector *vector, struct hashing hashing, const uint64_t *by_id, size_t first,
+                       size_t count, uint64_t *restrict sums)
+{
+    (void)by_id;
+    for (size_t i = 0; i < count; i++)
+        sums[i] += hash_of_slice(vector->values.cells[first + i], hashing.seed);
+}
+
+const struct vector_kind complex_kind = {
+    .gather = gather_cells,
+    .detach = detach_cells,
+    .append = append_cells,
+    .hash_rows = hash_cells,
+    .made_row_bytes = 96,
+};

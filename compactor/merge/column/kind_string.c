@@ -1,0 +1,249 @@
+/* Strings: ids into a sorted dictionary, one for each row or a list. */
+#include "compactor/merge/column/dictionary_merge.h"
+#include "compactor/merge/column/kind.h"
+
+/* Returns by how much the ids of the other values rose. */
+static uint32_t dictionary_ensure_null(struct dictionary *dictionary)
+{
+    if (dictionary->count > 0 && dictionary->values[0].data == NULL)
+        return 0;
+    dictionary->values = mem_resize(dictionary->values, (size_t)dictionary->count + 1, sizeof *dictionary->values);
+    memmove(dictionary->values + 1, dictionary->values, dictionary->count++ * sizeof *dictionary->values);
+    dictionary->values[0] = (struct slice){NULL, 0};
+    return 1;
+}
+
+static void fill_empty_lists(struct vector *vector, size_t empty_count)
+{
+    struct column_values *values = &vector->values;
+    uint32_t shift = dictionary_ensure_null(&vector->dictionary);
+    uint32_t *ids = mem_alloc(column_values_id_count(values) + empty_count, sizeof *ids);
+    uint32_t from = 0, to = 0;
+    for (size_t row = 0; row < values->row_count; row++) {
+        to += from == values->offsets[row + 1];
+        while (from < values->offsets[row + 1])
+            ids[to++] = values->ids[from++] + shift;
+        values->offsets[row + 1] = to;
+    }
+    free(values->ids);
+    values->ids = ids;
+}
+
+static void drop_needless_offsets(struct column_values *values)
+{
+    if (column_values_id_count(values) == values->row_count) {
+        free(values->offsets);
+        values->offsets = NULL;
+    }
+}
+
+void vector_settle_lists(struct vector *vector)
+{
+    struct column_values *values = &vector->values;
+    if (values->offsets == NULL)
+        return;
+    size_t empty_count = 0;
+    for (size_t row = 0; row < values->row_count; row++)
+        empty_count += values->offsets[row] == values->offsets[row + 1];
+    if (empty_count > 0)
+        fill_empty_lists(vector, empty_count);
+    drop_needless_offsets(values);
+}
+
+static bool load_strings(const struct segment_reader *reader, const struct column_info *column, struct vector *vector,
+                         struct error *err)
+{
+    if (!segment_read_dictionary(reader, column, &vector->dictionary, err))
+        return false;
+    vector_settle_lists(vector);
+    return true;
+}
+
+/* A bit for each id that the rows use. Bits rather than bytes, as one dictionary may be cut for many small outputs. */
+static uint64_t *mark_used(const struct column_values *values, uint32_t cardinality, uint32_t *used_count)
+{
+    size_t word_count = ((size_t)cardinality + 63) / 64, id_count = column_values_id_count(values);
+    uint64_t *used = mem_alloc(word_count, sizeof *used);
+    uint32_t count = 0;
+    for (size_t i = 0; i < id_count && count < cardinality; i++) {
+        uint64_t *word = &used[values->ids[i] / 64], bit = UINT64_C(1) << values->ids[i] % 64;
+        count += (*word & bit) == 0;
+        *word |= bit;
+    }
+    *used_count = count;
+    return used;
+}
+
+/* Moves the used values to the front of `kept`, which may be the dictionary's own array, and renumbers the ids. */
+static void keep_used(const struct dictionary *dictionary, const uint64_t *used, struct slice *kept,
+                      struct column_values *values)
+{
+    uint32_t *new_ids = mem_resize(NULL, dictionary->count, sizeof *new_ids);
+    uint32_t count = 0;
+    for (size_t base = 0; base < dictionary->count; base += 64) {
+        for (uint64_t word = used[base / 64]; word != 0; word &= word - 1) {
+            size_t id = base + (size_t)__builtin_ctzll(word);
+            new_ids[id] = count;
+            kept[count++] = dictionary->values[id];
+        }
+    }
+    size_t id_count = count < dictionary->count ? column_values_id_count(values) : 0;
+    for (size_t i = 0; i < id_count; i++)
+        values->ids[i] = new_ids[values->ids[i]];
+    free(new_ids);
+}
+
+static bool prune_strings(struct vector *vector)
+{
+    struct dictionary *dictionary = &vector->dictionary;
+    uint32_t used_count;
+    uint64_t *used = mark_used(&vector->values, dictionary->count, &used_count);
+    bool has_unused = used_count < dictionary->count;
+    if (has_unused) {
+        keep_used(dictionary, used, dictionary->values, &vector->values);
+        dictionary->count = used_count;
+    }
+    free(used);
+    return has_unused;
+}
+
+static void gather_lists(const struct vector *vector, const uint32_t *rows, struct column_values *out)
+{
+    out->offsets = mem_alloc(out->row_count + 1, sizeof *out->offsets);
+    for (size_t i = 0; i < out->row_count; i++)
+        out->offsets[i + 1] = out->offsets[i] + (uint32_t)vector_list(vector, rows[i]).count;
+    out->ids = mem_resize(NULL, column_values_id_count(out), sizeof *out->ids);
+    for (size_t i = 0; i < out->row_count; i++) {
+        struct id_list list = vector_list(vector, rows[i]);
+        memcpy(&out->ids[out->offsets[i]], list.ids, list.count * sizeof *list.ids);
+    }
+    drop_needless_offsets(out);
+}
+
+static void gather_strings(const struct vector *vector, const uint32_t *rows, struct vector *out)
+{
+    const struct column_values *values = &vector->values;
+    if (values->offsets != NULL)
+        gather_lists(vector, rows, &out->values);
+    else
+        out->values.ids = gather_items(values->ids, sizeof *values->ids, rows, out->values.row_count);
+    uint64_t *used = mark_used(&out->values, vector->dictionary.count, &out->dictionary.count);
+    out->dictionary.values = mem_resize(NULL, out->dictionary.count, sizeof *out->dictionary.values);
+    keep_used(&vector->dictionary, used, out->dictionary.values, &out->values);
+    free(used);
+}
+
+static void detach_strings(struct vector *vector)
+{
+    detach_slices(vector->dictionary.values, vector->dictionary.count, &vector->dictionary.storage);
+}
+
+static void start_offsets(struct column_values *values, size_t row_count)
+{
+    values->offsets = mem_resize(NULL, values->row_count + 1, sizeof *values->offsets);
+    for (uint32_t row = 0; row <= row_count; row++)
+        values->offsets[row] = row;
+}
+
+static bool append_strings(struct vector_join *join, size_t number, struct error *err)
+{
+    struct column_values *whole = &join->whole->values, *part = &join->parts[number].values;
+    size_t count = column_values_id_count(part);
+    void *ids = whole->ids;
+    if (!join_reserve_ids(join, &ids, count, sizeof *whole->ids, err))
+        return false;
+    whole->ids = ids;
+    memcpy(whole->ids + join->id_count, part->ids, count * sizeof *part->ids);
+    if (part->offsets != NULL && whole->offsets == NULL)
+        start_offsets(whole, join->row_count);
+    for (size_t row = 1; whole->offsets != NULL && row <= part->row_count; row++)
+        whole->offsets[join->row_count + row] =
+            (uint32_t)(join->id_count + (part->offsets != NULL ? part->offsets[row] : row));
+    join->id_count += count;
+    column_values_free(part);
+    return true;
+}
+
+static bool unite_strings(struct vector_join *join, struct error *err)
+{
+    (void)err;
+    size_t count = join->part_count;
+    struct dictionary *dictionaries = mem_alloc(count, sizeof *dictionaries);
+    uint32_t **new_ids = mem_alloc(count, sizeof *new_ids);
+    for (size_t p = 0; p < count; p++) {
+        dictionaries[p] = join->parts[p].dictionary;
+        new_ids[p] = mem_resize(NULL, dictionaries[p].count, sizeof **new_ids);
+    }
+    join->whole->dictionary = dictionary_merge(dictionaries, count, new_ids);
+
+    uint32_t *ids = join->whole->values.ids;
+    for (size_t p = 0, at = 0; p < count; p++) {
+        for (size_t end = join->id_ends[p]; at < end; at++)
+            ids[at] = new_ids[p][ids[at]];
+        free(new_ids[p]);
+        free(join->parts[p].dictionary.values);
+        join->parts[p].dictionary.values = NULL;
+    }
+    free(new_ids);
+    free(dictionaries);
+    return true;
+}
+
+static int compare_lists(void *vector, uint32_t left, uint32_t right)
+{
+    struct id_list a = vector_list(vector, left), b = vector_list(vector, right);
+    for (size_t i = 0; i < a.count && i < b.count; i++)
+        if (a.ids[i] != b.ids[i])
+            return a.ids[i] < b.ids[i] ? -1 : 1;
+    return (a.count > b.count) - (a.count < b.count);
+}
+
+static void break_string_ties(const struct vector *vector, struct row_order *order)
+{
+    struct vector lists = *vector;
+    if (vector->values.offsets != NULL)
+        row_order_refine_by(order, compare_lists, &lists);
+    else
+        row_order_refine(order, vector->values.ids);
+}
+
+static uint64_t *hash_string_dictionary(const struct vector *vector, struct hashing hashing)
+{
+    uint64_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
+    for (uint32_t id = 0; id < vector->dictionary.count; id++)
+        by_id[id] = hash_of_slice(vector->dictionary.values[id], hashing.seed);
+    return by_id;
+}
+
+static uint64_t hash_list(struct id_list list, const uint64_t *by_id, uint64_t seed)
+{
+    uint64_t hash = by_id[list.ids[0]];
+    for (size_t i = 1; i < list.count; i++)
+        hash = murmur_mix(hash + seed) + by_id[list.ids[i]];
+    return hash;
+}
+
+static void hash_strings(const struct vector *vector, struct hashing hashing, const uint64_t *by_id, size_t first,
+                         size_t count, uint64_t *restrict sums)
+{
+    if (vector->values.offsets != NULL) {
+        for (size_t i = 0; i < count; i++)
+            sums[i] += hash_list(vector_list(vector, first + i), by_id, hashing.seed);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            sums[i] += by_id[vector->values.ids[first + i]];
+    }
+}
+
+const struct vector_kind string_kind = {
+    .load = load_strings,
+    .gather = gather_strings,
+    .prune = prune_strings,
+    .detach = detach_strings,
+    .append = append_strings,
+    .unite = unite_strings,
+    .break_ties = break_string_ties,
+    .hash_dictionary = hash_string_dictionary,
+    .hash_rows = hash_strings,
+    .made_row_bytes = 32,
+};
