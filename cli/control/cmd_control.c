@@ -74,8 +74,7 @@ static bool add_reports(struct request_wait *request_wait, struct json *result, 
         return false;
     for (struct json *task = json_first(list); task != NULL; task = json_next(task)) {
         const struct task_record *record = history_find_task(history, field_text(task, "id"));
-        const char *report = record != NULL ? record->report : NULL;
-        json_set(task, "report", report != NULL ? json_parse(report, strlen(report), err) : NULL);
+        json_set(task, "report", record != NULL ? report_to_json(record->report) : NULL);
     }
     history_release(history);
     return true;

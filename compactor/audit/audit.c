@@ -27,11 +27,10 @@ static struct outputs find_outputs(const struct published_rows *published)
 {
     if (published->task->outcome != OUTCOME_SUCCEEDED)
         return (struct outputs){0};
-    struct json *note = json_parse_or_null(published->task->runner_note);
-    const struct json *ids = json_get(note, "outputs");
+    const struct commit_intent *commit = &published->task->commit;
     struct map named = {0};
-    for (struct json *id = json_first(ids); id != NULL && json_is_string(id); id = json_next(id))
-        map_put(&named, json_text(id), strlen(json_text(id)), id);
+    for (size_t i = 0; i < commit->output_count; i++)
+        map_put(&named, commit->output_ids[i], strlen(commit->output_ids[i]), (void *)commit);
 
     struct outputs outputs = {.are_named = named.count > 0};
     for (size_t i = 0; i < published->newer.count; i++) {
@@ -40,7 +39,6 @@ static struct outputs find_outputs(const struct published_rows *published)
             *LIST_PUSH(&outputs) = row;
     }
     map_free(&named);
-    json_free(note);
     return outputs;
 }
 
@@ -152,9 +150,9 @@ static void complete_report(struct task_record *task, const struct outputs *outp
         const struct segment *segment = &outputs->items[i]->segment;
         published[i] = (struct published_segment){segment->interval, segment->size_bytes, rows_of(segment)};
     }
-    char *report = report_conclude(task->report, published, outputs->count, task->error, task->finding);
-    task_record_set(task, &task->report, report);
-    free(report);
+    struct report *report = report_conclude(task->report, published, outputs->count, task->error, task->finding);
+    report_release(task->report);
+    task->report = report;
     free(published);
 }
 

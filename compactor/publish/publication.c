@@ -7,6 +7,17 @@ bool publication_prepare(struct publication *publication, struct error *err)
     return publication->context->overlord != NULL ? live_prepare(publication, err) : direct_prepare(publication, err);
 }
 
+struct commit_intent publication_intent(struct publication *publication, const struct commit_entry *entry)
+{
+    struct json *segments = commit_entry_own_segments(entry);
+    const char **ids = arena_alloc(&publication->arena, json_count(segments), sizeof *ids);
+    size_t count = 0;
+    JSON_EACH(segment, segments)
+        ids[count++] = arena_strdup(&publication->arena, json_get_string(segment, "identifier", ""));
+    json_free(segments);
+    return (struct commit_intent){json_get_string(publication->placeholder, "id", NULL), ids, count};
+}
+
 bool publication_commit(struct publication *publication, struct error *err)
 {
     if (!ledger_confirm_lead(publication->context->ledger, err))
@@ -26,8 +37,9 @@ void publication_close(struct publication *publication)
     arena_free(&publication->arena);
 }
 
-bool publication_has_ended(const struct runner_context *context, const char *datasource, const char *placeholder_id,
-                           bool *ended, struct error *err)
+/* Whether a commit under this placeholder (NULL in a sandbox) can no longer happen. */
+static bool has_ended(const struct runner_context *context, const char *datasource, const char *placeholder_id,
+                      bool *ended, struct error *err)
 {
     /* A sandbox's transaction ran on a leader's connection: this one, or one that has lost the lock and closed. */
     *ended = placeholder_id == NULL;
@@ -46,5 +58,40 @@ bool publication_has_ended(const struct runner_context *context, const char *dat
         return false;
     *ended = json_first(locks) == NULL;
     json_free(locks);
+    return true;
+}
+
+/* A commit inserts all of its rows or none, so one id tells. */
+static bool outputs_exist(const struct runner_context *context, const struct commit_intent *intent, bool *found,
+                          struct error *err)
+{
+    *found = false;
+    return intent->output_count == 0 || rows_have_id(ledger_db(context->ledger), intent->output_ids[0], found, err);
+}
+
+bool publication_resolve(const struct runner_context *context, const char *datasource,
+                         const struct commit_intent *intent, enum commit_result *result, struct error *err)
+{
+    /* Rows that are there settle it, also while the Overlord is down. */
+    bool found;
+    if (!outputs_exist(context, intent, &found, err))
+        return false;
+    if (found) {
+        *result = COMMIT_WENT_THROUGH;
+        return true;
+    }
+
+    bool ended;
+    if (!has_ended(context, datasource, intent->placeholder_id, &ended, err))
+        return false;
+    if (!ended) {
+        *result = COMMIT_IN_DOUBT;
+        return true;
+    }
+
+    /* Their absence counts only if it is seen after the end: the commit may have come between the two looks. */
+    if (!outputs_exist(context, intent, &found, err))
+        return false;
+    *result = found ? COMMIT_WENT_THROUGH : COMMIT_NEVER_WILL;
     return true;
 }

@@ -27,11 +27,20 @@ struct publication {
 
 /* Gives each open entry's targets their versions. With an Overlord it holds their locks from then on. */
 bool publication_prepare(struct publication *publication, struct error *err);
-/* An entry that is still open afterwards is in doubt: see publication_has_ended(). */
+/* What the commit will insert for an open entry, once the publication is ready. Lives until it is closed. */
+struct commit_intent publication_intent(struct publication *publication, const struct commit_entry *entry);
+/* An entry that is still open afterwards is in doubt: see publication_resolve(). */
 bool publication_commit(struct publication *publication, struct error *err);
 /* Gives up the locks if no commit was sent. Closes the entries, but leaves their fates. */
 void publication_close(struct publication *publication);
 
-/* Whether a commit under this placeholder (NULL in a sandbox) can no longer happen, so that the rows tell the truth. */
-bool publication_has_ended(const struct runner_context *context, const char *datasource, const char *placeholder_id,
-                           bool *ended, struct error *err);
+enum commit_result {
+    COMMIT_IN_DOUBT, /* it may still be on its way: ask again later */
+    COMMIT_WENT_THROUGH,
+    COMMIT_NEVER_WILL,
+};
+
+/* Learns what became of a commit whose reply was lost, or that an earlier leader may have sent. Never sends it again.
+ */
+bool publication_resolve(const struct runner_context *context, const char *datasource,
+                         const struct commit_intent *intent, enum commit_result *result, struct error *err);

@@ -1,7 +1,7 @@
 /* runner.h: carries tasks from `intent` to `finished`. All calls come from the thread that owns the ledger, and block
  * only for calls that have deadlines.
  *
- * A runner changes a record in place, and saves each new state with ledger_save_task() before the side effect that it
+ * A runner changes a record in place, and makes each move with ledger_move_task() before the side effect that it
  * announces. `report`, `started_ms` and `error` may change without a save. A function returns false when a server or
  * the ledger failed: the tasks stay open, and the caller tries again later. A task's own failure is an outcome. */
 #pragma once
@@ -28,8 +28,7 @@ struct runner_type {
     void (*free)(struct runner *runner);
 };
 
-/* Sets the state `finished` with the outcome, error (may be NULL) and time, and saves the task. If that fails,
- * the task stays open. */
+/* Moves the task to `finished`, now. `error` may be NULL. */
 bool runner_finish(const struct runner_context *context, struct task_record *task, enum task_outcome outcome,
                    const char *error, struct error *err);
 

@@ -98,17 +98,11 @@ static bool has_changed(const struct task_record *was, const struct task_record 
 {
     return was->state != is->state || was->outcome != is->outcome || was->started_ms != is->started_ms ||
            was->finished_ms != is->finished_ms || !text_equal(was->error, is->error) ||
-           !text_equal(was->finding, is->finding) || !text_equal(was->runner_note, is->runner_note) ||
-           !text_equal(was->report, is->report);
+           !text_equal(was->finding, is->finding) || was->report != is->report;
 }
 
 static void log_change(const struct task_record *was, const struct task_record *is)
 {
-    if (was->state < TASK_FINISHED && is->state >= TASK_FINISHED)
-        log_event(is->outcome == OUTCOME_FAILED ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "task_finished",
-                  "%s: %s after %s%s%s", is->id, task_outcome_names[is->outcome],
-                  text_duration(is->finished_ms - is->created_ms).text, is->error != NULL ? ": " : "",
-                  is->error != NULL ? is->error : "");
     if (is->finding != NULL && !text_equal(was->finding, is->finding))
         log_error("audit_finding", "%s: %s", is->id, is->finding);
 }
@@ -123,9 +117,6 @@ void open_tasks_sync(struct open_tasks *open_tasks)
         task_record_release(task->shown);
         task->shown = task_record_copy(task->record);
         history_put_task(open_tasks_edit(open_tasks), task->shown);
-        /* A fresh copy leaves behind the old reports that have piled up in the record's arena. */
-        task_record_release(task->record);
-        task->record = task_record_copy(task->shown);
     }
 }
 

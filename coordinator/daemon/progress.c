@@ -1,6 +1,5 @@
 #include "coordinator/daemon/progress.h"
 
-#include "common/json.h"
 #include "common/log.h"
 
 #include <unistd.h>
@@ -11,16 +10,14 @@ enum {
 
 static void show_task(const struct task_record *task, int64_t now_ms)
 {
-    struct json *report = json_parse_or_null(task->report);
-    double fraction = json_get_double(report, "progress", -1);
+    double fraction = task->report->progress;
     struct buffer line = {0};
     buffer_printf(&line, "%s %s: %s", task->datasource, interval_format(task->interval).text,
-                  json_get_string(report, "phase", "working"));
+                  task->report->phase != NULL ? task->report->phase : "working");
     if (fraction >= 0)
         buffer_printf(&line, ", %.0f%%", 100 * fraction);
     log_info("task_progress", "%s, for %s", line.data, text_duration(now_ms - task->started_ms).text);
     buffer_free(&line);
-    json_free(report);
 }
 
 void progress_show(const struct history *history, int64_t *next_ms)

@@ -86,18 +86,15 @@ bool runner_set_start(struct runner_set *runners, struct open_tasks *open_tasks,
 
 bool runner_set_can_cancel(const struct task_record *task)
 {
-    return task->state == TASK_INTENT || task->state == TASK_RUNNING;
+    return task_may_move(task, TASK_CANCELLING);
 }
 
 bool runner_set_cancel(struct runner_set *runners, struct task_record *task, enum task_outcome outcome,
                        const char *reason, struct error *err)
 {
-    task->state = TASK_CANCELLING;
-    task->outcome = outcome;
-    task_record_set(task, &task->error, reason);
-    if (!ledger_save_task(runners->context.ledger, task, err))
+    struct task_move move = {TASK_CANCELLING, .outcome = outcome, .error = reason};
+    if (!ledger_move_task(runners->context.ledger, task, move, err))
         return false;
-    log_info("task_cancelling", "%s: %s", task->id, reason);
     struct runner_entry *member = find_member(runners, task->runner);
     return member == NULL ||
            account_for(runners, &member->retry, member->runner->type->cancel(member->runner, task, err), err);
@@ -110,7 +107,7 @@ static bool poll_member(struct runner_set *runners, struct runner_entry *member,
     size_t count = 0;
     for (size_t i = 0; i < open_tasks->open.count; i++) {
         struct task_record *task = open_tasks->open.items[i].record;
-        if (task->state < TASK_FINISHED && find_member(runners, task->runner) == member)
+        if (!task_has_ended(task) && find_member(runners, task->runner) == member)
             tasks[count++] = task;
     }
     bool worked = member->runner->type->poll(member->runner, tasks, count, err);
@@ -125,7 +122,7 @@ bool runner_set_poll(struct runner_set *runners, struct open_tasks *open_tasks, 
             return false;
     for (size_t i = 0; i < open_tasks->open.count; i++) {
         struct task_record *task = open_tasks->open.items[i].record;
-        if (task->state < TASK_FINISHED && find_member(runners, task->runner) == NULL &&
+        if (!task_has_ended(task) && find_member(runners, task->runner) == NULL &&
             !runner_finish(&runners->context, task, OUTCOME_LOST, "the config no longer enables its runner", err))
             return false;
     }
@@ -149,7 +146,8 @@ bool runner_set_audit(struct runner_set *runners, struct open_tasks *open_tasks,
 void runner_set_file_report(struct runner_set *runners, const struct task_record *task)
 {
     struct error err;
-    if (runners->reports != NULL && task->report != NULL &&
-        !storage_put_report(runners->reports, task->datasource, task->id, task->report, &err))
+    char *report = runners->reports != NULL ? report_print(task->report) : NULL;
+    if (report != NULL && !storage_put_report(runners->reports, task->datasource, task->id, report, &err))
         log_failure(LOG_LEVEL_WARNING, "report_not_filed", &err);
+    free(report);
 }

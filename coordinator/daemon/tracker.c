@@ -127,7 +127,7 @@ static size_t count_unfinished(const struct open_tasks *open_tasks)
 {
     size_t count = 0;
     for (size_t i = 0; i < open_tasks->open.count; i++)
-        count += open_tasks->open.items[i].record->state < TASK_FINISHED;
+        count += !task_has_ended(open_tasks->open.items[i].record);
     return count;
 }
 

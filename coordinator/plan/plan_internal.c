@@ -11,7 +11,7 @@ int32_t source_slots_used(const struct planned_datasource *source)
     int32_t used = 0;
     for (size_t i = 0; i < source->context.tasks.count; i++) {
         const struct task_record *task = source->context.tasks.items[i].task;
-        if (task != NULL && task->state < TASK_FINISHED)
+        if (task != NULL && !task_has_ended(task))
             used += task_share(task);
     }
     return used;

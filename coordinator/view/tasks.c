@@ -1,8 +1,6 @@
 /* tasks.c: the ledger's tasks. A task's payload stays out of it, since `taskContext` may hold secrets. */
 #include "coordinator/view/document.h"
 
-#include <string.h>
-
 void view_write_task(struct json_writer *json, const struct task_record *task)
 {
     json_write_string(json, "id", task->id);
@@ -12,7 +10,7 @@ void view_write_task(struct json_writer *json, const struct task_record *task)
     json_write_string(json, "runner", task->runner);
     json_write_string(json, "state", task_state_names[task->state]);
     /* While it is being cancelled, the record already holds an outcome that may not come true. */
-    json_write_string(json, "outcome", task->state >= TASK_FINISHED ? task_outcome_names[task->outcome] : NULL);
+    json_write_string(json, "outcome", task_has_ended(task) ? task_outcome_names[task->outcome] : NULL);
     json_write_string(json, "error", task->error);
     json_write_string(json, "hold", hold_codes[task->hold]);
     json_write_string(json, "finding", task->finding);
@@ -32,12 +30,12 @@ void view_write_task(struct json_writer *json, const struct task_record *task)
 /* What a list shows of a live report. */
 static void write_progress(struct json_writer *json, const struct task_record *task)
 {
-    struct error ignored;
-    bool live = task->state < TASK_FINISHED && task->report != NULL;
-    struct json *report = live ? json_parse(task->report, strlen(task->report), &ignored) : NULL;
-    json_write_tree(json, "phase", json_get(report, "phase"));
-    json_write_tree(json, "progress", json_get(report, "progress"));
-    json_free(report);
+    const struct report *report = task_has_ended(task) ? NULL : task->report;
+    json_write_string(json, "phase", report != NULL && !report->complete ? report->phase : NULL);
+    if (report != NULL && report->progress >= 0)
+        json_write_double(json, "progress", report->progress);
+    else
+        json_write_null(json, "progress");
 }
 
 static bool advance(struct view *view)
@@ -63,7 +61,9 @@ static void write_one(struct view *view)
     const struct task_record *task = history_find_task(view->source.history, view->query.task_id);
     view_write_task(&view->json, task);
     write_progress(&view->json, task);
-    json_write_raw(&view->json, "report", task->report);
+    struct json *report = report_to_json(task->report);
+    json_write_tree(&view->json, "report", report);
+    json_free(report);
 }
 
 const struct document tasks_document = {.list_key = "tasks", .advance = advance};

@@ -23,6 +23,12 @@ bool ledger_confirm_lead(struct ledger *ledger, struct error *err);
 
 /* Adds the rows of new tasks, all or none. */
 bool ledger_add_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err);
+/* Changes a task's state: checks that the move is legal, saves it, and only then changes the record and logs. After a
+ * failure the record is as it was, though its row may hold the move if only the reply was lost. */
+bool ledger_move_task(struct ledger *ledger, struct task_record *task, struct task_move move, struct error *err);
+/* The same for several tasks, all or none. */
+bool ledger_move_tasks(struct ledger *ledger, struct task_record *const *tasks, const struct task_move *moves,
+                       size_t count, struct error *err);
 /* Updates the row of a task that was added. Its payload and inputs never change, and are not sent again. */
 bool ledger_save_task(struct ledger *ledger, const struct task_record *task, struct error *err);
 /* The same for several tasks, all or none. */

@@ -1,5 +1,6 @@
 #include "metadata/ledger/record.h"
 
+#include <assert.h>
 #include <string.h>
 
 const char *const task_mode_names[] = {[TASK_MAJOR] = "major", [TASK_MINOR] = "minor"};
@@ -15,6 +16,46 @@ const char *const task_outcome_names[] = {
     [OUTCOME_CANCELLED] = "cancelled", [OUTCOME_LOST] = "lost",
     [OUTCOME_DECLINED] = "declined",   [OUTCOME_HELD] = "held",
 };
+
+static const struct {
+    enum task_state from, to;
+} legal_moves[] = {
+    {TASK_INTENT, TASK_RUNNING},      /* its runner has accepted it */
+    {TASK_INTENT, TASK_CANCELLING},   /* it may have reached Druid, which must then stop it */
+    {TASK_INTENT, TASK_FINISHED},     /* it was refused, or ended before anyone saw it run */
+    {TASK_RUNNING, TASK_RUNNING},     /* it has left Druid's queue, and so has a time of start */
+    {TASK_RUNNING, TASK_COMMITTING},  /* its outputs are verified, and its locks are held */
+    {TASK_RUNNING, TASK_CANCELLING},  /* by an operator, a timeout or a lost lock */
+    {TASK_RUNNING, TASK_FINISHED},    /* Druid's task has ended, or tamp's has failed before its commit */
+    {TASK_COMMITTING, TASK_FINISHED}, /* the rows say whether it was published; a commit can't be cancelled */
+    {TASK_CANCELLING, TASK_FINISHED}, /* it has stopped, or has succeeded first */
+    {TASK_FINISHED, TASK_SETTLED},    /* it is audited, and a newer catalog has shown its result */
+};
+
+bool task_may_move(const struct task_record *task, enum task_state to)
+{
+    for (size_t i = 0; i < COUNT_OF(legal_moves); i++) {
+        if (legal_moves[i].from == task->state && legal_moves[i].to == to)
+            return true;
+    }
+    return false;
+}
+
+void task_apply_move(struct task_record *task, const struct task_move *move)
+{
+    assert(task_may_move(task, move->to));
+    task->state = move->to;
+    if (move->to == TASK_RUNNING) {
+        task->started_ms = move->at_ms;
+        task->error = NULL;
+    } else if (move->to == TASK_COMMITTING) {
+        task->commit = commit_intent_copy(move->commit, &task->arena);
+    } else if (move->to == TASK_CANCELLING || move->to == TASK_FINISHED) {
+        task->outcome = move->outcome;
+        task->finished_ms = move->to == TASK_FINISHED ? move->at_ms : 0;
+        task_record_set(task, &task->error, move->error);
+    }
+}
 
 struct task_record *task_record_new(void)
 {
@@ -37,11 +78,14 @@ struct task_record *task_record_copy(const struct task_record *task)
     /* From `id` on: other threads may be changing the count of references. */
     size_t start = offsetof(struct task_record, id);
     memcpy((char *)copy + start, (const char *)task + start, sizeof *copy - start);
-    const char **strings[] = {&copy->id,    &copy->datasource, &copy->runner,      &copy->reason, &copy->payload,
-                              &copy->error, &copy->finding,    &copy->runner_note, &copy->report};
+    const char **strings[] = {
+        &copy->id, &copy->datasource, &copy->runner, &copy->reason, &copy->payload, &copy->error, &copy->finding,
+    };
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         task_record_set(copy, strings[i], *strings[i]);
     copy->inputs = task->input_count == 0 ? NULL : copy_inputs(&copy->arena, task->inputs, task->input_count);
+    copy->commit = commit_intent_copy(task->commit, &copy->arena);
+    report_retain(task->report);
     return copy;
 }
 
@@ -56,6 +100,7 @@ void task_record_release(const struct task_record *task)
     if (task == NULL || !refcount_release(&task->refs))
         return;
     struct task_record *owned = (struct task_record *)task;
+    report_release(owned->report);
     arena_free(&owned->arena);
     free(owned);
 }
@@ -63,6 +108,55 @@ void task_record_release(const struct task_record *task)
 void task_record_set(struct task_record *task, const char **field, const char *text)
 {
     *field = arena_strdup(&task->arena, text);
+}
+
+void task_record_set_report(struct task_record *task, const struct report *report)
+{
+    const struct report *old = task->report;
+    task->report = report_copy(report);
+    report_release(old);
+}
+
+struct commit_intent commit_intent_copy(struct commit_intent intent, struct arena *arena)
+{
+    if (intent.output_count == 0)
+        return (struct commit_intent){0};
+    const char **ids = arena_alloc(arena, intent.output_count, sizeof *ids);
+    for (size_t i = 0; i < intent.output_count; i++)
+        ids[i] = arena_strdup(arena, intent.output_ids[i]);
+    return (struct commit_intent){arena_strdup(arena, intent.placeholder_id), ids, intent.output_count};
+}
+
+char *commit_intent_print(const struct commit_intent *intent)
+{
+    if (intent->output_count == 0)
+        return NULL;
+    struct json *json = json_new_object();
+    json_set_string(json, "placeholder", intent->placeholder_id);
+    struct json *ids = json_set(json, "outputs", json_new_array());
+    for (size_t i = 0; i < intent->output_count; i++)
+        json_append(ids, json_new_string(intent->output_ids[i]));
+    char *text = json_print(json);
+    json_free(json);
+    return text;
+}
+
+bool commit_intent_parse(const char *text, struct arena *arena, struct commit_intent *intent, struct error *err)
+{
+    struct json *json = json_parse(text, strlen(text), err);
+    if (json == NULL)
+        return false;
+    const struct json *outputs = json_get(json, "outputs");
+    const char **ids = arena_alloc(arena, json_count(outputs), sizeof *ids);
+    size_t count = 0;
+    JSON_EACH(id, outputs) {
+        if (json_is_string(id))
+            ids[count++] = arena_strdup(arena, json_string(id));
+    }
+    bool is_whole = count > 0 && count == json_count(outputs);
+    *intent = (struct commit_intent){arena_strdup(arena, json_get_string(json, "placeholder", NULL)), ids, count};
+    json_free(json);
+    return is_whole || error_set(err, ERROR_CORRUPT, "not a list of output segments");
 }
 
 static int compare_with_input(const void *segment, const void *item)

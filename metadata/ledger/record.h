@@ -3,10 +3,12 @@
 
 #include "common/arena.h"
 #include "common/text.h"
+#include "metadata/ledger/report.h"
 #include "segment/compact_task.h"
 #include "segment/hold.h"
 #include "segment/segment.h"
 
+/* Their order means nothing. record.c has the legal moves. */
 enum task_state {
     TASK_INTENT,
     TASK_RUNNING,
@@ -42,6 +44,14 @@ struct task_input {
     bool clipped;   /* partly overshadowed */
 };
 
+/* What a commit of tamp's own will insert. It is saved before the commit is sent, so that whoever leads after a crash
+ * can learn from Druid's tables whether it went through. */
+struct commit_intent {
+    const char *placeholder_id; /* the task that holds the locks; NULL in a sandbox */
+    const char *const *output_ids;
+    size_t output_count; /* 0: the task has never been about to commit */
+};
+
 /* Strings and arrays live in `arena`; a string is NULL when there is none. Times are 0 until they happen. */
 struct task_record {
     struct refcount refs;
@@ -66,7 +76,7 @@ struct task_record {
     int32_t slots;
     bool may_drop_rows; /* a filter or rollup may leave fewer rows */
 
-    /* Changed as it goes. */
+    /* Changed as it goes: the first two by a move alone. */
     enum task_state state;
     enum task_outcome outcome; /* while cancelling: what it will be, unless the task succeeds first */
     int64_t created_ms;
@@ -75,9 +85,28 @@ struct task_record {
     const char *error;
     enum hold hold;      /* that it puts on its interval, whatever its outcome; `error`, or else `finding`, says why */
     const char *finding; /* what the audit found wrong */
-    const char *runner_note; /* JSON that the runner needs after a crash, such as the output ids */
-    const char *report;      /* JSON; see metadata/ledger/report.h */
+    struct commit_intent commit;
+    const struct report *report; /* one reference; NULL if there is none yet */
 };
+
+/* One change of state. Each state takes the fields that name it. */
+struct task_move {
+    enum task_state to;
+    int64_t at_ms;               /* running: when it began to work, or 0 while it waits; finished: when it ended */
+    struct commit_intent commit; /* committing */
+    enum task_outcome outcome;   /* cancelling and finished, as is the next, which may be NULL */
+    const char *error;
+};
+
+bool task_may_move(const struct task_record *task, enum task_state to);
+/* Makes a legal move in memory alone, for pure code whose caller saves the result. Others use ledger_move_task(). */
+void task_apply_move(struct task_record *task, const struct task_move *move);
+
+/* Its runner is done with it: it is `finished` or `settled`. */
+static inline bool task_has_ended(const struct task_record *task)
+{
+    return task->state == TASK_FINISHED || task->state == TASK_SETTLED;
+}
 
 /* Zeroed, with one owner. */
 struct task_record *task_record_new(void);
@@ -88,6 +117,14 @@ const struct task_record *task_record_retain(const struct task_record *task);
 void task_record_release(const struct task_record *task);
 /* Sets a string field of `task` to a copy of `text`, which may be NULL. */
 void task_record_set(struct task_record *task, const char **field, const char *text);
+
+/* Gives the task a copy of `report`, in place of the one that it has. */
+void task_record_set_report(struct task_record *task, const struct report *report);
+
+struct commit_intent commit_intent_copy(struct commit_intent intent, struct arena *arena);
+/* As the ledger holds it: {"placeholder": id, "outputs": [id]}. The caller frees the text, which is NULL for none. */
+char *commit_intent_print(const struct commit_intent *intent);
+bool commit_intent_parse(const char *text, struct arena *arena, struct commit_intent *intent, struct error *err);
 
 /* NULL unless the segment was visible when the task was planned. */
 const struct task_input *task_find_input(const struct task_record *task, const struct segment *segment);

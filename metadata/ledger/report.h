@@ -52,7 +52,25 @@ struct report_phase {
     const char *errors[REPORT_MAX_ERRORS]; /* the last ones; NULL where unused */
 };
 
+struct published_segment {
+    struct interval interval;
+    int64_t size_bytes;
+    int64_t rows; /* may be REPORT_UNKNOWN */
+};
+
+/* Sums over the segments that a task published in one chunk, or in all. */
+struct published_sums {
+    struct interval interval; /* only of a chunk */
+    int64_t segments, bytes;
+    int64_t rows; /* REPORT_UNKNOWN unless every segment's are known */
+};
+
+/* Build one on the stack, with borrowed strings. A copy owns its strings, never changes, and may be shared by threads.
+ */
 struct report {
+    struct refcount refs;
+    struct arena arena;
+
     bool complete;
     int64_t updated_ms;     /* the last heartbeat */
     const char *phase;      /* the current one; NULL once complete */
@@ -63,31 +81,36 @@ struct report {
     int64_t totals[FIGURE_COUNT];
     const char *note; /* such as a missed heartbeat */
     const char *error;
+
+    /* Set by report_conclude(). */
+    bool concluded;
+    const char *finding;
+    struct published_sums published;
+    struct spread rows_per_segment;
+    const struct published_sums *chunks;
+    size_t chunk_count;
 };
 
-/* No phases, and every figure unknown. Strings in a report are borrowed. */
+/* No phases, and every figure unknown. */
 void report_init(struct report *report);
 /* Adds a phase whose figures are all unknown. Past the limit it gives the last phase again. */
 struct report_phase *report_add_phase(struct report *report, const char *name);
 /* Keeps the last few that differ. */
 void report_phase_add_error(struct report_phase *phase, const char *error);
 
-/* The caller frees the text:
- * {"complete", "updated", "phase", "phasesLeft": [name], "progress", "rowsPerSecond",
- *  "phases": [{"name", "start", "durationMs", "subtasks": {"succeeded", "failed", "expected", "durationMs": spread},
- *              "figures": {figure: spread}, "cpuMs", "waitMs", "errors": [text]}],
- *  "totals": {figure: number}, "published": null, "note", "error", "finding": null} */
+/* A deep copy, with one owner. These three accept NULL. */
+struct report *report_copy(const struct report *report);
+const struct report *report_retain(const struct report *report);
+void report_release(const struct report *report);
+
+/* A copy of the report (or NULL), completed with what the metadata shows was published, in interval order, and with the
+ * task's final error and the audit's finding (either may be NULL). Fills totals that the runner left unknown. */
+struct report *report_conclude(const struct report *report, const struct published_segment *segments, size_t count,
+                               const char *error, const char *finding);
+
+/* The form in the API, the ledger and deep storage, which docs/reports.md describes. The caller owns the result, which
+ * is NULL for NULL. */
+struct json *report_to_json(const struct report *report);
 char *report_print(const struct report *report);
-
-struct published_segment {
-    struct interval interval;
-    int64_t size_bytes;
-    int64_t rows; /* may be REPORT_UNKNOWN */
-};
-
-/* Completes a printed report (or NULL) with what the metadata shows was published, in interval order, and with the
- * task's final error and the audit's finding (either may be NULL). Fills totals that the runner left unknown. The
- * caller frees the text. "published" becomes {"segments", "bytes", "rows", "rowsPerSegment": spread,
- * "intervals": [{"interval", "segments", "bytes", "rows"}]}. */
-char *report_conclude(const char *printed, const struct published_segment *segments, size_t count, const char *error,
-                      const char *finding);
+/* Reads that form; what is absent is unknown. NULL if the text is no JSON object. */
+struct report *report_parse(const char *text);

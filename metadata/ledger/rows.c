@@ -19,6 +19,13 @@ static void write_text(struct json_writer *writer, const char *key, const char *
     free(copy);
 }
 
+/* Takes `text`. */
+static void write_printed(struct json_writer *writer, const char *key, char *text)
+{
+    write_text(writer, key, text);
+    free(text);
+}
+
 static void write_inputs(struct json_writer *writer, const char *key, const struct task_record *task)
 {
     struct buffer text = {0};
@@ -52,6 +59,12 @@ static void write_field(struct json_writer *writer, const struct field *field, c
         break;
     case FIELD_ENUM:
         json_write_string(writer, field->column, field->names[*(const unsigned *)value]);
+        break;
+    case FIELD_COMMIT:
+        write_printed(writer, field->column, commit_intent_print(value));
+        break;
+    case FIELD_REPORT:
+        write_printed(writer, field->column, report_print(*(const struct report *const *)value));
         break;
     case FIELD_INPUTS:
         write_inputs(writer, field->column, row);
@@ -227,6 +240,11 @@ static bool decode_field(const struct field *field, const char *text, struct are
         break;
     case FIELD_ENUM:
         return decode_enum(field, text, value, err);
+    case FIELD_COMMIT:
+        return commit_intent_parse(text, arena, value, err);
+    case FIELD_REPORT: /* nothing depends on one, so one that can't be read counts as none */
+        *(const struct report **)value = report_parse(text);
+        break;
     case FIELD_INPUTS:
         return ledger_inputs_decode(text, arena, row, err);
     }

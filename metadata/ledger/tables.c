@@ -41,8 +41,8 @@ static const struct field task_fields[] = {
     FIELD("error", FIELD_TEXT, error),
     FIELD("finding", FIELD_TEXT, finding),
     ENUM_FIELD("hold", hold, hold_codes),
-    FIELD("runner_note", FIELD_TEXT, runner_note),
-    FIELD("report", FIELD_TEXT, report),
+    FIELD("runner_note", FIELD_COMMIT, commit),
+    FIELD("report", FIELD_REPORT, report),
 };
 const struct ledger_table tasks_table = TABLE("tasks", task_fields, 1);
 #undef ROW

@@ -13,6 +13,8 @@ enum field_type {
     FIELD_BOOL,
     FIELD_DIGEST,
     FIELD_ENUM,   /* stored by name */
+    FIELD_COMMIT, /* a commit_intent, as JSON */
+    FIELD_REPORT, /* a pointer to a report, as JSON; the row holds a reference */
     FIELD_INPUTS, /* a task's inputs, as JSON; the struct is a task_record */
 };
 

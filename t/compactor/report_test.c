@@ -133,24 +133,58 @@ TEST(missing_heartbeats_are_noted_while_the_task_lives)
     const struct druid_task running = {.status = DRUID_RUNNING};
     task->started_ms = clock_now_ms();
     druid_watch_report(watch, task, &running);
-    ck_assert_contains(task->report, "\"note\":null");
+    ck_assert_ptr_null(task->report->note);
     task->started_ms -= 5 * MINUTE_MS;
     druid_watch_report(watch, task, &running);
-    ck_assert_contains(task->report, "no live report for 5 min");
-    ck_assert_contains(task->report, "\"complete\":false");
+    ck_assert_contains(task->report->note, "no live report for 5 min");
+    ck_assert(!task->report->complete);
     druid_watch_free(watch);
     task_record_release(task);
+}
+
+static char *print_concluded(const struct report *report, const struct published_segment *segments, size_t count,
+                             const char *error, const char *finding)
+{
+    struct report *concluded = report_conclude(report, segments, count, error, finding);
+    char *text = report_print(concluded);
+    report_release(concluded);
+    return text;
+}
+
+TEST(a_report_comes_back_as_it_was_printed)
+{
+    struct arena arena = {0};
+    struct druid_observation seen = {.shape = {.partitioning = PARTITIONING_RANGE, .slots = 2},
+                                     .status = DRUID_SUCCESS,
+                                     .reports = recorded("reports-complete-parallel")};
+    add_recorded_subtasks(&seen, &arena);
+    struct report report;
+    druid_report_assemble(&seen, &arena, &report);
+    report_phase_add_error(&report.phases[1], "a subtask broke");
+    struct published_segment segments[] = {{{0, DAY_MS}, 10, 1}, {{0, DAY_MS}, 20, 3}, {{DAY_MS, 2 * DAY_MS}, 5, 7}};
+    char *printed = print_concluded(&report, segments, 3, "it broke", "a row is missing");
+
+    struct report *parsed = report_parse(printed);
+    ck_assert_int_eq(parsed->rows_per_segment.samples, 3);
+    char *again = report_print(parsed);
+    ck_assert_str_eq(again, printed);
+    free(again);
+    free(printed);
+    report_release(parsed);
+    free(seen.subtasks.items);
+    json_free(seen.reports);
+    arena_free(&arena);
 }
 
 TEST(conclusion_groups_segments_and_never_makes_up_rows)
 {
     struct published_segment segments[] = {{{0, DAY_MS}, 10, 1}, {{0, DAY_MS}, 20, 3}, {{DAY_MS, 2 * DAY_MS}, 5, 8}};
-    char *known = report_conclude(NULL, segments, 3, NULL, NULL);
+    char *known = print_concluded(NULL, segments, 3, NULL, NULL);
     ck_assert_contains(known, "\"rowsPerSegment\":{\"total\":12,\"min\":1,\"mean\":4,\"max\":8}");
     ck_assert_contains(known, "1970-01-02T00:00:00.000Z\",\"segments\":2,\"bytes\":30,\"rows\":4}");
     ck_assert_contains(known, "\"rowsOut\":12");
     segments[2].rows = REPORT_UNKNOWN;
-    char *unknown = report_conclude("not JSON", segments, 3, "it broke", "a row is missing");
+    char *unknown = print_concluded(report_parse("not JSON"), segments, 3, "it broke", "a row is missing");
     ck_assert_contains(unknown, "\"segments\":3,\"bytes\":35,\"rows\":null,\"rowsPerSegment\":null");
     ck_assert_contains(unknown, "\"error\":\"it broke\",\"finding\":\"a row is missing\"");
     free(known);

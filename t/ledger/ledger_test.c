@@ -133,10 +133,11 @@ static void check_tasks_of_version_1(const struct history *history)
 {
     const struct task_record *done = history_find_task(history, "done"), *open = history_find_task(history, "open");
     ck_assert(done->state == TASK_SETTLED && done->outcome == OUTCOME_NO_PROGRESS && done->finished_ms == 102);
-    ck_assert(text_equal(done->finding, "a finding") && text_equal(done->report, "{\"phase\":\"done\"}"));
+    ck_assert(text_equal(done->finding, "a finding") && text_equal(done->report->phase, "done"));
     ck_assert(open->state == TASK_COMMITTING && open->mode == TASK_MINOR && text_equal(open->runner, "embedded"));
     ck_assert(open->timeout_ms == 9000 && open->request_id == 1 && open->may_drop_rows && open->input_count == 2);
-    ck_assert_contains(open->runner_note, "\"outputs\":[\"o\"]");
+    ck_assert(open->commit.output_count == 1 && text_equal(open->commit.output_ids[0], "o"));
+    ck_assert_str_eq(open->commit.placeholder_id, "p");
     const struct task_input *data = &open->inputs[0], *tombstone = &open->inputs[1];
     ck_assert(data->partition == 4 && data->size_bytes == 500 && data->rows == 60 && data->rewritten && data->fresh);
     ck_assert(tombstone->tombstone && tombstone->clipped && !tombstone->rewritten);

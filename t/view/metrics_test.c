@@ -38,9 +38,14 @@ TEST(counters_add_up_reports_and_leave_out_unknown_figures)
         test_json("{'totals': {'rowsIn': 40, 'spills': null, 'fetchMs': 250}, 'phases': [{'name': 'merge',"
                   "'durationMs': 2000, 'cpuMs': 1500, 'waitMs': null, 'subtasks': {'succeeded': 3}}]}");
     struct counters counters = {0};
-    counters_add_task(&counters, &task, report);
-    counters_add_task(&counters, &task, report);
-    counters_add_task(&counters, &task, NULL);
+    char *printed = json_print(report);
+    task.report = report_parse(printed);
+    counters_add_task(&counters, &task);
+    counters_add_task(&counters, &task);
+    report_release(task.report);
+    task.report = NULL;
+    counters_add_task(&counters, &task);
+    free(printed);
 
     struct buffer out = {0};
     metrics_write(&out, NULL, &(struct health){0}, &counters, 0);

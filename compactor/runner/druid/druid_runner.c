@@ -91,11 +91,9 @@ static void gather(struct druid_runner *runner, const struct task_record *task, 
         *quiet_until_ms = clock_monotonic_ms() + QUIET_MS;
 }
 
-static bool mark_running(struct druid_runner *runner, struct task_record *task, struct error *err)
+static bool mark_running(struct druid_runner *runner, struct task_record *task, int64_t started_ms, struct error *err)
 {
-    task->state = TASK_RUNNING;
-    task->error = NULL;
-    return ledger_save_task(runner->context->ledger, task, err);
+    return ledger_move_task(runner->context->ledger, task, (struct task_move){TASK_RUNNING, .at_ms = started_ms}, err);
 }
 
 static bool submit(struct druid_runner *runner, struct task_record *task, struct error *err)
@@ -103,7 +101,7 @@ static bool submit(struct druid_runner *runner, struct task_record *task, struct
     if (!ledger_confirm_lead(runner->context->ledger, err))
         return false;
     if (overlord_submit(runner->context->overlord, task->payload, err))
-        return mark_running(runner, task, err);
+        return mark_running(runner, task, 0, err);
     task_record_set(task, &task->error, err->message);
     if (err->kind == ERROR_CONFIG || err->kind == ERROR_DENIED)
         return runner_finish(runner->context, task, OUTCOME_FAILED, task->error, err);
@@ -192,10 +190,8 @@ static bool cancel_task(struct runner *base, struct task_record *task, struct er
 
 static bool preempt(struct druid_runner *runner, struct task_record *task, const char *reason, struct error *err)
 {
-    task->state = TASK_CANCELLING;
-    task->outcome = OUTCOME_PREEMPTED;
-    task_record_set(task, &task->error, reason);
-    return ledger_save_task(runner->context->ledger, task, err) && cancel_task(&runner->base, task, err);
+    struct task_move move = {TASK_CANCELLING, .outcome = OUTCOME_PREEMPTED, .error = reason};
+    return ledger_move_task(runner->context->ledger, task, move, err) && cancel_task(&runner->base, task, err);
 }
 
 /* A segment may have crossed the task's edge while it waited in Druid. None can once it holds its lock. */
@@ -228,9 +224,8 @@ static bool follow(struct druid_runner *runner, struct task_record *task, const 
 {
     struct tracked_task *tracked = track(runner, task);
     bool begins = status->status == DRUID_RUNNING && task->started_ms == 0;
-    if (begins)
-        task->started_ms = clock_now_ms();
-    if ((begins || task->state == TASK_INTENT) && !mark_running(runner, task, err))
+    int64_t started_ms = begins ? clock_now_ms() : task->started_ms;
+    if ((begins || task->state == TASK_INTENT) && !mark_running(runner, task, started_ms, err))
         return false;
     int64_t now_ms = clock_monotonic_ms();
     /* A small task that has waited long for its lock could publish between two heartbeats, its edges unchecked. */
@@ -271,7 +266,7 @@ static bool poll_tasks(struct runner *base, struct task_record *const *tasks, si
     for (size_t i = 0; i < count; i++) {
         struct task_record *task = tasks[(first + i) % count];
         struct error failure;
-        if (task->state >= TASK_FINISHED || look_at(runner, task, &failure))
+        if (task_has_ended(task) || look_at(runner, task, &failure))
             continue;
         *err = failure;
         ok = error_wrap(err, "task %s", task->id);

@@ -270,9 +270,7 @@ void druid_watch_report(struct druid_watch *watch, struct task_record *task, con
         report.rows_per_second = (double)rows * (double)SECOND_MS / (double)status->duration_ms;
     report.note = make_note(watch, &scratch);
     report.error = report.complete ? task->error : NULL;
-    char *text = report_print(&report);
-    task_record_set(task, &task->report, text);
-    free(text);
+    task_record_set_report(task, &report);
     arena_free(&scratch);
 }
 

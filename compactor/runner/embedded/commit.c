@@ -9,38 +9,20 @@ enum {
     RETRY_MS = 500,
 };
 
-static void write_note(struct task_record *task, const struct publication *publication,
-                       const struct commit_entry *entry)
-{
-    struct json *note = json_new_object();
-    json_set_string(note, "placeholder", json_get_string(publication->placeholder, "id", NULL));
-    struct json *ids = json_set(note, "outputs", json_new_array());
-    struct json *segments = commit_entry_own_segments(entry);
-    JSON_EACH(segment, segments)
-        json_append(ids, json_copy(json_get(segment, "identifier")));
-    char *text = json_print(note);
-    task_record_set(task, &task->runner_note, text);
-    free(text);
-    json_free(segments);
-    json_free(note);
-}
-
-static bool save_committing(const struct publication *publication, struct job *const *jobs, struct error *err)
+static bool save_committing(struct publication *publication, struct job *const *jobs, struct error *err)
 {
     struct task_record **tasks = mem_alloc(publication->entry_count, sizeof *tasks);
+    struct task_move *moves = mem_alloc(publication->entry_count, sizeof *moves);
     size_t count = 0;
     for (size_t i = 0; i < publication->entry_count; i++) {
-        if (publication->entries[i].fate != COMMIT_ENTRY_OPEN)
+        const struct commit_entry *entry = &publication->entries[i];
+        if (entry->fate != COMMIT_ENTRY_OPEN)
             continue;
-        tasks[count++] = jobs[i]->task;
-        jobs[i]->task->state = TASK_COMMITTING;
-        write_note(jobs[i]->task, publication, &publication->entries[i]);
+        tasks[count] = jobs[i]->task;
+        moves[count++] = (struct task_move){TASK_COMMITTING, .commit = publication_intent(publication, entry)};
     }
-    bool ok = ledger_save_tasks(publication->context->ledger, tasks, count, err);
-    for (size_t i = 0; i < count && !ok; i++) {
-        tasks[i]->state = TASK_RUNNING;
-        tasks[i]->runner_note = NULL;
-    }
+    bool ok = ledger_move_tasks(publication->context->ledger, tasks, moves, count, err);
+    free(moves);
     free(tasks);
     return ok;
 }

@@ -43,7 +43,7 @@ static void drop_closed(struct embedded *embedded)
     size_t kept = 0;
     for (size_t i = 0; i < embedded->jobs.count; i++) {
         struct job *job = embedded->jobs.items[i];
-        if (job->task != NULL && job->task->state < TASK_FINISHED) {
+        if (job->task != NULL && !task_has_ended(job->task)) {
             embedded->jobs.items[kept++] = job;
         } else {
             map_remove(&embedded->jobs_by_id, job->id, strlen(job->id));

@@ -123,13 +123,8 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
 
 static bool save_running(const struct embedded_context *shared, struct task_record *task, struct error *err)
 {
-    task->state = TASK_RUNNING;
-    task->started_ms = clock_now_ms();
-    if (ledger_save_task(shared->context->ledger, task, err))
-        return true;
-    task->state = TASK_INTENT;
-    task->started_ms = 0;
-    return false;
+    struct task_move move = {TASK_RUNNING, .at_ms = clock_now_ms()};
+    return ledger_move_task(shared->context->ledger, task, move, err);
 }
 
 bool job_start(struct embedded_context *shared, struct job *job, struct error *err)
@@ -180,34 +175,19 @@ void job_listen(struct embedded_context *shared, struct job *job)
         job_report(job);
 }
 
-/* A commit inserts all of its rows or none, so one id tells. */
-static bool look_for_outputs(const struct embedded_context *shared, const struct json *note, bool *found,
-                             struct error *err)
-{
-    const char *id = json_string(json_at(json_get(note, "outputs"), 0));
-    return rows_have_id(ledger_db(shared->context->ledger), id != NULL ? id : "", found, err);
-}
-
 bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err)
 {
     if (clock_monotonic_ms() < job->next_try_at)
         return true;
     job->next_try_at = clock_monotonic_ms() + RESOLVE_PERIOD_MS;
-    const char *text = job->task->runner_note != NULL ? job->task->runner_note : "{}";
-    struct json *note = json_parse(text, strlen(text), err);
-    bool found = false;
-    bool ended = false;
-    /* Their absence counts only if it is seen after the end. */
-    bool ok = note != NULL && look_for_outputs(shared, note, &found, err) &&
-              (found || publication_has_ended(shared->context, job->datasource,
-                                              json_get_string(note, "placeholder", NULL), &ended, err)) &&
-              (!ended || look_for_outputs(shared, note, &found, err));
-    json_free(note);
-    if (ok && found)
+    enum commit_result result;
+    if (!publication_resolve(shared->context, job->datasource, &job->task->commit, &result, err))
+        return false;
+    if (result == COMMIT_WENT_THROUGH)
         job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
-    else if (ok && ended)
+    else if (result == COMMIT_NEVER_WILL)
         job->phase = JOB_ENDING;
-    return ok;
+    return true;
 }
 
 /* The files' paths hold the task's id. The look at the rows guards against a ledger that was restored from a backup. */

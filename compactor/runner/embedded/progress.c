@@ -60,7 +60,5 @@ void job_report(const struct job *job)
         publish->start_ms = job->merged_ms;
         publish->duration_ms = MAX_OF(report.updated_ms - job->merged_ms, 0);
     }
-    char *text = report_print(&report);
-    task_record_set(job->task, &job->task->report, text);
-    free(text);
+    task_record_set_report(job->task, &report);
 }

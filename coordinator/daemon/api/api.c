@@ -150,9 +150,7 @@ void api_publish(struct api *api, const struct plan *plan, const struct health *
 
 void api_count_task(struct api *api, const struct task_record *task)
 {
-    struct json *report = json_parse_or_null(task->report);
     pthread_mutex_lock(&api->lock);
-    counters_add_task(&api->counters, task, report);
+    counters_add_task(&api->counters, task);
     pthread_mutex_unlock(&api->lock);
-    json_free(report);
 }

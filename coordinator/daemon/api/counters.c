@@ -62,43 +62,44 @@ void counters_start_at_zero(struct counters *counters, const struct plan *plan)
                 add_tasks(counters, mode, plan->runners[i].name, outcome, 0);
 }
 
-static double get_seconds(const struct json *object, const char *key_of_ms)
+static double seconds_of(int64_t duration_ms)
 {
-    return json_get_double(object, key_of_ms, -1) / SECOND_MS;
+    return (double)duration_ms / SECOND_MS;
 }
 
-static double get_total(const struct json *phase, enum report_figure figure)
+static double total_of(const struct spread *spread)
 {
-    return json_get_double(json_get(json_get(phase, "figures"), report_figure_names[figure]), "total", -1);
+    return spread->samples > 0 ? (double)spread->total : -1;
 }
 
-static void add_phase(struct counters *counters, const char *runner, const struct json *phase)
+static void add_phase(struct counters *counters, const char *runner, const struct report_phase *phase)
 {
-    const char *const *labels = LABELS("runner", runner, "phase", json_get_string(phase, "name", ""));
-    add(counters, COUNTER_PHASE_SECONDS, labels, get_seconds(phase, "durationMs"));
-    add(counters, COUNTER_PHASE_CPU_SECONDS, labels, get_seconds(phase, "cpuMs"));
-    add(counters, COUNTER_PHASE_WAIT_SECONDS, labels, get_seconds(phase, "waitMs"));
-    add(counters, COUNTER_PHASE_ITEMS, labels, json_get_double(json_get(phase, "subtasks"), "succeeded", -1));
-    add(counters, COUNTER_PHASE_BYTES_IN, labels, get_total(phase, FIGURE_BYTES_IN));
-    add(counters, COUNTER_PHASE_BYTES_OUT, labels, get_total(phase, FIGURE_BYTES_OUT));
+    const char *const *labels = LABELS("runner", runner, "phase", phase->name);
+    add(counters, COUNTER_PHASE_SECONDS, labels, seconds_of(phase->duration_ms));
+    add(counters, COUNTER_PHASE_CPU_SECONDS, labels, seconds_of(phase->cpu_ms));
+    add(counters, COUNTER_PHASE_WAIT_SECONDS, labels, seconds_of(phase->wait_ms));
+    add(counters, COUNTER_PHASE_ITEMS, labels, (double)phase->succeeded);
+    add(counters, COUNTER_PHASE_BYTES_IN, labels, total_of(&phase->figures[FIGURE_BYTES_IN]));
+    add(counters, COUNTER_PHASE_BYTES_OUT, labels, total_of(&phase->figures[FIGURE_BYTES_OUT]));
 }
 
-void counters_add_task(struct counters *counters, const struct task_record *task, const struct json *report)
+void counters_add_task(struct counters *counters, const struct task_record *task)
 {
     add_tasks(counters, task->mode, task->runner, task->outcome, 1);
     if (task->started_ms != 0)
         add(counters, COUNTER_TASK_SECONDS, LABELS("mode", task_mode_names[task->mode], "runner", task->runner),
             (double)(task->finished_ms - task->started_ms) / SECOND_MS);
 
-    const struct json *totals = json_get(report, "totals");
+    const struct report *report = task->report;
+    if (report == NULL)
+        return;
     for (int figure = 0; figure < FIGURE_COUNT; figure++) {
-        const char *key = report_figure_names[figure];
+        int64_t total = report->totals[figure];
         add(counters, COUNTER_FIGURES + figure, LABELS("runner", task->runner),
-            figure == FIGURE_FETCH_MS ? get_seconds(totals, key) : json_get_double(totals, key, -1));
+            figure == FIGURE_FETCH_MS ? seconds_of(total) : (double)total);
     }
-    const struct json *phases = json_get(report, "phases");
-    JSON_EACH(phase, phases)
-        add_phase(counters, task->runner, phase);
+    for (size_t i = 0; i < report->phase_count; i++)
+        add_phase(counters, task->runner, &report->phases[i]);
 }
 
 struct counters counters_copy(const struct counters *counters)

@@ -30,8 +30,8 @@ struct counters {
 
 /* Makes the series of COUNTER_TASKS exist, since Prometheus sees no increase in a series' first value. */
 void counters_start_at_zero(struct counters *counters, const struct plan *plan);
-/* `report` is the task's, parsed; it may be NULL. Figures that are null add nothing, and make no series. */
-void counters_add_task(struct counters *counters, const struct task_record *task, const struct json *report);
+/* Figures of its report that are unknown add nothing, and make no series. */
+void counters_add_task(struct counters *counters, const struct task_record *task);
 struct counters counters_copy(const struct counters *counters);
 void counters_free(struct counters *counters);
 

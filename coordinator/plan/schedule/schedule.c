@@ -27,7 +27,7 @@ static const char *why_pointless(const struct plan *plan, const struct task_reco
 /* A commit is never cancelled: it ends by itself, and breaking it off would leave its outcome in doubt. */
 static void consider_cancelling(struct admission *admission, const struct task_record *task)
 {
-    if (task->state != TASK_INTENT && task->state != TASK_RUNNING)
+    if (!task_may_move(task, TASK_CANCELLING))
         return;
     const struct plan *plan = &admission->plan->summary;
     struct decision *decision = admission->decision;

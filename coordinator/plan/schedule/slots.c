@@ -33,7 +33,7 @@ struct slots slots_count(const struct plan_input *input)
     struct slots slots = {.sandbox = runner_in_sandbox(input)};
     set_limits(&slots, input);
     for (size_t i = 0; i < input->history->tasks.count; i++) {
-        if (input->history->tasks.items[i]->state < TASK_FINISHED)
+        if (!task_has_ended(input->history->tasks.items[i]))
             slots_take(&slots, input->history->tasks.items[i]);
     }
     for (size_t i = 0; input->cluster != NULL && i < input->cluster->tasks.count; i++) {

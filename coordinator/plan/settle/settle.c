@@ -205,7 +205,7 @@ static void store_interval_status(struct settlement *settlement, struct history 
 static struct task_record *settled_copy(const struct task_record *task)
 {
     struct task_record *full = task_record_copy(task);
-    full->state = TASK_SETTLED;
+    task_apply_move(full, &(struct task_move){.to = TASK_SETTLED});
     full->payload = NULL;
     full->input_count = 0;
     /* Only a second copy gives back the memory of the two. */
