@@ -1,6 +1,7 @@
 #include "segment/file/index_spec.h"
 
 #include "common/text.h"
+#include "segment/file/container/container.h"
 #include "segment/file/encoding/bitmap.h"
 
 enum {
@@ -97,6 +98,7 @@ static bool check_writable(const struct json *json, const struct index_spec *spe
 bool index_spec_parse(const struct json *json, struct index_spec *spec, struct error *err)
 {
     *spec = (struct index_spec){
+        .format = &container_v9,
         .bitmap = BITMAP_ROARING,
         .dimension_codec = CODEC_LZ4,
         .metric_codec = CODEC_LZ4,

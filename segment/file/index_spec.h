@@ -34,6 +34,7 @@ struct auto_column_spec {
 };
 
 struct index_spec {
+    const struct container_format *format; /* Druid's indexSpec has no say in it; parsing sets v9 */
     enum bitmap_type bitmap;
     enum codec dimension_codec; /* ids of strings */
     enum codec metric_codec;    /* numbers, in dimensions and __time too */

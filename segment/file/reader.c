@@ -1,16 +1,14 @@
 #include "segment/file/reader.h"
 
 #include "segment/file/column/part.h"
-#include "segment/file/container/manifest.h"
 
 #include <assert.h>
 
 struct segment_reader {
     struct arena arena;
-    struct smoosh smoosh;
+    struct container container;
     struct parse_context context; /* of these two */
     size_t max_read_bytes;
-    struct json *metadata;
     struct segment_info info;
     struct stored_column *stored; /* in the order of info.columns */
     struct map by_name;           /* of struct column_info */
@@ -62,24 +60,21 @@ static bool open_columns(struct segment_reader *reader, const struct manifest *m
 struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err)
 {
     struct segment_reader *reader = mem_alloc(1, sizeof *reader);
-    reader->context = (struct parse_context){&reader->smoosh, &reader->arena};
     reader->max_read_bytes = (size_t)MAX_OF(max_read_bytes, 0);
-    struct manifest manifest = {0};
-    bool ok = manifest_check_format(folder, &reader->info.size_bytes, err) &&
-              smoosh_open(&reader->smoosh, folder, err) &&
-              manifest_read_metadata(&reader->smoosh, &reader->metadata, err) &&
-              manifest_read(&reader->context, &manifest, err) && open_columns(reader, &manifest, err);
-    free(manifest.columns.items);
-    if (!ok) {
+    const struct container *container = &reader->container;
+    bool ok = container_open(&reader->container, folder, err);
+    reader->context = (struct parse_context){container, &reader->arena, container->format->base_prefix};
+    if (!ok || !open_columns(reader, &container->manifest, err)) {
         segment_reader_close(reader);
         return NULL;
     }
-    reader->info.start_ms = manifest.start_ms;
-    reader->info.end_ms = manifest.end_ms;
-    reader->info.metadata = reader->metadata;
-    reader->info.size_bytes += reader->smoosh.size_bytes;
-    for (size_t i = 0; i < reader->smoosh.chunk_count; i++)
-        smoosh_release(&reader->smoosh, reader->smoosh.chunks[i]);
+    reader->info.format = container->format;
+    reader->info.start_ms = container->manifest.start_ms;
+    reader->info.end_ms = container->manifest.end_ms;
+    reader->info.metadata = container->manifest.metadata;
+    reader->info.size_bytes = container->size_bytes;
+    for (size_t i = 0; i < container->files.count; i++)
+        container_release(container, container->files.items[i]);
     return reader;
 }
 
@@ -87,9 +82,8 @@ void segment_reader_close(struct segment_reader *reader)
 {
     if (reader == NULL)
         return;
-    json_free(reader->metadata);
     map_free(&reader->by_name);
-    smoosh_close(&reader->smoosh);
+    container_close(&reader->container);
     arena_free(&reader->arena);
     free(reader);
 }
@@ -160,5 +154,5 @@ void segment_release_pages(const struct segment_reader *reader, const struct col
 {
     const struct stored_column *stored = stored_of(reader, column);
     for (size_t i = 0; i < stored->entry_count; i++)
-        smoosh_release(&reader->smoosh, stored->entries[i]);
+        container_release(&reader->container, stored->entries[i]);
 }

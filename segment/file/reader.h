@@ -1,4 +1,4 @@
-/* reader.h: reads a v9 segment from the folder that holds its files.
+/* reader.h: reads a segment from the folder that holds its files.
  * Opening maps the files and reads headers alone; no descriptor stays open, and at most a few pages resident.
  * An open reader never changes, so any number of threads may decode from it at once. What is decoded may point into
  * the mapping, and is valid until the reader is closed.
@@ -23,6 +23,7 @@ struct column_info {
 };
 
 struct segment_info {
+    const struct container_format *format;
     size_t row_count; /* at most INT32_MAX; 0 is possible */
     int64_t start_ms;
     int64_t end_ms;

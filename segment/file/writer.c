@@ -3,15 +3,12 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "segment/file/column/part.h"
-#include "segment/file/container/manifest.h"
 
 #include <assert.h>
 
 struct segment_writer {
     struct arena arena;
-    const char *folder;
-    enum bitmap_type bitmap;
-    struct smoosh_writer *smoosh;
+    struct container_writer *container;
     struct manifest manifest; /* the metrics, until the end */
     struct map dimensions;    /* name to struct listed_column */
     size_t row_count;         /* SIZE_MAX before the first column */
@@ -21,7 +18,7 @@ struct segment_writer {
 static bool entries_fit(const struct encoded_column *column)
 {
     for (size_t i = 0; i < column->entry_count; i++) {
-        if (column->entries[i].bytes.size > SMOOSH_MAX_CHUNK_BYTES)
+        if (column->entries[i].bytes.size > CONTAINER_MAX_CHUNK_BYTES)
             return false;
     }
     return true;
@@ -38,7 +35,9 @@ struct encoded_column *column_encode(const struct column_schema *schema, const s
     column->row_count = values->row_count;
     column->is_dimension = schema->is_dimension;
     if (values->row_count < INT32_MAX && column_values_id_count(values) <= INT32_MAX) {
-        part_write(&(struct part_output){schema, dictionary, values, spec, column});
+        char *entry_name = mem_printf("%s%s", spec->format->base_prefix, schema->name);
+        part_write(&(struct part_output){schema, dictionary, values, spec, column, entry_name});
+        free(entry_name);
         if (entries_fit(column))
             return column;
     }
@@ -65,6 +64,7 @@ void encoded_column_free(struct encoded_column *column)
         buffer_free(&column->entries[i].bytes);
     }
     free(column->entries);
+    json_free(column->descriptor);
     free(column);
 }
 
@@ -73,9 +73,7 @@ struct segment_writer *segment_writer_new(const char *folder, const struct index
     if (!file_make_folders(folder, err))
         return NULL;
     struct segment_writer *writer = mem_alloc(1, sizeof *writer);
-    writer->folder = arena_strdup(&writer->arena, folder);
-    writer->bitmap = spec->bitmap;
-    writer->smoosh = smoosh_writer_new(folder, SMOOSH_MAX_CHUNK_BYTES);
+    writer->container = container_writer_new(folder, spec);
     writer->row_count = SIZE_MAX;
     return writer;
 }
@@ -84,10 +82,11 @@ bool segment_writer_add(struct segment_writer *writer, const struct encoded_colu
 {
     assert(writer->row_count == SIZE_MAX || writer->row_count == column->row_count);
     writer->row_count = column->row_count;
-    const char *name = column->entries[0].name;
+    const char *name = column->entries[0].name + strlen(writer->container->format->base_prefix);
     for (size_t i = 0; i < column->entry_count; i++) {
         const struct encoded_entry *entry = &column->entries[i];
-        if (!smoosh_writer_add(writer->smoosh, entry->name, slice_of_buffer(&entry->bytes), err))
+        if (!container_add(writer->container, entry->name, i == 0 ? column->descriptor : NULL,
+                           slice_of_buffer(&entry->bytes), err))
             return error_wrap(err, "column \"%s\"", name);
     }
     struct listed_column listed = {arena_strdup(&writer->arena, name), column->is_dimension, column->is_null_only};
@@ -100,12 +99,19 @@ bool segment_writer_add(struct segment_writer *writer, const struct encoded_colu
     return true;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+    return slice_compare(slice_of_text(((const struct listed_column *)a)->name),
+                         slice_of_text(((const struct listed_column *)b)->name));
+}
+
 bool segment_writer_finish(struct segment_writer *writer, const char *const *dimensions, size_t dimension_count,
                            int64_t start_ms, int64_t end_ms, const struct json *metadata, int64_t *size_bytes,
                            struct error *err)
 {
     assert(writer->has_time && dimension_count == writer->dimensions.count);
-    manifest_sort_columns(&writer->manifest);
+    mem_sort(writer->manifest.columns.items, writer->manifest.columns.count, sizeof(struct listed_column),
+             compare_names);
     for (size_t i = 0; i < dimension_count; i++) {
         const struct listed_column *listed = map_remove(&writer->dimensions, dimensions[i], strlen(dimensions[i]));
         assert(listed != NULL);
@@ -113,16 +119,18 @@ bool segment_writer_finish(struct segment_writer *writer, const char *const *dim
     }
     writer->manifest.start_ms = start_ms;
     writer->manifest.end_ms = end_ms;
-    return manifest_write(writer->smoosh, &writer->manifest, writer->bitmap, metadata, err) &&
-           smoosh_writer_finish(writer->smoosh, size_bytes, err) &&
-           manifest_write_format(writer->folder, size_bytes, err);
+    writer->manifest.row_count = (int64_t)writer->row_count;
+    writer->manifest.metadata = metadata;
+    bool ok = container_finish(writer->container, &writer->manifest, err);
+    *size_bytes = writer->container->size_bytes;
+    return ok;
 }
 
 void segment_writer_free(struct segment_writer *writer)
 {
     if (writer == NULL)
         return;
-    smoosh_writer_free(writer->smoosh);
+    container_writer_free(writer->container);
     free(writer->manifest.columns.items);
     map_free(&writer->dimensions);
     arena_free(&writer->arena);

@@ -1,4 +1,4 @@
-/* writer.h: writes a v9 segment: encode the columns, on any threads, and then append them one at a time. */
+/* writer.h: writes a segment: encode the columns, on any threads, and then append them one at a time. */
 #pragma once
 
 #include "segment/file/column/column.h"

@@ -1,7 +1,7 @@
 /* The reader and the writer against segments that Druid wrote. */
 #include "common/map.h"
 #include "common/text.h"
-#include "segment/file/container/smoosh.h"
+#include "segment/file/container/container.h"
 #include "segment/file/reader.h"
 #include "t/format/rewrite.h"
 #include "t/support/cases.h"
@@ -157,14 +157,14 @@ TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_b
     const char *copy = test_folder();
     struct json *json = test_json("%s", same_bytes[_i].spec);
     ck_assert_ok(index_spec_parse(json, &spec, &err) && rewrite_segment(folder, copy, &spec, &err));
-    struct smoosh druids;
-    struct smoosh ours;
-    ck_assert_ok(smoosh_open(&druids, folder, &err) && smoosh_open(&ours, copy, &err));
-    struct slice expected = smoosh_find(&druids, same_bytes[_i].entry);
-    ck_assert_msg(expected.size > 0 && slice_equal(smoosh_find(&ours, same_bytes[_i].entry), expected), "%s differs",
+    struct container druids;
+    struct container ours;
+    ck_assert_ok(container_open(&druids, folder, &err) && container_open(&ours, copy, &err));
+    struct slice expected = container_find(&druids, same_bytes[_i].entry);
+    ck_assert_msg(expected.size > 0 && slice_equal(container_find(&ours, same_bytes[_i].entry), expected), "%s differs",
                   same_bytes[_i].entry);
-    smoosh_close(&druids);
-    smoosh_close(&ours);
+    container_close(&druids);
+    container_close(&ours);
     json_free(json);
     free(folder);
 }

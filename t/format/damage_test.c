@@ -1,6 +1,6 @@
 /* Sweeps of damage. A segment has no checksum, so a changed value may go unnoticed; but nothing may crash or hang. */
 #include "segment/file/column/part.h"
-#include "segment/file/container/manifest.h"
+#include "segment/file/container/container.h"
 #include "t/format/sample.h"
 #include "t/support/test.h"
 
@@ -10,30 +10,30 @@ enum {
 };
 
 /* A segment in which each entry is an allocation of its own, so that a sanitizer sees any read past its end. */
-static void open_on_heap(struct smoosh *smoosh, size_t spec_number)
+static void open_on_heap(struct container *container, size_t spec_number)
 {
     struct error err;
     struct sample sample;
     struct index_spec spec = sample_spec(spec_number);
     sample_make(&sample, spec_number, ROWS);
-    ck_assert_ok(smoosh_open(smoosh, sample_write(&sample, &spec), &err));
+    ck_assert_ok(container_open(container, sample_write(&sample, &spec), &err));
     arena_free(&sample.arena);
     size_t at = 0;
-    for (struct slice *entry; (entry = map_next(&smoosh->entries, &at)) != NULL;)
+    for (struct slice *entry; (entry = map_next(&container->entries, &at)) != NULL;)
         entry->data = mem_copy(entry->data, entry->size, 1);
 }
 
-static void close_on_heap(struct smoosh *smoosh)
+static void close_on_heap(struct container *container)
 {
     size_t at = 0;
-    for (struct slice *entry; (entry = map_next(&smoosh->entries, &at)) != NULL;)
+    for (struct slice *entry; (entry = map_next(&container->entries, &at)) != NULL;)
         free((void *)entry->data);
-    smoosh_close(smoosh);
+    container_close(container);
 }
 
 /* A column that is being damaged, and how often that was noticed. */
 struct sweep {
-    struct smoosh *smoosh;
+    struct container *container;
     const char *name;
     size_t attempts;
     size_t refusals;
@@ -44,7 +44,7 @@ static bool read_column(const struct sweep *sweep, struct stored_column *column,
     struct arena arena = {0};
     struct dictionary dictionary = {0};
     struct column_values values = {.row_count = ROWS};
-    bool ok = stored_column_parse(&(struct parse_context){sweep->smoosh, &arena}, column, err) &&
+    bool ok = stored_column_parse(&(struct parse_context){sweep->container, &arena, ""}, column, err) &&
               (column->row_count == ROWS || error_set(err, ERROR_CORRUPT, "another number of rows")) &&
               stored_column_read(column, 0, MAX_BYTES, &values, err) &&
               stored_column_check_index(column, &values, MAX_BYTES, err) &&
@@ -97,25 +97,22 @@ static void change_entry(struct sweep *sweep, struct slice *entry)
 static struct sweep sweep_columns(size_t spec_number, void (*damage)(struct sweep *, struct slice *))
 {
     struct error err;
-    struct smoosh smoosh;
-    struct manifest manifest;
-    open_on_heap(&smoosh, spec_number);
-    ck_assert_ok(manifest_read(&(struct parse_context){&smoosh, &smoosh.arena}, &manifest, &err));
-    struct sweep sweep = {.smoosh = &smoosh};
-    for (size_t i = 0; i < manifest.columns.count; i++) {
-        struct column_info info = {.schema.name = sweep.name = manifest.columns.items[i].name};
+    struct container container;
+    open_on_heap(&container, spec_number);
+    struct sweep sweep = {.container = &container};
+    for (size_t i = 0; i < container.manifest.columns.count; i++) {
+        struct column_info info = {.schema.name = sweep.name = container.manifest.columns.items[i].name};
         struct stored_column column = {.info = &info, .row_count = ROWS};
         ck_assert_ok(read_column(&sweep, &column, &err));
         size_t at = 0;
-        for (struct slice *entry; (entry = map_next(&smoosh.entries, &at)) != NULL;) {
+        for (struct slice *entry; (entry = map_next(&container.entries, &at)) != NULL;) {
             for (size_t j = 0; j < column.entry_count; j++) {
                 if (column.entries[j].data == entry->data)
                     damage(&sweep, entry);
             }
         }
     }
-    free(manifest.columns.items);
-    close_on_heap(&smoosh);
+    close_on_heap(&container);
     return (struct sweep){.attempts = sweep.attempts, .refusals = sweep.refusals};
 }
 

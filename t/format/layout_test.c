@@ -1,6 +1,7 @@
 /* Columns spelled out byte by byte: old layouts that no case holds, what is declined, and particular damage. */
 #include "common/file.h"
-#include "segment/file/container/manifest.h"
+#include "segment/file/bytes.h"
+#include "segment/file/container/container.h"
 #include "segment/file/reader.h"
 #include "t/format/rewrite.h"
 #include "t/support/cases.h"
@@ -63,7 +64,7 @@ static const struct layout layouts[] = {
     {LONG, "02 00000002 00000000 80 01 01 00000001 0000000000000007 40 00000000", ERROR_CORRUPT, "not in the table"},
 };
 
-static void add_entry(struct smoosh_writer *writer, const char *name, const char *descriptor, const char *hex)
+static void add_entry(struct container_writer *writer, const char *name, const char *descriptor, const char *hex)
 {
     struct buffer bytes = {0};
     if (descriptor != NULL) {
@@ -79,7 +80,7 @@ static void add_entry(struct smoosh_writer *writer, const char *name, const char
             put_u8(&bytes, (unsigned)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16));
     }
     struct error err;
-    ck_assert_ok(smoosh_writer_add(writer, name, slice_of_buffer(&bytes), &err));
+    ck_assert_ok(container_add(writer, name, NULL, slice_of_buffer(&bytes), &err));
     buffer_free(&bytes);
 }
 
@@ -88,7 +89,9 @@ static const char *write_layout(const struct layout *layout)
 {
     struct error err;
     const char *folder = test_folder();
-    struct smoosh_writer *writer = smoosh_writer_new(folder, SMOOSH_MAX_CHUNK_BYTES);
+    struct index_spec spec;
+    ck_assert_ok(index_spec_parse(NULL, &spec, &err));
+    struct container_writer *writer = container_writer_new(folder, &spec);
     add_entry(writer, TIME_COLUMN, LONG, TWO_LONGS);
     add_entry(writer, "c", layout->descriptor, layout->hex);
     add_entry(writer, "v_header", NULL, "05000000 05000000");
@@ -97,9 +100,15 @@ static const char *write_layout(const struct layout *layout)
     add_entry(writer, "index.drd", NULL,
               "01 00 0000000D 00000001 00000005 00000000 63  01 00 0000000D 00000001 00000005 00000000 63"
               "0000000000000000 0000000000000009");
-    int64_t size_bytes;
-    ck_assert_ok(smoosh_writer_finish(writer, &size_bytes, &err) && manifest_write_format(folder, &size_bytes, &err));
-    smoosh_writer_free(writer);
+    struct buffer list = {0};
+    buffer_add_text(&list, "v1,2147483647,1\n");
+    for (const struct placed_entry *entry = writer->entries.items;
+         entry < writer->entries.items + writer->entries.count; entry++)
+        buffer_printf(&list, "%s,0,%zu,%zu\n", entry->name, entry->start, entry->start + entry->size);
+    ck_assert_ok(file_write(arena_printf(&writer->arena, "%s/meta.smoosh", folder), list.data, list.size, &err) &&
+                 file_write(arena_printf(&writer->arena, "%s/version.bin", folder), "\0\0\0\11", 4, &err));
+    buffer_free(&list);
+    container_writer_free(writer);
     return folder;
 }
 

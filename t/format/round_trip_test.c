@@ -202,21 +202,24 @@ TEST(entries_that_outgrow_a_chunk_start_another)
 {
     struct error err;
     const char *folder = test_folder();
-    struct smoosh_writer *writer = smoosh_writer_new(folder, 8);
-    int64_t size_bytes;
-    ck_assert_ok(smoosh_writer_add(writer, "a", slice_of_text("12345"), &err) &&
-                 smoosh_writer_add(writer, "b", slice_of_text("678"), &err) &&
-                 smoosh_writer_add(writer, "c", slice_of_text("9"), &err));
-    ck_assert(!smoosh_writer_add(writer, "a", slice_of_text(""), &err) && err.kind == ERROR_UNSUPPORTED);
-    ck_assert(!smoosh_writer_add(writer, "a,b", slice_of_text(""), &err) && err.kind == ERROR_UNSUPPORTED);
-    ck_assert_ok(smoosh_writer_finish(writer, &size_bytes, &err));
-    smoosh_writer_free(writer);
-    struct smoosh smoosh;
-    ck_assert_ok(smoosh_open(&smoosh, folder, &err));
-    ck_assert(smoosh.chunk_count == 2 && smoosh.size_bytes == size_bytes);
-    ck_assert(slice_equal(smoosh_find(&smoosh, "b"), slice_of_text("678")));
-    ck_assert(slice_equal(smoosh_find(&smoosh, "c"), slice_of_text("9")));
-    smoosh_close(&smoosh);
+    struct index_spec spec = sample_spec(0);
+    struct container_writer *writer = container_writer_new(folder, &spec);
+    writer->max_chunk_bytes = 8;
+    ck_assert_ok(container_add(writer, "a", NULL, slice_of_text("12345"), &err) &&
+                 container_add(writer, "b", NULL, slice_of_text("678"), &err) &&
+                 container_add(writer, "c", NULL, slice_of_text("9"), &err));
+    ck_assert(!container_add(writer, "a", NULL, slice_of_text(""), &err) && err.kind == ERROR_UNSUPPORTED);
+    ck_assert(!container_add(writer, "a,b", NULL, slice_of_text(""), &err) && err.kind == ERROR_UNSUPPORTED);
+    ck_assert_uint_eq(writer->chunks.count, 2);
+    ck_assert_ok(container_finish(writer, &(struct manifest){0}, &err));
+    int64_t size_bytes = writer->size_bytes;
+    container_writer_free(writer);
+    struct container container;
+    ck_assert_ok(container_open(&container, folder, &err));
+    ck_assert(container.size_bytes == size_bytes);
+    ck_assert(slice_equal(container_find(&container, "b"), slice_of_text("678")));
+    ck_assert(slice_equal(container_find(&container, "c"), slice_of_text("9")));
+    container_close(&container);
 }
 
 TEST(auto_columns_follow_the_index_spec_unless_they_have_their_own)

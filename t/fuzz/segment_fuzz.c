@@ -6,8 +6,8 @@
 #include "common/text.h"
 #include "segment/file/column/part.h"
 #include "segment/file/container/archive.h"
+#include "segment/file/container/container.h"
 #include "segment/file/container/file_list.h"
-#include "segment/file/container/manifest.h"
 #include "segment/file/writer.h"
 
 #include <unistd.h>
@@ -80,19 +80,16 @@ static void read_column(const struct stored_column *column, size_t choice)
 static void read_entries(struct record *records, size_t count, size_t choice)
 {
     struct error err;
-    struct smoosh smoosh = {0};
+    struct container container = {.format = &container_v9};
     for (size_t i = 0; i < count; i++)
-        map_put(&smoosh.entries, records[i].name, strlen(records[i].name), &records[i].bytes);
-    struct parse_context context = {&smoosh, &smoosh.arena};
-    struct manifest manifest;
-    manifest_read(&context, &manifest, &err);
-    free(manifest.columns.items);
+        map_put(&container.entries, records[i].name, strlen(records[i].name), &records[i].bytes);
+    struct parse_context context = {&container, &container.arena, ""};
 
     struct column_info info = {.schema.name = records[0].name};
     struct stored_column column = {.info = &info, .row_count = PAIR_ROWS};
     if (stored_column_parse(&context, &column, &err))
         read_column(&column, choice);
-    smoosh_close(&smoosh);
+    container_close(&container);
 }
 
 static void read_segment(const char *folder)

@@ -10,7 +10,7 @@ bool part_open_entry(struct part_input *part, struct slice base, const char *suf
 {
     struct stored_column *column = part->column;
     struct slice bytes;
-    if (!smoosh_need(part->context.smoosh, base, suffix, &bytes, err))
+    if (!container_need(part->context.container, base, suffix, &bytes, err))
         return false;
     size_t count = column->entry_count;
     if ((count & (count - 1)) == 0) { /* the array is full at each power of two */
@@ -66,7 +66,7 @@ struct buffer *part_add_entry(const struct part_output *part, const char *suffix
     struct encoded_column *column = part->column;
     column->entries = mem_grow(column->entries, column->entry_count, &column->entry_capacity, sizeof *column->entries);
     struct encoded_entry *entry = &column->entries[column->entry_count++];
-    entry->name = mem_printf("%s%s", part->schema->name, suffix);
+    entry->name = mem_printf("%s%s", part->entry_name, suffix);
     return &entry->bytes;
 }
 
@@ -86,9 +86,8 @@ struct buffer *part_begin(const struct part_output *part, const char *value_type
     json_set_string(descriptor, "valueType", value_type);
     json_set_bool(descriptor, "hasMultipleValues", part->values->offsets != NULL);
     json_append(json_set(descriptor, "parts", json_new_array()), json);
-    struct buffer *out = part_add_entry(part, "");
-    part_put_json(out, descriptor);
-    return out;
+    part->column->descriptor = descriptor;
+    return part_add_entry(part, "");
 }
 
 void part_put_json(struct buffer *out, struct json *json)

@@ -1,5 +1,5 @@
 /* part.h: what the reader and the writer share with the code of each kind of column.
- * A column's entry is a JSON descriptor, which names one "part", and then that part's bytes. Some parts keep their
+ * A column has a JSON descriptor, which names one "part", and an entry with that part's bytes. Some parts keep their
  * data in further entries, named after the column. */
 #pragma once
 
@@ -79,6 +79,7 @@ struct encoded_column {
     struct encoded_entry *entries; /* the first is the column's own */
     size_t entry_count;
     size_t entry_capacity;
+    struct json *descriptor;
     size_t row_count;
     bool is_dimension;
     bool is_null_only;
@@ -91,13 +92,14 @@ struct part_output {
     const struct column_values *values;
     const struct index_spec *spec;
     struct encoded_column *column;
+    const char *entry_name; /* the column's name, after its table's prefix */
 };
 
 /* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */
 struct buffer *part_add_entry(const struct part_output *part, const char *suffix);
 /* An object with `byteOrder` and `bitmapSerdeFactory`, after `type` unless that is NULL. */
 struct json *part_new_json(const char *type, const struct index_spec *spec);
-/* Adds the column's own entry, and starts it with a descriptor around `json`, which this frees. */
+/* Adds the column's own entry, with a descriptor around `json`, which this takes. */
 struct buffer *part_begin(const struct part_output *part, const char *value_type, struct json *json);
 /* Appends the size and the text of `json`, and frees it. */
 void part_put_json(struct buffer *out, struct json *json);

@@ -152,8 +152,8 @@ static void write_own_entry(const struct part_output *part)
     json_set_bool(json, "enforceLogicalType", part->schema->is_cast);
     struct buffer *out = part_begin(part, "COMPLEX", json);
     put_u8(out, LAYOUT_VERSION);
-    put_vbyte(out, strlen(part->schema->name));
-    buffer_add_text(out, part->schema->name);
+    put_vbyte(out, strlen(part->entry_name));
+    buffer_add_text(out, part->entry_name);
 }
 
 static void auto_part_write(const struct part_output *part)

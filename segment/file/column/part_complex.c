@@ -180,7 +180,7 @@ static void write_compressed(const struct part_output *part, struct buffer *out)
 {
     bool has_nulls = part_has_nulls(part);
     struct json *json = part_new_json(NULL, part->spec);
-    json_set_string(json, "fileNameBase", part->schema->name);
+    json_set_string(json, "fileNameBase", part->entry_name);
     json_set_bool(json, "hasNulls", has_nulls);
     put_u8(out, COMPRESSED_FOLLOWS);
     put_u8(out, COMPRESSED_VERSION);

@@ -46,16 +46,17 @@ bool stored_column_parse(const struct parse_context *context, struct stored_colu
 {
     struct column_info *info = column->info;
     struct part_input part = {.context = *context, .column = column};
-    if (!part_open_entry(&part, slice_of_text(info->schema.name), "", &part.in, err))
+    const char *entry_name = arena_printf(context->arena, "%s%s", context->prefix, info->schema.name);
+    if (!part_open_entry(&part, slice_of_text(entry_name), "", &part.in, err))
         return false;
-    struct json *descriptor = cursor_json(&part.in, err);
+    struct json *descriptor = container_read_descriptor(context->container, entry_name, &part.in, err);
     bool ok = descriptor != NULL && parse_part(&part, descriptor, err);
     json_free(descriptor);
     if (!ok)
         return false;
     info->is_multi_value = id_layout_has_lists(column->ids.layout);
     info->cardinality = column->dictionary.count;
-    info->unread_bytes += MAX_OF((int64_t)column->index.size_bytes - SMOOSH_FAULT_AROUND_BYTES, 0);
+    info->unread_bytes += MAX_OF((int64_t)column->index.size_bytes - CONTAINER_FAULT_AROUND_BYTES, 0);
     info->dictionary_bytes += column->dictionary.heap_bytes;
     return true;
 }

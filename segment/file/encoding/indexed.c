@@ -31,7 +31,7 @@ static bool parse_version_2(struct cursor *in, const struct parse_context *conte
     struct slice base;
     struct slice ends;
     if (!cursor_count_be(in, &shift, err) || !cursor_count_be(in, &list->count, err) || !cursor_sized(in, &base, err) ||
-        !smoosh_need(context->smoosh, base, "_header", &ends, err))
+        !container_need(context->container, base, "_header", &ends, err))
         return false;
     if (shift > MAX_PART_SHIFT || ends.size / END_BYTES < list->count)
         return cursor_fail(in, err, "a list's header does not match its %zu items", list->count);
@@ -43,7 +43,7 @@ static bool parse_version_2(struct cursor *in, const struct parse_context *conte
     for (size_t i = 0; i < part_count; i++) {
         char suffix[32];
         snprintf(suffix, sizeof suffix, "_value_%zu", i);
-        if (!smoosh_need(context->smoosh, base, suffix, &parts[i], err))
+        if (!container_need(context->container, base, suffix, &parts[i], err))
             return false;
         list->size_bytes += parts[i].size;
     }

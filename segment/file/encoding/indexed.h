@@ -3,7 +3,7 @@
 #pragma once
 
 #include "segment/file/bytes.h"
-#include "segment/file/container/smoosh.h"
+#include "segment/file/container/container.h"
 #include "segment/file/cursor.h"
 
 enum {
@@ -21,8 +21,9 @@ struct indexed {
 
 /* What parsing needs beside the cursor: where other entries are, and memory that lives as long as they do. */
 struct parse_context {
-    const struct smoosh *smoosh;
+    const struct container *container;
     struct arena *arena;
+    const char *prefix; /* what a column's entry has before the column's name: it tells the table */
 };
 
 /* Checks the header alone; each item is checked when it is fetched. */
