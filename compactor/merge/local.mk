@@ -1,6 +1,10 @@
 libtamp_a_SOURCES += compactor/merge/aggregate/aggregator.c compactor/merge/aggregate/aggregator.h
+libtamp_a_SOURCES += compactor/merge/aggregate/copied.c
+libtamp_a_SOURCES += compactor/merge/aggregate/first_last.c
 libtamp_a_SOURCES += compactor/merge/aggregate/hyper_unique.c compactor/merge/aggregate/hyper_unique.h
 libtamp_a_SOURCES += compactor/merge/aggregate/metric.c compactor/merge/aggregate/metric.h
+libtamp_a_SOURCES += compactor/merge/aggregate/number.c
+libtamp_a_SOURCES += compactor/merge/aggregate/operations.c compactor/merge/aggregate/operations.h
 libtamp_a_SOURCES += compactor/merge/batch.c compactor/merge/batch.h
 libtamp_a_SOURCES += compactor/merge/batch_verify.c
 libtamp_a_SOURCES += compactor/merge/batch_write.c

@@ -124,7 +124,7 @@ static bool read_metrics(struct output_schema *schema, const struct json *spec, 
     schema->keeps_metrics = spec == NULL || appendable == NULL || json_is_true(preserve);
     JSON_EACH(json, spec) {
         struct output_column *metric = LIST_PUSH(&schema->metrics);
-        if (!aggregator_read(json, &metric->aggregator, err))
+        if (!aggregator_accept(json, &metric->aggregator, err))
             return false;
         metric->schema = aggregator_column(&metric->aggregator);
     }

@@ -144,7 +144,7 @@ static bool settle_key_type(struct output_column *key, bool is_asked, struct vis
 static bool offer_metric(struct output_schema *schema, const struct json *json, struct error *err)
 {
     struct aggregator offered;
-    bool ok = aggregator_read(json, &offered, err);
+    bool ok = aggregator_accept(json, &offered, err);
     if (ok && !text_equal(offered.name, offered.field))
         ok = error_set(err, ERROR_UNSUPPORTED, "metric \"%s\": its aggregator does not read the metric itself",
                        offered.name);
@@ -154,9 +154,7 @@ static bool offer_metric(struct output_schema *schema, const struct json *json, 
             (struct output_column){.schema = aggregator_column(&offered), .aggregator = offered};
         return true;
     }
-    if (ok && !aggregator_unite(&known->aggregator, &offered))
-        ok = error_set(err, ERROR_UNSUPPORTED, "metric \"%s\": its aggregator %s conflicts with another segment's %s",
-                       offered.name, offered.type->name, known->aggregator.type->name);
+    ok = ok && aggregator_unite(&known->aggregator, &offered, err);
     aggregator_free(&offered);
     return ok;
 }
@@ -186,32 +184,12 @@ static bool infer_metrics(struct output_schema *schema, struct visit_order visit
     return true;
 }
 
-static bool keeps_sketches_of(const struct aggregator *wanted, const struct input *input)
+static bool check_asked_metrics(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
-    JSON_EACH(json, metadata_get(input, "aggregators")) {
-        if (!text_equal(json_get_string(json, "name", NULL), wanted->name))
-            continue;
-        struct aggregator stored;
-        struct error ignored;
-        bool keeps = aggregator_read(json, &stored, &ignored) && aggregator_keeps_sketches(wanted, &stored);
-        aggregator_free(&stored);
-        return keeps;
-    }
-    return false;
-}
-
-static bool check_asked_sketches(const struct output_schema *schema, struct visit_order visits, struct error *err)
-{
-    for (size_t m = 0; m < schema->metrics.count; m++) {
-        const struct aggregator *wanted = &schema->metrics.items[m].aggregator;
-        for (size_t i = 0; wanted->type->aggregation == AGGREGATE_SKETCH && i < visits.count; i++)
-            if (!keeps_sketches_of(wanted, visits.inputs[i]))
-                return error_set(
-                    err, ERROR_UNSUPPORTED,
-                    "metric \"%s\": segment %s lacks this sketch with these settings, and building sketches "
-                    "is not supported",
-                    wanted->name, visits.inputs[i]->id);
-    }
+    for (size_t m = 0; m < schema->metrics.count; m++)
+        if (!aggregator_check_inputs(&schema->metrics.items[m].aggregator, schema->keeps_metrics, visits.inputs,
+                                     visits.count, err))
+            return false;
     return true;
 }
 
@@ -258,7 +236,7 @@ static bool infer_all(struct output_schema *schema, struct visit_order visits, s
         schema->rollup = infer_rollup(visits);
     if ((!has_query_granularity && !infer_query_granularity(schema, visits, err)) ||
         (!has_keys && !infer_keys(schema, visits, err)) ||
-        !(has_metrics ? check_asked_sketches(schema, visits, err) : infer_metrics(schema, visits, err)) ||
+        !(has_metrics ? check_asked_metrics(schema, visits, err) : infer_metrics(schema, visits, err)) ||
         !check_names(schema, err))
         return false;
     for (size_t i = 0; i < schema->keys.count; i++)

@@ -1,6 +1,5 @@
 #include "compactor/merge/transform.h"
 
-#include "common/text.h"
 #include "compactor/merge/aggregate/metric.h"
 
 /* A row stays in the segment of its own time, so its floored time goes no lower than that segment's start. */
@@ -45,46 +44,20 @@ static bool shape_key(const struct output_schema *schema, const struct output_co
     return true;
 }
 
-/* Like Druid's task, takes the metric where a row has it, and else what the aggregator's field holds. */
-static bool transform_metric(const struct output_schema *schema, const struct aggregator *aggregator,
-                             const struct input *input, struct row_span span, struct vector *vector, struct error *err)
-{
-    struct metric_sources sources = {0};
-    bool reads_own = schema->keeps_metrics || text_equal(aggregator->name, aggregator->field);
-    if (!reads_own)
-        sources.own = vector_of_nulls(span.count);
-    bool ok = !reads_own || input_read(input, aggregator->name, span, &sources.own, err);
-
-    bool has_other_field = aggregator->field != NULL && !text_equal(aggregator->name, aggregator->field);
-    if (ok && has_other_field && vector_count_nulls(&sources.own) > 0)
-        ok = input_read(input, aggregator->field, span, &sources.field, err);
-    if (ok && metric_needs_times(aggregator))
-        ok = input_read(input, TIME_COLUMN, span, &sources.times, err);
-    ok = ok && (metric_lift(aggregator, &sources, vector, err) || input_blame(input, aggregator->name, err));
-
-    vector_free(&sources.own);
-    vector_free(&sources.field);
-    vector_free(&sources.times);
-    return ok;
-}
-
 bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
                       struct row_span span, struct vector *vector, struct error *err)
 {
     *vector = (struct vector){0};
     if (output_column_is_metric(column))
-        return transform_metric(schema, &column->aggregator, input, span, vector, err);
+        return metric_read(&column->aggregator, schema->keeps_metrics, input, span, vector, err);
     return input_read(input, column->schema.name, span, vector, err) &&
            (shape_key(schema, column, vector, err) || input_blame(input, column->schema.name, err));
 }
 
 void transform_release(const struct output_column *column, const struct input *input)
 {
-    input_release(input, column->schema.name);
-    if (!output_column_is_metric(column))
-        return;
-    if (!text_equal(column->aggregator.field, column->schema.name))
-        input_release(input, column->aggregator.field);
-    if (metric_needs_times(&column->aggregator))
-        input_release(input, TIME_COLUMN);
+    if (output_column_is_metric(column))
+        metric_release(&column->aggregator, input);
+    else
+        input_release(input, column->schema.name);
 }

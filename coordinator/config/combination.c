@@ -1,5 +1,7 @@
 #include "coordinator/config/combination.h"
 
+#include "segment/spec/aggregator.h"
+
 #include <stdio.h>
 #include <strings.h>
 
@@ -91,11 +93,13 @@ static bool check_msq_partitions(const struct node *node, const struct json *jso
 }
 
 /* MSQ runs an aggregator over its own results, so it must read the column that it writes, in the form it writes. */
-static bool combines_itself(const struct json *aggregator)
+static bool combines_itself(const struct json *json)
 {
-    static const char *const never[] = {"count", "filtered", "cardinality", "HLLSketchBuild"};
-    return text_find(json_get_string(aggregator, "type", ""), never, COUNT_OF(never)) < 0 &&
-           text_equal(json_get_string(aggregator, "name", ""), json_get_string(aggregator, "fieldName", NULL));
+    struct aggregator aggregator;
+    struct error ignored;
+    bool combines = aggregator_read(json, &aggregator, &ignored) && aggregator_combines_itself(&aggregator);
+    aggregator_free(&aggregator);
+    return combines;
 }
 
 static bool check_msq_metrics(const struct node *node, const struct json *json, struct error *err)

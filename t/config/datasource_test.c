@@ -330,7 +330,7 @@ static const struct {
     {NULL, WIKI "granularitySpec: {futureFeature: 1}", "granularitySpec.futureFeature: unknown key"},
     {NULL, WIKI "tuningConfig: {futureFeature: 1}\ntamp: {rules: [{olderThan: P1D}]}", "tuningConfig.futureFeature"},
     {NULL, WIKI "tuningConfig: {indexSpec: {futureFeature: 1}}\ntamp: {rules: [{olderThan: P1D}]}", "indexSpec.future"},
-    {NULL, WIKI "metricsSpec: [{type: variance, name: v}]", "metricsSpec[0].type: unknown type \"variance\""},
+    {NULL, WIKI "metricsSpec: [{type: ddSketch, name: v}]", "metricsSpec[0].type: unknown type \"ddSketch\""},
     {NULL, WIKI "tuningConfig: {maxRowsPerSegment: 9}", "under `partitionsSpec`"},
     {NULL, WIKI "skipIntervals: [2024-01-01/2024-01-01]", "2024-01-01T00:00:00.000Z is empty"},
     {NULL, WIKI "taskPriority: 80", "blocks streaming"},

@@ -1,45 +1,16 @@
-/* aggregator.h: the aggregators that the merge knows, as a metricsSpec or a segment's metadata names them. */
+/* aggregator.h: which aggregators the merge can run, and the columns that they write. */
 #pragma once
 
-#include "common/json.h"
-#include "segment/file/column/column.h"
+#include "compactor/merge/input.h"
+#include "segment/spec/aggregator.h"
 
-enum aggregation {
-    AGGREGATE_COUNT,
-    AGGREGATE_SUM,
-    AGGREGATE_MIN,
-    AGGREGATE_MAX,
-    AGGREGATE_FIRST,
-    AGGREGATE_LAST,
-    AGGREGATE_HYPER_UNIQUE,
-    AGGREGATE_SKETCH, /* copied, never built or united */
-};
-
-struct aggregator_type {
-    const char *name;
-    enum aggregation aggregation;
-    enum column_type value_type; /* of the number, or of a pair's value */
-    enum complex_type complex_type;
-    const char *defaults;       /* a JSON object of its further settings, or NULL */
-    const char *combining_name; /* the type that reads what this one wrote, where that is another */
-    const char *size_key;       /* a sketch's setting of precision */
-};
-
-struct aggregator {
-    const struct aggregator_type *type;
-    struct json *json; /* owned; with its defaults filled in */
-    const char *name;  /* inside `json`, as is the next */
-    const char *field; /* NULL for count */
-};
-
-/* ERROR_UNSUPPORTED for an unknown type or setting. Free the aggregator either way. */
-bool aggregator_read(const struct json *json, struct aggregator *aggregator, struct error *err);
-void aggregator_free(struct aggregator *aggregator);
-/* The column that it writes. Borrows the name. */
+/* ERROR_UNSUPPORTED, with the metric's name, for a type or setting that the merge can't run. */
+bool aggregator_check(const struct aggregator *aggregator, struct error *err);
+/* aggregator_read() and then the check; every failure is ERROR_UNSUPPORTED. Free the aggregator either way. */
+bool aggregator_accept(const struct json *json, struct aggregator *aggregator, struct error *err);
+/* For an aggregator of a metricsSpec: checks it against the aggregators that wrote the metrics which it will read from
+ * these open inputs. `keeps_metrics` is preserveExistingMetrics. */
+bool aggregator_check_inputs(struct aggregator *aggregator, bool keeps_metrics, const struct input *const *inputs,
+                             size_t input_count, struct error *err);
+/* The column that an aggregator writes, once it has passed the check. Borrows the name. */
 struct column_schema aggregator_column(const struct aggregator *aggregator);
-/* The form that a segment's metadata holds. The caller owns it. */
-struct json *aggregator_combining_json(const struct aggregator *aggregator);
-/* Makes `into` cover the metric of another segment too, as Druid does; false if they are incompatible. */
-bool aggregator_unite(struct aggregator *into, const struct aggregator *other);
-/* Whether a sketch that `stored` wrote passes through `wanted` unchanged. */
-bool aggregator_keeps_sketches(const struct aggregator *wanted, const struct aggregator *stored);

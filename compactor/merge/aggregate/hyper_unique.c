@@ -1,5 +1,6 @@
 #include "compactor/merge/aggregate/hyper_unique.h"
 
+#include "compactor/merge/aggregate/operations.h"
 #include "compactor/merge/java/murmur.h"
 #include "segment/file/bytes.h"
 
@@ -141,3 +142,56 @@ void hyper_unique_pack(const struct hyper_unique *sketch, struct buffer *out)
     /* Druid sizes the sparse form by registers rather than by pairs, and leaves the rest zero. */
     buffer_add(out, bytes, is_dense ? DENSE_BYTES : HEADER_BYTES + SPARSE_ENTRY_BYTES * (size_t)sketch->filled);
 }
+
+static bool lift_row(const struct aggregator *aggregator, const struct vector *source, size_t row, struct buffer *out,
+                     struct error *err)
+{
+    if (source != NULL && source->type == COLUMN_COMPLEX) {
+        /* Checked here, where an error can still name the segment. */
+        put_slice(out, source->values.cells[row]);
+        return hyper_unique_check(source->values.cells[row], err);
+    }
+    struct hyper_unique sketch = {0};
+    struct id_list list = source != NULL ? vector_list(source, row) : (struct id_list){0};
+    for (size_t i = 0; i < list.count; i++) {
+        struct slice text = source->dictionary.values[list.ids[i]];
+        if (text.data == NULL || !aggregator->takes_raw_values)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "a hyperUnique of a null in a list, or parsed from text, is not supported");
+        hyper_unique_add(&sketch, text);
+    }
+    hyper_unique_pack(&sketch, out);
+    return true;
+}
+
+static bool lift_rows(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,
+                      struct error *err)
+{
+    if (!metric_sources_convert(aggregator, sources, err))
+        return false;
+    struct cell_builder builder = cells_start(aggregator, sources->own.values.row_count, lifted);
+    bool ok = true;
+    for (size_t row = 0; ok && row < lifted->values.row_count; row++) {
+        ok = lift_row(aggregator, metric_source_of_row(sources, row), row, &builder.bytes, err);
+        cells_end_one(&builder);
+    }
+    cells_finish(&builder);
+    return ok;
+}
+
+static bool combine_rows(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
+                         struct vector *combined, struct error *err __attribute__((unused)))
+{
+    struct cell_builder builder = cells_start(aggregator, groups.count, combined);
+    for (size_t group = 0; group < groups.count; group++) {
+        struct hyper_unique sketch = {0};
+        for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at++)
+            hyper_unique_fold(&sketch, lifted->values.cells[groups.rows[at]]);
+        hyper_unique_pack(&sketch, &builder.bytes);
+        cells_end_one(&builder);
+    }
+    cells_finish(&builder);
+    return true;
+}
+
+const struct metric_operations hyper_unique_operations = {.lift = lift_rows, .combine = combine_rows};

@@ -5,13 +5,22 @@
 #include "compactor/merge/aggregate/aggregator.h"
 #include "compactor/merge/column/vector.h"
 
+/* Lifts some rows of an input. Like Druid's task it takes the metric where a row has it, if `keeps_metrics` is set, and
+ * else aggregates the field. As input_read(), with metric_release() in place of input_release(). */
+bool metric_read(const struct aggregator *aggregator, bool keeps_metrics, const struct input *input,
+                 struct row_span span, struct vector *lifted, struct error *err);
+void metric_release(const struct aggregator *aggregator, const struct input *input);
+
 /* The same rows of an input's columns, as stored. A vector that is not needed has no rows. */
 struct metric_sources {
-    struct vector own;   /* the column of the metric's name */
-    struct vector field; /* for the rows where that is null */
-    struct vector times; /* if metric_needs_times() */
+    struct vector own;     /* the column of the metric's name */
+    struct vector field;   /* for the rows where that is null */
+    struct vector times;   /* if metric_needs_times() */
+    struct vector *values; /* beside `field`: one for each of a tuple's metricColumns; else NULL */
+    uint8_t *matches;      /* for each row, 0 if the aggregator's filter keeps it from `field`; NULL for none */
 };
 
+void metric_sources_free(const struct aggregator *aggregator, struct metric_sources *sources);
 bool metric_needs_times(const struct aggregator *aggregator);
 /* May change the sources or take them over. The caller frees them and `lifted`, also after a failure. */
 bool metric_lift(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,

@@ -11,6 +11,12 @@ static const struct {
     {"thetaSketch", COMPLEX_THETA_SKETCH},
     {"HLLSketch", COMPLEX_HLL_SKETCH},
     {"quantilesDoublesSketch", COMPLEX_QUANTILES_SKETCH},
+    {"KllDoublesSketch", COMPLEX_KLL_DOUBLES_SKETCH},
+    {"KllFloatsSketch", COMPLEX_KLL_FLOATS_SKETCH},
+    {"arrayOfDoublesSketch", COMPLEX_TUPLE_SKETCH},
+    {"variance", COMPLEX_VARIANCE},
+    {"fixedBucketsHistogram", COMPLEX_FIXED_HISTOGRAM},
+    {"approximateHistogram", COMPLEX_APPROXIMATE_HISTOGRAM},
     {"serializablePairLongString", COMPLEX_PAIR_STRING},
     {"serializablePairLongLong", COMPLEX_PAIR_LONG},
     {"serializablePairLongFloat", COMPLEX_PAIR_FLOAT},
@@ -21,6 +27,8 @@ static const struct {
     {"HLLSketchBuild", COMPLEX_HLL_SKETCH},
     {"HLLSketchMerge", COMPLEX_HLL_SKETCH},
     {"quantilesDoublesSketchMerge", COMPLEX_QUANTILES_SKETCH},
+    {"KllDoublesSketchMerge", COMPLEX_KLL_DOUBLES_SKETCH},
+    {"KllFloatsSketchMerge", COMPLEX_KLL_FLOATS_SKETCH},
 };
 
 const char *column_type_name(const struct column_schema *schema)

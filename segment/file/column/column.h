@@ -22,10 +22,16 @@ static inline bool column_type_is_numeric(enum column_type type)
 
 enum complex_type {
     COMPLEX_NONE,
-    COMPLEX_HYPER_UNIQUE, /* a cell of these four is the stored bytes */
+    COMPLEX_HYPER_UNIQUE, /* a cell of these is the stored bytes */
     COMPLEX_THETA_SKETCH,
     COMPLEX_HLL_SKETCH,
     COMPLEX_QUANTILES_SKETCH,
+    COMPLEX_KLL_DOUBLES_SKETCH,
+    COMPLEX_KLL_FLOATS_SKETCH,
+    COMPLEX_TUPLE_SKETCH,
+    COMPLEX_VARIANCE,
+    COMPLEX_FIXED_HISTOGRAM,
+    COMPLEX_APPROXIMATE_HISTOGRAM,
     COMPLEX_PAIR_STRING, /* a cell of these four is read and made with pair.h */
     COMPLEX_PAIR_LONG,
     COMPLEX_PAIR_FLOAT,

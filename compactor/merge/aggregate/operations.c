@@ -1,0 +1,45 @@
+#include "compactor/merge/aggregate/operations.h"
+
+static bool convert_source(const struct aggregator *aggregator, struct vector *source, struct error *err)
+{
+    if (source->values.row_count == 0 ||
+        (source->type == COLUMN_COMPLEX && source->complex_type == aggregator_column(aggregator).complex_type))
+        return true;
+    return vector_convert(source, operand_column_type(aggregator->operand), CONVERT_AS_METRIC, err);
+}
+
+bool metric_sources_convert(const struct aggregator *aggregator, struct metric_sources *sources, struct error *err)
+{
+    return convert_source(aggregator, &sources->own, err) && convert_source(aggregator, &sources->field, err);
+}
+
+void metric_take_own(struct metric_sources *sources, struct vector *lifted)
+{
+    *lifted = sources->own;
+    sources->own = (struct vector){0};
+}
+
+struct cell_builder cells_start(const struct aggregator *aggregator, size_t row_count, struct vector *vector)
+{
+    *vector = (struct vector){.type = COLUMN_COMPLEX, .complex_type = aggregator_column(aggregator).complex_type};
+    vector->values.row_count = row_count;
+    vector->values.cells = mem_alloc(row_count, sizeof *vector->values.cells);
+    return (struct cell_builder){.vector = vector};
+}
+
+void cells_end_one(struct cell_builder *builder)
+{
+    builder->vector->values.cells[builder->row++] =
+        (struct slice){(const uint8_t *)"", builder->bytes.size - builder->cell_start};
+    builder->cell_start = builder->bytes.size;
+}
+
+void cells_finish(struct cell_builder *builder)
+{
+    struct column_values *values = &builder->vector->values;
+    const uint8_t *at = values->storage = buffer_take(&builder->bytes);
+    for (size_t row = 0; row < builder->row; row++) {
+        values->cells[row].data = at;
+        at += values->cells[row].size;
+    }
+}
