@@ -61,10 +61,11 @@ bool text_to_bool(const char *text, bool *value)
     return found >= 0;
 }
 
-size_t text_utf8_length(const char *bytes, size_t size)
+size_t text_utf8_decode(const char *bytes, size_t size, uint32_t *code_point)
 {
     const unsigned char *at = (const unsigned char *)bytes;
-    if (size == 0 || at[0] < 0x80)
+    *code_point = size > 0 ? at[0] : 0;
+    if (*code_point < 0x80)
         return size > 0;
     size_t length = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
     if (at[0] < 0xC2 || at[0] > 0xF4 || length > size)
@@ -77,7 +78,32 @@ size_t text_utf8_length(const char *bytes, size_t size)
     }
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    *code_point = code;
     return code < least[length] || code > 0x10FFFF || is_surrogate ? 0 : length;
+}
+
+size_t text_utf8_length(const char *bytes, size_t size)
+{
+    uint32_t code_point;
+    return text_utf8_decode(bytes, size, &code_point);
+}
+
+void text_add_utf8(struct buffer *out, uint32_t code_point)
+{
+    static const uint32_t leads[] = {0, 0xC0, 0xE0, 0xF0};
+    int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+    buffer_add_char(out, (char)(leads[more] | code_point >> 6 * more));
+    while (more-- > 0)
+        buffer_add_char(out, (char)(0x80 | (code_point >> 6 * more & 0x3F)));
+}
+
+bool text_is_ascii(const void *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (((const uint8_t *)bytes)[i] >= 0x80)
+            return false;
+    }
+    return true;
 }
 
 /* The C0 and C1 controls, and the line separators and direction overrides that can disguise a line. */

@@ -20,6 +20,10 @@ bool text_to_bool(const char *text, bool *value);
 
 /* Length of the valid UTF-8 character that starts `bytes`, or 0. */
 size_t text_utf8_length(const char *bytes, size_t size);
+/* The same, with the character. */
+size_t text_utf8_decode(const char *bytes, size_t size, uint32_t *code_point);
+void text_add_utf8(struct buffer *out, uint32_t code_point);
+bool text_is_ascii(const void *bytes, size_t size);
 /* Adds `text` with control characters and invalid bytes escaped, so that it is one harmless line on a terminal. */
 void text_add_printable(struct buffer *out, const char *text);
 /* Percent-encodes all but the unreserved characters of RFC 3986 and those in `keep`, which may be NULL. */

@@ -149,7 +149,7 @@ static bool read_transform(struct output_schema *schema, const struct json *spec
         return error_wrap(err, "transformSpec");
     if (json_get(spec, "filter") == NULL)
         return true;
-    schema->filter = row_filter_parse(json_get(spec, "filter"), &schema->arena, err);
+    schema->filter = row_filter_prepare(filter_read(json_get(spec, "filter"), &schema->arena), &schema->arena, err);
     return schema->filter != NULL;
 }
 

@@ -1,214 +1,301 @@
-/* filter.c: Druid's filters, and the extraction functions inside them. */
-#include "segment/spec/schema.h"
+#include "segment/spec/filter.h"
 
 #include "common/text.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
-static const struct spec_family extraction;
+static void read_filter(const struct json *json, struct arena *arena, struct filter *filter);
 
-static const struct spec_field regex_extraction_fields[] = {
-    {"expr", FIELD_TEXT, .flags = REQUIRED},
-    {"index", FIELD_INTEGER, .fallback = "1"},
-    {"replaceMissingValue", FIELD_BOOL, .fallback = "false"},
-    {"replaceMissingValueWith", FIELD_TEXT, .flags = WRITES_NULL},
-    {0},
-};
+/* Each reader below returns the filter's problem, or NULL. */
 
-static const struct spec_type extraction_types[] = {
-    {NAMES("substring"),
-     FIELDS({"index", FIELD_INTEGER, .fallback = "0"}, {"length", FIELD_INTEGER, .flags = WRITES_NULL}), NULL},
-    {NAMES("regex"), regex_extraction_fields, NULL},
-    {NAMES("partial"), FIELDS({"expr", FIELD_TEXT, .flags = REQUIRED}), NULL},
-    {NAMES("strlen", "identity"), NO_FIELDS, NULL},
-    {NAMES("cascade"), FIELDS({"extractionFns", FIELD_SPEC, LIST | REQUIRED, .family = &extraction}), NULL},
-    {0},
-};
-
-static const struct spec_family extraction = {extraction_types, .open = true};
-
-static const struct spec_field reference_fields[] = {
-    {"dimension", FIELD_TEXT, .flags = REQUIRED},
-    {"outputName", .kind = FIELD_TEXT},
-    {"outputType", FIELD_CHOICE, .fallback = "\"STRING\"", .choices = NAMES("STRING", "LONG", "FLOAT", "DOUBLE")},
-    {0},
-};
-
-/* Druid writes a bare name back with the legacy type. */
-static bool finish_reference(struct spec_reader *reader, struct json *spec)
+static const char *read_value(const struct json *json, struct arena *arena, struct filter_value *value)
 {
-    if (reader->form == SPEC_NORMAL)
-        json_set_string(spec, "type", "default");
-    if (json_get(spec, "outputName") == NULL)
-        json_set(spec, "outputName", json_copy(json_get(spec, "dimension")));
-    return true;
+    if (json == NULL || json_is_null(json))
+        return NULL;
+    if (json_text(json) == NULL)
+        return "only strings and numbers are supported as values";
+    char *bytes = arena_alloc(arena, strlen(json_text(json)) + 1, 1);
+    *value = (struct filter_value){bytes, 0, json_is_number(json)};
+    for (const char *at = json_text(json); *at != '\0'; at++) {
+        bool is_nul = text_starts_with(at, "\xC0\x80");
+        bytes[value->size++] = (char)(is_nul ? '\0' : *at);
+        at += is_nul;
+    }
+    return NULL;
 }
 
-const struct spec_family spec_column_reference = {
-    TYPES({NAMES("default", "LegacyDimensionSpec"), reference_fields, finish_reference}),
-    .default_type = "LegacyDimensionSpec", .text_key = "dimension", .open = true};
+static const char *read_one_value(struct filter *filter, const struct json *json, struct arena *arena)
+{
+    struct filter_value *value = arena_alloc(arena, 1, sizeof *value);
+    filter->values = value;
+    filter->value_count = 1;
+    return read_value(json, arena, value);
+}
 
-static const struct spec_field tuning_fields[] = {
-    {"useBitmapIndex", FIELD_BOOL, .fallback = "true"},
-    {"minCardinalityToUseBitmapIndex", FIELD_INTEGER, .flags = WRITES_NULL},
-    {"maxCardinalityToUseBitmapIndex", FIELD_INTEGER, .flags = WRITES_NULL},
-    {0},
+static const char *read_fields(struct filter *filter, struct arena *arena)
+{
+    const struct json *list = json_get(filter->json, "fields");
+    struct filter *fields = arena_alloc(arena, json_count(list), sizeof *fields);
+    filter->fields = fields;
+    JSON_EACH(field, list)
+        read_filter(field, arena, &fields[filter->field_count++]);
+    return filter->field_count > 0 ? NULL
+                                   : arena_printf(arena, "\"%s\" with no fields is not supported", filter->type_name);
+}
+
+static const char *read_field(struct filter *filter, struct arena *arena)
+{
+    filter->fields = filter_read(json_get(filter->json, "field"), arena);
+    filter->field_count = 1;
+    return NULL;
+}
+
+static const char *read_null(struct filter *filter, struct arena *arena)
+{
+    return read_one_value(filter, NULL, arena);
+}
+
+static const char *read_selector(struct filter *filter, struct arena *arena)
+{
+    return read_one_value(filter, json_get(filter->json, "value"), arena);
+}
+
+static const char *read_equals(struct filter *filter, struct arena *arena)
+{
+    const struct json *value = json_get(filter->json, "matchValue");
+    return value == NULL ? "it has no matchValue" : read_one_value(filter, value, arena);
+}
+
+static const char *read_element(struct filter *filter, struct arena *arena)
+{
+    return read_one_value(filter, json_get(filter->json, "elementMatchValue"), arena);
+}
+
+static const char *read_in(struct filter *filter, struct arena *arena)
+{
+    const struct json *list = json_get(filter->json, "values");
+    if (list == NULL)
+        list = json_get(filter->json, "sortedValues");
+    if (!json_is_array(list) || json_first(list) == NULL)
+        return "it has no values";
+    struct filter_value *values = arena_alloc(arena, json_count(list), sizeof *values);
+    filter->values = values;
+    JSON_EACH(item, list) {
+        const char *problem = read_value(item, arena, &values[filter->value_count++]);
+        if (problem != NULL)
+            return problem;
+    }
+    return NULL;
+}
+
+static const char *read_bounds(struct filter *filter, const char *lower_flag, const char *upper_flag,
+                               struct arena *arena)
+{
+    const char *const flags[] = {lower_flag, upper_flag, "alphaNumeric"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (json_get(filter->json, flags[i]) != NULL && !json_is_bool(json_get(filter->json, flags[i])))
+            return arena_printf(arena, "its %s is neither true nor false", flags[i]);
+    }
+    const struct json *lower = json_get(filter->json, "lower"), *upper = json_get(filter->json, "upper");
+    if (lower == NULL && upper == NULL)
+        return "it has neither a lower nor an upper bound";
+    filter->lower.is_open = json_get_bool(filter->json, lower_flag, false);
+    filter->upper.is_open = json_get_bool(filter->json, upper_flag, false);
+    const char *problem = read_value(lower, arena, &filter->lower.value);
+    return problem != NULL ? problem : read_value(upper, arena, &filter->upper.value);
+}
+
+static const char *read_bound(struct filter *filter, struct arena *arena)
+{
+    static const char *const orderings[] = {"lexicographic", "numeric"};
+    const char *name = json_get_string(json_get(filter->json, "ordering"), "type", "lexicographic");
+    int ordering = text_find(json_get_string(filter->json, "ordering", name), orderings, COUNT_OF(orderings));
+    if (ordering < 0 || json_get_bool(filter->json, "alphaNumeric", false))
+        return "only the orderings lexicographic and numeric are supported";
+    filter->orders_as_numbers = ordering == 1;
+    return read_bounds(filter, "lowerStrict", "upperStrict", arena);
+}
+
+static const char *read_range(struct filter *filter, struct arena *arena)
+{
+    return read_bounds(filter, "lowerOpen", "upperOpen", arena);
+}
+
+static const char *read_pattern(struct filter *filter, struct arena *arena)
+{
+    if (read_value(json_get(filter->json, "pattern"), arena, &filter->pattern) != NULL || filter->pattern.text == NULL)
+        return "it has no pattern";
+    return read_value(json_get(filter->json, "escape"), arena, &filter->escape);
+}
+
+static const char *read_intervals(struct filter *filter, struct arena *arena)
+{
+    const struct json *list = json_get(filter->json, "intervals");
+    struct interval *intervals = arena_alloc(arena, json_count(list), sizeof *intervals);
+    filter->intervals = intervals;
+    JSON_EACH(item, list) {
+        struct error err;
+        const char *text = json_is_string(item) ? json_string(item) : "";
+        if (!interval_parse(text, strlen(text), &intervals[filter->interval_count++], &err))
+            return arena_strdup(arena, err.message);
+    }
+    return filter->interval_count > 0 ? NULL : "it has no intervals";
+}
+
+static const char *read_expression(struct filter *filter, struct arena *arena)
+{
+    struct error err;
+    filter->expression = expression_parse(json_get_string(filter->json, "expression", ""), arena, &err);
+    if (filter->expression == NULL)
+        return arena_strdup(arena, err.message);
+    filter->columns = filter->expression->columns;
+    filter->column_count = filter->expression->column_count;
+    return NULL;
+}
+
+static const struct filter_syntax {
+    const char *name;
+    const char *column_key;
+    const char *type_key;
+    const char *(*read)(struct filter *filter, struct arena *arena);
+} syntaxes[FILTER_OTHER] = {
+    [FILTER_AND] = {"and", .read = read_fields},
+    [FILTER_OR] = {"or", .read = read_fields},
+    [FILTER_NOT] = {"not", .read = read_field},
+    [FILTER_IS_TRUE] = {"istrue", .read = read_field},
+    [FILTER_IS_FALSE] = {"isfalse", .read = read_field},
+    [FILTER_TRUE] = {.name = "true"},
+    [FILTER_FALSE] = {.name = "false"},
+    [FILTER_NULL] = {"null", "column", .read = read_null},
+    [FILTER_SELECTOR] = {"selector", "dimension", .read = read_selector},
+    [FILTER_EQUALS] = {"equals", "column", "matchValueType", read_equals},
+    [FILTER_IN] = {"in", "dimension", .read = read_in},
+    [FILTER_IN_TYPE] = {"inType", "column", "matchValueType", read_in},
+    [FILTER_BOUND] = {"bound", "dimension", .read = read_bound},
+    [FILTER_RANGE] = {"range", "column", "matchValueType", read_range},
+    [FILTER_LIKE] = {"like", "dimension", .read = read_pattern},
+    [FILTER_REGEX] = {"regex", "dimension", .read = read_pattern},
+    [FILTER_INTERVAL] = {"interval", "dimension", .read = read_intervals},
+    [FILTER_ARRAY_CONTAINS_ELEMENT] = {"arrayContainsElement", "column", "elementMatchValueType", read_element},
+    [FILTER_EXPRESSION] = {"expression", .read = read_expression},
 };
 
-static const struct spec_family tuning = {.types = TYPES({.fields = tuning_fields})};
-
-/* Replaces a match value by what Druid makes of it for the type, so that 10, 10.0 and "10" are one LONG. */
-static void cast_value(struct json *parent, struct json *value, const char *type)
+static void set_column(struct filter *filter, const char *name, struct arena *arena)
 {
-    if (json_is_array(value)) {
-        for (struct json *entry = json_first(value), *next; entry != NULL; entry = next) {
-            next = json_next(entry);
-            cast_value(value, entry, type);
+    filter->column_count = name != NULL;
+    filter->columns = arena_copy(arena, &name, 1, sizeof name);
+}
+
+/* Druid's filters, and those of its extensions, name their columns under these keys. */
+static const char *read_other(struct filter *filter, struct arena *arena)
+{
+    const struct json *list = json_get(filter->json, "dimensions");
+    set_column(filter, json_get_string(filter->json, "dimension", json_get_string(filter->json, "column", NULL)),
+               arena);
+    if (filter->column_count == 0) {
+        const char **names = arena_alloc(arena, json_count(list), sizeof *names);
+        filter->columns = names;
+        JSON_EACH(item, list) {
+            const char *name = json_get_string(item, "dimension", json_string(item));
+            if (name != NULL)
+                names[filter->column_count++] = name;
         }
-        return;
     }
-    enum field_kind kind = strstr(type, "STRING") ? FIELD_TEXT : strstr(type, "LONG") ? FIELD_INTEGER : FIELD_DECIMAL;
-    struct json *cast = spec_convert(value, kind);
-    if (cast != NULL)
-        json_replace(parent, value, cast);
+    return "this type is not supported";
 }
 
-bool spec_finish_column_type(struct spec_reader *reader, struct json *spec, const char *key)
+static const char *read_known(struct filter *filter, const struct filter_syntax *syntax, struct arena *arena)
 {
-    static const char *const plain[] = {"STRING", "LONG", "FLOAT", "DOUBLE"};
-    struct json *type = spec_member(spec, key);
-    if (type == NULL)
+    if (syntax->column_key != NULL) {
+        set_column(filter, json_get_string(filter->json, syntax->column_key, NULL), arena);
+        if (filter->column_count == 0)
+            return arena_printf(arena, "it has no %s", syntax->column_key);
+    }
+    if (json_get(filter->json, "extractionFn") != NULL)
+        return "an extractionFn is not supported";
+    if (syntax->type_key != NULL) {
+        filter->value_type = json_get_string(filter->json, syntax->type_key, NULL);
+        if (filter->value_type == NULL)
+            return arena_printf(arena, "it has no %s", syntax->type_key);
+    } else if (json_get(filter->json, "matchValueType") != NULL) {
+        return "it can't have a matchValueType";
+    }
+    return syntax->read != NULL ? syntax->read(filter, arena) : NULL;
+}
+
+static void read_filter(const struct json *json, struct arena *arena, struct filter *filter)
+{
+    *filter = (struct filter){.type_name = json_get_string(json, "type", ""), .json = json};
+    while (filter->type < FILTER_OTHER && strcmp(syntaxes[filter->type].name, filter->type_name) != 0)
+        filter->type++;
+    filter->problem =
+        filter->type == FILTER_OTHER ? read_other(filter, arena) : read_known(filter, &syntaxes[filter->type], arena);
+}
+
+const struct filter *filter_read(const struct json *json, struct arena *arena)
+{
+    struct filter *filter = arena_alloc(arena, 1, sizeof *filter);
+    read_filter(json, arena, filter);
+    return filter;
+}
+
+/* A field that decides the whole does so even beside others that are not known. */
+static bool junction_truth_of_nulls(const struct filter *filter, enum truth *truth)
+{
+    enum truth deciding = filter->type == FILTER_AND ? TRUTH_FALSE : TRUTH_TRUE;
+    bool knows_all = true;
+    *truth = TRUTH_TRUE - deciding;
+    for (size_t i = 0; i < filter->field_count; i++) {
+        enum truth field;
+        if (!filter_truth_of_nulls(&filter->fields[i], &field)) {
+            knows_all = false;
+        } else if (field == deciding) {
+            *truth = deciding;
+            return true;
+        } else if (field == TRUTH_UNKNOWN) {
+            *truth = TRUTH_UNKNOWN;
+        }
+    }
+    return knows_all;
+}
+
+bool filter_truth_of_nulls(const struct filter *filter, enum truth *truth)
+{
+    *truth = TRUTH_UNKNOWN;
+    if (filter->problem != NULL)
+        return false;
+    switch (filter->type) {
+    case FILTER_AND:
+    case FILTER_OR:
+        return junction_truth_of_nulls(filter, truth);
+    case FILTER_NOT:
+    case FILTER_IS_TRUE:
+    case FILTER_IS_FALSE:
+        if (!filter_truth_of_nulls(filter->fields, truth))
+            return false;
+        if (filter->type != FILTER_IS_TRUE)
+            *truth = TRUTH_TRUE - *truth;
+        if (filter->type != FILTER_NOT && *truth == TRUTH_UNKNOWN)
+            *truth = TRUTH_FALSE;
         return true;
-    char *name = mem_strdup(json_text(type));
-    bool is_complex = strncasecmp(name, "COMPLEX", strlen("COMPLEX")) == 0;
-    for (char *letter = name; *letter != '\0' && !(is_complex && *letter == '<'); letter++)
-        *letter = (char)toupper((unsigned char)*letter);
-    json_set_string(spec, key, name);
-    bool ok = is_complex || strstr(name, "ARRAY") != NULL || text_find(name, plain, COUNT_OF(plain)) >= 0;
-    if (!ok)
-        spec_fail(reader, key, "expected STRING, LONG, FLOAT, DOUBLE or ARRAY<...>, not \"%.80s\"", name);
-    free(name);
-    return ok;
-}
-
-static bool finish_typed(struct spec_reader *reader, struct json *spec)
-{
-    static const char *const value_keys[] = {"matchValue", "elementMatchValue", "lower", "upper"};
-    const char *type_key = json_get(spec, "matchValueType") != NULL ? "matchValueType" : "elementMatchValueType";
-    if (!spec_finish_column_type(reader, spec, type_key))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(value_keys) && reader->form == SPEC_NORMAL; i++)
-        cast_value(spec, spec_member(spec, value_keys[i]), json_get_string(spec, type_key, ""));
-    return true;
-}
-
-static bool finish_typed_in(struct spec_reader *reader, struct json *spec)
-{
-    if (!spec_finish_column_type(reader, spec, "matchValueType"))
-        return false;
-    struct json *values = spec_member(spec, "values");
-    cast_value(spec, values, json_get_string(spec, "matchValueType", ""));
-    spec_make_set(values);
-    if (reader->form == SPEC_HASHED)
-        json_set(spec, "sortedValues", json_detach(spec, values));
-    return true;
-}
-
-static bool check_ends(struct spec_reader *reader, const struct json *spec)
-{
-    return json_get(spec, "lower") != NULL || json_get(spec, "upper") != NULL ||
-           spec_fail(reader, NULL, "set lower, upper or both");
-}
-
-static bool finish_range(struct spec_reader *reader, struct json *spec)
-{
-    return check_ends(reader, spec) && finish_typed(reader, spec);
-}
-
-static bool finish_bound(struct spec_reader *reader, struct json *spec)
-{
-    if (json_get(spec, "ordering") == NULL)
-        json_set_string(spec, "ordering",
-                        json_get_bool(spec, "alphaNumeric", false) ? "alphanumeric" : "lexicographic");
-    json_remove(spec, "alphaNumeric");
-    if (reader->form == SPEC_HASHED) {
-        struct json *ordering = json_new_object();
-        json_set(ordering, "type", json_copy(json_get(spec, "ordering")));
-        json_set(spec, "ordering", ordering);
+    case FILTER_TRUE:
+    case FILTER_FALSE:
+    case FILTER_BOUND:
+    case FILTER_INTERVAL: {
+        /* A bound is an old filter with two-valued logic, in which null is the least value; an interval is made of
+         * them. */
+        bool holds = filter->type == FILTER_TRUE || (filter->type == FILTER_BOUND && filter->lower.value.text == NULL);
+        *truth = holds ? TRUTH_TRUE : TRUTH_FALSE;
+        return true;
     }
-    return check_ends(reader, spec);
+    case FILTER_EXPRESSION:
+        return expression_is_null_for_nulls(filter->expression->root);
+    default:
+        for (size_t i = 0; filter->type != FILTER_ARRAY_CONTAINS_ELEMENT && i < filter->value_count; i++) {
+            if (filter->values[i].text == NULL)
+                *truth = TRUTH_TRUE;
+        }
+        return true;
+    }
 }
-
-/* clang-format off */
-#define DIMENSION {"dimension", FIELD_TEXT, .flags = REQUIRED}
-#define COLUMN {"column", FIELD_TEXT, .flags = REQUIRED}
-#define MATCH_TYPE {"matchValueType", FIELD_TEXT, .flags = REQUIRED}
-#define EXTRACTION {"extractionFn", FIELD_SPEC, .family = &extraction}
-#define EXTRACTION_OR_NULL {"extractionFn", FIELD_SPEC, WRITES_NULL, .family = &extraction}
-#define TUNING {"filterTuning", FIELD_SPEC, .family = &tuning}
-#define SWITCH(key) {key, FIELD_BOOL, OMITS_DEFAULT, .fallback = "false"}
-
-static const struct spec_type search_types[] = {
-    {NAMES("contains", "insensitive_contains"),
-     FIELDS({"value", FIELD_TEXT, .flags = WRITES_NULL}, {"caseSensitive", FIELD_BOOL, .fallback = "false"}),
-     NULL},
-    {NAMES("fragment"),
-     FIELDS({"values", FIELD_TEXT, .flags = LIST | WRITES_NULL}, {"caseSensitive", FIELD_BOOL, .fallback = "false"}),
-     NULL},
-    {0},
-};
-
-static const struct spec_family search = {search_types, .open = true};
-
-static const struct spec_type types[] = {
-    {NAMES("and", "or"), FIELDS({"fields", FIELD_SPEC, LIST | REQUIRED, .family = &spec_filter}), NULL},
-    {NAMES("not", "istrue", "isfalse"), FIELDS({"field", FIELD_SPEC, REQUIRED, .family = &spec_filter}), NULL},
-    {NAMES("true", "false"), NO_FIELDS, NULL},
-    {NAMES("null"), FIELDS(COLUMN, TUNING), NULL},
-    {NAMES("selector"),
-     FIELDS(DIMENSION, {"value", FIELD_TEXT, .flags = WRITES_NULL}, EXTRACTION, TUNING),
-     NULL},
-    {NAMES("equals"), FIELDS(COLUMN, MATCH_TYPE, {"matchValue", FIELD_ANY, .flags = REQUIRED}, TUNING), finish_typed},
-    {NAMES("in"), FIELDS(DIMENSION, {"values", FIELD_TEXT, .flags = SET | REQUIRED}, EXTRACTION, TUNING), NULL},
-    {NAMES("inType"),
-     FIELDS(COLUMN, MATCH_TYPE, {"values", FIELD_ANY, SET | REQUIRED, .alias = "sortedValues"}, TUNING),
-     finish_typed_in},
-    {NAMES("range"),
-     FIELDS(COLUMN, MATCH_TYPE, {"lower", .kind = FIELD_ANY}, {"upper", .kind = FIELD_ANY},
-            SWITCH("lowerOpen"), SWITCH("upperOpen"), TUNING),
-     finish_range},
-    {NAMES("bound"),
-     FIELDS(DIMENSION, {"lower", .kind = FIELD_TEXT}, {"upper", .kind = FIELD_TEXT},
-            SWITCH("lowerStrict"), SWITCH("upperStrict"), SWITCH("alphaNumeric"),
-            {"ordering", FIELD_CHOICE,
-             .choices = NAMES("lexicographic", "alphanumeric", "numeric", "strlen", "version", "natural")},
-            EXTRACTION, TUNING),
-     finish_bound},
-    {NAMES("like"),
-     FIELDS(DIMENSION, {"pattern", FIELD_TEXT, .flags = REQUIRED}, {"escape", FIELD_TEXT, .flags = WRITES_NULL},
-            EXTRACTION_OR_NULL, TUNING),
-     NULL},
-    {NAMES("regex"), FIELDS(DIMENSION, {"pattern", FIELD_TEXT, .flags = REQUIRED}, EXTRACTION_OR_NULL, TUNING), NULL},
-    {NAMES("search"),
-     FIELDS(DIMENSION, {"query", FIELD_SPEC, REQUIRED, .family = &search}, EXTRACTION_OR_NULL, TUNING),
-     NULL},
-    {NAMES("interval"),
-     FIELDS(DIMENSION, {"intervals", FIELD_INTERVAL, .flags = LIST | REQUIRED}, EXTRACTION_OR_NULL, TUNING),
-     NULL},
-    {NAMES("expression"), FIELDS({"expression", FIELD_TEXT, .flags = REQUIRED}, TUNING), NULL},
-    {NAMES("columnComparison"),
-     FIELDS({"dimensions", FIELD_SPEC, LIST | REQUIRED, .family = &spec_column_reference}),
-     NULL},
-    {NAMES("arrayContainsElement"),
-     FIELDS(COLUMN, {"elementMatchValueType", FIELD_TEXT, .flags = REQUIRED},
-            {"elementMatchValue", FIELD_ANY, .flags = WRITES_NULL}, TUNING),
-     finish_typed},
-    {NAMES("javascript"), FIELDS(DIMENSION, {"function", FIELD_TEXT, .flags = REQUIRED}, EXTRACTION, TUNING), NULL},
-    {NAMES("spatial"), FIELDS(DIMENSION, {"bound", FIELD_SPEC, REQUIRED, .family = &spec_opaque}, TUNING), NULL},
-    {0},
-};
-/* clang-format on */
-
-const struct spec_family spec_filter = {types, .open = true};

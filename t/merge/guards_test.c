@@ -44,7 +44,7 @@ static const struct decline {
     {false, "{'metricsSpec':[{'type':'longAny','name':'m','fieldName':'n'}]}", "the aggregator \"longAny\""},
     {false, "{'metricsSpec':[{'type':'longSum','name':'m','expression':'n + 1'}]}", "fieldName"},
     {false, "{'metricsSpec':[{'type':'longLast','name':'m','fieldName':'n','timeColumn':'n'}]}", "timeColumn"},
-    {false, FILTER("{'type':'not','field':{'type':'regex','dimension':'city','pattern':'A'}}"), "the filter \"regex\""},
+    {false, FILTER("{'type':'not','field':{'type':'search','dimension':'city'}}"), "the filter \"search\""},
     {false, FILTER("{'type':'selector','dimension':'city','extractionFn':{'type':'lower'}}"), "extractionFn"},
     {false, FILTER("{'type':'bound','dimension':'city','lower':'a','ordering':'strlen'}"), "orderings"},
     {false, FILTER("{'type':'equals','column':'n','matchValueType':'LONG','matchValue':1.5}"), "1.5 as a LONG"},

@@ -1,20 +1,15 @@
-/* row_filter.h: the filter of a transformSpec, with the three-valued logic and the coercions of Druid's ingestion. */
+/* row_filter.h: applies a filter to rows, with the three-valued logic and the coercions of Druid's ingestion. */
 #pragma once
 
-#include "common/arena.h"
-#include "compactor/merge/input.h"
-
-/* In this order, `and` is the least of its terms and `or` the greatest. Only true rows are kept. */
-enum truth {
-    TRUTH_FALSE,
-    TRUTH_UNKNOWN,
-    TRUTH_TRUE,
-};
+#include "compactor/merge/column_source.h"
+#include "segment/spec/filter.h"
 
 struct row_filter;
 
-/* The result lives in `arena` and borrows from `json`. NULL, with ERROR_UNSUPPORTED, for a filter of another kind. */
-const struct row_filter *row_filter_parse(const struct json *json, struct arena *arena, struct error *err);
-/* Sets an `enum truth` for each row of the input. ERROR_UNSUPPORTED for a comparison whose result in Druid is not
- * certain. Safe from any thread. */
-bool row_filter_apply(const struct row_filter *filter, const struct input *input, uint8_t *truths, struct error *err);
+/* The result lives in `arena` and borrows the filter. On failure: NULL, with ERROR_UNSUPPORTED. Reads no data. */
+const struct row_filter *row_filter_prepare(const struct filter *filter, struct arena *arena, struct error *err);
+
+/* Sets an `enum truth` for each row. ERROR_UNSUPPORTED for a comparison whose result in Druid is not certain.
+ * Safe from any thread. */
+bool row_filter_apply(const struct row_filter *filter, const struct column_source *source, uint8_t *truths,
+                      struct error *err);

@@ -71,6 +71,17 @@ struct numeral numeral_parse(struct slice text)
     return numeral;
 }
 
+bool numeral_to_long(struct slice text, int64_t *value)
+{
+    struct numeral numeral = numeral_parse(text);
+    *value = numeral.as_long;
+    for (size_t i = 0; i < text.size; i++) {
+        if (!isdigit(text.data[i]) && text.data[i] != '-')
+            return false;
+    }
+    return numeral.kind == NUMERAL_WHOLE;
+}
+
 static void add_text(struct numeral_text *out, const char *text, size_t size)
 {
     memcpy(out->text + out->size, text, size);

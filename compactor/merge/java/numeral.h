@@ -23,6 +23,8 @@ struct numeral {
 
 /* `text` is not null. */
 struct numeral numeral_parse(struct slice text);
+/* False unless the text is digits, perhaps after a minus, and fits. */
+bool numeral_to_long(struct slice text, int64_t *value);
 
 struct numeral_text {
     char text[32];

@@ -107,7 +107,9 @@ static bool route_filtered(const struct row_filter *filter, const struct input *
                            struct error *err)
 {
     uint8_t *truths = mem_alloc(input->row_count, sizeof *truths);
-    bool ok = row_filter_apply(filter, input, truths, err);
+    struct input_rows rows = {input, input_all_rows(input)};
+    struct column_source source = column_source_of_input(&rows);
+    bool ok = row_filter_apply(filter, &source, truths, err);
     for (size_t row = 0; row < input->row_count; row++)
         if (truths[row] != TRUTH_TRUE)
             routes[row] = ROUTE_NOWHERE;

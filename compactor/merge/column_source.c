@@ -1,0 +1,33 @@
+#include "compactor/merge/column_source.h"
+
+static bool read_input(const void *context, const char *name, struct vector *vector, struct error *err)
+{
+    const struct input_rows *rows = context;
+    return input_read(rows->input, name, rows->span, vector, err);
+}
+
+static void release_input(const void *context, const char *name)
+{
+    input_release(((const struct input_rows *)context)->input, name);
+}
+
+struct column_source column_source_of_input(const struct input_rows *rows)
+{
+    return (struct column_source){rows->span.count, read_input, release_input, rows, rows->input->id};
+}
+
+void column_source_done(const struct column_source *source, const char *name, struct vector *vector)
+{
+    vector_free(vector);
+    if (source->release != NULL)
+        source->release(source->context, name);
+}
+
+bool column_source_blame(const struct column_source *source, const char *name, struct error *err)
+{
+    if (name != NULL)
+        error_add_prefix(err, "column \"%s\"", name);
+    if (source->segment_id != NULL)
+        error_add_prefix(err, "segment %s", source->segment_id);
+    return false;
+}

@@ -1,0 +1,211 @@
+/* functions.c: the functions that expressions may call by name. */
+#include "compactor/merge/expression/function.h"
+
+#include "common/text.h"
+#include "segment/granularity.h"
+
+#include <ctype.h>
+
+static bool apply_is_null(const struct prepared_node *node, struct expression_value *arguments,
+                          const struct expression_row *row, struct expression_value *result)
+{
+    (void)row;
+    *result = value_of_long((arguments->type == VALUE_NULL) == node->function->variant);
+    return true;
+}
+
+static bool apply_nvl(const struct prepared_node *node, struct expression_value *unused,
+                      const struct expression_row *row, struct expression_value *result)
+{
+    (void)unused;
+    return expression_evaluate(&node->arguments[0], row, result) &&
+           (result->type != VALUE_NULL || expression_evaluate(&node->arguments[1], row, result));
+}
+
+static bool apply_if(const struct prepared_node *node, struct expression_value *unused,
+                     const struct expression_row *row, struct expression_value *result)
+{
+    (void)unused;
+    struct expression_value condition;
+    return expression_evaluate(&node->arguments[0], row, &condition) &&
+           expression_evaluate(&node->arguments[value_truth(condition) == TRUTH_TRUE ? 1 : 2], row, result);
+}
+
+static bool apply_concat(const struct prepared_node *node, struct expression_value *arguments,
+                         const struct expression_row *row, struct expression_value *result)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < node->syntax->argument_count; i++) {
+        if (!value_cast(&arguments[i], VALUE_STRING, row->arena, row->err))
+            return false;
+        size += arguments[i].text.size;
+    }
+    uint8_t *at = arena_alloc(row->arena, size + 1, 1);
+    *result = value_of_text((struct slice){at, size});
+    for (size_t i = 0; i < node->syntax->argument_count; i++)
+        at = mempcpy(at, arguments[i].text.data, arguments[i].text.size);
+    return true;
+}
+
+/* The variant is a letter of the wanted case. Beyond ASCII, Java's mapping depends on its release of Unicode. */
+static bool apply_case(const struct prepared_node *node, struct expression_value *text,
+                       const struct expression_row *row, struct expression_value *result)
+{
+    if (!value_cast(text, VALUE_STRING, row->arena, row->err))
+        return false;
+    if (!text_is_ascii(text->text.data, text->text.size))
+        return error_set(row->err, ERROR_UNSUPPORTED, "%s() is supported only on values in ASCII",
+                         node->function->name);
+    uint8_t *changed = arena_alloc(row->arena, text->text.size + 1, 1);
+    for (size_t i = 0; i < text->text.size; i++)
+        changed[i] =
+            (uint8_t)(node->function->variant == 'a' ? tolower(text->text.data[i]) : toupper(text->text.data[i]));
+    *result = value_of_text((struct slice){changed, text->text.size});
+    return true;
+}
+
+/* Java counts text in UTF-16 units. Passes `*units` of them from `*offset` on, or fewer at the end, and says how many.
+ */
+static bool pass_units(struct slice text, size_t *offset, int64_t *units, struct error *err)
+{
+    int64_t passed = 0;
+    while (passed < *units && *offset < text.size) {
+        size_t length = text_utf8_length((const char *)text.data + *offset, text.size - *offset);
+        passed += length == 4 ? 2 : 1;
+        if (length == 0 || passed > *units)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "the expression cuts a character in two, or meets text that is not UTF-8");
+        *offset += length;
+    }
+    *units = passed;
+    return true;
+}
+
+static bool apply_strlen(const struct prepared_node *node, struct expression_value *text,
+                         const struct expression_row *row, struct expression_value *result)
+{
+    (void)node;
+    size_t offset = 0;
+    *result = value_of_long(INT64_MAX);
+    return value_cast(text, VALUE_STRING, row->arena, row->err) &&
+           pass_units(text->text, &offset, &result->number.as_long, row->err);
+}
+
+static bool is_int(struct expression_value value, int64_t least)
+{
+    return value.type == VALUE_LONG && value.number.as_long >= least && value.number.as_long <= INT32_MAX / 2;
+}
+
+static bool apply_substring(const struct prepared_node *node, struct expression_value *arguments,
+                            const struct expression_row *row, struct expression_value *result)
+{
+    (void)node;
+    if (!value_cast(arguments, VALUE_STRING, row->arena, row->err))
+        return false;
+    if (arguments->type == VALUE_NULL)
+        return true;
+    if (!is_int(arguments[1], 0) || !is_int(arguments[2], INT32_MIN))
+        return error_set(row->err, ERROR_UNSUPPORTED, "substring() is supported only with whole numbers, from 0 on");
+    struct slice text = arguments->text;
+    int64_t from = arguments[1].number.as_long,
+            count = arguments[2].number.as_long < 0 ? INT64_MAX : arguments[2].number.as_long;
+    size_t start = 0;
+    if (!pass_units(text, &start, &from, row->err))
+        return false;
+    size_t end = start;
+    if (!pass_units(text, &end, &count, row->err))
+        return false;
+    if (start < text.size)
+        *result = value_of_text((struct slice){text.data + start, end - start});
+    return true;
+}
+
+/* An argument that is a string constant, or NULL. */
+static const char *text_argument(const struct prepared_node *node, size_t index, struct arena *arena)
+{
+    if (index >= node->syntax->argument_count || node->arguments[index].constant.type != VALUE_STRING)
+        return NULL;
+    struct slice text = node->arguments[index].constant.text;
+    return arena_strndup(arena, (const char *)text.data, text.size);
+}
+
+static bool prepare_cast(struct prepared_node *node, struct arena *arena, struct error *err)
+{
+    static const char *const names[] = {"LONG", "DOUBLE", "STRING"};
+    static const enum value_type types[] = {VALUE_LONG, VALUE_DOUBLE, VALUE_STRING};
+    const char *name = text_argument(node, 1, arena);
+    int found = name != NULL ? text_find(name, names, COUNT_OF(names)) : -1;
+    if (found < 0)
+        return error_set(err, ERROR_UNSUPPORTED, "only casts to LONG, DOUBLE and STRING are supported");
+    node->settings = &types[found];
+    return true;
+}
+
+static bool apply_cast(const struct prepared_node *node, struct expression_value *arguments,
+                       const struct expression_row *row, struct expression_value *result)
+{
+    *result = arguments[0];
+    return value_cast(result, *(const enum value_type *)node->settings, row->arena, row->err);
+}
+
+static bool apply_timestamp(const struct prepared_node *node, struct expression_value *text,
+                            const struct expression_row *row, struct expression_value *result)
+{
+    (void)node;
+    *result = value_of_long(0);
+    if (text->type == VALUE_STRING &&
+        instant_parse((const char *)text->text.data, text->text.size, &result->number.as_long, row->err))
+        return true;
+    return error_set(row->err, ERROR_UNSUPPORTED, "timestamp() is supported only on times in ISO 8601");
+}
+
+static bool prepare_floor(struct prepared_node *node, struct arena *arena, struct error *err)
+{
+    struct expression_value origin =
+        node->syntax->argument_count > 2 ? node->arguments[2].constant : (struct expression_value){VALUE_NULL};
+    const char *zone = text_argument(node, 3, arena);
+    if (origin.type != VALUE_NULL && origin.type != VALUE_LONG)
+        return error_set(err, ERROR_UNSUPPORTED, "the origin of timestamp_floor() is supported only as a long");
+    struct json *json = json_new_object();
+    json_set_string(json, "type", "period");
+    json_set_string(json, "period", text_argument(node, 1, arena));
+    json_set_string(json, "timeZone", zone);
+    json_set_string(json, "origin", origin.type == VALUE_LONG ? instant_format(origin.number.as_long).text : NULL);
+    struct granularity *granularity = arena_alloc(arena, 1, sizeof *granularity);
+    bool ok = granularity_parse(json, granularity, err);
+    json_free(json);
+    node->settings = granularity;
+    if (!ok)
+        err->kind = ERROR_UNSUPPORTED;
+    return ok || error_wrap(err, "timestamp_floor()");
+}
+
+static bool apply_floor(const struct prepared_node *node, struct expression_value *arguments,
+                        const struct expression_row *row, struct expression_value *result)
+{
+    if (!value_cast(arguments, VALUE_LONG, row->arena, row->err))
+        return false;
+    if (arguments->type == VALUE_NULL)
+        return true;
+    int64_t instant_ms = arguments->number.as_long;
+    if (instant_ms <= INSTANT_MIN || instant_ms >= INSTANT_MAX)
+        return error_set(row->err, ERROR_UNSUPPORTED, "timestamp_floor() meets a time beyond Druid's eternity");
+    *result = value_of_long(granularity_bucket(node->settings, instant_ms).start_ms);
+    return true;
+}
+
+const struct expression_function expression_functions[] = {
+    {"isnull", 1, 1, 0, true, apply_is_null, NULL},
+    {"notnull", 1, 1, 0, false, apply_is_null, NULL},
+    {"nvl", 2, 2, FUNCTION_IS_LAZY, 0, apply_nvl, NULL},
+    {"if", 3, 3, FUNCTION_IS_LAZY, 0, apply_if, NULL},
+    {"concat", 1, SIZE_MAX, FUNCTION_PASSES_NULL, 0, apply_concat, NULL},
+    {"lower", 1, 1, FUNCTION_PASSES_NULL, 'a', apply_case, NULL},
+    {"upper", 1, 1, FUNCTION_PASSES_NULL, 'A', apply_case, NULL},
+    {"strlen", 1, 1, FUNCTION_PASSES_NULL, 0, apply_strlen, NULL},
+    {"substring", 3, 3, 0, 0, apply_substring, NULL},
+    {"cast", 2, 2, 0, 0, apply_cast, prepare_cast},
+    {"timestamp", 1, 1, 0, 0, apply_timestamp, NULL},
+    {"timestamp_floor", 2, 4, 0, 0, apply_floor, prepare_floor},
+    {0},
+};
