@@ -61,7 +61,7 @@ static struct group group_of(const struct segment *segment)
 {
     if (segment->shard_type != SHARD_NUMBERED_OVERWRITE)
         return (struct group){.start = segment->partition, .end = segment->partition + INT64_C(1), .members = segment};
-    const struct shard_detail *detail = segment->detail;
+    const struct segment_detail *detail = segment->detail;
     return (struct group){detail->root_start, detail->root_end, detail->minor_version, .members = segment};
 }
 

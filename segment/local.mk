@@ -1,6 +1,7 @@
 libtamp_a_SOURCES += segment/bucket.c
 libtamp_a_SOURCES += segment/chunk.c segment/chunk.h
 libtamp_a_SOURCES += segment/cluster.c segment/cluster.h
+libtamp_a_SOURCES += segment/columns.c segment/columns.h
 libtamp_a_SOURCES += segment/compact_task.c segment/compact_task.h
 libtamp_a_SOURCES += segment/criteria.h
 libtamp_a_SOURCES += segment/data_segment.c segment/data_segment.h

@@ -16,6 +16,9 @@ enum payload_field {
     FIELD_SIZE,
     FIELD_ROWS,
     FIELD_FINGERPRINT,
+    FIELD_DIMENSIONS,
+    FIELD_METRICS,
+    FIELD_CLUSTER_GROUPS,
     FIELD_STATE,
     FIELD_SHARD,
 
@@ -40,6 +43,9 @@ static const char *const field_names[FIELD_COUNT] = {
     [FIELD_SIZE] = "size",
     [FIELD_ROWS] = "totalRows",
     [FIELD_FINGERPRINT] = "indexingStateFingerprint",
+    [FIELD_DIMENSIONS] = "dimensions",
+    [FIELD_METRICS] = "metrics",
+    [FIELD_CLUSTER_GROUPS] = "clusterGroups",
     [FIELD_STATE] = "lastCompactionState",
     [FIELD_SHARD] = "shardSpec",
     [FIELD_TYPE] = "type",
@@ -231,8 +237,8 @@ static bool read_range_shard(const struct fields *fields, struct segment *segmen
         !read_int32(fields, FIELD_CORE_PARTITIONS, -1, &segment->core_count, err))
         return false;
     if (segment->core_count < 0) {
-        struct shard_detail detail = {.start = read_boundary(fields, FIELD_START),
-                                      .end = read_boundary(fields, FIELD_END)};
+        struct segment_detail detail = {.start = read_boundary(fields, FIELD_START),
+                                        .end = read_boundary(fields, FIELD_END)};
         segment->detail = arena_copy(fields->arena, &detail, 1, sizeof detail);
     }
     return true;
@@ -240,7 +246,7 @@ static bool read_range_shard(const struct fields *fields, struct segment *segmen
 
 static bool read_overwrite_shard(const struct fields *fields, struct segment *segment, struct error *err)
 {
-    struct shard_detail *detail = arena_alloc(fields->arena, 1, sizeof *detail);
+    struct segment_detail *detail = arena_alloc(fields->arena, 1, sizeof *detail);
     segment->detail = detail;
     return read_int32(fields, FIELD_PARTITION_ID, 0, &segment->partition, err) &&
            read_int32(fields, FIELD_ROOT_START, 0, &detail->root_start, err) &&
@@ -297,6 +303,8 @@ static bool read_fields(const struct fields *fields, struct payload *payload, st
         payload->state = (struct state_text){0};
         payload->state_is_expected = false;
     }
+    payload->columns = (struct columns_text){fields->values[FIELD_DIMENSIONS], fields->values[FIELD_METRICS],
+                                             has(fields, FIELD_CLUSTER_GROUPS)};
     if (has(fields, FIELD_FINGERPRINT) && !read_string(fields, FIELD_FINGERPRINT, &payload->fingerprint, err))
         return false;
     return read_shard(fields, segment, err) || error_wrap(err, "shardSpec");
@@ -314,6 +322,30 @@ bool payload_scan(struct span text, const struct state_text *expected, struct ar
     struct fields fields = {.arena = arena};
     scan_fields(&scan, expected, &fields, payload);
     return scan_finish(&scan, err) && read_fields(&fields, payload, err);
+}
+
+/* Druid writes one string, and also reads an array. */
+static const char *read_names(struct span value, struct arena *arena)
+{
+    struct json *tree = value.start != NULL ? scan_to_tree(value) : NULL;
+    struct buffer joined = {0};
+    buffer_add_text(&joined, json_is_string(tree) ? json_text(tree) : "");
+    JSON_EACH(name, tree)
+        buffer_printf(&joined, ",%s", json_is_string(name) ? json_text(name) : "");
+    char *normal = column_list_normalize(buffer_text(&joined));
+    const char *names = arena_strdup(arena, normal);
+    free(normal);
+    buffer_free(&joined);
+    json_free(tree);
+    return names;
+}
+
+struct segment_columns payload_read_columns(const struct columns_text *text, struct arena *arena)
+{
+    struct segment_columns columns = {read_names(text->dimensions, arena), read_names(text->metrics, arena),
+                                      text->is_clustered};
+    bool says_nothing = columns.dimensions[0] == '\0' && columns.metrics[0] == '\0' && !columns.is_clustered;
+    return says_nothing ? (struct segment_columns){0} : columns;
 }
 
 void payload_add_state(struct buffer *out, const struct state_text *state)

@@ -17,8 +17,15 @@ struct state_text {
     struct span head, tail;
 };
 
+/* The values of `dimensions` and `metrics` as they stand in the text. */
+struct columns_text {
+    struct span dimensions, metrics;
+    bool is_clustered;
+};
+
 struct payload {
-    struct segment segment; /* `created_ms`, `state_index` and `upgraded` are 0 */
+    struct segment segment; /* `created_ms`, `state_index` and `upgraded` are 0, and it has no columns */
+    struct columns_text columns;
     const char *datasource;
     const char *fingerprint; /* Druid's; NULL if it has none */
     struct state_text state; /* borrowed from the text; `head.start` is NULL if it has none */
@@ -29,6 +36,8 @@ struct payload {
  * result's state: comparing with it is far quicker than scanning. Fails with ERROR_CORRUPT or ERROR_LIMIT. */
 bool payload_scan(struct span text, const struct state_text *expected, struct arena *arena, struct payload *payload,
                   struct error *err);
+/* Zeroed if the payload names no column. The result lives in `arena`. */
+struct segment_columns payload_read_columns(const struct columns_text *text, struct arena *arena);
 /* Adds the state as a JSON document in which `intervals` is null. */
 void payload_add_state(struct buffer *out, const struct state_text *state);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/buffer.h"
+#include "segment/columns.h"
 #include "segment/interval.h"
 
 enum shard_type {
@@ -19,8 +20,8 @@ enum shard_type {
 /* As a shardSpec spells them. */
 extern const char *const shard_type_names[SHARD_NUMBERED_OVERWRITE + 1];
 
-/* What only rare shard specs need. */
-struct shard_detail {
+/* What is kept apart from a segment: the columns, which many share, and what only rare shard specs need. */
+struct segment_detail {
     /* range and single without a core count: the boundaries as comparable text; NULL where open */
     const char *start;
     const char *end;
@@ -29,6 +30,7 @@ struct shard_detail {
     int32_t root_end;
     int32_t minor_version;
     int32_t group_size;
+    struct segment_columns columns;
 };
 
 enum {
@@ -39,7 +41,7 @@ enum {
 struct segment {
     struct interval interval;
     const char *version;
-    const struct shard_detail *detail; /* NULL but for numbered_overwrite and shards whose `core_count` is -1 */
+    const struct segment_detail *detail; /* may be NULL, but for a shard that needs one */
     int64_t size_bytes;
     int64_t created_ms; /* the row's created_date; 0 if that can't be read */
     int32_t rows;       /* -1 if unknown */
@@ -49,6 +51,18 @@ struct segment {
     uint32_t shard_type : SEGMENT_SHARD_BITS;  /* enum shard_type */
     uint32_t upgraded : 1;                     /* it has an upgraded_from_segment_id: a replace carried its file over */
 };
+
+static inline bool shard_needs_detail(const struct segment *segment)
+{
+    return segment->core_count < 0 || segment->shard_type == SHARD_NUMBERED_OVERWRITE;
+}
+
+/* NULL if its payload names no column, as a tombstone's does. In a snapshot, segments with equal columns mostly give
+ * the same pointer. */
+static inline const struct segment_columns *segment_columns(const struct segment *segment)
+{
+    return segment->detail != NULL && segment->detail->columns.dimensions != NULL ? &segment->detail->columns : NULL;
+}
 
 /* Orders versions as Druid does: as text, by UTF-16 code units. */
 int segment_version_compare(const char *a, const char *b);

@@ -1,5 +1,7 @@
 #include "segment/snapshot.h"
 
+#include "common/map.h"
+
 #include <string.h>
 
 struct owned_snapshot {
@@ -8,26 +10,70 @@ struct owned_snapshot {
     struct arena arena; /* all the rest */
 };
 
-const struct shard_detail *shard_detail_copy(struct arena *arena, const struct shard_detail *detail)
+const struct segment_detail *shard_detail_copy(struct arena *arena, const struct segment_detail *detail)
 {
     if (detail == NULL)
         return NULL;
-    struct shard_detail *copy = arena_copy(arena, detail, 1, sizeof *detail);
+    struct segment_detail *copy = arena_copy(arena, detail, 1, sizeof *detail);
     copy->start = arena_strdup(arena, detail->start);
     copy->end = arena_strdup(arena, detail->end);
+    return copy;
+}
+
+/* Copies of the details, of which those that hold only columns are made once. */
+struct detail_copies {
+    struct arena *arena;
+    struct arena scratch;
+    struct map by_columns;
+    struct map by_address; /* of an original */
+};
+
+static struct segment_detail *copy_columns(struct detail_copies *copies, const struct segment_columns *columns)
+{
+    const char *key = segment_columns_key(columns, &copies->scratch);
+    struct segment_detail *copy = map_get(&copies->by_columns, key, strlen(key));
+    if (copy == NULL) {
+        copy = arena_alloc(copies->arena, 1, sizeof *copy);
+        copy->columns = segment_columns_copy(columns, copies->arena);
+        map_put(&copies->by_columns, key, strlen(key), copy);
+    }
+    return copy;
+}
+
+static const struct segment_detail *copy_detail(struct detail_copies *copies, const struct segment *segment)
+{
+    const struct segment_columns *columns = segment_columns(segment);
+    if (segment->detail != NULL && shard_needs_detail(segment)) {
+        struct segment_detail detail = *segment->detail;
+        if (columns != NULL)
+            detail.columns = copy_columns(copies, columns)->columns;
+        return shard_detail_copy(copies->arena, &detail);
+    }
+    if (columns == NULL)
+        return NULL;
+    uintptr_t address = (uintptr_t)columns;
+    struct segment_detail *copy = map_get(&copies->by_address, &address, sizeof address);
+    if (copy == NULL) {
+        copy = copy_columns(copies, columns);
+        map_put(&copies->by_address, arena_copy(&copies->scratch, &address, 1, sizeof address), sizeof address, copy);
+    }
     return copy;
 }
 
 /* Neighbours with one version share its text. */
 static void own_segment_parts(struct arena *arena, struct segment *segments, size_t count)
 {
+    struct detail_copies copies = {.arena = arena};
     const char *version = NULL;
     for (size_t i = 0; i < count; i++) {
         if (version == NULL || strcmp(version, segments[i].version) != 0)
             version = arena_strdup(arena, segments[i].version);
         segments[i].version = version;
-        segments[i].detail = shard_detail_copy(arena, segments[i].detail);
+        segments[i].detail = copy_detail(&copies, &segments[i]);
     }
+    map_free(&copies.by_columns);
+    map_free(&copies.by_address);
+    arena_free(&copies.scratch);
 }
 
 const struct snapshot *snapshot_adopt(const struct snapshot *contents, struct segment *segments)
@@ -85,12 +131,14 @@ void snapshot_release(const struct snapshot *snapshot)
     free(owned);
 }
 
-static bool details_equal(const struct shard_detail *a, const struct shard_detail *b)
+static bool details_equal(const struct segment_detail *a, const struct segment_detail *b)
 {
-    if (a == NULL || b == NULL)
+    if (a == NULL || b == NULL || a == b)
         return a == b;
     return text_equal(a->start, b->start) && text_equal(a->end, b->end) && a->root_start == b->root_start &&
-           a->root_end == b->root_end && a->minor_version == b->minor_version && a->group_size == b->group_size;
+           a->root_end == b->root_end && a->minor_version == b->minor_version && a->group_size == b->group_size &&
+           text_equal(a->columns.dimensions, b->columns.dimensions) &&
+           text_equal(a->columns.metrics, b->columns.metrics) && a->columns.is_clustered == b->columns.is_clustered;
 }
 
 static bool segments_equal(const struct segment *a, const struct segment *b)

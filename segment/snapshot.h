@@ -34,5 +34,5 @@ void snapshot_release(const struct snapshot *snapshot);
 /* Whether two snapshots of one datasource say the same. Their states must come from one pool. */
 bool snapshot_equal(const struct snapshot *a, const struct snapshot *b);
 
-/* A deep copy; NULL for NULL. */
-const struct shard_detail *shard_detail_copy(struct arena *arena, const struct shard_detail *detail);
+/* Copies all but the text of the columns. NULL for NULL. */
+const struct segment_detail *shard_detail_copy(struct arena *arena, const struct segment_detail *detail);

@@ -24,6 +24,13 @@ struct recent {
     const struct compaction_state *state; /* NULL while the slot is empty */
 };
 
+/* Columns that an earlier row had, by a hash of their text. */
+struct recent_columns {
+    struct buffer bytes; /* its dimensions, then its metrics; empty while the slot is */
+    size_t dimensions_size;
+    const struct segment_detail *detail;
+};
+
 struct fetched_batch {
     struct buffer bytes;
     struct {
@@ -32,7 +39,8 @@ struct fetched_batch {
     } rows;
     struct arena arena;
     struct state_cache *states;
-    struct recent *recents; /* those of the thread that decodes it, by a hash of the datasource */
+    struct recent *recents;                /* those of the thread that decodes it, by a hash of the datasource */
+    struct recent_columns *recent_columns; /* likewise that thread's */
 };
 
 struct fetch_run {
@@ -41,6 +49,7 @@ struct fetch_run {
     struct fetched_batch *batches; /* a ring: items end in order, so one window of them is enough */
     size_t window;
     struct recent *recents;
+    struct recent_columns *recent_columns;
 };
 
 static const char *text_of(struct fetched_batch *batch, struct span column)
@@ -76,6 +85,41 @@ static bool find_state(struct fetched_batch *batch, const struct payload *payloa
     return true;
 }
 
+static bool span_is(struct span span, const char *bytes, size_t size)
+{
+    return span.size == size && (size == 0 || memcmp(span.start, bytes, size) == 0);
+}
+
+static const struct segment_detail *find_columns(struct fetched_batch *batch, const struct columns_text *text)
+{
+    struct span dimensions = text->dimensions, metrics = text->metrics;
+    if (text->is_clustered || dimensions.start == NULL || dimensions.size + metrics.size > RECENT_MAX_BYTES)
+        return state_cache_columns(batch->states, text);
+    struct recent_columns *recent =
+        &batch->recent_columns[hash_bytes(dimensions.start, dimensions.size, metrics.size) % RECENT_SLOTS];
+    if (recent->bytes.size > 0 && span_is(dimensions, recent->bytes.data, recent->dimensions_size) &&
+        span_is(metrics, recent->bytes.data + dimensions.size, recent->bytes.size - dimensions.size))
+        return recent->detail;
+    buffer_set_size(&recent->bytes, 0);
+    buffer_add(&recent->bytes, dimensions.start, dimensions.size);
+    buffer_add(&recent->bytes, metrics.start, metrics.size);
+    recent->dimensions_size = dimensions.size;
+    recent->detail = state_cache_columns(batch->states, text);
+    return recent->detail;
+}
+
+static void set_columns(struct fetched_batch *batch, const struct payload *payload, struct segment *segment)
+{
+    const struct segment_detail *shared = find_columns(batch, &payload->columns);
+    if (segment->detail == NULL) {
+        segment->detail = shared;
+    } else if (shared != NULL) {
+        struct segment_detail *own = arena_copy(&batch->arena, segment->detail, 1, sizeof *own);
+        own->columns = shared->columns;
+        segment->detail = own;
+    }
+}
+
 static bool decode_payload(struct fetched_batch *batch, struct span text, struct row *row, struct error *err)
 {
     if (text.start == NULL)
@@ -87,6 +131,7 @@ static bool decode_payload(struct fetched_batch *batch, struct span text, struct
     if (strcmp(payload.datasource, row->datasource) != 0)
         return error_set(err, ERROR_CORRUPT, "it names another datasource, \"%.255s\"", payload.datasource);
     row->segment = payload.segment;
+    set_columns(batch, &payload, &row->segment);
     return find_state(batch, &payload, recent, row, err);
 }
 
@@ -141,6 +186,7 @@ static bool decode_batch(void *context, struct pool_item *item, struct error *er
     arena_free(&batch->arena);
     batch->states = run->fetch->states;
     batch->recents = &run->recents[(size_t)item->worker * RECENT_SLOTS];
+    batch->recent_columns = &run->recent_columns[(size_t)item->worker * RECENT_SLOTS];
     return copy_visit_batch(&batch->bytes, decode_row, batch, err);
 }
 
@@ -181,6 +227,7 @@ bool fetch_rows(struct fetch *fetch, const struct row_version_list *row_versions
     struct fetch_run run = {.fetch = fetch, .copy.session = fetch->session, .window = threads + 2};
     run.batches = mem_alloc(run.window, sizeof *run.batches);
     run.recents = mem_alloc(threads * RECENT_SLOTS, sizeof *run.recents);
+    run.recent_columns = mem_alloc(threads * RECENT_SLOTS, sizeof *run.recent_columns);
     struct pipeline pipeline = {.stages = stages,
                                 .stage_count = COUNT_OF(stages),
                                 .context = &run,
@@ -193,9 +240,12 @@ bool fetch_rows(struct fetch *fetch, const struct row_version_list *row_versions
         free(run.batches[i].rows.items);
         arena_free(&run.batches[i].arena);
     }
-    for (size_t i = 0; i < threads * RECENT_SLOTS; i++)
+    for (size_t i = 0; i < threads * RECENT_SLOTS; i++) {
         buffer_free(&run.recents[i].bytes);
+        buffer_free(&run.recent_columns[i].bytes);
+    }
     free(run.batches);
     free(run.recents);
+    free(run.recent_columns);
     return ok;
 }

@@ -57,7 +57,8 @@ static void add_segment(struct draft *draft, const struct row *row)
     *segment = row->segment;
     bool repeats_version = segment > draft->segments.items && strcmp(segment[-1].version, segment->version) == 0;
     segment->version = repeats_version ? segment[-1].version : arena_strdup(&draft->arena, segment->version);
-    segment->detail = shard_detail_copy(&draft->arena, segment->detail);
+    if (shard_needs_detail(segment))
+        segment->detail = shard_detail_copy(&draft->arena, segment->detail);
     if (row->state != NULL && row->state != draft->states.items[draft->states.count - 1])
         *LIST_PUSH(&draft->states) = row->state;
     set_state_index(segment, row->state != NULL ? draft->states.count - 1 : 0);

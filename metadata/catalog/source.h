@@ -25,7 +25,8 @@ struct row {
     const struct compaction_state *state;
 };
 
-/* Adds the row to its source in `sources`, a map by name. Copies all but the state, which must outlast the draft. */
+/* Adds the row to its source in `sources`, a map by name. Copies all but the state and the columns, which must outlast
+ * the draft. */
 void source_add_row(struct map *sources, const struct row *row);
 /* Counts all the rows of the snapshot as gone, and drops the draft. */
 void source_forget_rows(struct loaded_datasource *source);

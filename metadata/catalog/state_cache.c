@@ -17,6 +17,7 @@ struct state_cache {
     pthread_mutex_t mutex;
     struct map by_digest; /* by the SHA-256 of the text: a state's text can run to many kilobytes */
     struct map by_fingerprint;
+    struct map details; /* by their columns */
     size_t unresolved_count;
     struct arena arena;
 };
@@ -43,6 +44,7 @@ void state_cache_free(struct state_cache *cache)
 {
     free_entries(&cache->by_digest);
     free_entries(&cache->by_fingerprint);
+    map_free(&cache->details);
     pthread_mutex_destroy(&cache->mutex);
     arena_free(&cache->arena);
     free(cache);
@@ -105,6 +107,26 @@ const struct compaction_state *state_cache_by_fingerprint(struct state_cache *ca
     }
     pthread_mutex_unlock(&cache->mutex);
     return entry->state;
+}
+
+const struct segment_detail *state_cache_columns(struct state_cache *cache, const struct columns_text *text)
+{
+    struct arena scratch = {0};
+    struct segment_columns columns = payload_read_columns(text, &scratch);
+    struct segment_detail *detail = NULL;
+    if (columns.dimensions != NULL) {
+        const char *key = segment_columns_key(&columns, &scratch);
+        pthread_mutex_lock(&cache->mutex);
+        detail = map_get(&cache->details, key, strlen(key));
+        if (detail == NULL) {
+            detail = arena_alloc(&cache->arena, 1, sizeof *detail);
+            detail->columns = segment_columns_copy(&columns, &cache->arena);
+            map_put(&cache->details, arena_strdup(&cache->arena, key), strlen(key), detail);
+        }
+        pthread_mutex_unlock(&cache->mutex);
+    }
+    arena_free(&scratch);
+    return detail;
 }
 
 void state_cache_recall(struct state_cache *cache, const struct compaction_state *state, bool still_valid)

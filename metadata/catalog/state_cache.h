@@ -17,6 +17,9 @@ const struct compaction_state *state_cache_by_text(struct state_cache *cache, co
                                                    struct error *err);
 const struct compaction_state *state_cache_by_fingerprint(struct state_cache *cache, const char *fingerprint);
 
+/* A detail that holds just these columns, and is shared likewise; NULL if there are none. Safe from any thread. */
+const struct segment_detail *state_cache_columns(struct state_cache *cache, const struct columns_text *text);
+
 /* Takes note of a fingerprint's state from the last load, which is looked up again unless `still_valid`. */
 void state_cache_recall(struct state_cache *cache, const struct compaction_state *state, bool still_valid);
 /* Reads the table of indexing states, if any fingerprint needs it. */

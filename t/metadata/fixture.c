@@ -59,7 +59,11 @@ static void describe_snapshot(struct buffer *out, const struct snapshot *snapsho
         buffer_printf(out, "%s %s %d/%d type %u size %" PRId64 " created %" PRId64 " rows %d state %u upgraded %u %s\n",
                       interval_format(segment->interval).text, segment->version, segment->partition,
                       segment->core_count, segment->shard_type, segment->size_bytes, segment->created_ms, segment->rows,
-                      segment->state_index, segment->upgraded, segment->detail != NULL ? segment->detail->start : "");
+                      segment->state_index, segment->upgraded,
+                      shard_needs_detail(segment) ? segment->detail->start : "");
+        const struct segment_columns *columns = segment_columns(segment);
+        if (columns != NULL)
+            buffer_printf(out, "columns %s %s %d\n", columns->dimensions, columns->metrics, columns->is_clustered);
     }
     for (size_t i = 1; i < snapshot->state_count; i++)
         buffer_printf(out, "state %s\n", snapshot->states[i]->fingerprint.hex);

@@ -58,7 +58,7 @@ TEST(rare_shards_keep_their_details)
     ck_assert_ok(scan(BASE ",'shardSpec':{'type':'numbered_overwrite','startRootPartitionId':1,'endRootPartitionId':2,"
                            "'minorVersion':3,'atomicUpdateGroupSize':4}}",
                       NULL, &a));
-    const struct shard_detail *detail = a.segment.detail;
+    const struct segment_detail *detail = a.segment.detail;
     ck_assert(detail->root_start == 1 && detail->root_end == 2 && detail->minor_version == 3 &&
               detail->group_size == 4);
 }
@@ -153,4 +153,20 @@ TEST(nesting_stops_at_the_limit)
         ck_assert_int_eq(scan(arena_printf(&arena, BASE ",'x':%.*s%.*s}", depth, open, depth, close), NULL, &payload),
                          depth < JSON_MAX_DEPTH);
     ck_assert_int_eq(err.kind, ERROR_LIMIT);
+}
+
+TEST(columns_are_read_as_a_sorted_set)
+{
+    const char *text = "{\"dataSource\":\"a\",\"interval\":\"2024-01-01/P1D\",\"version\":\"v\","
+                       "\"dimensions\":\"z,\\u00e9,x,y,z\",\"metrics\":[\"n\",\"added\"],\"clusterGroups\":{}}";
+    struct payload payload;
+    ck_assert_ok(payload_scan((struct span){text, strlen(text)}, NULL, &arena, &payload, &err));
+    struct segment_columns columns = payload_read_columns(&payload.columns, &arena);
+    ck_assert_str_eq(columns.dimensions, "x,y,z,\xC3\xA9");
+    ck_assert_str_eq(columns.metrics, "added,n");
+    ck_assert(columns.is_clustered);
+    ck_assert(segment_columns_have(&columns, "y,x") && segment_columns_have(&columns, "__time"));
+    ck_assert(!segment_columns_have(&columns, "add") && !segment_columns_have(&columns, "x,w"));
+    ck_assert_ptr_null(payload_read_columns(&(struct columns_text){0}, &arena).dimensions);
+    arena_free(&arena);
 }

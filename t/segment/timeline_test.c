@@ -126,10 +126,10 @@ TEST(the_timeline_equals_a_naive_model)
 #define NUMBERED(number, core) {.version = "v", .partition = (number), .core_count = (core)}
 #define TOMBSTONE {.version = "v", .shard_type = SHARD_TOMBSTONE}
 #define SINGLE(number, from, to) {.version = "v", .partition = (number), .core_count = -1, .shard_type = SHARD_SINGLE, \
-                                  .detail = &(const struct shard_detail){.start = (from), .end = (to)}}
+                                  .detail = &(const struct segment_detail){.start = (from), .end = (to)}}
 #define OVERWRITE(number, from, to, minor, size) \
     {.version = "v", .partition = 32768 + (number), .shard_type = SHARD_NUMBERED_OVERWRITE, \
-     .detail = &(const struct shard_detail){NULL, NULL, from, to, minor, size}}
+     .detail = &(const struct segment_detail){NULL, NULL, from, to, minor, size, {0}}}
 
 static const struct {
     const char *shown; /* the partitions; NULL if the chunk is incomplete */
