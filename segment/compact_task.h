@@ -9,6 +9,7 @@
 enum task_mode {
     TASK_MAJOR,
     TASK_MINOR,
+    TASK_UNDO, /* no compaction: it takes earlier ones back */
 };
 
 enum engine {

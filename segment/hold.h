@@ -8,6 +8,7 @@ enum hold {
     HOLD_NONE,
     HOLD_TOO_MANY_DROPPED,
     HOLD_DROPPED_TOO_MANY,
+    HOLD_UNDONE,
     HOLD_COUNT,
 };
 

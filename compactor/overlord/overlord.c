@@ -122,3 +122,37 @@ struct json *overlord_task_locks(struct overlord *overlord, const char *task_id,
     json_free(task);
     return locks;
 }
+
+static bool any_lock_overlaps(const struct json *locks, struct interval interval)
+{
+    JSON_EACH(lock, locks) {
+        const char *text = json_get_string(lock, "interval", "");
+        struct interval locked;
+        struct error ignored;
+        if (!interval_parse(text, strlen(text), &locked, &ignored) || interval_overlaps(locked, interval))
+            return true;
+    }
+    return false;
+}
+
+bool overlord_kill_is_running(struct overlord *overlord, const char *datasource, struct interval interval,
+                              bool *running, struct error *err)
+{
+    struct buffer path = {0};
+    buffer_add_text(&path, OVERLORD_API "/tasks?state=running&type=kill&datasource=");
+    text_add_url_encoded(&path, datasource, NULL);
+    struct json *kills = overlord_call_json(overlord, &(struct overlord_call){.path = path.data}, err);
+    buffer_free(&path);
+    bool ok = kills != NULL;
+    if (ok && !json_is_array(kills))
+        ok = error_set(err, ERROR_FAILED, "the Overlord's list of kill tasks is no list");
+    *running = false;
+    for (const struct json *kill = json_first(kills); ok && !*running && kill != NULL; kill = json_next(kill)) {
+        struct json *locks = overlord_task_locks(overlord, json_get_string(kill, "id", ""), datasource, err);
+        ok = locks != NULL;
+        *running = any_lock_overlaps(locks, interval);
+        json_free(locks);
+    }
+    json_free(kills);
+    return ok;
+}

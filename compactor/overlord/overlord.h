@@ -54,6 +54,10 @@ struct json *overlord_action(struct overlord *overlord, const struct json *task,
 struct json *overlord_task_locks(struct overlord *overlord, const char *task_id, const char *datasource,
                                  struct error *err);
 
+/* Whether a kill task is running that has a lock on a part of the interval, or had one that was revoked. */
+bool overlord_kill_is_running(struct overlord *overlord, const char *datasource, struct interval interval,
+                              bool *running, struct error *err);
+
 /* The wait that the last 429 or 503 asked for; 0 if it named none, and -1 if there was no such reply since the last
  * call of this function. */
 int64_t overlord_take_retry_after_ms(struct overlord *overlord);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compactor/storage/storage.h"
+#include "segment/file/container/file_list.h"
 
 #define PROBE_TEXT "tamp checks that it can write here\n"
 
@@ -19,6 +20,8 @@ struct storage_backend {
     bool (*can_fetch)(const struct storage *storage, const struct json *load_spec, struct error *err);
     bool (*fetch)(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err);
+    /* Adds to `files` the paths or keys of what the loadSpec names: a zip, or the files of a folder. */
+    bool (*list)(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err);
     /* Stores a segment below `subpath`, which is its alone, and fills in `load_spec`. */
     bool (*push)(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
                  struct error *err);

@@ -53,6 +53,20 @@ static bool fetch(struct storage *storage, const struct json *load_spec, const c
     return file_make_folders(scratch_folder, err) && archive_unpack(path, scratch_folder, max_bytes, err);
 }
 
+static bool list(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err)
+{
+    (void)storage;
+    const char *path = json_get_string(load_spec, "path", "");
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_errno(err, "can't find %s", path);
+    if (S_ISDIR(status.st_mode))
+        return file_list_read(path, files, err);
+    if (status.st_size > 0)
+        *LIST_PUSH(files) = mem_strdup(path);
+    return true;
+}
+
 /* Always false. */
 static bool advise(struct error *err)
 {
@@ -239,4 +253,4 @@ static bool probe(struct storage *storage, const char *name, struct error *err)
     return ok || advise(err);
 }
 
-const struct storage_backend storage_local_backend = {can_fetch, fetch, push, put, remove_subpath, probe};
+const struct storage_backend storage_local_backend = {can_fetch, fetch, list, push, put, remove_subpath, probe};

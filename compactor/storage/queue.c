@@ -20,12 +20,20 @@ enum {
     LONGEST_RETRY_MS = 15000,
 };
 
+struct file_search {
+    struct chore *chore;
+    struct json *load_specs;
+    const struct json *next; /* NULL once all are found */
+    size_t found;
+};
+
 struct chore {
     TAILQ_ENTRY(chore) link;
     struct storage *storage;
     char *datasource;
     char *task_id;
-    char *report; /* NULL for a removal */
+    char *report;               /* NULL for a removal or a search */
+    struct file_search *search; /* NULL for the others; a search waits among the removals */
     bool is_awaited;
     enum removal_state state;
     struct error error;
@@ -71,6 +79,9 @@ static void chore_free(struct chore *chore)
     free(chore->datasource);
     free(chore->task_id);
     free(chore->report);
+    if (chore->search != NULL)
+        json_free(chore->search->load_specs);
+    free(chore->search);
     free(chore);
 }
 
@@ -120,13 +131,34 @@ static void end_chore(struct storage_queue *queue, struct chore *chore, const st
         chore->state = err != NULL ? REMOVAL_FAILED : REMOVAL_DONE;
         chore->error = err != NULL ? *err : (struct error){0};
     } else {
-        if (err != NULL)
+        if (err != NULL && chore->search == NULL)
             log_failure(LOG_LEVEL_WARNING, chore->report != NULL ? "report_not_filed" : "files_left", err);
         TAILQ_REMOVE(list_of(queue, chore), chore, link);
         chore_free(chore);
     }
     pthread_cond_broadcast(&queue->changed);
     eventfd_write(queue->ended_fd, 1);
+}
+
+/* A search looks for one segment in each turn, so that it can be stopped, and is not taken for a silent storage. */
+static bool do_chore(const struct chore *chore, struct error *err)
+{
+    if (chore->search != NULL)
+        return chore->search->next == NULL || storage_find(chore->storage, chore->search->next, err);
+    if (chore->report != NULL)
+        return storage_put_report(chore->storage, chore->datasource, chore->task_id, chore->report, err);
+    return storage_remove_task(chore->storage, chore->datasource, chore->task_id, err);
+}
+
+/* After a segment was found: whether to look for another. */
+static bool search_goes_on(struct chore *chore)
+{
+    struct file_search *search = chore->search;
+    if (search == NULL || search->next == NULL)
+        return false;
+    search->found++;
+    search->next = json_next(search->next);
+    return search->next != NULL && chore->is_awaited;
 }
 
 static void *serve(void *argument)
@@ -144,15 +176,13 @@ static void *serve(void *argument)
         pthread_mutex_unlock(&queue->mutex);
 
         struct error err;
-        bool ok = chore->report != NULL
-                      ? storage_put_report(chore->storage, chore->datasource, chore->task_id, chore->report, &err)
-                      : storage_remove_task(chore->storage, chore->datasource, chore->task_id, &err);
+        bool ok = do_chore(chore, &err);
 
         pthread_mutex_lock(&queue->mutex);
         queue->in_hand = NULL;
         if (!ok && err.kind == ERROR_UNAVAILABLE)
             put_off(queue, chore, &err);
-        else
+        else if (!ok || !search_goes_on(chore))
             end_chore(queue, chore, ok ? NULL : &err);
     }
     pthread_mutex_unlock(&queue->mutex);
@@ -239,7 +269,7 @@ static struct chore *find_or_add_removal(struct storage_queue *queue, struct sto
                                          const char *task_id)
 {
     for (struct chore *chore = TAILQ_FIRST(&queue->removals); chore != NULL; chore = TAILQ_NEXT(chore, link))
-        if (text_equal(chore->task_id, task_id))
+        if (chore->search == NULL && text_equal(chore->task_id, task_id))
             return chore;
     struct chore *chore = chore_new(storage, datasource, task_id, NULL);
     TAILQ_INSERT_TAIL(&queue->removals, chore, link);
@@ -280,6 +310,47 @@ void storage_queue_abandon_task(struct storage_queue *queue, struct storage *sto
     pthread_mutex_unlock(&queue->mutex);
 }
 
+struct file_search *storage_queue_search(struct storage_queue *queue, struct storage *storage, const char *task_id,
+                                         struct json *load_specs)
+{
+    struct chore *chore = chore_new(storage, NULL, task_id, NULL);
+    struct file_search *search = chore->search = mem_alloc(1, sizeof *search);
+    *search = (struct file_search){chore, load_specs, .next = json_first(load_specs)};
+    chore->is_awaited = true;
+    pthread_mutex_lock(&queue->mutex);
+    TAILQ_INSERT_TAIL(&queue->removals, chore, link);
+    queue->pending_removals++;
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->mutex);
+    return search;
+}
+
+bool storage_queue_search_has_ended(struct storage_queue *queue, const struct file_search *search, size_t *found,
+                                    struct error *err)
+{
+    pthread_mutex_lock(&queue->mutex);
+    enum removal_state state = search->chore->state;
+    *found = search->found;
+    if (state == REMOVAL_FAILED)
+        *err = search->chore->error;
+    pthread_mutex_unlock(&queue->mutex);
+    return state != REMOVAL_PENDING;
+}
+
+void storage_queue_search_free(struct storage_queue *queue, struct file_search *search)
+{
+    if (search == NULL)
+        return;
+    pthread_mutex_lock(&queue->mutex);
+    struct chore *chore = search->chore;
+    chore->is_awaited = false;
+    if (chore->state != REMOVAL_PENDING) {
+        TAILQ_REMOVE(&queue->removals, chore, link);
+        chore_free(chore);
+    }
+    pthread_mutex_unlock(&queue->mutex);
+}
+
 int storage_queue_fd(const struct storage_queue *queue)
 {
     return queue->ended_fd;
@@ -297,8 +368,9 @@ struct storage_queue_status storage_queue_status(struct storage_queue *queue)
     if (queue->failures == 0 && chore != NULL &&
         silent_ms >= (chore->report != NULL ? SILENT_REPORT_MS : SILENT_REMOVAL_MS)) {
         status.down_since_ms = clock_now_ms() - silent_ms;
+        const char *what = chore->search != NULL ? "search for the files" : "removal of the files";
         error_fill(&status.error, ERROR_UNAVAILABLE, "no answer to the %s of task %s",
-                   chore->report != NULL ? "upload of the report" : "removal of the files", chore->task_id);
+                   chore->report != NULL ? "upload of the report" : what, chore->task_id);
         error_add_hint(&status.error, "check deepStorage, and the way to it; tasks on the Druid runner go on");
     }
     pthread_mutex_unlock(&queue->mutex);

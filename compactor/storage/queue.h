@@ -31,6 +31,19 @@ enum removal_state storage_queue_remove_task(struct storage_queue *queue, struct
 void storage_queue_abandon_task(struct storage_queue *queue, struct storage *storage, const char *datasource,
                                 const char *task_id);
 
+/* A search for the files of some segments, as storage_find() makes it. It ends at the first that is not found. */
+struct file_search;
+
+/* Takes `load_specs`, an array. The task's id is for messages. */
+struct file_search *storage_queue_search(struct storage_queue *queue, struct storage *storage, const char *task_id,
+                                         struct json *load_specs);
+/* False while it goes on. Then `*found` counts the segments that were found; if those are not all, `err` says why the
+ * next one was not, and is never ERROR_UNAVAILABLE. */
+bool storage_queue_search_has_ended(struct storage_queue *queue, const struct file_search *search, size_t *found,
+                                    struct error *err);
+/* Stops it if it goes on. Accepts NULL. */
+void storage_queue_search_free(struct storage_queue *queue, struct file_search *search);
+
 /* Readable when a chore has ended since the last storage_queue_status(). */
 int storage_queue_fd(const struct storage_queue *queue);
 

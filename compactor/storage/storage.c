@@ -155,6 +155,35 @@ bool storage_fetch(struct storage *storage, const struct json *load_spec, const 
     return backend != NULL && backend->fetch(storage, load_spec, scratch_folder, max_bytes, folder, err);
 }
 
+static bool has_file(const struct file_list *files, const char *suffix)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        if (text_ends_with(files->items[i], suffix))
+            return true;
+    }
+    return false;
+}
+
+/* A kill task that was interrupted leaves a part of a folder. */
+static bool is_whole_segment(const struct file_list *files)
+{
+    return has_file(files, ".zip") || has_file(files, "/druid.segment") ||
+           (has_file(files, "/version.bin") && has_file(files, "/meta.smoosh") && has_file(files, "/00000.smoosh"));
+}
+
+bool storage_find(struct storage *storage, const struct json *load_spec, struct error *err)
+{
+    const struct storage_backend *backend = backend_for(storage, load_spec, err);
+    struct file_list files = {0};
+    bool ok = backend != NULL && backend->list(storage, load_spec, &files, err);
+    if (ok && !is_whole_segment(&files))
+        ok = error_set(err, ERROR_NOT_FOUND, "%s %s",
+                       json_get_string(load_spec, "path", json_get_string(load_spec, "key", "")),
+                       files.count == 0 ? "holds nothing" : "lacks some of a segment's files");
+    file_list_free(&files);
+    return ok;
+}
+
 /* Adds `name` as one part of a path, and no two names alike. An ordinary name stays as it is, so that a datasource's
  * segments share the folder that Druid gives it. */
 static void add_name(struct buffer *out, const char *name)

@@ -29,6 +29,9 @@ bool storage_can_fetch(const struct storage *storage, const struct json *load_sp
 bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                    struct buffer *folder, struct error *err);
 
+/* Whether a segment's files are there, without reading them. ERROR_NOT_FOUND if not; else as storage_can_fetch(). */
+bool storage_find(struct storage *storage, const struct json *load_spec, struct error *err);
+
 /* Stores the segment files in `folder`, which may be moved away, as output `number` of the task: durable, and in
  * place all at once, except that loose files in S3 arrive one by one. Returns the loadSpec, which the caller owns. */
 struct json *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,

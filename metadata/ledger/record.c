@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
-const char *const task_mode_names[] = {[TASK_MAJOR] = "major", [TASK_MINOR] = "minor"};
+const char *const task_mode_names[] = {[TASK_MAJOR] = "major", [TASK_MINOR] = "minor", [TASK_UNDO] = "undo"};
 
 const char *const task_state_names[] = {
     [TASK_INTENT] = "intent",         [TASK_RUNNING] = "running",   [TASK_COMMITTING] = "committing",

@@ -133,6 +133,6 @@ const struct task_input *task_find_input(const struct task_record *task, const s
 int64_t task_input_rows(const struct task_record *task);
 
 /* The codes that the ledger and JSON use. OUTCOME_NONE has the name NULL. */
-extern const char *const task_mode_names[TASK_MINOR + 1];
+extern const char *const task_mode_names[TASK_UNDO + 1];
 extern const char *const task_state_names[TASK_SETTLED + 1];
 extern const char *const task_outcome_names[OUTCOME_COUNT];

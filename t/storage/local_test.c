@@ -1,7 +1,8 @@
 #include "common/arena.h"
+#include "common/clock.h"
 #include "common/file.h"
 #include "common/text.h"
-#include "compactor/storage/storage.h"
+#include "compactor/storage/queue.h"
 #include "segment/file/container/archive.h"
 #include "segment/file/container/file_list.h"
 #include "t/support/test.h"
@@ -278,4 +279,42 @@ TEST(a_missing_segment_is_named)
     ck_assert_contains(err.message, "/gone/index/");
     json_free(load_spec);
     storage_close(storage);
+}
+
+static size_t search_for(struct storage_queue *queue, struct storage *storage, const struct json *load_specs,
+                         struct error *err)
+{
+    struct file_search *search = storage_queue_search(queue, storage, "task", json_copy(load_specs));
+    size_t found;
+    while (!storage_queue_search_has_ended(queue, search, &found, err))
+        clock_sleep_ms(1);
+    storage_queue_search_free(queue, search);
+    return found;
+}
+
+TEST(a_search_ends_at_the_first_segment_that_is_not_whole)
+{
+    struct error err;
+    const char *root = test_folder();
+    const char *files[] = {"a/index.zip", "b/druid.segment", "c/version.bin", "c/meta.smoosh", "c/00000.smoosh"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        ck_assert_ok(file_make_folders(PATH("%s/%c", root, *files[i]), &err) &&
+                     file_write(PATH("%s/%s", root, files[i]), "x", 1, &err));
+    struct json *load_specs =
+        test_json("[{'type': 'local', 'path': '%s/a/index.zip'}, {'type': 'local', 'path': '%s/b'},"
+                  " {'type': 'local', 'path': '%s/c/'}, {'type': 'hdfs', 'path': '/d'}]",
+                  root, root, root);
+    struct storage *storage = storage_open(&(struct storage_options){0}, &err);
+    struct storage_queue *queue = storage_queue_new(&err);
+    storage_queue_search_free(queue, storage_queue_search(queue, storage, "task", json_copy(load_specs)));
+
+    ck_assert(search_for(queue, storage, load_specs, &err) == 3 && err.kind == ERROR_UNSUPPORTED);
+    unlink(PATH("%s/c/meta.smoosh", root));
+    ck_assert(search_for(queue, storage, load_specs, &err) == 2 && err.kind == ERROR_NOT_FOUND);
+    ck_assert_contains(err.message, "/c/ lacks some");
+    unlink(PATH("%s/a/index.zip", root));
+    ck_assert(search_for(queue, storage, load_specs, &err) == 0 && err.kind == ERROR_NOT_FOUND);
+    ck_assert(storage_queue_free(queue, MINUTE_MS));
+    storage_close(storage);
+    json_free(load_specs);
 }

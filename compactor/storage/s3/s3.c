@@ -87,6 +87,19 @@ static bool fetch(struct storage *storage, const struct json *load_spec, const c
                                          : fetch_zip(storage->s3, from, scratch_folder, max_bytes, err);
 }
 
+static bool list(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err)
+{
+    struct s3_location at = location_of(load_spec);
+    struct s3_listing listing = {0};
+    bool ok = s3_list(storage->s3, at, ARCHIVE_MAX_FILES, &listing, err);
+    for (size_t i = 0; ok && i < listing.count; i++) {
+        if (text_ends_with(at.key, "/") || text_equal(listing.items[i].key, at.key))
+            *LIST_PUSH(files) = mem_strdup(listing.items[i].key);
+    }
+    s3_listing_free(&listing);
+    return ok;
+}
+
 static struct s3_location locate(const struct storage *storage, const char *subpath, const char *suffix,
                                  struct arena *arena)
 {
@@ -159,4 +172,4 @@ static bool probe(struct storage *storage, const char *name, struct error *err)
     return ok;
 }
 
-const struct storage_backend storage_s3_backend = {can_fetch, fetch, push, put, remove_subpath, probe};
+const struct storage_backend storage_s3_backend = {can_fetch, fetch, list, push, put, remove_subpath, probe};

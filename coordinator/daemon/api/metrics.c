@@ -132,7 +132,8 @@ static void open_tasks(const struct scrape *scrape)
         double counts[TASK_MINOR + 1] = {0};
         for (size_t j = 0; j < history->tasks.count; j++) {
             const struct task_record *task = history->tasks.items[j];
-            counts[task->mode] += task->state != TASK_SETTLED && text_equal(task->runner, runner);
+            if (task->state != TASK_SETTLED && text_equal(task->runner, runner))
+                counts[task->mode]++;
         }
         for (size_t mode = 0; mode < COUNT_OF(counts); mode++)
             sample(scrape, LABELS("mode", task_mode_names[mode], "runner", runner), counts[mode]);

@@ -12,6 +12,8 @@ enum {
 /* Why a new config has made the task pointless, or NULL. A config that can't be read asks for nothing new. */
 static const char *why_pointless(const struct plan *plan, const struct task_record *task)
 {
+    if (task->mode == TASK_UNDO)
+        return NULL;
     const struct planned_datasource *source = plan_source(plan_find(plan, task->datasource));
     if (source == NULL || source->summary.policy == NULL)
         return plan->input.config->has_nameless_file ? NULL : "its datasource no longer has a config";

@@ -214,6 +214,54 @@ static struct task_record *settled_copy(const struct task_record *task)
     return lean;
 }
 
+static void settle_compaction(const struct plan *plan, struct settlement *settlement, const struct task_record *task,
+                              struct random *random, struct history *history)
+{
+    if (task->outcome == OUTCOME_SUCCEEDED)
+        settle_success(settlement, task, random, history);
+    else if (task->outcome == OUTCOME_FAILED)
+        settle_failure(settlement, random, history);
+    else if (task->outcome == OUTCOME_DECLINED)
+        settlement->status.declined_by = task->runner;
+    else if (task->outcome != OUTCOME_HELD && (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task)))
+        back_off(settlement, random, 1);
+    store_interval_status(settlement, history);
+    if (settlement->policy != NULL)
+        fair_queue_charge(plan_whole(plan), settlement->source, task_slot_ms(task), history);
+}
+
+/* Each task interval is held under the config that it has now, which age rules can make differ from its neighbour's.
+ * Without a config, the hold is for the one that the undone tasks ran under. */
+static void hold_undone(const struct settlement *settlement, struct history *history)
+{
+    const struct task_record *task = settlement->task;
+    struct interval_status status = {
+        .datasource = task->datasource,
+        .interval = task->interval,
+        .outcome = task->outcome,
+        .cause = "an operator has undone its compaction",
+        .task_id = task->id,
+        .config_hash = task->config_hash,
+        .hold = HOLD_UNDONE,
+        .finding = task->finding,
+    };
+    const struct layout *layout = settlement->policy != NULL ? settlement->source->context.layout : NULL;
+    size_t first = layout != NULL ? layout_seek(layout, task->interval.start_ms) : 0;
+    for (size_t i = first; layout != NULL && i < layout->task_interval_count; i++) {
+        const struct task_interval *task_interval = &layout->task_intervals[i];
+        if (!interval_overlaps(task_interval->interval, task->interval))
+            break;
+        struct digest config_hash = datasource_context_config_hash(&settlement->source->context, task_interval);
+        if (i > first && !digest_equal(config_hash, status.config_hash)) {
+            status.interval.end_ms = task_interval->interval.start_ms;
+            history_put_interval_status(history, &status);
+            status.interval = (struct interval){status.interval.end_ms, task->interval.end_ms};
+        }
+        status.config_hash = config_hash;
+    }
+    history_put_interval_status(history, &status);
+}
+
 void settle_task(const struct plan *plan, const struct task_record *task, struct random *random,
                  struct history *history)
 {
@@ -226,17 +274,10 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
     settlement.policy = settlement.source != NULL ? settlement.source->context.policy : NULL;
     history_put_task(history, settlement.task);
 
-    if (task->outcome == OUTCOME_SUCCEEDED)
-        settle_success(&settlement, task, random, history);
-    else if (task->outcome == OUTCOME_FAILED)
-        settle_failure(&settlement, random, history);
-    else if (task->outcome == OUTCOME_DECLINED)
-        settlement.status.declined_by = task->runner;
-    else if (task->outcome != OUTCOME_HELD && (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task)))
-        back_off(&settlement, random, 1);
-    store_interval_status(&settlement, history);
-    if (settlement.policy != NULL)
-        fair_queue_charge(plan_whole(plan), settlement.source, task_slot_ms(task), history);
+    if (task->mode != TASK_UNDO)
+        settle_compaction(plan, &settlement, task, random, history);
+    else if (task->outcome == OUTCOME_SUCCEEDED)
+        hold_undone(&settlement, history);
     task_record_release(settlement.task);
     task_record_release(task);
 }
