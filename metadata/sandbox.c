@@ -1,7 +1,5 @@
 #include "metadata/sandbox.h"
 
-#include <string.h>
-
 bool sandbox_begin(struct db *db, struct error *err)
 {
     if (!db_execute(db, DB_NO_PARAMS, err,
@@ -20,31 +18,29 @@ bool sandbox_begin(struct db *db, struct error *err)
                      db_describe(db));
 }
 
-static struct json *columns_of(const struct json *payload, const char *ancestor)
+static struct json *columns_of(const struct data_segment *segment, const struct json *payload, const char *ancestor)
 {
-    const char *interval = json_get_string(payload, "interval", "/");
-    char *start = mem_strndup(interval, strcspn(interval, "/"));
     struct instant_text now = instant_format(clock_now_ms());
     struct json *columns = json_new_object();
     json_set(columns, "id", json_copy(json_get(payload, "identifier")));
-    json_set(columns, "datasource", json_copy(json_get(payload, "dataSource")));
-    json_set(columns, "version", json_copy(json_get(payload, "version")));
+    json_set_string(columns, "datasource", segment->datasource);
+    json_set_string(columns, "version", segment->segment.version);
     json_set(columns, "indexing_state_fingerprint", json_copy(json_get(payload, "indexingStateFingerprint")));
-    json_set_string(columns, "start", start);
-    json_set_string(columns, "end", interval + strlen(start) + 1);
+    json_set_string(columns, "start", instant_format(segment->segment.interval.start_ms).text);
+    json_set_string(columns, "end", instant_format(segment->segment.interval.end_ms).text);
     json_set_string(columns, "created_date", now.text);
     json_set_string(columns, "used_status_last_updated", now.text);
     json_set_string(columns, "upgraded_from_segment_id", ancestor);
     json_set_bool(columns, "partitioned", true);
     json_set_bool(columns, "used", true);
-    free(start);
     return columns;
 }
 
 /* Going through the table's own row type fills whichever optional columns this release of the schema has. */
-bool sandbox_insert(struct db *db, const struct json *payload, const char *ancestor, struct error *err)
+bool sandbox_insert(struct db *db, const struct data_segment *segment, const char *ancestor, struct error *err)
 {
-    struct json *columns = columns_of(payload, ancestor);
+    struct json *payload = data_segment_to_json(segment);
+    struct json *columns = columns_of(segment, payload, ancestor);
     char *columns_text = json_print(columns);
     char *payload_text = json_print(payload);
     const char *table = db_table(db, "segments");
@@ -55,6 +51,7 @@ bool sandbox_insert(struct db *db, const struct json *payload, const char *ances
     free(payload_text);
     free(columns_text);
     json_free(columns);
+    json_free(payload);
     return ok;
 }
 

@@ -7,6 +7,6 @@
  * Whatever it returns, end with sandbox_commit() or sandbox_roll_back(). */
 bool sandbox_begin(struct db *db, struct error *err);
 /* Inserts a used row. `ancestor` is the id of the row whose file it takes over, or NULL. */
-bool sandbox_insert(struct db *db, const struct json *payload, const char *ancestor, struct error *err);
+bool sandbox_insert(struct db *db, const struct data_segment *segment, const char *ancestor, struct error *err);
 bool sandbox_commit(struct db *db, struct error *err);
 void sandbox_roll_back(struct db *db);

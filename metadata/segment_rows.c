@@ -1,7 +1,5 @@
 #include "metadata/segment_rows.h"
 
-#include "segment/payload.h"
-
 #include <string.h>
 
 /* Instants order as text only in years of four digits. Eternity's end and the years after 9999 begin with a 1, so
@@ -12,10 +10,12 @@
     OVERLAPS " AND used IN (true, NOT $4) AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR "  \
              "$6 IS NULL)"
 
-/* Before Druid 31 the table has no upgraded_from_segment_id, and the name then finds the outer null. */
+/* The table has the ancestor's column from Druid 31, and the last two only with centralized schemas. Where it lacks
+ * one, the name finds the outer null. */
 #define SELECT_ROWS(condition)                                                                                         \
-    "SELECT found.* FROM (SELECT NULL::text AS upgraded_from_segment_id) AS absent, LATERAL ("                         \
-    "SELECT id, payload, used, created_date, upgraded_from_segment_id FROM %s WHERE " condition ") AS found"
+    "SELECT found.* FROM (SELECT NULL::text AS upgraded_from_segment_id, NULL::text AS schema_fingerprint,"            \
+    " NULL::bigint AS num_rows) AS absent, LATERAL (SELECT id, payload, used, created_date, upgraded_from_segment_id," \
+    " schema_fingerprint, num_rows FROM %s WHERE " condition ") AS found"
 
 enum {
     OVERLAP_PARAMS = 3,
@@ -49,59 +49,17 @@ void row_list_free(struct row_list *rows)
     *rows = (struct row_list){0};
 }
 
-struct json *row_payload(const struct segment_row *row)
-{
-    return json_parse_or_null(row->payload);
-}
-
-static int compare_keys(const void *left, const void *right)
-{
-    return strcmp(json_key((*(const struct json *const *)left)), json_key((*(const struct json *const *)right)));
-}
-
-/* Druid holds a loadSpec as a map, so its keys may come back in any order. */
-static const char *file_of(const struct json *load_spec, struct arena *arena)
-{
-    struct {
-        const struct json **items;
-        size_t count, capacity;
-    } members = {0};
-    for (const struct json *member = json_is_object(load_spec) ? json_first(load_spec) : NULL; member != NULL;
-         member = json_next(member))
-        *LIST_PUSH(&members) = member;
-    mem_sort(members.items, members.count, sizeof *members.items, compare_keys);
-    struct buffer text = {0};
-    for (size_t i = 0; i < members.count; i++) {
-        char *value = json_print(members.items[i]);
-        buffer_printf(&text, "%s=%s ", json_key(members.items[i]), value);
-        free(value);
-    }
-    const char *file = arena_strdup(arena, buffer_text(&text));
-    buffer_free(&text);
-    free(members.items);
-    return file;
-}
-
 static struct segment_row *add_row(struct row_list *rows, const struct json *payload, struct error *err)
 {
-    struct segment segment;
-    if (!payload_to_segment(payload, &rows->arena, &segment, err))
+    struct data_segment data;
+    if (!data_segment_read(payload, &rows->arena, &data, err))
         return NULL;
-    struct buffer id = {0};
-    segment_add_id(&id, json_get_string(payload, "dataSource", ""), segment.interval, segment.version,
-                   segment.partition);
-    char *text = json_print(payload);
+    if (json_member(payload, "version") == NULL) {
+        error_set(err, ERROR_CORRUPT, "a segment's payload: version is missing");
+        return NULL;
+    }
     struct segment_row *row = LIST_PUSH(rows);
-    *row = (struct segment_row){
-        .segment = segment,
-        .id = arena_strdup(&rows->arena, id.data),
-        .payload = arena_strdup(&rows->arena, text),
-        .file = file_of(json_get(payload, "loadSpec"), &rows->arena),
-        .used = true,
-        .has_state = json_get(payload, "lastCompactionState") != NULL,
-    };
-    free(text);
-    buffer_free(&id);
+    *row = (struct segment_row){.data = data, .id = data_segment_id(&data, &rows->arena), .used = true};
     return row;
 }
 
@@ -143,11 +101,14 @@ static bool add_stored_row(struct row_list *rows, const struct db_rows *result, 
         return !used || error_wrap(err, "segment %s", id);
     }
     const char *created = db_text(result, index, 3);
-    if (created == NULL || !instant_parse(created, strlen(created), &row->segment.created_ms, err))
-        row->segment.created_ms = 0;
+    if (created == NULL || !instant_parse(created, strlen(created), &row->data.segment.created_ms, err))
+        row->data.segment.created_ms = 0;
     row->id = arena_strdup(&rows->arena, id);
     row->used = used;
     row->ancestor = arena_strdup(&rows->arena, db_text(result, index, 4));
+    if (db_text(result, index, 6) != NULL)
+        row->schema_fingerprint = arena_strdup(&rows->arena, db_text(result, index, 5));
+    row->schema_rows = db_int64(result, index, 6);
     return true;
 }
 
@@ -158,7 +119,7 @@ static bool add_stored_rows(struct row_list *rows, struct db_rows *result, struc
     for (size_t i = 0; ok && i < db_row_count(result); i++) {
         size_t count = rows->count;
         ok = add_stored_row(rows, result, i, err);
-        if (rows->count > count && !interval_overlaps(rows->items[count].segment.interval, within))
+        if (rows->count > count && !interval_overlaps(rows->items[count].data.segment.interval, within))
             rows->count = count;
     }
     db_rows_free(result);
@@ -170,7 +131,8 @@ bool rows_read(struct db *db, const struct row_query *filter, struct row_list *r
 {
     struct filter_params params;
     struct db_rows *result =
-        db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err, SELECT_ROWS(FILTERED), db_table(db, "segments"));
+        db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err, SELECT_ROWS(FILTERED "%s"),
+                 db_table(db, "segments"), filter->only_with_schema ? " AND schema_fingerprint IS NOT NULL" : "");
     return add_stored_rows(rows, result, filter->interval, err);
 }
 
@@ -248,4 +210,39 @@ bool rows_mention(struct db *db, const struct row_query *filter, const char *tex
 bool rows_have_id(struct db *db, const char *id, bool *found, struct error *err)
 {
     return has_any(db_query(db, DB_PARAMS(id), err, "SELECT 1 FROM %s WHERE id = $1", db_table(db, "segments")), found);
+}
+
+bool rows_have_marks(struct db *db, const char *task_id, bool *found, struct error *err)
+{
+    return has_any(db_query(db, DB_PARAMS(task_id), err, "SELECT 1 FROM %s WHERE task_id = $1 LIMIT 1",
+                            db_table(db, "upgradesegments")),
+                   found);
+}
+
+bool rows_find_misfiled_mark(struct db *db, const char *task_id, const char *lock_version,
+                             const struct data_segment_list *segments, struct arena *arena, struct misfiled_mark *found,
+                             struct error *err)
+{
+    struct json *ids = json_new_array();
+    for (size_t i = 0; i < segments->count; i++)
+        json_append(ids, json_new_string(data_segment_id(&segments->items[i], arena)));
+    char *ids_text = json_print(ids);
+    const char *marks = db_table(db, "upgradesegments");
+    struct db_rows *result = db_query(
+        db, DB_PARAMS(task_id, lock_version, ids_text), err,
+        "SELECT mark.task_id, mark.segment_id FROM %s AS mark JOIN %s AS segment ON segment.id = mark.segment_id"
+        " WHERE mark.segment_id IN (SELECT json_array_elements_text($3::json))"
+        " AND mark.lock_version COLLATE \"C\" > $2 AND mark.lock_version COLLATE \"C\" > segment.created_date"
+        " AND mark.segment_id NOT IN (SELECT segment_id FROM %s WHERE task_id = $1) LIMIT 1",
+        marks, db_table(db, "segments"), marks);
+    free(ids_text);
+    json_free(ids);
+    if (result == NULL)
+        return false;
+    *found = (struct misfiled_mark){0};
+    if (db_row_count(result) > 0)
+        *found = (struct misfiled_mark){arena_strdup(arena, db_text(result, 0, 0)),
+                                        arena_strdup(arena, db_text(result, 0, 1))};
+    db_rows_free(result);
+    return true;
 }

@@ -4,17 +4,22 @@
 #include "common/arena.h"
 #include "common/json.h"
 #include "metadata/db.h"
-#include "segment/segment.h"
+#include "segment/data_segment.h"
 
 struct segment_row {
-    struct segment segment; /* first, so that rows sort by segment_compare() */
+    struct data_segment data; /* first, so that rows sort by segment_compare() */
     const char *id;
-    const char *payload;
-    const char *file;     /* the loadSpec as comparable text: rows that share a file hold the same data */
-    const char *ancestor; /* upgraded_from_segment_id, or NULL */
+    const char *ancestor;           /* upgraded_from_segment_id, or NULL */
+    const char *schema_fingerprint; /* NULL unless Druid keeps centralized schemas, and has this one's */
+    int64_t schema_rows;            /* the count of rows that goes with it */
     bool used;
-    bool has_state;
 };
+
+/* Rows whose text is equal share a file, and so hold the same data. */
+static inline const char *row_file(const struct segment_row *row)
+{
+    return row->data.load_spec != NULL ? row->data.load_spec : "";
+}
 
 /* Starts zeroed. Functions add to it, and keep it in the order of segment_compare(). Strings live in `arena`. */
 struct row_list {
@@ -26,14 +31,13 @@ struct row_list {
 void row_list_free(struct row_list *rows);
 /* Adds each payload of an array, such as the Overlord gives, as a used row. */
 bool row_list_add_payloads(struct row_list *rows, const struct json *payloads, struct error *err);
-/* The payload as a tree, which the caller owns. */
-struct json *row_payload(const struct segment_row *row);
 
 /* Rows of a datasource that overlap an interval. */
 struct row_query {
     const char *datasource;
     struct interval interval;
     bool with_unused;
+    bool only_with_schema;
     const char *above_version; /* may be NULL, as may the next */
     const char *created_since; /* an instant as Druid writes it */
 };
@@ -42,6 +46,21 @@ struct row_query {
 bool rows_read(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err);
 /* The rows that Druid has recorded for carrying into the version of this task's locks. */
 bool rows_read_marked_for_upgrade(struct db *db, const char *task_id, struct row_list *rows, struct error *err);
+
+/* An upgrade row that a task did not ask for. */
+struct misfiled_mark {
+    const char *task_id; /* NULL if there is none */
+    const char *segment_id;
+};
+
+/* After `task_id` has asked Druid to mark `segments`: finds one that went to another task instead, whose lock is newer
+ * than `lock_version` and than the segment. That task would both read the segment and carry it over. */
+bool rows_find_misfiled_mark(struct db *db, const char *task_id, const char *lock_version,
+                             const struct data_segment_list *segments, struct arena *arena, struct misfiled_mark *found,
+                             struct error *err);
+/* Whether Druid has any upgrade row for the task. */
+bool rows_have_marks(struct db *db, const char *task_id, bool *found, struct error *err);
+
 /* Appends under way: ids that were allocated and not yet committed, as rows whose loadSpec is made up. */
 bool rows_read_pending(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err);
 

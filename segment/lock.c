@@ -6,7 +6,7 @@
 
 static const char *const type_names[] = {
     [LOCK_EXCLUSIVE] = "EXCLUSIVE", [LOCK_SHARED] = "SHARED", [LOCK_REPLACE] = "REPLACE",
-    [LOCK_APPEND] = "APPEND",       [LOCK_OTHER] = "OTHER",
+    [LOCK_APPEND] = "APPEND",       [LOCK_KILL] = "KILL",     [LOCK_OTHER] = "OTHER",
 };
 
 bool lock_parse(const struct json *json, struct arena *arena, struct lock *lock, struct error *err)

@@ -15,6 +15,7 @@ enum lock_type {
     LOCK_SHARED,
     LOCK_REPLACE,
     LOCK_APPEND,
+    LOCK_KILL, /* a kill task's, which is in the way of other kill tasks alone */
     LOCK_OTHER,
 };
 

@@ -17,10 +17,10 @@ struct outputs {
 /* Druid's are those of the first new version that it did not carry over; appends have no state. */
 static bool looks_written(const struct published_rows *published, const struct segment_row *row)
 {
-    if (!row->has_state || row->ancestor != NULL)
+    if (row->data.state == NULL || row->ancestor != NULL)
         return false;
-    const struct segment *first = published_rows_chunk_above(published, row->segment.interval, "");
-    return first != NULL && in_same_chunk(&row->segment, first);
+    const struct segment *first = published_rows_chunk_above(published, row->data.segment.interval, "");
+    return first != NULL && in_same_chunk(&row->data.segment, first);
 }
 
 static struct outputs find_outputs(const struct published_rows *published)
@@ -46,7 +46,7 @@ static struct outputs find_outputs(const struct published_rows *published)
 static const struct segment *output_over(const struct outputs *outputs, const struct segment *segment)
 {
     for (size_t i = 0; i < outputs->count; i++) {
-        const struct segment *output = &outputs->items[i]->segment;
+        const struct segment *output = &outputs->items[i]->data.segment;
         if (interval_overlaps(output->interval, segment->interval) &&
             segment_version_compare(output->version, segment->version) > 0)
             return output;
@@ -59,12 +59,13 @@ static bool check_beyond_edges(const struct published_rows *published, struct db
                                const char *output_version, struct error *err)
 {
     const struct task_record *task = published->task;
-    struct row_query filter = {task->datasource, input->segment.interval, .above_version = input->segment.version};
+    struct row_query filter = {task->datasource, input->data.segment.interval,
+                               .above_version = input->data.segment.version};
     struct row_list above = {0};
     bool ok = rows_read(db, &filter, &above, err);
     bool is_hidden = false;
     for (size_t i = 0; ok && i < above.count && !is_hidden; i++) {
-        const struct segment *segment = &above.items[i].segment;
+        const struct segment *segment = &above.items[i].data.segment;
         is_hidden = segment->shard_type == SHARD_TOMBSTONE && text_equal(segment->version, output_version) &&
                     !interval_overlaps(segment->interval, task->interval);
     }
@@ -86,8 +87,8 @@ static bool check_unplanned_inputs(const struct published_rows *published, struc
     *found = false;
     const struct segment_row *rows = published->newer.items;
     for (size_t i = 0; i < published->newer.count; i++) {
-        const struct segment *segment = &rows[i].segment;
-        bool begins_chunk = i == 0 || !in_same_chunk(segment, &rows[i - 1].segment);
+        const struct segment *segment = &rows[i].data.segment;
+        bool begins_chunk = i == 0 || !in_same_chunk(segment, &rows[i - 1].data.segment);
         const struct segment *output = begins_chunk ? output_over(outputs, segment) : NULL;
         if (output == NULL)
             continue;
@@ -106,11 +107,10 @@ static int64_t rows_of(const struct segment *segment)
 
 static bool keeps_every_row(const struct segment_row *row)
 {
-    struct json *payload = row_payload(row);
-    const struct json *state = json_get(payload, "lastCompactionState");
+    struct json *state = json_parse_or_null(row->data.state);
     bool keeps = !json_get_bool(json_get(state, "granularitySpec"), "rollup", true) &&
                  json_get(json_get(state, "transformSpec"), "filter") == NULL;
-    json_free(payload);
+    json_free(state);
     return keeps;
 }
 
@@ -121,9 +121,9 @@ static void check_row_counts(const struct published_rows *published, const struc
         return;
     for (size_t i = 0; i < outputs->count; i++) {
         const struct segment_row *row = outputs->items[i];
-        if (rows_of(&row->segment) < 0 || (published->task->may_drop_rows && !keeps_every_row(row)))
+        if (rows_of(&row->data.segment) < 0 || (published->task->may_drop_rows && !keeps_every_row(row)))
             return;
-        rows_out += rows_of(&row->segment);
+        rows_out += rows_of(&row->data.segment);
     }
     /* More is no fault in Druid's task, which also reads what was appended since it was planned. */
     if (rows_out < rows_in || (rows_out > rows_in && outputs->are_named))
@@ -147,7 +147,7 @@ static void complete_report(struct task_record *task, const struct outputs *outp
 {
     struct published_segment *published = mem_alloc(outputs->count, sizeof *published);
     for (size_t i = 0; i < outputs->count; i++) {
-        const struct segment *segment = &outputs->items[i]->segment;
+        const struct segment *segment = &outputs->items[i]->data.segment;
         published[i] = (struct published_segment){segment->interval, segment->size_bytes, rows_of(segment)};
     }
     struct report *report = report_conclude(task->report, published, outputs->count, task->error, task->finding);
@@ -177,19 +177,35 @@ static bool conclude(const struct published_rows *published, struct db *db, stru
     return ok;
 }
 
-bool audit_task(const struct runner_context *context, struct task_record *task, struct error *err)
+/* One look at the rows. After `*repaired` they have changed, and need another. */
+static bool audit_once(const struct runner_context *context, struct published_rows *published, bool *repaired,
+                       struct error *err)
 {
     struct db *db = ledger_db(context->ledger);
-    bool ok = true;
+    *repaired = false;
+    /* A task that declined has written nothing, and its rows may be the very ones that can't be read. */
+    if (published->task->outcome == OUTCOME_DECLINED)
+        return conclude(published, db, err);
+
+    bool ok = published_rows_read(published, db, err);
+    if (ok)
+        ok = lost_appends_restore(context, published, repaired, err);
+    if (!ok && !is_beyond_help(published, err))
+        return false;
+    if (*repaired)
+        return true;
+    return conclude(published, db, err);
+}
+
+bool audit_task(const struct runner_context *context, struct task_record *task, struct error *err)
+{
     /* A repair is a commit like any other, so it is audited in turn. */
-    for (bool repaired = true; ok && repaired;) {
+    for (bool repaired = true; repaired;) {
         struct published_rows published = {.task = task};
-        repaired = false;
-        ok = task->outcome == OUTCOME_DECLINED || task->outcome == OUTCOME_HELD ||
-             (published_rows_read(&published, db, err) && lost_appends_restore(context, &published, &repaired, err)) ||
-             is_beyond_help(&published, err);
-        ok = ok && (repaired || conclude(&published, db, err));
+        bool ok = audit_once(context, &published, &repaired, err);
         published_rows_free(&published);
+        if (!ok)
+            return false;
     }
-    return ok;
+    return true;
 }

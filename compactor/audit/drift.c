@@ -19,10 +19,10 @@ static enum drift compare_with_inputs(const struct visible_segments *visible, co
     for (const struct visible_segment *segment = visible->items; segment < visible->items + visible->count; segment++) {
         if (!shows_in(segment, task->interval))
             continue;
-        if (!interval_contains(task->interval, segment->row->segment.interval))
+        if (!interval_contains(task->interval, segment->row->data.segment.interval))
             return DRIFT_UNSAFE;
         visible_count++;
-        inputs += task_find_input(task, &segment->row->segment) != NULL;
+        inputs += task_find_input(task, &segment->row->data.segment) != NULL;
     }
     return inputs == visible_count && inputs == task->input_count ? DRIFT_NONE : DRIFT_INSIDE;
 }

@@ -26,7 +26,7 @@ static int64_t granted_ms(const char *version)
 
 static const struct segment_row *last_holder(const struct search *search, const struct segment_row *row)
 {
-    return map_get(&search->last_holders, row->file, strlen(row->file));
+    return map_get(&search->last_holders, row_file(row), strlen(row_file(row)));
 }
 
 static bool read_late(struct search *search, struct db *db, struct error *err)
@@ -45,8 +45,8 @@ static bool read_late(struct search *search, struct db *db, struct error *err)
     for (size_t i = 0; i < search->late.count; i++) {
         struct segment_row *row = &search->late.items[i];
         const struct segment_row *known = last_holder(search, row);
-        if (known == NULL || segment_version_compare(row->segment.version, known->segment.version) > 0)
-            map_put(&search->last_holders, row->file, strlen(row->file), row);
+        if (known == NULL || segment_version_compare(row->data.segment.version, known->data.segment.version) > 0)
+            map_put(&search->last_holders, row_file(row), strlen(row_file(row)), row);
     }
     return true;
 }
@@ -55,7 +55,7 @@ static bool read_late(struct search *search, struct db *db, struct error *err)
  * that hides it; NULL if it is not lost. */
 static const struct segment *find_hider(const struct search *search, const struct segment_row *row)
 {
-    const struct segment *append = &row->segment;
+    const struct segment *append = &row->data.segment;
     const struct segment *above = published_rows_chunk_above(search->published, append->interval, append->version);
     bool is_lost = above != NULL && append->created_ms >= granted_ms(above->version) &&
                    append->shard_type != SHARD_TOMBSTONE && last_holder(search, row) == row &&
@@ -67,7 +67,7 @@ static const struct segment *newest_used(const struct row_list *rows, struct int
 {
     const struct segment *newest = NULL;
     for (size_t i = 0; i < rows->count; i++) {
-        const struct segment *segment = &rows->items[i].segment;
+        const struct segment *segment = &rows->items[i].data.segment;
         if (rows->items[i].used && interval_overlaps(segment->interval, interval) &&
             (newest == NULL || segment_version_compare(segment->version, newest->version) > 0))
             newest = segment;
@@ -80,8 +80,8 @@ static bool carries_data_of(const struct search *search, const struct segment *c
     const struct row_list *newer = &search->published->newer;
     for (size_t i = 0; i < newer->count; i++) {
         const struct segment_row *row = &newer->items[i], *holder = last_holder(search, row);
-        if (in_same_chunk(&row->segment, earlier) && row->segment.shard_type != SHARD_TOMBSTONE && holder != NULL &&
-            in_same_chunk(&holder->segment, chunk))
+        if (in_same_chunk(&row->data.segment, earlier) && row->data.segment.shard_type != SHARD_TOMBSTONE &&
+            holder != NULL && in_same_chunk(&holder->data.segment, chunk))
             return true;
     }
     return false;
@@ -92,12 +92,12 @@ static bool carries_data_of(const struct search *search, const struct segment *c
 static const struct segment *find_home(const struct search *search, const struct segment_row *lost,
                                        const struct segment *hider)
 {
-    const struct segment *newest = newest_used(&search->published->newer, lost->segment.interval);
+    const struct segment *newest = newest_used(&search->published->newer, lost->data.segment.interval);
     return newest != NULL && (in_same_chunk(newest, hider) || carries_data_of(search, newest, hider)) ? newest : NULL;
 }
 
-/* Adds to `lost` the payloads that belong into the first chunk that lacks any, and returns that chunk, or NULL. */
-static const struct segment *gather_lost(const struct search *search, struct json *lost)
+/* Adds to `lost` the segments that belong into the first chunk that lacks any, and returns that chunk, or NULL. */
+static const struct segment *gather_lost(const struct search *search, struct data_segment_list *lost)
 {
     const struct segment *chunk = NULL;
     for (size_t i = 0; i < search->late.count; i++) {
@@ -112,9 +112,9 @@ static const struct segment *gather_lost(const struct search *search, struct jso
         if (home == NULL || (chunk != NULL && !in_same_chunk(home, chunk)))
             continue;
         chunk = home;
-        struct json *payload = row_payload(row);
-        json_set_string(payload, "interval", interval_format(chunk->interval).text);
-        json_append(lost, payload);
+        struct data_segment restored = row->data;
+        restored.segment.interval = chunk->interval;
+        *LIST_PUSH(lost) = restored;
     }
     return chunk;
 }
@@ -132,7 +132,7 @@ static bool explain_refusal(const struct commit_entry *entry, const struct segme
 
 /* Publishes the chunk once more with all that it holds, and the lost segments beside them. */
 static bool repair(const struct runner_context *context, const struct published_rows *published,
-                   const struct segment *chunk, const struct json *lost, struct error *err)
+                   const struct segment *chunk, const struct data_segment_list *lost, struct error *err)
 {
     struct commit_entry entry = {.task = published->task, .outputs = lost, .repairs_version = chunk->version};
     struct publication publication = {
@@ -141,14 +141,18 @@ static bool repair(const struct runner_context *context, const struct published_
         .entry_count = 1,
         .placeholder_ms = REPAIR_PLACEHOLDER_MS,
     };
-    bool ok = publication_prepare(&publication, err) && (!publication.ready || publication_commit(&publication, err));
+    bool ok = publication_prepare(&publication, err);
+    if (ok && publication.ready)
+        ok = publication_commit(&publication, err);
     publication_close(&publication);
+    if (entry.why_is_finding)
+        published_rows_add_finding(published, "%s", entry.why.message);
     if (!ok)
         return false;
     if (entry.fate != COMMIT_ENTRY_COMMITTED)
         return explain_refusal(&entry, chunk, err);
-    log_warning("append_restored", "%s: %zu lost segments of %s are visible again", published->task->id,
-                json_count(lost), interval_format(chunk->interval).text);
+    log_warning("append_restored", "%s: %zu lost segments of %s are visible again", published->task->id, lost->count,
+                interval_format(chunk->interval).text);
     published_rows_add_finding(published, "tamp has restored what was hidden in %s",
                                interval_format(chunk->interval).text);
     return true;
@@ -161,14 +165,21 @@ bool lost_appends_restore(const struct runner_context *context, const struct pub
     if (context->overlord == NULL) /* a sandbox, where nothing appends under locks */
         return true;
     struct search search = {.published = published};
-    struct json *lost = json_new_array();
-    bool ok = read_late(&search, ledger_db(context->ledger), err);
-    const struct segment *chunk = ok ? gather_lost(&search, lost) : NULL;
+    struct data_segment_list lost = {0};
+    bool ok = false;
+    if (!read_late(&search, ledger_db(context->ledger), err))
+        goto out;
+    const struct segment *chunk = gather_lost(&search, &lost);
+    if (chunk == NULL) {
+        ok = true;
+        goto out;
+    }
     /* The finding is saved first, since the repair removes the evidence. */
-    if (chunk != NULL)
-        ok = *repaired =
-            ledger_save_task(context->ledger, published->task, err) && repair(context, published, chunk, lost, err);
-    json_free(lost);
+    if (!ledger_save_task(context->ledger, published->task, err))
+        goto out;
+    ok = *repaired = repair(context, published, chunk, &lost, err);
+out:
+    data_segment_list_free(&lost);
     map_free(&search.last_holders);
     row_list_free(&search.late);
     return ok;

@@ -7,8 +7,7 @@
 #include "compactor/publish/context.h"
 
 /* Sets the task's finding if an append is lost, and then saves the task and repairs one chunk. After `*repaired`, read
- * the published rows afresh and call again. ERROR_UNSUPPORTED: it can't be restored. ERROR_CONFLICT: the repair must
- * wait.
- */
+ * the published rows afresh and call again. ERROR_UNSUPPORTED: it can't be restored. ERROR_CONFLICT: the repair has to
+ * wait. */
 bool lost_appends_restore(const struct runner_context *context, const struct published_rows *published, bool *repaired,
                           struct error *err);

@@ -22,9 +22,9 @@ bool published_rows_read(struct published_rows *published, struct db *db, struct
     const struct segment *last = NULL;
     for (size_t i = 0; i < published->newer.count; i++) {
         const struct segment_row *row = &published->newer.items[i];
-        if (row->has_state && interval_contains(task->interval, row->segment.interval) &&
-            (last == NULL || !in_same_chunk(last, &row->segment)))
-            *LIST_PUSH(&published->chunks) = last = &row->segment;
+        if (row->data.state != NULL && interval_contains(task->interval, row->data.segment.interval) &&
+            (last == NULL || !in_same_chunk(last, &row->data.segment)))
+            *LIST_PUSH(&published->chunks) = last = &row->data.segment;
     }
     return true;
 }

@@ -1,5 +1,4 @@
-/* published_rows.h: what Druid's tables hold above the inputs of a task that has ended. The audit's checks work on
- * this. */
+/* published_rows.h: the rows above the inputs of a task that has ended, on which the audit's checks work. */
 #pragma once
 
 #include "metadata/ledger/record.h"

@@ -68,6 +68,13 @@ struct overlord *overlord_open(const struct overlord_options *options, struct er
     return NULL;
 }
 
+struct overlord *overlord_substitute(overlord_transport *transport, void *context)
+{
+    struct overlord *overlord = mem_alloc(1, sizeof *overlord);
+    *overlord = (struct overlord){.substitute = transport, .substitute_context = context, .retry_after_ms = -1};
+    return overlord;
+}
+
 void overlord_close(struct overlord *overlord)
 {
     if (overlord == NULL)
@@ -250,6 +257,8 @@ bool overlord_call(struct overlord *overlord, const struct overlord_call *call, 
     int64_t timeout_ms = call->optional ? MIN_OF(overlord->timeout_ms, OPTIONAL_TIMEOUT_MS) : overlord->timeout_ms;
     int64_t deadline_ms = MIN_OF(clock_monotonic_ms() + timeout_ms, overlord->cutoff_ms);
     *reply = (struct http_reply){0};
+    if (overlord->substitute != NULL)
+        return overlord->substitute(overlord->substitute_context, call, reply, err);
     /* Its address may have gone to another server meanwhile. Only a call to the API is redirected to it again. */
     if (clock_monotonic_ms() >= overlord->leader_until_ms && text_starts_with(call->path, OVERLORD_API))
         forget_leader(overlord);

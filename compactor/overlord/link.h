@@ -15,7 +15,15 @@ struct endpoint {
     bool configured;
 };
 
+struct overlord_call;
+
+/* Answers a call as overlord_call() does; `reply` starts zeroed. */
+typedef bool overlord_transport(void *context, const struct overlord_call *call, struct http_reply *reply,
+                                struct error *err);
+
 struct overlord {
+    overlord_transport *substitute; /* NULL for a real one */
+    void *substitute_context;
     struct arena arena;
     struct http_client *client;
     const char *user; /* may be NULL, as may the next */
@@ -40,6 +48,9 @@ struct overlord_call {
     bool at_most_once; /* goes on to another URL only if it certainly was not carried out */
     bool optional;     /* only for a report: has a shorter deadline, and never slows submissions */
 };
+
+/* An Overlord whose every call goes to `transport`, for tests of the code above it. */
+struct overlord *overlord_substitute(overlord_transport *transport, void *context);
 
 /* True for a 2xx. The caller frees `*reply` in either case. */
 bool overlord_call(struct overlord *overlord, const struct overlord_call *call, struct http_reply *reply,

@@ -17,14 +17,6 @@ bool commit_entry_refuse(struct commit_entry *entry, enum commit_entry_fate fate
     return false;
 }
 
-static struct interval interval_of(const struct json *payload)
-{
-    const char *text = json_get_string(payload, "interval", "");
-    struct interval interval;
-    struct error ignored;
-    return interval_parse(text, strlen(text), &interval, &ignored) ? interval : INTERVAL_ETERNITY;
-}
-
 static int compare_targets(const void *left, const void *right)
 {
     return interval_compare(((const struct target *)left)->interval, ((const struct target *)right)->interval);
@@ -32,8 +24,8 @@ static int compare_targets(const void *left, const void *right)
 
 bool commit_entry_open(struct commit_entry *entry)
 {
-    JSON_EACH(output, entry->outputs)
-        LIST_PUSH(&entry->targets)->interval = interval_of(output);
+    for (size_t i = 0; i < entry->outputs->count; i++)
+        LIST_PUSH(&entry->targets)->interval = entry->outputs->items[i].segment.interval;
     mem_sort(entry->targets.items, entry->targets.count, sizeof *entry->targets.items, compare_targets);
     struct target *targets = entry->targets.items;
     size_t count = 0;
@@ -109,10 +101,10 @@ static bool targets_cover(const struct commit_entry *entry, struct interval rest
 
 static bool has_file(const struct map *files, const struct segment_row *row)
 {
-    return map_get(files, row->file, strlen(row->file)) != NULL;
+    return map_get(files, row_file(row), strlen(row_file(row))) != NULL;
 }
 
-/* Sets `is_input` for each of the listing's segments that the task rewrote. */
+/* Sets `is_input` for each visible segment that the task rewrote. */
 static bool check_inputs(struct commit_entry *entry, const struct visible_segments *visible, const struct map *marked,
                          bool *is_input)
 {
@@ -156,16 +148,16 @@ static bool upgrade(struct commit_entry *entry, const struct visible_segment *se
                     bool can_mark)
 {
     const struct segment_row *row = segment->row;
-    struct target *target = commit_entry_target(entry, row->segment.interval);
+    struct target *target = commit_entry_target(entry, row->data.segment.interval);
     /* A partly hidden one would bring its hidden rows back. */
-    if (!interval_contains(target->interval, row->segment.interval) ||
-        !interval_equal(segment->slices[0], row->segment.interval))
+    if (!interval_contains(target->interval, row->data.segment.interval) ||
+        !interval_equal(segment->slices[0], row->data.segment.interval))
         return commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED,
                                    "the new segment %s does not fit into one of its chunks", row->id);
     /* By file, not by id: an append can be committed under two versions, of which Druid records only the older. */
     if (has_file(marked, row))
         return true;
-    bool in_commit = !can_mark || !shard_can_upgrade((enum shard_type)row->segment.shard_type);
+    bool in_commit = !can_mark || !shard_can_upgrade((enum shard_type)row->data.segment.shard_type);
     *LIST_PUSH(&entry->upgraded) = (struct upgraded_segment){row, target, in_commit};
     target->in_commit_count += in_commit;
     return true;
@@ -175,8 +167,11 @@ bool commit_entry_check(struct commit_entry *entry, const struct visible_segment
                         bool can_mark)
 {
     bool *is_input = mem_alloc(visible->count, sizeof *is_input);
-    bool ok = (entry->repairs_version != NULL || check_inputs(entry, visible, marked, is_input)) &&
-              check_hazards(entry, &visible->timeline) && check_versions(entry, &visible->timeline);
+    bool ok = entry->repairs_version != NULL || check_inputs(entry, visible, marked, is_input);
+    if (ok)
+        ok = check_hazards(entry, &visible->timeline);
+    if (ok)
+        ok = check_versions(entry, &visible->timeline);
     for (size_t i = 0; ok && i < visible->count; i++) {
         const struct visible_segment *segment = &visible->items[i];
         if (!is_input[i] && !visible_segment_is_tombstone(segment) && is_hidden_by(entry, segment))
@@ -186,59 +181,41 @@ bool commit_entry_check(struct commit_entry *entry, const struct visible_segment
     return ok;
 }
 
-static struct json *stamp(struct json *payload, const char *datasource, const struct target *target, int32_t partition)
+/* Adds the segment as it is published in the target. */
+static void add_segment(struct data_segment_list *list, const struct commit_entry *entry, struct data_segment segment,
+                        const struct target *target)
 {
-    struct buffer id = {0};
-    segment_add_id(&id, datasource, target->interval, target->version, partition);
-    json_set_string(payload, "interval", interval_format(target->interval).text);
-    json_set_string(payload, "version", target->version);
-    json_set_string(payload, "identifier", id.data);
-    buffer_free(&id);
-
-    /* Echoes join the core set, so that queries switch to the new version only once they are served too. */
-    struct json *shard = json_member(payload, "shardSpec");
-    const char *core_key = json_get(shard, "numCorePartitions") != NULL ? "numCorePartitions" : "partitions";
-    if (target->in_commit_count > 0 && !text_equal(json_get_string(shard, "type", NULL), "tombstone"))
-        json_set_int64(shard, core_key, target->own_count + target->in_commit_count);
-    return payload;
+    segment.datasource = entry->task->datasource;
+    segment.segment.interval = target->interval;
+    segment.segment.version = target->version;
+    /* Upgraded segments join the core set, so that queries switch to the new version only once they are served too. */
+    if (target->in_commit_count > 0 && !data_segment_is_tombstone(&segment))
+        segment.segment.core_count = target->own_count + target->in_commit_count;
+    *LIST_PUSH(list) = segment;
 }
 
-static void renumber(struct json *payload, int32_t partition, int32_t core_count)
+void commit_entry_add_outputs(const struct commit_entry *entry, struct data_segment_list *list)
 {
-    struct json *shard = json_set(payload, "shardSpec", json_new_object());
-    json_set_string(shard, "type", "numbered");
-    json_set_int64(shard, "partitionNum", partition);
-    json_set_int64(shard, "partitions", core_count);
-}
-
-struct json *commit_entry_own_segments(const struct commit_entry *entry)
-{
-    struct json *segments = json_new_array();
-    int32_t position = 0;
-    JSON_EACH(output, entry->outputs) {
-        const struct target *target = commit_entry_target(entry, interval_of(output));
-        struct json *payload = json_copy(output);
+    for (size_t i = 0; i < entry->outputs->count; i++) {
+        struct data_segment output = entry->outputs->items[i];
+        const struct target *target = commit_entry_target(entry, output.segment.interval);
         if (entry->repairs_version != NULL)
-            renumber(payload, position++, target->own_count);
-        int32_t partition = (int32_t)json_get_int64(json_get(payload, "shardSpec"), "partitionNum", 0);
-        json_append(segments, stamp(payload, entry->task->datasource, target, partition));
+            data_segment_renumber(&output, (int32_t)i, target->own_count);
+        add_segment(list, entry, output, target);
     }
-    return segments;
 }
 
-struct json *commit_entry_upgraded_segments(const struct commit_entry *entry)
+void commit_entry_add_upgraded(const struct commit_entry *entry, struct data_segment_list *list)
 {
-    struct json *segments = json_new_array();
     int32_t *numbered = mem_alloc(entry->targets.count, sizeof *numbered);
-    for (const struct upgraded_segment *upgraded = entry->upgraded.items;
-         upgraded < entry->upgraded.items + entry->upgraded.count; upgraded++) {
+    for (size_t i = 0; i < entry->upgraded.count; i++) {
+        const struct upgraded_segment *upgraded = &entry->upgraded.items[i];
         if (!upgraded->in_commit)
             continue;
-        int32_t partition = upgraded->target->own_count + numbered[upgraded->target - entry->targets.items]++;
-        struct json *payload = row_payload(upgraded->row);
-        renumber(payload, partition, 0);
-        json_append(segments, stamp(payload, entry->task->datasource, upgraded->target, partition));
+        const struct target *target = upgraded->target;
+        struct data_segment segment = upgraded->row->data;
+        data_segment_renumber(&segment, target->own_count + numbered[target - entry->targets.items]++, 0);
+        add_segment(list, entry, segment, target);
     }
     free(numbered);
-    return segments;
 }

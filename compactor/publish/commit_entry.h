@@ -13,7 +13,7 @@ struct target {
     int32_t in_commit_count;
 };
 
-/* A visible segment that the task did not rewrite. */
+/* A visible segment that the task did not rewrite. Druid calls it upgraded once it has a row in the new version. */
 struct upgraded_segment {
     const struct segment_row *row;
     struct target *target;
@@ -31,14 +31,15 @@ enum commit_entry_fate {
 struct commit_entry {
     /* Given by the caller, and borrowed. */
     const struct task_record *task;
-    const struct json *outputs; /* payloads without a version; each chunk's partitions count from 0 */
-    struct digest basis;        /* visible_segments_digest() when the inputs were read */
+    const struct data_segment_list *outputs; /* without a version; each chunk's partitions count from 0 */
+    struct digest basis;                     /* visible_segments_digest() when the inputs were read */
     /* For a repair, which rewrites nothing and whose outputs are lost segments: the version that hides them.
      * It has one target, and numbers the outputs itself. */
     const char *repairs_version;
 
     enum commit_entry_fate fate;
     struct error why;
+    bool why_is_finding; /* the attempt may have harmed data, so a person must be told */
 
     struct {
         struct target *items; /* ascending */
@@ -64,8 +65,7 @@ bool commit_entry_refuse(struct commit_entry *entry, enum commit_entry_fate fate
 /* The first target that overlaps the interval; NULL if there is none. */
 struct target *commit_entry_target(const struct commit_entry *entry, struct interval interval);
 
-/* The entry's outputs as they are published, in a new array. */
-struct json *commit_entry_own_segments(const struct commit_entry *entry);
-/* The same for those that are upgraded in the commit, in the order of `upgraded`. They follow the outputs in each
- * chunk. */
-struct json *commit_entry_upgraded_segments(const struct commit_entry *entry);
+/* Adds the entry's outputs as they are published. The list borrows their strings. */
+void commit_entry_add_outputs(const struct commit_entry *entry, struct data_segment_list *list);
+/* The same for the upgraded segments that the commit lists, in their order. In each chunk they follow the outputs. */
+void commit_entry_add_upgraded(const struct commit_entry *entry, struct data_segment_list *list);

@@ -1,8 +1,10 @@
 /* live.c: publishes through the Overlord's task actions, under REPLACE locks that a short `noop` task holds.
- * The order of the steps is what keeps concurrent appends; docs/runners.md gives the reason for each. */
-#include "compactor/publish/publisher.h"
+ * The order of the steps is what keeps concurrent appends; "Publishing" in docs/architecture.md has the races. */
+#include "compactor/publish/live.h"
 
+#include "common/log.h"
 #include "common/random.h"
+#include "compactor/publish/schema_mapping.h"
 #include "segment/compact_task.h"
 #include "segment/release.h"
 
@@ -11,7 +13,6 @@
 #define PLACEHOLDER_PREFIX TASK_ID_PREFIX "commit_"
 
 enum {
-    DEFAULT_PRIORITY = 25,
     APPEND_RACE_MS = 1000, /* an append that missed a new lock has been seen to commit 170 ms after it */
 };
 
@@ -23,15 +24,6 @@ static const char *datasource_of(const struct publication *publication)
 static const char *placeholder_id(const struct publication *publication)
 {
     return json_get_string(publication->placeholder, "id", "");
-}
-
-/* Never as high as streaming's, which would lose its locks to ours. */
-static int64_t priority_of(const struct task_record *task)
-{
-    struct json *payload = json_parse_or_null(task->payload);
-    int64_t priority = json_get_int64(json_get(payload, "context"), "priority", DEFAULT_PRIORITY);
-    json_free(payload);
-    return MIN_OF(priority, LOCK_STREAMING_PRIORITY - 1);
 }
 
 static struct json *new_action(const char *type)
@@ -70,7 +62,8 @@ static bool look_at_locks(struct commit_entry *entry, const struct lock_list *lo
     bool is_free = true;
     for (const struct lock *lock = locks->items; lock < locks->items + locks->count; lock++) {
         const struct target *target = commit_entry_target(entry, lock->interval);
-        if (target == NULL || (lock->type == LOCK_APPEND && interval_contains(target->interval, lock->interval)))
+        if (target == NULL || lock->type == LOCK_KILL ||
+            (lock->type == LOCK_APPEND && interval_contains(target->interval, lock->interval)))
             continue;
         if (text_starts_with(lock->group_id, PLACEHOLDER_PREFIX))
             is_free = false;
@@ -101,7 +94,7 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
         return false;
     publication->can_mark = release_has(cluster->release, DRUID_MARK_TO_UPGRADE);
     *may_go = has_free_slot(cluster, publication->context->max_slots);
-    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+    EACH_OPEN_ENTRY(entry, publication) {
         if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)
             commit_entry_refuse(entry, COMMIT_ENTRY_DECLINED,
                                 "publishing has not been tested on Druid %s; "
@@ -110,7 +103,7 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
         else if (!look_at_locks(entry, &cluster->locks, priority))
             *may_go = false;
     }
-    *may_go = *may_go && next_open(publication, NULL) != NULL;
+    *may_go = *may_go && publication_next_open(publication, NULL) != NULL;
     cluster_release(cluster);
     return true;
 }
@@ -160,33 +153,92 @@ static bool may_go_on(const struct publication *publication)
         if (entry->fate != COMMIT_ENTRY_OPEN && entry->targets.count > 0 && entry->targets.items->version != NULL)
             return false;
     }
-    return next_open(publication, NULL) != NULL;
+    return publication_next_open(publication, NULL) != NULL;
 }
 
-/* Takes `segments`. */
-static bool mark_for_upgrade(const struct publication *publication, struct json *segments, struct error *err)
+static const char *oldest_lock_version(const struct publication *publication)
 {
-    if (json_first(segments) == NULL) {
-        json_free(segments);
-        return true;
+    const char *oldest = NULL;
+    EACH_OPEN_ENTRY(entry, publication) {
+        for (size_t i = 0; i < entry->targets.count; i++) {
+            const char *version = entry->targets.items[i].version;
+            if (oldest == NULL || segment_version_compare(version, oldest) < 0)
+                oldest = version;
+        }
     }
+    return oldest;
+}
+
+/* Druid files a mark under whichever task holds the REPLACE lock just then. If ours was lost a moment before, that task
+ * would carry the segment over beside the rows that replace it. A mark can't be taken back, so the task is stopped. */
+static bool check_marks(struct publication *publication, const struct data_segment_list *segments, struct error *err)
+{
+    const struct runner_context *context = publication->context;
+    struct misfiled_mark misfiled;
+    if (!rows_find_misfiled_mark(ledger_db(context->ledger), placeholder_id(publication),
+                                 oldest_lock_version(publication), segments, &publication->arena, &misfiled, err))
+        return false;
+    if (misfiled.task_id == NULL)
+        return true;
+
+    struct error failure;
+    bool stopped = overlord_shutdown(context->overlord, misfiled.task_id, &failure);
+    if (!stopped)
+        log_failure(LOG_LEVEL_ERROR, "shutdown_failed", &failure);
+    EACH_OPEN_ENTRY(entry, publication) {
+        commit_entry_refuse(
+            entry, COMMIT_ENTRY_PREEMPTED,
+            "its lock was lost as it asked Druid to keep segment %s, so task %s would keep that too, and "
+            "double its rows: %s; run that task again, also if it has succeeded",
+            misfiled.segment_id, misfiled.task_id,
+            stopped ? "tamp has shut the task down" : "shut the task down, which tamp could not");
+        entry->why_is_finding = true;
+    }
+    return true;
+}
+
+static struct json *payloads_of(const struct data_segment_list *segments)
+{
+    struct json *payloads = json_new_array();
+    for (size_t i = 0; i < segments->count; i++)
+        json_append(payloads, data_segment_to_json(&segments->items[i]));
+    return payloads;
+}
+
+static bool mark_for_upgrade(struct publication *publication, const struct data_segment_list *segments,
+                             struct error *err)
+{
+    if (segments->count == 0)
+        return true;
     struct json *action = new_action("markSegmentsToUpgrade");
     json_set_string(action, "dataSource", datasource_of(publication));
-    json_set(action, "upgradeSegments", segments);
+    json_set(action, "upgradeSegments", payloads_of(segments));
     struct json *reply = act_as(publication, publication->placeholder, action, err);
-    bool ok = reply != NULL;
+    bool answered = reply != NULL;
     json_free(reply);
-    return ok;
+
+    /* A call whose reply was lost may have been carried out, so it is checked too. */
+    struct error later;
+    bool checked = check_marks(publication, segments, answered ? err : &later);
+    return answered && checked;
 }
 
 static bool is_locked(const struct publication *publication, struct interval interval)
 {
-    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+    EACH_OPEN_ENTRY(entry, publication) {
         const struct target *target = commit_entry_target(entry, interval);
         if (target != NULL)
             return interval_contains(target->interval, interval);
     }
     return false;
+}
+
+static struct interval umbrella_of(const struct publication *publication)
+{
+    struct interval umbrella = publication->entries->task->interval;
+    for (size_t i = 1; i < publication->entry_count; i++)
+        umbrella = interval_umbrella(umbrella, publication->entries[i].task->interval);
+    return umbrella;
 }
 
 /* An append that looked for locks just before ours were granted is recorded by nobody, but it has a pending row. */
@@ -196,33 +248,32 @@ static bool catch_racing_appends(struct publication *publication, struct error *
         clock_sleep_ms(APPEND_RACE_MS);
         return true;
     }
-    struct row_query filter = {datasource_of(publication), .interval = publication->entries->task->interval};
-    for (size_t i = 0; i < publication->entry_count; i++)
-        filter.interval = interval_umbrella(filter.interval, publication->entries[i].task->interval);
+    struct row_query filter = {datasource_of(publication), .interval = umbrella_of(publication)};
     struct row_list pending = {0};
+    struct data_segment_list locked = {0};
     bool ok = rows_read_pending(ledger_db(publication->context->ledger), &filter, &pending, err);
     if (ok) {
-        struct json *segments = json_new_array();
         for (size_t i = 0; i < pending.count; i++) {
-            if (is_locked(publication, pending.items[i].segment.interval))
-                json_append(segments, row_payload(&pending.items[i]));
+            if (is_locked(publication, pending.items[i].data.segment.interval))
+                *LIST_PUSH(&locked) = pending.items[i].data;
         }
-        ok = mark_for_upgrade(publication, segments, err);
+        ok = mark_for_upgrade(publication, &locked, err);
     }
+    data_segment_list_free(&locked);
     row_list_free(&pending);
     return ok;
 }
 
 /* Asks as a task that holds no lock: from the holder, Druid hides what was appended since. */
-static bool list_again(struct publication *publication, struct error *err)
+static bool list_used(struct publication *publication, struct error *err)
 {
     struct json *action = new_action("segmentListUsed");
     json_set_string(action, "dataSource", datasource_of(publication));
     json_set_string(action, "visibility", "INCLUDING_OVERSHADOWED");
     struct json *intervals = json_set(action, "intervals", json_new_array());
-    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;)
+    EACH_OPEN_ENTRY(entry, publication)
         json_append(intervals, json_new_string(interval_format(entry->task->interval).text));
-    struct json *stranger = new_noop(datasource_of(publication), DEFAULT_PRIORITY, 0);
+    struct json *stranger = new_noop(datasource_of(publication), 0, 0);
     struct json *reply = act_as(publication, stranger, action, err);
     bool ok = reply != NULL && row_list_add_payloads(&publication->rows, json_get(reply, "result"), err);
     json_free(reply);
@@ -230,21 +281,50 @@ static bool list_again(struct publication *publication, struct error *err)
     return ok;
 }
 
-/* The list comes first. The other way round, an append between the two would be kept by us and by Druid. */
-static bool find_kept(struct publication *publication, struct error *err)
+/* Applies the rule of commit_entry.h to what is visible now, which also finds the segments that must be upgraded. */
+static bool check_entries(struct publication *publication, struct error *err)
 {
     struct row_list marked = {0};
-    bool ok = list_again(publication, err) && rows_read_marked_for_upgrade(ledger_db(publication->context->ledger),
-                                                                           placeholder_id(publication), &marked, err);
+    if (!rows_read_marked_for_upgrade(ledger_db(publication->context->ledger), placeholder_id(publication), &marked,
+                                      err)) {
+        row_list_free(&marked);
+        return false;
+    }
     struct map files = {0};
-    for (size_t i = 0; i < marked.count; i++)
-        map_put(&files, marked.items[i].file, strlen(marked.items[i].file), &marked.items[i]);
+    for (struct segment_row *row = marked.items; row < marked.items + marked.count; row++)
+        map_put(&files, row_file(row), strlen(row_file(row)), row);
     struct visible_segments visible = visible_segments_build(&publication->rows);
-    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;)
+    EACH_OPEN_ENTRY(entry, publication)
         commit_entry_check(entry, &visible, &files, publication->can_mark);
     map_free(&files);
     row_list_free(&marked);
-    return ok;
+    return true;
+}
+
+/* Whether the commit will list a file that an earlier row names, and whose schema only that row can tell. */
+static bool lists_old_files(const struct commit_entry *entry)
+{
+    for (size_t i = 0; i < entry->targets.count; i++) {
+        if (entry->targets.items[i].in_commit_count > 0)
+            return true;
+    }
+    for (size_t i = 0; i < entry->outputs->count; i++) {
+        if (entry->outputs->items[i].schema == NULL && !data_segment_is_tombstone(&entry->outputs->items[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool read_schemas(struct publication *publication, struct error *err)
+{
+    EACH_OPEN_ENTRY(entry, publication) {
+        struct row_query filter = {datasource_of(publication), entry->task->interval, .with_unused = true,
+                                   .only_with_schema = true};
+        if (lists_old_files(entry) &&
+            !rows_read(ledger_db(publication->context->ledger), &filter, &publication->rows_with_schema, err))
+            return false;
+    }
+    return true;
 }
 
 static struct json *list_locks(const struct publication *publication, struct error *err)
@@ -263,72 +343,92 @@ static const struct json *find_lock(const struct json *locks, const struct targe
     return lock;
 }
 
-/* Finds a lost lock while the merged files can still be used again; after the commit is sent they can't. */
 static bool confirm_locks(struct publication *publication, struct error *err)
 {
-    const char *id = placeholder_id(publication);
     struct json *locks = list_locks(publication, err);
-    bool ok = locks != NULL;
-    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;) {
-        for (const struct target *target = entry->targets.items;
-             ok && target < entry->targets.items + entry->targets.count; target++) {
+    if (locks == NULL)
+        return false;
+    bool has_ended = false;
+    EACH_OPEN_ENTRY(entry, publication) {
+        for (size_t i = 0; i < entry->targets.count && !has_ended; i++) {
+            const struct target *target = &entry->targets.items[i];
             const struct json *lock = find_lock(locks, target);
-            if (lock == NULL)
-                ok = error_set(err, ERROR_FAILED, "%s ended before the commit; raise embedded.placeholderRunTime", id);
-            else if (json_get_bool(lock, "revoked", false))
+            has_ended = lock == NULL;
+            if (json_get_bool(lock, "revoked", false))
                 commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "its lock on %s was revoked",
                                     interval_format(target->interval).text);
         }
     }
     json_free(locks);
-    return ok;
+    if (has_ended)
+        return error_set(err, ERROR_FAILED, "%s ended before the commit; raise embedded.placeholderRunTime",
+                         placeholder_id(publication));
+    return true;
 }
 
 static bool mark_upgraded(struct publication *publication, struct error *err)
 {
-    struct json *segments = json_new_array();
-    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+    struct data_segment_list segments = {0};
+    EACH_OPEN_ENTRY(entry, publication) {
         for (size_t i = 0; i < entry->upgraded.count; i++) {
             if (!entry->upgraded.items[i].in_commit)
-                json_append(segments, row_payload(entry->upgraded.items[i].row));
+                *LIST_PUSH(&segments) = entry->upgraded.items[i].row->data;
         }
     }
-    return mark_for_upgrade(publication, segments, err);
+    bool ok = mark_for_upgrade(publication, &segments, err);
+    data_segment_list_free(&segments);
+    return ok;
 }
 
-static bool lock_targets(struct publication *publication, struct error *err)
+/* Returning true before the end leaves the publication not ready: its open entries are tried again later. */
+bool live_prepare(struct publication *publication, struct error *err)
 {
-    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
+    /* 1. Spare the cluster a placeholder that could do nothing. */
+    int64_t priority = publication_priority(publication->entries->task);
+    bool may_go;
+    if (!survey(publication, priority, &may_go, err))
+        return false;
+    if (!may_go)
+        return true;
+
+    /* 2. Druid grants locks only to an active task. Each lock gives its chunk the new version. */
+    if (!submit_placeholder(publication, priority, err))
+        return false;
+    EACH_OPEN_ENTRY(entry, publication) {
         if (!take_locks(publication, entry, err))
             return false;
     }
-    return true;
-}
+    if (!may_go_on(publication))
+        return true;
 
-bool live_prepare(struct publication *publication, struct error *err)
-{
-    static bool (*const steps[])(struct publication *, struct error *) = {
-        lock_targets, catch_racing_appends, find_kept, confirm_locks, mark_upgraded,
-    };
-    int64_t priority = priority_of(publication->entries->task);
-    bool may_go;
-    if (!survey(publication, priority, &may_go, err) || (may_go && !submit_placeholder(publication, priority, err)))
+    /* 3. From here on Druid records every append, but for those that were already on their way. */
+    if (!catch_racing_appends(publication, err))
         return false;
-    for (size_t i = 0; i < COUNT_OF(steps) && may_go; i++) {
-        if (!steps[i](publication, err))
-            return false;
-        may_go = may_go_on(publication);
-    }
-    publication->ready = may_go;
-    return true;
-}
+    if (!may_go_on(publication))
+        return true;
 
-/* Moves the entries of `more` to the end of `list`, and frees it. */
-static void append_all(struct json *list, struct json *more)
-{
-    while (json_first(more) != NULL)
-        json_append(list, json_detach(more, json_first(more)));
-    json_free(more);
+    /* 4. The list comes before Druid's records. The other way round, an append between the two would be kept both by
+     * us and by Druid. */
+    if (!list_used(publication, err))
+        return false;
+    if (!check_entries(publication, err))
+        return false;
+    if (!may_go_on(publication))
+        return true;
+    if (!read_schemas(publication, err))
+        return false;
+
+    /* 5. Find a lost lock while the merged files can still be used again; after the commit is sent they can't. */
+    if (!confirm_locks(publication, err))
+        return false;
+    if (!may_go_on(publication))
+        return true;
+
+    /* 6. Right after that look, since a mark goes to whoever holds the lock. */
+    if (!mark_upgraded(publication, err))
+        return false;
+    publication->ready = may_go_on(publication);
+    return true;
 }
 
 /* Druid can report success and insert nothing. */
@@ -366,27 +466,36 @@ static bool has_lost_locks(const struct publication *publication)
 
 bool live_commit(struct publication *publication, struct error *err)
 {
-    struct json *action = new_action("segmentTransactionalReplace");
-    struct json *segments = json_set(action, "segments", json_new_array());
-    for (struct commit_entry *entry = NULL; (entry = next_open(publication, entry)) != NULL;) {
-        append_all(segments, commit_entry_own_segments(entry));
-        append_all(segments, commit_entry_upgraded_segments(entry));
+    struct data_segment_list segments = {0};
+    EACH_OPEN_ENTRY(entry, publication) {
+        commit_entry_add_outputs(entry, &segments);
+        commit_entry_add_upgraded(entry, &segments);
     }
+    struct json *action = new_action("segmentTransactionalReplace");
+    const struct json *payloads = json_set(action, "segments", payloads_of(&segments));
+    json_set(action, "segmentSchemaMapping", schema_mapping_build(&segments, &publication->rows_with_schema));
+    data_segment_list_free(&segments);
+
+    bool ok = false;
     struct json *reply = overlord_action(publication->context->overlord, publication->placeholder, action, err);
-    if (reply == NULL && err->kind == ERROR_FAILED && has_lost_locks(publication))
+    if (reply != NULL)
+        ok = check_inserted(json_get(reply, "result"), payloads, err);
+    else if (err->kind == ERROR_FAILED && has_lost_locks(publication))
         error_set(err, ERROR_CONFLICT, "its lock was revoked or ran out just before the commit");
-    bool ok = reply != NULL && check_inserted(json_get(reply, "result"), segments, err);
-    for (struct commit_entry *entry = NULL; ok && (entry = next_open(publication, entry)) != NULL;)
-        entry->fate = COMMIT_ENTRY_COMMITTED;
     json_free(reply);
     json_free(action);
     return ok;
 }
 
-/* Only a courtesy: the placeholder's end frees them too. */
+/* Only a courtesy: the placeholder's end frees them too. At that end Druid deletes its upgrade rows, but only if it
+ * still has a lock. So one that has such rows keeps its locks. */
 void live_release_locks(struct publication *publication)
 {
     struct error ignored;
+    bool has_marks;
+    if (!rows_have_marks(ledger_db(publication->context->ledger), placeholder_id(publication), &has_marks, &ignored) ||
+        has_marks)
+        return;
     for (const struct commit_entry *entry = publication->entries;
          entry < publication->entries + publication->entry_count; entry++) {
         for (size_t i = 0; i < entry->targets.count && entry->targets.items[i].version != NULL; i++) {
@@ -397,4 +506,22 @@ void live_release_locks(struct publication *publication)
             json_free(reply);
         }
     }
+}
+
+bool live_has_ended(struct overlord *overlord, const char *datasource, const char *placeholder_id, bool *ended,
+                    struct error *err)
+{
+    *ended = false;
+    struct druid_task placeholder;
+    if (!overlord_status(overlord, placeholder_id, &placeholder, err))
+        return false;
+    if (placeholder.status == DRUID_QUEUED || placeholder.status == DRUID_RUNNING)
+        return true;
+    /* The Overlord notes a task's end before it takes the locks away, and that waits for a commit under way. */
+    struct json *locks = overlord_task_locks(overlord, placeholder_id, datasource, err);
+    if (locks == NULL)
+        return false;
+    *ended = json_first(locks) == NULL;
+    json_free(locks);
+    return true;
 }

@@ -1,9 +1,8 @@
 libtamp_a_SOURCES += compactor/publish/commit_entry.c compactor/publish/commit_entry.h
 libtamp_a_SOURCES += compactor/publish/context.h
-libtamp_a_SOURCES += compactor/publish/direct.c
-libtamp_a_SOURCES += compactor/publish/live.c
+libtamp_a_SOURCES += compactor/publish/live.c compactor/publish/live.h
 libtamp_a_SOURCES += compactor/publish/publication.c compactor/publish/publication.h
-libtamp_a_SOURCES += compactor/publish/publisher.h
+libtamp_a_SOURCES += compactor/publish/schema_mapping.c compactor/publish/schema_mapping.h
 libtamp_a_SOURCES += compactor/publish/visible_segments.c compactor/publish/visible_segments.h
 
 check_PROGRAMS += t/publish/tests

@@ -7,7 +7,7 @@
 #include "compactor/publish/context.h"
 
 struct publication {
-    /* Given by the caller. The entries' tasks are of one datasource, and don't overlap. */
+    /* Given by the caller. The entries' tasks have one datasource and one priority, and don't overlap. */
     const struct runner_context *context;
     struct commit_entry *entries;
     size_t entry_count;
@@ -21,9 +21,18 @@ struct publication {
 
     /* Private. */
     bool can_mark;        /* the release has markSegmentsToUpgrade */
-    struct row_list rows; /* the second listing, which the entries borrow */
+    struct row_list rows; /* what was used under the locks; the entries borrow them */
+    struct row_list rows_with_schema;
     struct arena arena;
 };
+
+/* That of the task's locks. It is never as high as streaming's, which would lose its locks to ours. */
+int32_t publication_priority(const struct task_record *task);
+
+/* The next entry after `entry`, or the first for NULL, whose fate is not yet settled. NULL at the end. */
+struct commit_entry *publication_next_open(const struct publication *publication, struct commit_entry *entry);
+#define EACH_OPEN_ENTRY(entry, publication)                                                                            \
+    for (struct commit_entry * (entry) = NULL; ((entry) = publication_next_open(publication, entry)) != NULL;)
 
 /* Gives each open entry's targets their versions. With an Overlord it holds their locks from then on. */
 bool publication_prepare(struct publication *publication, struct error *err);

@@ -26,7 +26,7 @@ struct visible_segments visible_segments_build(struct row_list *rows)
     size_t used_count = 0;
     for (size_t i = 0; i < rows->count; i++) {
         if (rows->items[i].used)
-            segments[used_count++] = rows->items[i].segment;
+            segments[used_count++] = rows->items[i].data.segment;
     }
     struct visible_segment *items = arena_alloc(&rows->arena, used_count, sizeof *items);
     struct visible_segments visible = {.items = items, .timeline = timeline_build(&rows->arena, segments, used_count)};
@@ -69,7 +69,7 @@ bool visible_segments_digest(const struct visible_segments *visible, const struc
             buffer_free(&text);
             return false;
         }
-        buffer_add_text(&text, segment->row->file);
+        buffer_add_text(&text, row_file(segment->row));
         buffer_add(&text, segment->slices, segment->slice_count * sizeof *segment->slices);
     }
     *digest = text_sha256(buffer_text(&text), text.size);
@@ -79,5 +79,5 @@ bool visible_segments_digest(const struct visible_segments *visible, const struc
 
 bool visible_segment_is_tombstone(const struct visible_segment *segment)
 {
-    return segment->row->segment.shard_type == SHARD_TOMBSTONE;
+    return data_segment_is_tombstone(&segment->row->data);
 }

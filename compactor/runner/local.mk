@@ -8,7 +8,6 @@ libtamp_a_SOURCES += compactor/runner/embedded/commit.c
 libtamp_a_SOURCES += compactor/runner/embedded/embedded.c compactor/runner/embedded/embedded.h
 libtamp_a_SOURCES += compactor/runner/embedded/job.c compactor/runner/embedded/job.h
 libtamp_a_SOURCES += compactor/runner/embedded/options.h
-libtamp_a_SOURCES += compactor/runner/embedded/progress.c
 libtamp_a_SOURCES += compactor/runner/embedded/scratch.c compactor/runner/embedded/scratch.h
 libtamp_a_SOURCES += compactor/runner/runner.c compactor/runner/runner.h
 

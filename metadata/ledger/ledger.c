@@ -21,6 +21,7 @@ struct ledger {
     int renew_ms;
     int stop_fd; /* -1 while there is no `renewer` */
     pthread_t renewer;
+    struct ledger_substitute substitute;
 };
 
 static bool read_server_pid(struct db *db, int64_t *pid, struct error *err)
@@ -114,6 +115,18 @@ struct ledger *ledger_open(const struct db_options *options, int64_t lease_ms, s
     return NULL;
 }
 
+struct ledger *ledger_open_substitute(struct db *db, struct ledger_substitute substitute)
+{
+    struct ledger *ledger = mem_alloc(1, sizeof *ledger);
+    *ledger = (struct ledger){.db = db, .stop_fd = -1, .substitute = substitute};
+    return ledger;
+}
+
+const struct ledger_substitute *ledger_substitute_of(const struct ledger *ledger)
+{
+    return ledger->substitute.save_tasks != NULL ? &ledger->substitute : NULL;
+}
+
 void ledger_close(struct ledger *ledger)
 {
     if (ledger == NULL)
@@ -157,6 +170,8 @@ bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err)
 
 bool ledger_confirm_lead(struct ledger *ledger, struct error *err)
 {
+    if (ledger_substitute_of(ledger) != NULL)
+        return ledger->substitute.confirm_lead(ledger->substitute.context, err);
     bool held;
     if (!db_ask(ledger->db, "SELECT count(*) > 0 " LEDGER_LOCK_ROW " AND pid = pg_backend_pid()", ledger->schema, &held,
                 err))

@@ -10,6 +10,15 @@ struct ledger;
 /* Connects as a candidate for leadership. Refuses a transaction pooler with ERROR_CONFIG. The server ends the session
  * once it has been silent for `lease_ms`, which is how a frozen leader loses the lock. */
 struct ledger *ledger_open(const struct db_options *options, int64_t lease_ms, struct error *err);
+/* Takes the place of the leader's lock and of the table of tasks, for tests of the code that moves tasks. */
+struct ledger_substitute {
+    bool (*confirm_lead)(void *context, struct error *err);
+    bool (*save_tasks)(void *context, struct task_record *const *tasks, size_t count, struct error *err);
+    void *context;
+};
+
+/* Takes `db`, through which Druid's tables are read; it may be NULL. */
+struct ledger *ledger_open_substitute(struct db *db, struct ledger_substitute substitute);
 /* Accepts NULL. */
 void ledger_close(struct ledger *ledger);
 /* The leader's connection, for statements that must not outlive its lock. */

@@ -14,3 +14,6 @@
     "FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2 AND classid = " LEDGER_LOCK_CLASS          \
     " AND objid = (" LEDGER_LOCK_OBJECT ")::oid"                                                                       \
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+
+/* NULL for a real ledger. */
+const struct ledger_substitute *ledger_substitute_of(const struct ledger *ledger);

@@ -4,6 +4,7 @@
 #include "common/map.h"
 #include "metadata/ledger/migrations.h"
 #include "metadata/ledger/requests.h"
+#include "metadata/ledger/session.h"
 #include "metadata/ledger/tables.h"
 
 #include <string.h>
@@ -26,6 +27,9 @@ bool ledger_add_tasks(struct ledger *ledger, struct task_record *const *tasks, s
 
 bool ledger_save_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err)
 {
+    const struct ledger_substitute *substitute = ledger_substitute_of(ledger);
+    if (substitute != NULL)
+        return substitute->save_tasks(substitute->context, tasks, count, err);
     return put_tasks(ledger, tasks, count, ROW_WITHOUT_BULK, err);
 }
 

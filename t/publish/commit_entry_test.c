@@ -100,7 +100,7 @@ static void check_commit_entry(struct commit_entry *entry, struct row_list *rows
     struct map files = {0};
     if (marked_file != NULL) {
         add_row(&marked, &(struct sketch){DAY_1, "v1", .file = marked_file});
-        map_put(&files, marked.items->file, strlen(marked.items->file), marked.items);
+        map_put(&files, row_file(marked.items), strlen(row_file(marked.items)), marked.items);
     }
     struct visible_segments visible = visible_segments_build(rows);
     bool may_commit = commit_entry_check(entry, &visible, &files, true);
@@ -114,10 +114,10 @@ TEST_EACH(a_commit_entry_commits_only_if_all_that_it_hides_was_read_or_is_kept, 
     const struct event *event = &events[_i];
     struct task_input read = {interval_of(input.interval), input.version, .rewritten = true};
     struct task_record task = {.datasource = "wiki", .interval = read.interval, .inputs = &read, .input_count = 1};
-    struct json *outputs = json_new_array();
+    struct data_segment_list outputs = {0};
     for (size_t i = 0; i < COUNT_OF(event->outputs) && event->outputs[i] != NULL; i++)
-        json_append(outputs, payload_of(&(struct sketch){event->outputs[i], "", 0, 1, "output"}));
-    struct commit_entry entry = {.task = &task, .outputs = outputs, .repairs_version = event->repairs};
+        LIST_PUSH(&outputs)->segment.interval = interval_of(event->outputs[i]);
+    struct commit_entry entry = {.task = &task, .outputs = &outputs, .repairs_version = event->repairs};
 
     struct error err;
     struct row_list rows = {0};
@@ -136,5 +136,5 @@ TEST_EACH(a_commit_entry_commits_only_if_all_that_it_hides_was_read_or_is_kept, 
         ck_assert_contains(entry.why.message, event->why);
     commit_entry_close(&entry);
     row_list_free(&rows);
-    json_free(outputs);
+    data_segment_list_free(&outputs);
 }

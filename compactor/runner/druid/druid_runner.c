@@ -1,4 +1,5 @@
 /* druid_runner.c: sends `compact` tasks to Druid and follows them. Only the Overlord's status ends a task. */
+#include "common/log.h"
 #include "common/map.h"
 #include "common/random.h"
 #include "compactor/audit/drift.h"
@@ -34,6 +35,7 @@ struct tracked_task {
     unsigned failed_sends;
     unsigned send_errors; /* those of the failed sends that the Overlord answered with an error of its own */
     bool edges_checked;   /* since Druid has locked its interval */
+    bool locks_unknown;   /* the Overlord has refused to list them, which was logged */
 };
 
 struct druid_runner {
@@ -200,15 +202,26 @@ static bool check_edges(struct druid_runner *runner, struct task_record *task, s
     enum drift drift;
     if (!drift_measure(ledger_db(runner->context->ledger), task, &drift, err))
         return false;
-    track(runner, task)->edges_checked = true;
     return drift != DRIFT_UNSAFE || preempt(runner, task, UNSAFE_DRIFT ", so it was shut down", err);
+}
+
+/* Without the list of locks, as behind a gateway that blocks task actions, no look is known to be the last that is
+ * needed. So there is one at every heartbeat. `err` says why there is no list. */
+static bool check_edges_blindly(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    struct tracked_task *tracked = track(runner, task);
+    if (!tracked->locks_unknown)
+        log_warning("locks_unknown", "%s: its locks can't be listed, so a revoked one is noticed only at its end: %s",
+                    task->id, err->message);
+    tracked->locks_unknown = true;
+    return tracked->edges_checked || check_edges(runner, task, err);
 }
 
 static bool check_locks(struct druid_runner *runner, struct task_record *task, struct error *err)
 {
     struct json *locks = overlord_task_locks(runner->context->overlord, task->id, task->datasource, err);
     if (locks == NULL)
-        return err->kind != ERROR_UNAVAILABLE;
+        return err->kind != ERROR_UNAVAILABLE && check_edges_blindly(runner, task, err);
     bool has_lock = json_first(locks) != NULL, revoked = false;
     JSON_EACH(lock, locks)
         revoked = revoked || json_get_bool(lock, "revoked", false);
@@ -216,7 +229,12 @@ static bool check_locks(struct druid_runner *runner, struct task_record *task, s
     /* Druid lets such a task work on to its end, where it can only fail. */
     if (revoked)
         return preempt(runner, task, "it lost its lock to another task, of higher priority", err);
-    return !has_lock || track(runner, task)->edges_checked || check_edges(runner, task, err);
+    if (!has_lock || track(runner, task)->edges_checked)
+        return true;
+    if (!check_edges(runner, task, err))
+        return false;
+    track(runner, task)->edges_checked = true;
+    return true;
 }
 
 static bool follow(struct druid_runner *runner, struct task_record *task, const struct druid_task *status,

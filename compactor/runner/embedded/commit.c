@@ -1,12 +1,17 @@
-/* commit.c: takes merged jobs through one publication, and keeps the ledger a step ahead of it. */
+/* commit.c: takes merged jobs through one publication, with the ledger a step ahead of it, and learns how a commit
+ * went whose end nobody saw. */
 #include "compactor/runner/embedded/job.h"
 
 #include "common/log.h"
 #include "compactor/publish/publication.h"
 
+#include <string.h>
+
 enum {
     MAX_TRIES = 4, /* each doubles the placeholder's time */
     RETRY_MS = 500,
+    GATHER_MS = 2000, /* how long a merged job waits for others to share its placeholder */
+    RESOLVE_PERIOD_MS = 500,
 };
 
 static bool save_committing(struct publication *publication, struct job *const *jobs, struct error *err)
@@ -27,6 +32,7 @@ static bool save_committing(struct publication *publication, struct job *const *
     return ok;
 }
 
+/* What a task whose commit was sent will have been, if its rows turn out not to be there. */
 static enum task_outcome outcome_unless_inserted(const struct error *failure)
 {
     if (failure->kind == ERROR_UNAVAILABLE)
@@ -34,13 +40,17 @@ static enum task_outcome outcome_unless_inserted(const struct error *failure)
     return failure->kind == ERROR_CONFLICT ? OUTCOME_PREEMPTED : OUTCOME_FAILED;
 }
 
-/* `failure` is what stopped the publication as a whole, or NULL. */
+/* For a job whose own fate is still open. `failure` is what stopped the publication as a whole, or NULL. */
 static void leave_open(const struct embedded_context *shared, struct job *job, bool was_sent,
                        const struct error *failure)
 {
-    if (failure != NULL && job->task->state == TASK_COMMITTING) {
-        job_blame(job, was_sent ? outcome_unless_inserted(failure) : OUTCOME_LOST, failure);
-        job->phase = was_sent ? JOB_IN_DOUBT : JOB_ENDING;
+    if (failure != NULL && was_sent) {
+        /* A commit is never repeated, whatever the failure says: that can double rows. */
+        job_blame(job, outcome_unless_inserted(failure), failure);
+        job->phase = JOB_IN_DOUBT;
+    } else if (failure != NULL && job->task->state == TASK_COMMITTING) {
+        /* Nothing was sent, but the ledger names outputs of a version that is gone with its locks. */
+        job_fail(shared, job, OUTCOME_LOST, failure);
     } else if (failure != NULL && failure->kind != ERROR_UNAVAILABLE && ++job->failed_tries >= MAX_TRIES) {
         job_fail(shared, job, OUTCOME_FAILED, failure);
     } else {
@@ -55,6 +65,8 @@ static void take_fate(const struct embedded_context *shared, struct job *job, co
         [COMMIT_ENTRY_DECLINED] = OUTCOME_DECLINED,
         [COMMIT_ENTRY_FAILED] = OUTCOME_FAILED,
     };
+    if (entry->why_is_finding)
+        task_record_set(job->task, &job->task->finding, entry->why.message);
     if (entry->fate == COMMIT_ENTRY_COMMITTED)
         job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
     else
@@ -68,12 +80,25 @@ static int64_t choose_run_time_ms(const struct embedded_context *shared, unsigne
     return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * shared->last_commit_ms), usual_ms << (MAX_TRIES - 1));
 }
 
-bool jobs_commit(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
+static bool publish(struct publication *publication, struct job *const *jobs, struct error *err)
+{
+    if (!publication_prepare(publication, err))
+        return false;
+    if (!publication->ready)
+        return true;
+    /* Whoever finds a task `committing` can tell from its outputs' ids whether this went through. */
+    if (!save_committing(publication, jobs, err))
+        return false;
+    return publication_commit(publication, err);
+}
+
+static bool commit_batch(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
 {
     struct commit_entry *entries = mem_alloc(count, sizeof *entries);
     unsigned failed_tries = 0;
     for (size_t i = 0; i < count; i++) {
-        entries[i] = (struct commit_entry){.task = jobs[i]->task, .outputs = jobs[i]->outputs, .basis = jobs[i]->basis};
+        entries[i] =
+            (struct commit_entry){.task = jobs[i]->task, .outputs = &jobs[i]->outputs, .basis = jobs[i]->basis};
         failed_tries = MAX_OF(failed_tries, jobs[i]->failed_tries);
     }
     struct publication publication = {
@@ -83,13 +108,12 @@ bool jobs_commit(struct embedded_context *shared, struct job *const *jobs, size_
         .placeholder_ms = choose_run_time_ms(shared, failed_tries),
     };
     int64_t began_at = clock_monotonic_ms();
-    bool ok =
-        publication_prepare(&publication, err) &&
-        (!publication.ready || (save_committing(&publication, jobs, err) && publication_commit(&publication, err)));
+    bool ok = publish(&publication, jobs, err);
     if (publication.placeholder != NULL)
         shared->last_commit_ms = clock_monotonic_ms() - began_at;
     publication_close(&publication);
     for (size_t i = 0; i < count; i++) {
+        /* From now on only the rows can tell whether its files may be removed. */
         if (jobs[i]->task->state == TASK_COMMITTING)
             jobs[i]->owns_files = false;
         if (entries[i].fate == COMMIT_ENTRY_OPEN)
@@ -101,4 +125,68 @@ bool jobs_commit(struct embedded_context *shared, struct job *const *jobs, size_
         log_failure(LOG_LEVEL_WARNING, "commit_failed", err);
     free(entries);
     return ok || err->kind != ERROR_UNAVAILABLE;
+}
+
+/* A placeholder has one datasource and one priority. Under another job's priority, a job would revoke a lock that it
+ * should yield to, or lose one that it should keep. */
+static bool may_share_placeholder(const struct job *a, const struct job *b)
+{
+    return a->priority == b->priority && strcmp(a->datasource, b->datasource) == 0;
+}
+
+/* Fills `batch` with the merged jobs that may go with `first`, and returns how many of them should go now. */
+static size_t gather(const struct embedded_context *shared, struct job *const *jobs, size_t job_count,
+                     const struct job *first, struct job **batch)
+{
+    size_t count = 0;
+    bool more_to_come = false;
+    bool has_waited = false;
+    for (size_t i = 0; i < job_count && count < shared->options.max_commit_tasks; i++) {
+        struct job *job = jobs[i];
+        if (!may_share_placeholder(job, first))
+            continue;
+        more_to_come = more_to_come || job->phase == JOB_QUEUED || job->phase == JOB_MERGING;
+        if (job->phase == JOB_MERGED) {
+            batch[count++] = job;
+            has_waited = has_waited || llabs(clock_now_ms() - job->merged_ms) >= GATHER_MS;
+        }
+    }
+    return !more_to_come || has_waited || count == shared->options.max_commit_tasks ? count : 0;
+}
+
+bool jobs_commit_next(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
+{
+    struct job **batch = mem_alloc(count, sizeof *batch);
+    struct job **firsts =
+        mem_alloc(count, sizeof *firsts); /* the oldest merged job of each batch, which sets its time */
+    size_t batch_count = 0, first_count = 0;
+    for (size_t i = 0; i < count && batch_count == 0; i++) {
+        bool is_first = jobs[i]->phase == JOB_MERGED;
+        for (size_t k = 0; k < first_count && is_first; k++)
+            is_first = !may_share_placeholder(jobs[i], firsts[k]);
+        if (!is_first)
+            continue;
+        firsts[first_count++] = jobs[i];
+        if (clock_monotonic_ms() >= jobs[i]->next_try_at)
+            batch_count = gather(shared, jobs, count, jobs[i], batch);
+    }
+    bool ok = batch_count == 0 || commit_batch(shared, batch, batch_count, err);
+    free(firsts);
+    free(batch);
+    return ok;
+}
+
+bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err)
+{
+    if (clock_monotonic_ms() < job->next_try_at)
+        return true;
+    job->next_try_at = clock_monotonic_ms() + RESOLVE_PERIOD_MS;
+    enum commit_result result;
+    if (!publication_resolve(shared->context, job->datasource, &job->task->commit, &result, err))
+        return false;
+    if (result == COMMIT_WENT_THROUGH)
+        job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
+    else if (result == COMMIT_NEVER_WILL)
+        job->phase = JOB_ENDING;
+    return true;
 }

@@ -1,4 +1,4 @@
-/* embedded.c: the runner's table. Decides which job merges next, and when merged ones are committed together. */
+/* embedded.c: the runner's table. Decides which job merges next, and closes those that have ended. */
 #include "compactor/runner/embedded/embedded.h"
 
 #include "common/map.h"
@@ -7,10 +7,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
-
-enum {
-    GATHER_MS = 2000 /* how long a merged job waits for others of its datasource to share its placeholder */
-};
 
 struct embedded {
     struct runner runner;
@@ -79,45 +75,6 @@ static bool start_queued(struct embedded *embedded, struct error *err)
     return ok;
 }
 
-/* Fills `batch` with the merged jobs of the datasource, and returns how many of them should go now. */
-static size_t gather(const struct embedded *embedded, const char *datasource, struct job **batch)
-{
-    size_t count = 0;
-    bool more_to_come = false;
-    bool has_waited = false;
-    for (size_t i = 0; i < embedded->jobs.count && count < embedded->shared.options.max_commit_tasks; i++) {
-        struct job *job = embedded->jobs.items[i];
-        if (strcmp(job->datasource, datasource) != 0)
-            continue;
-        more_to_come = more_to_come || job->phase == JOB_QUEUED || job->phase == JOB_MERGING;
-        if (job->phase == JOB_MERGED) {
-            batch[count++] = job;
-            has_waited = has_waited || llabs(clock_now_ms() - job->merged_ms) >= GATHER_MS;
-        }
-    }
-    return !more_to_come || has_waited || count == embedded->shared.options.max_commit_tasks ? count : 0;
-}
-
-/* One commit in a call, so that children and cancels are not kept waiting. */
-static bool commit_next(struct embedded *embedded, struct error *err)
-{
-    struct job **batch = mem_alloc(embedded->jobs.count, sizeof *batch);
-    struct map seen = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < embedded->jobs.count && count == 0; i++) {
-        struct job *job = embedded->jobs.items[i];
-        if (job->phase != JOB_MERGED || map_get(&seen, job->datasource, strlen(job->datasource)) != NULL)
-            continue;
-        map_put(&seen, job->datasource, strlen(job->datasource), job);
-        if (clock_monotonic_ms() >= job->next_try_at)
-            count = gather(embedded, job->datasource, batch);
-    }
-    bool ok = count == 0 || jobs_commit(&embedded->shared, batch, count, err);
-    map_free(&seen);
-    free(batch);
-    return ok;
-}
-
 /* One job that can't be closed must not hold up the others, unless it is the ledger that fails. */
 static bool close_ended(struct embedded *embedded, struct error *err)
 {
@@ -153,7 +110,10 @@ static bool embedded_poll(struct runner *runner, struct task_record *const *task
         if (embedded->jobs.items[i]->phase == JOB_MERGING)
             job_listen(&embedded->shared, embedded->jobs.items[i]);
     }
-    bool ok = start_queued(embedded, err) && commit_next(embedded, err);
+    bool ok = start_queued(embedded, err);
+    /* One commit in a call, so that children and cancels are not kept waiting. */
+    if (ok)
+        ok = jobs_commit_next(&embedded->shared, embedded->jobs.items, embedded->jobs.count, err);
     struct error later;
     return close_ended(embedded, ok ? err : &later) && ok;
 }
@@ -165,7 +125,9 @@ static bool embedded_start(struct runner *runner, struct task_record *task, stru
     for (size_t i = 0; i < embedded->jobs.count; i++)
         has_queue = has_queue || embedded->jobs.items[i]->phase == JOB_QUEUED;
     struct job *job = job_of(embedded, task);
-    return has_queue || job->phase != JOB_QUEUED || !has_merge_slot(embedded) || job_start(&embedded->shared, job, err);
+    if (has_queue || job->phase != JOB_QUEUED || !has_merge_slot(embedded))
+        return true;
+    return job_start(&embedded->shared, job, err);
 }
 
 static bool embedded_cancel(struct runner *runner, struct task_record *task, struct error *err)

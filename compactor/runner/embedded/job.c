@@ -7,7 +7,7 @@
 #include <sys/epoll.h>
 
 enum {
-    RESOLVE_PERIOD_MS = 500,
+    MILLISECOND_NS = 1000000,
     /* Starting a process costs more than a small merge. After a larger one, its exit gives the memory back. */
     MAX_BYTES_TO_KEEP_CHILD = 16 * 1000 * 1000,
     MAX_REMOVALS = 3, /* files that can never be removed must not keep their task open */
@@ -19,6 +19,7 @@ struct job *job_new(struct task_record *task)
     job->id = mem_strdup(task->id);
     job->datasource = mem_strdup(task->datasource);
     job->task = task;
+    job->priority = publication_priority(task);
     if (task->state != TASK_INTENT) {
         job->phase = task->state == TASK_COMMITTING ? JOB_IN_DOUBT : JOB_ENDING;
         job->outcome = OUTCOME_LOST;
@@ -46,7 +47,7 @@ void job_free(const struct embedded_context *shared, struct job *job)
     struct error err;
     if (job->owns_files && !storage_remove_task(shared->storage, job->datasource, job->id, &err))
         log_failure(LOG_LEVEL_WARNING, "files_left", &err);
-    json_free(job->outputs);
+    data_segment_list_free(&job->outputs);
     free(job->error);
     free(job->datasource);
     free(job->id);
@@ -78,6 +79,63 @@ void job_fail(const struct embedded_context *shared, struct job *job, enum task_
     job_end(shared, job, job->outcome, job->error);
 }
 
+static void add_stage(struct report *report, const struct job *job, enum merge_stage stage)
+{
+    const struct child_message *latest = &job->latest;
+    const struct stage_stats *stats = &latest->progress.stages[stage];
+    struct report_phase *phase = report_add_phase(report, merge_stage_name(stage));
+    if (stats->items == 0 && stage > latest->progress.stage && job->merged_ms == 0)
+        return;
+    /* Stages overlap, and a quick one may never be seen at work. It began no sooner than the one before it. */
+    phase->start_ms = stage > 0 ? MAX_OF(phase[-1].start_ms, job->task->started_ms) : job->task->started_ms;
+    phase->start_ms = MAX_OF(phase->start_ms, latest->stage_began_ms[stage]);
+    phase->duration_ms = stats->wall_ns / MILLISECOND_NS;
+    phase->cpu_ms = stats->cpu_ns / MILLISECOND_NS;
+    phase->wait_ms = stats->wait_ns / MILLISECOND_NS;
+    phase->succeeded = stats->items;
+    phase->failed = 0;
+    if (stats->bytes > 0) /* a stage that moves only row numbers counts none */
+        spread_add(&phase->figures[stage <= MERGE_STAGE_MERGE ? FIGURE_BYTES_IN : FIGURE_BYTES_OUT], stats->bytes);
+}
+
+static void add_totals(struct report *report, const struct merge_progress *progress)
+{
+    report->totals[FIGURE_BYTES_IN] = progress->bytes_in;
+    report->totals[FIGURE_BYTES_OUT] = progress->bytes_out;
+    report->totals[FIGURE_ROWS_IN] = progress->rows_in;
+    report->totals[FIGURE_ROWS_FILTERED] = progress->rows_filtered;
+    report->totals[FIGURE_ROWS_UNPARSEABLE] = 0;
+    report->totals[FIGURE_ROWS_OUT] = progress->rows_out;
+    report->totals[FIGURE_SPILLS] = progress->spills;
+    report->totals[FIGURE_FETCH_MS] = progress->stages[MERGE_STAGE_FETCH].wall_ns / MILLISECOND_NS;
+    report->totals[FIGURE_SEGMENTS] = progress->segments_out;
+}
+
+/* Its phases are the merge's stages, and then the wait for the commit. */
+static void job_report(const struct job *job)
+{
+    const struct merge_progress *progress = &job->latest.progress;
+    struct report report;
+    report_init(&report);
+    report.updated_ms = clock_now_ms();
+    report.phase = merge_stage_name(progress->stage);
+    report.progress = progress->fraction;
+    for (int stage = 0; stage < MERGE_STAGE_COUNT; stage++)
+        add_stage(&report, job, (enum merge_stage)stage);
+    add_totals(&report, progress);
+    int64_t merging_ms = (job->merged_ms != 0 ? job->merged_ms : report.updated_ms) - job->task->started_ms;
+    if (merging_ms > 0)
+        report.rows_per_second = (double)progress->rows_in * (double)SECOND_MS / (double)merging_ms;
+
+    struct report_phase *publish = report_add_phase(&report, "publish");
+    if (job->merged_ms != 0) {
+        report.phase = publish->name;
+        publish->start_ms = job->merged_ms;
+        publish->duration_ms = MAX_OF(report.updated_ms - job->merged_ms, 0);
+    }
+    task_record_set_report(job->task, &report);
+}
+
 static enum task_outcome outcome_of(const struct error *err)
 {
     if (err->kind == ERROR_UNSUPPORTED || err->kind == ERROR_LIMIT)
@@ -105,7 +163,7 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
         if (!task->inputs[i].rewritten)
             continue;
         const struct visible_segment *segment = visible_segments_find(visible, &task->inputs[i]);
-        struct json *tree = row_payload(segment->row);
+        struct json *tree = data_segment_to_json(&segment->row->data);
         json_append(trees, tree);
         inputs[merge.input_count++] = (struct merge_input){tree, segment->slices, segment->slice_count};
     }
@@ -152,15 +210,17 @@ static void collect(struct embedded_context *shared, struct job *job)
 {
     struct error err;
     unwatch(shared, job);
-    job->outputs = child_collect(&job->child, &job->latest, &err);
-    if (job->outputs != NULL && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
+    struct json *outputs = child_collect(&job->child, &job->latest, &err);
+    bool merged = outputs != NULL && data_segment_list_read(outputs, &job->outputs, &err);
+    json_free(outputs);
+    if (merged && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
         *LIST_PUSH(&shared->idle_children) = job->child;
         job->child = (struct child){0};
     }
     child_dismiss(&job->child);
     scratch_remove(&job->scratch);
     job->phase = JOB_MERGED;
-    if (job->outputs != NULL)
+    if (merged)
         job->merged_ms = clock_now_ms();
     else
         job_fail(shared, job, outcome_of(&err), &err);
@@ -173,21 +233,6 @@ void job_listen(struct embedded_context *shared, struct job *job)
         collect(shared, job);
     if (state != CHILD_SILENT)
         job_report(job);
-}
-
-bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err)
-{
-    if (clock_monotonic_ms() < job->next_try_at)
-        return true;
-    job->next_try_at = clock_monotonic_ms() + RESOLVE_PERIOD_MS;
-    enum commit_result result;
-    if (!publication_resolve(shared->context, job->datasource, &job->task->commit, &result, err))
-        return false;
-    if (result == COMMIT_WENT_THROUGH)
-        job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
-    else if (result == COMMIT_NEVER_WILL)
-        job->phase = JOB_ENDING;
-    return true;
 }
 
 /* The files' paths hold the task's id. The look at the rows guards against a ledger that was restored from a backup. */

@@ -17,14 +17,15 @@ struct job {
     char *id;
     char *datasource;
     struct task_record *task; /* valid only during a call from the daemon */
+    int32_t priority;         /* of its locks */
     enum job_phase phase;
     bool owns_files; /* it may have pushed files, and has certainly sent no commit */
 
     struct child child;
-    struct child_message latest; /* its child's latest */
+    struct child_message latest; /* the last that its child sent */
     struct scratch scratch;
     struct digest basis;
-    struct json *outputs;
+    struct data_segment_list outputs;
     int64_t merged_ms;
     int64_t next_try_at; /* on the monotonic clock */
     unsigned failed_tries;
@@ -71,7 +72,6 @@ void job_blame(struct job *job, enum task_outcome outcome, const struct error *w
 void job_fail(const struct embedded_context *shared, struct job *job, enum task_outcome outcome,
               const struct error *why);
 
-/* Writes the job's progress into its task's report. */
-void job_report(const struct job *job);
-/* Commits merged jobs of one datasource together. Those that must wait stay merged. False if a server failed. */
-bool jobs_commit(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err);
+/* Of all the runner's jobs, oldest first, commits one batch that is due: merged jobs of one datasource and priority.
+ * Those that must wait stay merged. False if a server failed. */
+bool jobs_commit_next(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err);

@@ -65,7 +65,7 @@ struct claim_list claims_of_locks(const struct plan_input *input, struct arena *
     for (size_t i = 0; i < count; i++) {
         const struct lock *lock = &locks[i];
         const char *holder = lock->group_id != NULL ? lock->group_id : "";
-        if (!lock->revoked && !text_starts_with(holder, TASK_ID_PREFIX))
+        if (!lock->revoked && lock->type != LOCK_KILL && !text_starts_with(holder, TASK_ID_PREFIX))
             *LIST_PUSH(&builder) = (struct claim){
                 .datasource = lock->datasource, .interval = lock->interval, .task_id = holder, .lock = lock};
     }
