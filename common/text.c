@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
@@ -167,6 +168,21 @@ static struct short_text two_units(int64_t ms, int64_t major_ms, const char *maj
         snprintf(out.text, sizeof out.text, "%" PRId64 " %s", ms / major_ms, major);
     else
         snprintf(out.text, sizeof out.text, "%" PRId64 " %s %d %s", ms / major_ms, major, rest, minor);
+    return out;
+}
+
+struct short_text text_bytes_like(int64_t bytes, int64_t model)
+{
+    bool is_binary = model % 1024 == 0 && (model % 1000 != 0 || model % (1 << 20) == 0);
+    double step = is_binary ? 1024 : 1000, value = (double)bytes;
+    const char *prefix = is_binary ? " KMGTPE" : " kMGTPE";
+    for (; value >= step; prefix++)
+        value /= step;
+    struct short_text out;
+    if (*prefix == ' ')
+        snprintf(out.text, sizeof out.text, "%d B", (int)bytes);
+    else
+        snprintf(out.text, sizeof out.text, "%g %c%sB", ceil(value * 100 - 1e-6) / 100, *prefix, is_binary ? "i" : "");
     return out;
 }
 

@@ -36,6 +36,8 @@ struct short_text {
 
 /* "14.4 GB": decimal units. */
 struct short_text text_bytes(int64_t bytes);
+/* Rounded up, and in the kind of unit that `model` is round in: "1.5 GiB" beside 2^30, but "1.7 GB" beside 10^9. */
+struct short_text text_bytes_like(int64_t bytes, int64_t model);
 /* "350 ms", "4.2 s", "3 h 20 min", "2 d 4 h". */
 struct short_text text_duration(int64_t duration_ms);
 /* "1,020,344". */

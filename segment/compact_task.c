@@ -35,21 +35,17 @@ int32_t task_slots(const struct task_options *options, enum partitioning partiti
 
 struct task_shape task_shape_of_payload(const struct json *payload)
 {
-    static const char *const range_types[] = {"range", "single_dim", "dimension"};
     const char *runner = json_get_string(json_get(payload, "compactionRunner"), "type", "native");
     struct task_options options = {
         .engine = strcasecmp(runner, "msq") == 0 ? ENGINE_MSQ : ENGINE_NATIVE,
         .tuning = json_get(payload, "tuningConfig"),
         .context = json_get(payload, "context"),
     };
-    const struct json *partitions = json_get(options.tuning, "partitionsSpec");
-    const char *type = partitions == NULL ? "dynamic" : json_get_string(partitions, "type", "hashed");
-    struct task_shape shape = {.engine = options.engine, .partitioning = PARTITIONING_DYNAMIC};
-    if (text_find(type, range_types, COUNT_OF(range_types)) >= 0)
-        shape.partitioning = PARTITIONING_RANGE;
-    else if (text_equal(type, "hashed"))
-        shape.partitioning = PARTITIONING_HASHED;
-    shape.fixed_shards = json_get(partitions, "numShards") != NULL;
+    struct partitions_spec partitions;
+    struct error ignored; /* a task that Druid will refuse has a shape until then */
+    partitions_spec_read(json_get(options.tuning, "partitionsSpec"), &partitions, &ignored);
+    struct task_shape shape = {
+        .engine = options.engine, .partitioning = partitions.kind, .fixed_shards = partitions.shard_count > 0};
     shape.slots = task_slots(&options, shape.partitioning, 1);
     return shape;
 }

@@ -2,13 +2,10 @@
 
 #include "segment/criteria.h"
 
-#include <string.h>
-
 /* What a wanted state points to. */
 struct whole_wanted_state {
     struct wanted_state wanted; /* first, so that it leads here */
     struct criteria criteria;
-    struct granularity segment_granularity;
     struct json *specs;
     struct arena arena;
 };
@@ -112,32 +109,27 @@ static void complete_specs(struct json *specs)
         json_set(specs, "partitionsSpec", dynamic_partitions(0, 0));
 }
 
-static void describe(struct whole_wanted_state *storage, const struct json *config)
+static bool describe(struct whole_wanted_state *storage, const struct json *config, struct error *err)
 {
     struct wanted_state *wanted = &storage->wanted;
+    const struct compaction_spec *spec = &wanted->spec;
+    if (!compaction_spec_read(storage->specs, &wanted->spec, err)) {
+        err->kind = ERROR_CONFIG;
+        return false;
+    }
     wanted->specs = storage->specs;
     wanted->criteria = &storage->criteria;
     wanted->fingerprint = fingerprint_of("", storage->criteria.normal);
-    wanted->has_filter = json_get(json_get(wanted->specs, "transformSpec"), "filter") != NULL;
-
-    const struct json *granularity = json_get(wanted->specs, "granularitySpec");
-    struct error absent;
-    if (granularity_parse(json_get(granularity, "segmentGranularity"), &storage->segment_granularity, &absent))
-        wanted->segment_granularity = &storage->segment_granularity;
-    wanted->may_combine_rows = json_get_bool(granularity, "rollup", false);
-
-    const struct json *partitions = json_get(wanted->specs, "partitionsSpec");
-    const char *type = json_get_string(partitions, "type", "");
-    wanted->partitioning = strcmp(type, "dynamic") == 0  ? PARTITIONING_DYNAMIC
-                           : strcmp(type, "hashed") == 0 ? PARTITIONING_HASHED
-                                                         : PARTITIONING_RANGE;
-    wanted->shard_count = wanted->partitioning == PARTITIONING_HASHED ? json_get_int64(partitions, "numShards", 0) : 0;
-    wanted->rows_per_segment = json_get_int64(partitions, "maxRowsPerSegment", 0);
-    if (wanted->partitioning == PARTITIONING_RANGE)
-        wanted->rows_per_segment = json_get_int64(partitions, "targetRowsPerSegment", wanted->rows_per_segment);
+    wanted->has_filter = json_get(spec->transform_spec, "filter") != NULL;
+    wanted->segment_granularity = spec->has_segment_granularity ? &spec->segment_granularity : NULL;
+    wanted->may_combine_rows = spec->rollup;
+    wanted->partitioning = spec->partitions.kind;
+    wanted->shard_count = spec->partitions.shard_count;
+    wanted->rows_per_segment = partitions_spec_full_rows(&spec->partitions);
     const struct json *as_written = json_get(json_get(config, "tuningConfig"), "partitionsSpec");
     if (wanted->partitioning != PARTITIONING_DYNAMIC && json_get(as_written, "targetRowsPerSegment") != NULL)
         storage->criteria.target_rows = wanted->rows_per_segment;
+    return true;
 }
 
 static bool read_config(struct whole_wanted_state *storage, const char *datasource, const struct json *config,
@@ -155,8 +147,7 @@ static bool read_config(struct whole_wanted_state *storage, const char *datasour
     take_druid_fingerprints(datasource, config, storage->specs, storage->criteria.druid_fingerprints);
     drop_open_parts(storage->criteria.normal);
     complete_specs(storage->specs);
-    describe(storage, config);
-    return true;
+    return describe(storage, config, reader->err);
 }
 
 struct wanted_state *wanted_state_new(const char *datasource, const struct json *config,

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "common/arena.h"
-#include "segment/granularity.h"
+#include "segment/spec/compaction_spec.h"
 #include "segment/spec/spec.h"
 #include "segment/state.h"
-
-enum partitioning {
-    PARTITIONING_DYNAMIC, /* also when the config names none */
-    PARTITIONING_HASHED,
-    PARTITIONING_RANGE, /* also single_dim */
-};
 
 struct wanted_state {
     /* Equal for configs that ask for the same segments, however they are spelt. The ledger keeps it. */
@@ -19,6 +13,7 @@ struct wanted_state {
      * with partitionsSpec and indexSpec, and whichever of granularitySpec, dimensionsSpec, metricsSpec, transformSpec,
      * projections and baseTable the config sets. Defaults that moved between Druid's releases are left to Druid. */
     const struct json *specs;
+    struct compaction_spec spec;                   /* read from `specs`; the next six fields sum it up for planning */
     const struct granularity *segment_granularity; /* NULL if the config leaves it open */
     enum partitioning partitioning;
     int64_t rows_per_segment; /* what a full segment holds; 0 with a fixed count of shards */

@@ -83,7 +83,10 @@ static bool cut_outputs(struct batch *batch, const struct piece *piece, const ui
             if (batch->output_count++ == PIECE_MAX_OUTPUTS)
                 return error_set(err, ERROR_LIMIT, "rollup would write more than %d segments for one time chunk",
                                  PIECE_MAX_OUTPUTS);
-            char *folder = mem_printf("%s/out-%zu", batch->merger->job->scratch_folder, outputs->count);
+            const struct merge_request *request = batch->merger->request;
+            char *folder = request->output_folder != NULL
+                               ? mem_printf("%s/%zu", request->output_folder, outputs->count)
+                               : mem_printf("%s/out-%zu", request->scratch_folder, outputs->count);
             struct output *output = LIST_PUSH(outputs);
             *output = (struct output){
                 .shard = shard, .first_row = at, .row_count = MIN_OF(end - at, max_rows), .folder = folder};
@@ -117,12 +120,32 @@ bool batch_arrange(struct batch *batch, struct merger *merger, const struct rout
 static bool push_output(void *context, struct pool_item *item, struct error *err)
 {
     const struct batch *batch = context;
-    const struct merge_job *job = batch->merger->job;
+    const struct merge_hooks *hooks = &batch->merger->hooks;
     struct output *output = &batch->outputs[item->index];
     unsigned number = (unsigned)(batch->first_output + item->index);
-    output->load_spec = storage_push(job->storage, job->datasource, job->task_id, number, output->folder, err);
     item->bytes = output->size_bytes;
+    if (hooks->take == NULL) {
+        output->load_spec = json_new_object();
+        json_set_string(output->load_spec, "type", "local");
+        json_set_string(output->load_spec, "path", output->folder);
+        return true;
+    }
+    output->load_spec = hooks->take(hooks->context, number, output->folder, err);
     return output->load_spec != NULL && file_remove_tree(output->folder, err);
+}
+
+/* How many outputs may be taken at once, so that their zips fit beside them. A zip is about as large at worst. */
+static bool choose_push_window(const struct batch *batch, size_t *window, struct error *err)
+{
+    struct merger *merger = batch->merger;
+    int64_t zip_bytes = 0;
+    for (size_t i = 0; merger->hooks.take_zips && i < batch->output_count; i++)
+        zip_bytes = MAX_OF(zip_bytes, batch->outputs[i].size_bytes);
+    if (!merger_use_scratch(merger, zip_bytes, err))
+        return false;
+    int64_t spare_bytes = merger->request->limits.scratch_bytes - merger->scratch_used_bytes;
+    *window = (size_t)MIN_OF(1 + spare_bytes / MAX_OF(zip_bytes, 1), pool_threads(merger->pool));
+    return merger_use_scratch(merger, -zip_bytes, err);
 }
 
 bool batch_push(struct batch *batch, struct error *err)
@@ -135,7 +158,7 @@ bool batch_push(struct batch *batch, struct error *err)
         .context = batch,
         .item_count = batch->output_count,
     };
-    if (!merger_run(merger, MERGE_STAGE_PUSH, &pipeline, err))
+    if (!choose_push_window(batch, &pipeline.window, err) || !merger_run(merger, MERGE_STAGE_PUSH, &pipeline, err))
         return false;
     for (size_t i = 0; i < batch->output_count; i++) {
         merger->progress.bytes_out += batch->outputs[i].size_bytes;

@@ -1,4 +1,4 @@
-/* batch.h: one piece on its way from the inputs to deep storage. The steps below are taken in their order. */
+/* batch.h: one piece on its way from the inputs to verified segments. The steps below are taken in their order. */
 #pragma once
 
 #include "compactor/merge/aggregate/metric.h"
@@ -34,7 +34,7 @@ struct batch {
     size_t row_count;       /* to write */
     uint32_t *group_starts; /* NULL unless rows combine; else where in `order` each written row starts, and the end */
     uint32_t *leaders;      /* likewise: the first of its rows, which stands for its keys */
-    struct output *outputs; /* the tail of the job's list */
+    struct output *outputs; /* the tail of the merge's list */
     size_t output_count;
     size_t first_output;
 

@@ -19,7 +19,7 @@ static bool open_written(const struct batch *batch, const struct output *output,
     struct input *segment = &written->segment;
     segment->id = output->folder;
     segment->interval = routing_chunk_of(batch->routing, output->shard)->interval;
-    segment->reader = segment_reader_open(output->folder, batch->merger->job->limits.memory_bytes, err);
+    segment->reader = segment_reader_open(output->folder, batch->merger->request->limits.memory_bytes, err);
     if (segment->reader == NULL)
         return error_wrap(err, "segment %s", segment->id);
     const struct segment_info *info = segment_reader_info(segment->reader);

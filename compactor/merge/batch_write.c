@@ -116,7 +116,7 @@ static bool write_column(void *context, struct pool_item *item, struct error *er
     for (size_t i = 0; i < writing->batch->output_count; i++) {
         int64_t bytes = encoded_column_bytes(flight->encoded[i]);
         item->bytes += bytes;
-        if (!merger_use_scratch(merger, bytes, err) ||
+        if (!merger_use_scratch(merger, merger->request->output_folder == NULL ? bytes : 0, err) ||
             !segment_writer_add(writing->writers[i], flight->encoded[i], err))
             return false;
     }

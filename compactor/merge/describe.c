@@ -58,7 +58,7 @@ static struct json *describe_dimensions(const struct output_schema *schema)
     json_set(spec, "dimensionExclusions", json_new_array());
     json_set_bool(spec, "includeAllDimensions", false);
     json_set_bool(spec, "useSchemaDiscovery", false);
-    const struct json *asked = json_get(json_get(schema->task, "dimensionsSpec"), "forceSegmentSortByTime");
+    const struct json *asked = json_get(schema->spec->dimensions_spec, "forceSegmentSortByTime");
     if (asked != NULL || !output_column_is_time(&schema->keys.items[0]))
         json_set_bool(spec, "forceSegmentSortByTime", json_is_true(asked));
     return spec;
@@ -73,7 +73,7 @@ static struct json *describe_index_spec(const struct output_schema *schema)
     json_set(spec, "stringDictionaryEncoding", new_typed("utf8"));
     json_set_string(spec, "metricCompression", "lz4");
     json_set_string(spec, "longEncoding", "longs");
-    JSON_EACH(asked, json_get(json_get(schema->task, "tuningConfig"), "indexSpec")) {
+    JSON_EACH(asked, schema->spec->index_spec) {
         if (!json_is_null(asked))
             json_set(spec, json_key(asked), json_copy(asked));
     }
@@ -92,7 +92,7 @@ static struct json *describe_state(const struct merger *merger)
 
     struct json *transform = json_set(state, "transformSpec", schema->filter != NULL ? json_new_object() : NULL);
     if (schema->filter != NULL)
-        json_set(transform, "filter", json_copy(json_get(json_get(schema->task, "transformSpec"), "filter")));
+        json_set(transform, "filter", json_copy(json_get(schema->spec->transform_spec, "filter")));
     json_set(state, "indexSpec", describe_index_spec(schema));
 
     struct json *granularities = json_set(state, "granularitySpec", new_typed("uniform"));
@@ -101,7 +101,7 @@ static struct json *describe_state(const struct merger *merger)
     json_set_bool(granularities, "rollup", schema->rollup);
     json_append(json_set(granularities, "intervals", json_new_array()),
                 json_new_string(interval_format(merger->span).text));
-    if (json_get(schema->task, "projections") != NULL)
+    if (schema->spec->projections != NULL)
         json_set(state, "projections", json_new_array());
     return state;
 }
@@ -159,76 +159,77 @@ static struct json *describe_bucket(const struct partition_rule *rule, const str
     return spec;
 }
 
-/* `shard` counts within the chunk, as does `partition`, which skips the empty shards. */
-static struct json *describe_shard(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard,
-                                   size_t partition, size_t partition_count)
+/* Takes the tree. */
+static const char *keep_text(struct arena *arena, struct json *json)
 {
-    struct json *spec;
-    if (rule->kind == PARTITIONING_RANGE)
-        spec = describe_range(rule, chunk, shard);
-    else if (rule->kind == PARTITIONING_HASHED)
-        spec = describe_bucket(rule, chunk, shard);
-    else
-        spec = new_typed("numbered");
-    json_set_int64(spec, "partitionNum", (int64_t)partition);
-    json_set_int64(spec, rule->kind == PARTITIONING_RANGE ? "numCorePartitions" : "partitions",
-                   (int64_t)partition_count);
-    return spec;
+    char *text = json_print(json);
+    const char *kept = arena_strdup(arena, text);
+    free(text);
+    json_free(json);
+    return kept;
 }
 
-static void set_names(struct json *payload, const char *key, const struct output_column_list *columns)
+/* `shard` counts within the chunk. */
+static void describe_shard(const struct partition_rule *rule, const struct target_chunk *chunk, uint32_t shard,
+                           struct data_segment *segment, struct arena *arena)
 {
-    struct buffer names = {0};
-    for (size_t i = 0; columns != NULL && i < columns->count; i++)
+    if (rule->kind == PARTITIONING_RANGE) {
+        segment->segment.shard_type = rule->dimension_count == 1 ? SHARD_SINGLE : SHARD_RANGE;
+        segment->shard_spec = keep_text(arena, describe_range(rule, chunk, shard));
+    } else if (rule->kind == PARTITIONING_HASHED) {
+        segment->segment.shard_type = SHARD_HASHED;
+        segment->shard_spec = keep_text(arena, describe_bucket(rule, chunk, shard));
+    }
+}
+
+static struct segment_names describe_names(const struct output_column_list *columns, struct arena *arena)
+{
+    const char **names = arena_alloc(arena, columns->count, sizeof *names);
+    size_t count = 0;
+    for (size_t i = 0; i < columns->count; i++)
         if (!output_column_is_time(&columns->items[i]))
-            buffer_printf(&names, "%s%s", names.size > 0 ? "," : "", columns->items[i].schema.name);
-    json_set_string(payload, key, buffer_text(&names));
-    buffer_free(&names);
+            names[count++] = arena_strdup(arena, columns->items[i].schema.name);
+    return (struct segment_names){names, count};
 }
 
-/* A tombstone if `output` is NULL. Takes the loadSpec and the shardSpec. */
-static void add_payload(struct json *payloads, const struct merger *merger, const struct target_chunk *chunk,
-                        const struct output *output, struct json *load_spec, struct json *shard_spec)
+void describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs,
+                      struct data_segment_list *segments)
 {
-    struct json *payload = add_object(payloads);
-    json_set_string(payload, "dataSource", merger->job->datasource);
-    json_set_string(payload, "interval", interval_format(chunk->interval).text);
-    json_set(payload, "loadSpec", load_spec);
-    set_names(payload, "dimensions", output != NULL ? &merger->schema.keys : NULL);
-    set_names(payload, "metrics", output != NULL ? &merger->schema.metrics : NULL);
-    json_set(payload, "shardSpec", shard_spec);
-    json_set(payload, "lastCompactionState", describe_state(merger));
-    json_set(payload, "binaryVersion", output != NULL ? json_new_int64(9) : NULL);
-    json_set_int64(payload, "size", output != NULL ? output->size_bytes : 1);
-    json_set_int64(payload, "totalRows", output != NULL ? (int64_t)output->row_count : 0);
-}
-
-static void add_tombstone(struct json *payloads, const struct merger *merger, const struct target_chunk *chunk)
-{
-    struct json *load_spec = json_new_object(), *shard_spec = new_typed("tombstone");
-    json_set(load_spec, "path", NULL);
-    json_set_string(load_spec, "type", "tombstone");
-    json_set_int64(shard_spec, "partitionNum", 0);
-    json_set_int64(shard_spec, "partitions", 0);
-    add_payload(payloads, merger, chunk, NULL, load_spec, shard_spec);
-}
-
-struct json *describe_outputs(const struct merger *merger, const struct routing *routing,
-                              const struct output_list *outputs)
-{
-    struct json *payloads = json_new_array();
+    struct arena *arena = &segments->arena;
+    const struct data_segment tombstone = {
+        .segment = {.version = "", .size_bytes = 1, .shard_type = SHARD_TOMBSTONE},
+        .datasource = arena_strdup(arena, merger->request->datasource),
+        .load_spec = "{\"path\":null,\"type\":\"tombstone\"}",
+        .state = keep_text(arena, describe_state(merger)),
+    };
+    const struct data_segment written = {
+        .segment = {.version = "", .shard_type = SHARD_NUMBERED},
+        .datasource = tombstone.datasource,
+        .dimensions = describe_names(&merger->schema.keys, arena),
+        .metrics = describe_names(&merger->schema.metrics, arena),
+        .binary_version = 9,
+        .state = tombstone.state,
+    };
     for (size_t c = 0, first = 0, end = 0; c < routing->chunks.count; c++, first = end) {
         const struct target_chunk *chunk = &routing->chunks.items[c];
         while (end < outputs->count && routing_chunk_of(routing, outputs->items[end].shard) == chunk)
             end++;
-        if (end == first)
-            add_tombstone(payloads, merger, chunk);
+        if (end == first) {
+            struct data_segment *segment = LIST_PUSH(segments);
+            *segment = tombstone;
+            segment->segment.interval = chunk->interval;
+        }
         for (size_t i = first; i < end; i++) {
             const struct output *output = &outputs->items[i];
-            add_payload(payloads, merger, chunk, output, json_copy(output->load_spec),
-                        describe_shard(&merger->schema.partitions, chunk, output->shard - chunk->first_shard, i - first,
-                                       end - first));
+            struct data_segment *segment = LIST_PUSH(segments);
+            *segment = written;
+            segment->segment.interval = chunk->interval;
+            segment->segment.size_bytes = output->size_bytes;
+            segment->segment.rows = (int32_t)output->row_count;
+            segment->segment.partition = (int32_t)(i - first); /* which skips the empty shards */
+            segment->segment.core_count = (int32_t)(end - first);
+            segment->load_spec = data_segment_load_spec(output->load_spec, arena);
+            describe_shard(&merger->schema.partitions, chunk, output->shard - chunk->first_shard, segment, arena);
         }
     }
-    return payloads;
 }

@@ -8,8 +8,7 @@
 struct input {
     const char *id;
     struct interval interval;
-    const struct json *load_spec;
-    int64_t size_bytes; /* by its payload */
+    const struct merge_input *source; /* NULL for a segment that the merge wrote */
     const struct interval *visible;
     size_t visible_count;
     struct segment_reader *reader; /* NULL until it is fetched */

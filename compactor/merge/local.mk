@@ -29,6 +29,7 @@ libtamp_a_SOURCES += compactor/merge/filter/interval.c
 libtamp_a_SOURCES += compactor/merge/filter/logic.c
 libtamp_a_SOURCES += compactor/merge/filter/pattern.c
 libtamp_a_SOURCES += compactor/merge/java/regex.c compactor/merge/java/regex.h
+libtamp_a_SOURCES += compactor/merge/document.c compactor/merge/document.h
 libtamp_a_SOURCES += compactor/merge/filter/row_filter.c compactor/merge/filter/row_filter.h
 libtamp_a_SOURCES += compactor/merge/input.c compactor/merge/input.h
 libtamp_a_SOURCES += compactor/merge/java/murmur.c compactor/merge/java/murmur.h

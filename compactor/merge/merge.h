@@ -1,10 +1,13 @@
-/* merge.h: does what Druid's `compact` task would do, from fetching the inputs to verified files in deep storage.
- * It takes no lock and publishes nothing. It runs in a task's child process, and uses threads of its own. */
+/* merge.h: does what Druid's `compact` task would do, from folders of segment files to verified folders.
+ * A request goes in and a result comes out; document.h has their JSON. It knows no storage, database or config key, and
+ * uses threads of its own. The segments depend on the request's spec and inputs, and on none of its limits. */
 #pragma once
 
+#include "common/arena.h"
+#include "common/buffer.h"
 #include "common/pool.h"
-#include "compactor/storage/storage.h"
-#include "segment/interval.h"
+#include "segment/data_segment.h"
+#include "segment/spec/compaction_spec.h"
 
 struct merge_limits {
     unsigned threads; /* 0: one for each CPU, or fewer for little input */
@@ -12,10 +15,31 @@ struct merge_limits {
     int64_t scratch_bytes;
 };
 
+/* One with neither a folder nor a loadSpec is a tombstone. */
 struct merge_input {
-    const struct json *payload;     /* Druid's segment JSON; may be a tombstone */
+    const char *id;               /* names it in errors */
+    const char *folder;           /* read where it lies */
+    const struct json *load_spec; /* without a folder: handed to the `fetch` hook, and not looked at */
+    int64_t size_bytes;           /* of its files, as far as known */
+    int64_t scratch_bytes;        /* the most that fetching it takes of the scratch folder */
+    struct interval interval;
     const struct interval *visible; /* rows outside these are overshadowed; ascending and disjoint */
     size_t visible_count;
+};
+
+/* Describes a bare folder by its own files, with all of its rows visible. The result lives in `arena`. */
+bool merge_input_of_folder(const char *folder, struct arena *arena, struct merge_input *input, struct error *err);
+
+struct merge_request {
+    const char *datasource;
+    struct interval interval; /* no time chunk may cross its edge; INTERVAL_ETERNITY will do */
+    struct compaction_spec spec;
+    const struct merge_input *inputs; /* by interval, and then in their order of arrival */
+    size_t input_count;
+    struct merge_limits limits;
+    const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
+    const char *output_folder;  /* gets the folders 0, 1, ...; NULL with a `take` hook */
+    bool inspect_only;          /* stop once the inputs' headers have been checked, and write nothing */
 };
 
 enum merge_stage {
@@ -33,7 +57,7 @@ const char *merge_stage_name(enum merge_stage stage);
 
 struct merge_progress {
     enum merge_stage stage; /* the one at work */
-    double fraction;        /* of the whole job, 0 to 1 */
+    double fraction;        /* of the whole merge, 0 to 1 */
     struct stage_stats stages[MERGE_STAGE_COUNT];
     int64_t bytes_in;
     int64_t bytes_out;
@@ -45,29 +69,51 @@ struct merge_progress {
     int64_t spills; /* pieces beyond the first, in which the work was done to fit into memory */
 };
 
-struct merge_job {
-    const char *task_id;
-    const char *datasource;
-    struct interval interval;
-    /* Druid's `compact` task. Its granularitySpec, tuningConfig, dimensionsSpec, metricsSpec, transformSpec and
-     * projections are read, which a compaction config has too. */
-    const struct json *task;
-    const struct merge_input *inputs; /* the segments to rewrite, in the order of segment_compare() */
-    size_t input_count;
-    struct merge_limits limits;
-    struct storage *storage;
-    const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
-    /* Called as each step begins and now and then, from one thread at a time. May be NULL. */
-    void (*on_progress)(void *context, const struct merge_progress *progress);
+/* Any function may be NULL. `fetch` and `take` are called from several threads at once. */
+struct merge_hooks {
     void *context;
+    /* Makes an input's files readable, and adds their folder to `folder`: one of its own, or else `scratch_folder`,
+     * which it creates. ERROR_LIMIT if the files would take more than `max_bytes` there. */
+    bool (*fetch)(void *context, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+                  struct buffer *folder, struct error *err);
+    /* Takes a verified segment out of the scratch folder, and returns its loadSpec. The merge removes what is left. */
+    struct json *(*take)(void *context, unsigned number, const char *folder, struct error *err);
+    bool take_zips; /* it writes a zip beside the files, which counts as scratch space */
+    /* Called as each step begins and now and then, from one thread at a time. */
+    void (*on_progress)(void *context, const struct merge_progress *progress);
 };
 
-/* ERROR_UNSUPPORTED or ERROR_LIMIT if the task and the payloads alone show that merge_run() would decline. Quick: it
- * reads no file, and ignores `scratch_folder`. */
-bool merge_accepts(const struct merge_job *job, struct error *err);
+enum merge_resource {
+    MERGE_RESOURCE_NONE,
+    MERGE_RESOURCE_MEMORY,
+    MERGE_RESOURCE_SCRATCH,
+};
 
-/* Returns an array of segment payloads, which the caller owns. They lack only `version` and `identifier`; each chunk's
- * partitions count from 0. A bucket that ends up with no row gets a tombstone if an input is visible in it, so that the
- * outputs hide all that was read. On failure: NULL; ERROR_UNSUPPORTED and ERROR_LIMIT mean "declined", and the caller
- * removes what was pushed. `totals` is filled either way. */
-struct json *merge_run(const struct merge_job *job, struct merge_progress *totals, struct error *err);
+/* A column that the inputs have, and the outputs lack or hold as another type. */
+struct column_change {
+    char *name;
+    char *from; /* Druid's names of the types */
+    char *to;   /* NULL if it is dropped */
+};
+
+struct merge_result {
+    /* ERROR_NONE on success. ERROR_UNSUPPORTED and ERROR_LIMIT mean "declined". After any failure, the caller removes
+     * the outputs so far. */
+    struct error error;
+    enum merge_resource lacking; /* the limit that was too low, if one was */
+    struct merge_progress totals;
+    /* They lack only a version, and each chunk's partitions count from 0. One left in the output folder has a local
+     * loadSpec. A chunk that ends up with no row gets a tombstone if an input is visible in it, so that the outputs
+     * hide all that was read. */
+    struct data_segment_list segments;
+    struct {
+        struct column_change *items;
+        size_t count, capacity;
+    } changes;
+};
+
+/* `hooks` may be NULL. True on success; free the result either way. */
+bool merge_run(const struct merge_request *request, const struct merge_hooks *hooks, struct merge_result *result);
+/* False, with the reason in the result, if the request alone shows that merge_run() would decline. It reads no file. */
+bool merge_accepts(const struct merge_request *request, struct merge_result *result);
+void merge_result_free(struct merge_result *result);

@@ -1,7 +1,6 @@
 #include "compactor/merge/merger.h"
 
 #include "common/text.h"
-#include "segment/payload.h"
 
 enum {
     MAX_INPUTS = 20000, /* each is mapped, and Linux allows a process 65,530 mappings by default */
@@ -11,68 +10,26 @@ enum {
     THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
 
-static bool is_tombstone(const struct json *payload)
-{
-    return text_equal(json_get_string(json_get(payload, "loadSpec"), "type", NULL), "tombstone");
-}
-
-static bool check_input(const struct merger *merger, const struct input *input, const struct json *payload,
-                        struct error *err)
-{
-    int64_t version = json_get_int64(payload, "binaryVersion", 9);
-    if (version > 9)
-        return error_set(err, ERROR_UNSUPPORTED, "it is in the v%d format, and only v9 is supported", (int)version);
-    if (json_count(json_get(payload, "projections")) > 0)
-        return error_set(err, ERROR_UNSUPPORTED, "it has projections, which are not supported");
-    return storage_can_fetch(merger->job->storage, input->load_spec, err);
-}
-
-static bool add_input(struct merger *merger, const struct merge_input *given, const struct segment *segment,
-                      struct error *err)
-{
-    struct buffer id = {0};
-    segment_add_id(&id, merger->job->datasource, segment->interval, segment->version, segment->partition);
-    struct input *input = &merger->inputs[merger->input_count++];
-    *input = (struct input){.id = arena_strdup(&merger->arena, buffer_text(&id)),
-                            .interval = segment->interval,
-                            .load_spec = json_get(given->payload, "loadSpec"),
-                            .size_bytes = MAX_OF(segment->size_bytes, 0),
-                            .visible = given->visible,
-                            .visible_count = given->visible_count};
-    buffer_free(&id);
-    return check_input(merger, input, given->payload, err) || error_wrap(err, "segment %s", input->id);
-}
-
 /* Without a segmentGranularity, Druid compacts each run of overlapping intervals on its own. */
 static bool read_inputs(struct merger *merger, struct error *err)
 {
-    const struct merge_job *job = merger->job;
-    bool has_granularity = json_get(json_get(job->task, "granularitySpec"), "segmentGranularity") != NULL;
-    merger->inputs = arena_alloc(&merger->arena, job->input_count, sizeof *merger->inputs);
-    for (size_t i = 0; i < job->input_count; i++) {
-        struct segment segment;
-        if (!payload_to_segment(job->inputs[i].payload, &merger->arena, &segment, err))
-            return error_wrap(err, "segment %s", json_get_string(job->inputs[i].payload, "identifier", "with no id"));
-        struct interval within = {MAX_OF(segment.interval.start_ms, job->interval.start_ms),
-                                  MIN_OF(segment.interval.end_ms, job->interval.end_ms)};
-        if (i > 0 && !has_granularity && !interval_overlaps(merger->span, within))
+    const struct merge_request *request = merger->request;
+    merger->inputs = arena_alloc(&merger->arena, request->input_count, sizeof *merger->inputs);
+    for (size_t i = 0; i < request->input_count; i++) {
+        const struct merge_input *source = &request->inputs[i];
+        struct interval within = {MAX_OF(source->interval.start_ms, request->interval.start_ms),
+                                  MIN_OF(source->interval.end_ms, request->interval.end_ms)};
+        if (i > 0 && !request->spec.has_segment_granularity && !interval_overlaps(merger->span, within))
             return error_set(err, ERROR_UNSUPPORTED, "several time chunks in one task need a segmentGranularity");
         merger->span = i == 0 ? within : interval_umbrella(merger->span, within);
-        if (!is_tombstone(job->inputs[i].payload) && !add_input(merger, &job->inputs[i], &segment, err))
-            return false;
+        if (source->folder != NULL || source->load_spec != NULL)
+            merger->inputs[merger->input_count++] = (struct input){.id = source->id,
+                                                                   .interval = source->interval,
+                                                                   .source = source,
+                                                                   .visible = source->visible,
+                                                                   .visible_count = source->visible_count};
     }
     return true;
-}
-
-static bool is_local(const struct input *input)
-{
-    return text_equal(json_get_string(input->load_spec, "type", NULL), "local");
-}
-
-/* A local folder is read where it lies. */
-static bool needs_scratch(const struct input *input)
-{
-    return !is_local(input) || text_ends_with(json_get_string(input->load_spec, "path", ""), ".zip");
 }
 
 static int64_t add_capped(int64_t a, int64_t b)
@@ -83,18 +40,34 @@ static int64_t add_capped(int64_t a, int64_t b)
 static int64_t fetched_bytes(const struct merger *merger)
 {
     int64_t bytes = 0;
-    for (size_t i = 0; i < merger->input_count; i++)
-        bytes = add_capped(bytes, needs_scratch(&merger->inputs[i]) ? merger->inputs[i].size_bytes : 0);
+    for (size_t i = 0; i < merger->input_count; i++) {
+        const struct merge_input *source = merger->inputs[i].source;
+        bytes = add_capped(bytes, MIN_OF(source->size_bytes, source->scratch_bytes));
+    }
     return bytes;
+}
+
+/* What the `count` inputs that are fetched at once may take beyond their files, as a zip does until it is unpacked. */
+static int64_t transit_bytes(const struct merger *merger, size_t count)
+{
+    int64_t most_bytes = 0, all_bytes = 0;
+    for (size_t i = 0; i < merger->input_count; i++) {
+        const struct merge_input *source = merger->inputs[i].source;
+        int64_t bytes = MAX_OF(source->scratch_bytes - source->size_bytes, 0);
+        most_bytes = MAX_OF(most_bytes, bytes);
+        all_bytes = add_capped(all_bytes, bytes);
+    }
+    return most_bytes > all_bytes / (int64_t)count ? all_bytes : most_bytes * (int64_t)count;
 }
 
 static bool check_scratch(const struct merger *merger, int64_t bytes, struct error *err)
 {
-    if (bytes <= merger->job->limits.scratch_bytes)
+    int64_t limit_bytes = merger->request->limits.scratch_bytes;
+    if (bytes <= limit_bytes)
         return true;
-    error_fill(err, ERROR_LIMIT, "the task needs %s of scratch space, and the limit is %s", text_bytes(bytes).text,
-               text_bytes(merger->job->limits.scratch_bytes).text);
-    return error_hint(err, "raise embedded.scratchSize");
+    merger->result->lacking = MERGE_RESOURCE_SCRATCH;
+    return error_set(err, ERROR_LIMIT, "the task needs %s of scratch space, and the limit is %s",
+                     text_bytes_like(bytes, limit_bytes).text, text_bytes_like(limit_bytes, limit_bytes).text);
 }
 
 bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err)
@@ -105,11 +78,12 @@ bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err)
 
 bool merger_check_memory(const struct merger *merger, int64_t bytes, const char *what, struct error *err)
 {
-    if (bytes <= merger->job->limits.memory_bytes)
+    int64_t limit_bytes = merger->request->limits.memory_bytes;
+    if (bytes <= limit_bytes)
         return true;
-    error_fill(err, ERROR_LIMIT, "%s needs about %s of memory, and the limit is %s", what, text_bytes(bytes).text,
-               text_bytes(merger->job->limits.memory_bytes).text);
-    return error_hint(err, "raise embedded.memory");
+    merger->result->lacking = MERGE_RESOURCE_MEMORY;
+    return error_set(err, ERROR_LIMIT, "%s needs about %s of memory, and the limit is %s", what,
+                     text_bytes_like(bytes, limit_bytes).text, text_bytes_like(limit_bytes, limit_bytes).text);
 }
 
 int64_t merger_fixed_bytes(const struct merger *merger, int64_t row_count)
@@ -123,14 +97,18 @@ static bool check_open_memory(const struct merger *merger, struct error *err)
     return merger_check_memory(merger, merger_fixed_bytes(merger, 0), "opening the segments", err);
 }
 
-bool merger_prepare(struct merger *merger, const struct merge_job *job, struct error *err)
+bool merger_prepare(struct merger *merger, const struct merge_request *request, const struct merge_hooks *hooks,
+                    struct merge_result *result, struct error *err)
 {
-    *merger = (struct merger){.job = job, .span = job->interval};
-    if (job->input_count > MAX_INPUTS)
-        return error_set(err, ERROR_LIMIT, "the task has %zu segments, and the limit is %d", job->input_count,
+    *merger = (struct merger){.request = request, .result = result, .span = request->interval};
+    if (hooks != NULL)
+        merger->hooks = *hooks;
+    if (request->input_count > MAX_INPUTS)
+        return error_set(err, ERROR_LIMIT, "the task has %zu segments, and the limit is %d", request->input_count,
                          MAX_INPUTS);
-    return read_inputs(merger, err) && output_schema_read(&merger->schema, job->task, merger->span, err) &&
-           check_scratch(merger, fetched_bytes(merger), err) && check_open_memory(merger, err);
+    return read_inputs(merger, err) && output_schema_read(&merger->schema, &request->spec, merger->span, err) &&
+           check_scratch(merger, add_capped(fetched_bytes(merger), transit_bytes(merger, 1)), err) &&
+           check_open_memory(merger, err);
 }
 
 struct input_fetch {
@@ -138,16 +116,29 @@ struct input_fetch {
     int64_t spare_bytes; /* by how much a segment may pass the size in its payload */
 };
 
+static bool find_files(const struct input_fetch *fetch, const struct merge_input *source, const char *scratch_folder,
+                       struct buffer *folder, struct error *err)
+{
+    const struct merge_hooks *hooks = &fetch->merger->hooks;
+    if (source->folder != NULL) {
+        buffer_add_text(folder, source->folder);
+        return true;
+    }
+    if (hooks->fetch == NULL)
+        return error_set(err, ERROR_UNSUPPORTED, "it has no folder, and nothing can fetch it");
+    return hooks->fetch(hooks->context, source->load_spec, scratch_folder,
+                        add_capped(source->size_bytes, fetch->spare_bytes), folder, err);
+}
+
 static bool fetch_input(void *context, struct pool_item *item, struct error *err)
 {
     const struct input_fetch *fetch = context;
-    const struct merge_job *job = fetch->merger->job;
+    const struct merge_request *request = fetch->merger->request;
     struct input *input = &fetch->merger->inputs[item->index];
-    char *scratch_folder = mem_printf("%s/in-%zu", job->scratch_folder, item->index);
+    char *scratch_folder = mem_printf("%s/in-%zu", request->scratch_folder, item->index);
     struct buffer folder = {0};
-    int64_t max_bytes = add_capped(input->size_bytes, fetch->spare_bytes);
-    if (storage_fetch(job->storage, input->load_spec, scratch_folder, max_bytes, &folder, err))
-        input->reader = segment_reader_open(buffer_text(&folder), job->limits.memory_bytes, err);
+    if (find_files(fetch, input->source, scratch_folder, &folder, err))
+        input->reader = segment_reader_open(buffer_text(&folder), request->limits.memory_bytes, err);
     if (input->reader != NULL) {
         input->row_count = segment_reader_info(input->reader)->row_count;
         item->bytes = segment_reader_info(input->reader)->size_bytes;
@@ -155,11 +146,7 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
     }
     buffer_free(&folder);
     free(scratch_folder);
-    if (input->reader != NULL)
-        return true;
-    if (err->kind == ERROR_DENIED && err->hint[0] == '\0')
-        error_add_hint(err, "let the user that runs tampd read Druid's segments");
-    return error_wrap(err, "segment %s", input->id);
+    return input->reader != NULL || error_wrap(err, "segment %s", input->id);
 }
 
 static bool count_input(void *context, struct pool_item *item, struct error *err)
@@ -178,12 +165,12 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
 /* A download is worth a thread whatever its size. */
 static unsigned choose_threads(const struct merger *merger)
 {
-    if (merger->job->limits.threads != 0)
-        return merger->job->limits.threads;
+    if (merger->request->limits.threads != 0)
+        return merger->request->limits.threads;
     int64_t bytes = 0;
     for (size_t i = 0; i < merger->input_count; i++) {
-        const struct input *input = &merger->inputs[i];
-        bytes = add_capped(bytes, is_local(input) ? input->size_bytes : MAX_OF(input->size_bytes, THREAD_INPUT_BYTES));
+        const struct merge_input *source = merger->inputs[i].source;
+        bytes = add_capped(bytes, MAX_OF(source->size_bytes, source->scratch_bytes > 0 ? THREAD_INPUT_BYTES : 0));
     }
     return (unsigned)MIN_OF(bytes / THREAD_INPUT_BYTES + 1, pool_usable_cpus());
 }
@@ -192,7 +179,10 @@ bool merger_fetch(struct merger *merger, struct error *err)
 {
     merger->pool = pool_new(choose_threads(merger));
     size_t window = 2 * (size_t)pool_threads(merger->pool);
-    struct input_fetch fetch = {merger, (merger->job->limits.scratch_bytes - fetched_bytes(merger)) / (int64_t)window};
+    int64_t spare_bytes = merger->request->limits.scratch_bytes - fetched_bytes(merger);
+    while (transit_bytes(merger, window) > spare_bytes)
+        window--;
+    struct input_fetch fetch = {merger, (spare_bytes - transit_bytes(merger, window)) / (int64_t)window};
     const struct pool_stage stages[] = {{.run = fetch_input, .stats = &merger->stats[MERGE_STAGE_FETCH]},
                                         {.run = count_input, .ordered = true}};
     struct pipeline pipeline = {
@@ -226,6 +216,6 @@ bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipe
 void merger_advance(struct merger *merger, double share)
 {
     merger->progress.fraction = MIN_OF(merger->progress.fraction + share, 1.0);
-    if (merger->job->on_progress != NULL)
-        merger->job->on_progress(merger->job->context, &merger->progress);
+    if (merger->hooks.on_progress != NULL)
+        merger->hooks.on_progress(merger->hooks.context, &merger->progress);
 }

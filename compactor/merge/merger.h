@@ -5,12 +5,14 @@
 #include "compactor/merge/output_schema.h"
 
 struct merger {
-    const struct merge_job *job;
+    const struct merge_request *request;
+    struct merge_hooks hooks;
+    struct merge_result *result;
     struct arena arena;
-    struct input *inputs; /* the job's, without its tombstones */
+    struct input *inputs; /* the request's, without its tombstones */
     size_t input_count;
     int64_t open_column_count; /* of all the inputs fetched so far */
-    struct interval span;      /* the umbrella of all the job's inputs */
+    struct interval span;      /* the umbrella of all the request's inputs */
     struct output_schema schema;
     struct pool *pool;
     int64_t scratch_used_bytes;
@@ -18,15 +20,16 @@ struct merger {
     struct merge_progress progress;
 };
 
-/* Reads the task and the payloads, and checks them against the limits. Touches no file. Free the merger either way. */
-bool merger_prepare(struct merger *merger, const struct merge_job *job, struct error *err);
+/* Reads the request, and checks it against the limits. Touches no file. Free the merger either way. */
+bool merger_prepare(struct merger *merger, const struct merge_request *request, const struct merge_hooks *hooks,
+                    struct merge_result *result, struct error *err);
 /* Fetches and opens the inputs. */
 bool merger_fetch(struct merger *merger, struct error *err);
 void merger_free(struct merger *merger);
 
 /* Reports that the stage begins, and runs the pipeline. */
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err);
-/* Reports that a further share of the whole job is done. Not from an unordered stage. */
+/* Reports that a further share of the whole merge is done. Not from an unordered stage. */
 void merger_advance(struct merger *merger, double share);
 /* Counts bytes put into the scratch folder, or taken out if negative. ERROR_LIMIT when it is over its size. */
 bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err);
@@ -35,7 +38,7 @@ bool merger_check_memory(const struct merger *merger, int64_t bytes, const char 
 /* Memory that is held from the first fetch to the end, when `row_count` rows each need a route. */
 int64_t merger_fixed_bytes(const struct merger *merger, int64_t row_count);
 
-/* Shares of the whole job, for progress. */
+/* Shares of the whole merge, for progress. */
 #define SHARE_OF_FETCH 0.1
 #define SHARE_OF_ROUTE 0.05
 #define SHARE_OF_REWRITE 0.65

@@ -3,10 +3,6 @@
 
 #include "common/text.h"
 
-enum {
-    DEFAULT_ROWS_PER_SEGMENT = 5000000,
-};
-
 static const char *const list_handling_names[] = {
     [LISTS_SORTED_ARRAY] = "SORTED_ARRAY", [LISTS_SORTED_SET] = "SORTED_SET", [LISTS_ARRAY] = "ARRAY"};
 
@@ -113,15 +109,12 @@ static bool read_dimensions(struct output_schema *schema, const struct json *spe
     return true;
 }
 
-static bool read_metrics(struct output_schema *schema, const struct json *spec, const struct json *tuning,
-                         struct error *err)
+static bool read_metrics(struct output_schema *schema, const struct json *spec, struct error *err)
 {
-    const struct json *appendable = json_get(tuning, "appendableIndexSpec");
-    const struct json *preserve = json_get(appendable, "preserveExistingMetrics");
     /* Druid takes "true" and 1 for true. Taken for false, they would turn every count into 1. */
-    if (spec != NULL && preserve != NULL && !json_is_bool(preserve))
+    if (spec != NULL && schema->spec->preservation == METRICS_UNCLEAR)
         return error_set(err, ERROR_UNSUPPORTED, "preserveExistingMetrics must be true or false, without quotes");
-    schema->keeps_metrics = spec == NULL || appendable == NULL || json_is_true(preserve);
+    schema->keeps_metrics = spec == NULL || schema->spec->preservation == METRICS_PRESERVED;
     JSON_EACH(json, spec) {
         struct output_column *metric = LIST_PUSH(&schema->metrics);
         if (!aggregator_accept(json, &metric->aggregator, err))
@@ -129,17 +122,6 @@ static bool read_metrics(struct output_schema *schema, const struct json *spec, 
         metric->schema = aggregator_column(&metric->aggregator);
     }
     return true;
-}
-
-static bool read_granularities(struct output_schema *schema, const struct json *spec, struct interval span,
-                               struct error *err)
-{
-    const struct json *segment = json_get(spec, "segmentGranularity"), *query = json_get(spec, "queryGranularity");
-    schema->rollup = json_get_bool(spec, "rollup", false);
-    if (segment == NULL)
-        schema->segment_granularity = granularity_of_interval(span);
-    return (segment == NULL || granularity_parse(segment, &schema->segment_granularity, err)) &&
-           (query == NULL || granularity_parse(query, &schema->query_granularity, err));
 }
 
 static bool read_transform(struct output_schema *schema, const struct json *spec, struct error *err)
@@ -153,121 +135,45 @@ static bool read_transform(struct output_schema *schema, const struct json *spec
     return schema->filter != NULL;
 }
 
-/* Druid reads -1 as unset. */
-static int64_t positive_or(const struct json *spec, const char *key, int64_t fallback)
+static void make_partition_rule(struct output_schema *schema)
 {
-    int64_t value = json_get_int64(spec, key, 0);
-    return value > 0 ? value : fallback;
-}
-
-static void set_positive_or_null(struct json *json, const char *key, int64_t value)
-{
-    json_set(json, key, value > 0 ? json_new_int64(value) : NULL);
-}
-
-static void read_dynamic(struct partition_rule *rule, const struct json *spec)
-{
-    int64_t max_rows = positive_or(spec, "maxRowsPerSegment", DEFAULT_ROWS_PER_SEGMENT);
-    int64_t max_total_rows = positive_or(spec, "maxTotalRows", INT64_MAX);
-    rule->kind = PARTITIONING_DYNAMIC;
-    rule->rows_per_segment = MIN_OF(MIN_OF(max_rows, max_total_rows), INT32_MAX);
-    json_set_int64(rule->json, "maxRowsPerSegment", max_rows);
-    json_set_int64(rule->json, "maxTotalRows", max_total_rows);
-}
-
-static bool read_partition_dimensions(struct output_schema *schema, const struct json *spec, struct error *err)
-{
+    const struct partitions_spec *spec = &schema->spec->partitions;
     struct partition_rule *rule = &schema->partitions;
-    const struct json *names = json_get(spec, "partitionDimensions");
-    rule->dimensions = arena_alloc(&schema->arena, json_count(names) + 1, sizeof *rule->dimensions);
-    if (text_equal(json_get_string(spec, "type", NULL), "single_dim")) {
-        rule->dimensions[rule->dimension_count++] = json_get_string(spec, "partitionDimension", NULL);
-        json_set_string(rule->json, "partitionDimension", rule->dimensions[0]);
-    } else {
-        JSON_EACH(name, names) {
-            rule->dimensions[rule->dimension_count++] = json_string(name);
-        }
-        json_set(rule->json, "partitionDimensions", names != NULL ? json_copy(names) : json_new_array());
-    }
-    for (size_t i = 0; i < rule->dimension_count; i++)
-        if (rule->dimensions[i] == NULL)
-            return error_set(err, ERROR_UNSUPPORTED, "a partition dimension has no name");
-    return true;
+    int64_t full_rows = partitions_spec_full_rows(spec);
+    if (spec->kind == PARTITIONING_DYNAMIC)
+        full_rows = MIN_OF(full_rows, spec->max_total_rows);
+    *rule = (struct partition_rule){
+        .kind = spec->kind,
+        .rows_per_segment = MIN_OF(full_rows, INT32_MAX),
+        .rounds_up = spec->kind == PARTITIONING_HASHED ? !schema->spec->has_sub_tasks : spec->target_rows == 0,
+        .bucket_count = spec->shard_count,
+        .assumes_grouped = spec->assumes_grouped,
+        .dimensions = arena_alloc(&schema->arena, spec->dimension_count, sizeof *rule->dimensions),
+        .dimension_count = spec->dimension_count,
+        .json = partitions_spec_to_state(spec),
+    };
+    for (size_t i = 0; i < spec->dimension_count; i++)
+        rule->dimensions[i] = partitions_spec_dimension(spec, i);
 }
 
-static bool read_hashed(struct output_schema *schema, const struct json *spec, const struct json *tuning,
+bool output_schema_read(struct output_schema *schema, const struct compaction_spec *spec, struct interval span,
                         struct error *err)
 {
-    struct partition_rule *rule = &schema->partitions;
-    const char *function = json_get_string(spec, "partitionFunction", "murmur3_32_abs");
-    if (!text_equal(function, "murmur3_32_abs"))
-        return error_set(err, ERROR_UNSUPPORTED, "the partitionFunction \"%s\" is not supported", function);
-    rule->kind = PARTITIONING_HASHED;
-    rule->bucket_count = positive_or(spec, "numShards", 0);
-    if (rule->bucket_count == 0)
-        rule->rows_per_segment =
-            positive_or(spec, "maxRowsPerSegment", positive_or(spec, "targetRowsPerSegment", DEFAULT_ROWS_PER_SEGMENT));
-    rule->rounds_up = json_get_int64(tuning, "maxNumConcurrentSubTasks", 1) < 2;
-
-    set_positive_or_null(rule->json, "numShards", rule->bucket_count);
-    bool ok = read_partition_dimensions(schema, spec, err);
-    json_set_string(rule->json, "partitionFunction", function);
-    set_positive_or_null(rule->json, "maxRowsPerSegment", rule->rows_per_segment);
-    return ok;
-}
-
-static bool read_range(struct output_schema *schema, const struct json *spec, struct error *err)
-{
-    struct partition_rule *rule = &schema->partitions;
-    int64_t target_rows = positive_or(spec, "targetRowsPerSegment", 0),
-            max_rows = positive_or(spec, "maxRowsPerSegment", 0);
-    rule->kind = PARTITIONING_RANGE;
-    rule->rounds_up = target_rows == 0;
-    rule->rows_per_segment = MIN_OF(rule->rounds_up ? max_rows : target_rows, INT32_MAX);
-    rule->assumes_grouped = json_get_bool(spec, "assumeGrouped", false);
-
-    set_positive_or_null(rule->json, "targetRowsPerSegment", target_rows);
-    set_positive_or_null(rule->json, "maxRowsPerSegment", max_rows);
-    if (!read_partition_dimensions(schema, spec, err))
-        return false;
-    json_set_bool(rule->json, "assumeGrouped", rule->assumes_grouped);
-    if (rule->dimension_count == 0 || (target_rows == 0) == (max_rows == 0))
-        return error_set(err, ERROR_UNSUPPORTED,
-                         "range partitioning needs dimensions, and one of targetRowsPerSegment and maxRowsPerSegment");
-    return true;
-}
-
-static bool read_partitions(struct output_schema *schema, const struct json *tuning, struct error *err)
-{
-    const struct json *spec = json_get(tuning, "partitionsSpec");
-    const char *type = json_get_string(spec, "type", spec == NULL ? "dynamic" : "hashed");
-    schema->partitions.json = json_new_object();
-    json_set_string(schema->partitions.json, "type", type);
-    if (text_equal(type, "hashed"))
-        return read_hashed(schema, spec, tuning, err);
-    if (text_equal(type, "range") || text_equal(type, "single_dim"))
-        return read_range(schema, spec, err);
-    if (!text_equal(type, "dynamic"))
-        return error_set(err, ERROR_UNSUPPORTED, "the partitionsSpec \"%s\" is not supported", type);
-    read_dynamic(&schema->partitions, spec != NULL ? spec : tuning);
-    return true;
-}
-
-bool output_schema_read(struct output_schema *schema, const struct json *task, struct interval span, struct error *err)
-{
-    *schema = (struct output_schema){.task = task, .query_granularity.kind = GRANULARITY_NONE};
-    const struct json *tuning = json_get(task, "tuningConfig");
-    if (json_count(json_get(task, "projections")) > 0)
+    *schema = (struct output_schema){
+        .spec = spec,
+        .segment_granularity =
+            spec->has_segment_granularity ? spec->segment_granularity : granularity_of_interval(span),
+        .query_granularity = spec->query_granularity,
+        .rollup = spec->rollup,
+    };
+    make_partition_rule(schema);
+    if (json_count(spec->projections) > 0)
         return error_set(err, ERROR_UNSUPPORTED, "projections are not supported");
-    if (json_get(task, "baseTable") != NULL)
+    if (spec->base_table != NULL)
         return error_set(err, ERROR_UNSUPPORTED, "a baseTable is not supported");
-    if (json_get_bool(json_get(task, "context"), "buildV10", false))
-        return error_set(err, ERROR_UNSUPPORTED, "writing the v10 format is not supported");
-    return read_granularities(schema, json_get(task, "granularitySpec"), span, err) &&
-           read_dimensions(schema, json_get(task, "dimensionsSpec"), err) &&
-           read_metrics(schema, json_get(task, "metricsSpec"), tuning, err) &&
-           read_transform(schema, json_get(task, "transformSpec"), err) && read_partitions(schema, tuning, err) &&
-           index_spec_parse(json_get(tuning, "indexSpec"), &schema->index_spec, err);
+    return read_dimensions(schema, spec->dimensions_spec, err) && read_metrics(schema, spec->metrics_spec, err) &&
+           read_transform(schema, spec->transform_spec, err) &&
+           index_spec_parse(spec->index_spec, &schema->index_spec, err);
 }
 
 void output_schema_free(struct output_schema *schema)

@@ -5,7 +5,7 @@
 #include "compactor/merge/aggregate/aggregator.h"
 #include "compactor/merge/filter/row_filter.h"
 #include "segment/file/index_spec.h"
-#include "segment/wanted.h"
+#include "segment/spec/compaction_spec.h"
 
 /* Druid's multiValueHandling. */
 enum list_handling {
@@ -44,7 +44,7 @@ struct partition_rule {
 
 struct output_schema {
     struct arena arena;
-    const struct json *task;
+    const struct compaction_spec *spec;
     struct granularity segment_granularity;
     struct granularity query_granularity;
     bool rollup;
@@ -57,8 +57,9 @@ struct output_schema {
     struct index_spec index_spec;
 };
 
-/* Reads what the task says, and borrows it. `span` is the umbrella of the inputs. Free the output schema either way. */
-bool output_schema_read(struct output_schema *schema, const struct json *task, struct interval span, struct error *err);
+/* Reads what the spec says, and borrows it. `span` is the umbrella of the inputs. Free the output schema either way. */
+bool output_schema_read(struct output_schema *schema, const struct compaction_spec *spec, struct interval span,
+                        struct error *err);
 /* Infers the rest from the open inputs, which are in the order of segment_compare(). */
 bool output_schema_complete(struct output_schema *schema, const struct input *inputs, size_t input_count,
                             struct error *err);

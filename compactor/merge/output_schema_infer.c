@@ -226,10 +226,8 @@ static bool check_partition_dimensions(const struct output_schema *schema, struc
 
 static bool infer_all(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
-    const struct json *granularities = json_get(schema->task, "granularitySpec");
-    bool has_rollup = json_get(granularities, "rollup") != NULL;
-    bool has_query_granularity = json_get(granularities, "queryGranularity") != NULL;
-    bool has_keys = schema->keys.count > 0, has_metrics = json_get(schema->task, "metricsSpec") != NULL;
+    bool has_rollup = schema->spec->has_rollup, has_query_granularity = schema->spec->has_query_granularity;
+    bool has_keys = schema->keys.count > 0, has_metrics = schema->spec->metrics_spec != NULL;
     if (!(has_rollup && has_query_granularity && has_keys && has_metrics) && !check_metadata(visits, err))
         return false;
     if (!has_rollup)

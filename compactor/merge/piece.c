@@ -90,7 +90,7 @@ static double peak_bytes(const struct column_cost *costs, size_t count, size_t r
 
 static double free_bytes(const struct merger *merger, const struct routing *routing)
 {
-    return (double)(merger->job->limits.memory_bytes - merger_fixed_bytes(merger, routing->routed_row_count));
+    return (double)(merger->request->limits.memory_bytes - merger_fixed_bytes(merger, routing->routed_row_count));
 }
 
 struct column_schedule piece_schedule(const struct merger *merger, const struct routing *routing,
@@ -248,7 +248,7 @@ static bool plan_shard(struct planner *planner, uint32_t shard, struct weight we
     if (row_count > INT32_MAX)
         return error_set(err, ERROR_LIMIT, "a partition has more rows than a segment can hold");
     if (!check_fits(planner, weight.least_bytes, "merging a partition", err))
-        return error_hint(err, "raise embedded.memory, or ask for smaller partitions");
+        return error_hint(err, "ask for smaller partitions");
     add_whole_shard(planner, shard, weight.easy_bytes, outputs);
     return true;
 }

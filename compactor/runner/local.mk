@@ -6,6 +6,7 @@ libtamp_a_SOURCES += compactor/runner/embedded/child.c compactor/runner/embedded
 libtamp_a_SOURCES += compactor/runner/embedded/child_main.c
 libtamp_a_SOURCES += compactor/runner/embedded/commit.c
 libtamp_a_SOURCES += compactor/runner/embedded/embedded.c compactor/runner/embedded/embedded.h
+libtamp_a_SOURCES += compactor/runner/embedded/embedded_merge.c compactor/runner/embedded/embedded_merge.h
 libtamp_a_SOURCES += compactor/runner/embedded/job.c compactor/runner/embedded/job.h
 libtamp_a_SOURCES += compactor/runner/embedded/options.h
 libtamp_a_SOURCES += compactor/runner/embedded/scratch.c compactor/runner/embedded/scratch.h

@@ -35,7 +35,6 @@ static const struct decline {
     const char *reason;
 } declines[] = {
     {false, "{'projections':[{'name':'p'}]}", "projections"},
-    {false, "{'context':{'buildV10':true}}", "v10"},
     {false, "{'dimensionsSpec':{'dimensions':[]}}", "discovery"},
     {false, "{'dimensionsSpec':{'dimensions':['city'],'useSchemaDiscovery':true}}", "useSchemaDiscovery"},
     {false, "{'dimensionsSpec':{'dimensions':[{'name':'j','type':'json'}]}}", "dimension \"j\": the type \"json\""},

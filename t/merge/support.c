@@ -5,6 +5,8 @@
 #include "common/map.h"
 #include "common/text.h"
 #include "compactor/merge/aggregate/aggregator.h"
+#include "compactor/merge/document.h"
+#include "compactor/runner/embedded/embedded_merge.h"
 #include "segment/file/writer.h"
 
 #include <stdio.h>
@@ -203,7 +205,7 @@ static struct interval interval_of(const struct json *payload)
 }
 
 /* Takes each later version out of the payload's interval. Those come in ascending order. */
-static struct merge_input find_visible(struct arena *arena, const struct json *payload, const struct json *payloads)
+static struct embedded_input find_visible(struct arena *arena, const struct json *payload, const struct json *payloads)
 {
     struct interval rest = interval_of(payload),
                     *visible = arena_alloc(arena, json_count(payloads) + 1, sizeof *visible);
@@ -218,7 +220,37 @@ static struct merge_input find_visible(struct arena *arena, const struct json *p
     }
     if (rest.start_ms < rest.end_ms)
         visible[count++] = rest;
-    return (struct merge_input){payload, visible, count};
+    return (struct embedded_input){payload, visible, count};
+}
+
+/* As between tampd and its child, so that every test tries the codecs too. */
+static void run_through_documents(struct trial *trial, const char *task_id, struct merge_request *request,
+                                  struct arena *arena)
+{
+    struct error err;
+    struct merge_result result;
+    struct json *sent = merge_request_to_json(request);
+    ck_assert_ok(merge_request_from_json(sent, arena, request, &err));
+    trial->accepted = merge_accepts(request, &result);
+    merge_result_free(&result);
+
+    struct merge_transfer transfer = {
+        .storage = storage_open(&(struct storage_options){.type = STORAGE_LOCAL, .directory = test_folder()}, &err),
+        .task_id = task_id,
+        .on_progress = trial->on_progress,
+        .context = trial,
+    };
+    embedded_merge_run(request, &transfer, &result);
+    storage_close(transfer.storage);
+    struct json *received = merge_result_to_json(&result);
+    merge_result_free(&result);
+    ck_assert_ok(merge_result_from_json(received, &result, &err));
+    trial->outputs = result.error.kind == ERROR_NONE ? data_segment_list_to_json(&result.segments) : NULL;
+    trial->totals = result.totals;
+    trial->err = result.error;
+    merge_result_free(&result);
+    json_free(received);
+    json_free(sent);
 }
 
 bool trial_run(struct trial *trial, const struct json *task, const struct json *payloads)
@@ -226,29 +258,31 @@ bool trial_run(struct trial *trial, const struct json *task, const struct json *
     static unsigned runs;
     struct error err;
     struct arena arena = {0};
-    struct merge_input *inputs = arena_alloc(&arena, json_count(payloads), sizeof *inputs);
+    struct embedded_input *inputs = arena_alloc(&arena, json_count(payloads), sizeof *inputs);
     snprintf(trial->scratch_folder, sizeof trial->scratch_folder, "%s/scratch-%u", test_folder(), ++runs);
     ck_assert_ok(file_make_folders(trial->scratch_folder, &err));
-    struct merge_job job = {
+    struct embedded_options options = {
+        .threads = trial->limits.threads != 0 ? trial->limits.threads : 2,
+        .memory_bytes = trial->limits.memory_bytes != 0 ? trial->limits.memory_bytes : 1 << 30,
+        .scratch_bytes = trial->limits.scratch_bytes != 0 ? trial->limits.scratch_bytes : 1 << 30,
+    };
+    struct embedded_merge job = {
         .task_id = arena_printf(&arena, "task_%u", runs),
         .datasource = "d",
         .interval = trial->interval != NULL ? interval_of_text(trial->interval) : INTERVAL_ETERNITY,
         .task = task,
         .inputs = inputs,
-        .limits = {trial->limits.threads != 0 ? trial->limits.threads : 2,
-                   trial->limits.memory_bytes != 0 ? trial->limits.memory_bytes : 1 << 30,
-                   trial->limits.scratch_bytes != 0 ? trial->limits.scratch_bytes : 1 << 30},
-        .storage = storage_open(&(struct storage_options){.type = STORAGE_LOCAL, .directory = test_folder()}, &err),
+        .options = &options,
         .scratch_folder = trial->scratch_folder,
-        .on_progress = trial->on_progress,
-        .context = trial,
     };
     JSON_EACH(payload, payloads)
         if (interval_overlaps(interval_of(payload), job.interval))
             inputs[job.input_count++] = find_visible(&arena, payload, payloads);
-    trial->accepted = merge_accepts(&job, &err);
-    trial->outputs = merge_run(&job, &trial->totals, &trial->err);
-    storage_close(job.storage);
+    struct merge_request request;
+    trial->accepted = false;
+    trial->outputs = NULL;
+    if (embedded_merge_request(&job, &arena, &request, &trial->err))
+        run_through_documents(trial, job.task_id, &request, &arena);
     arena_free(&arena);
     return trial->outputs != NULL;
 }

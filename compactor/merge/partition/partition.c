@@ -192,8 +192,8 @@ static int64_t choose_rates(const struct sampling *sampling)
 {
     const struct routing *routing = sampling->routing;
     double rows_per_segment = (double)sampling->merger->schema.partitions.rows_per_segment, expected = 0;
-    int64_t free_bytes =
-        sampling->merger->job->limits.memory_bytes - merger_fixed_bytes(sampling->merger, routing->routed_row_count);
+    int64_t free_bytes = sampling->merger->request->limits.memory_bytes -
+                         merger_fixed_bytes(sampling->merger, routing->routed_row_count);
     double in_all = (double)MIN_OF(SAMPLES_IN_ALL, free_bytes / 2 / SAMPLE_BYTES);
     for (size_t i = 0; i < routing->chunks.count; i++) {
         double row_count = (double)routing->chunks.items[i].row_count;

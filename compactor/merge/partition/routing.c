@@ -19,7 +19,7 @@ static bool add_chunks(struct routing *routing, const struct merger *merger, str
         if (at_ms >= covered.end_ms)
             return true;
         struct interval bucket = granularity_bucket(&merger->schema.segment_granularity, at_ms);
-        if (!interval_contains(merger->job->interval, bucket))
+        if (!interval_contains(merger->request->interval, bucket))
             return error_set(err, ERROR_UNSUPPORTED, "the time chunk %s crosses the edge of the task's interval",
                              interval_format(bucket).text);
         if (routing->chunks.count == ROUTING_MAX_SHARDS)
@@ -35,11 +35,12 @@ bool routing_find_chunks(struct routing *routing, const struct merger *merger, s
         size_t count;
         size_t capacity;
     } visible = {0};
-    for (size_t i = 0; i < merger->job->input_count; i++) {
-        const struct merge_input *input = &merger->job->inputs[i];
+    for (size_t i = 0; i < merger->request->input_count; i++) {
+        const struct merge_input *input = &merger->request->inputs[i];
         for (size_t v = 0; v < input->visible_count; v++)
-            *LIST_PUSH(&visible) = (struct interval){MAX_OF(input->visible[v].start_ms, merger->job->interval.start_ms),
-                                                     MIN_OF(input->visible[v].end_ms, merger->job->interval.end_ms)};
+            *LIST_PUSH(&visible) =
+                (struct interval){MAX_OF(input->visible[v].start_ms, merger->request->interval.start_ms),
+                                  MIN_OF(input->visible[v].end_ms, merger->request->interval.end_ms)};
     }
     mem_sort(visible.items, visible.count, sizeof *visible.items, compare_intervals);
     bool ok = true;
@@ -229,7 +230,7 @@ static bool choose_window(const struct merger *merger, size_t *window, struct er
             return error_wrap(err, "segment %s", merger->inputs[i].id);
         most_bytes = MAX_OF(most_bytes, bytes);
     }
-    int64_t fitting = (merger->job->limits.memory_bytes - fixed_bytes) / 2 / most_bytes;
+    int64_t fitting = (merger->request->limits.memory_bytes - fixed_bytes) / 2 / most_bytes;
     *window = (size_t)MAX_OF(MIN_OF(fitting, 2 * (int64_t)pool_threads(merger->pool)), 1);
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "common/fault.h"
 #include "common/file.h"
+#include "compactor/merge/document.h"
 #include "compactor/runner/embedded/embedded.h"
 
 #include <errno.h>
@@ -44,34 +45,51 @@ struct json *child_file_read(int fd, struct error *err)
     return json;
 }
 
-static struct json *input_to_json(const struct merge_input *input)
+char *child_message_print(const struct child_message *message)
 {
     struct json *json = json_new_object();
-    json_set(json, "payload", json_copy(input->payload));
-    struct json *visible = json_set(json, "visible", json_new_array());
-    for (size_t i = 0; i < input->visible_count; i++)
-        json_append(visible, json_new_string(interval_format(input->visible[i]).text));
-    return json;
+    json_set_int64(json, "version", CHILD_PROTOCOL_VERSION);
+    json_set_bool(json, "last", message->is_last);
+    json_set(json, "progress", merge_progress_to_json(&message->progress));
+    struct json *began = json_set(json, "stageBegan", json_new_object());
+    for (enum merge_stage stage = 0; stage < MERGE_STAGE_COUNT; stage++)
+        json_set_int64(began, merge_stage_name(stage), message->stage_began_ms[stage]);
+    char *text = json_print(json);
+    json_free(json);
+    return text;
 }
 
-static bool write_request(int fd, const struct merge_job *job, const struct storage_options *storage, struct error *err)
+static bool parse_message(const char *text, size_t size, struct child_message *message)
 {
-    struct json *request = json_new_object();
-    json_set_string(request, "id", job->task_id);
-    json_set_string(request, "dataSource", job->datasource);
-    json_set_string(request, "interval", interval_format(job->interval).text);
-    json_set(request, "task", json_copy(job->task));
-    json_set_int64(request, "threads", job->limits.threads);
-    json_set_int64(request, "memory", job->limits.memory_bytes);
-    json_set_int64(request, "scratchSize", job->limits.scratch_bytes);
-    json_set_string(request, "scratchFolder", job->scratch_folder);
-    json_set(request, "storage", storage_options_to_json(storage));
-    struct json *inputs = json_set(request, "inputs", json_new_array());
-    for (size_t i = 0; i < job->input_count; i++)
-        json_append(inputs, input_to_json(&job->inputs[i]));
-    bool ok = child_file_write(fd, request, err);
-    json_free(request);
+    struct error ignored;
+    struct json *json = json_parse(text, size, &ignored);
+    bool ok = json_get_int64(json, "version", 0) == CHILD_PROTOCOL_VERSION;
+    if (ok) {
+        message->is_last = json_get_bool(json, "last", false);
+        merge_progress_from_json(json_get(json, "progress"), &message->progress);
+        for (enum merge_stage stage = 0; stage < MERGE_STAGE_COUNT; stage++)
+            message->stage_began_ms[stage] = json_get_int64(json_get(json, "stageBegan"), merge_stage_name(stage), 0);
+    }
+    json_free(json);
     return ok;
+}
+
+/* The caller owns it. */
+static struct json *make_request(const struct embedded_merge *merge, const struct storage_options *storage,
+                                 struct error *err)
+{
+    struct arena arena = {0};
+    struct merge_request request;
+    struct json *json = NULL;
+    if (embedded_merge_request(merge, &arena, &request, err)) {
+        json = json_new_object();
+        json_set_int64(json, "version", CHILD_PROTOCOL_VERSION);
+        json_set_string(json, "taskId", merge->task_id);
+        json_set(json, "storage", storage_options_to_json(storage));
+        json_set(json, "merge", merge_request_to_json(&request));
+    }
+    arena_free(&arena);
+    return json;
 }
 
 /* In a process group of its own, so that a terminal's Ctrl-C misses it and a kill reaches whatever it starts. */
@@ -115,12 +133,14 @@ static bool start(struct child *child, struct error *err)
     return ok;
 }
 
-bool child_assign(struct child *child, const struct merge_job *job, const struct storage_options *storage,
+bool child_assign(struct child *child, const struct embedded_merge *merge, const struct storage_options *storage,
                   struct error *err)
 {
-    bool ok = fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || start(child, err)) &&
-              write_request(child->file_fd, job, storage, err) &&
+    struct json *request = make_request(merge, storage, err);
+    bool ok = request != NULL && fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || start(child, err)) &&
+              child_file_write(child->file_fd, request, err) &&
               (send(child->socket_fd, "", 1, MSG_NOSIGNAL) == 1 || error_errno(err, "can't reach the merge process"));
+    json_free(request);
     if (!ok)
         child_kill(child);
     return ok;
@@ -129,12 +149,11 @@ bool child_assign(struct child *child, const struct merge_job *job, const struct
 enum child_state child_listen(struct child *child, struct child_message *latest)
 {
     enum child_state state = CHILD_SILENT;
-    struct child_message message;
+    char text[CHILD_MESSAGE_MAX_BYTES];
     ssize_t size;
-    while ((size = recv(child->socket_fd, &message, sizeof message, MSG_DONTWAIT)) == (ssize_t)sizeof message) {
-        *latest = message;
-        state = message.is_last ? CHILD_DONE : CHILD_AT_WORK;
-    }
+    while ((size = recv(child->socket_fd, text, sizeof text, MSG_DONTWAIT)) > 0 &&
+           parse_message(text, (size_t)size, latest))
+        state = latest->is_last ? CHILD_DONE : CHILD_AT_WORK;
     return size >= 0 || (errno != EAGAIN && errno != EINTR) ? CHILD_DONE : state;
 }
 
@@ -162,18 +181,21 @@ static void explain_death(int status, struct error *err)
         error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
 }
 
-struct json *child_collect(struct child *child, const struct child_message *latest, struct error *err)
+bool child_collect(struct child *child, const struct child_message *latest, struct merge_result *result)
 {
-    struct json *outputs = NULL;
-    if (!latest->is_last)
-        explain_death(reap(child), err);
-    else if (latest->error.kind != ERROR_NONE)
-        *err = latest->error;
-    else
-        outputs = child_file_read(child->file_fd, err);
-    if (outputs == NULL)
+    *result = (struct merge_result){0};
+    if (!latest->is_last) {
+        explain_death(reap(child), &result->error);
+        return false;
+    }
+    struct error err;
+    struct json *json = child_file_read(child->file_fd, &err);
+    if (json == NULL || !merge_result_from_json(json, result, &err))
+        result->error = err;
+    json_free(json);
+    if (result->error.kind != ERROR_NONE)
         child_dismiss(child);
-    return outputs;
+    return result->error.kind == ERROR_NONE;
 }
 
 /* A kill would be quicker, but only an exit lets a sanitizer look for leaks. */

@@ -1,19 +1,26 @@
 /* child.h: the process in which tasks merge, one at a time, and how it talks with its parent.
- * Its standard input is a file in memory that holds a request, and then its outputs. Its standard output is a socket.
- * On that the parent sends a byte for each request, and the child sends messages; both sides are one executable, so a
- * message is simply a struct. The child exits at the end of its requests, and at once if the parent is gone. */
+ * Its standard input is a file in memory that holds a request, and then its result. Its standard output is a socket.
+ * On that the parent sends a byte for each request, and the child sends messages; each of these
+ * is JSON with a version. The child exits at the end of its requests, and at once if the parent is gone. */
 #pragma once
 
-#include "compactor/merge/merge.h"
+#include "compactor/runner/embedded/embedded_merge.h"
 
 #include <sys/types.h>
+
+enum {
+    CHILD_PROTOCOL_VERSION = 1,
+    CHILD_MESSAGE_MAX_BYTES = 4096,
+};
 
 struct child_message {
     struct merge_progress progress;
     int64_t stage_began_ms[MERGE_STAGE_COUNT]; /* when each was first seen at work, or 0 */
-    bool is_last;
-    struct error error; /* of the last one; ERROR_NONE if the outputs are ready */
+    bool is_last;                              /* the result is in the file */
 };
+
+/* The caller frees the text. */
+char *child_message_print(const struct child_message *message);
 
 /* Start zeroed. */
 struct child {
@@ -22,9 +29,9 @@ struct child {
     int file_fd;
 };
 
-/* Hands the job to an idle child, which it starts if there is none. Copies the job but for its storage, which the child
- * opens by the options, and its callback. After a failure there is no child. */
-bool child_assign(struct child *child, const struct merge_job *job, const struct storage_options *storage,
+/* Hands the merge to an idle child, which it starts if there is none. The child opens the storage by these options.
+ * After a failure there is no child. */
+bool child_assign(struct child *child, const struct embedded_merge *merge, const struct storage_options *storage,
                   struct error *err);
 
 enum child_state {
@@ -35,8 +42,8 @@ enum child_state {
 
 /* Leaves in `latest` the last message that the child has sent, without waiting. */
 enum child_state child_listen(struct child *child, struct child_message *latest);
-/* For a child that is done: its outputs, which the caller owns; it is then idle. On failure: NULL, and no child. */
-struct json *child_collect(struct child *child, const struct child_message *latest, struct error *err);
+/* For a child that is done: its result, to be freed either way. It is then idle; after a failure there is no child. */
+bool child_collect(struct child *child, const struct child_message *latest, struct merge_result *result);
 /* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
 void child_dismiss(struct child *child);
 void child_kill(struct child *child);

@@ -2,6 +2,7 @@
 #include "compactor/runner/embedded/child.h"
 
 #include "common/file.h"
+#include "compactor/merge/document.h"
 #include "compactor/runner/embedded/embedded.h"
 
 #include <errno.h>
@@ -23,6 +24,14 @@ struct reporter {
     int64_t sent_at; /* on the monotonic clock */
 };
 
+static bool send_message(const struct child_message *message, int flags)
+{
+    char *text = child_message_print(message);
+    bool ok = send(STDOUT_FILENO, text, strlen(text), flags | MSG_NOSIGNAL) >= 0;
+    free(text);
+    return ok;
+}
+
 /* Never waits: a busy parent misses some progress, and the merge goes on. */
 static void report_progress(void *context, const struct merge_progress *progress)
 {
@@ -33,7 +42,7 @@ static void report_progress(void *context, const struct merge_progress *progress
     if (clock_monotonic_ms() - reporter->sent_at < PROGRESS_PERIOD_MS)
         return;
     reporter->sent_at = clock_monotonic_ms();
-    send(STDOUT_FILENO, &reporter->message, sizeof reporter->message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send_message(&reporter->message, MSG_DONTWAIT);
 }
 
 /* What the thread that watches the parent must clean up. */
@@ -63,72 +72,52 @@ static void *die_with_parent(void *unused)
     return unused;
 }
 
-static bool read_interval(const struct json *json, struct interval *interval, struct error *err)
+static void merge(const struct json *json, struct reporter *reporter, struct merge_result *result)
 {
-    const char *text = json_is_string(json) ? json_text(json) : "";
-    return interval_parse(text, strlen(text), interval, err);
-}
-
-static bool read_inputs(const struct json *list, struct arena *arena, struct merge_job *job, struct error *err)
-{
-    struct merge_input *inputs = arena_alloc(arena, json_count(list), sizeof *inputs);
-    job->inputs = inputs;
-    JSON_EACH(entry, list) {
-        const struct json *slices = json_get(entry, "visible");
-        struct interval *visible = arena_alloc(arena, json_count(slices), sizeof *visible);
-        size_t count = 0;
-        JSON_EACH(slice, slices) {
-            if (!read_interval(slice, &visible[count++], err))
-                return false;
-        }
-        inputs[job->input_count++] = (struct merge_input){json_get(entry, "payload"), visible, count};
+    if (json_get_int64(json, "version", 0) != CHILD_PROTOCOL_VERSION) {
+        error_fill(&result->error, ERROR_FAILED, "the merge process got a request of a version that it can't read");
+        return;
     }
-    return true;
-}
-
-static struct json *merge(const struct json *request, struct reporter *reporter, struct error *err)
-{
     struct arena arena = {0};
-    struct storage_options storage = storage_options_from_json(json_get(request, "storage"));
-    struct merge_job job = {
-        .task_id = json_get_string(request, "id", ""),
-        .datasource = json_get_string(request, "dataSource", ""),
-        .task = json_get(request, "task"),
-        .limits.threads = (unsigned)json_get_int64(request, "threads", 0),
-        .limits.memory_bytes = json_get_int64(request, "memory", 0),
-        .limits.scratch_bytes = json_get_int64(request, "scratchSize", 0),
-        .scratch_folder = json_get_string(request, "scratchFolder", ""),
+    struct merge_request request;
+    struct storage_options options = storage_options_from_json(json_get(json, "storage"));
+    struct merge_transfer transfer = {
+        .task_id = json_get_string(json, "taskId", ""),
+        .zips_in_scratch = options.type == STORAGE_S3 && options.zip,
         .on_progress = report_progress,
         .context = reporter,
     };
-    struct json *outputs = NULL;
-    if (read_interval(json_get(request, "interval"), &job.interval, err) &&
-        read_inputs(json_get(request, "inputs"), &arena, &job, err) &&
-        (job.storage = storage_open(&storage, err)) != NULL) {
-        struct merge_progress totals = {0};
-        note_scratch(job.scratch_folder);
-        outputs = merge_run(&job, &totals, err);
+    if (merge_request_from_json(json_get(json, "merge"), &arena, &request, &result->error))
+        transfer.storage = storage_open(&options, &result->error);
+    if (transfer.storage != NULL) {
+        note_scratch(request.scratch_folder);
+        embedded_merge_run(&request, &transfer, result);
         note_scratch(NULL);
-        reporter->message.progress = totals;
-        storage_close(job.storage);
+        storage_close(transfer.storage);
     }
     arena_free(&arena);
-    return outputs;
 }
 
 /* False if the parent can't be told. */
 static bool serve_request(void)
 {
     struct reporter reporter = {.sent_at = clock_monotonic_ms()};
-    struct error err;
-    struct json *request = child_file_read(STDIN_FILENO, &err);
-    struct json *outputs = request != NULL ? merge(request, &reporter, &err) : NULL;
-    if (outputs == NULL || !child_file_write(STDIN_FILENO, outputs, &err))
-        reporter.message.error = err;
-    json_free(outputs);
-    json_free(request);
+    struct merge_result result = {0};
+    struct json *request = child_file_read(STDIN_FILENO, &result.error);
+    if (request != NULL)
+        merge(request, &reporter, &result);
+    reporter.message.progress = result.totals;
     reporter.message.is_last = true;
-    return send(STDOUT_FILENO, &reporter.message, sizeof reporter.message, MSG_NOSIGNAL) >= 0;
+
+    struct error err;
+    struct json *json = merge_result_to_json(&result);
+    bool ok = child_file_write(STDIN_FILENO, json, &err);
+    if (!ok)
+        fprintf(stderr, "%s\n", err.message);
+    json_free(json);
+    json_free(request);
+    merge_result_free(&result);
+    return ok && send_message(&reporter.message, 0);
 }
 
 static bool await_request(void)

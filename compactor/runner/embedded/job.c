@@ -148,15 +148,15 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
 {
     const struct task_record *task = job->task;
     struct json *trees = json_new_array();
-    struct merge_input *inputs = mem_alloc(task->input_count, sizeof *inputs);
+    struct embedded_input *inputs = mem_alloc(task->input_count, sizeof *inputs);
     struct json *payload = json_parse(task->payload, strlen(task->payload), err);
-    struct merge_job merge = {
+    struct embedded_merge merge = {
         .task_id = task->id,
         .datasource = task->datasource,
         .interval = task->interval,
         .task = payload,
         .inputs = inputs,
-        .limits = {shared->options.threads, shared->options.memory_bytes, shared->options.scratch_bytes},
+        .options = &shared->options,
         .scratch_folder = job->scratch.path,
     };
     for (size_t i = 0; i < task->input_count; i++) {
@@ -165,7 +165,7 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
         const struct visible_segment *segment = visible_segments_find(visible, &task->inputs[i]);
         struct json *tree = data_segment_to_json(&segment->row->data);
         json_append(trees, tree);
-        inputs[merge.input_count++] = (struct merge_input){tree, segment->slices, segment->slice_count};
+        inputs[merge.input_count++] = (struct embedded_input){tree, segment->slices, segment->slice_count};
     }
     if (shared->idle_children.count > 0)
         job->child = shared->idle_children.items[--shared->idle_children.count];
@@ -208,11 +208,11 @@ bool job_start(struct embedded_context *shared, struct job *job, struct error *e
 
 static void collect(struct embedded_context *shared, struct job *job)
 {
-    struct error err;
+    struct merge_result result;
     unwatch(shared, job);
-    struct json *outputs = child_collect(&job->child, &job->latest, &err);
-    bool merged = outputs != NULL && data_segment_list_read(outputs, &job->outputs, &err);
-    json_free(outputs);
+    bool merged = child_collect(&job->child, &job->latest, &result);
+    job->outputs = result.segments;
+    result.segments = (struct data_segment_list){0};
     if (merged && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
         *LIST_PUSH(&shared->idle_children) = job->child;
         job->child = (struct child){0};
@@ -223,7 +223,8 @@ static void collect(struct embedded_context *shared, struct job *job)
     if (merged)
         job->merged_ms = clock_now_ms();
     else
-        job_fail(shared, job, outcome_of(&err), &err);
+        job_fail(shared, job, outcome_of(&result.error), &result.error);
+    merge_result_free(&result);
 }
 
 void job_listen(struct embedded_context *shared, struct job *job)

@@ -90,22 +90,6 @@ static struct json *copy_object(const struct json *object)
     return json_is_object(object) ? json_copy(object) : json_new_object();
 }
 
-static void copy_member(struct json *to, const struct json *from, const char *key)
-{
-    if (json_get(from, key) != NULL)
-        json_set(to, key, json_copy(json_get(from, key)));
-}
-
-/* Without this, a metricsSpec is computed afresh from rows that already hold its results: every count becomes 1. */
-static void preserve_metrics(struct json *tuning, const struct wanted_state *wanted)
-{
-    struct json *spec = json_set(tuning, "appendableIndexSpec", copy_object(json_get(tuning, "appendableIndexSpec")));
-    if (json_get(spec, "type") == NULL)
-        json_set_string(spec, "type", "onheap");
-    if (json_get(spec, "preserveExistingMetrics") == NULL)
-        json_set_bool(spec, "preserveExistingMetrics", json_get(wanted->specs, "metricsSpec") != NULL);
-}
-
 static struct json *make_tuning(const struct task_order *order)
 {
     /* Each of these shapes segments, which is for the wanted state alone to do. */
@@ -115,14 +99,7 @@ static struct json *make_tuning(const struct task_order *order)
     for (size_t i = 0; i < COUNT_OF(superseded); i++)
         json_remove(tuning, superseded[i]);
     json_set_string(tuning, "type", "index_parallel");
-    copy_member(tuning, order->wanted->specs, "partitionsSpec");
-    copy_member(tuning, order->wanted->specs, "indexSpec");
-    json_set_bool(tuning, "forceGuaranteedRollup", order->wanted->partitioning != PARTITIONING_DYNAMIC);
-    preserve_metrics(tuning, order->wanted);
-    struct json *partitions = json_member(tuning, "partitionsSpec");
-    if (order->options->engine == ENGINE_MSQ) /* which refuses the key, even at its default */
-        json_remove(partitions, "maxTotalRows");
-    else
+    if (order->options->engine != ENGINE_MSQ)
         json_set_int64(tuning, "maxNumConcurrentSubTasks", task_sub_tasks(order->options, order->sub_tasks));
     return tuning;
 }
@@ -148,20 +125,18 @@ static struct json *make_context(const struct task_order *order, enum task_mode 
 
 static char *print_payload(const struct task_order *order, enum task_mode mode)
 {
-    static const char *const schema_keys[] = {"dimensionsSpec", "metricsSpec", "transformSpec", "projections"};
-    const struct json *specs = order->wanted->specs;
     struct json *payload = json_new_object();
     json_set_string(payload, "type", "compact");
     json_set_string(payload, "id", order->id);
     json_set_string(payload, "dataSource", order->datasource);
     json_set(payload, "ioConfig", make_io_config(order, mode));
     json_set(payload, "tuningConfig", make_tuning(order));
-    struct granularity target = target_granularity(order);
-    struct json *granularity_spec =
-        json_set(payload, "granularitySpec", copy_object(json_get(specs, "granularitySpec")));
-    json_set(granularity_spec, "segmentGranularity", granularity_to_json(&target));
-    for (size_t i = 0; i < COUNT_OF(schema_keys); i++)
-        copy_member(payload, specs, schema_keys[i]);
+    struct compaction_spec spec = order->wanted->spec;
+    spec.has_segment_granularity = true;
+    spec.segment_granularity = target_granularity(order);
+    compaction_spec_write(&spec, payload);
+    if (order->options->engine == ENGINE_MSQ) /* which refuses the key, even at its default */
+        json_remove(json_member(json_member(payload, "tuningConfig"), "partitionsSpec"), "maxTotalRows");
     json_set(payload, "context", make_context(order, mode));
     json_set_string(json_set(payload, "compactionRunner", json_new_object()), "type",
                     order->options->engine == ENGINE_MSQ ? "msq" : "native");
@@ -196,7 +171,7 @@ static struct task_record *make_record(const struct task_order *order, enum task
     task->interval = order->interval;
     task->slots = task_slots(order->options, order->wanted->partitioning, order->sub_tasks);
     /* Where the config leaves rollup open, the task takes it from the segment files, which planning can't see. */
-    bool may_roll_up = json_get_bool(json_get(order->wanted->specs, "granularitySpec"), "rollup", true);
+    bool may_roll_up = order->wanted->spec.rollup || !order->wanted->spec.has_rollup;
     task->may_drop_rows = order->wanted->has_filter || may_roll_up || any_clipped(order);
     task_record_set(task, &task->id, order->id);
     task_record_set(task, &task->datasource, order->datasource);

@@ -1,0 +1,132 @@
+#include "compactor/runner/embedded/embedded_merge.h"
+
+#include "common/text.h"
+#include "segment/payload.h"
+
+#include <string.h>
+
+/* Druid writes the names of projections as one string, and reads a list too. */
+static bool check_payload(const struct json *payload, struct error *err)
+{
+    int64_t version = json_get_int64(payload, "binaryVersion", 9);
+    if (version > 9)
+        return error_set(err, ERROR_UNSUPPORTED, "it is in the v%d format, and only v9 is supported", (int)version);
+    if (json_count(json_get(payload, "projections")) > 0 || *json_get_string(payload, "projections", "") != '\0')
+        return error_set(err, ERROR_UNSUPPORTED, "it has projections, which are not supported");
+    return true;
+}
+
+/* A local folder is read where it lies, and a local zip is unpacked from there. Any other zip is downloaded first. */
+static int64_t scratch_to_fetch(const struct json *load_spec, int64_t size_bytes)
+{
+    if (text_equal(json_get_string(load_spec, "type", NULL), "local"))
+        return text_ends_with(json_get_string(load_spec, "path", ""), ".zip") ? MAX_OF(size_bytes, 1) : 0;
+    bool is_zip = text_ends_with(json_get_string(load_spec, "key", ""), ".zip");
+    return MAX_OF(is_zip ? 2 * MIN_OF(size_bytes, INT64_MAX / 2) : size_bytes, 1);
+}
+
+static bool make_input(const char *datasource, const struct embedded_input *given, struct arena *arena,
+                       struct merge_input *input, struct error *err)
+{
+    struct segment segment;
+    if (!payload_to_segment(given->payload, arena, &segment, err))
+        return error_wrap(err, "segment %s", json_get_string(given->payload, "identifier", "with no id"));
+    struct buffer id = {0};
+    segment_add_id(&id, datasource, segment.interval, segment.version, segment.partition);
+    *input = (struct merge_input){.id = arena_strdup(arena, buffer_text(&id)),
+                                  .interval = segment.interval,
+                                  .visible = given->visible,
+                                  .visible_count = given->visible_count};
+    buffer_free(&id);
+
+    const struct json *load_spec = json_get(given->payload, "loadSpec");
+    if (text_equal(json_get_string(load_spec, "type", NULL), "tombstone"))
+        return true;
+    /* The merge would take it for a tombstone, and hide its rows unread. */
+    if (load_spec == NULL)
+        return error_set(err, ERROR_UNSUPPORTED, "segment %s: it has no loadSpec", input->id);
+    input->load_spec = load_spec;
+    input->size_bytes = MAX_OF(segment.size_bytes, 0);
+    input->scratch_bytes = scratch_to_fetch(load_spec, input->size_bytes);
+    return check_payload(given->payload, err) || error_wrap(err, "segment %s", input->id);
+}
+
+bool embedded_merge_request(const struct embedded_merge *merge, struct arena *arena, struct merge_request *request,
+                            struct error *err)
+{
+    const struct embedded_options *options = merge->options;
+    struct merge_input *inputs = arena_alloc(arena, merge->input_count, sizeof *inputs);
+    *request = (struct merge_request){
+        .datasource = merge->datasource,
+        .interval = merge->interval,
+        .inputs = inputs,
+        .input_count = merge->input_count,
+        .limits = {options->threads, options->memory_bytes, options->scratch_bytes},
+        .scratch_folder = merge->scratch_folder,
+    };
+    for (size_t i = 0; i < merge->input_count; i++)
+        if (!make_input(merge->datasource, &merge->inputs[i], arena, &inputs[i], err))
+            return false;
+    return compaction_spec_read(merge->task, &request->spec, err);
+}
+
+struct transfer_context {
+    const struct merge_transfer *transfer;
+    const char *datasource;
+};
+
+static bool fetch(void *context, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+                  struct buffer *folder, struct error *err)
+{
+    const struct merge_transfer *transfer = ((const struct transfer_context *)context)->transfer;
+    return storage_fetch(transfer->storage, load_spec, scratch_folder, max_bytes, folder, err);
+}
+
+static struct json *push(void *context, unsigned number, const char *folder, struct error *err)
+{
+    const struct transfer_context *to = context;
+    if (to->transfer->task_id == NULL)
+        return json_new_object();
+    return storage_push(to->transfer->storage, to->datasource, to->transfer->task_id, number, folder, err);
+}
+
+static void pass_progress(void *context, const struct merge_progress *progress)
+{
+    const struct merge_transfer *transfer = ((const struct transfer_context *)context)->transfer;
+    if (transfer->on_progress != NULL)
+        transfer->on_progress(transfer->context, progress);
+}
+
+static void name_settings(struct merge_result *result)
+{
+    struct error *err = &result->error;
+    char hint[sizeof err->hint];
+    memcpy(hint, err->hint, sizeof hint);
+    if (result->lacking != MERGE_RESOURCE_NONE)
+        error_add_hint(err, "raise embedded.%s%s%s",
+                       result->lacking == MERGE_RESOURCE_MEMORY ? "memory" : "scratchSize",
+                       hint[0] != '\0' ? ", or " : "", hint);
+    else if (err->kind == ERROR_DENIED && hint[0] == '\0' && result->totals.stage == MERGE_STAGE_FETCH)
+        error_add_hint(err, "let the user that runs tampd read Druid's segments");
+}
+
+bool embedded_merge_run(const struct merge_request *request, const struct merge_transfer *transfer,
+                        struct merge_result *result)
+{
+    *result = (struct merge_result){0};
+    for (size_t i = 0; i < request->input_count; i++) {
+        const struct merge_input *input = &request->inputs[i];
+        if (input->load_spec != NULL && !storage_can_fetch(transfer->storage, input->load_spec, &result->error))
+            return error_wrap(&result->error, "segment %s", input->id);
+    }
+    struct transfer_context context = {transfer, request->datasource};
+    struct merge_hooks hooks = {.context = &context,
+                                .fetch = fetch,
+                                .take = push,
+                                .take_zips = transfer->zips_in_scratch,
+                                .on_progress = pass_progress};
+    if (merge_run(request, &hooks, result))
+        return true;
+    name_settings(result);
+    return false;
+}

@@ -1,0 +1,41 @@
+/* embedded_merge.h: a merge of segments in deep storage. It turns Druid's task and payloads into the merge's request,
+ * fetches and pushes for the merge, and names the settings in its errors. It takes no lock and publishes nothing. */
+#pragma once
+
+#include "compactor/merge/merge.h"
+#include "compactor/runner/embedded/options.h"
+#include "compactor/storage/storage.h"
+
+struct embedded_input {
+    const struct json *payload;     /* Druid's segment JSON; may be a tombstone */
+    const struct interval *visible; /* rows outside these are overshadowed; ascending and disjoint */
+    size_t visible_count;
+};
+
+struct embedded_merge {
+    const char *task_id;
+    const char *datasource;
+    struct interval interval;
+    const struct json *task;             /* Druid's `compact` task */
+    const struct embedded_input *inputs; /* the segments to rewrite, in the order of segment_compare() */
+    size_t input_count;
+    const struct embedded_options *options;
+    const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
+};
+
+/* The request lives in `arena`, and borrows from `merge`. Touches no file. ERROR_UNSUPPORTED means "declined". */
+bool embedded_merge_request(const struct embedded_merge *merge, struct arena *arena, struct merge_request *request,
+                            struct error *err);
+
+/* Where a merge's inputs come from, and where its outputs go. */
+struct merge_transfer {
+    struct storage *storage;
+    const char *task_id;  /* under which the outputs are pushed; NULL to discard them */
+    bool zips_in_scratch; /* the storage zips an output beside its files */
+    void (*on_progress)(void *context, const struct merge_progress *progress); /* may be NULL */
+    void *context;
+};
+
+/* As merge_run(). After a failure, the caller removes what was pushed. */
+bool embedded_merge_run(const struct merge_request *request, const struct merge_transfer *transfer,
+                        struct merge_result *result);
