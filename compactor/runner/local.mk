@@ -22,3 +22,10 @@ t_compactor_tests_SOURCES += t/compactor/task_test.c
 t_compactor_tests_SOURCES += t/compactor/url_test.c
 t_compactor_tests_LDADD = $(TEST_LIBS)
 EXTRA_DIST += t/compactor/replies
+
+check_PROGRAMS += t/publish/tests.pg
+TESTS += t/publish/tests.pg
+t_publish_tests_pg_SOURCES = t/publish/commit_test.c
+t_publish_tests_pg_SOURCES += t/publish/fake_druid.c t/publish/fake_druid.h
+t_publish_tests_pg_SOURCES += t/support/postgres.c t/support/postgres.h
+t_publish_tests_pg_LDADD = $(TEST_LIBS)
