@@ -62,3 +62,6 @@ t_merge_tests_LDADD = $(TEST_LIBS)
 EXTRA_PROGRAMS += bench/multiply
 bench_multiply_SOURCES = bench/multiply.c
 EXTRA_DIST += bench/merge
+
+t_merge_tests_SOURCES += t/merge/filters_test.c
+EXTRA_DIST += t/merge/RecordFilters.java t/merge/filter-answers.jsonl

@@ -15,7 +15,7 @@ bool expression_evaluate(const struct prepared_node *node, const struct expressi
         *result = node->is_constant ? node->constant : row->columns[node->syntax->column];
         return true;
     }
-    *result = (struct expression_value){VALUE_NULL};
+    *result = (struct expression_value){TYPE_NULL};
     if (node->function->flags & FUNCTION_IS_LAZY)
         return node->function->apply(node, NULL, row, result);
     size_t count = node->syntax->argument_count;
@@ -25,7 +25,7 @@ bool expression_evaluate(const struct prepared_node *node, const struct expressi
     for (size_t i = 0; i < count; i++) {
         if (!expression_evaluate(&node->arguments[i], row, &arguments[i]))
             return false;
-        has_null |= arguments[i].type == VALUE_NULL;
+        has_null |= arguments[i].type == TYPE_NULL;
     }
     return (has_null && (node->function->flags & FUNCTION_PASSES_NULL)) ||
            node->function->apply(node, arguments, row, result);
@@ -110,8 +110,8 @@ static struct expression_value value_at(const struct vector *vector, size_t row,
     if (vector->type == COLUMN_STRING)
         return value_of_text(vector->dictionary.values[vector_list(vector, row).ids[item]]);
     if (vector_is_null(vector, row))
-        return (struct expression_value){VALUE_NULL};
-    return (struct expression_value){vector->type == COLUMN_LONG ? VALUE_LONG : VALUE_DOUBLE,
+        return (struct expression_value){TYPE_NULL};
+    return (struct expression_value){vector->type == COLUMN_LONG ? TYPE_LONG : TYPE_DOUBLE,
                                      .number = vector->values.numbers[row]};
 }
 
@@ -177,8 +177,7 @@ bool expression_truths(const struct prepared_expression *expression, const struc
         for (size_t item = 0; ok && item < count; item++) {
             struct expression_value result;
             ok = pass_evaluate(&pass, row, item, &result, err);
-            /* A list of results is no null, so it is never unknown. */
-            if (ok && (count == 1 || value_truth(result) == TRUTH_TRUE))
+            if (ok && value_truth(result) > truths[row])
                 truths[row] = (uint8_t)value_truth(result);
         }
     }
@@ -196,18 +195,18 @@ static bool fill_numbers(struct expression_pass *pass, struct vector *vector, st
         if (!pass_evaluate(pass, row, 0, &result, err))
             return false;
         /* A dimension parses text by other rules than a cast does. */
-        if (result.type == VALUE_STRING || pass_item_count(pass, row) > 1) {
+        if (result.type == TYPE_STRING || pass_item_count(pass, row) > 1) {
             error_fill(err, ERROR_UNSUPPORTED,
                        "an expression that gives text or a list for a numeric column is not supported");
             return column_source_blame(pass->source, NULL, err);
         }
-        if (vector->type == COLUMN_FLOAT && result.type != VALUE_NULL)
-            result = value_of_double(result.type == VALUE_LONG ? (float)result.number.as_long
-                                                               : (float)result.number.as_double);
-        if (!value_cast(&result, vector->type == COLUMN_LONG ? VALUE_LONG : VALUE_DOUBLE, &pass->arena, err))
+        if (vector->type == COLUMN_FLOAT && result.type != TYPE_NULL)
+            result = value_of_double(result.type == TYPE_LONG ? (float)result.number.as_long
+                                                              : (float)result.number.as_double);
+        if (!value_cast(&result, vector->type == COLUMN_LONG ? TYPE_LONG : TYPE_DOUBLE, &pass->arena, err))
             return false;
         values->numbers[row] = result.number;
-        values->nulls[row] = result.type == VALUE_NULL;
+        values->nulls[row] = result.type == TYPE_NULL;
     }
     return true;
 }
@@ -273,7 +272,7 @@ static bool fill_strings(struct expression_pass *pass, struct vector *vector, st
     for (size_t row = 0; ok && row < values->row_count; row++) {
         for (size_t item = 0; ok && item < pass_item_count(pass, row); item++) {
             struct expression_value result;
-            ok = pass_evaluate(pass, row, item, &result, err) && value_cast(&result, VALUE_STRING, &pass->arena, err);
+            ok = pass_evaluate(pass, row, item, &result, err) && value_cast(&result, TYPE_STRING, &pass->arena, err);
             *id++ = ok ? id_of_text(&texts, result.text) : 0;
         }
     }

@@ -10,7 +10,7 @@ static bool apply_is_null(const struct prepared_node *node, struct expression_va
                           const struct expression_row *row, struct expression_value *result)
 {
     (void)row;
-    *result = value_of_long((arguments->type == VALUE_NULL) == node->function->variant);
+    *result = value_of_long((arguments->type == TYPE_NULL) == node->function->variant);
     return true;
 }
 
@@ -19,7 +19,7 @@ static bool apply_nvl(const struct prepared_node *node, struct expression_value 
 {
     (void)unused;
     return expression_evaluate(&node->arguments[0], row, result) &&
-           (result->type != VALUE_NULL || expression_evaluate(&node->arguments[1], row, result));
+           (result->type != TYPE_NULL || expression_evaluate(&node->arguments[1], row, result));
 }
 
 static bool apply_if(const struct prepared_node *node, struct expression_value *unused,
@@ -36,7 +36,7 @@ static bool apply_concat(const struct prepared_node *node, struct expression_val
 {
     size_t size = 0;
     for (size_t i = 0; i < node->syntax->argument_count; i++) {
-        if (!value_cast(&arguments[i], VALUE_STRING, row->arena, row->err))
+        if (!value_cast(&arguments[i], TYPE_STRING, row->arena, row->err))
             return false;
         size += arguments[i].text.size;
     }
@@ -51,7 +51,7 @@ static bool apply_concat(const struct prepared_node *node, struct expression_val
 static bool apply_case(const struct prepared_node *node, struct expression_value *text,
                        const struct expression_row *row, struct expression_value *result)
 {
-    if (!value_cast(text, VALUE_STRING, row->arena, row->err))
+    if (!value_cast(text, TYPE_STRING, row->arena, row->err))
         return false;
     if (!text_is_ascii(text->text.data, text->text.size))
         return error_set(row->err, ERROR_UNSUPPORTED, "%s() is supported only on values in ASCII",
@@ -87,22 +87,22 @@ static bool apply_strlen(const struct prepared_node *node, struct expression_val
     (void)node;
     size_t offset = 0;
     *result = value_of_long(INT64_MAX);
-    return value_cast(text, VALUE_STRING, row->arena, row->err) &&
+    return value_cast(text, TYPE_STRING, row->arena, row->err) &&
            pass_units(text->text, &offset, &result->number.as_long, row->err);
 }
 
 static bool is_int(struct expression_value value, int64_t least)
 {
-    return value.type == VALUE_LONG && value.number.as_long >= least && value.number.as_long <= INT32_MAX / 2;
+    return value.type == TYPE_LONG && value.number.as_long >= least && value.number.as_long <= INT32_MAX / 2;
 }
 
 static bool apply_substring(const struct prepared_node *node, struct expression_value *arguments,
                             const struct expression_row *row, struct expression_value *result)
 {
     (void)node;
-    if (!value_cast(arguments, VALUE_STRING, row->arena, row->err))
+    if (!value_cast(arguments, TYPE_STRING, row->arena, row->err))
         return false;
-    if (arguments->type == VALUE_NULL)
+    if (arguments->type == TYPE_NULL)
         return true;
     if (!is_int(arguments[1], 0) || !is_int(arguments[2], INT32_MIN))
         return error_set(row->err, ERROR_UNSUPPORTED, "substring() is supported only with whole numbers, from 0 on");
@@ -123,7 +123,7 @@ static bool apply_substring(const struct prepared_node *node, struct expression_
 /* An argument that is a string constant, or NULL. */
 static const char *text_argument(const struct prepared_node *node, size_t index, struct arena *arena)
 {
-    if (index >= node->syntax->argument_count || node->arguments[index].constant.type != VALUE_STRING)
+    if (index >= node->syntax->argument_count || node->arguments[index].constant.type != TYPE_STRING)
         return NULL;
     struct slice text = node->arguments[index].constant.text;
     return arena_strndup(arena, (const char *)text.data, text.size);
@@ -132,7 +132,7 @@ static const char *text_argument(const struct prepared_node *node, size_t index,
 static bool prepare_cast(struct prepared_node *node, struct arena *arena, struct error *err)
 {
     static const char *const names[] = {"LONG", "DOUBLE", "STRING"};
-    static const enum value_type types[] = {VALUE_LONG, VALUE_DOUBLE, VALUE_STRING};
+    static const enum expression_type types[] = {TYPE_LONG, TYPE_DOUBLE, TYPE_STRING};
     const char *name = text_argument(node, 1, arena);
     int found = name != NULL ? text_find(name, names, COUNT_OF(names)) : -1;
     if (found < 0)
@@ -145,7 +145,7 @@ static bool apply_cast(const struct prepared_node *node, struct expression_value
                        const struct expression_row *row, struct expression_value *result)
 {
     *result = arguments[0];
-    return value_cast(result, *(const enum value_type *)node->settings, row->arena, row->err);
+    return value_cast(result, *(const enum expression_type *)node->settings, row->arena, row->err);
 }
 
 static bool apply_timestamp(const struct prepared_node *node, struct expression_value *text,
@@ -153,7 +153,7 @@ static bool apply_timestamp(const struct prepared_node *node, struct expression_
 {
     (void)node;
     *result = value_of_long(0);
-    if (text->type == VALUE_STRING &&
+    if (text->type == TYPE_STRING &&
         instant_parse((const char *)text->text.data, text->text.size, &result->number.as_long, row->err))
         return true;
     return error_set(row->err, ERROR_UNSUPPORTED, "timestamp() is supported only on times in ISO 8601");
@@ -162,15 +162,15 @@ static bool apply_timestamp(const struct prepared_node *node, struct expression_
 static bool prepare_floor(struct prepared_node *node, struct arena *arena, struct error *err)
 {
     struct expression_value origin =
-        node->syntax->argument_count > 2 ? node->arguments[2].constant : (struct expression_value){VALUE_NULL};
+        node->syntax->argument_count > 2 ? node->arguments[2].constant : (struct expression_value){TYPE_NULL};
     const char *zone = text_argument(node, 3, arena);
-    if (origin.type != VALUE_NULL && origin.type != VALUE_LONG)
+    if (origin.type != TYPE_NULL && origin.type != TYPE_LONG)
         return error_set(err, ERROR_UNSUPPORTED, "the origin of timestamp_floor() is supported only as a long");
     struct json *json = json_new_object();
     json_set_string(json, "type", "period");
     json_set_string(json, "period", text_argument(node, 1, arena));
     json_set_string(json, "timeZone", zone);
-    json_set_string(json, "origin", origin.type == VALUE_LONG ? instant_format(origin.number.as_long).text : NULL);
+    json_set_string(json, "origin", origin.type == TYPE_LONG ? instant_format(origin.number.as_long).text : NULL);
     struct granularity *granularity = arena_alloc(arena, 1, sizeof *granularity);
     bool ok = granularity_parse(json, granularity, err);
     json_free(json);
@@ -183,9 +183,9 @@ static bool prepare_floor(struct prepared_node *node, struct arena *arena, struc
 static bool apply_floor(const struct prepared_node *node, struct expression_value *arguments,
                         const struct expression_row *row, struct expression_value *result)
 {
-    if (!value_cast(arguments, VALUE_LONG, row->arena, row->err))
+    if (!value_cast(arguments, TYPE_LONG, row->arena, row->err))
         return false;
-    if (arguments->type == VALUE_NULL)
+    if (arguments->type == TYPE_NULL)
         return true;
     int64_t instant_ms = arguments->number.as_long;
     if (instant_ms <= INSTANT_MIN || instant_ms >= INSTANT_MAX)

@@ -17,8 +17,8 @@ static bool fail_as_druid(const struct prepared_node *node, const char *what, co
 /* Two longs and two strings stay as they are; any other pair becomes doubles, or nulls. */
 static bool unify(struct expression_value *sides, const struct expression_row *row)
 {
-    return sides[0].type == sides[1].type || (value_cast(&sides[0], VALUE_DOUBLE, row->arena, row->err) &&
-                                              value_cast(&sides[1], VALUE_DOUBLE, row->arena, row->err));
+    return sides[0].type == sides[1].type || (value_cast(&sides[0], TYPE_DOUBLE, row->arena, row->err) &&
+                                              value_cast(&sides[1], TYPE_DOUBLE, row->arena, row->err));
 }
 
 /* Longs wrap around, as in Java. */
@@ -56,13 +56,13 @@ static bool apply_arithmetic(const struct prepared_node *node, struct expression
         return false;
     if (sides[0].type != sides[1].type)
         return true;
-    if (sides[0].type == VALUE_STRING) {
+    if (sides[0].type == TYPE_STRING) {
         if (sign != '+')
             return fail_as_druid(node, "two strings", row);
         uint8_t *joined = arena_alloc(row->arena, sides[0].text.size + sides[1].text.size + 1, 1);
         memcpy(mempcpy(joined, sides[0].text.data, sides[0].text.size), sides[1].text.data, sides[1].text.size);
         *result = value_of_text((struct slice){joined, sides[0].text.size + sides[1].text.size});
-    } else if (sides[0].type == VALUE_DOUBLE) {
+    } else if (sides[0].type == TYPE_DOUBLE) {
         if (sign == '^')
             return error_set(row->err, ERROR_UNSUPPORTED,
                              "^ on doubles is not supported: Java may round it differently");
@@ -81,10 +81,10 @@ static bool apply_arithmetic(const struct prepared_node *node, struct expression
 static bool apply_negation(const struct prepared_node *node, struct expression_value *operand,
                            const struct expression_row *row, struct expression_value *result)
 {
-    if (operand->type == VALUE_STRING)
+    if (operand->type == TYPE_STRING)
         return fail_as_druid(node, "a string", row);
-    *result = operand->type == VALUE_LONG ? value_of_long(compute_longs('-', 0, operand->number.as_long))
-                                          : value_of_double(-operand->number.as_double);
+    *result = operand->type == TYPE_LONG ? value_of_long(compute_longs('-', 0, operand->number.as_long))
+                                         : value_of_double(-operand->number.as_double);
     return true;
 }
 
@@ -96,13 +96,13 @@ static bool apply_comparison(const struct prepared_node *node, struct expression
         return false;
     if (sides[0].type != sides[1].type)
         return true;
-    if (sides[0].type == VALUE_STRING) {
+    if (sides[0].type == TYPE_STRING) {
         order = slice_compare(sides[0].text, sides[1].text);
-    } else if (sides[0].type == VALUE_DOUBLE && (wanted == EQUAL || wanted == (LESS | GREATER))) {
+    } else if (sides[0].type == TYPE_DOUBLE && (wanted == EQUAL || wanted == (LESS | GREATER))) {
         /* Unlike in the order of doubles, NaN equals nothing here, and the two zeros are equal. */
         order = sides[0].number.as_double != sides[1].number.as_double;
     } else {
-        enum column_type type = sides[0].type == VALUE_LONG ? COLUMN_LONG : COLUMN_DOUBLE;
+        enum column_type type = sides[0].type == TYPE_LONG ? COLUMN_LONG : COLUMN_DOUBLE;
         uint64_t a = number_order_key(type, sides[0].number), b = number_order_key(type, sides[1].number);
         order = (a > b) - (a < b);
     }
@@ -133,7 +133,7 @@ static bool apply_junction(const struct prepared_node *node, struct expression_v
             *result = value_of_long(deciding == TRUTH_TRUE);
             return true;
         }
-        is_unknown |= side.type == VALUE_NULL;
+        is_unknown |= side.type == TYPE_NULL;
     }
     if (!is_unknown)
         *result = value_of_long(deciding == TRUTH_FALSE);

@@ -6,36 +6,36 @@
 #include "segment/file/column/column.h"
 #include "segment/spec/filter.h"
 
-enum value_type {
-    VALUE_NULL,
-    VALUE_LONG,
-    VALUE_DOUBLE,
-    VALUE_STRING,
+enum expression_type {
+    TYPE_NULL,
+    TYPE_LONG,
+    TYPE_DOUBLE,
+    TYPE_STRING,
 };
 
 /* A zeroed value is null. A boolean is the long 1 or 0. */
 struct expression_value {
-    enum value_type type;
+    enum expression_type type;
     union number number;
     struct slice text; /* borrowed */
 };
 
 static inline struct expression_value value_of_long(int64_t number)
 {
-    return (struct expression_value){VALUE_LONG, .number.as_long = number};
+    return (struct expression_value){TYPE_LONG, .number.as_long = number};
 }
 
 static inline struct expression_value value_of_double(double number)
 {
-    return (struct expression_value){VALUE_DOUBLE, .number.as_double = number};
+    return (struct expression_value){TYPE_DOUBLE, .number.as_double = number};
 }
 
 static inline struct expression_value value_of_text(struct slice text)
 {
-    return (struct expression_value){text.data != NULL ? VALUE_STRING : VALUE_NULL, .text = text};
+    return (struct expression_value){text.data != NULL ? TYPE_STRING : TYPE_NULL, .text = text};
 }
 
 /* True for a number above 0, and for the text "true" in any case. */
 enum truth value_truth(struct expression_value value);
 /* Converts in place. Null stays null, and text that is no number becomes null. New text lives in `arena`. */
-bool value_cast(struct expression_value *value, enum value_type type, struct arena *arena, struct error *err);
+bool value_cast(struct expression_value *value, enum expression_type type, struct arena *arena, struct error *err);
