@@ -7,8 +7,12 @@ RENDERING = \
 	cli/control/show.h cli/control/show_candidates.c cli/control/show_status.c cli/control/show_tasks.c \
 	cli/terminal/table.c cli/terminal/table.h
 
+TERMINAL = \
+	cli/terminal/command_line.c cli/terminal/command_line.h \
+	cli/terminal/progress_line.c cli/terminal/progress_line.h
+
 bin_PROGRAMS += tampctl
-tampctl_SOURCES = $(RENDERING)
+tampctl_SOURCES = $(RENDERING) $(TERMINAL)
 tampctl_SOURCES += cli/control/daemon_client.c
 tampctl_SOURCES += cli/control/daemon_client.h
 tampctl_SOURCES += cli/control/arguments.c

@@ -1,10 +1,6 @@
 /* tampctl: shows what is due and why, and passes an operator's commands to tampd. */
 #include "cli/control/commands.h"
-#include "cli/terminal/screen.h"
-
-enum {
-    EXIT_USAGE = 2
-};
+#include "common/log.h"
 
 static bool (*const commands[COMMAND_COUNT])(struct query_client *, struct error *) = {
     [COMMAND_STATUS] = command_read,    [COMMAND_CANDIDATES] = command_read, [COMMAND_EXPLAIN] = command_read,
@@ -13,22 +9,13 @@ static bool (*const commands[COMMAND_COUNT])(struct query_client *, struct error
     [COMMAND_RESUME] = command_control, [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
 };
 
-static bool print_about(const struct arguments *arguments, struct error *err)
-{
-    if (arguments_have(arguments, OPTION_HELP))
-        arguments_print_help(stdout);
-    else
-        puts("tampctl " PACKAGE_VERSION);
-    return fflush(stdout) == 0 || error_errno(err, "can't write the output");
-}
-
 static bool run(int argc, char **argv, struct error *err)
 {
     struct arguments arguments;
     if (!arguments_parse(argc, argv, &arguments, err))
         return false;
     if (arguments_have(&arguments, OPTION_HELP) || arguments_have(&arguments, OPTION_VERSION))
-        return print_about(&arguments, err);
+        return arguments_print_about(&arguments, err);
 
     struct query_client client;
     bool ok = query_client_begin(&client, &arguments, err) && commands[arguments.command](&client, err);
@@ -43,8 +30,5 @@ int main(int argc, char **argv)
     struct error err = {0};
     if (run(argc, argv, &err))
         return EXIT_SUCCESS;
-    stderr_say("%s", err.message);
-    if (err.hint[0] != '\0')
-        stderr_say("hint: %s", err.hint);
-    return err.kind == ERROR_CONFIG ? EXIT_USAGE : EXIT_FAILURE;
+    return command_line_report(&err, false);
 }

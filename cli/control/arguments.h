@@ -1,10 +1,9 @@
 /* arguments.h: tampctl's command line. */
 #pragma once
 
-#include "common/error.h"
+#include "cli/terminal/command_line.h"
 
 #include <stdint.h>
-#include <stdio.h>
 
 enum command {
     COMMAND_STATUS,
@@ -48,7 +47,7 @@ enum {
 struct arguments {
     enum command command; /* means nothing with --help or --version */
     const char *operands[MAX_OPERANDS];
-    unsigned options; /* enum option_flag */
+    unsigned options; /* enum argument_flag */
     const char *config_file;
     const char *conninfo;
     int64_t limit;
@@ -62,4 +61,5 @@ static inline bool arguments_have(const struct arguments *arguments, enum argume
 
 /* Options may stand anywhere before a "--". Fails with ERROR_CONFIG. */
 bool arguments_parse(int argc, char **argv, struct arguments *arguments, struct error *err);
-void arguments_print_help(FILE *out);
+/* For --help or --version. */
+bool arguments_print_about(const struct arguments *arguments, struct error *err);

@@ -1,6 +1,7 @@
 #include "cli/control/request_wait.h"
 #include "cli/control/fields.h"
 #include "cli/control/show.h"
+#include "cli/terminal/progress_line.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -9,7 +10,6 @@
 #define ANSWER_WAIT_MS (5 * SECOND_MS)
 #define PROGRESS_POLL_MS INT64_C(300)
 #define FAILOVER_WAIT_MS (10 * SECOND_MS) /* how long --wait goes on without a leader */
-#define ERASE_LINE "\r\033[K"
 
 static bool look_for_answer(struct request_wait *request_wait, struct error *err)
 {

@@ -1,6 +1,7 @@
 #include "cli/terminal/screen.h"
 #include "common/text.h"
 
+#include <errno.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <stdio.h>
@@ -99,6 +100,6 @@ void stderr_say(const char *format, ...)
     va_start(arguments, format);
     add_escaped(&text, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "tampctl: %s\n", buffer_text(&text));
+    fprintf(stderr, "%s: %s\n", program_invocation_short_name, buffer_text(&text));
     buffer_free(&text);
 }

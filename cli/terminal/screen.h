@@ -35,5 +35,5 @@ bool screen_flush(struct screen *screen, struct error *err);
 bool stdout_write(void *unused, const void *bytes, size_t size, struct error *err);
 /* Prints the tree to stdout as one line, and frees it. */
 bool stdout_write_json(struct json *json, struct error *err);
-/* "tampctl: ..." as one line on stderr. */
+/* One line on stderr, after the program's name. */
 PRINTF_LIKE(1) void stderr_say(const char *format, ...);
