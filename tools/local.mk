@@ -2,8 +2,8 @@
 check_PROGRAMS += tools/make-fragments
 tools_make_fragments_SOURCES = tools/make_fragments.c
 
-EXTRA_DIST += run .clang-format .clang-tidy t/fuzz t/install \
-	tools/build tools/include-graph tools/install-packages tools/jobs.sh tools/lint tools/tour
+EXTRA_DIST += run .clang-format .clang-tidy .flake8 t/fuzz t/install \
+	tools/build tools/checkstyle.xml tools/include-graph tools/install-packages tools/jobs.sh tools/lint tools/tour
 
 # In EXTRA_DIST, the script's name would be taken for the target that runs the tests.
 dist-hook:
