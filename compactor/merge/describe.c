@@ -50,6 +50,10 @@ static struct json *describe_dimensions(const struct output_schema *schema)
         struct json *dimension = add_object(dimensions);
         json_set_string(dimension, "type", dimension_type_name(&key->schema));
         json_set_string(dimension, "name", key->schema.name);
+        if (key->coordinates != NULL)
+            json_set(dimension, "dims", json_copy(key->coordinates));
+        else if (key->schema.is_spatial)
+            json_append(json_set(dimension, "dims", json_new_array()), json_new_string(key->schema.name));
         if (key->schema.is_cast)
             json_set_string(dimension, "castToType", column_type_name(&key->schema));
         json_set_string(dimension, "multiValueHandling", list_handling_name(key->lists));

@@ -11,6 +11,8 @@ static const char *const dimension_type_names[] = {
 
 const char *dimension_type_name(const struct column_schema *schema)
 {
+    if (schema->is_spatial)
+        return "spatial";
     return schema->is_auto ? "auto" : dimension_type_names[schema->type];
 }
 
@@ -48,6 +50,11 @@ static bool check_known_keys(const struct json *object, const char *const *known
 static bool read_dimension_type(const struct json *json, struct column_schema *schema, struct error *err)
 {
     const char *name = json_get_string(json, "type", "string");
+    schema->is_spatial = text_equal(name, "spatial");
+    if (schema->is_spatial) {
+        schema->has_bitmaps = true;
+        return true;
+    }
     schema->is_auto = text_equal(name, "auto");
     if (schema->is_auto) {
         schema->is_cast = json_get(json, "castToType") != NULL;
@@ -63,7 +70,8 @@ static bool read_dimension_type(const struct json *json, struct column_schema *s
 
 static bool read_dimension(const struct json *json, struct output_column *column, struct error *err)
 {
-    static const char *const known[] = {"type", "name", "multiValueHandling", "createBitmapIndex", "castToType"};
+    static const char *const known[] = {"type",       "name", "multiValueHandling", "createBitmapIndex",
+                                        "castToType", "dims"};
     const char *name = json_is_string(json) ? json_text(json) : json_get_string(json, "name", "");
     *column = (struct output_column){.schema = {.name = name, .is_dimension = true}};
     if (!check_known_keys(json, known, COUNT_OF(known), err) || !read_dimension_type(json, &column->schema, err))
@@ -74,7 +82,9 @@ static bool read_dimension(const struct json *json, struct output_column *column
     if (lists < 0 || name[0] == '\0' || (is_time && (column->schema.type != COLUMN_LONG || column->schema.is_auto)))
         return error_set(err, ERROR_UNSUPPORTED, "dimension \"%s\": its name, type or multiValueHandling is not valid",
                          name);
-    if (column->schema.type == COLUMN_STRING && !column->schema.is_auto)
+    if (column->schema.is_spatial)
+        column->coordinates = json_get(json, "dims");
+    else if (column->schema.type == COLUMN_STRING && !column->schema.is_auto)
         column->lists = (enum list_handling)lists;
     column->schema.is_dimension = !is_time;
     return true;

@@ -22,7 +22,8 @@ const char *dimension_type_name(const struct column_schema *schema);
 struct output_column {
     struct column_schema schema;
     enum list_handling lists;
-    struct aggregator aggregator; /* zeroed unless it is a metric */
+    const struct json *coordinates; /* the `dims` that the config gives a spatial dimension; may be NULL */
+    struct aggregator aggregator;   /* zeroed unless it is a metric */
 };
 
 struct output_column_list {

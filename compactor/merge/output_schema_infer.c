@@ -69,7 +69,7 @@ static void offer_key(struct output_schema *schema, const struct column_info *co
     key->schema.name = arena_strdup(&schema->arena, column->schema.name);
     key->schema.is_dimension = !text_equal(column->schema.name, TIME_COLUMN);
     key->schema.has_bitmaps |= column->is_null_only;
-    if (key->schema.type == COLUMN_STRING && !key->schema.is_auto)
+    if (key->schema.type == COLUMN_STRING && !key->schema.is_auto && !key->schema.is_spatial)
         key->lists = LISTS_ARRAY;
 }
 
@@ -137,6 +137,20 @@ static bool settle_key_type(struct output_column *key, bool is_asked, struct vis
                        schema->name, column_type_name(&column->schema), visits.inputs[i]->id, column_type_name(schema));
             return error_hint(err, "give the column a type that holds all its values in dimensionsSpec");
         }
+    }
+    return true;
+}
+
+/* Where a row has no point, Druid's task joins one from the columns that `dims` names, and empties those. */
+static bool check_coordinates(const struct output_column *key, struct visit_order visits, struct error *err)
+{
+    JSON_EACH(part, key->coordinates) {
+        const char *name = json_is_string(part) ? json_string(part) : key->schema.name;
+        for (size_t i = 0; !text_equal(name, key->schema.name) && i < visits.count; i++)
+            if (segment_reader_find(visits.inputs[i]->reader, name) != NULL)
+                return error_set(err, ERROR_UNSUPPORTED,
+                                 "making the spatial dimension \"%s\" from column \"%s\" is not supported",
+                                 key->schema.name, name);
     }
     return true;
 }
@@ -238,8 +252,12 @@ static bool infer_all(struct output_schema *schema, struct visit_order visits, s
         !check_names(schema, err))
         return false;
     for (size_t i = 0; i < schema->keys.count; i++)
-        if (!settle_key_type(&schema->keys.items[i], has_keys, visits, err))
+        if (!settle_key_type(&schema->keys.items[i], has_keys, visits, err) ||
+            !check_coordinates(&schema->keys.items[i], visits, err))
             return false;
+    for (size_t i = 0; i < visits.count; i++)
+        if (segment_reader_info(visits.inputs[i]->reader)->projection_count > 0)
+            return error_set(err, ERROR_UNSUPPORTED, "segment %s has projections", visits.inputs[i]->id);
     return check_partition_dimensions(schema, visits, err);
 }
 

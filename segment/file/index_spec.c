@@ -103,6 +103,7 @@ bool index_spec_parse(const struct json *json, struct index_spec *spec, struct e
         .dimension_codec = CODEC_LZ4,
         .metric_codec = CODEC_LZ4,
         .complex_codec = CODEC_UNCOMPRESSED,
+        .metadata_codec = CODEC_NONE,
     };
     const struct json *bitmap = json_get(json, "bitmap");
     if (bitmap != NULL && !bitmap_type_from_json(bitmap, &spec->bitmap, err))
@@ -110,9 +111,12 @@ bool index_spec_parse(const struct json *json, struct index_spec *spec, struct e
     if (!parse_codec(json, "dimensionCompression", &spec->dimension_codec, err) ||
         !parse_codec(json, "metricCompression", &spec->metric_codec, err) ||
         !parse_codec(json, "complexMetricCompression", &spec->complex_codec, err) ||
+        !parse_codec(json, "metadataCompression", &spec->metadata_codec, err) ||
         !parse_long_encoding(json, "longEncoding", &spec->pack_longs, err) ||
         !parse_dictionary(json, &spec->dictionary, err))
         return false;
+    if (spec->metadata_codec != CODEC_LZ4 && spec->metadata_codec != CODEC_ZSTD)
+        spec->metadata_codec = CODEC_NONE;
     if (spec->complex_codec == CODEC_NONE)
         spec->complex_codec = CODEC_UNCOMPRESSED;
     return parse_auto_columns(json_get(json, "autoColumnFormatSpec"), spec, err) && check_writable(json, spec, err);

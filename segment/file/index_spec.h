@@ -39,7 +39,8 @@ struct index_spec {
     enum codec dimension_codec; /* ids of strings */
     enum codec metric_codec;    /* numbers, in dimensions and __time too */
     enum codec complex_codec;
-    bool pack_longs; /* longEncoding: auto */
+    enum codec metadata_codec; /* of a v10 header: none, lz4 or zstd */
+    bool pack_longs;           /* longEncoding: auto */
     struct dictionary_spec dictionary;
     struct auto_column_spec auto_columns;
 };

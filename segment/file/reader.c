@@ -1,13 +1,14 @@
 #include "segment/file/reader.h"
 
+#include "common/text.h"
 #include "segment/file/column/part.h"
 
 #include <assert.h>
 
 struct segment_reader {
     struct arena arena;
-    struct container container;
-    struct parse_context context; /* of these two */
+    struct container container; /* zeroed for a projection, which reads that of its base */
+    struct parse_context context;
     size_t max_read_bytes;
     struct segment_info info;
     struct stored_column *stored; /* in the order of info.columns */
@@ -19,6 +20,10 @@ static bool open_time_column(struct segment_reader *reader, struct stored_column
     if (!stored_column_parse(&reader->context, column, err))
         return false;
     reader->info.row_count = column->row_count;
+    int64_t listed_count = reader->container.manifest.row_count;
+    if (listed_count >= 0 && (size_t)listed_count != column->row_count)
+        return error_set(err, ERROR_CORRUPT, "it has %zu rows, but its table has %zu", column->row_count,
+                         (size_t)listed_count);
     return (column->info->schema.type == COLUMN_LONG && column->null_rows.size == 0) ||
            error_set(err, ERROR_CORRUPT, "it holds something other than times");
 }
@@ -33,49 +38,149 @@ static bool open_other_column(struct segment_reader *reader, struct stored_colum
         return true;
     }
     return column->row_count == reader->info.row_count ||
-           error_set(err, ERROR_CORRUPT, "it has %zu rows, but " TIME_COLUMN " has %zu", column->row_count,
-                     reader->info.row_count);
+           error_set(err, ERROR_CORRUPT, "it has %zu rows, but %s has %zu", column->row_count,
+                     reader->container.format != NULL ? TIME_COLUMN : "its table", reader->info.row_count);
+}
+
+static void reserve_columns(struct segment_reader *reader, size_t count)
+{
+    struct column_info *infos = arena_alloc(&reader->arena, count, sizeof *infos);
+    reader->info.columns = infos;
+    reader->stored = arena_alloc(&reader->arena, count, sizeof *reader->stored);
+    for (size_t i = 0; i < count; i++)
+        reader->stored[i].info = &infos[i];
+}
+
+static struct stored_column *add_column(struct segment_reader *reader, const char *name, bool is_dimension)
+{
+    struct stored_column *column = &reader->stored[reader->info.column_count++];
+    column->info->schema = (struct column_schema){.name = name, .is_dimension = is_dimension};
+    map_put(&reader->by_name, name, strlen(name), column->info);
+    return column;
 }
 
 static bool open_columns(struct segment_reader *reader, const struct manifest *manifest, struct error *err)
 {
-    size_t count = 1 + manifest->columns.count;
-    struct column_info *infos = arena_alloc(&reader->arena, count, sizeof *infos);
-    reader->stored = arena_alloc(&reader->arena, count, sizeof *reader->stored);
-    reader->info.columns = infos;
-    reader->info.column_count = count;
-    for (size_t i = 0; i < count; i++) {
-        struct listed_column listed =
-            i == 0 ? (struct listed_column){.name = TIME_COLUMN} : manifest->columns.items[i - 1];
-        struct stored_column *column = &reader->stored[i];
-        infos[i].schema = (struct column_schema){.name = listed.name, .is_dimension = listed.is_dimension};
-        column->info = &infos[i];
-        if (i == 0 ? !open_time_column(reader, column, err) : !open_other_column(reader, column, err))
-            return error_wrap(err, "column \"%s\"", listed.name);
-        map_put(&reader->by_name, listed.name, strlen(listed.name), &infos[i]);
+    reserve_columns(reader, 1 + manifest->columns.count);
+    if (!open_time_column(reader, add_column(reader, TIME_COLUMN, false), err))
+        return error_wrap(err, "column \"" TIME_COLUMN "\"");
+    for (size_t i = 0; i < manifest->columns.count; i++) {
+        const struct listed_column *listed = &manifest->columns.items[i];
+        if (!open_other_column(reader, add_column(reader, listed->name, listed->is_dimension), err))
+            return error_wrap(err, "column \"%s\"", listed->name);
     }
     return true;
 }
 
-struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err)
+static bool read_projection(const struct json *json, struct listed_projection *projection, struct error *err)
+{
+    static const char *const keys[] = {"type", "schema", "numRows", NULL};
+    static const char *const schema_keys[] = {"type",        "name",           "timeColumnName",
+                                              "filter",      "virtualColumns", "groupingColumns",
+                                              "aggregators", "ordering",       NULL};
+    const struct json *schema = json_get(json, "schema");
+    int64_t row_count = json_get_int64(json, "numRows", -1);
+    *projection = (struct listed_projection){json_get_string(schema, "name", NULL), (size_t)row_count, schema};
+    if (projection->name == NULL || row_count < 0 || row_count > INT32_MAX)
+        return error_set(err, ERROR_CORRUPT, "a projection has no name or no valid numRows");
+    const char *type = json_get_string(schema, "type", json_get_string(json, "type", "aggregate"));
+    if (!text_equal(type, "aggregate"))
+        error_fill(err, ERROR_UNSUPPORTED, "it has the unknown type \"%s\"", type);
+    else if (manifest_check_keys(json, keys, err) && manifest_check_keys(schema, schema_keys, err))
+        return true;
+    return error_wrap(err, "projection \"%s\"", projection->name);
+}
+
+static bool list_projections(struct segment_reader *reader, const struct json *listed, struct error *err)
+{
+    if (json_count(listed) > SEGMENT_MAX_PROJECTIONS)
+        return error_set(err, ERROR_LIMIT, "it has more than %d projections", SEGMENT_MAX_PROJECTIONS);
+    struct listed_projection *projections = arena_alloc(&reader->arena, json_count(listed), sizeof *projections);
+    reader->info.projections = projections;
+    JSON_EACH(json, listed) {
+        if (!read_projection(json, &projections[reader->info.projection_count++], err))
+            return false;
+    }
+    return true;
+}
+
+struct segment_reader *segment_reader_of(struct container *opened, int64_t max_read_bytes, struct error *err)
 {
     struct segment_reader *reader = mem_alloc(1, sizeof *reader);
-    reader->max_read_bytes = (size_t)MAX_OF(max_read_bytes, 0);
+    reader->container = *opened;
     const struct container *container = &reader->container;
-    bool ok = container_open(&reader->container, folder, err);
+    const struct manifest *manifest = &container->manifest;
     reader->context = (struct parse_context){container, &reader->arena, container->format->base_prefix};
-    if (!ok || !open_columns(reader, &container->manifest, err)) {
+    reader->max_read_bytes = (size_t)MAX_OF(max_read_bytes, 0);
+    reader->info = (struct segment_info){
+        .format = container->format,
+        .start_ms = manifest->start_ms,
+        .end_ms = manifest->end_ms,
+        .metadata = manifest->metadata,
+        .size_bytes = container->size_bytes,
+    };
+    if (!open_columns(reader, manifest, err) ||
+        !list_projections(reader, json_get(manifest->metadata, "projections"), err)) {
         segment_reader_close(reader);
         return NULL;
     }
-    reader->info.format = container->format;
-    reader->info.start_ms = container->manifest.start_ms;
-    reader->info.end_ms = container->manifest.end_ms;
-    reader->info.metadata = container->manifest.metadata;
-    reader->info.size_bytes = container->size_bytes;
     for (size_t i = 0; i < container->files.count; i++)
         container_release(container, container->files.items[i]);
     return reader;
+}
+
+struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err)
+{
+    struct container container;
+    if (container_open(&container, folder, err))
+        return segment_reader_of(&container, max_read_bytes, err);
+    container_close(&container);
+    return NULL;
+}
+
+/* Nothing but its name tells that a grouping column is a child. */
+static bool open_projected_column(struct segment_reader *reader, const struct segment_reader *base, const char *name,
+                                  bool is_grouping, struct error *err)
+{
+    if (name == NULL || segment_reader_find(reader, name) != NULL)
+        return error_set(err, ERROR_CORRUPT, "one of its columns has no name, or that of another");
+    struct stored_column *column = add_column(reader, name, is_grouping);
+    const struct column_info *parent = is_grouping ? segment_reader_find(base, name) : NULL;
+    if (parent != NULL && parent->unsupported != NULL) {
+        column->info->unsupported = parent->unsupported;
+        return true;
+    }
+    column->parent = parent != NULL && parent->schema.is_dimension ? segment_reader_stored(base, parent) : NULL;
+    return open_other_column(reader, column, err) || error_wrap(err, "column \"%s\"", name);
+}
+
+struct segment_reader *segment_reader_open_projection(const struct segment_reader *base,
+                                                      const struct listed_projection *projection, struct error *err)
+{
+    struct segment_reader *reader = mem_alloc(1, sizeof *reader);
+    reader->context = (struct parse_context){base->context.container, &reader->arena,
+                                             arena_printf(&reader->arena, "%s/", projection->name)};
+    reader->max_read_bytes = base->max_read_bytes;
+    reader->info = (struct segment_info){
+        .format = base->info.format,
+        .row_count = projection->row_count,
+        .start_ms = base->info.start_ms,
+        .end_ms = base->info.end_ms,
+    };
+    const struct json *grouping = json_get(projection->schema, "groupingColumns");
+    const struct json *aggregators = json_get(projection->schema, "aggregators");
+    reserve_columns(reader, json_count(grouping) + json_count(aggregators));
+    bool ok = true;
+    JSON_EACH(name, grouping) {
+        ok = ok && open_projected_column(reader, base, json_string(name), true, err);
+    }
+    JSON_EACH(aggregator, aggregators) {
+        ok = ok && open_projected_column(reader, base, manifest_metric_name(aggregator), false, err);
+    }
+    if (ok)
+        return reader;
+    segment_reader_close(reader);
+    return NULL;
 }
 
 void segment_reader_close(struct segment_reader *reader)
@@ -98,7 +203,7 @@ const struct column_info *segment_reader_find(const struct segment_reader *reade
     return map_get(&reader->by_name, name, strlen(name));
 }
 
-static const struct stored_column *stored_of(const struct segment_reader *reader, const struct column_info *column)
+const struct stored_column *segment_reader_stored(const struct segment_reader *reader, const struct column_info *column)
 {
     size_t index = (size_t)(column - reader->info.columns);
     assert(index < reader->info.column_count);
@@ -122,7 +227,8 @@ bool segment_read_dictionary(const struct segment_reader *reader, const struct c
         *dictionary = (struct dictionary){.values = mem_alloc(1, sizeof *dictionary->values), .count = 1};
         return true;
     }
-    if (string_dictionary_read(&stored_of(reader, column)->dictionary, reader->max_read_bytes, dictionary, err))
+    if (string_dictionary_read(&segment_reader_stored(reader, column)->dictionary, reader->max_read_bytes, dictionary,
+                               err))
         return true;
     dictionary_free(dictionary);
     return error_wrap(err, "column \"%s\": dictionary", column->schema.name);
@@ -136,7 +242,7 @@ bool segment_read_rows(const struct segment_reader *reader, const struct column_
     if (!check_supported(column, err))
         return false;
     values->row_count = row_count;
-    if (stored_column_read(stored_of(reader, column), first_row, reader->max_read_bytes, values, err))
+    if (stored_column_read(segment_reader_stored(reader, column), first_row, reader->max_read_bytes, values, err))
         return true;
     column_values_free(values);
     return error_wrap(err, "column \"%s\"", column->schema.name);
@@ -146,13 +252,13 @@ bool segment_check_index(const struct segment_reader *reader, const struct colum
                          const struct column_values *values, struct error *err)
 {
     assert(column->unsupported == NULL && values->row_count == reader->info.row_count);
-    return stored_column_check_index(stored_of(reader, column), values, reader->max_read_bytes, err) ||
+    return stored_column_check_index(segment_reader_stored(reader, column), values, reader->max_read_bytes, err) ||
            error_wrap(err, "column \"%s\"", column->schema.name);
 }
 
 void segment_release_pages(const struct segment_reader *reader, const struct column_info *column)
 {
-    const struct stored_column *stored = stored_of(reader, column);
+    const struct stored_column *stored = segment_reader_stored(reader, column);
     for (size_t i = 0; i < stored->entry_count; i++)
-        container_release(&reader->container, stored->entries[i]);
+        container_release(reader->context.container, stored->entries[i]);
 }

@@ -8,6 +8,10 @@
 #include "common/json.h"
 #include "segment/file/column/column.h"
 
+enum {
+    SEGMENT_MAX_PROJECTIONS = 256
+};
+
 struct column_info {
     struct column_schema schema;
     /* NULL, or why the column can't be read, as in "it holds arrays". Of the rest, only the name, `is_dimension` and
@@ -22,6 +26,13 @@ struct column_info {
     int64_t values_bytes;     /* the same for all rows */
 };
 
+/* A projection is a rolled-up table beside the segment's base table. */
+struct listed_projection {
+    const char *name;
+    size_t row_count;
+    const struct json *schema; /* Druid's: its filter, virtualColumns, groupingColumns, aggregators and ordering */
+};
+
 struct segment_info {
     const struct container_format *format;
     size_t row_count; /* at most INT32_MAX; 0 is possible */
@@ -31,13 +42,20 @@ struct segment_info {
     size_t column_count;
     const struct json *metadata; /* metadata.drd: aggregators, ordering, rollup, queryGranularity; NULL if absent */
     int64_t size_bytes;          /* of the files */
+    const struct listed_projection *projections;
+    size_t projection_count;
 };
 
 struct segment_reader;
 
 /* No single read allocates more than `max_read_bytes`; it fails with ERROR_LIMIT instead.
- * ERROR_UNSUPPORTED for v10, projections and custom loaders. An unsupported column does not fail this call. */
+ * ERROR_UNSUPPORTED for a format, a loader or a key of the metadata that is not known, and for a clustered table. An
+ * unsupported column does not fail this call. */
 struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err);
+/* A reader of one of the segment's own projections, to be closed before the segment's. Its columns are the grouping
+ * columns, as dimensions, and then the aggregators; it has no metadata. The caller adds which projection failed. */
+struct segment_reader *segment_reader_open_projection(const struct segment_reader *base,
+                                                      const struct listed_projection *projection, struct error *err);
 /* Accepts NULL. */
 void segment_reader_close(struct segment_reader *reader);
 

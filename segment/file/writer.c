@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "segment/file/column/part.h"
+#include "segment/file/encoding/spatial_index.h"
 
 #include <assert.h>
 
@@ -24,20 +25,23 @@ static bool entries_fit(const struct encoded_column *column)
     return true;
 }
 
-struct encoded_column *column_encode(const struct column_schema *schema, const struct dictionary *dictionary,
-                                     const struct column_values *values, const struct index_spec *spec,
-                                     struct error *err)
+/* `part` lacks only the column that it fills. */
+static struct encoded_column *encode(struct part_output part, struct error *err)
 {
-    assert(schema->type != COLUMN_STRING || dictionary->count > 0);
+    const struct column_schema *schema = part.schema;
+    const struct column_values *values = part.values;
+    assert(schema->type != COLUMN_STRING || part.dictionary->count > 0);
     assert(!schema->is_auto ||
            (schema->type != COLUMN_FLOAT && schema->type != COLUMN_COMPLEX && values->offsets == NULL));
-    struct encoded_column *column = mem_alloc(1, sizeof *column);
+    if (schema->is_spatial && !spatial_index_accepts(part.dictionary, values, err)) {
+        error_add_prefix(err, "column \"%s\"", schema->name);
+        return NULL;
+    }
+    struct encoded_column *column = part.column = mem_alloc(1, sizeof *column);
     column->row_count = values->row_count;
     column->is_dimension = schema->is_dimension;
     if (values->row_count < INT32_MAX && column_values_id_count(values) <= INT32_MAX) {
-        char *entry_name = mem_printf("%s%s", spec->format->base_prefix, schema->name);
-        part_write(&(struct part_output){schema, dictionary, values, spec, column, entry_name});
-        free(entry_name);
+        part_write(&part);
         if (entries_fit(column))
             return column;
     }
@@ -45,6 +49,34 @@ struct encoded_column *column_encode(const struct column_schema *schema, const s
     error_fill(err, ERROR_LIMIT, "column \"%s\" would take more than 2 GiB in one segment", schema->name);
     error_add_hint(err, "lower the rows for each segment in the partitionsSpec");
     return NULL;
+}
+
+struct encoded_column *column_encode(const struct column_schema *schema, const struct dictionary *dictionary,
+                                     const struct column_values *values, const struct index_spec *spec,
+                                     struct error *err)
+{
+    char *entry_name = mem_printf("%s%s", spec->format->base_prefix, schema->name);
+    struct encoded_column *column =
+        encode((struct part_output){schema, dictionary, values, spec, .entry_name = entry_name}, err);
+    free(entry_name);
+    return column;
+}
+
+struct encoded_column *projection_column_encode(const struct segment_reader *base, const char *projection,
+                                                const struct column_schema *schema, const struct dictionary *dictionary,
+                                                const struct column_values *values, const struct index_spec *spec,
+                                                struct error *err)
+{
+    char *entry_name = mem_printf("%s/%s", projection, schema->name);
+    struct part_output part = {schema, dictionary, values, spec, .entry_name = entry_name};
+    const struct column_info *parent = schema->is_dimension ? segment_reader_find(base, schema->name) : NULL;
+    if (parent != NULL && parent->schema.is_dimension)
+        part.parent = segment_reader_stored(base, parent);
+    struct encoded_column *column = encode(part, err);
+    if (column != NULL)
+        column->is_in_projection = true;
+    free(entry_name);
+    return column;
 }
 
 int64_t encoded_column_bytes(const struct encoded_column *column)
@@ -80,15 +112,19 @@ struct segment_writer *segment_writer_new(const char *folder, const struct index
 
 bool segment_writer_add(struct segment_writer *writer, const struct encoded_column *column, struct error *err)
 {
-    assert(writer->row_count == SIZE_MAX || writer->row_count == column->row_count);
-    writer->row_count = column->row_count;
-    const char *name = column->entries[0].name + strlen(writer->container->format->base_prefix);
+    const char *name = column->entries[0].name;
+    if (!column->is_in_projection)
+        name += strlen(writer->container->format->base_prefix);
     for (size_t i = 0; i < column->entry_count; i++) {
         const struct encoded_entry *entry = &column->entries[i];
-        if (!container_add(writer->container, entry->name, i == 0 ? column->descriptor : NULL,
-                           slice_of_buffer(&entry->bytes), err))
+        const struct json *descriptor = i == 0 ? column->descriptor : NULL;
+        if (!container_add(writer->container, entry->name, descriptor, slice_of_buffer(&entry->bytes), err))
             return error_wrap(err, "column \"%s\"", name);
     }
+    if (column->is_in_projection)
+        return true;
+    assert(writer->row_count == SIZE_MAX || writer->row_count == column->row_count);
+    writer->row_count = column->row_count;
     struct listed_column listed = {arena_strdup(&writer->arena, name), column->is_dimension, column->is_null_only};
     if (text_equal(name, TIME_COLUMN))
         writer->has_time = true;
@@ -97,6 +133,22 @@ bool segment_writer_add(struct segment_writer *writer, const struct encoded_colu
     else
         *LIST_PUSH(&writer->manifest.columns) = listed;
     return true;
+}
+
+struct segment_reader *segment_writer_read_back(const struct segment_writer *writer, int64_t max_read_bytes,
+                                                struct error *err)
+{
+    struct container container;
+    if (!container_open_written(&container, writer->container, err)) {
+        container_close(&container);
+        return NULL;
+    }
+    size_t at = 0;
+    for (const struct listed_column *dimension; (dimension = map_next(&writer->dimensions, &at)) != NULL;)
+        *LIST_PUSH(&container.manifest.columns) = *dimension;
+    for (size_t i = 0; i < writer->manifest.columns.count; i++)
+        *LIST_PUSH(&container.manifest.columns) = writer->manifest.columns.items[i];
+    return segment_reader_of(&container, max_read_bytes, err);
 }
 
 static int compare_names(const void *a, const void *b)

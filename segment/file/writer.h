@@ -3,6 +3,7 @@
 
 #include "segment/file/column/column.h"
 #include "segment/file/index_spec.h"
+#include "segment/file/reader.h"
 
 struct encoded_column;
 
@@ -10,10 +11,17 @@ struct encoded_column;
  * and should hold only values that are used. If a list is empty, its value 0 is null.
  * A string column is stored as multi-value if `values` has offsets; an auto column has none. A classic string column
  * whose dictionary is null alone, without offsets, is stored as a null-only column.
+ * ERROR_UNSUPPORTED if a spatial column holds anything but points.
  * ERROR_LIMIT if an entry would pass the format's 2 GiB: cut smaller segments. */
 struct encoded_column *column_encode(const struct column_schema *schema, const struct dictionary *dictionary,
                                      const struct column_values *values, const struct index_spec *spec,
                                      struct error *err);
+/* The same for a column of a projection of `base`. A grouping column (`is_dimension`) that the base table has too comes
+ * with the schema and the whole dictionary that it has there. */
+struct encoded_column *projection_column_encode(const struct segment_reader *base, const char *projection,
+                                                const struct column_schema *schema, const struct dictionary *dictionary,
+                                                const struct column_values *values, const struct index_spec *spec,
+                                                struct error *err);
 int64_t encoded_column_bytes(const struct encoded_column *column);
 /* Accepts NULL. */
 void encoded_column_free(struct encoded_column *column);
@@ -22,12 +30,16 @@ struct segment_writer;
 
 /* Creates `folder`, if need be. Nothing is synced: that is for whoever stores the files. One thread at a time. */
 struct segment_writer *segment_writer_new(const char *folder, const struct index_spec *spec, struct error *err);
-/* Writes the column out; the caller still frees it. Columns may come in any order. All have the same number of rows,
- * and one is __time. */
+/* Writes the column out; the caller still frees it. Columns may come in any order. Those of the base table have the
+ * same number of rows, and one is __time; those of projections follow them. */
 bool segment_writer_add(struct segment_writer *writer, const struct encoded_column *column, struct error *err);
+/* A reader of the base table, once all its columns are added. It has no interval and no metadata, and its columns are
+ * in no order. Close it before the writer finishes. */
+struct segment_reader *segment_writer_read_back(const struct segment_writer *writer, int64_t max_read_bytes,
+                                                struct error *err);
 /* Completes the segment. `dimensions` names all that were added, without __time, in their order. The interval covers
- * every row; `metadata` becomes metadata.drd. `size_bytes` receives the sum of the files' sizes, which is the `size` of
- * the segment's payload. */
+ * every row; `metadata`, in the form of metadata.drd, also lists the projections. `size_bytes` receives the sum of the
+ * files' sizes, which is the `size` of the segment's payload. */
 bool segment_writer_finish(struct segment_writer *writer, const char *const *dimensions, size_t dimension_count,
                            int64_t start_ms, int64_t end_ms, const struct json *metadata, int64_t *size_bytes,
                            struct error *err);

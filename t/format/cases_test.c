@@ -20,6 +20,7 @@ static const struct {
     {"rollup-numeric", false},     {"sketches", false},       {"sketches-compressed", false},
     {"sorted-by-dimension", true}, {"type-conflict", false},  {"utf16-order", true},
     {"wiki-hour-to-day", true},    {"wiki-merge", true},      {"zoned-granularity", false},
+    {"projections", true},         {"v10-input", true},       {"spatial-indexes", true},
 };
 
 static struct json *rows_of(const char *folder, const struct json *payloads)
@@ -174,8 +175,6 @@ static const struct {
     const char *segment;
     const char *reason;
 } declined[] = {
-    {"v10-input", "in/0/index", "it is in format v10, not v9"},
-    {"projections", "in/0/index", "it has projections"},
     {"auto-json", "in/0/index", "it holds nested json (COMPLEX<json>)"},
     {"auto-arrays", "out/0/index", "it holds arrays (ARRAY<"},
 };

@@ -101,9 +101,12 @@ static struct sweep sweep_columns(size_t spec_number, void (*damage)(struct swee
     open_on_heap(&container, spec_number);
     struct sweep sweep = {.container = &container};
     for (size_t i = 0; i < container.manifest.columns.count; i++) {
+        struct parse_context context = {&container, &container.arena, ""};
         struct column_info info = {.schema.name = sweep.name = container.manifest.columns.items[i].name};
         struct stored_column column = {.info = &info, .row_count = ROWS};
-        ck_assert_ok(read_column(&sweep, &column, &err));
+        ck_assert_ok(stored_column_parse(&context, &column, &err));
+        struct stored_column whole = {.info = &info, .row_count = ROWS};
+        ck_assert_ok(read_column(&sweep, &whole, &err));
         size_t at = 0;
         for (struct slice *entry; (entry = map_next(&container.entries, &at)) != NULL;) {
             for (size_t j = 0; j < column.entry_count; j++) {

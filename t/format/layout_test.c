@@ -41,7 +41,7 @@ static const struct layout layouts[] = {
      "02 01 00000003 00010000 FF 01 00 0000000F 00000001 00000007 00000000 01 00 01",
      ERROR_NONE, "[['b', 'a'], 'b']"},
 
-    {STRING, "00" A_AND_B IDS_1_0 BITMAPS("80000002", "80000001") "00000000", ERROR_UNSUPPORTED, "a spatial index"},
+    {STRING, "00" A_AND_B IDS_1_0 BITMAPS("80000002", "80000001") "00000000", ERROR_UNSUPPORTED, "\"a\" is no point"},
     {PART("LONG", "'type': 'long', 'byteOrder': 'BIG_ENDIAN'"), TWO_LONGS, ERROR_UNSUPPORTED, "order is BIG_ENDIAN"},
     {COMPLEX("tDigestSketch"), "", ERROR_UNSUPPORTED, "the complex type \"tDigestSketch\""},
     {COMPLEX("json"), "04", ERROR_UNSUPPORTED, "it holds nested json"},

@@ -188,7 +188,12 @@ const char *sample_write(const struct sample *sample, const struct index_spec *s
         encoded_column_free(encoded);
     }
     int64_t size_bytes;
-    struct json *metadata = test_json("{'rollup': false}");
+    struct json *metadata = test_json("{'rollup': false, 'aggregators': []}");
+    for (size_t i = 1; i < sample->count; i++) {
+        if (!sample->columns[i].schema.is_dimension) /* v10 has no other list of the metrics */
+            json_append(json_member(metadata, "aggregators"),
+                        test_json("{'name': '%s'}", sample->columns[i].schema.name));
+    }
     ck_assert_ok(
         segment_writer_finish(writer, dimensions, dimension_count, -1, INT32_MAX, metadata, &size_bytes, &err));
     json_free(metadata);

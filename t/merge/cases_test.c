@@ -13,7 +13,7 @@ static const char *const merged_cases[] = {
     "overshadowed",      "range-keys",          "range-single",
     "rollup-numeric",    "sketches-compressed", "sorted-by-dimension",
     "utf16-order",       "wiki-hour-to-day",    "wiki-merge",
-    "zoned-granularity",
+    "zoned-granularity", "spatial-indexes",
 };
 
 static const struct refusal {
@@ -30,7 +30,7 @@ static const struct refusal {
     {"v10-input", ERROR_UNSUPPORTED, "v10"},
 };
 
-_Static_assert(COUNT_OF(merged_cases) + COUNT_OF(refused_cases) == 35, "every case is in one of the lists");
+_Static_assert(COUNT_OF(merged_cases) + COUNT_OF(refused_cases) == 36, "every case is in one of the lists");
 
 static void assert_same_json(const struct json *found, const struct json *expected, const char *what)
 {

@@ -27,6 +27,10 @@ static void run(const char *const *arguments)
 
 static char *find_archive(const char *name)
 {
+    char *nested = mem_printf("%s/%s.tar.zst", test_source_path("t/cases/segments-nested"), name);
+    if (access(nested, R_OK) == 0)
+        return nested;
+    free(nested);
     if (!text_starts_with(name, "wiki-"))
         return mem_printf("%s/%s.tar.zst", test_source_path("t/cases/segments"), name);
     const char *shared = getenv("TAMP_SHARED");

@@ -47,6 +47,7 @@ struct column_schema {
     bool is_auto;                   /* in the "auto" format: a single-valued string, a long or a double */
     bool is_cast;                   /* an auto column that was declared with `castToType` */
     bool has_bitmaps;               /* a classic string column with a value index; auto columns always get one */
+    bool is_spatial;                /* a classic string column of points, with an R-tree beside its bitmaps */
 };
 
 /* Druid's name of the type: "STRING", "LONG", ..., and for a complex column its typeName, such as "hyperUnique". */

@@ -28,6 +28,9 @@ struct cell_array {
 struct stored_column {
     const struct part_kind *kind;
     struct column_info *info;
+    /* Set for a projection's grouping column that the base table has too. Such a child stores no dictionaries, and its
+     * ids are the parent's. */
+    const struct stored_column *parent;
     size_t row_count;
     struct slice *entries; /* in the context's arena */
     size_t entry_count;
@@ -40,6 +43,7 @@ struct stored_column {
     struct slice number_dictionary; /* of auto longs and doubles: 8 bytes for each id from 1 */
     struct cell_array cells;
     struct slice null_rows; /* a bitmap; for numbers and compressed cells */
+    struct slice spatial_index;
 };
 
 /* The column has its `info`, with a name, and the row count of __time. ERROR_UNSUPPORTED is a reason that starts with
@@ -50,6 +54,12 @@ bool stored_column_read(const struct stored_column *column, size_t first_row, si
                         struct column_values *values, struct error *err);
 bool stored_column_check_index(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
                                struct error *err);
+
+/* In reader.c. `column` is one of the reader's own. */
+const struct stored_column *segment_reader_stored(const struct segment_reader *reader,
+                                                  const struct column_info *column);
+/* Takes over an open container, also if it fails. */
+struct segment_reader *segment_reader_of(struct container *container, int64_t max_read_bytes, struct error *err);
 
 /* A part that is being parsed. */
 struct part_input {
@@ -83,6 +93,7 @@ struct encoded_column {
     size_t row_count;
     bool is_dimension;
     bool is_null_only;
+    bool is_in_projection;
 };
 
 /* A part that is being written. */
@@ -92,7 +103,8 @@ struct part_output {
     const struct column_values *values;
     const struct index_spec *spec;
     struct encoded_column *column;
-    const char *entry_name; /* the column's name, after its table's prefix */
+    const char *entry_name;             /* the column's name, after its table's prefix */
+    const struct stored_column *parent; /* as in a stored column */
 };
 
 /* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */

@@ -45,11 +45,17 @@ static bool parse_dictionary(struct part_input *part, struct slice base, size_t 
     struct stored_column *column = part->column;
     enum column_type type = column->info->schema.type;
     struct cursor in;
-    if (!part_open_entry(part, base, kinds[type].dictionary_suffix, &in, err))
+    if (column->parent != NULL) {
+        if (column->parent->kind != column->kind || column->parent->info->schema.type != type)
+            return error_set(err, ERROR_CORRUPT, "it is of another kind than in the base table");
+        column->dictionary = column->parent->dictionary;
+        column->number_dictionary = column->parent->number_dictionary;
+    } else if (!part_open_entry(part, base, kinds[type].dictionary_suffix, &in, err)) {
         return false;
-    if (type == COLUMN_STRING ? !string_dictionary_parse(&in, &part->context, &column->dictionary, err)
-                              : !number_dictionary_parse(&in, &column->number_dictionary, err))
+    } else if (type == COLUMN_STRING ? !string_dictionary_parse(&in, &part->context, &column->dictionary, err)
+                                     : !number_dictionary_parse(&in, &column->number_dictionary, err)) {
         return error_wrap(err, "dictionary");
+    }
     *cardinality = type == COLUMN_STRING ? column->dictionary.count : column->number_dictionary.size / 8 + 1;
     return true;
 }
@@ -132,6 +138,22 @@ static uint32_t write_string_dictionary(const struct part_output *part, uint32_t
     return with_null.count;
 }
 
+/* Likewise, for any type. A child writes none, and takes its ids from the parent's. */
+static uint32_t write_dictionary(const struct part_output *part, uint32_t *ids)
+{
+    enum column_type type = part->schema->type;
+    if (part->parent == NULL) {
+        struct buffer *out = part_add_entry(part, kinds[type].dictionary_suffix);
+        return type == COLUMN_STRING ? write_string_dictionary(part, ids, out)
+                                     : number_dictionary_write(type, part->values, ids, out);
+    }
+    if (type == COLUMN_STRING)
+        memcpy(ids, part->values->ids, part->values->row_count * sizeof *ids);
+    else
+        number_dictionary_find(part->parent->number_dictionary, type, part->values, ids);
+    return (uint32_t)part->parent->index.count;
+}
+
 static bool has_null_rows(const struct part_output *part)
 {
     if (part->schema->type != COLUMN_STRING)
@@ -165,9 +187,7 @@ static void auto_part_write(const struct part_output *part)
 
     struct column_values encoded = {.row_count = values->row_count};
     encoded.ids = mem_resize(NULL, values->row_count, sizeof *encoded.ids);
-    struct buffer *dictionary = part_add_entry(part, kinds[type].dictionary_suffix);
-    uint32_t cardinality = type == COLUMN_STRING ? write_string_dictionary(part, encoded.ids, dictionary)
-                                                 : number_dictionary_write(type, values, encoded.ids, dictionary);
+    uint32_t cardinality = write_dictionary(part, encoded.ids);
     id_array_write(&encoded, cardinality, spec->id_codec, part_add_entry(part, IDS_SUFFIX));
     value_index_write(&encoded, cardinality, part->spec->bitmap, part_add_entry(part, INDEX_SUFFIX));
     column_values_free(&encoded);

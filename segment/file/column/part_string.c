@@ -1,6 +1,7 @@
 /* A classic string column: a version, flags, the dictionary, the ids and the bitmaps. One that holds nothing but null
  * is a "null" part, which has no bytes. */
 #include "segment/file/column/part.h"
+#include "segment/file/encoding/spatial_index.h"
 #include "segment/file/encoding/value_index.h"
 #include "segment/file/limit.h"
 
@@ -40,14 +41,22 @@ static bool string_part_parse(struct part_input *part, struct error *err)
     struct column_schema *schema = &column->info->schema;
     schema->type = COLUMN_STRING;
     schema->has_bitmaps = !(flags & FLAG_NO_BITMAPS);
-    if (!string_dictionary_parse(in, &part->context, &column->dictionary, err) ||
+    if (column->parent != NULL && column->parent->kind != &string_part)
+        return error_set(err, ERROR_CORRUPT, "it is of another kind than in the base table");
+    if (column->parent != NULL)
+        column->dictionary = column->parent->dictionary;
+    if ((column->parent == NULL && !string_dictionary_parse(in, &part->context, &column->dictionary, err)) ||
         !id_array_parse(in, &part->context, layout_of(version, flags), &column->ids, err) ||
         (schema->has_bitmaps && !part_parse_index(part, in, column->dictionary.count, err)))
         return false;
     column->row_count = column->ids.row_count;
     size_t listed_ids = id_layout_has_lists(column->ids.layout) ? column->ids.ids.value_count : 0;
     column->info->values_bytes = (int64_t)(sizeof(uint32_t) * (column->row_count + listed_ids));
-    return cursor_left(in) == 0 || error_set(err, ERROR_UNSUPPORTED, "it has a spatial index");
+    schema->is_spatial = cursor_left(in) > 0;
+    if (schema->is_spatial && !cursor_sized(in, &column->spatial_index, err))
+        return error_wrap(err, "spatial index");
+    column->info->unread_bytes += (int64_t)column->spatial_index.size;
+    return cursor_left(in) == 0 || cursor_fail(in, err, "bytes follow its spatial index");
 }
 
 static bool null_part_parse(struct part_input *part, struct error *err)
@@ -84,8 +93,15 @@ static bool null_part_read(const struct stored_column *column, size_t first_row,
 static bool string_part_check(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
                               struct error *err)
 {
-    (void)max_bytes;
-    return column->index.count == 0 || value_index_check(&column->index, column->bitmap_type, values, err);
+    if (column->index.count > 0 && !value_index_check(&column->index, column->bitmap_type, values, err))
+        return false;
+    if (!column->info->schema.is_spatial)
+        return true;
+    struct dictionary dictionary = {0};
+    bool ok = string_dictionary_read(&column->dictionary, max_bytes, &dictionary, err) &&
+              spatial_index_check(column->spatial_index, column->bitmap_type, &dictionary, values, err);
+    dictionary_free(&dictionary);
+    return ok || error_wrap(err, "spatial index");
 }
 
 static void write_null_part(const struct part_output *part)
@@ -116,16 +132,23 @@ static void write_version(const struct part_output *part, struct buffer *out)
 static void string_part_write(const struct part_output *part)
 {
     const struct dictionary *dictionary = part->dictionary;
-    if (dictionary->count == 1 && dictionary->values[0].data == NULL && part->values->offsets == NULL) {
+    bool is_null_only = dictionary->count == 1 && dictionary->values[0].data == NULL && part->values->offsets == NULL;
+    if (part->parent != NULL ? part->parent->info->is_null_only : is_null_only) {
         write_null_part(part);
         return;
     }
     struct buffer *out = part_begin(part, "STRING", part_new_json("stringDictionary", part->spec));
     write_version(part, out);
-    string_dictionary_write(dictionary, part->spec->dictionary, out);
+    if (part->parent == NULL)
+        string_dictionary_write(dictionary, part->spec->dictionary, out);
     id_array_write(part->values, dictionary->count, part->spec->dimension_codec, out);
     if (part->schema->has_bitmaps)
         value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
+    if (part->schema->is_spatial) {
+        size_t size_at = put_size_begin(out);
+        spatial_index_write(dictionary, part->values, part->spec->bitmap, out);
+        put_size_end(out, size_at);
+    }
 }
 
 static bool is_string_part(const struct json *json)

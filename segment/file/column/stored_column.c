@@ -8,17 +8,9 @@ static const struct part_kind *const part_kinds[] = {
     &string_part, &null_part, &number_part, &auto_part, &complex_part,
 };
 
-/* A key that a later release of Druid adds may change what the bytes mean, and would be lost in the output. */
 static bool check_keys(const struct json *json, const char *const *known, struct error *err)
 {
-    JSON_EACH(member, json) {
-        const char *const *key = known;
-        while (*key != NULL && !text_equal(*key, json_key(member)))
-            key++;
-        if (*key == NULL && !json_is_null(member))
-            return error_set(err, ERROR_UNSUPPORTED, "its descriptor has the unknown key \"%s\"", json_key(member));
-    }
-    return true;
+    return manifest_check_keys(json, known, err) || error_wrap(err, "its descriptor");
 }
 
 static bool parse_part(struct part_input *part, const struct json *descriptor, struct error *err)

@@ -13,7 +13,7 @@ enum {
 };
 
 /* In the order in which Druid looks for their marker files. */
-static const struct container_format *const formats[] = {&container_v9};
+static const struct container_format *const formats[] = {&container_v9, &container_v10};
 
 const struct container_format *container_format_find(int64_t binary_version, struct error *err)
 {
@@ -29,8 +29,6 @@ bool container_open(struct container *container, const char *folder, struct erro
 {
     /* Without any marker, the first format says which file it misses. */
     *container = (struct container){.format = formats[0], .manifest.row_count = -1};
-    if (access(arena_printf(&container->arena, "%s/druid.segment", folder), F_OK) == 0)
-        return error_set(err, ERROR_UNSUPPORTED, "it is in format v10, not v9");
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         if (access(arena_printf(&container->arena, "%s/%s", folder, formats[i]->marker_file), F_OK) == 0) {
             container->format = formats[i];
@@ -48,6 +46,7 @@ void container_close(struct container *container)
     free(container->manifest.columns.items);
     json_free(container->json);
     map_free(&container->entries);
+    map_free(&container->descriptors);
     arena_free(&container->arena);
 }
 
@@ -189,7 +188,7 @@ bool container_append(struct container_writer *writer, const char *name, struct 
     if (!fits && !start_chunk(writer, err))
         return false;
     struct written_chunk *chunk = &writer->chunks.items[writer->chunks.count - 1];
-    *LIST_PUSH(&writer->entries) = (struct placed_entry){key, writer->chunks.count - 1, chunk->size, size};
+    *LIST_PUSH(&writer->entries) = (struct placed_entry){key, writer->chunks.count - 1, chunk->size, size, NULL};
     chunk->size += size;
     writer->size_bytes += (int64_t)size;
     if (head.size > 0 && !file_write_all(writer->fd, head.data, head.size, chunk->path, err))
@@ -203,6 +202,28 @@ bool container_add(struct container_writer *writer, const char *name, const stru
     return writer->format->add(writer, name, descriptor, bytes, err);
 }
 
+bool container_open_written(struct container *container, const struct container_writer *writer, struct error *err)
+{
+    *container = (struct container){.format = writer->format, .manifest.row_count = -1};
+    struct slice *chunks = arena_alloc(&container->arena, writer->chunks.count, sizeof *chunks);
+    for (size_t i = 0; i < writer->chunks.count; i++) {
+        const struct written_chunk *chunk = &writer->chunks.items[i];
+        if (!container_map(container, writer->folder, strrchr(chunk->path, '/') + 1, &chunks[i], err))
+            return false;
+        if (chunks[i].size != chunk->size)
+            return error_set(err, ERROR_FAILED, "%s is not as it was written", chunk->path);
+    }
+    for (size_t i = 0; i < writer->entries.count; i++) {
+        const struct placed_entry *entry = &writer->entries.items[i];
+        if (!container_list(container, entry->name,
+                            (struct slice){chunks[entry->chunk].data + entry->start, entry->size}, err))
+            return false;
+        if (entry->descriptor != NULL)
+            map_put(&container->descriptors, entry->name, strlen(entry->name), entry->descriptor);
+    }
+    return true;
+}
+
 bool container_finish(struct container_writer *writer, const struct manifest *manifest, struct error *err)
 {
     return writer->format->finish(writer, manifest, err);
@@ -214,6 +235,8 @@ void container_writer_free(struct container_writer *writer)
         return;
     if (writer->fd >= 0)
         close(writer->fd);
+    for (size_t i = 0; i < writer->entries.count; i++)
+        json_free(writer->entries.items[i].descriptor);
     free(writer->entries.items);
     free(writer->chunks.items);
     map_free(&writer->names);

@@ -38,7 +38,7 @@ struct container_format {
     bool (*finish)(struct container_writer *writer, const struct manifest *manifest, struct error *err);
 };
 
-extern const struct container_format container_v9;
+extern const struct container_format container_v9, container_v10;
 
 /* By the `binaryVersion` of a payload. ERROR_UNSUPPORTED if there is no such format. */
 const struct container_format *container_format_find(int64_t binary_version, struct error *err);
@@ -52,7 +52,8 @@ struct container {
         size_t count;
         size_t capacity;
     } files;
-    struct map entries; /* name to struct slice */
+    struct map entries;     /* name to struct slice */
+    struct map descriptors; /* name to struct json, where the format keeps them apart */
     struct manifest manifest;
     struct json *json;      /* what the format has parsed, and the manifest points into */
     int64_t size_bytes;     /* of all the files */
@@ -80,6 +81,7 @@ struct placed_entry {
     size_t chunk;
     size_t start;
     size_t size;
+    struct json *descriptor; /* where the format keeps them apart */
 };
 
 struct written_chunk {
@@ -114,6 +116,9 @@ struct container_writer *container_writer_new(const char *folder, const struct i
  * ERROR_UNSUPPORTED for a name that is taken, or that the format can't hold. */
 bool container_add(struct container_writer *writer, const char *name, const struct json *descriptor, struct slice bytes,
                    struct error *err);
+/* Maps the entries that were added so far. Its manifest is empty. Close it either way, and before the writer finishes.
+ */
+bool container_open_written(struct container *container, const struct container_writer *writer, struct error *err);
 bool container_finish(struct container_writer *writer, const struct manifest *manifest, struct error *err);
 /* Accepts NULL. */
 void container_writer_free(struct container_writer *writer);

@@ -23,3 +23,9 @@ struct manifest {
     /* In the form of v9's metadata.drd: aggregators, ordering, rollup, queryGranularity, projections. May be NULL. */
     const struct json *metadata;
 };
+
+/* ERROR_UNSUPPORTED if the object sets a key that is not among `known`, which end with NULL. Such a key comes from a
+ * later release of Druid: it may change what the bytes mean, and a rewritten segment would lack it. */
+bool manifest_check_keys(const struct json *object, const char *const *known, struct error *err);
+/* The column that an aggregator of the metadata writes; NULL if it names none. */
+const char *manifest_metric_name(const struct json *aggregator);

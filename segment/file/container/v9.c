@@ -193,6 +193,8 @@ static bool read_index(struct container *container, struct error *err)
 
 static bool read_metadata(struct container *container, struct error *err)
 {
+    static const char *const keys[] = {"container", "aggregators", "timestampSpec", "queryGranularity",
+                                       "rollup",    "ordering",    "projections",   NULL};
     struct slice entry = container_find(container, METADATA_ENTRY);
     if (entry.size == 0)
         return true;
@@ -201,8 +203,9 @@ static bool read_metadata(struct container *container, struct error *err)
     container->manifest.metadata = container->json = container_parse_json(entry, METADATA_ENTRY, err);
     if (container->json == NULL)
         return false;
-    return json_count(json_get(container->json, "projections")) == 0 ||
-           error_set(err, ERROR_UNSUPPORTED, "it has projections");
+    if (json_get(container->json, "clusteredBaseTable") != NULL)
+        return error_set(err, ERROR_UNSUPPORTED, "its base table is clustered");
+    return manifest_check_keys(container->json, keys, err) || error_wrap(err, METADATA_ENTRY);
 }
 
 static bool open_v9(struct container *container, const char *folder, struct error *err)

@@ -56,19 +56,25 @@ void codec_compress(enum codec codec, struct slice plain, struct buffer *out)
 
 bool codec_inflate(enum codec codec, struct slice block, uint8_t *scratch, struct slice *plain, struct error *err)
 {
+    return codec_inflate_up_to(codec, block, scratch, BLOCK_MAX_BYTES, plain, err);
+}
+
+bool codec_inflate_up_to(enum codec codec, struct slice block, uint8_t *scratch, size_t room, struct slice *plain,
+                         struct error *err)
+{
     *plain = (struct slice){.data = scratch};
     switch (codec) {
     case CODEC_LZ4: {
-        int size = LZ4_decompress_safe((const char *)block.data, (char *)scratch, (int)block.size, BLOCK_MAX_BYTES);
+        int size = LZ4_decompress_safe((const char *)block.data, (char *)scratch, (int)block.size, (int)room);
         plain->size = (size_t)size;
         return size >= 0 || error_set(err, ERROR_CORRUPT, "damaged LZ4 data");
     }
     case CODEC_ZSTD:
-        plain->size = ZSTD_decompress(scratch, BLOCK_MAX_BYTES, block.data, block.size);
+        plain->size = ZSTD_decompress(scratch, room, block.data, block.size);
         return !ZSTD_isError(plain->size) ||
                error_set(err, ERROR_CORRUPT, "damaged zstd data: %s", ZSTD_getErrorName(plain->size));
     case CODEC_LZF:
-        return lzf_chunks_inflate(block, scratch, &plain->size, err);
+        return lzf_chunks_inflate(block, scratch, room, &plain->size, err);
     case CODEC_NONE:
     case CODEC_UNCOMPRESSED:
         break;

@@ -15,7 +15,10 @@ bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struc
 void codec_compress(enum codec codec, struct slice plain, struct buffer *out);
 /* `plain` points into `scratch`, which holds BLOCK_MAX_BYTES, or into `block` if that is not compressed. */
 bool codec_inflate(enum codec codec, struct slice block, uint8_t *scratch, struct slice *plain, struct error *err);
+/* The same for a block of another size: `scratch` holds `room` bytes, at most INT32_MAX. */
+bool codec_inflate_up_to(enum codec codec, struct slice block, uint8_t *scratch, size_t room, struct slice *plain,
+                         struct error *err);
 
 /* In lzf_chunks.c: the same two for LZF. */
 void lzf_chunks_compress(struct slice plain, struct buffer *out);
-bool lzf_chunks_inflate(struct slice block, uint8_t *scratch, size_t *size, struct error *err);
+bool lzf_chunks_inflate(struct slice block, uint8_t *scratch, size_t room, size_t *size, struct error *err);

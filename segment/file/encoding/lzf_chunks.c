@@ -77,7 +77,7 @@ void lzf_chunks_compress(struct slice plain, struct buffer *out)
     buffer_free(&packed);
 }
 
-static bool inflate_chunk(struct cursor *in, uint8_t *scratch, size_t *size, struct error *err)
+static bool inflate_chunk(struct cursor *in, uint8_t *scratch, size_t room, size_t *size, struct error *err)
 {
     uint64_t magic;
     uint8_t kind;
@@ -88,7 +88,7 @@ static bool inflate_chunk(struct cursor *in, uint8_t *scratch, size_t *size, str
     struct slice stored;
     if ((kind == CHUNK_PACKED && !cursor_be(in, 2, &plain_size, err)) || !cursor_take(in, stored_size, &stored, err))
         return false;
-    if (magic != CHUNK_MAGIC || kind > CHUNK_PACKED || plain_size > BLOCK_MAX_BYTES - *size)
+    if (magic != CHUNK_MAGIC || kind > CHUNK_PACKED || plain_size > room - *size)
         return cursor_fail(in, err, "damaged LZF header");
     if (kind == CHUNK_PLAIN)
         memcpy(scratch + *size, stored.data, stored.size);
@@ -99,11 +99,11 @@ static bool inflate_chunk(struct cursor *in, uint8_t *scratch, size_t *size, str
     return true;
 }
 
-bool lzf_chunks_inflate(struct slice block, uint8_t *scratch, size_t *size, struct error *err)
+bool lzf_chunks_inflate(struct slice block, uint8_t *scratch, size_t room, size_t *size, struct error *err)
 {
     *size = 0;
     for (struct cursor in = cursor_over(block); cursor_left(&in) > 0;) {
-        if (!inflate_chunk(&in, scratch, size, err))
+        if (!inflate_chunk(&in, scratch, room, size, err))
             return false;
     }
     return true;

@@ -40,6 +40,23 @@ bool number_dictionary_check(struct slice stored, enum column_type type, const u
     return true;
 }
 
+void number_dictionary_find(struct slice stored, enum column_type type, const struct column_values *values,
+                            uint32_t *ids)
+{
+    for (size_t row = 0; row < values->row_count; row++) {
+        uint64_t key = number_order_key(type, values->numbers[row]);
+        size_t low = 1, high = stored.size / VALUE_BYTES;
+        while (low < high) {
+            size_t middle = low + (high - low) / 2;
+            if (stored_key(stored, type, middle) < key)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        ids[row] = values->nulls != NULL && values->nulls[row] ? 0 : (uint32_t)low;
+    }
+}
+
 struct keyed_row {
     uint64_t key;
     uint32_t row;
