@@ -10,12 +10,13 @@
     OVERLAPS " AND used IN (true, NOT $4) AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR "  \
              "$6 IS NULL)"
 
-/* The table has the ancestor's column from Druid 31, and the last two only with centralized schemas. Where it lacks
- * one, the name finds the outer null. */
+/* The table has the ancestor's column from Druid 31, and the schema's two only with centralized schemas. Where it
+ * lacks one, the name finds the outer null. */
 #define SELECT_ROWS(condition)                                                                                         \
     "SELECT found.* FROM (SELECT NULL::text AS upgraded_from_segment_id, NULL::text AS schema_fingerprint,"            \
-    " NULL::bigint AS num_rows) AS absent, LATERAL (SELECT id, payload, used, created_date, upgraded_from_segment_id," \
-    " schema_fingerprint, num_rows FROM %s WHERE " condition ") AS found"
+    " NULL::bigint AS num_rows, NULL::text AS used_status_last_updated) AS absent,"                                    \
+    " LATERAL (SELECT id, payload, used, created_date, upgraded_from_segment_id, schema_fingerprint, num_rows,"        \
+    " used_status_last_updated FROM %s WHERE " condition ") AS found"
 
 enum {
     OVERLAP_PARAMS = 3,
@@ -89,6 +90,15 @@ static struct json *parse_payload(const struct db_rows *result, size_t index, st
     return payload;
 }
 
+/* 0 if the column holds none. */
+static int64_t instant_in(const struct db_rows *result, size_t index, int column)
+{
+    const char *text = db_text(result, index, column);
+    int64_t instant_ms;
+    struct error ignored;
+    return text != NULL && instant_parse(text, strlen(text), &instant_ms, &ignored) ? instant_ms : 0;
+}
+
 static bool add_stored_row(struct row_list *rows, const struct db_rows *result, size_t index, struct error *err)
 {
     const char *id = db_text(result, index, 0);
@@ -100,9 +110,8 @@ static bool add_stored_row(struct row_list *rows, const struct db_rows *result, 
         err->kind = ERROR_CORRUPT;
         return !used || error_wrap(err, "segment %s", id);
     }
-    const char *created = db_text(result, index, 3);
-    if (created == NULL || !instant_parse(created, strlen(created), &row->data.segment.created_ms, err))
-        row->data.segment.created_ms = 0;
+    row->data.segment.created_ms = instant_in(result, index, 3);
+    row->used_changed_ms = instant_in(result, index, 7);
     row->id = arena_strdup(&rows->arena, id);
     row->used = used;
     row->ancestor = arena_strdup(&rows->arena, db_text(result, index, 4));
@@ -167,6 +176,24 @@ bool rows_read_pending(struct db *db, const struct row_query *filter, struct row
     db_rows_free(result);
     sort_rows(rows);
     return ok;
+}
+
+bool rows_read_allocated(struct db *db, const struct row_query *filter, struct interval_list *intervals,
+                         struct error *err)
+{
+    struct filter_params params;
+    struct db_rows *result =
+        db_query(db, bind_filter(filter, OVERLAP_PARAMS, &params), err,
+                 "SELECT DISTINCT start, \"end\" FROM %s WHERE " OVERLAPS, db_table(db, "pendingsegments"));
+    if (result == NULL)
+        return false;
+    for (size_t i = 0; i < db_row_count(result); i++) {
+        struct interval interval = {instant_in(result, i, 0), instant_in(result, i, 1)};
+        if (interval_overlaps(interval, filter->interval))
+            *LIST_PUSH(intervals) = interval;
+    }
+    db_rows_free(result);
+    return true;
 }
 
 bool rows_newest_version(struct db *db, const struct row_query *filter, struct arena *arena, const char **version,

@@ -12,6 +12,7 @@ struct segment_row {
     const char *ancestor;           /* upgraded_from_segment_id, or NULL */
     const char *schema_fingerprint; /* NULL unless Druid keeps centralized schemas, and has this one's */
     int64_t schema_rows;            /* the count of rows that goes with it */
+    int64_t used_changed_ms;        /* when `used` was last set; 0 if the table does not say */
     bool used;
 };
 
@@ -63,6 +64,9 @@ bool rows_have_marks(struct db *db, const char *task_id, bool *found, struct err
 
 /* Appends under way: ids that were allocated and not yet committed, as rows whose loadSpec is made up. */
 bool rows_read_pending(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err);
+/* Adds the intervals of all pending segments, committed or not. Druid refuses a new version that cuts one apart. */
+bool rows_read_allocated(struct db *db, const struct row_query *filter, struct interval_list *intervals,
+                         struct error *err);
 
 /* The highest version among the rows, in `arena`; "" if there is none. */
 bool rows_newest_version(struct db *db, const struct row_query *filter, struct arena *arena, const char **version,

@@ -8,6 +8,12 @@ struct interval {
     int64_t end_ms;
 };
 
+/* Starts zeroed; add with LIST_PUSH(), and free `items`. */
+struct interval_list {
+    struct interval *items;
+    size_t count, capacity;
+};
+
 #define INTERVAL_ETERNITY ((struct interval){INSTANT_MIN, INSTANT_MAX})
 
 /* "start/end", "start/period" or "period/end". Fails with ERROR_CORRUPT, also if it ends before it starts. */

@@ -7,6 +7,7 @@
 enum {
     GANTT_COLUMNS = 40,
     MAX_PUBLISHED_INTERVALS_SHOWN = 20,
+    MAX_INPUTS_SHOWN = 5,
 };
 
 static const struct figure {
@@ -100,6 +101,8 @@ static void add_published_facts(struct table *facts, const struct json *publishe
     int64_t segments = json_get_int64(published, "segments", 0);
     table_fact(facts, "Published", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,
                field_bytes(published, "bytes").text);
+    if (json_count(json_get(published, "intervals")) == 1)
+        fact_if_given(facts, "Version", STYLE_PLAIN, field_first(published, "intervals"), "version");
     const struct json *rows = json_get(published, "rowsPerSegment");
     if (rows == NULL)
         return;
@@ -109,6 +112,17 @@ static void add_published_facts(struct table *facts, const struct json *publishe
         table_fact(facts, "Rows", STYLE_PLAIN, "%s; for each segment %s to %s, mean %s",
                    field_count(rows, "total").text, field_count(rows, "min").text, field_count(rows, "max").text,
                    field_count(rows, "mean").text);
+}
+
+static void add_input_facts(struct table *facts, const struct json *report)
+{
+    int64_t left = (int64_t)json_count(json_get(report, "inputs")) + json_get_int64(report, "inputsOmitted", 0);
+    int shown = 0;
+    for (const struct json *id = field_first(report, "inputs"); id != NULL && shown < MAX_INPUTS_SHOWN;
+         id = json_next(id), left--)
+        table_fact(facts, shown++ == 0 ? "Replaced" : "", STYLE_PLAIN, "%s", json_string(id));
+    if (left > 0)
+        table_fact(facts, "", STYLE_FAINT, "... and %s more (see --json)", text_count(left).text);
 }
 
 static void show_facts(struct screen *screen, const struct json *task, const struct json *report)
@@ -133,6 +147,7 @@ static void show_facts(struct screen *screen, const struct json *task, const str
         add_live_facts(&facts, report);
     table_fact(&facts, "Input", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,
                field_bytes(task, "inputBytes").text);
+    add_input_facts(&facts, report);
     if (json_get(report, "published") != NULL)
         add_published_facts(&facts, json_get(report, "published"));
     table_finish(&facts, screen);
@@ -248,7 +263,7 @@ static void show_published_intervals(struct screen *screen, const struct json *p
     int count = (int)json_count(json_get(published, "intervals")), shown = 0;
     if (count < 2)
         return;
-    struct table table = TABLE_OF("PUBLISHED IN", ">SEGMENTS", ">SIZE", ">ROWS");
+    struct table table = TABLE_OF("PUBLISHED IN", ">SEGMENTS", ">SIZE", ">ROWS", "VERSION");
     table.indent = FACTS_INDENT;
     FOR_EACH_ITEM(entry, published, "intervals") {
         if (shown++ == MAX_PUBLISHED_INTERVALS_SHOWN) {
@@ -260,6 +275,7 @@ static void show_published_intervals(struct screen *screen, const struct json *p
         table_cell(&table, STYLE_PLAIN, "%s", field_count(entry, "segments").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_bytes(entry, "bytes").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_count(entry, "rows").text);
+        table_cell(&table, STYLE_PLAIN, "%s", field_text(entry, "version"));
     }
     screen_end_line(screen);
     table_finish(&table, screen);

@@ -2,17 +2,12 @@
 
 #include "common/map.h"
 #include "compactor/audit/lost_appends.h"
+#include "compactor/audit/trace.h"
+#include "compactor/audit/undo.h"
 #include "metadata/ledger/record.h"
 #include "metadata/ledger/report.h"
 
 #include <string.h>
-
-/* The rows that the task wrote, in the order of segment_compare(). */
-struct outputs {
-    const struct segment_row **items;
-    size_t count, capacity;
-    bool are_named; /* by the runner, which so knows exactly what it read */
-};
 
 /* Druid's are those of the first new version that it did not carry over; appends have no state. */
 static bool looks_written(const struct published_rows *published, const struct segment_row *row)
@@ -23,16 +18,16 @@ static bool looks_written(const struct published_rows *published, const struct s
     return first != NULL && in_same_chunk(&row->data.segment, first);
 }
 
-static struct outputs find_outputs(const struct published_rows *published)
+static struct task_outputs find_outputs(const struct published_rows *published)
 {
     if (published->task->outcome != OUTCOME_SUCCEEDED)
-        return (struct outputs){0};
+        return (struct task_outputs){0};
     const struct commit_intent *commit = &published->task->commit;
     struct map named = {0};
     for (size_t i = 0; i < commit->output_count; i++)
         map_put(&named, commit->output_ids[i], strlen(commit->output_ids[i]), (void *)commit);
 
-    struct outputs outputs = {.are_named = named.count > 0};
+    struct task_outputs outputs = {.are_named = named.count > 0};
     for (size_t i = 0; i < published->newer.count; i++) {
         const struct segment_row *row = &published->newer.items[i];
         if (outputs.are_named ? map_get(&named, row->id, strlen(row->id)) != NULL : looks_written(published, row))
@@ -43,7 +38,7 @@ static struct outputs find_outputs(const struct published_rows *published)
 }
 
 /* An output that lies over the segment; NULL if there is none. */
-static const struct segment *output_over(const struct outputs *outputs, const struct segment *segment)
+static const struct segment *output_over(const struct task_outputs *outputs, const struct segment *segment)
 {
     for (size_t i = 0; i < outputs->count; i++) {
         const struct segment *output = &outputs->items[i]->data.segment;
@@ -81,8 +76,8 @@ static bool check_beyond_edges(const struct published_rows *published, struct db
 }
 
 /* Druid's task reads what is visible when it gets its lock, which may be a version newer than the planned inputs. */
-static bool check_unplanned_inputs(const struct published_rows *published, struct db *db, const struct outputs *outputs,
-                                   bool *found, struct error *err)
+static bool check_unplanned_inputs(const struct published_rows *published, struct db *db,
+                                   const struct task_outputs *outputs, bool *found, struct error *err)
 {
     *found = false;
     const struct segment_row *rows = published->newer.items;
@@ -114,7 +109,7 @@ static bool keeps_every_row(const struct segment_row *row)
     return keeps;
 }
 
-static void check_row_counts(const struct published_rows *published, const struct outputs *outputs)
+static void check_row_counts(const struct published_rows *published, const struct task_outputs *outputs)
 {
     int64_t rows_in = task_input_rows(published->task), rows_out = 0;
     if (rows_in < 0 || outputs->count == 0)
@@ -132,9 +127,11 @@ static void check_row_counts(const struct published_rows *published, const struc
             text_count(rows_in).text, text_count(rows_out).text);
 }
 
-static bool check_outputs(const struct published_rows *published, struct db *db, const struct outputs *outputs,
+static bool check_outputs(const struct published_rows *published, struct db *db, const struct task_outputs *outputs,
                           struct error *err)
 {
+    if (published->task->mode == TASK_UNDO) /* it is meant to change the count of rows */
+        return true;
     bool read_others = false;
     if (!outputs->are_named && !check_unplanned_inputs(published, db, outputs, &read_others, err))
         return false;
@@ -143,14 +140,34 @@ static bool check_outputs(const struct published_rows *published, struct db *db,
     return true;
 }
 
-static void complete_report(struct task_record *task, const struct outputs *outputs)
+static void name_inputs(struct report *report, const char *datasource, struct lineage_segments inputs)
+{
+    struct arena scratch = {0};
+    const char **ids = arena_alloc(&scratch, MIN_OF(inputs.count, REPORT_MAX_INPUTS), sizeof *ids);
+    struct report_inputs named = {.ids = ids};
+    for (size_t i = 0; i < inputs.count; i++) {
+        if (inputs.items[i].kept)
+            continue;
+        if (named.count < REPORT_MAX_INPUTS)
+            ids[named.count++] = lineage_segment_id(&inputs.items[i], datasource, &scratch);
+        else
+            named.omitted++;
+    }
+    report_set_inputs(report, named);
+    arena_free(&scratch);
+}
+
+static void complete_report(struct task_record *task, const struct task_outputs *outputs, const struct lineage *lineage)
 {
     struct published_segment *published = mem_alloc(outputs->count, sizeof *published);
     for (size_t i = 0; i < outputs->count; i++) {
         const struct segment *segment = &outputs->items[i]->data.segment;
-        published[i] = (struct published_segment){segment->interval, segment->size_bytes, rows_of(segment)};
+        published[i] =
+            (struct published_segment){segment->interval, segment->size_bytes, rows_of(segment), segment->version};
     }
     struct report *report = report_conclude(task->report, published, outputs->count, task->error, task->finding);
+    if (lineage->inputs.count > 0)
+        name_inputs(report, task->datasource, lineage->inputs);
     report_release(task->report);
     task->report = report;
     free(published);
@@ -167,12 +184,42 @@ static bool is_beyond_help(const struct published_rows *published, const struct 
     return true;
 }
 
-static bool conclude(const struct published_rows *published, struct db *db, struct error *err)
+/* Finds and stores what an undo would work from. It must be found now, before a kill task takes the rows away. The
+ * lineage lives in the arena of `rows`, which this fills. */
+static bool keep_lineage(struct ledger *ledger, const struct task_record *task, const struct task_outputs *outputs,
+                         struct row_list *rows, struct lineage *lineage, struct error *err)
 {
-    struct outputs outputs = find_outputs(published);
-    bool ok = check_outputs(published, db, &outputs, err) || is_beyond_help(published, err);
-    if (ok)
-        complete_report(published->task, &outputs);
+    struct row_query query = {task->datasource, task->interval, .with_unused = true};
+    if (rows_read(ledger_db(ledger), &query, rows, err))
+        *lineage = trace_lineage(task, outputs, rows, &rows->arena);
+    else if (err->kind == ERROR_CORRUPT)
+        lineage->unknown = arena_printf(&rows->arena, "its inputs could not be found out: %s", err->message);
+    else
+        return false;
+    struct undo_group undone = {0};
+    if (task->mode == TASK_UNDO)
+        undone = undo_order_of(task, &rows->arena).group;
+    return lineage_save(ledger_db(ledger), ledger_schema(ledger), task->id, lineage, undone.task_ids, undone.task_count,
+                        err);
+}
+
+static bool conclude(const struct published_rows *published, struct ledger *ledger, struct error *err)
+{
+    struct task_record *task = published->task;
+    struct task_outputs outputs = find_outputs(published);
+    struct row_list rows = {0};
+    struct lineage lineage = {0};
+    bool ok = false;
+    if (!check_outputs(published, ledger_db(ledger), &outputs, err) && !is_beyond_help(published, err))
+        goto out;
+    if (task->outcome == OUTCOME_SUCCEEDED && !keep_lineage(ledger, task, &outputs, &rows, &lineage, err))
+        goto out;
+    if (task->finding != NULL && task->mode != TASK_UNDO && undo_would_work(task, &lineage, &rows))
+        published_rows_add_finding(published, "`tampctl undo %s` brings its inputs back", task->id);
+    complete_report(task, &outputs, &lineage);
+    ok = true;
+out:
+    row_list_free(&rows);
     free(outputs.items);
     return ok;
 }
@@ -185,7 +232,7 @@ static bool audit_once(const struct runner_context *context, struct published_ro
     *repaired = false;
     /* A task that declined has written nothing, and its rows may be the very ones that can't be read. */
     if (published->task->outcome == OUTCOME_DECLINED)
-        return conclude(published, db, err);
+        return conclude(published, context->ledger, err);
 
     bool ok = published_rows_read(published, db, err);
     if (ok)
@@ -194,7 +241,7 @@ static bool audit_once(const struct runner_context *context, struct published_ro
         return false;
     if (*repaired)
         return true;
-    return conclude(published, db, err);
+    return conclude(published, context->ledger, err);
 }
 
 bool audit_task(const struct runner_context *context, struct task_record *task, struct error *err)

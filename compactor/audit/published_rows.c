@@ -12,6 +12,13 @@ static const char *newest_input_version(const struct task_record *task)
     return newest;
 }
 
+/* An undo publishes old files with the state that they had, which may be none. */
+static bool may_be_ours(const struct task_record *task, const struct segment_row *row)
+{
+    bool has_undone = task->mode == TASK_UNDO && task->outcome == OUTCOME_SUCCEEDED;
+    return (row->data.state != NULL || has_undone) && interval_contains(task->interval, row->data.segment.interval);
+}
+
 bool published_rows_read(struct published_rows *published, struct db *db, struct error *err)
 {
     const struct task_record *task = published->task;
@@ -22,8 +29,7 @@ bool published_rows_read(struct published_rows *published, struct db *db, struct
     const struct segment *last = NULL;
     for (size_t i = 0; i < published->newer.count; i++) {
         const struct segment_row *row = &published->newer.items[i];
-        if (row->data.state != NULL && interval_contains(task->interval, row->data.segment.interval) &&
-            (last == NULL || !in_same_chunk(last, &row->data.segment)))
+        if (may_be_ours(task, row) && (last == NULL || !in_same_chunk(last, &row->data.segment)))
             *LIST_PUSH(&published->chunks) = last = &row->data.segment;
     }
     return true;

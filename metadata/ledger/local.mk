@@ -1,6 +1,7 @@
 libtamp_a_SOURCES += metadata/ledger/history.c metadata/ledger/history.h
 libtamp_a_SOURCES += metadata/ledger/inputs.c
 libtamp_a_SOURCES += metadata/ledger/ledger.c metadata/ledger/ledger.h
+libtamp_a_SOURCES += metadata/ledger/lineage.c metadata/ledger/lineage.h
 libtamp_a_SOURCES += metadata/ledger/migrations.c metadata/ledger/migrations.h
 libtamp_a_SOURCES += metadata/ledger/record.c metadata/ledger/record.h
 libtamp_a_SOURCES += metadata/ledger/report.c metadata/ledger/report_json.c metadata/ledger/report.h

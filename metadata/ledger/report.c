@@ -56,6 +56,17 @@ void report_phase_add_error(struct report_phase *phase, const char *error)
     phase->errors[at] = error;
 }
 
+void report_set_inputs(struct report *report, struct report_inputs inputs)
+{
+    report->inputs = inputs;
+    if (inputs.ids == NULL)
+        return;
+    const char **ids = arena_alloc(&report->arena, inputs.count, sizeof *ids);
+    for (size_t i = 0; i < inputs.count; i++)
+        ids[i] = arena_strdup(&report->arena, inputs.ids[i]);
+    report->inputs.ids = ids;
+}
+
 struct report *report_copy(const struct report *report)
 {
     if (report == NULL)
@@ -73,8 +84,13 @@ struct report *report_copy(const struct report *report)
         for (size_t i = 0; i < REPORT_MAX_ERRORS; i++)
             phase->errors[i] = arena_strdup(arena, phase->errors[i]);
     }
-    if (report->chunk_count > 0)
-        copy->chunks = arena_copy(arena, report->chunks, report->chunk_count, sizeof *report->chunks);
+    if (report->chunk_count > 0) {
+        struct published_sums *chunks = arena_copy(arena, report->chunks, report->chunk_count, sizeof *chunks);
+        for (size_t i = 0; i < report->chunk_count; i++)
+            chunks[i].version = arena_strdup(arena, chunks[i].version);
+        copy->chunks = chunks;
+    }
+    report_set_inputs(copy, report->inputs);
     return copy;
 }
 
@@ -118,6 +134,7 @@ static void set_published(struct report *report, const struct published_segment 
         while (end < count && interval_equal(segments[end].interval, segments[first].interval))
             end++;
         chunks[report->chunk_count] = sum_up(segments + first, end - first);
+        chunks[report->chunk_count].version = arena_strdup(&report->arena, segments[first].version);
         chunks[report->chunk_count++].interval = segments[first].interval;
     }
 }

@@ -38,7 +38,8 @@ void spread_add(struct spread *spread, int64_t value);
 
 enum {
     REPORT_MAX_PHASES = 12,
-    REPORT_MAX_ERRORS = 3
+    REPORT_MAX_ERRORS = 3,
+    REPORT_MAX_INPUTS = 1000,
 };
 
 struct report_phase {
@@ -56,11 +57,20 @@ struct published_segment {
     struct interval interval;
     int64_t size_bytes;
     int64_t rows; /* may be REPORT_UNKNOWN */
+    const char *version;
+};
+
+/* The segments that a task replaced. */
+struct report_inputs {
+    const char *const *ids; /* NULL if they are not known */
+    size_t count;           /* at most REPORT_MAX_INPUTS */
+    int64_t omitted;
 };
 
 /* Sums over the segments that a task published in one chunk, or in all. */
 struct published_sums {
-    struct interval interval; /* only of a chunk */
+    struct interval interval; /* only of a chunk, as is the next, which may be NULL */
+    const char *version;
     int64_t segments, bytes;
     int64_t rows; /* REPORT_UNKNOWN unless every segment's are known */
 };
@@ -89,6 +99,7 @@ struct report {
     struct spread rows_per_segment;
     const struct published_sums *chunks;
     size_t chunk_count;
+    struct report_inputs inputs;
 };
 
 /* No phases, and every figure unknown. */
@@ -107,6 +118,8 @@ void report_release(const struct report *report);
  * task's final error and the audit's finding (either may be NULL). Fills totals that the runner left unknown. */
 struct report *report_conclude(const struct report *report, const struct published_segment *segments, size_t count,
                                const char *error, const char *finding);
+/* Copies the ids into a report that is a copy, and not yet shared. */
+void report_set_inputs(struct report *report, struct report_inputs inputs);
 
 /* The form in the API, the ledger and deep storage, which docs/reports.md describes. The caller owns the result, which
  * is NULL for NULL. */

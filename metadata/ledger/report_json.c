@@ -80,10 +80,19 @@ static struct json *published_to_json(const struct report *report)
     struct json *chunks = json_set(json, "intervals", json_new_array());
     for (size_t i = 0; i < report->chunk_count; i++) {
         struct json *chunk = json_new_object();
+        json_set_string(chunk, "version", report->chunks[i].version);
         json_set_string(chunk, "interval", interval_format(report->chunks[i].interval).text);
         json_append(chunks, sums_to_json(chunk, &report->chunks[i]));
     }
     return json;
+}
+
+static void set_inputs(struct json *json, const struct report_inputs *inputs)
+{
+    struct json *ids = json_set(json, "inputs", inputs->ids != NULL ? json_new_array() : NULL);
+    for (size_t i = 0; inputs->ids != NULL && i < inputs->count; i++)
+        json_append(ids, json_new_string(inputs->ids[i]));
+    set_figure(json, "inputsOmitted", inputs->ids != NULL ? inputs->omitted : REPORT_UNKNOWN);
 }
 
 struct json *report_to_json(const struct report *report)
@@ -107,6 +116,7 @@ struct json *report_to_json(const struct report *report)
     struct json *totals = json_set(json, "totals", json_new_object());
     for (size_t i = 0; i < FIGURE_COUNT; i++)
         set_figure(totals, report_figure_names[i], report->totals[i]);
+    set_inputs(json, &report->inputs);
     json_set(json, "published", report->concluded ? published_to_json(report) : NULL);
     json_set_string(json, "note", report->note);
     json_set_string(json, "error", report->error);
@@ -174,6 +184,7 @@ static void read_phase(struct report *report, const struct json *json)
 static struct published_sums read_sums(const struct json *json)
 {
     struct published_sums sums = {
+        .version = json_get_string(json, "version", NULL),
         .segments = get_figure(json, "segments"),
         .bytes = get_figure(json, "bytes"),
         .rows = get_figure(json, "rows"),
@@ -195,6 +206,18 @@ static void read_published(struct report *report, const struct json *json, struc
     JSON_EACH(chunk, listed)
         chunks[report->chunk_count++] = read_sums(chunk);
     report->chunks = chunks;
+}
+
+static struct report_inputs read_inputs(const struct json *json, struct arena *arena)
+{
+    const struct json *listed = json_get(json, "inputs");
+    if (!json_is_array(listed))
+        return (struct report_inputs){0};
+    const char **ids = arena_alloc(arena, json_count(listed), sizeof *ids);
+    struct report_inputs inputs = {ids, .omitted = json_get_int64(json, "inputsOmitted", 0)};
+    JSON_EACH(id, listed)
+        ids[inputs.count++] = json_string(id);
+    return inputs;
 }
 
 struct report *report_parse(const char *text)
@@ -220,6 +243,7 @@ struct report *report_parse(const char *text)
     report.error = json_get_string(json, "error", NULL);
     report.finding = json_get_string(json, "finding", NULL);
     read_published(&report, json_get(json, "published"), &scratch);
+    report.inputs = read_inputs(json, &scratch);
 
     struct report *copy = report_copy(&report);
     arena_free(&scratch);

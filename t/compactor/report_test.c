@@ -146,6 +146,7 @@ static char *print_concluded(const struct report *report, const struct published
                              const char *error, const char *finding)
 {
     struct report *concluded = report_conclude(report, segments, count, error, finding);
+    report_set_inputs(concluded, (struct report_inputs){(const char *const[]){"first", "second"}, 2, .omitted = 7});
     char *text = report_print(concluded);
     report_release(concluded);
     return text;
@@ -161,7 +162,8 @@ TEST(a_report_comes_back_as_it_was_printed)
     struct report report;
     druid_report_assemble(&seen, &arena, &report);
     report_phase_add_error(&report.phases[1], "a subtask broke");
-    struct published_segment segments[] = {{{0, DAY_MS}, 10, 1}, {{0, DAY_MS}, 20, 3}, {{DAY_MS, 2 * DAY_MS}, 5, 7}};
+    struct published_segment segments[] = {
+        {{0, DAY_MS}, 10, 1, "v1"}, {{0, DAY_MS}, 20, 3, "v1"}, {{DAY_MS, 2 * DAY_MS}, 5, 7, "v2"}};
     char *printed = print_concluded(&report, segments, 3, "it broke", "a row is missing");
 
     struct report *parsed = report_parse(printed);
@@ -178,11 +180,14 @@ TEST(a_report_comes_back_as_it_was_printed)
 
 TEST(conclusion_groups_segments_and_never_makes_up_rows)
 {
-    struct published_segment segments[] = {{{0, DAY_MS}, 10, 1}, {{0, DAY_MS}, 20, 3}, {{DAY_MS, 2 * DAY_MS}, 5, 8}};
+    struct published_segment segments[] = {
+        {{0, DAY_MS}, 10, 1, "v1"}, {{0, DAY_MS}, 20, 3, "v1"}, {{DAY_MS, 2 * DAY_MS}, 5, 8, "v2"}};
     char *known = print_concluded(NULL, segments, 3, NULL, NULL);
     ck_assert_contains(known, "\"rowsPerSegment\":{\"total\":12,\"min\":1,\"mean\":4,\"max\":8}");
     ck_assert_contains(known, "1970-01-02T00:00:00.000Z\",\"segments\":2,\"bytes\":30,\"rows\":4}");
     ck_assert_contains(known, "\"rowsOut\":12");
+    ck_assert_contains(known, "{\"version\":\"v2\",\"interval\":\"1970-01-02T");
+    ck_assert_contains(known, "\"inputs\":[\"first\",\"second\"],\"inputsOmitted\":7");
     segments[2].rows = REPORT_UNKNOWN;
     char *unknown = print_concluded(report_parse("not JSON"), segments, 3, "it broke", "a row is missing");
     ck_assert_contains(unknown, "\"segments\":3,\"bytes\":35,\"rows\":null,\"rowsPerSegment\":null");

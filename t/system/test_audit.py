@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.segments import chunk, day
+from harness.segments import chunk, day, segment_id
 
 
 @pytest.fixture
@@ -51,3 +51,21 @@ def test_rows_are_not_counted_against_inputs_that_were_replaced_before_druid_rea
 def test_a_row_that_cannot_be_read_does_not_keep_the_task_open(tamp, database, overlord, task):
     finding = finding_after(tamp, overlord, task, lambda: database.query("UPDATE druid_segments SET payload = '{' WHERE used"))
     assert finding.startswith("its result can't be checked") and "wiki_2020-01-01" in finding
+
+
+def test_a_finding_gives_the_command_that_undoes_the_task(tamp, database, overlord, task):
+    fewer = ("UPDATE druid_segments SET payload = convert_to(jsonb_set(convert_from(payload, 'UTF8')::jsonb, "
+             "'{totalRows}', '25')::text, 'UTF8') WHERE payload LIKE '%lastCompactionState%'")
+    finding = finding_after(tamp, overlord, task, lambda: database.query(fewer))
+    assert "its output has 25" in finding and f"`tampctl undo {task.id}`" in finding
+
+
+def test_a_report_names_the_inputs_that_druid_read_and_the_version_that_it_wrote(tamp, database, overlord, task):
+    database.insert_segments(chunk("wiki", day(1), 1, first=3))
+    assert finding_after(tamp, overlord, task) is None
+    report = tamp.json("tasks", task.id)["report"]
+    (output,) = database.newest_segments("wiki")
+    assert (report["inputs"], report["inputsOmitted"]) == ([segment_id(each) for each in chunk("wiki", day(1), 4)], 0)
+    assert [each["version"] for each in report["published"]["intervals"]] == [output["version"]]
+    text = tamp.ctl("tasks", task.id).stdout
+    assert report["inputs"][3] in text and output["version"] in text
