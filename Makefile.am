@@ -4,8 +4,8 @@ AM_CFLAGS = $(TAMP_CFLAGS)
 ARFLAGS = cr
 
 # What planning needs. Its tests link with this alone, which keeps libpq and libcurl out of it.
-PURE_LIBS = libtamp.a $(CORE_LIBS) -lm
-LDADD = $(PURE_LIBS) $(FORMAT_LIBS) $(NETWORK_LIBS)
+PURE_LIBS = libtamp.a $(CORE_LIBS) $(FORMAT_LIBS) -lm
+LDADD = $(PURE_LIBS) $(NETWORK_LIBS)
 TEST_LIBS = t/libsupport.a $(LDADD) $(CHECK_LIBS)
 
 noinst_LIBRARIES = libtamp.a

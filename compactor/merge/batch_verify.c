@@ -2,6 +2,8 @@
  * merged or any row moved, so a fault in those steps or in the encoders shows as a difference. */
 #include "compactor/merge/batch.h"
 
+#include "compactor/merge/partition/partition.h"
+
 struct written {
     struct input segment;
     struct row_hashes *hashes;
@@ -82,6 +84,33 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
     return ok;
 }
 
+static bool check_shard(void *context, struct pool_item *item, struct error *err)
+{
+    const struct verifying *verifying = context;
+    const struct batch *batch = verifying->batch;
+    const struct input *segment = &verifying->written[item->index].segment;
+    uint32_t shard = batch->outputs[item->index].shard;
+    return batch->merger->schema.partitions.kind == PARTITIONING_HASHED
+               ? partition_check_hash(batch->routing, batch->merger, shard, segment, err)
+               : partition_check_range(batch->routing, batch->merger, shard, segment, err);
+}
+
+static bool check_shards(struct verifying *verifying, struct error *err)
+{
+    const struct batch *batch = verifying->batch;
+    if (batch->merger->schema.partitions.kind == PARTITIONING_DYNAMIC)
+        return true;
+    const struct pool_stage stage = {.run = check_shard, .stats = &batch->merger->stats[MERGE_STAGE_VERIFY]};
+    struct pipeline pipeline = {
+        .stages = &stage,
+        .stage_count = 1,
+        .context = verifying,
+        .item_count = batch->output_count,
+        .window = batch->schedule.window,
+    };
+    return merger_run(batch->merger, MERGE_STAGE_VERIFY, &pipeline, err);
+}
+
 /* Where rows combined, a written row stands for all of its group: which holds only if their keys were equal. */
 static bool compare_checksums(const struct verifying *verifying, struct error *err)
 {
@@ -137,7 +166,7 @@ bool batch_verify(const struct batch *batch, struct error *err)
         .window = batch->schedule.window,
     };
     ok = ok && merger_run(merger, MERGE_STAGE_VERIFY, &pipeline, err) && compare_checksums(&verifying, err) &&
-         compare_totals(&verifying, err);
+         compare_totals(&verifying, err) && check_shards(&verifying, err);
     for (size_t i = 0; i < batch->output_count; i++) {
         segment_reader_close(verifying.written[i].segment.reader);
         row_hashes_free(verifying.written[i].hashes);

@@ -20,6 +20,7 @@ static const struct count_member progress_counts[] = {
     {"rowsIn", offsetof(struct merge_progress, rows_in)},
     {"rowsFiltered", offsetof(struct merge_progress, rows_filtered)},
     {"rowsCombined", offsetof(struct merge_progress, rows_combined)},
+    {"rowsRetimed", offsetof(struct merge_progress, rows_retimed)},
     {"rowsOut", offsetof(struct merge_progress, rows_out)},
     {"segmentsOut", offsetof(struct merge_progress, segments_out)},
     {"spills", offsetof(struct merge_progress, spills)},
@@ -66,7 +67,7 @@ static struct json *input_to_json(const struct merge_input *input)
     struct json *json = json_new_object();
     json_set_string(json, "id", input->id);
     json_set_string(json, "folder", input->folder);
-    json_set(json, "loadSpec", json_copy(input->load_spec));
+    json_set(json, "loadSpec", json_parse_or_null(input->load_spec));
     json_set_int64(json, "size", input->size_bytes);
     json_set_int64(json, "scratchSize", input->scratch_bytes);
     json_set_string(json, "interval", interval_format(input->interval).text);
@@ -106,7 +107,7 @@ static bool input_from_json(const struct json *json, struct arena *arena, struct
     *input = (struct merge_input){
         .id = json_get_string(json, "id", "with no id"),
         .folder = json_get_string(json, "folder", NULL),
-        .load_spec = json_get(json, "loadSpec"),
+        .load_spec = data_segment_load_spec(json_get(json, "loadSpec"), arena),
         .size_bytes = json_get_int64(json, "size", 0),
         .scratch_bytes = json_get_int64(json, "scratchSize", 0),
         .visible = visible,
@@ -183,6 +184,7 @@ struct json *merge_result_to_json(const struct merge_result *result)
     }
     json_set(json, "totals", merge_progress_to_json(&result->totals));
     json_set(json, "segments", data_segment_list_to_json(&result->segments));
+    json_set_bool(json, "beginsRollup", result->begins_rollup);
     struct json *changes = json_set(json, "columnChanges", json_new_array());
     for (size_t i = 0; i < result->changes.count; i++) {
         struct json *change = json_new_object();
@@ -200,6 +202,7 @@ bool merge_result_from_json(const struct json *json, struct merge_result *result
     if (!check_version(json, "result", err))
         return false;
     merge_progress_from_json(json_get(json, "totals"), &result->totals);
+    result->begins_rollup = json_get_bool(json, "beginsRollup", false);
     JSON_EACH(change, json_get(json, "columnChanges")) {
         *LIST_PUSH(&result->changes) = (struct column_change){mem_strdup(json_get_string(change, "name", "")),
                                                               mem_strdup(json_get_string(change, "from", "")),

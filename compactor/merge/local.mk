@@ -53,6 +53,7 @@ TESTS += t/merge/tests
 t_merge_tests_SOURCES = t/merge/support.c
 t_merge_tests_SOURCES += t/merge/support.h
 t_merge_tests_SOURCES += t/merge/cases_test.c
+t_merge_tests_SOURCES += t/merge/document_test.c
 t_merge_tests_SOURCES += t/merge/guards_test.c
 t_merge_tests_SOURCES += t/merge/property_test.c
 t_merge_tests_SOURCES += t/merge/rows_test.c

@@ -1,5 +1,6 @@
 #include "compactor/merge/merge.h"
 
+#include "common/clock.h"
 #include "common/text.h"
 #include "compactor/merge/describe.h"
 
@@ -44,6 +45,14 @@ bool merge_accepts(const struct merge_request *request, struct merge_result *res
         result->error = err;
     routing_free(&routing);
     merger_free(&merger);
+    return ok;
+}
+
+bool merge_accepts_spec(const struct compaction_spec *spec, struct error *err)
+{
+    struct output_schema schema;
+    bool ok = output_schema_read(&schema, spec, (struct interval){0, DAY_MS}, err);
+    output_schema_free(&schema);
     return ok;
 }
 
@@ -114,6 +123,14 @@ static void note_changes(const struct merger *merger)
     }
 }
 
+static bool are_rolled_up(const struct merger *merger)
+{
+    for (size_t i = 0; i < merger->input_count; i++)
+        if (!json_get_bool(segment_reader_info(merger->inputs[i].reader)->metadata, "rollup", false))
+            return false;
+    return true;
+}
+
 static bool merge_all(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err)
 {
     if (!routing_find_chunks(routing, merger, err) || !merger_fetch(merger, err))
@@ -121,12 +138,14 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct out
     if (!output_schema_complete(&merger->schema, merger->inputs, merger->input_count, err))
         return false;
     note_changes(merger);
+    bool were_rolled_up = are_rolled_up(merger);
     if (merger->request->inspect_only)
         return true;
     if (!routing_assign(routing, merger, err) || !rewrite_all(merger, routing, outputs, err))
         return false;
     if (!check_accounts(&merger->progress, err))
         return false;
+    merger->result->begins_rollup = merger->progress.rows_combined > 0 && !were_rolled_up;
     describe_outputs(merger, routing, outputs, &merger->result->segments);
     return true;
 }

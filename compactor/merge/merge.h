@@ -9,6 +9,10 @@
 #include "segment/data_segment.h"
 #include "segment/spec/compaction_spec.h"
 
+enum {
+    MERGE_MAX_INPUTS = 20000 /* each is mapped, and Linux allows a process 65,530 mappings by default */
+};
+
 struct merge_limits {
     unsigned threads; /* 0: one for each CPU, or fewer for little input */
     int64_t memory_bytes;
@@ -17,11 +21,11 @@ struct merge_limits {
 
 /* One with neither a folder nor a loadSpec is a tombstone. */
 struct merge_input {
-    const char *id;               /* names it in errors */
-    const char *folder;           /* read where it lies */
-    const struct json *load_spec; /* without a folder: handed to the `fetch` hook, and not looked at */
-    int64_t size_bytes;           /* of its files, as far as known */
-    int64_t scratch_bytes;        /* the most that fetching it takes of the scratch folder */
+    const char *id;        /* names it in errors */
+    const char *folder;    /* read where it lies */
+    const char *load_spec; /* without a folder: JSON that is handed to the `fetch` hook, and not looked at */
+    int64_t size_bytes;    /* of its files, as far as known */
+    int64_t scratch_bytes; /* the most that fetching it takes of the scratch folder */
     struct interval interval;
     const struct interval *visible; /* rows outside these are overshadowed; ascending and disjoint */
     size_t visible_count;
@@ -64,6 +68,7 @@ struct merge_progress {
     int64_t rows_in; /* visible rows: in the end, rows_out + rows_filtered + rows_combined */
     int64_t rows_filtered;
     int64_t rows_combined;
+    int64_t rows_retimed; /* of those read: the queryGranularity changed their time */
     int64_t rows_out;
     int64_t segments_out;
     int64_t spills; /* pieces beyond the first, in which the work was done to fit into memory */
@@ -74,7 +79,7 @@ struct merge_hooks {
     void *context;
     /* Makes an input's files readable, and adds their folder to `folder`: one of its own, or else `scratch_folder`,
      * which it creates. ERROR_LIMIT if the files would take more than `max_bytes` there. */
-    bool (*fetch)(void *context, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+    bool (*fetch)(void *context, const char *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err);
     /* Takes a verified segment out of the scratch folder, and returns its loadSpec. The merge removes what is left. */
     struct json *(*take)(void *context, unsigned number, const char *folder, struct error *err);
@@ -110,10 +115,13 @@ struct merge_result {
         struct column_change *items;
         size_t count, capacity;
     } changes;
+    bool begins_rollup; /* rows were combined although some input was not rolled up */
 };
 
 /* `hooks` may be NULL. True on success; free the result either way. */
 bool merge_run(const struct merge_request *request, const struct merge_hooks *hooks, struct merge_result *result);
 /* False, with the reason in the result, if the request alone shows that merge_run() would decline. It reads no file. */
 bool merge_accepts(const struct merge_request *request, struct merge_result *result);
+/* The same for a spec, whatever the inputs. */
+bool merge_accepts_spec(const struct compaction_spec *spec, struct error *err);
 void merge_result_free(struct merge_result *result);

@@ -3,7 +3,6 @@
 #include "common/text.h"
 
 enum {
-    MAX_INPUTS = 20000, /* each is mapped, and Linux allows a process 65,530 mappings by default */
     PROCESS_BYTES = 12 << 20,
     OPEN_INPUT_BYTES = 24 << 10,
     OPEN_COLUMN_BYTES = 1 << 10,
@@ -103,9 +102,9 @@ bool merger_prepare(struct merger *merger, const struct merge_request *request, 
     *merger = (struct merger){.request = request, .result = result, .span = request->interval};
     if (hooks != NULL)
         merger->hooks = *hooks;
-    if (request->input_count > MAX_INPUTS)
+    if (request->input_count > MERGE_MAX_INPUTS)
         return error_set(err, ERROR_LIMIT, "the task has %zu segments, and the limit is %d", request->input_count,
-                         MAX_INPUTS);
+                         MERGE_MAX_INPUTS);
     return read_inputs(merger, err) && output_schema_read(&merger->schema, &request->spec, merger->span, err) &&
            check_scratch(merger, add_capped(fetched_bytes(merger), transit_bytes(merger, 1)), err) &&
            check_open_memory(merger, err);

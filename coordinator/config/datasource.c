@@ -1,6 +1,7 @@
 #include "coordinator/config/datasource.h"
 
 #include "common/json_writer.h"
+#include "compactor/merge/merge.h"
 #include "coordinator/config/combination.h"
 #include "coordinator/config/suggest.h"
 #include "coordinator/config/tables.h"
@@ -78,6 +79,13 @@ static struct digest hash_age_rule(const struct age_rule *age_rule)
     return hash;
 }
 
+/* Asked once here, as planning would have to ask in every cycle. The caller frees the result. */
+static char *why_merge_declines(const struct wanted_state *wanted)
+{
+    struct error why;
+    return merge_accepts_spec(&wanted->spec, &why) || why.kind != ERROR_UNSUPPORTED ? NULL : mem_strdup(why.message);
+}
+
 static bool read_age_rule(struct policy_draft *draft, const struct node *map, struct age_rule *age_rule,
                           struct error *err)
 {
@@ -93,8 +101,10 @@ static bool read_age_rule(struct policy_draft *draft, const struct node *map, st
     age_rule->wanted = wanted_state_new(draft->policy.datasource, json, draft->base->cluster_index_spec, &where, err);
     bool ok = age_rule->wanted != NULL || node_wrap(map, where.text, err);
     ok = ok && (draft->is_partial || combination_check(map, json, age_rule, err));
-    if (ok)
+    if (ok) {
         age_rule->hash = hash_age_rule(age_rule);
+        age_rule->merge_declines = why_merge_declines(age_rule->wanted);
+    }
     json_free(json);
     return ok;
 }
@@ -335,6 +345,7 @@ void datasource_release(const struct policy *policy)
     for (size_t i = 0; i < policy->age_rule_count; i++) {
         const struct age_rule *age_rule = &policy->age_rules[i];
         wanted_state_free((struct wanted_state *)age_rule->wanted);
+        free((char *)age_rule->merge_declines);
         json_free((struct json *)age_rule->task.tuning);
         json_free((struct json *)age_rule->task.context);
     }

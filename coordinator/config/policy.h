@@ -16,7 +16,8 @@ struct age_rule {
     struct period older_than; /* zero for the first age rule */
     const struct wanted_state *wanted;
     struct task_options task;
-    struct digest hash; /* of `wanted` and `task`: when it changes, this is "a new config" */
+    const char *merge_declines; /* why tamp's own merge would decline it whatever the segments, or NULL */
+    struct digest hash;         /* of `wanted` and `task`: when it changes, this is "a new config" */
 };
 
 struct policy {

@@ -1,5 +1,6 @@
 #include "coordinator/plan/runners.h"
 
+#include "compactor/merge/merge.h"
 #include "segment/release.h"
 
 enum {
@@ -31,6 +32,18 @@ static const char *why_not_embedded(const struct plan_input *input)
     return NULL;
 }
 
+static const char *why_embedded_declines(const struct plan_input *input, const struct age_rule *age_rule,
+                                         int64_t segments, int64_t bytes)
+{
+    if (age_rule->merge_declines != NULL)
+        return age_rule->merge_declines;
+    if (segments > MERGE_MAX_INPUTS)
+        return "it has more segments than one merge can open";
+    if (input->config->deep_storage.type == STORAGE_S3 && bytes > input->config->embedded.scratch_bytes)
+        return "its segments are larger than embedded.scratchSize";
+    return NULL;
+}
+
 const struct runner_traits runner_table[RUNNER_COUNT] = {
     [RUNNER_DRUID] = {.name = "druid",
                       .minor_needs_druid = true,
@@ -43,7 +56,8 @@ const struct runner_traits runner_table[RUNNER_COUNT] = {
                          .max_priority = LOCK_STREAMING_PRIORITY - 1,
                          .assumed_fixed_ms = 2000,
                          .assumed_bytes_per_ms = 10000,
-                         .why_not = why_not_embedded},
+                         .why_not = why_not_embedded,
+                         .why_declines = why_embedded_declines},
 };
 
 const struct runner_traits *runner_find(const char *name)

@@ -18,6 +18,9 @@ struct runner_traits {
     double assumed_bytes_per_ms;
     /* Why the runner is off, or NULL. */
     const char *(*why_not)(const struct plan_input *input);
+    /* Why it is sure to decline a task that rewrites at least so much, or NULL. NULL if it declines nothing. */
+    const char *(*why_declines)(const struct plan_input *input, const struct age_rule *age_rule, int64_t segments,
+                                int64_t bytes);
 };
 
 extern const struct runner_traits runner_table[RUNNER_COUNT];

@@ -362,3 +362,61 @@ TEST_EACH(verification_passes_only_the_right_rows, COUNT_OF(forgeries))
     json_free(payloads);
     json_free(forged);
 }
+
+#define RANGE_OF(dimensions)                                                                                           \
+    PARTITIONS("{'type':'range','targetRowsPerSegment':2,'partitionDimensions':" dimensions "}")
+#define HASH_OF(dimensions) PARTITIONS("{'type':'hashed','numShards':2,'partitionDimensions':" dimensions "}")
+
+static const struct misplacement {
+    const char *task;
+    const char *reason;
+} misplacements[] = {
+    {RANGE_OF("['b']"), "outside its shard's range"},
+    {RANGE_OF("['a','b']"), "outside its shard's range"}, /* where only the second dimension tells */
+    {HASH_OF("['b']"), "another hash bucket"},
+    {HASH_OF("['a','n']"), "another hash bucket"},
+};
+
+/* The rows are all there, so the checksum holds. */
+static void trade_outputs(void *context, const struct merge_progress *progress)
+{
+    static bool is_done;
+    if (progress->stage != MERGE_STAGE_VERIFY || is_done)
+        return;
+    const char *scratch = ((struct trial *)context)->scratch_folder;
+    char *first = mem_printf("%s/out-0", scratch), *second = mem_printf("%s/out-1", scratch);
+    char *spare = mem_printf("%s/spare", scratch);
+    ck_assert(rename(first, spare) == 0 && rename(second, first) == 0 && rename(spare, second) == 0);
+    is_done = true;
+    free(first);
+    free(second);
+    free(spare);
+}
+
+static struct json *four_rows_from(int first)
+{
+    struct json *payloads = json_new_array(), *rows = json_new_array();
+    for (int n = first; n < first + 4; n++)
+        json_append(rows, test_json("{'__time':1,'a':'same','b':'v%d','n':%d}", n, n));
+    add_segment(payloads, DAY_ONE, "a:string b:string n:long", rows, NULL);
+    return payloads;
+}
+
+TEST_EACH(verification_finds_rows_in_the_wrong_shard, COUNT_OF(misplacements))
+{
+    /* Shards of equal size, so that no count gives the trade away. */
+    struct json *task = test_json("%s", misplacements[_i].task), *payloads = NULL;
+    for (int first = 10, rows = 0; rows != 2; first++) {
+        json_free(payloads);
+        payloads = four_rows_from(first);
+        struct trial honest = {0};
+        ck_assert_msg(trial_run(&honest, task, payloads), "%s", honest.err.message);
+        rows = (int)json_get_int64(json_first(honest.outputs), "totalRows", 0);
+        trial_free(&honest);
+    }
+    json_free(task);
+    struct trial trial = run_failing((struct trial){.on_progress = trade_outputs}, misplacements[_i].task, payloads);
+    ck_assert_contains(trial.err.message, "verification failed");
+    ck_assert_contains(trial.err.message, misplacements[_i].reason);
+    ck_assert_int_eq(trial.totals.stages[MERGE_STAGE_PUSH].items, 0);
+}

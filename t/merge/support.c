@@ -220,7 +220,10 @@ static struct embedded_input find_visible(struct arena *arena, const struct json
     }
     if (rest.start_ms < rest.end_ms)
         visible[count++] = rest;
-    return (struct embedded_input){payload, visible, count};
+    struct error err;
+    struct data_segment *segment = arena_alloc(arena, 1, sizeof *segment);
+    ck_assert_ok(data_segment_read(payload, arena, segment, &err));
+    return (struct embedded_input){segment, visible, count};
 }
 
 /* As between tampd and its child, so that every test tries the codecs too. */

@@ -7,6 +7,16 @@
  * `window` inputs may be read at once. */
 bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err);
 
+/* Whether the partition dimensions are written as they were read. Druid hashes a value before the dimensionsSpec
+ * converts it or sorts its list, so otherwise a written row no longer tells its bucket. */
+bool partition_keeps_keys(const struct merger *merger);
+/* Reads the partition keys of a written segment, and fails with ERROR_FAILED if a row does not belong into the shard:
+ * the Broker would skip the segment in a query that wants that row. */
+bool partition_check_hash(const struct routing *routing, const struct merger *merger, uint32_t shard,
+                          const struct input *segment, struct error *err);
+bool partition_check_range(const struct routing *routing, const struct merger *merger, uint32_t shard,
+                           const struct input *segment, struct error *err);
+
 /* Both change the route of each of an input's rows from its chunk to its shard. */
 bool partition_by_hash(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                        uint32_t *routes, struct error *err);

@@ -188,24 +188,108 @@ static bool hash_whole_rows(struct key_hashes *keys, const struct output_schema 
     return ok;
 }
 
+static uint32_t finish_key(struct murmur32 *key)
+{
+    hash_text(key, "]");
+    return murmur32_finish(key);
+}
+
+/* Where the key is one string, each value of the dictionary is hashed once. False if it is anything else. */
+static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
+{
+    if (vector->type != COLUMN_STRING || vector->values.offsets != NULL)
+        return false;
+    uint32_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
+    struct buffer text = {0};
+    for (uint32_t id = 0; id < vector->dictionary.count; id++) {
+        struct murmur32 key = {0};
+        buffer_set_size(&text, 0);
+        buffer_add(&text, "[[", 2);
+        if (vector->dictionary.values[id].data != NULL)
+            add_quoted(&text, vector->dictionary.values[id]);
+        buffer_add(&text, "]]", 2);
+        murmur32_add(&key, text.data, text.size);
+        by_id[id] = murmur32_finish(&key);
+    }
+    for (size_t row = 0; row < vector->values.row_count; row++)
+        hashes[row] = by_id[vector->values.ids[row]];
+    buffer_free(&text);
+    free(by_id);
+    return true;
+}
+
+/* Sets the hash of each row's key. */
+static bool hash_rows(const struct output_schema *schema, const struct input *input, uint32_t *hashes,
+                      struct error *err)
+{
+    const struct partition_rule *rule = &schema->partitions;
+    const struct column_info *only =
+        rule->dimension_count == 1 ? segment_reader_find(input->reader, rule->dimensions[0]) : NULL;
+    if (only != NULL && only->schema.type == COLUMN_STRING && !only->is_multi_value) {
+        struct vector vector;
+        bool ok = input_read(input, rule->dimensions[0], input_all_rows(input), &vector, err);
+        bool is_done = ok && hash_by_dictionary(&vector, hashes);
+        vector_free(&vector);
+        input_release(input, rule->dimensions[0]);
+        if (!ok || is_done)
+            return ok;
+    }
+    struct key_hashes keys = {input, rule->dimension_count == 0, mem_alloc(input->row_count, sizeof *keys.by_row),
+                              mem_alloc(input->row_count, 1)};
+    bool ok = keys.is_whole_row ? hash_whole_rows(&keys, schema, err) : hash_dimensions(&keys, rule, err);
+    for (size_t row = 0; ok && row < input->row_count; row++)
+        hashes[row] = finish_key(&keys.by_row[row]);
+    free(keys.by_row);
+    free(keys.has_member);
+    return ok;
+}
+
+static uint32_t shard_of_hash(const struct target_chunk *chunk, uint32_t hash)
+{
+    return chunk->first_shard + (uint32_t)abs((int32_t)hash % (int32_t)chunk->shard_count);
+}
+
 bool partition_by_hash(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                        uint32_t *routes, struct error *err)
 {
     if (routing->shard_count == routing->chunks.count)
         return true;
-    struct key_hashes keys = {input, schema->partitions.dimension_count == 0,
-                              mem_alloc(input->row_count, sizeof *keys.by_row), mem_alloc(input->row_count, 1)};
-    bool ok =
-        keys.is_whole_row ? hash_whole_rows(&keys, schema, err) : hash_dimensions(&keys, &schema->partitions, err);
-    for (size_t row = 0; ok && row < input->row_count; row++) {
-        if (routes[row] == ROUTE_NOWHERE)
-            continue;
-        const struct target_chunk *chunk = &routing->chunks.items[routes[row]];
-        hash_text(&keys.by_row[row], "]");
-        int32_t hash = (int32_t)murmur32_finish(&keys.by_row[row]);
-        routes[row] = chunk->first_shard + (uint32_t)abs(hash % (int32_t)chunk->shard_count);
+    uint32_t *hashes = mem_resize(NULL, input->row_count, sizeof *hashes);
+    bool ok = hash_rows(schema, input, hashes, err);
+    for (size_t row = 0; ok && row < input->row_count; row++)
+        if (routes[row] != ROUTE_NOWHERE)
+            routes[row] = shard_of_hash(&routing->chunks.items[routes[row]], hashes[row]);
+    free(hashes);
+    return ok;
+}
+
+bool partition_keeps_keys(const struct merger *merger)
+{
+    const struct partition_rule *rule = &merger->schema.partitions;
+    for (size_t d = 0; d < rule->dimension_count; d++) {
+        const struct output_column *key = output_column_find(&merger->schema.keys, rule->dimensions[d]);
+        for (size_t i = 0; key != NULL && i < merger->input_count; i++) {
+            const struct column_info *stored = segment_reader_find(merger->inputs[i].reader, rule->dimensions[d]);
+            if (stored != NULL && !stored->is_null_only &&
+                (stored->schema.type != key->schema.type || (stored->is_multi_value && key->lists != LISTS_ARRAY)))
+                return false;
+        }
     }
-    free(keys.by_row);
-    free(keys.has_member);
+    return true;
+}
+
+/* The Broker prunes by partitionDimensions alone, and never by the hash of a whole row. */
+bool partition_check_hash(const struct routing *routing, const struct merger *merger, uint32_t shard,
+                          const struct input *segment, struct error *err)
+{
+    const struct target_chunk *chunk = routing_chunk_of(routing, shard);
+    if (chunk->shard_count == 1 || merger->schema.partitions.dimension_count == 0 || !routing->keeps_keys)
+        return true;
+    uint32_t *hashes = mem_resize(NULL, segment->row_count, sizeof *hashes);
+    bool ok = hash_rows(&merger->schema, segment, hashes, err);
+    for (size_t row = 0; ok && row < segment->row_count; row++)
+        if (shard_of_hash(chunk, hashes[row]) != shard)
+            ok = error_set(err, ERROR_FAILED, "segment %s: row %zu belongs into another hash bucket", segment->id, row);
+    free(hashes);
     return ok;
 }

@@ -1,6 +1,7 @@
 #include "compactor/merge/partition/routing.h"
 
 #include "compactor/merge/partition/partition.h"
+#include "compactor/merge/transform.h"
 
 enum {
     SURVEY_BYTES_PER_ROW = 48, /* times, routes, truths and the state of a hash */
@@ -54,6 +55,7 @@ struct survey {
     struct routing *routing;
     struct merger *merger;
     atomic_int_fast64_t visible_row_count;
+    atomic_int_fast64_t retimed_row_count;
 };
 
 static int locate_time(const void *time_ms, const void *interval)
@@ -104,6 +106,21 @@ static bool route_times(struct survey *survey, const struct input *input, const 
     return true;
 }
 
+static int64_t count_retimed(const struct output_schema *schema, const struct vector *times, const uint32_t *routes)
+{
+    if (schema->query_granularity.kind == GRANULARITY_NONE)
+        return 0;
+    struct interval bucket = {0, 0}, chunk = {0, 0};
+    int64_t count = 0;
+    for (size_t row = 0; row < times->values.row_count; row++) {
+        int64_t time_ms = times->values.numbers[row].as_long;
+        count += routes[row] != ROUTE_NOWHERE &&
+                 bucket_start_ms(&schema->query_granularity, time_ms, &bucket) != time_ms &&
+                 bucket_start_ms(&schema->segment_granularity, time_ms, &chunk) != time_ms;
+    }
+    return count;
+}
+
 static bool route_filtered(const struct row_filter *filter, const struct input *input, uint32_t *routes,
                            struct error *err)
 {
@@ -139,6 +156,8 @@ static bool route_to_chunks(void *context, struct pool_item *item, struct error 
     struct vector times;
     bool ok = input_read(input, TIME_COLUMN, input_all_rows(input), &times, err) &&
               route_times(survey, input, &times, routes->by_row, err);
+    if (ok)
+        survey->retimed_row_count += count_retimed(&survey->merger->schema, &times, routes->by_row);
     vector_free(&times);
     input_release(input, TIME_COLUMN);
     if (!ok || (filter != NULL && !route_filtered(filter, input, routes->by_row, err)))
@@ -256,6 +275,7 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
 {
     struct survey survey = {.routing = routing, .merger = merger};
     routing->input_count = merger->input_count;
+    routing->keeps_keys = partition_keeps_keys(merger);
     routing->routes = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->routes);
     for (size_t i = 0; i < routing->chunks.count; i++)
         routing->chunks.items[i].shard_count = 1;
@@ -264,6 +284,7 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
         return false;
 
     merger->progress.rows_in = merger->progress.rows_filtered = survey.visible_row_count;
+    merger->progress.rows_retimed = survey.retimed_row_count;
     for (size_t i = 0; i < routing->chunks.count; i++) {
         routing->chunks.items[i].row_count = routing->shards[i].row_count;
         merger->progress.rows_filtered -= routing->shards[i].row_count;

@@ -41,6 +41,7 @@ struct routing {
     size_t shard_count;
     struct routes *routes; /* for each input */
     size_t input_count;
+    bool keeps_keys;          /* see partition_keeps_keys() */
     int64_t routed_row_count; /* rows that have an entry in some `by_row` */
 };
 

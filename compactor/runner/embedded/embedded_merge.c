@@ -1,17 +1,33 @@
 #include "compactor/runner/embedded/embedded_merge.h"
 
 #include "common/text.h"
-#include "segment/payload.h"
 
 #include <string.h>
 
-/* Druid writes the names of projections as one string, and reads a list too. */
-static bool check_payload(const struct json *payload, struct error *err)
+struct embedded_merge embedded_merge_of_task(const struct task_record *task, const struct visible_segments *visible,
+                                             struct arena *arena)
 {
-    int64_t version = json_get_int64(payload, "binaryVersion", 9);
-    if (version > 9)
-        return error_set(err, ERROR_UNSUPPORTED, "it is in the v%d format, and only v9 is supported", (int)version);
-    if (json_count(json_get(payload, "projections")) > 0 || *json_get_string(payload, "projections", "") != '\0')
+    struct embedded_input *inputs = arena_alloc(arena, task->input_count, sizeof *inputs);
+    struct embedded_merge merge = {
+        .task_id = task->id, .datasource = task->datasource, .interval = task->interval, .inputs = inputs};
+    for (size_t i = 0; i < task->input_count; i++) {
+        if (!task->inputs[i].rewritten)
+            continue;
+        const struct visible_segment *found = visible_segments_find(visible, &task->inputs[i]);
+        inputs[merge.input_count++] = (struct embedded_input){&found->row->data, found->slices, found->slice_count};
+    }
+    return merge;
+}
+
+static bool check_descriptor(const struct data_segment *segment, struct error *err)
+{
+    /* The merge would take it for a tombstone, and hide its rows unread. */
+    if (segment->load_spec == NULL)
+        return error_set(err, ERROR_UNSUPPORTED, "it has no loadSpec");
+    if (segment->binary_version > 9)
+        return error_set(err, ERROR_UNSUPPORTED, "it is in the v%d format, and only v9 is supported",
+                         (int)segment->binary_version);
+    if (segment->projections.count > 0)
         return error_set(err, ERROR_UNSUPPORTED, "it has projections, which are not supported");
     return true;
 }
@@ -28,27 +44,21 @@ static int64_t scratch_to_fetch(const struct json *load_spec, int64_t size_bytes
 static bool make_input(const char *datasource, const struct embedded_input *given, struct arena *arena,
                        struct merge_input *input, struct error *err)
 {
-    struct segment segment;
-    if (!payload_to_segment(given->payload, arena, &segment, err))
-        return error_wrap(err, "segment %s", json_get_string(given->payload, "identifier", "with no id"));
-    struct buffer id = {0};
-    segment_add_id(&id, datasource, segment.interval, segment.version, segment.partition);
-    *input = (struct merge_input){.id = arena_strdup(arena, buffer_text(&id)),
-                                  .interval = segment.interval,
+    struct data_segment segment = *given->segment;
+    segment.datasource = datasource;
+    *input = (struct merge_input){.id = data_segment_id(&segment, arena),
+                                  .interval = segment.segment.interval,
                                   .visible = given->visible,
                                   .visible_count = given->visible_count};
-    buffer_free(&id);
-
-    const struct json *load_spec = json_get(given->payload, "loadSpec");
-    if (text_equal(json_get_string(load_spec, "type", NULL), "tombstone"))
-        return true;
-    /* The merge would take it for a tombstone, and hide its rows unread. */
-    if (load_spec == NULL)
-        return error_set(err, ERROR_UNSUPPORTED, "segment %s: it has no loadSpec", input->id);
-    input->load_spec = load_spec;
-    input->size_bytes = MAX_OF(segment.size_bytes, 0);
-    input->scratch_bytes = scratch_to_fetch(load_spec, input->size_bytes);
-    return check_payload(given->payload, err) || error_wrap(err, "segment %s", input->id);
+    struct json *load_spec = json_parse_or_null(segment.load_spec);
+    bool is_tombstone = text_equal(json_get_string(load_spec, "type", NULL), "tombstone");
+    if (!is_tombstone) {
+        input->load_spec = segment.load_spec;
+        input->size_bytes = MAX_OF(segment.segment.size_bytes, 0);
+        input->scratch_bytes = scratch_to_fetch(load_spec, input->size_bytes);
+    }
+    json_free(load_spec);
+    return is_tombstone || check_descriptor(&segment, err) || error_wrap(err, "segment %s", input->id);
 }
 
 bool embedded_merge_request(const struct embedded_merge *merge, struct arena *arena, struct merge_request *request,
@@ -75,11 +85,14 @@ struct transfer_context {
     const char *datasource;
 };
 
-static bool fetch(void *context, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+static bool fetch(void *context, const char *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err)
 {
     const struct merge_transfer *transfer = ((const struct transfer_context *)context)->transfer;
-    return storage_fetch(transfer->storage, load_spec, scratch_folder, max_bytes, folder, err);
+    struct json *json = json_parse_or_null(load_spec);
+    bool ok = storage_fetch(transfer->storage, json, scratch_folder, max_bytes, folder, err);
+    json_free(json);
+    return ok;
 }
 
 static struct json *push(void *context, unsigned number, const char *folder, struct error *err)
@@ -116,7 +129,10 @@ bool embedded_merge_run(const struct merge_request *request, const struct merge_
     *result = (struct merge_result){0};
     for (size_t i = 0; i < request->input_count; i++) {
         const struct merge_input *input = &request->inputs[i];
-        if (input->load_spec != NULL && !storage_can_fetch(transfer->storage, input->load_spec, &result->error))
+        struct json *load_spec = json_parse_or_null(input->load_spec);
+        bool can_fetch = load_spec == NULL || storage_can_fetch(transfer->storage, load_spec, &result->error);
+        json_free(load_spec);
+        if (!can_fetch)
             return error_wrap(&result->error, "segment %s", input->id);
     }
     struct transfer_context context = {transfer, request->datasource};

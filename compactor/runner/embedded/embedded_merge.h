@@ -1,14 +1,15 @@
-/* embedded_merge.h: a merge of segments in deep storage. It turns Druid's task and payloads into the merge's request,
+/* embedded_merge.h: a merge of segments in deep storage. It turns Druid's task and segments into the merge's request,
  * fetches and pushes for the merge, and names the settings in its errors. It takes no lock and publishes nothing. */
 #pragma once
 
 #include "compactor/merge/merge.h"
+#include "compactor/publish/visible_segments.h"
 #include "compactor/runner/embedded/options.h"
 #include "compactor/storage/storage.h"
 
 struct embedded_input {
-    const struct json *payload;     /* Druid's segment JSON; may be a tombstone */
-    const struct interval *visible; /* rows outside these are overshadowed; ascending and disjoint */
+    const struct data_segment *segment; /* may be a tombstone */
+    const struct interval *visible;     /* rows outside these are overshadowed; ascending and disjoint */
     size_t visible_count;
 };
 
@@ -23,6 +24,10 @@ struct embedded_merge {
     const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
 };
 
+/* The merge that a task asks for, but for `task`, `options` and `scratch_folder`. It lives in `arena`, and borrows from
+ * both. visible_segments_digest() has found all of the task's inputs. */
+struct embedded_merge embedded_merge_of_task(const struct task_record *task, const struct visible_segments *visible,
+                                             struct arena *arena);
 /* The request lives in `arena`, and borrows from `merge`. Touches no file. ERROR_UNSUPPORTED means "declined". */
 bool embedded_merge_request(const struct embedded_merge *merge, struct arena *arena, struct merge_request *request,
                             struct error *err);

@@ -147,26 +147,12 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
                    struct error *err)
 {
     const struct task_record *task = job->task;
-    struct json *trees = json_new_array();
-    struct embedded_input *inputs = mem_alloc(task->input_count, sizeof *inputs);
+    struct arena arena = {0};
     struct json *payload = json_parse(task->payload, strlen(task->payload), err);
-    struct embedded_merge merge = {
-        .task_id = task->id,
-        .datasource = task->datasource,
-        .interval = task->interval,
-        .task = payload,
-        .inputs = inputs,
-        .options = &shared->options,
-        .scratch_folder = job->scratch.path,
-    };
-    for (size_t i = 0; i < task->input_count; i++) {
-        if (!task->inputs[i].rewritten)
-            continue;
-        const struct visible_segment *segment = visible_segments_find(visible, &task->inputs[i]);
-        struct json *tree = data_segment_to_json(&segment->row->data);
-        json_append(trees, tree);
-        inputs[merge.input_count++] = (struct embedded_input){tree, segment->slices, segment->slice_count};
-    }
+    struct embedded_merge merge = embedded_merge_of_task(task, visible, &arena);
+    merge.task = payload;
+    merge.options = &shared->options;
+    merge.scratch_folder = job->scratch.path;
     if (shared->idle_children.count > 0)
         job->child = shared->idle_children.items[--shared->idle_children.count];
     bool ok = payload != NULL && child_assign(&job->child, &merge, &shared->storage_options, err) &&
@@ -174,8 +160,7 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
                          &(struct epoll_event){.events = EPOLLIN}) == 0 ||
                error_errno(err, "can't watch the merge process"));
     json_free(payload);
-    json_free(trees);
-    free(inputs);
+    arena_free(&arena);
     return ok;
 }
 

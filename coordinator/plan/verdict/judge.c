@@ -118,12 +118,19 @@ static bool was_declined(const struct evaluation *evaluation)
            text_equal(evaluation->judgement.status->declined_by, evaluation->context->runner->name);
 }
 
-/* After a decline, the runner that takes over, if any can. */
-static const struct runner_traits *choose_runner(const struct evaluation *evaluation)
+/* The runner that takes over after a decline, or in place of a sure one. Where none can, the task runs and says why. */
+static const struct runner_traits *choose_runner(struct evaluation *evaluation)
 {
     const struct datasource_context *context = evaluation->context;
+    const struct task_interval *task_interval = evaluation->task_interval;
     const struct runner_traits *fallback = runner_fallback(context->input, context->runner);
-    return fallback != NULL && was_declined(evaluation) ? fallback : context->runner;
+    if (fallback == NULL)
+        return context->runner;
+    if (context->runner->why_declines != NULL)
+        evaluation->judgement.foreseen_decline =
+            context->runner->why_declines(context->input, task_interval_age_rule(context, task_interval),
+                                          task_interval->stale_segments, task_interval->stale_bytes);
+    return evaluation->judgement.foreseen_decline != NULL || was_declined(evaluation) ? fallback : context->runner;
 }
 
 static bool is_major_owed(struct evaluation *evaluation)

@@ -51,6 +51,7 @@ struct judgement {
     int64_t major_at_ms;                  /* when its `majorAfter` major is or was due; 0 if it gets none */
     const struct interval_status *status; /* what its tasks under the present config came to, or NULL */
     bool minor_touched;
+    const char *foreseen_decline;          /* why the datasource's runner would decline it, or NULL */
     const char *finding;                   /* an audit's, or NULL */
     const struct claim *claim;             /* the task on it, or the lock that holds it, or NULL */
     enum hold hold;                        /* with the two reasons that are holds */

@@ -253,7 +253,9 @@ static void add_due(struct buffer *out, const struct datasource_context *context
                       period_format(&context->policy->major_after).text);
     else
         add_need(out, task_interval, differences);
-    if (judgement->work.runner != context->runner)
+    if (judgement->foreseen_decline != NULL)
+        buffer_printf(out, "; the %s runner would decline it: %s", context->runner->name, judgement->foreseen_decline);
+    else if (judgement->work.runner != context->runner)
         buffer_printf(out, "; the %s runner declined it", context->runner->name);
 }
 
