@@ -22,6 +22,7 @@ tampctl_SOURCES += cli/control/commands.h
 tampctl_SOURCES += cli/control/request_wait.c
 tampctl_SOURCES += cli/control/request_wait.h
 tampctl_SOURCES += cli/control/cmd_import.c
+tampctl_SOURCES += cli/control/cmd_preview.c
 tampctl_SOURCES += cli/control/query_client.c
 tampctl_SOURCES += cli/control/query_client.h
 tampctl_SOURCES += cli/control/cmd_read.c

@@ -3,10 +3,11 @@
 #include "common/log.h"
 
 static bool (*const commands[COMMAND_COUNT])(struct query_client *, struct error *) = {
-    [COMMAND_STATUS] = command_read,    [COMMAND_CANDIDATES] = command_read, [COMMAND_EXPLAIN] = command_read,
-    [COMMAND_STATES] = command_read,    [COMMAND_TASKS] = command_read,      [COMMAND_RUN] = command_control,
-    [COMMAND_CANCEL] = command_control, [COMMAND_RETRY] = command_control,   [COMMAND_PAUSE] = command_control,
-    [COMMAND_RESUME] = command_control, [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
+    [COMMAND_STATUS] = command_read,     [COMMAND_CANDIDATES] = command_read, [COMMAND_EXPLAIN] = command_read,
+    [COMMAND_STATES] = command_read,     [COMMAND_TASKS] = command_read,      [COMMAND_RUN] = command_control,
+    [COMMAND_CANCEL] = command_control,  [COMMAND_RETRY] = command_control,   [COMMAND_PAUSE] = command_control,
+    [COMMAND_RESUME] = command_control,  [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
+    [COMMAND_PREVIEW] = command_preview,
 };
 
 static bool run(int argc, char **argv, struct error *err)

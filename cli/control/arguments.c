@@ -15,6 +15,8 @@ static const struct command_syntax commands[COMMAND_COUNT] = {
                          "the verdict, and what is behind it"},
     [COMMAND_STATES] = {"states", "[DS]", 0, 1, PAGE_OPTIONS, "compaction states, and which match"},
     [COMMAND_TASKS] = {"tasks", "[ID] [--watch]", 0, 1, OPTION_WATCH | PAGE_OPTIONS, "all tasks, or the report of one"},
+    [COMMAND_PREVIEW] = {"preview", "[DS [INTERVAL]] [--sample N] [--fail-on-loss]", 0, 2,
+                         OPTION_SAMPLE | OPTION_FAIL_ON_LOSS, "merge a sample, and publish nothing"},
     [COMMAND_RUN] = {"run", "DS INTERVAL [--major|--minor] [--wait]", 2, 2, OPTION_MAJOR | OPTION_MINOR | OPTION_WAIT,
                      "compact an interval now"},
     [COMMAND_CANCEL] = {"cancel", "ID", 1, 1, 0, "stop a task"},
@@ -35,6 +37,8 @@ static const struct option_syntax options[] = {
     {OPTION_ALL, 0, "all", NULL, "also list what is compacted or unmanaged"},
     {OPTION_SEGMENTS, 0, "segments", NULL, "also list each interval's segments"},
     {OPTION_WATCH, 0, "watch", NULL, "repeat every 2 seconds, until interrupted"},
+    {OPTION_SAMPLE, 0, "sample", "N", "merge N intervals (3)"},
+    {OPTION_FAIL_ON_LOSS, 0, "fail-on-loss", NULL, "exit with 1 if the config loses data"},
     {OPTION_MAJOR, 0, "major", NULL, "rewrite every segment"},
     {OPTION_MINOR, 0, "minor", NULL, "rewrite only the stale segments"},
     {OPTION_WAIT, 0, "wait", NULL, "show progress, and then the report"},
@@ -50,6 +54,8 @@ static bool take_option(const struct option_syntax *option, const char *value, v
         arguments->config_file = value;
     if (option->flag == OPTION_DATABASE)
         arguments->conninfo = value;
+    if (option->flag == OPTION_SAMPLE && (!text_to_int64(value, &arguments->sample) || arguments->sample < 1))
+        return error_set(err, ERROR_CONFIG, "--sample: \"%s\" is not a whole number from 1", value);
     int64_t *count = option->flag == OPTION_LIMIT ? &arguments->limit : &arguments->offset;
     if ((option->flag & PAGE_OPTIONS) != 0 && (!text_to_int64(value, count) || *count < 0))
         return error_set(err, ERROR_CONFIG, "--%s: \"%s\" is not a whole number from 0", option->name, value);

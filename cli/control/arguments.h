@@ -11,6 +11,7 @@ enum command {
     COMMAND_EXPLAIN,
     COMMAND_STATES,
     COMMAND_TASKS,
+    COMMAND_PREVIEW,
     COMMAND_RUN,
     COMMAND_CANCEL,
     COMMAND_RETRY,
@@ -37,6 +38,8 @@ enum argument_flag {
     OPTION_MINOR = 1 << 12,
     OPTION_WAIT = 1 << 13,
     OPTION_LIVE = 1 << 14,
+    OPTION_SAMPLE = 1 << 15,
+    OPTION_FAIL_ON_LOSS = 1 << 16,
 };
 
 enum {
@@ -52,6 +55,7 @@ struct arguments {
     const char *conninfo;
     int64_t limit;
     int64_t offset;
+    int64_t sample;
 };
 
 static inline bool arguments_have(const struct arguments *arguments, enum argument_flag option)

@@ -7,5 +7,6 @@
 bool command_read(struct query_client *client, struct error *err);
 /* run, cancel, retry, pause and resume. */
 bool command_control(struct query_client *client, struct error *err);
+bool command_preview(struct query_client *client, struct error *err);
 bool command_check(struct query_client *client, struct error *err);
 bool command_import(struct query_client *client, struct error *err);

@@ -5,6 +5,7 @@ libtamp_a_SOURCES += coordinator/plan/intervals/layout.c coordinator/plan/interv
 libtamp_a_SOURCES += coordinator/plan/intervals/unsafe_reason.c coordinator/plan/intervals/unsafe_reason.h
 libtamp_a_SOURCES += coordinator/plan/intervals/valid_until.h
 libtamp_a_SOURCES += coordinator/plan/plan.c coordinator/plan/plan.h
+libtamp_a_SOURCES += coordinator/plan/sample.c coordinator/plan/sample.h
 libtamp_a_SOURCES += coordinator/plan/plan_internal.c coordinator/plan/plan_internal.h
 libtamp_a_SOURCES += coordinator/plan/runners.c coordinator/plan/runners.h
 libtamp_a_SOURCES += coordinator/plan/schedule/admission.c coordinator/plan/schedule/admission.h

@@ -3,6 +3,7 @@ libtamp_a_SOURCES += coordinator/view/checkup.c coordinator/view/checkup.h
 libtamp_a_SOURCES += coordinator/view/document.h
 libtamp_a_SOURCES += coordinator/view/health.c coordinator/view/health.h
 libtamp_a_SOURCES += coordinator/view/local.c coordinator/view/local.h
+libtamp_a_SOURCES += coordinator/view/preview.c coordinator/view/preview.h
 libtamp_a_SOURCES += coordinator/view/problems.c
 libtamp_a_SOURCES += coordinator/view/states.c
 libtamp_a_SOURCES += coordinator/view/status.c
