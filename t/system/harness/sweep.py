@@ -2,6 +2,8 @@
 
 import hashlib
 import itertools
+import os
+import subprocess
 import tempfile
 import uuid
 from collections import Counter
@@ -15,7 +17,7 @@ from .fake_overlord import FakeOverlord
 from .lab import Datasource, Lab
 from .postgres import Postgres
 from .segments import chunk, day
-from .support import wait_until
+from .support import SOURCE, wait_until
 from .tamp import Tamp
 
 _CASE = "nulls"
@@ -118,15 +120,30 @@ def _run_trial(setting: Setting, fault: str, wanted: list[tuple[int, str]]) -> b
     return fired
 
 
+def _offset() -> int:
+    """Differs from commit to commit, so that in time a short sweep tries every point. SWEEP_OFFSET repeats a run."""
+    if "SWEEP_OFFSET" in os.environ:
+        return int(os.environ["SWEEP_OFFSET"])
+    if not (SOURCE / ".git").exists():  # a tarball
+        return 0
+    head = subprocess.run(["git", "-c", f"safe.directory={SOURCE}", "rev-parse", "HEAD"], cwd=SOURCE, check=True,
+                          stdout=subprocess.PIPE, text=True).stdout
+    return int(head[:6], 16)
+
+
 def sweep(setting: Setting, points: Sequence[str], stride: int = 1) -> Counter[str]:
     """Tries every `stride`th of the points whose names start with each of `points`. Counts the faults that fired."""
+    offset = _offset()
+    if stride > 1:
+        print(f"SWEEP_OFFSET={offset}")
+    firsts = [(1 + offset % stride, "kill"), (1 + (offset + stride // 2) % stride, "fail")]
     with tempfile.TemporaryDirectory() as folder, setting(Path(folder)) as trial:
         trial.tamp.once()
         wanted = trial.contents()
         assert len(wanted) == 1
     fired: Counter[str] = Counter()
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        for point, (first, action) in itertools.product(points, [(1, "kill"), (1 + stride // 2, "fail")]):
+        for point, (first, action) in itertools.product(points, firsts):
             for start in itertools.count(first, _AT_ONCE * stride):
                 faults = [f"{action}:{start + step * stride}:{point}" for step in range(_AT_ONCE)]
                 results = list(pool.map(lambda fault: _run_trial(setting, fault, wanted), faults))
