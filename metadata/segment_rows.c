@@ -214,6 +214,32 @@ bool rows_newest_version(struct db *db, const struct row_query *filter, struct a
     return true;
 }
 
+struct json *rows_newest_load_specs(struct db *db, const char *datasource, struct error *err)
+{
+    /* The ids are chosen first, so that only their payloads are unpacked. */
+    const char *table = db_table(db, "segments");
+    struct db_rows *result = db_query(
+        db, DB_PARAMS(datasource), err,
+        "WITH newest AS (SELECT id, payload, created_date, position('/tamp_' IN payload) > 0 AS by_tamp FROM %s"
+        " WHERE id IN (SELECT id FROM %s WHERE datasource = $1 AND used ORDER BY created_date DESC LIMIT 1000)"
+        " AND position('\"tombstone\"' IN payload) = 0)"
+        " SELECT id, payload FROM newest WHERE by_tamp = (SELECT bool_and(by_tamp) FROM newest)"
+        " ORDER BY created_date DESC LIMIT 20",
+        table, table);
+    if (result == NULL)
+        return NULL;
+    struct json *load_specs = json_new_array();
+    for (size_t i = 0; i < db_row_count(result); i++) {
+        struct error unreadable; /* the catalog reports such rows */
+        struct json *payload = parse_payload(result, i, &unreadable);
+        if (json_get(payload, "loadSpec") != NULL)
+            json_append(load_specs, json_take(payload, "loadSpec"));
+        json_free(payload);
+    }
+    db_rows_free(result);
+    return load_specs;
+}
+
 static bool has_any(struct db_rows *result, bool *found)
 {
     if (result == NULL)
@@ -237,6 +263,14 @@ bool rows_mention(struct db *db, const struct row_query *filter, const char *tex
 bool rows_have_id(struct db *db, const char *id, bool *found, struct error *err)
 {
     return has_any(db_query(db, DB_PARAMS(id), err, "SELECT 1 FROM %s WHERE id = $1", db_table(db, "segments")), found);
+}
+
+bool rows_can_have_schemas(struct db *db, bool *found, struct error *err)
+{
+    return has_any(
+        db_query(db, DB_PARAMS(db_table(db, "segments")), err,
+                 "SELECT 1 FROM pg_attribute WHERE attrelid = $1::regclass AND attname = 'schema_fingerprint'"),
+        found);
 }
 
 bool rows_have_marks(struct db *db, const char *task_id, bool *found, struct error *err)

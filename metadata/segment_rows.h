@@ -71,7 +71,12 @@ bool rows_read_allocated(struct db *db, const struct row_query *filter, struct i
 /* The highest version among the rows, in `arena`; "" if there is none. */
 bool rows_newest_version(struct db *db, const struct row_query *filter, struct arena *arena, const char **version,
                          struct error *err);
+/* An array, which the caller owns, of the loadSpecs of the datasource's newest segments. It has those that tamp wrote
+ * only if Druid has written none lately. On failure: NULL. */
+struct json *rows_newest_load_specs(struct db *db, const char *datasource, struct error *err);
 /* Whether any row's payload holds `text`. */
 bool rows_mention(struct db *db, const struct row_query *filter, const char *text, bool *found, struct error *err);
+/* Whether the table has the columns that Druid adds when centralized schemas are first turned on. */
+bool rows_can_have_schemas(struct db *db, bool *found, struct error *err);
 /* Whether there is a row with this id, used or not. */
 bool rows_have_id(struct db *db, const char *id, bool *found, struct error *err);

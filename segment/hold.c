@@ -6,12 +6,15 @@
 #include <stdio.h>
 
 const char *const hold_codes[HOLD_COUNT] = {
-    [HOLD_UNDONE] = "undone",
-    [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many",
-    [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
+    [HOLD_OTHER_STORAGE] = "other_storage",          [HOLD_WEAKER_ENCRYPTION] = "weaker_encryption",
+    [HOLD_UNZIPPED] = "unzipped_unsupported",        [HOLD_UNDONE] = "undone",
+    [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many", [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
 };
 
 const struct hold_traits hold_traits[HOLD_COUNT] = {
+    [HOLD_OTHER_STORAGE] = {"deepStorage.allowOtherLocation", HOLD_THE_STORAGE},
+    [HOLD_WEAKER_ENCRYPTION] = {"deepStorage.allowWeakerEncryption", HOLD_THE_STORAGE},
+    [HOLD_UNZIPPED] = {"deepStorage.allowUnzipped", HOLD_THE_STORAGE},
     [HOLD_UNDONE] = {NULL, HOLD_THE_INTERVAL},
     [HOLD_TOO_MANY_DROPPED] = {"tamp.maxDroppedPercent", HOLD_THESE_INPUTS},
     [HOLD_DROPPED_TOO_MANY] = {"tamp.maxDroppedPercent", HOLD_THE_DATASOURCE},

@@ -9,6 +9,9 @@ enum hold {
     HOLD_TOO_MANY_DROPPED,
     HOLD_DROPPED_TOO_MANY,
     HOLD_UNDONE,
+    HOLD_OTHER_STORAGE,
+    HOLD_WEAKER_ENCRYPTION,
+    HOLD_UNZIPPED,
     HOLD_COUNT,
 };
 
@@ -20,6 +23,7 @@ enum hold_scope {
     HOLD_THESE_INPUTS, /* new data in the interval earns another task */
     HOLD_THE_INTERVAL,
     HOLD_THE_DATASOURCE,
+    HOLD_THE_STORAGE, /* the datasource too, and a change of deepStorage also counts as a new config */
 };
 
 struct hold_traits {

@@ -1,5 +1,5 @@
 /* live.c: publishes through the Overlord's task actions, under REPLACE locks that a short `noop` task holds.
- * The order of the steps is what keeps concurrent appends; "Publishing" in docs/architecture.md has the races. */
+ * The order of the steps is what keeps concurrent appends; docs/publishing.md has the races. */
 #include "compactor/publish/live.h"
 
 #include "common/log.h"
@@ -315,8 +315,13 @@ static bool lists_old_files(const struct commit_entry *entry)
     return false;
 }
 
+/* A cluster that keeps no schemas is sent none: its Overlord may lack the extension that reads some aggregator. */
 static bool read_schemas(struct publication *publication, struct error *err)
 {
+    if (!rows_can_have_schemas(ledger_db(publication->context->ledger), &publication->sends_schemas, err))
+        return false;
+    if (!publication->sends_schemas)
+        return true;
     EACH_OPEN_ENTRY(entry, publication) {
         struct row_query filter = {datasource_of(publication), entry->task->interval, .with_unused = true,
                                    .only_with_schema = true};
@@ -473,7 +478,8 @@ bool live_commit(struct publication *publication, struct error *err)
     }
     struct json *action = new_action("segmentTransactionalReplace");
     const struct json *payloads = json_set(action, "segments", payloads_of(&segments));
-    json_set(action, "segmentSchemaMapping", schema_mapping_build(&segments, &publication->rows_with_schema));
+    if (publication->sends_schemas)
+        json_set(action, "segmentSchemaMapping", schema_mapping_build(&segments, &publication->rows_with_schema));
     data_segment_list_free(&segments);
 
     bool ok = false;

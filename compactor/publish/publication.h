@@ -22,6 +22,7 @@ struct publication {
     /* Private. */
     bool can_mark;        /* the release has markSegmentsToUpgrade */
     struct row_list rows; /* what was used under the locks; the entries borrow them */
+    bool sends_schemas;
     struct row_list rows_with_schema;
     struct arena arena;
 };

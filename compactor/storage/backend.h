@@ -31,6 +31,8 @@ struct storage_backend {
     bool (*remove)(struct storage *storage, const char *subpath, struct error *err);
     /* Writes a file into a new folder of this name, and removes both. */
     bool (*probe)(struct storage *storage, const char *name, struct error *err);
+    /* As storage_note_encryption(). NULL if the backend has none. */
+    bool (*note_encryption)(struct storage *storage, const struct json *load_spec, struct error *err);
 };
 
 extern const struct storage_backend storage_local_backend;

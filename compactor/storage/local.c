@@ -253,4 +253,4 @@ static bool probe(struct storage *storage, const char *name, struct error *err)
     return ok || advise(err);
 }
 
-const struct storage_backend storage_local_backend = {can_fetch, fetch, list, push, put, remove_subpath, probe};
+const struct storage_backend storage_local_backend = {can_fetch, fetch, list, push, put, remove_subpath, probe, NULL};

@@ -1,5 +1,6 @@
 libtamp_a_SOURCES += compactor/storage/backend.h
 libtamp_a_SOURCES += compactor/storage/local.c
+libtamp_a_SOURCES += compactor/storage/location.c compactor/storage/location.h
 libtamp_a_SOURCES += compactor/storage/options.h
 libtamp_a_SOURCES += compactor/storage/queue.c compactor/storage/queue.h
 libtamp_a_SOURCES += compactor/storage/s3/command.c compactor/storage/s3/command.h
@@ -15,7 +16,7 @@ libtamp_a_SOURCES += compactor/storage/storage.c compactor/storage/storage.h
 
 check_PROGRAMS += t/storage/tests
 TESTS += t/storage/tests
-t_storage_tests_SOURCES = t/storage/local_test.c t/storage/s3_test.c
+t_storage_tests_SOURCES = t/storage/local_test.c t/storage/location_test.c t/storage/s3_test.c
 t_storage_tests_LDADD = $(TEST_LIBS)
 
 EXTRA_DIST += t/s3-server

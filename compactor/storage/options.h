@@ -15,7 +15,8 @@ struct storage_options {
     enum storage_type type;
     const char *directory; /* local */
     bool zip;              /* write index.zip; the default is false for local and true for s3, as in Druid */
-    const char *bucket;    /* the rest is for s3 */
+    bool allow_other_location;
+    const char *bucket; /* the rest is for s3 */
     const char *base_key;
     const char *region;
     const char *endpoint;
@@ -26,6 +27,8 @@ struct storage_options {
     const char *sse;                /* "s3", "kms" or "custom" */
     const char *sse_kms_key_id;
     const char *sse_customer_key_file;
+    bool allow_weaker_encryption;
+    bool allow_unzipped;     /* on a release that can't load that */
     int64_t part_size_bytes; /* larger files go up in parts; 64 MiB */
     int64_t timeout_ms;      /* for a request that makes no progress; PT1M */
 };

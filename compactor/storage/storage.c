@@ -42,6 +42,9 @@ struct json *storage_options_to_json(const struct storage_options *options)
     json_set_string(json, "type", type_names[options->type]);
     json_set_bool(json, "zip", options->zip);
     json_set_bool(json, "pathStyle", options->path_style);
+    json_set_bool(json, "allowOtherLocation", options->allow_other_location);
+    json_set_bool(json, "allowWeakerEncryption", options->allow_weaker_encryption);
+    json_set_bool(json, "allowUnzipped", options->allow_unzipped);
     json_set_int64(json, "partSizeBytes", options->part_size_bytes);
     json_set_int64(json, "timeoutMs", options->timeout_ms);
     for (size_t i = 0; i < COUNT_OF(text_options); i++) {
@@ -59,6 +62,9 @@ struct storage_options storage_options_from_json(const struct json *json)
         .type = type < 0 ? STORAGE_NONE : (enum storage_type)type,
         .zip = json_get_bool(json, "zip", type == STORAGE_S3),
         .path_style = json_get_bool(json, "pathStyle", false),
+        .allow_other_location = json_get_bool(json, "allowOtherLocation", false),
+        .allow_weaker_encryption = json_get_bool(json, "allowWeakerEncryption", false),
+        .allow_unzipped = json_get_bool(json, "allowUnzipped", false),
         .part_size_bytes = json_get_int64(json, "partSizeBytes", 0),
         .timeout_ms = json_get_int64(json, "timeoutMs", 0),
     };
@@ -153,6 +159,12 @@ bool storage_fetch(struct storage *storage, const struct json *load_spec, const 
 {
     const struct storage_backend *backend = backend_for(storage, load_spec, err);
     return backend != NULL && backend->fetch(storage, load_spec, scratch_folder, max_bytes, folder, err);
+}
+
+bool storage_note_encryption(struct storage *storage, const struct json *load_spec, struct error *err)
+{
+    const struct storage_backend *backend = backend_for(storage, load_spec, err);
+    return backend != NULL && (backend->note_encryption == NULL || backend->note_encryption(storage, load_spec, err));
 }
 
 static bool has_file(const struct file_list *files, const char *suffix)

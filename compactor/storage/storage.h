@@ -18,7 +18,9 @@ struct storage *storage_open(const struct storage_options *options, struct error
 struct storage *storage_retain(struct storage *storage);
 /* Accepts NULL. */
 void storage_close(struct storage *storage);
-/* Writes and removes a probe, to show that a task could. A local directory that is missing stays so. */
+/* Writes and removes a probe, to show that a task could. A local directory that is missing stays so.
+ * Like storage_push(), it fails with the hold HOLD_WEAKER_ENCRYPTION if what it writes would be less well encrypted
+ * than something that this storage has fetched. */
 bool storage_check(struct storage *storage, struct error *err);
 
 /* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
@@ -28,6 +30,9 @@ bool storage_can_fetch(const struct storage *storage, const struct json *load_sp
  * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. */
 bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                    struct buffer *folder, struct error *err);
+
+/* Learns how the segment is encrypted, as fetching it would. */
+bool storage_note_encryption(struct storage *storage, const struct json *load_spec, struct error *err);
 
 /* Whether a segment's files are there, without reading them. ERROR_NOT_FOUND if not; else as storage_can_fetch(). */
 bool storage_find(struct storage *storage, const struct json *load_spec, struct error *err);

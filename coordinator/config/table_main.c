@@ -64,6 +64,13 @@ static const struct option storage_options[] = {
      .help = "The key for `sse: kms`."},
     {"sseCustomerKeyFile", OPTION_PATH, FIELD(deep_storage.sse_customer_key_file), .only_for = "s3",
      .help = "A file that holds the key for `sse: custom`, in base64."},
+    {"allowOtherLocation", OPTION_BOOL, FIELD(deep_storage.allow_other_location), .fallback = "false",
+     .help = "Whether to write a datasource's segments here although its own lie in another folder, bucket or kind of "
+             "storage. Druid must be able to load from both."},
+    {"allowWeakerEncryption", OPTION_BOOL, FIELD(deep_storage.allow_weaker_encryption), .fallback = "false",
+     .only_for = "s3", .help = "Whether a task's outputs may be less well encrypted than its inputs."},
+    {"allowUnzipped", OPTION_BOOL, FIELD(deep_storage.allow_unzipped), .fallback = "false", .only_for = "s3",
+     .help = "Whether to obey `zip: false` before Druid 35, which can't load such segments unless it is patched."},
     {"partSize", OPTION_BYTES, FIELD(deep_storage.part_size_bytes), .fallback = "64MiB", .min = "5MiB", .max = "5GiB",
      .only_for = "s3", .help = "A larger file is uploaded in parts of this size."},
     {"timeout", OPTION_DURATION, FIELD(deep_storage.timeout_ms), .fallback = "PT1M", .min = "PT0.1S", .max = "P1D",

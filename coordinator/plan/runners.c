@@ -92,6 +92,14 @@ bool runner_can_minor(const struct plan_input *input, const struct runner_traits
     return !runner->minor_needs_druid || release_has(release, DRUID_MINOR_TASKS);
 }
 
+bool runner_output_is_unloadable(const struct plan_input *input)
+{
+    const struct storage_options *storage = &input->config->deep_storage;
+    if (storage->type != STORAGE_S3 || storage->zip || storage->allow_unzipped)
+        return false;
+    return input->cluster != NULL && release_lacks(input->cluster->release, DRUID_UNZIPPED_S3);
+}
+
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner)
 {
     return runner->why_not(input) == NULL && (input->cluster != NULL || runner_in_sandbox(input));

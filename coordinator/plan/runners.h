@@ -34,5 +34,7 @@ const struct runner_traits *runner_choose(const struct plan_input *input, const 
 /* The runner that takes over what this one declines, or NULL. */
 const struct runner_traits *runner_fallback(const struct plan_input *input, const struct runner_traits *runner);
 bool runner_can_minor(const struct plan_input *input, const struct runner_traits *runner);
+/* Whether this Druid can't load what a local runner would write: plain files in S3. */
+bool runner_output_is_unloadable(const struct plan_input *input);
 /* It is on, and the Overlord has answered if there is one. */
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner);

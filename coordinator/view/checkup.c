@@ -1,10 +1,13 @@
 #include "coordinator/view/checkup.h"
 #include "common/spelling.h"
+#include "compactor/storage/location.h"
 #include "compactor/storage/storage.h"
+#include "coordinator/plan/runners.h"
 #include "coordinator/view/local.h"
 #include "metadata/catalog/loader.h"
 #include "metadata/grants.h"
 #include "metadata/ledger/requests.h"
+#include "metadata/segment_rows.h"
 
 #include <unistd.h>
 
@@ -163,13 +166,52 @@ static const struct cluster *check_overlord(struct checkup *checkup, const struc
     return cluster;
 }
 
-static void check_storage(struct checkup *checkup, const struct storage_options *options)
+/* Finds what would hold the embedded runner's tasks on one datasource. How its newest segment is encrypted stays with
+ * `storage`, whose probe is compared with that. */
+static void compare_with_segments(struct checkup *checkup, const struct plan_input *input, struct db *db,
+                                  struct storage *storage, const char *datasource)
 {
+    struct error err = {0};
+    struct json *load_specs = rows_newest_load_specs(db, datasource, &err);
+    struct location_query location = {&input->config->deep_storage, datasource, load_specs,
+                                      .any_folder = runner_in_sandbox(input), .follows_links = true};
+    if (load_specs == NULL || !storage_check_location(&location, &err))
+        add_failure(checkup, "deepStorage", &err, "check that PostgreSQL is running");
+    else if (json_first(load_specs) != NULL && !storage_note_encryption(storage, json_first(load_specs), &err) &&
+             err.kind != ERROR_UNSUPPORTED && err.kind != ERROR_UNAVAILABLE)
+        add(checkup, "deepStorage", CHECK_WARNING, "a segment of %s can't be read: %s", datasource, err.message)->hint =
+            "let the user that runs tampd read Druid's segments";
+    json_free(load_specs);
+}
+
+static void compare_with_druid(struct checkup *checkup, const struct plan_input *input, struct db *db,
+                               struct storage *storage)
+{
+    bool is_written_to = false;
+    for (size_t i = 0; i < input->catalog->snapshot_count; i++) {
+        const struct policy *policy = config_find_policy(input->config, input->catalog->snapshots[i]->datasource);
+        if (policy == NULL || policy->problem != NULL || !runner_choose(input, policy)->is_local)
+            continue;
+        is_written_to = true;
+        compare_with_segments(checkup, input, db, storage, input->catalog->snapshots[i]->datasource);
+    }
+    if (is_written_to && runner_output_is_unloadable(input))
+        add(checkup, "deepStorage", CHECK_FAILED, "Druid %s can't load unzipped segments from S3",
+            input->cluster->version)
+            ->hint = "did you mean deepStorage: {zip: true}? If not, set deepStorage.allowUnzipped";
+}
+
+/* Without a catalog in `input`, it only tries to write. */
+static void check_storage(struct checkup *checkup, const struct plan_input *input, struct db *db)
+{
+    const struct storage_options *options = &input->config->deep_storage;
     if (options->type == STORAGE_NONE)
         return;
     struct error err = {0};
     struct storage *storage = storage_open(options, &err);
     const char *place = options->type == STORAGE_LOCAL ? options->directory : options->bucket;
+    if (storage != NULL && input->catalog != NULL)
+        compare_with_druid(checkup, input, db, storage);
     if (storage == NULL || !storage_check(storage, &err))
         add_failure(checkup, "deepStorage", &err, "check deepStorage, and let the user that runs tampd write there");
     else if (options->type == STORAGE_LOCAL && access(place, F_OK) != 0)
@@ -217,10 +259,10 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
         if (check_ledger(checkup, db, config->database.ledger_schema) && config->file != NULL)
             check_ledger_grants(checkup, db, config->database.ledger_schema);
     }
-    db_close(db);
 
     const struct cluster *cluster = check_overlord(checkup, config);
-    check_storage(checkup, &config->deep_storage);
+    check_storage(checkup, &(struct plan_input){config, catalog, .cluster = cluster}, db);
+    db_close(db);
     if (catalog != NULL && checkup->failures == 0)
         check_runners(checkup, config, catalog, cluster);
     cluster_release(cluster);

@@ -34,6 +34,7 @@ libtamp_a_SOURCES += segment/file/index_spec.c segment/file/index_spec.h
 libtamp_a_SOURCES += segment/file/limit.h
 libtamp_a_SOURCES += segment/file/options.h
 libtamp_a_SOURCES += segment/file/reader.c segment/file/reader.h
+libtamp_a_SOURCES += segment/file/schema_payload.c segment/file/schema_payload.h
 libtamp_a_SOURCES += segment/file/slice.h
 libtamp_a_SOURCES += segment/file/writer.c segment/file/writer.h
 

@@ -154,6 +154,7 @@ TEST(a_commit_is_written_down_and_the_lead_confirmed_before_it_is_sent)
     ck_assert_str_eq(buffer_text(&scene.druid->steps), "confirm submit lockTryAcquire segmentListUsed lockList "
                                                        "markSegmentsToUpgrade save:committing confirm " COMMIT " ");
     ck_assert(job->phase == JOB_ENDING && job->outcome == OUTCOME_SUCCEEDED && !job->owns_files);
+    ck_assert_ptr_null(json_get(json_get(scene.druid->requests, COMMIT), "segmentSchemaMapping"));
     const struct commit_intent *intent = &job->task->commit;
     ck_assert_str_eq(intent->placeholder_id, json_get_string(json_get(scene.druid->requests, "submit"), "id", ""));
     ck_assert_int_eq(

@@ -55,6 +55,7 @@ class Server:
         root = add_user(client("iam", "none", "none"), "admin", json.dumps(everything))
         manual = re.search(r"```json\n(.*?)```", (SOURCE / "docs/deep-storage.md").read_text(), re.DOTALL)[1]
         self.keys = add_user(client("iam", *root), "tamp", manual)
+        self.env = {"AWS_ACCESS_KEY_ID": self.keys[0], "AWS_SECRET_ACCESS_KEY": self.keys[1]}
         self.admin = client("s3", *root)
         self.admin.create_bucket(Bucket=BUCKET)
 
@@ -66,8 +67,8 @@ class Server:
         listing = self.admin.list_multipart_uploads(Bucket=BUCKET, Prefix=prefix)
         return [item["Key"] for item in listing.get("Uploads", [])]
 
-    def put(self, key, body):
-        self.admin.put_object(Bucket=BUCKET, Key=key, Body=body)
+    def put(self, key, body, **encryption):
+        self.admin.put_object(Bucket=BUCKET, Key=key, Body=body, **encryption)
 
 
 @pytest.fixture(scope="module")
@@ -405,29 +406,35 @@ def test_tls_trusts_only_the_given_authority(s3, storage, tmp_path):
         secure.shutdown()
 
 
-@pytest.mark.parametrize("zipped", [True, False])
-def test_tampd_compacts_from_and_into_s3(s3, sandbox, tamp, tmp_path, zipped):
+def load_into_s3(s3, sandbox, tamp, **encryption):
+    """Gives the base key below which the case "nulls" now lies, the first segment zipped, and the case."""
     base = uuid.uuid4().hex
-    case = sandbox.load_case("nulls", tmp_path)
+    case = sandbox.load_case("nulls", tamp.folder)
     for number, payload in enumerate(case["segments"]):
         folder, key = Path(payload["loadSpec"]["path"]), f"{base}/nulls/input/{number}/"
         if number == 0:
-            with zipfile.ZipFile(tmp_path / "index.zip", "w", zipfile.ZIP_DEFLATED) as packed:
+            with zipfile.ZipFile(tamp.folder / "index.zip", "w", zipfile.ZIP_DEFLATED) as packed:
                 for path in folder.iterdir():
                     packed.write(path, path.name)
-            s3.put(key := key + "index.zip", (tmp_path / "index.zip").read_bytes())
+            s3.put(key := key + "index.zip", (tamp.folder / "index.zip").read_bytes(), **encryption)
         else:
             for path in folder.iterdir():
-                s3.put(key + path.name, path.read_bytes())
+                s3.put(key + path.name, path.read_bytes(), **encryption)
         payload["loadSpec"] = load_spec_of(key)
     sandbox.query("DELETE FROM druid_segments")
     sandbox.insert_segments(case["segments"])
-    inputs = s3.objects(base)
-
     tamp.configure(deepStorage=None)
-    tamp.configure(deepStorage={"type": "s3", "bucket": BUCKET, "baseKey": base, "endpoint": s3.url, "zip": zipped})
+    tamp.configure(deepStorage={"type": "s3", "bucket": BUCKET, "baseKey": base, "endpoint": s3.url})
     tamp.manage("nulls", tamp={"runner": "embedded"})
-    tamp.once(env={"AWS_ACCESS_KEY_ID": s3.keys[0], "AWS_SECRET_ACCESS_KEY": s3.keys[1]})
+    return base, case
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_tampd_compacts_from_and_into_s3(s3, sandbox, tamp, tmp_path, zipped):
+    base, case = load_into_s3(s3, sandbox, tamp)
+    inputs = s3.objects(base)
+    tamp.configure(deepStorage={"zip": zipped})
+    tamp.once(env=s3.env)
 
     assert [task["outcome"] for task in tamp.tasks()] == ["succeeded"]
     (output,) = [payload for payload in sandbox.used_segments("nulls") if "/tamp_" in payload["loadSpec"]["key"]]
@@ -439,3 +446,24 @@ def test_tampd_compacts_from_and_into_s3(s3, sandbox, tamp, tmp_path, zipped):
     added = [name for name in s3.objects(base) if name not in inputs and not name.startswith(key)]
     assert all(name.startswith(f"{base}/.tamp/reports/nulls/") for name in added)
     assert set(inputs) <= set(s3.objects(base))
+
+
+@pytest.mark.parametrize("slip, code, suggested, mend", [
+    ({"sse": "kms", "baseKey": "other"}, "other_storage", f"bucket: {BUCKET}, baseKey: ", {"allowOtherLocation": True}),
+    ({}, "weaker_encryption", "{sse: kms, sseKmsKeyId: alias/druid}", {"sse": "kms"}),
+    ({"sse": "s3"}, "weaker_encryption", "{sse: kms, sseKmsKeyId: alias/druid}", {"allowWeakerEncryption": True}),
+])
+def test_a_result_that_would_lie_elsewhere_or_less_safely_is_held(s3, sandbox, tamp, slip, code, suggested, mend):
+    load_into_s3(s3, sandbox, tamp, ServerSideEncryption="aws:kms", SSEKMSKeyId="alias/druid")
+    tamp.configure(deepStorage=slip)
+    segments = f"{tamp.config['deepStorage']['baseKey']}/nulls/"
+    before = s3.objects(segments)
+    assert suggested in tamp.ctl("check", "--live", status=1, env=s3.env).stderr
+    tamp.once(status=None, env=s3.env)
+    (candidate,) = tamp.candidates("--local")
+    assert candidate["reason"]["code"] == code and suggested in candidate["reason"]["message"]
+    assert s3.objects(segments) == before
+
+    tamp.configure(deepStorage=mend)
+    tamp.once(env=s3.env)
+    assert tamp.outcomes() == ["held", "succeeded"]

@@ -86,6 +86,11 @@ static struct json *make_request(const struct embedded_merge *merge, const struc
         json_set_int64(json, "version", CHILD_PROTOCOL_VERSION);
         json_set_string(json, "taskId", merge->task_id);
         json_set(json, "storage", storage_options_to_json(storage));
+        if (merge->location != NULL) {
+            struct json *location = json_set(json, "location", json_new_object());
+            json_set(location, "loadSpecs", json_copy(merge->location->load_specs));
+            json_set_bool(location, "anyFolder", merge->location->any_folder);
+        }
         json_set(json, "merge", merge_request_to_json(&request));
     }
     arena_free(&arena);

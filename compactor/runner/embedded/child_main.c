@@ -90,6 +90,10 @@ static void merge(const struct json *json, struct reporter *reporter, struct mer
     if (merge_request_from_json(json_get(json, "merge"), &arena, &request, &result->error))
         transfer.storage = storage_open(&options, &result->error);
     if (transfer.storage != NULL) {
+        const struct json *asked = json_get(json, "location");
+        struct location_query location = {&options, request.datasource, json_get(asked, "loadSpecs"),
+                                          json_get_bool(asked, "anyFolder", false), .follows_links = true};
+        transfer.location = &location;
         note_scratch(request.scratch_folder);
         embedded_merge_run(&request, &transfer, result);
         note_scratch(NULL);

@@ -1,7 +1,10 @@
 #include "compactor/runner/embedded/embedded_merge.h"
 
+#include "common/map.h"
 #include "common/text.h"
+#include "segment/file/schema_payload.h"
 
+#include <pthread.h>
 #include <string.h>
 
 struct embedded_merge embedded_merge_of_task(const struct task_record *task, const struct visible_segments *visible,
@@ -83,6 +86,10 @@ bool embedded_merge_request(const struct embedded_merge *merge, struct arena *ar
 struct transfer_context {
     const struct merge_transfer *transfer;
     const char *datasource;
+
+    pthread_mutex_t mutex; /* guards the rest, since outputs are pushed side by side */
+    struct arena arena;
+    struct map schemas; /* by the text of the loadSpec */
 };
 
 static bool fetch(void *context, const char *load_spec, const char *scratch_folder, int64_t max_bytes,
@@ -97,10 +104,29 @@ static bool fetch(void *context, const char *load_spec, const char *scratch_fold
 
 static struct json *push(void *context, unsigned number, const char *folder, struct error *err)
 {
-    const struct transfer_context *to = context;
+    struct transfer_context *to = context;
     if (to->transfer->task_id == NULL)
         return json_new_object();
-    return storage_push(to->transfer->storage, to->datasource, to->transfer->task_id, number, folder, err);
+    /* From the files, as Druid's own tasks do, and before they are moved away. */
+    char *schema = schema_payload_read(folder, err);
+    if (schema == NULL)
+        return NULL;
+    struct json *load_spec =
+        storage_push(to->transfer->storage, to->datasource, to->transfer->task_id, number, folder, err);
+    if (load_spec != NULL) {
+        pthread_mutex_lock(&to->mutex);
+        const char *key = data_segment_load_spec(load_spec, &to->arena);
+        map_put(&to->schemas, key, strlen(key), arena_strdup(&to->arena, schema));
+        pthread_mutex_unlock(&to->mutex);
+    }
+    free(schema);
+    return load_spec;
+}
+
+static void attach_schemas(const struct map *schemas, struct data_segment_list *outputs)
+{
+    for (struct data_segment *output = outputs->items; output < outputs->items + outputs->count; output++)
+        output->schema = arena_strdup(&outputs->arena, map_get(schemas, output->load_spec, strlen(output->load_spec)));
 }
 
 static void pass_progress(void *context, const struct merge_progress *progress)
@@ -135,14 +161,20 @@ bool embedded_merge_run(const struct merge_request *request, const struct merge_
         if (!can_fetch)
             return error_wrap(&result->error, "segment %s", input->id);
     }
-    struct transfer_context context = {transfer, request->datasource};
+    if (transfer->location != NULL && !storage_check_location(transfer->location, &result->error))
+        return false;
+    struct transfer_context context = {transfer, request->datasource, .mutex = PTHREAD_MUTEX_INITIALIZER};
     struct merge_hooks hooks = {.context = &context,
                                 .fetch = fetch,
                                 .take = push,
                                 .take_zips = transfer->zips_in_scratch,
                                 .on_progress = pass_progress};
-    if (merge_run(request, &hooks, result))
-        return true;
-    name_settings(result);
-    return false;
+    bool ok = merge_run(request, &hooks, result);
+    if (ok)
+        attach_schemas(&context.schemas, &result->segments);
+    else
+        name_settings(result);
+    map_free(&context.schemas);
+    arena_free(&context.arena);
+    return ok;
 }

@@ -5,6 +5,7 @@
 #include "compactor/merge/merge.h"
 #include "compactor/publish/visible_segments.h"
 #include "compactor/runner/embedded/options.h"
+#include "compactor/storage/location.h"
 #include "compactor/storage/storage.h"
 
 struct embedded_input {
@@ -21,7 +22,8 @@ struct embedded_merge {
     const struct embedded_input *inputs; /* the segments to rewrite, in the order of segment_compare() */
     size_t input_count;
     const struct embedded_options *options;
-    const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
+    const struct location_query *location; /* if the child must check where it writes; else NULL */
+    const char *scratch_folder;            /* exists, is empty, and is the caller's to remove */
 };
 
 /* The merge that a task asks for, but for `task`, `options` and `scratch_folder`. It lives in `arena`, and borrows from
@@ -35,12 +37,13 @@ bool embedded_merge_request(const struct embedded_merge *merge, struct arena *ar
 /* Where a merge's inputs come from, and where its outputs go. */
 struct merge_transfer {
     struct storage *storage;
-    const char *task_id;  /* under which the outputs are pushed; NULL to discard them */
-    bool zips_in_scratch; /* the storage zips an output beside its files */
+    const char *task_id;                   /* under which the outputs are pushed; NULL to discard them */
+    const struct location_query *location; /* checked before any work, unless it is NULL */
+    bool zips_in_scratch;                  /* the storage zips an output beside its files */
     void (*on_progress)(void *context, const struct merge_progress *progress); /* may be NULL */
     void *context;
 };
 
-/* As merge_run(). After a failure, the caller removes what was pushed. */
+/* As merge_run(), and each pushed output has its `schema`. After a failure, the caller removes what was pushed. */
 bool embedded_merge_run(const struct merge_request *request, const struct merge_transfer *transfer,
                         struct merge_result *result);

@@ -144,7 +144,7 @@ static enum task_outcome outcome_of(const struct error *err)
 }
 
 static bool assign(struct embedded_context *shared, struct job *job, const struct visible_segments *visible,
-                   struct error *err)
+                   const struct location_query *location, struct error *err)
 {
     const struct task_record *task = job->task;
     struct arena arena = {0};
@@ -152,6 +152,7 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
     struct embedded_merge merge = embedded_merge_of_task(task, visible, &arena);
     merge.task = payload;
     merge.options = &shared->options;
+    merge.location = location;
     merge.scratch_folder = job->scratch.path;
     if (shared->idle_children.count > 0)
         job->child = shared->idle_children.items[--shared->idle_children.count];
@@ -170,25 +171,72 @@ static bool save_running(const struct embedded_context *shared, struct task_reco
     return ledger_move_task(shared->context->ledger, task, move, err);
 }
 
+/* Whether the result would lie where Druid's own segments do. The rows of the interval nearly always settle that. If
+ * not, Druid may have moved since it wrote them, so the newest are added, and the child decides: it can follow links.
+ */
+static bool gather_locations(const struct embedded_context *shared, const struct row_list *rows,
+                             struct location_query *query, struct json **doubtful, struct error *err)
+{
+    struct json *load_specs = json_new_array();
+    for (size_t i = 0; i < rows->count; i++) {
+        if (rows->items[i].data.load_spec != NULL)
+            json_append(load_specs, json_parse_or_null(rows->items[i].data.load_spec));
+    }
+    query->load_specs = load_specs;
+    if (storage_check_location(query, err)) {
+        json_free(load_specs);
+        return true;
+    }
+
+    query->load_specs = *doubtful = rows_newest_load_specs(ledger_db(shared->context->ledger), query->datasource, err);
+    while (*doubtful != NULL && json_first(load_specs) != NULL)
+        json_append(*doubtful, json_detach(load_specs, json_first(load_specs)));
+    json_free(load_specs);
+    return *doubtful != NULL;
+}
+
+/* False ends the job, and says why. */
+static bool begin_merge(struct embedded_context *shared, struct job *job, struct row_list *rows,
+                        const struct location_query *location, struct error *err)
+{
+    struct visible_segments visible = visible_segments_build(rows);
+    if (!visible_segments_digest(&visible, job->task, &job->basis, err))
+        return false;
+    if (!scratch_make(shared->options.scratch_directory, &job->scratch, err))
+        return false;
+    return assign(shared, job, &visible, location, err);
+}
+
 bool job_start(struct embedded_context *shared, struct job *job, struct error *err)
 {
+    bool ok = false;
     struct row_list rows = {0};
+    struct json *doubtful = NULL;
+    struct location_query location = {&shared->storage_options, job->datasource,
+                                      .any_folder = shared->context->overlord == NULL};
+
+    /* A row that can't be read is the task's failure, and not the server's. */
     struct row_query filter = {job->datasource, .interval = job->task->interval};
     bool was_read = rows_read(ledger_db(shared->context->ledger), &filter, &rows, err);
-    if ((!was_read && err->kind != ERROR_CORRUPT) || !save_running(shared, job->task, err)) {
-        row_list_free(&rows);
-        return false;
-    }
-    struct visible_segments visible = visible_segments_build(&rows);
+    if (!was_read && err->kind != ERROR_CORRUPT)
+        goto out;
+    if (was_read && !gather_locations(shared, &rows, &location, &doubtful, err))
+        goto out;
+
+    /* Whoever finds the task `running` after a crash removes its files. */
+    if (!save_running(shared, job->task, err))
+        goto out;
+    ok = true;
     job->phase = JOB_MERGING;
     job->owns_files = true;
-    if (was_read && visible_segments_digest(&visible, job->task, &job->basis, err) &&
-        scratch_make(shared->options.scratch_directory, &job->scratch, err) && assign(shared, job, &visible, err))
+    if (was_read && begin_merge(shared, job, &rows, doubtful != NULL ? &location : NULL, err))
         job_report(job);
     else
         job_fail(shared, job, outcome_of(err), err);
+out:
+    json_free(doubtful);
     row_list_free(&rows);
-    return true;
+    return ok;
 }
 
 static void collect(struct embedded_context *shared, struct job *job)

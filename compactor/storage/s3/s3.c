@@ -110,6 +110,38 @@ static struct s3_location locate(const struct storage *storage, const char *subp
                                 arena_printf(arena, "%s%s%s%s", base, separator, subpath, suffix)};
 }
 
+/* A bucket may encrypt by default, and only writing shows that. So a probe goes first, rather than the data. */
+static bool check_encryption(struct storage *storage, const char *subpath, struct arena *arena, struct error *err)
+{
+    struct s3_encryption read = s3_client_strongest_read(storage->s3);
+    if (storage->options.allow_weaker_encryption || s3_protection_configured(&storage->options) >= read.protection)
+        return true;
+    struct s3_request request = {.method = "PUT",
+                                 .location = locate(storage, subpath, "/probe", arena),
+                                 .body = PROBE_TEXT,
+                                 .body_size = strlen(PROBE_TEXT),
+                                 .access = S3_ACCESS_CREATE};
+    struct http_reply reply;
+    bool was_put = s3_send(storage->s3, &request, &reply, err);
+    enum s3_protection written = s3_encryption_of_reply(&reply).protection;
+    http_reply_free(&reply);
+    if (!was_put || !s3_send(storage->s3, &(struct s3_request){.method = "DELETE", request.location}, NULL, err))
+        return false;
+    return written >= read.protection || s3_encryption_refuse(&read, written, err);
+}
+
+static bool note_encryption(struct storage *storage, const struct json *load_spec, struct error *err)
+{
+    struct file_list files = {0};
+    bool ok = list(storage, load_spec, &files, err);
+    if (ok && files.count > 0) {
+        struct s3_location at = {location_of(load_spec).bucket, files.items[files.count - 1]};
+        ok = s3_send(storage->s3, &(struct s3_request){.method = "HEAD", at, .access = S3_ACCESS_USE}, NULL, err);
+    }
+    file_list_free(&files);
+    return ok;
+}
+
 static bool push_zip(struct s3_client *client, const char *folder, struct s3_location to, struct error *err)
 {
     char *path = mem_printf("%s/index.zip", folder);
@@ -138,7 +170,9 @@ static bool push(struct storage *storage, const char *subpath, const char *folde
     struct arena arena = {0};
     bool zip = storage->options.zip;
     struct s3_location to = locate(storage, subpath, zip ? "/index.zip" : "/", &arena);
-    bool ok = zip ? push_zip(storage->s3, folder, to, err) : push_files(storage->s3, folder, to, &arena, err);
+    bool ok = check_encryption(storage, subpath, &arena, err);
+    if (ok)
+        ok = zip ? push_zip(storage->s3, folder, to, err) : push_files(storage->s3, folder, to, &arena, err);
     json_set_string(load_spec, "type", "s3_zip");
     json_set_string(load_spec, "bucket", to.bucket);
     json_set_string(load_spec, "key", to.key);
@@ -169,7 +203,12 @@ static bool probe(struct storage *storage, const char *name, struct error *err)
     char *subpath = mem_printf("%s/probe", name);
     bool ok = put(storage, subpath, PROBE_TEXT, err) && remove_subpath(storage, name, err);
     free(subpath);
+    struct arena arena = {0};
+    if (ok)
+        ok = check_encryption(storage, name, &arena, err);
+    arena_free(&arena);
     return ok;
 }
 
-const struct storage_backend storage_s3_backend = {can_fetch, fetch, list, push, put, remove_subpath, probe};
+const struct storage_backend storage_s3_backend = {can_fetch, fetch,          list,  push,
+                                                   put,       remove_subpath, probe, note_encryption};

@@ -31,6 +31,7 @@ struct s3_client {
     struct arena credentials_arena;
     struct s3_credentials credentials;
     int64_t refresh_at_ms;
+    struct s3_encryption strongest_read;
     struct {
         struct http_client **items;
         size_t count;
@@ -80,6 +81,23 @@ void s3_client_free(struct s3_client *client)
 int64_t s3_client_part_bytes(const struct s3_client *client)
 {
     return client->options.part_size_bytes;
+}
+
+struct s3_encryption s3_client_strongest_read(struct s3_client *client)
+{
+    pthread_mutex_lock(&client->mutex);
+    struct s3_encryption strongest = client->strongest_read;
+    pthread_mutex_unlock(&client->mutex);
+    return strongest;
+}
+
+static void note_read(struct s3_client *client, const struct http_reply *reply)
+{
+    struct s3_encryption encryption = s3_encryption_of_reply(reply);
+    pthread_mutex_lock(&client->mutex);
+    if (encryption.protection > client->strongest_read.protection)
+        client->strongest_read = encryption;
+    pthread_mutex_unlock(&client->mutex);
 }
 
 /* One request, through all its attempts. */
@@ -242,6 +260,8 @@ bool s3_send(struct s3_client *client, const struct s3_request *request, struct 
         ok = attempt(&call, &last, err);
     }
     arena_free(&call.arena);
+    if (ok && (text_equal(request->method, "GET") || text_equal(request->method, "HEAD")))
+        note_read(client, &last);
     if (reply != NULL)
         *reply = last;
     else

@@ -1,9 +1,11 @@
 #include "compactor/storage/s3/s3_encryption.h"
 
 #include "common/file.h"
+#include "segment/hold.h"
 
 #include <openssl/evp.h>
 #include <openssl/md5.h>
+#include <stdio.h>
 #include <string.h>
 
 #define HEADER "x-amz-server-side-encryption"
@@ -94,4 +96,44 @@ bool s3_encryption_add_headers(const struct storage_options *options, enum s3_ac
     if (options->sse_kms_key_id != NULL)
         s3_headers_add(headers, arena, HEADER "-aws-kms-key-id", options->sse_kms_key_id);
     return true;
+}
+
+enum s3_protection s3_protection_configured(const struct storage_options *options)
+{
+    static const enum s3_protection by_type[] = {
+        [SSE_S3] = S3_KEYS_OF_S3, [SSE_KMS] = S3_KEYS_OF_KMS, [SSE_CUSTOM] = S3_KEY_OF_CUSTOMER};
+    int type = type_of(options);
+    return type < 0 ? S3_UNENCRYPTED : by_type[type];
+}
+
+struct s3_encryption s3_encryption_of_reply(const struct http_reply *reply)
+{
+    struct s3_encryption encryption = {S3_UNENCRYPTED, ""};
+    const char *algorithm = http_reply_header(reply, HEADER);
+    const char *key_id = http_reply_header(reply, HEADER "-aws-kms-key-id");
+    if (http_reply_header(reply, HEADER "-customer-algorithm") != NULL)
+        encryption.protection = S3_KEY_OF_CUSTOMER;
+    else if (algorithm != NULL)
+        encryption.protection = text_starts_with(algorithm, "aws:kms") ? S3_KEYS_OF_KMS : S3_KEYS_OF_S3;
+    if (key_id != NULL && strlen(key_id) < sizeof encryption.kms_key_id)
+        snprintf(encryption.kms_key_id, sizeof encryption.kms_key_id, "%s", key_id);
+    return encryption;
+}
+
+bool s3_encryption_refuse(const struct s3_encryption *read, enum s3_protection written, struct error *err)
+{
+    static const struct {
+        const char *phrase, *setting;
+    } protections[] = {
+        [S3_UNENCRYPTED] = {"not be encrypted", ""},
+        [S3_KEYS_OF_S3] = {"have SSE-S3", "s3"},
+        [S3_KEYS_OF_KMS] = {"have SSE-KMS", "kms"},
+        [S3_KEY_OF_CUSTOMER] = {"have SSE-C", "custom"},
+    };
+    error_hold(err, HOLD_WEAKER_ENCRYPTION, "the segments in S3 %s, but those that tamp writes would %s%s",
+               protections[read->protection].phrase, written != S3_UNENCRYPTED ? "only " : "",
+               protections[written].phrase);
+    return error_hint(err, "did you mean deepStorage: {sse: %s%s%s}? If not, set deepStorage.allowWeakerEncryption",
+                      protections[read->protection].setting, read->kms_key_id[0] != '\0' ? ", sseKmsKeyId: " : "",
+                      read->kms_key_id);
 }

@@ -195,6 +195,8 @@ static void store_interval_status(struct settlement *settlement, struct history 
     status->hold = settlement->task->hold;
     if (status->hold != HOLD_NONE && status->cause == NULL)
         status->cause = settlement->task->finding;
+    if (hold_traits[status->hold].scope == HOLD_THE_STORAGE && settlement->policy != NULL)
+        status->config_hash = datasource_context_storage_hash(&settlement->source->context);
     if (status->outcome == OUTCOME_SUCCEEDED && status->failures == 0 && !status->minor_touched &&
         status->finding == NULL && status->hold == HOLD_NONE)
         history_remove_interval_statuses(history, status->datasource, status->interval);

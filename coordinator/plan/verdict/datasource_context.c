@@ -30,6 +30,18 @@ struct digest datasource_context_config_hash(const struct datasource_context *co
     return hash_config(context, task_interval_age_rule(context, task_interval));
 }
 
+struct digest datasource_context_storage_hash(const struct datasource_context *context)
+{
+    const struct storage_options *storage = &context->input->config->deep_storage;
+    const char *const texts[] = {context->policy->runner, storage->directory, storage->bucket,        storage->base_key,
+                                 storage->endpoint,       storage->sse,       storage->sse_kms_key_id};
+    struct digest hash =
+        digest_printf("%d %d %d", (int)storage->type, storage->allow_other_location, storage->allow_weaker_encryption);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        hash = digest_printf("%s %s", hash.hex, texts[i] != NULL ? texts[i] : "");
+    return hash;
+}
+
 bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash)
 {
     for (size_t i = 0; i < context->policy->age_rule_count; i++) {
@@ -60,6 +72,9 @@ static const struct interval_status *find_datasource_hold(const struct datasourc
 {
     for (size_t i = 0; i < context->status_count; i++) {
         const struct interval_status *status = &context->statuses[i];
+        if (hold_traits[status->hold].scope == HOLD_THE_STORAGE &&
+            digest_equal(status->config_hash, datasource_context_storage_hash(context)))
+            return status;
         if (hold_traits[status->hold].scope != HOLD_THE_DATASOURCE)
             continue;
         for (size_t k = 0; k < context->policy->age_rule_count; k++) {
@@ -153,6 +168,7 @@ void datasource_context_add_signature(const struct datasource_context *context, 
         return;
     ADD_NUMBERS(out, context->runner - runner_table, runner_in_sandbox(context->input), context->paused,
                 context->all_paused, context->rival != NULL, context->tasks_begun);
+    ADD_NUMBERS(out, runner_output_is_unloadable(context->input));
     for (size_t i = 0; i < RUNNER_COUNT; i++)
         ADD_NUMBERS(out, runner_can_minor(context->input, &runner_table[i]));
 }

@@ -41,6 +41,8 @@ void datasource_context_add_signature(const struct datasource_context *context, 
 /* What the ledger keeps of the config that a task on the task interval runs under. */
 struct digest datasource_context_config_hash(const struct datasource_context *context,
                                              const struct task_interval *task_interval);
+/* The same for a hold of the scope HOLD_THE_STORAGE. */
+struct digest datasource_context_storage_hash(const struct datasource_context *context);
 /* Whether a task with this `config_hash` makes segments that some age rule of the policy still asks for. */
 bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash);
 

@@ -12,8 +12,22 @@ static enum hold find_datasource_hold(const struct intended_task *task, struct b
     return status->hold;
 }
 
+static enum hold find_unloadable_output(const struct intended_task *task, struct buffer *why)
+{
+    if (!task->work->runner->is_local || !runner_output_is_unloadable(task->context->input))
+        return HOLD_NONE;
+    if (why != NULL)
+        buffer_printf(
+            why,
+            "Druid %s can't load unzipped segments from S3; did you mean deepStorage: {zip: true}? If not, set "
+            "deepStorage.allowUnzipped",
+            task->context->input->cluster->version);
+    return HOLD_UNZIPPED;
+}
+
 static const struct hold_check checks[] = {
     {VERDICT_UNSAFE, find_datasource_hold},
+    {VERDICT_UNSAFE, find_unloadable_output},
 };
 
 const struct hold_check *hold_check_first(const struct intended_task *task, enum hold *hold)

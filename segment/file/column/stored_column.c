@@ -13,6 +13,14 @@ static bool check_keys(const struct json *json, const char *const *known, struct
     return manifest_check_keys(json, known, err) || error_wrap(err, "its descriptor");
 }
 
+static const char *query_type_of(const struct json *part, const char *value_type, struct arena *arena)
+{
+    const char *complex_name = json_get_string(part, "typeName", NULL);
+    if (complex_name != NULL)
+        return arena_printf(arena, "COMPLEX<%s>", complex_name);
+    return arena_strdup(arena, json_get_string(part, "logicalType", value_type));
+}
+
 static bool parse_part(struct part_input *part, const struct json *descriptor, struct error *err)
 {
     static const char *const keys[] = {"valueType", "hasMultipleValues", "parts", NULL};
@@ -22,6 +30,7 @@ static bool parse_part(struct part_input *part, const struct json *descriptor, s
     const char *value_type = json_get_string(descriptor, "valueType", NULL);
     if (type == NULL || value_type == NULL)
         return error_set(err, ERROR_CORRUPT, "its descriptor gives no type");
+    part->column->info->query_type = query_type_of(part->json, value_type, part->context.arena);
     if (json_count(parts) > 1)
         return error_set(err, ERROR_UNSUPPORTED, "it has several parts");
     for (size_t i = 0; i < COUNT_OF(part_kinds); i++) {
