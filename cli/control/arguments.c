@@ -14,14 +14,20 @@ static const struct command_syntax commands[COMMAND_COUNT] = {
     [COMMAND_EXPLAIN] = {"explain", "DS INTERVAL [--segments]", 2, 2, OPTION_SEGMENTS | PAGE_OPTIONS,
                          "the verdict, and what is behind it"},
     [COMMAND_STATES] = {"states", "[DS]", 0, 1, PAGE_OPTIONS, "compaction states, and which match"},
-    [COMMAND_TASKS] = {"tasks", "[ID] [--watch]", 0, 1, OPTION_WATCH | PAGE_OPTIONS, "all tasks, or the report of one"},
+    [COMMAND_TASKS] = {"tasks", "[ID] [--datasource DS] [--outcome OUTCOME] [--watch]", 0, 1,
+                       OPTION_DATASOURCE | OPTION_OUTCOME | OPTION_REQUEST | OPTION_WATCH | PAGE_OPTIONS,
+                       "all tasks, or the report of one"},
+    [COMMAND_REQUESTS] = {"requests", "[--watch]", 0, 0, OPTION_WATCH | PAGE_OPTIONS,
+                          "commands: who, when, and how far"},
     [COMMAND_PREVIEW] = {"preview", "[DS [INTERVAL]] [--sample N] [--fail-on-loss]", 0, 2,
                          OPTION_SAMPLE | OPTION_FAIL_ON_LOSS, "merge a sample, and publish nothing"},
-    [COMMAND_RUN] = {"run", "DS INTERVAL [--major|--minor] [--wait]", 2, 2, OPTION_MAJOR | OPTION_MINOR | OPTION_WAIT,
+    [COMMAND_RUN] = {"run", "DS INTERVAL [--major|--minor] [--wait|--dry-run]", 2, 2,
+                     OPTION_MAJOR | OPTION_MINOR | OPTION_WAIT | OPTION_DRY_RUN | PAGE_OPTIONS,
                      "compact an interval now"},
-    [COMMAND_CANCEL] = {"cancel", "ID", 1, 1, 0, "stop a task"},
+    [COMMAND_CANCEL] = {"cancel", "ID | --request N", 0, 1, OPTION_REQUEST, "stop a task, or a run"},
     [COMMAND_RETRY] = {"retry", "DS [INTERVAL]", 1, 2, 0, "lift a quarantine"},
-    [COMMAND_PAUSE] = {"pause", "[DS]", 0, 1, 0, "start no more tasks"},
+    [COMMAND_PAUSE] = {"pause", "[DS] [--for PERIOD] [--reason TEXT]", 0, 1, OPTION_FOR | OPTION_REASON,
+                       "start no more tasks"},
     [COMMAND_RESUME] = {"resume", "[DS]", 0, 1, 0, "undo a pause"},
     [COMMAND_CHECK] = {"check", "[--live]", 0, 0, OPTION_LIVE, "test the config and the servers"},
     [COMMAND_IMPORT] = {"import", "DIR", 1, 1, 0, "write Druid's configs as files"},
@@ -42,6 +48,12 @@ static const struct option_syntax options[] = {
     {OPTION_MAJOR, 0, "major", NULL, "rewrite every segment"},
     {OPTION_MINOR, 0, "minor", NULL, "rewrite only the stale segments"},
     {OPTION_WAIT, 0, "wait", NULL, "show progress, and then the report"},
+    {OPTION_DRY_RUN, 0, "dry-run", NULL, "show what would be done, and do nothing"},
+    {OPTION_DATASOURCE, 0, "datasource", "DS", "only the tasks of this datasource"},
+    {OPTION_OUTCOME, 0, "outcome", "OUTCOME", "only the tasks that ended so, such as \"failed\""},
+    {OPTION_REQUEST, 0, "request", "N", "the run with this number, and its tasks"},
+    {OPTION_FOR, 0, "for", "PERIOD", "end the pause after this long, such as PT2H"},
+    {OPTION_REASON, 0, "reason", "TEXT", "say why, for those who find the pause"},
     {OPTION_LIVE, 0, "live", NULL, "also try the database, the Overlord and deep storage"},
     {OPTION_HELP, 'h', "help", NULL, "print this text"},
     {OPTION_VERSION, 'V', "version", NULL, "print the release"},
@@ -56,6 +68,16 @@ static bool take_option(const struct option_syntax *option, const char *value, v
         arguments->conninfo = value;
     if (option->flag == OPTION_SAMPLE && (!text_to_int64(value, &arguments->sample) || arguments->sample < 1))
         return error_set(err, ERROR_CONFIG, "--sample: \"%s\" is not a whole number from 1", value);
+    if (option->flag == OPTION_DATASOURCE)
+        arguments->datasource = value;
+    if (option->flag == OPTION_OUTCOME)
+        arguments->outcome = value;
+    if (option->flag == OPTION_FOR)
+        arguments->period = value;
+    if (option->flag == OPTION_REASON)
+        arguments->reason = value;
+    if (option->flag == OPTION_REQUEST && (!text_to_int64(value, &arguments->request_id) || arguments->request_id < 1))
+        return error_set(err, ERROR_CONFIG, "--request: \"%s\" is not the number of a request", value);
     int64_t *count = option->flag == OPTION_LIMIT ? &arguments->limit : &arguments->offset;
     if ((option->flag & PAGE_OPTIONS) != 0 && (!text_to_int64(value, count) || *count < 0))
         return error_set(err, ERROR_CONFIG, "--%s: \"%s\" is not a whole number from 0", option->name, value);
@@ -80,6 +102,17 @@ static bool check_combination(const struct arguments *arguments, struct error *e
 {
     if (arguments_have(arguments, OPTION_MAJOR) && arguments_have(arguments, OPTION_MINOR))
         return error_set(err, ERROR_CONFIG, "--major and --minor exclude each other");
+    if (arguments_have(arguments, OPTION_WAIT) && arguments_have(arguments, OPTION_DRY_RUN))
+        return error_set(err, ERROR_CONFIG, "--wait and --dry-run exclude each other");
+    if (arguments->command == COMMAND_RUN && arguments_have(arguments, PAGE_OPTIONS) &&
+        !arguments_have(arguments, OPTION_DRY_RUN))
+        return error_set(err, ERROR_CONFIG, "--limit and --offset go with \"run\" only under --dry-run");
+    bool has_operand = arguments->operands[0] != NULL;
+    if (arguments->command == COMMAND_CANCEL && has_operand == arguments_have(arguments, OPTION_REQUEST))
+        return error_set(err, ERROR_CONFIG, "too %s operands for \"cancel\"", has_operand ? "many" : "few");
+    if (arguments->command == COMMAND_TASKS && has_operand &&
+        arguments_have(arguments, OPTION_DATASOURCE | OPTION_OUTCOME | OPTION_REQUEST))
+        return error_set(err, ERROR_CONFIG, "--datasource, --outcome and --request do not go with a task's ID");
     return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/terminal/command_line.h"
+#include "metadata/ledger/history.h"
 
 #include <stdint.h>
 
@@ -11,6 +12,7 @@ enum command {
     COMMAND_EXPLAIN,
     COMMAND_STATES,
     COMMAND_TASKS,
+    COMMAND_REQUESTS,
     COMMAND_PREVIEW,
     COMMAND_RUN,
     COMMAND_CANCEL,
@@ -38,8 +40,14 @@ enum argument_flag {
     OPTION_MINOR = 1 << 12,
     OPTION_WAIT = 1 << 13,
     OPTION_LIVE = 1 << 14,
-    OPTION_SAMPLE = 1 << 15,
-    OPTION_FAIL_ON_LOSS = 1 << 16,
+    OPTION_DRY_RUN = 1 << 15,
+    OPTION_DATASOURCE = 1 << 16,
+    OPTION_OUTCOME = 1 << 17,
+    OPTION_REQUEST = 1 << 18,
+    OPTION_FOR = 1 << 19,
+    OPTION_REASON = 1 << 20,
+    OPTION_SAMPLE = 1 << 21,
+    OPTION_FAIL_ON_LOSS = 1 << 22,
 };
 
 enum {
@@ -53,14 +61,24 @@ struct arguments {
     unsigned options; /* enum argument_flag */
     const char *config_file;
     const char *conninfo;
+    const char *datasource, *outcome, *period, *reason;
+    int64_t request_id;
     int64_t limit;
     int64_t offset;
     int64_t sample;
 };
 
-static inline bool arguments_have(const struct arguments *arguments, enum argument_flag option)
+/* `option` is one flag, or several of which any will do. */
+static inline bool arguments_have(const struct arguments *arguments, unsigned option)
 {
     return (arguments->options & option) != 0;
+}
+
+static inline enum request_mode arguments_mode(const struct arguments *arguments)
+{
+    if (arguments_have(arguments, OPTION_MAJOR))
+        return REQUEST_MAJOR;
+    return arguments_have(arguments, OPTION_MINOR) ? REQUEST_MINOR : REQUEST_ANY_MODE;
 }
 
 /* Options may stand anywhere before a "--". Fails with ERROR_CONFIG. */

@@ -54,12 +54,17 @@ bool command_check(struct query_client *client, struct error *err)
         return false;
     struct checkup checkup = {0};
     checkup_config(&checkup, client->config);
+    if (!arguments_have(client->arguments, OPTION_LIVE))
+        checkup_clients(&checkup, client->config);
     enum error_kind kind = checkup.failures > 0 ? ERROR_CONFIG : ERROR_FAILED;
     if (arguments_have(client->arguments, OPTION_LIVE))
         checkup_servers(&checkup, client->config);
 
-    bool ok = arguments_have(client->arguments, OPTION_JSON) ? stdout_write_json(checkup_to_json(&checkup), err)
-                                                             : print_passes(&checkup, err);
+    bool ok = true;
+    if (arguments_have(client->arguments, OPTION_JSON))
+        client->result = checkup_to_json(&checkup);
+    else
+        ok = print_passes(&checkup, err);
     say_problems(&checkup);
     if (ok && checkup.failures > 0)
         ok = error_set(err, kind, "the check found %zu error%s", checkup.failures, checkup.failures == 1 ? "" : "s");

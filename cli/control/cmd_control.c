@@ -6,7 +6,10 @@
 #include "cli/control/show.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <pwd.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_REPORTS_SHOWN = 5 /* more tasks than this end with a table instead */
@@ -28,16 +31,40 @@ static enum request_kind kind_of_command(enum command command)
     }
 }
 
+/* "user@host", since all operators may share one database role. It is their word, and proves nothing. */
+static const char *name_author(struct arena *arena)
+{
+    const char *user = getenv("SUDO_USER");
+    const struct passwd *account = user == NULL ? getpwuid(getuid()) : NULL;
+    if (user == NULL)
+        user = account != NULL ? account->pw_name : arena_printf(arena, "uid %u", (unsigned)getuid());
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, HOST_NAME_MAX);
+    return arena_printf(arena, "%s@%s", user, host);
+}
+
+static bool read_pause_end(const char *text, struct request *request, struct error *err)
+{
+    struct period period;
+    if (!period_parse(text, strlen(text), &period, err) || period_is_zero(&period)) {
+        error_fill(err, ERROR_CONFIG, "--for: \"%s\" is not a period above zero", text);
+        return error_hint(err, "write it as in ISO 8601: PT30M, PT2H or P1D");
+    }
+    request->until_ms = period_add(&period, 1, request->created_ms, NULL);
+    return true;
+}
+
 static bool make_request(const struct arguments *arguments, struct request *request, struct error *err)
 {
     *request = (struct request){.kind = kind_of_command(arguments->command),
                                 .datasource = "",
                                 .interval = INTERVAL_ETERNITY,
+                                .mode = arguments_mode(arguments),
+                                .target_id = arguments->request_id,
+                                .reason = arguments->reason,
                                 .created_ms = clock_now_ms()};
-    if (arguments_have(arguments, OPTION_MAJOR))
-        request->mode = REQUEST_MAJOR;
-    if (arguments_have(arguments, OPTION_MINOR))
-        request->mode = REQUEST_MINOR;
+    if (arguments->period != NULL && !read_pause_end(arguments->period, request, err))
+        return false;
     if (request->kind == REQUEST_CANCEL)
         request->task_id = arguments->operands[0];
     else if (arguments->operands[0] != NULL)
@@ -45,9 +72,33 @@ static bool make_request(const struct arguments *arguments, struct request *requ
     return arguments->operands[1] == NULL || view_parse_interval(arguments->operands[1], &request->interval, err);
 }
 
+static bool check_target(struct query_client *client, int64_t id, struct error *err)
+{
+    struct view_query query = view_query_of(VIEW_REQUESTS);
+    query.request_id = id;
+    struct json *document = query_client_get(client, &query, err);
+    if (document == NULL)
+        return false;
+    const struct json *target = field_first(document, "requests");
+    static const char *const open_states[] = {"queued", "running", "paused"};
+    bool ok = true;
+    if (text_find(field_text(target, "state"), open_states, COUNT_OF(open_states)) < 0) {
+        ok = error_set(err, ERROR_CONFLICT, "request %" PRId64 " has already ended: %s", id,
+                       field_text(target, "state"));
+    }
+    if (text_equal(field_text(target, "kind"), request_kind_names[REQUEST_PAUSE])) {
+        error_fill(err, ERROR_CONFLICT, "request %" PRId64 " is a pause, which has no tasks to stop", id);
+        ok = error_hint(err, "\"tampctl resume\" ends a pause");
+    }
+    json_free(document);
+    return ok;
+}
+
 /* Catches a misspelt name here, since the request may lie in the ledger for a long time before a leader sees it. */
 static bool check_subject(struct query_client *client, const struct request *request, struct error *err)
 {
+    if (request->target_id != 0)
+        return check_target(client, request->target_id, err);
     struct view_query query = view_query_of(request->kind == REQUEST_CANCEL ? VIEW_TASK : VIEW_STATUS);
     if (request->kind == REQUEST_CANCEL)
         query.task_id = request->task_id;
@@ -69,22 +120,27 @@ static bool check_subject(struct query_client *client, const struct request *req
 static bool add_reports(struct request_wait *request_wait, struct json *result, struct error *err)
 {
     struct json *list = json_set(result, "tasks", json_copy(json_get(request_wait->tasks, "tasks")));
-    struct history *history = ledger_read(request_wait->db, request_wait->schema, err);
-    if (history == NULL)
-        return false;
-    for (struct json *task = json_first(list); task != NULL; task = json_next(task)) {
-        const struct task_record *record = history_find_task(history, field_text(task, "id"));
-        json_set(task, "report", record != NULL ? report_to_json(record->report) : NULL);
+    struct archive *archive = archive_new(&request_wait->client->config->database);
+    bool ok = true;
+    for (struct json *task = json_first(list); ok && task != NULL; task = json_next(task)) {
+        struct task_list found = {0};
+        ok = archive_list_tasks(archive, &(struct task_filter){.id = field_text(task, "id")},
+                                (struct task_page){.limit = 1, .with_reports = true}, &found, err);
+        json_set(task, "report", found.count > 0 ? report_to_json(found.items[0]->report) : NULL);
+        task_list_free(&found);
     }
-    history_release(history);
-    return true;
+    archive_free(archive);
+    return ok;
 }
 
 static struct json *describe_answer(const struct request_wait *request_wait)
 {
     const struct request_answer *answer = &request_wait->answer;
-    const char *queued = request_wait->has_leader ? "queued: tampd will carry it out as soon as it can"
-                                                  : "queued: no tampd is leading, so it stays queued until one does";
+    const char *queued = "queued: no tampd is leading, so it stays queued until one does";
+    if (request_wait->has_leader && request_wait->request.kind == REQUEST_RUN)
+        queued = "queued: its tasks start as slots come free; \"tampctl requests\" shows how far it is";
+    else if (request_wait->has_leader)
+        queued = "queued: tampd will carry it out as soon as it can";
     struct json *result = json_new_object();
     json_set_int64(result, "version", VIEW_FORMAT_VERSION);
     json_set_int64(result, "request", request_wait->request.id);
@@ -97,8 +153,10 @@ static bool print_result(const struct request_wait *request_wait, const struct j
 {
     if (!request_wait->answer.answered)
         stderr_say("request %" PRId64 " is %s", request_wait->request.id, field_text(result, "message"));
-    if (arguments_have(request_wait->client->arguments, OPTION_JSON))
-        return stdout_write_json(json_copy(result), err);
+    if (arguments_have(request_wait->client->arguments, OPTION_JSON)) {
+        request_wait->client->result = json_copy(result);
+        return true;
+    }
 
     struct screen screen = screen_for_stdout();
     int count = (int)json_count(json_get(result, "tasks"));
@@ -154,14 +212,19 @@ static bool carry_out(struct request_wait *request_wait, struct error *err)
 
 bool command_control(struct query_client *client, struct error *err)
 {
+    if (arguments_have(client->arguments, OPTION_DRY_RUN))
+        return command_read(client, err);
     const struct db_options *database = &client->config->database;
     struct request_wait request_wait = {.client = client, .schema = database->ledger_schema};
     if (!make_request(client->arguments, &request_wait.request, err) || !query_client_knows_database(client, err) ||
         !check_subject(client, &request_wait.request, err))
         return false;
+    struct arena arena = {0};
+    request_wait.request.author = name_author(&arena);
     request_wait.db = db_open(database, err);
     bool ok = request_wait.db != NULL && carry_out(&request_wait, err);
     db_close(request_wait.db);
     json_free(request_wait.tasks);
+    arena_free(&arena);
     return ok;
 }

@@ -191,16 +191,19 @@ static bool judge_previews(const struct json *previews, bool fails_on_loss, stru
     return true;
 }
 
-static bool preview_plan(const struct plan *plan, const struct arguments *arguments, struct sample_query query,
+static bool preview_plan(const struct plan *plan, struct query_client *client, struct sample_query query,
                          struct error *err)
 {
+    const struct arguments *arguments = client->arguments;
     bool as_json = arguments_have(arguments, OPTION_JSON);
     struct plan_sample sample = plan_sample(plan, query);
     struct json *document = json_new_object();
     json_set_int64(document, "version", VIEW_FORMAT_VERSION);
     struct json *previews = json_set(document, "previews", json_new_array());
     bool ok = (sample.count == 0 || merge_sample(plan, &sample, as_json, previews, err)) &&
-              (as_json ? stdout_write_json(json_copy(document), err) : show_summary(&sample, err));
+              (as_json || show_summary(&sample, err));
+    if (ok && as_json)
+        client->result = json_copy(document);
     if (ok && sample.skipped_datasources > 0)
         stderr_say("warning: the sample leaves out %s with work; raise --sample, or name one",
                    counted((int64_t)sample.skipped_datasources, "datasource").text);
@@ -230,5 +233,5 @@ bool command_preview(struct query_client *client, struct error *err)
         return false;
     for (size_t i = 0; i < source.warning_count; i++)
         stderr_say("warning: %s", source.warnings[i]);
-    return check_datasources(source.plan, query.datasource, err) && preview_plan(source.plan, arguments, query, err);
+    return check_datasources(source.plan, query.datasource, err) && preview_plan(source.plan, client, query, err);
 }

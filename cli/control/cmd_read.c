@@ -17,8 +17,9 @@ enum {
 };
 
 static void (*const show_of_kind[])(struct screen *, const struct json *, int64_t) = {
-    [VIEW_STATUS] = show_status, [VIEW_CANDIDATES] = show_candidates, [VIEW_EXPLAIN] = show_explanation,
-    [VIEW_STATES] = show_states, [VIEW_TASKS] = show_tasks,           [VIEW_TASK] = show_task,
+    [VIEW_STATUS] = show_status,     [VIEW_CANDIDATES] = show_candidates, [VIEW_EXPLAIN] = show_explanation,
+    [VIEW_STATES] = show_states,     [VIEW_TASKS] = show_tasks,           [VIEW_TASK] = show_task,
+    [VIEW_REQUESTS] = show_requests, [VIEW_DRY_RUN] = show_dry_run,
 };
 
 static enum view_kind kind_of_command(const struct arguments *arguments)
@@ -32,6 +33,10 @@ static enum view_kind kind_of_command(const struct arguments *arguments)
         return VIEW_STATES;
     case COMMAND_TASKS:
         return arguments->operands[0] != NULL ? VIEW_TASK : VIEW_TASKS;
+    case COMMAND_REQUESTS:
+        return VIEW_REQUESTS;
+    case COMMAND_RUN:
+        return VIEW_DRY_RUN;
     default:
         return VIEW_STATUS;
     }
@@ -43,7 +48,11 @@ static bool make_query(const struct arguments *arguments, struct view_query *que
     if (query->kind == VIEW_TASK)
         query->task_id = arguments->operands[0];
     else
-        query->datasource = arguments->operands[0];
+        query->datasource = query->kind == VIEW_TASKS ? arguments->datasource : arguments->operands[0];
+    query->request_id = arguments->request_id;
+    query->mode = arguments_mode(arguments);
+    if (arguments->outcome != NULL && !view_parse_outcome(arguments->outcome, &query->outcome, err))
+        return false;
     query->all = arguments_have(arguments, OPTION_ALL);
     query->segments = arguments_have(arguments, OPTION_SEGMENTS);
     query->offset = arguments->offset;
@@ -56,7 +65,7 @@ static bool make_query(const struct arguments *arguments, struct view_query *que
     } else if (limited) {
         query->limit = arguments->limit;
     }
-    return query->kind != VIEW_EXPLAIN || view_parse_interval(arguments->operands[1], &query->interval, err);
+    return arguments->operands[1] == NULL || view_parse_interval(arguments->operands[1], &query->interval, err);
 }
 
 static void say_problems(const struct json *document, const char *key, const char *label)
@@ -81,7 +90,11 @@ static bool print_once(struct query_client *client, const struct view_query *que
     bool watching = arguments_have(client->arguments, OPTION_WATCH), redraw = watching && isatty(STDOUT_FILENO);
     if (redraw)
         buffer_add_text(&screen.text, CLEAR_TERMINAL);
-    show_of_kind[query->kind](&screen, document, query->offset);
+    bool is_filtered = arguments_have(client->arguments, OPTION_DATASOURCE | OPTION_OUTCOME | OPTION_REQUEST);
+    if (is_filtered && json_get_int64(document, "total", 0) == 0)
+        screen_line(&screen, STYLE_PLAIN, "The ledger has no such task.");
+    else
+        show_of_kind[query->kind](&screen, document, query->offset);
     if (watching && !redraw)
         screen_end_line(&screen);
 

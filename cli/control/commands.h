@@ -3,7 +3,7 @@
 
 #include "cli/control/query_client.h"
 
-/* status, candidates, explain, states and tasks. */
+/* status, candidates, explain, states, tasks, requests, and run --dry-run. */
 bool command_read(struct query_client *client, struct error *err);
 /* run, cancel, retry, pause and resume. */
 bool command_control(struct query_client *client, struct error *err);

@@ -60,6 +60,7 @@ static bool stream_local(struct query_client *client, const struct view_query *q
         ok = sink->write(sink->context, piece.data, piece.size, err);
         buffer_set_size(&piece, 0);
     }
+    ok = ok && !view_has_failed(view, err);
     buffer_free(&piece);
     view_close(view);
     return ok;

@@ -11,6 +11,9 @@ struct query_client {
     bool skip_daemon;
     bool told_of_fallback;
     struct local *local; /* NULL until it is needed */
+    /* The document for --json of a command that may yet fail. main() takes it, and prints it with the failure as
+     * its "error". */
+    struct json *result;
 };
 
 /* Loads the config that the arguments name. Only the installed file may be missing. Call query_client_end() either way.

@@ -2,6 +2,8 @@
 #include "cli/control/fields.h"
 #include "cli/control/show.h"
 
+#include <inttypes.h>
+
 static int64_t count_of_verdict(const struct json *counts, const char *verdict)
 {
     return json_get_int64(json_get(json_get(counts, "verdicts"), verdict), "intervals", 0);
@@ -40,6 +42,19 @@ static void add_backlog(struct table *table, const struct json *datasource)
     buffer_free(&backlog);
 }
 
+/* `pause` is NULL in the answer of an older daemon. */
+static void add_pause(struct buffer *out, const struct json *pause)
+{
+    if (json_get(pause, "by") != NULL)
+        buffer_printf(out, "by %s %s, ", field_text(pause, "by"), field_relative_time(pause, "since").text);
+    if (json_get(pause, "until") != NULL)
+        buffer_printf(out, "until it ends %s", field_relative_time(pause, "until").text);
+    else
+        buffer_add_text(out, "until \"tampctl resume\"");
+    if (json_get(pause, "reason") != NULL)
+        buffer_printf(out, ": %s", field_text(pause, "reason"));
+}
+
 static void add_datasource(struct table *table, const struct json *datasource)
 {
     const struct json *forecast = json_get(datasource, "forecast");
@@ -57,6 +72,12 @@ static void add_datasource(struct table *table, const struct json *datasource)
 
     FOR_EACH_ITEM(field, forecast, "dropsData")
         table_note(table, STYLE_BAD, "drops data: the change of %s can't be undone", json_string(field));
+    if (json_get(datasource, "pause") != NULL) {
+        struct buffer pause = {0};
+        add_pause(&pause, json_get(datasource, "pause"));
+        table_note(table, STYLE_WARNING, "paused %s", buffer_text(&pause));
+        buffer_free(&pause);
+    }
     FOR_EACH_ITEM(note, datasource, "notes")
         table_note(table, STYLE_WARNING, "note: %s", json_string(note));
 }
@@ -103,10 +124,30 @@ static void add_capacity(struct table *summary, const struct json *document)
     }
 }
 
+static void add_runs(struct table *summary, const struct json *document)
+{
+    const char *heading = "Requests";
+    FOR_EACH_ITEM(run, document, "runs") {
+        struct buffer command = {0};
+        show_add_command(&command, run);
+        int64_t id = json_get_int64(run, "id", 0);
+        table_fact(summary, heading, STYLE_ACTIVE,
+                   "%s: %s waiting%s (\"tampctl cancel --request %" PRId64 "\" stops it)", buffer_text(&command),
+                   counted(json_get_int64(run, "waiting", 0), "interval").text,
+                   json_get_bool(run, "held", false) ? " for a pause to end" : "", id);
+        buffer_free(&command);
+        heading = "";
+    }
+}
+
 static void add_holds(struct table *summary, const struct json *document)
 {
-    if (json_get_bool(document, "paused", false))
-        table_fact(summary, "Paused", STYLE_WARNING, "for all datasources, until \"tampctl resume\"");
+    if (json_get_bool(document, "paused", false)) {
+        struct buffer pause = {0};
+        add_pause(&pause, json_get(document, "pause"));
+        table_fact(summary, "Paused", STYLE_WARNING, "for all datasources, %s", buffer_text(&pause));
+        buffer_free(&pause);
+    }
     if (json_get(document, "outageSince") != NULL)
         table_fact(summary, "Outage", STYLE_BAD,
                    "unrelated tasks began to fail %s; only probes start until one succeeds",
@@ -139,6 +180,7 @@ void show_status(struct screen *screen, const struct json *document, int64_t off
     add_intervals(&summary, document);
     add_forecast(&summary, document);
     add_capacity(&summary, document);
+    add_runs(&summary, document);
     add_holds(&summary, document);
     add_source(&summary, document);
     table_finish(&summary, screen);

@@ -18,7 +18,7 @@ static size_t count_segments(const struct catalog *catalog)
 static void load(void *argument)
 {
     struct catalog_poller *poller = argument;
-    size_t max_segments = MAX_OF(count_segments(poller->catalog) / MAX_INSTALMENTS, LEAST_INSTALMENT_SEGMENTS);
+    size_t max_segments = MAX_OF(poller->segment_count / MAX_INSTALMENTS, LEAST_INSTALMENT_SEGMENTS);
     poller->loaded = loader_advance(poller->loader, max_segments, &poller->load_error);
 }
 
@@ -69,6 +69,7 @@ void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_m
     catalog_release(poller->catalog);
     poller->catalog = poller->loaded;
     poller->loaded = NULL;
+    poller->segment_count = count_segments(poller->catalog);
     poller->polls += !poller->catalog->is_partial;
 }
 

@@ -9,6 +9,7 @@
 /* Must stay in place while it is open. */
 struct catalog_poller {
     const struct catalog *catalog; /* the newest; NULL before the first */
+    size_t segment_count;          /* in that */
     struct retry retry;
     int64_t polls; /* loads that have arrived whole */
     struct background_thread *thread;

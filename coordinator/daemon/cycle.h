@@ -14,14 +14,19 @@ struct cycle {
     struct catalog_poller poller;
     struct tracker tracker;
     struct background_thread *tracker_thread;
+    struct storage_queue *chores;
+    struct retry storage;  /* how the chores find deep storage */
     int64_t step_began_at; /* on the monotonic clock */
     int64_t failed_tasks;
-    bool is_quiet; /* it leads, nothing runs, and nothing can start */
+    bool is_quiet;     /* it leads, nothing runs, and nothing can start */
+    bool is_reloading; /* the owner sets it while a new config is being read: no task starts under the old one */
+    bool is_in_effect; /* the config is: tasks have had a chance to start under it */
 
     /* Private. What the tracker last reported is kept here, because its own copy is out of reach during a step. */
-    const struct history *history;
+    const struct history *history, *live_history;
     const struct cluster *cluster;
     int64_t catalog_wanted_ms;
+    int64_t started_at; /* the last task, on the monotonic clock */
     const struct plan *plan;
     bool plan_is_decided;
     int64_t decide_again_ms;

@@ -1,6 +1,7 @@
 /* The process: signals, the wait, the API's socket, the service manager, and the end of `--once`. */
 #include "coordinator/daemon/daemon.h"
 
+#include "compactor/storage/queue.h"
 #include "coordinator/daemon/cycle.h"
 #include "coordinator/daemon/notify.h"
 #include "coordinator/daemon/reload.h"
@@ -22,6 +23,7 @@ enum {
 struct daemon {
     const struct daemon_options *options;
     struct cycle cycle;
+    struct reloader reloader;
     struct retry listening;
     int signal_fd;
     int64_t watchdog_at;
@@ -43,12 +45,13 @@ static bool catch_signals(struct daemon *daemon, struct error *err)
     return daemon->signal_fd >= 0 || error_errno(err, "can't wait for signals");
 }
 
-static void reload(struct daemon *daemon)
+static void collect_reload(struct daemon *daemon)
 {
     struct cycle *cycle = &daemon->cycle;
-    notify_send("RELOADING=1");
     struct error err;
-    const struct config *config = reload_config(daemon->options->config_path, cycle->config, &err);
+    const struct config *config;
+    if (!reloader_collect(&daemon->reloader, cycle->config, &config, &err))
+        return;
     if (config != NULL) {
         cycle_reconfigure(cycle, config);
         cycle->health.reload_error = (struct error){0};
@@ -57,7 +60,8 @@ static void reload(struct daemon *daemon)
         error_wrap(&err, "keeping the old config");
         log_failure(LOG_LEVEL_ERROR, "reload_refused", &err);
     }
-    notify_send("READY=1");
+    if (!daemon->reloader.is_wanted)
+        notify_send("READY=1");
 }
 
 static void take_signals(struct daemon *daemon)
@@ -65,7 +69,8 @@ static void take_signals(struct daemon *daemon)
     struct signalfd_siginfo info;
     while (read(daemon->signal_fd, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo == SIGHUP) {
-            reload(daemon);
+            notify_send("RELOADING=1");
+            daemon->reloader.is_wanted = true;
         } else {
             log_info("stopping", "%s", strsignal((int)info.ssi_signo));
             daemon->stopping = true;
@@ -79,7 +84,7 @@ static bool keep_listening(struct daemon *daemon, struct error *err)
     struct cycle *cycle = &daemon->cycle;
     if (cycle->api != NULL || cycle->config->api.host == NULL || !retry_is_due(&daemon->listening))
         return true;
-    cycle->api = api_start(&cycle->config->api, err);
+    cycle->api = api_start(cycle->config, err);
     if (cycle->api == NULL && err->kind == ERROR_CONFIG)
         return false;
     if (cycle->api != NULL)
@@ -103,21 +108,27 @@ static int64_t notify_watchdog(struct daemon *daemon)
     return daemon->watchdog_at;
 }
 
-/* True if one of the tracker's descriptors is readable. */
+/* True if there is work for the tracker: a chore has ended, or one of the leader's descriptors is readable. */
 static bool sleep_until(struct daemon *daemon, int64_t wake_at)
 {
     enum {
-        OWN_FDS = 3
+        OWN_FDS = 4
     };
     struct cycle *cycle = &daemon->cycle;
-    struct pollfd fds[OWN_FDS + TRACKER_MAX_FDS] = {
+    const struct leader_status *status = &cycle->tracker.output.status;
+    struct pollfd fds[OWN_FDS + 1 + COUNT_OF(status->fds)] = {
         {.fd = daemon->signal_fd, .events = POLLIN},
         {.fd = background_thread_fd(cycle->poller.thread), .events = POLLIN},
         {.fd = background_thread_fd(cycle->tracker_thread), .events = POLLIN},
+        {.fd = background_thread_fd(daemon->reloader.thread), .events = POLLIN},
     };
     size_t count = OWN_FDS;
-    for (size_t i = 0; i < TRACKER_MAX_FDS && !background_thread_is_busy(cycle->tracker_thread); i++)
-        fds[count++] = (struct pollfd){.fd = cycle->tracker.news.fds[i], .events = POLLIN};
+    if (!background_thread_is_busy(cycle->tracker_thread)) {
+        for (size_t i = 0; i < COUNT_OF(status->fds); i++)
+            fds[count++] = (struct pollfd){.fd = status->fds[i], .events = POLLIN};
+        if (status->has_local_task)
+            fds[count++] = (struct pollfd){.fd = storage_queue_fd(cycle->chores), .events = POLLIN};
+    }
     int64_t wait_ms = MIN_OF(wake_at - clock_monotonic_ms(), LONGEST_SLEEP_MS);
     poll(fds, count, (int)MAX_OF(wait_ms, 0));
     bool woken = false;
@@ -138,18 +149,20 @@ static bool check_servers(struct daemon *daemon, struct error *err)
     struct cycle *cycle = &daemon->cycle;
     if (background_thread_is_busy(cycle->tracker_thread))
         return true;
-    const struct tracker_output *news = &cycle->tracker.news;
-    const struct retry *servers[] = {&cycle->poller.retry, &news->ledger, &news->overlord};
+    const struct tracker_output *output = &cycle->tracker.output;
+    const struct retry *servers[] = {&cycle->poller.retry, &output->ledger, &output->overlord};
     for (size_t i = 0; i < COUNT_OF(servers); i++) {
-        bool is_misconfigured = servers[i] != &news->overlord && servers[i]->link.error.kind == ERROR_CONFIG;
+        bool is_misconfigured = servers[i] != &output->overlord && servers[i]->link.error.kind == ERROR_CONFIG;
         if (retry_is_hopeless(servers[i]) && (daemon->options->once || is_misconfigured))
             return give_up(servers[i], err);
     }
     if (!daemon->options->once)
         return true;
-    if (news->stuck != NULL)
-        return give_up(news->stuck, err);
-    if (news->leader || news->ledger.link.state != LINK_UP)
+    if (output->status.stuck != NULL)
+        return give_up(output->status.stuck, err);
+    if (output->status.has_local_task && retry_is_hopeless(&cycle->storage))
+        return give_up(&cycle->storage, err);
+    if (output->leads || output->ledger.link.state != LINK_UP)
         daemon->last_led_at = clock_monotonic_ms();
     if (clock_monotonic_ms() - daemon->last_led_at < ONCE_LEAD_WAIT_MS)
         return true;
@@ -165,14 +178,17 @@ static bool serve(struct daemon *daemon, struct error *err)
     notify_send("READY=1");
     daemon->last_led_at = clock_monotonic_ms();
     for (bool woken = false; !daemon->stopping; take_signals(daemon)) {
+        collect_reload(daemon);
         cycle_collect(cycle);
         if (!check_servers(daemon, err) || !keep_listening(daemon, err))
             return false;
+        int64_t reload_at = reloader_advance(&daemon->reloader, cycle->is_in_effect);
+        cycle->is_reloading = background_thread_is_busy(daemon->reloader.thread);
         int64_t wake_at = cycle_advance(cycle, woken);
         if (daemon->options->once && cycle->is_quiet)
             break;
         int64_t watchdog_at = notify_watchdog(daemon);
-        woken = sleep_until(daemon, MIN_OF(wake_at, watchdog_at));
+        woken = sleep_until(daemon, MIN_OF(wake_at, MIN_OF(watchdog_at, reload_at)));
     }
     if (!daemon->options->once || cycle->failed_tasks == 0)
         return true;
@@ -188,11 +204,12 @@ bool daemon_run(const struct daemon_options *options, bool *threads_remain, stru
     *threads_remain = false;
     if (!catch_signals(&daemon, err))
         return false;
-    const struct config *config = reload_config(options->config_path, NULL, err);
+    const struct config *config = reloader_open(&daemon.reloader, options->config_path, err);
     bool ok = config != NULL && cycle_open(&daemon.cycle, config, err) && serve(&daemon, err);
     notify_send("STOPPING=1");
-    api_stop(daemon.cycle.api);
-    *threads_remain = config != NULL && !cycle_close(&daemon.cycle, STOP_WAIT_MS);
+    *threads_remain = !api_stop(daemon.cycle.api);
+    *threads_remain |= config != NULL && !cycle_close(&daemon.cycle, STOP_WAIT_MS);
+    *threads_remain |= !reloader_close(&daemon.reloader);
     close(daemon.signal_fd);
     return ok;
 }

@@ -10,11 +10,8 @@ libtamp_a_SOURCES += coordinator/daemon/cycle.c coordinator/daemon/cycle.h
 libtamp_a_SOURCES += coordinator/daemon/daemon.c coordinator/daemon/daemon.h
 libtamp_a_SOURCES += coordinator/daemon/leader.c coordinator/daemon/leader.h
 libtamp_a_SOURCES += coordinator/daemon/notify.c coordinator/daemon/notify.h
-libtamp_a_SOURCES += coordinator/daemon/open_tasks.c coordinator/daemon/open_tasks.h
-libtamp_a_SOURCES += coordinator/daemon/progress.c coordinator/daemon/progress.h
 libtamp_a_SOURCES += coordinator/daemon/reload.c coordinator/daemon/reload.h
 libtamp_a_SOURCES += coordinator/daemon/retry.c coordinator/daemon/retry.h
-libtamp_a_SOURCES += coordinator/daemon/runner_set.c coordinator/daemon/runner_set.h
 libtamp_a_SOURCES += coordinator/daemon/tracker.c coordinator/daemon/tracker.h
 
 # The status page is served as it is written; its files are only copied into the program.

@@ -1,6 +1,11 @@
 #include "coordinator/daemon/reload.h"
 
-#include "compactor/overlord/overlord.h"
+#include "coordinator/view/checkup.h"
+
+enum {
+    /* A config may never take effect, as on a standby or without the database. */
+    LONGEST_EFFECT_WAIT_MS = 1000
+};
 
 static bool check_reloadable(const struct config *current, const struct config *next, struct error *err)
 {
@@ -12,25 +17,27 @@ static bool check_reloadable(const struct config *current, const struct config *
     return error_hint(err, "restart tampd");
 }
 
-/* Opening the client reads the password file, so a wrong path shows now and not at the first call. */
-static bool check_overlord(const struct config *config, struct error *err)
+static void load(void *argument)
 {
-    if (config->overlord.url_count == 0)
-        return true;
-    struct overlord *overlord = overlord_open(&config->overlord, err);
-    if (overlord == NULL) {
-        err->kind = ERROR_CONFIG;
-        return false;
+    struct reloader *reloader = argument;
+    reloader->loaded = config_load(reloader->path, NULL, &reloader->error);
+    if (reloader->loaded != NULL && !checkup_can_start(reloader->loaded, &reloader->error)) {
+        reloader->error.kind = ERROR_CONFIG;
+        config_release(reloader->loaded);
+        reloader->loaded = NULL;
     }
-    overlord_close(overlord);
-    return true;
 }
 
-const struct config *reload_config(const char *path, const struct config *current, struct error *err)
+/* `current` is NULL at the start. */
+static const struct config *take_loaded(struct reloader *reloader, const struct config *current, struct error *err)
 {
-    const struct config *config = config_load(path, NULL, err);
-    if (config == NULL || (current != NULL && !check_reloadable(current, config, err)) ||
-        !check_overlord(config, err)) {
+    const struct config *config = reloader->loaded;
+    reloader->loaded = NULL;
+    if (config == NULL) {
+        *err = reloader->error;
+        return NULL;
+    }
+    if (current != NULL && !check_reloadable(current, config, err)) {
         config_release(config);
         return NULL;
     }
@@ -38,7 +45,51 @@ const struct config *reload_config(const char *path, const struct config *curren
     for (size_t i = 0; i < config->problem_count; i++)
         log_event(config->problems[i].is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "config_problem", "%s",
                   config->problems[i].message);
-    log_info(current == NULL ? "config_loaded" : "config_reloaded", "%s manages %zu datasource%s", path,
+    log_info(current == NULL ? "config_loaded" : "config_reloaded", "%s manages %zu datasource%s", reloader->path,
              config->policy_count, config->policy_count == 1 ? "" : "s");
     return config;
+}
+
+const struct config *reloader_open(struct reloader *reloader, const char *path, struct error *err)
+{
+    *reloader = (struct reloader){.path = path, .thread = background_thread_new(load, reloader, err)};
+    if (reloader->thread == NULL)
+        return NULL;
+    load(reloader);
+    return take_loaded(reloader, NULL, err);
+}
+
+bool reloader_close(struct reloader *reloader)
+{
+    struct background_thread *thread = reloader->thread;
+    if (thread != NULL && background_thread_is_busy(thread) && !background_thread_collect(thread, 0))
+        return false;
+    background_thread_free(thread);
+    config_release(reloader->loaded);
+    return true;
+}
+
+int64_t reloader_advance(struct reloader *reloader, bool is_in_effect)
+{
+    if (!reloader->is_wanted || background_thread_is_busy(reloader->thread))
+        return INT64_MAX;
+    /* Reloads get at most half of the time. */
+    int64_t took_ms = reloader->ended_at - reloader->began_at;
+    int64_t due_at = reloader->ended_at + (is_in_effect ? took_ms : 2 * took_ms + LONGEST_EFFECT_WAIT_MS);
+    if (clock_monotonic_ms() < due_at)
+        return due_at;
+    reloader->is_wanted = false;
+    reloader->began_at = clock_monotonic_ms();
+    background_thread_begin(reloader->thread);
+    return INT64_MAX;
+}
+
+bool reloader_collect(struct reloader *reloader, const struct config *current, const struct config **next,
+                      struct error *err)
+{
+    if (!background_thread_collect(reloader->thread, 0))
+        return false;
+    reloader->ended_at = clock_monotonic_ms();
+    *next = take_loaded(reloader, current, err);
+    return true;
 }

@@ -8,37 +8,45 @@ enum {
     SHORTEST_STANDBY_SURVEY_MS = 1000,
 };
 
-void tracker_init(struct tracker *tracker)
+static struct leader_status standby_status(void)
 {
-    *tracker = (struct tracker){
-        .news.ledger = {.name = "the ledger", .link.state = LINK_CONNECTING},
-        .news.overlord = {.name = "the Overlord"},
-    };
-    for (size_t i = 0; i < TRACKER_MAX_FDS; i++)
-        tracker->news.fds[i] = -1;
+    struct leader_status status = {.retry_after_ms = -1};
+    for (size_t i = 0; i < COUNT_OF(status.fds); i++)
+        status.fds[i] = -1;
+    return status;
 }
 
-static void publish_history(struct tracker *tracker, const struct history *history)
+void tracker_init(struct tracker *tracker, struct storage_queue *chores)
 {
-    history_release(tracker->news.history);
-    tracker->news.history = history;
+    *tracker = (struct tracker){
+        .output.status = standby_status(),
+        .output.ledger = {.name = "the ledger", .link.state = LINK_CONNECTING},
+        .output.overlord = {.name = "the Overlord"},
+        .chores = chores,
+    };
+}
+
+/* Takes the reference. */
+static void publish_history(struct tracker *tracker, const struct history *history, bool only_progress)
+{
+    history_release(tracker->output.live_history);
+    tracker->output.live_history = history;
+    if (only_progress)
+        return;
+    history_release(tracker->output.history);
+    tracker->output.history = history != NULL ? history_retain(history) : NULL;
 }
 
 static void publish_cluster(struct tracker *tracker, const struct cluster *cluster)
 {
-    cluster_release(tracker->news.cluster);
-    tracker->news.cluster = cluster;
-}
-
-static void forget_settled(struct task_list *settled)
-{
-    while (settled->count > 0)
-        task_record_release(settled->items[--settled->count]);
+    cluster_release(tracker->output.cluster);
+    tracker->output.cluster = cluster;
 }
 
 static void close_ledger(struct tracker *tracker)
 {
-    leader_close(&tracker->leader);
+    leader_close(tracker->leader);
+    tracker->leader = NULL;
     ledger_close(tracker->ledger);
     tracker->ledger = NULL;
 }
@@ -47,43 +55,44 @@ void tracker_close(struct tracker *tracker)
 {
     close_ledger(tracker);
     overlord_close(tracker->overlord);
-    publish_history(tracker, NULL);
+    publish_history(tracker, NULL, false);
     publish_cluster(tracker, NULL);
-    config_release(tracker->news.config);
-    forget_settled(&tracker->news.settled);
-    free(tracker->news.settled.items);
+    config_release(tracker->output.config);
+    task_list_free(&tracker->output.settled);
 }
 
-/* Runners hold on to the Overlord, so new settings for either mean new runners. They recover as after a restart. */
-static void follow_settings(struct tracker *tracker, const struct config *config)
+/* Returns the client that a new one has replaced, or NULL. The leader may hold it until it is configured again. */
+static struct overlord *follow_settings(struct tracker *tracker, const struct config *config)
 {
     bool has_changed = !digest_equal(tracker->runners_hash, config->runners_hash);
     bool is_missing = tracker->overlord == NULL && config->overlord.url_count > 0;
-    if (!has_changed && !(is_missing && retry_is_due(&tracker->news.overlord)))
-        return;
+    if (!has_changed && !(is_missing && retry_is_due(&tracker->output.overlord)))
+        return NULL;
     tracker->runners_hash = config->runners_hash;
     struct error err;
     struct overlord *overlord = config->overlord.url_count > 0 ? overlord_open(&config->overlord, &err) : NULL;
+    struct overlord *replaced = tracker->overlord;
     if (has_changed || overlord != NULL) {
-        leader_close(&tracker->leader);
-        overlord_close(tracker->overlord);
         tracker->overlord = overlord;
         publish_cluster(tracker, NULL);
-        tracker->news.overlord = (struct retry){.name = tracker->news.overlord.name,
-                                                .link.state = overlord != NULL ? LINK_CONNECTING : LINK_UNUSED};
+        tracker->output.overlord = (struct retry){.name = tracker->output.overlord.name,
+                                                  .link.state = overlord != NULL ? LINK_CONNECTING : LINK_UNUSED};
     }
     if (overlord == NULL && config->overlord.url_count > 0)
-        retry_failed(&tracker->news.overlord, &err, config->poll_period_ms);
+        retry_failed(&tracker->output.overlord, &err, config->poll_period_ms);
+    return replaced;
 }
 
 static bool survey_is_due(const struct tracker *tracker, const struct config *config)
 {
-    const struct retry *retry = &tracker->news.overlord;
+    const struct retry *retry = &tracker->output.overlord;
     if (retry->link.state != LINK_UP)
         return retry_is_due(retry);
-    bool is_busy = tracker->orders.work_waits || tracker->leader.open_tasks.open.count > 0;
+    if (tracker->output.status.has_freed_slots)
+        return true;
+    bool is_busy = tracker->input.work_waits || tracker->output.status.open_count > 0;
     int64_t period_ms = is_busy ? MIN_OF(config->poll_period_ms, BUSY_SURVEY_MS) : config->poll_period_ms;
-    return config != tracker->news.config || clock_monotonic_ms() - tracker->surveyed_at >= period_ms;
+    return config != tracker->output.config || clock_monotonic_ms() - tracker->surveyed_at >= period_ms;
 }
 
 static void survey(struct tracker *tracker, const struct config *config)
@@ -92,7 +101,7 @@ static void survey(struct tracker *tracker, const struct config *config)
     for (size_t i = 0; i < config->policy_count; i++)
         names[i] = config->policies[i].datasource;
     /* A standby can't try for the lead while it waits here. */
-    if (!leader_is_open(&tracker->leader))
+    if (tracker->leader == NULL)
         overlord_set_cutoff(tracker->overlord,
                             clock_monotonic_ms() + MAX_OF(config->poll_period_ms / 2, SHORTEST_STANDBY_SURVEY_MS));
     struct error err;
@@ -100,10 +109,10 @@ static void survey(struct tracker *tracker, const struct config *config)
     overlord_set_cutoff(tracker->overlord, INT64_MAX);
     free(names);
     if (cluster == NULL) {
-        retry_failed(&tracker->news.overlord, &err, config->poll_period_ms);
+        retry_failed(&tracker->output.overlord, &err, config->poll_period_ms);
         return;
     }
-    retry_succeeded(&tracker->news.overlord);
+    retry_succeeded(&tracker->output.overlord);
     publish_cluster(tracker, cluster);
     tracker->surveyed_at = clock_monotonic_ms();
 }
@@ -111,48 +120,30 @@ static void survey(struct tracker *tracker, const struct config *config)
 /* A standby reads the ledger only to answer questions. */
 static bool stand_by(struct tracker *tracker, const struct config *config, struct error *err)
 {
-    if (tracker->news.history != NULL && clock_monotonic_ms() - tracker->ledger_read_at < config->poll_period_ms)
+    if (tracker->output.history != NULL && clock_monotonic_ms() - tracker->ledger_read_at < config->poll_period_ms)
         return true;
-    if (tracker->news.history == NULL)
+    if (tracker->output.history == NULL)
         log_info("standing_by", "another tampd leads");
     const struct history *history = ledger_read(ledger_db(tracker->ledger), ledger_schema(tracker->ledger), err);
     if (history == NULL)
         return false;
-    publish_history(tracker, history);
+    publish_history(tracker, history, false);
     tracker->ledger_read_at = clock_monotonic_ms();
     return true;
 }
 
-static size_t count_unfinished(const struct open_tasks *open_tasks)
+static bool lead(struct tracker *tracker, const struct decision *decision, struct error *err)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < open_tasks->open.count; i++)
-        count += !task_has_ended(open_tasks->open.items[i].record);
-    return count;
-}
-
-static bool lead(struct tracker *tracker, const struct config *config, struct error *err)
-{
-    struct leader *leader = &tracker->leader;
-    const struct plan *plan = tracker->orders.plan;
-    if (!leader_serve_requests(leader, err))
-        return false;
-    size_t unfinished = count_unfinished(&leader->open_tasks);
-    open_tasks_sync(&leader->open_tasks);
-    if (tracker->news.overlord.link.state != LINK_DOWN && !leader_follow(leader, err))
-        return false;
-    if (count_unfinished(&leader->open_tasks) < unfinished)
-        tracker->surveyed_at = INT64_MIN / 2; /* its slots and locks are free now */
-    return (plan == NULL || leader_settle(leader, plan, &tracker->news.settled, err)) &&
-           leader_keep_house(leader, config, err);
+    bool overlord_is_down = tracker->output.overlord.link.state == LINK_DOWN;
+    return leader_configure(tracker->leader, tracker->input.config, tracker->overlord, overlord_is_down, err) &&
+           leader_obey(tracker->leader, decision, err) &&
+           leader_work(tracker->leader, tracker->input.plan, &tracker->output.settled, err);
 }
 
 static bool use_ledger(struct tracker *tracker, const struct config *config, struct error *err)
 {
-    tracker->leader.runners.context.max_slots = config->max_slots;
-    if (leader_is_open(&tracker->leader))
-        return ledger_confirm_lead(tracker->ledger, err) &&
-               leader_obey(&tracker->leader, &tracker->orders.decision, err) && lead(tracker, config, err);
+    if (tracker->leader != NULL)
+        return ledger_confirm_lead(tracker->ledger, err) && lead(tracker, &tracker->input.decision, err);
     /* A standby looks four times a period, so it takes over from a frozen leader within two. */
     int64_t lease_ms = MAX_OF(config->poll_period_ms + config->poll_period_ms / 4, SHORTEST_LEASE_MS);
     if (tracker->ledger == NULL && (tracker->ledger = ledger_open(&config->database, lease_ms, err)) == NULL)
@@ -162,83 +153,53 @@ static bool use_ledger(struct tracker *tracker, const struct config *config, str
         return false;
     if (!leading)
         return stand_by(tracker, config, err);
-    if (!leader_open(&tracker->leader, config, tracker->ledger, tracker->overlord, err))
+    tracker->leader = leader_open(tracker->ledger, tracker->chores, err);
+    if (tracker->leader == NULL)
         return false;
-    if (!tracker->news.leader)
-        log_info("leading", "this tampd leads, on %s", db_describe(ledger_db(tracker->ledger)));
-    return lead(tracker, config, err);
+    log_info("leading", "this tampd leads, on %s", db_describe(ledger_db(tracker->ledger)));
+    return lead(tracker, &(struct decision){0}, err);
 }
 
-static void report_tasks(struct tracker_output *news, struct open_tasks *open_tasks)
+static void take_from_leader(struct tracker *tracker)
 {
-    news->open_count = open_tasks->open.count;
-    news->catalog_wanted_ms = 0;
-    for (size_t i = 0; i < open_tasks->open.count; i++) {
-        const struct open_task *task = &open_tasks->open.items[i];
-        if (task->audited_ms != 0)
-            news->catalog_wanted_ms =
-                MAX_OF(news->catalog_wanted_ms, MAX_OF(task->audited_ms, task->record->finished_ms));
-        if (retry_is_hopeless(&task->audit))
-            news->stuck = &task->audit;
-    }
-}
-
-static void report_runners(struct tracker_output *news, struct runner_set *runners)
-{
-    for (size_t i = 0; i < RUNNER_COUNT; i++) {
-        const struct runner_entry *member = &runners->members[i];
-        bool will_poll =
-            i < runners->member_count && retry_is_due(&member->retry) && news->overlord.link.state != LINK_DOWN;
-        news->fds[1 + i] =
-            will_poll && member->runner->type->wake_fd != NULL ? member->runner->type->wake_fd(member->runner) : -1;
-        if (retry_is_hopeless(&member->retry))
-            news->stuck = &member->retry;
-    }
-    news->retry_after_ms = runners->member_count > 0 ? runners->retry_after_ms : -1;
-    runners->retry_after_ms = -1;
-}
-
-static void report(struct tracker *tracker, const struct config *config)
-{
-    struct tracker_output *news = &tracker->news;
-    struct leader *leader = &tracker->leader;
-    config_release(news->config);
-    news->config = config_retain(config);
-    news->leader = leader_is_open(leader);
-    news->stuck = NULL;
-    news->fds[0] = news->leader ? db_socket(ledger_db(tracker->ledger)) : -1;
-    if (leader->open_tasks.unpublished)
-        publish_history(tracker, history_copy(leader->open_tasks.history));
-    leader->open_tasks.unpublished = false;
-    report_tasks(news, &leader->open_tasks);
-    report_runners(news, &leader->runners);
-    int64_t wait_ms = news->open_count > 0 || !news->leader ? BUSY_STEP_MS : IDLE_STEP_MS;
-    /* An announcement that came with a statement's reply leaves nothing on the socket to wake us. */
-    if (news->leader && leader_has_requests(leader))
-        wait_ms = 0;
-    news->next_step_at = clock_monotonic_ms() + MIN_OF(wait_ms, MAX_OF(config->poll_period_ms / 4, 10));
+    struct tracker_output *output = &tracker->output;
+    output->leads = tracker->leader != NULL;
+    output->status = output->leads ? leader_take_status(tracker->leader) : standby_status();
+    bool only_progress = false;
+    const struct history *history = output->leads ? leader_take_history(tracker->leader, &only_progress) : NULL;
+    if (history != NULL)
+        publish_history(tracker, history, only_progress);
 }
 
 void tracker_step(void *argument)
 {
     struct tracker *tracker = argument;
-    const struct config *config = tracker->orders.config;
-    struct tracker_output *news = &tracker->news;
-    forget_settled(&news->settled);
-    follow_settings(tracker, config);
+    const struct config *config = tracker->input.config;
+    struct tracker_output *output = &tracker->output;
+    task_list_free(&output->settled);
+    struct overlord *replaced = follow_settings(tracker, config);
     struct error err;
-    if (!retry_is_due(&news->ledger)) {
+    if (!retry_is_due(&output->ledger)) {
         /* Still backing off. */
     } else if (use_ledger(tracker, config, &err)) {
-        retry_succeeded(&news->ledger);
+        retry_succeeded(&output->ledger);
     } else {
-        if (news->leader || leader_is_open(&tracker->leader))
+        if (tracker->leader != NULL)
             log_warning("lead_lost", "this tampd starts and commits nothing until it has won the lock again");
         close_ledger(tracker);
-        forget_settled(&news->settled);
-        retry_failed(&news->ledger, &err, config->poll_period_ms);
+        task_list_free(&output->settled);
+        retry_failed(&output->ledger, &err, config->poll_period_ms);
     }
+    overlord_close(replaced);
+    take_from_leader(tracker);
     if (tracker->overlord != NULL && survey_is_due(tracker, config))
         survey(tracker, config);
-    report(tracker, config);
+    config_release(output->config);
+    output->config = config_retain(config);
+
+    int64_t wait_ms = output->status.open_count > 0 || !output->leads ? BUSY_STEP_MS : IDLE_STEP_MS;
+    /* An announcement that came with a statement's reply leaves nothing on the socket to wake us. */
+    if (output->status.has_requests)
+        wait_ms = 0;
+    output->next_step_at = clock_monotonic_ms() + MIN_OF(wait_ms, MAX_OF(config->poll_period_ms / 4, 10));
 }

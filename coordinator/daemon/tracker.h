@@ -1,13 +1,10 @@
-/* tracker.h: all of the daemon's talk with the ledger and the Overlord, done in steps on a background thread.
- * The main thread sets `orders`, has the thread call tracker_step(), and reads `news` once that has returned. So a
- * decision is always made on the history that the step before it left. */
+/* tracker.h: all of the daemon's talk with the ledger and the Overlord, done in steps on a background thread. It keeps
+ * both connections, surveys the cluster, and stands by or leads. The main thread sets `input`, has the thread call
+ * tracker_step(), and reads `output` once that has returned. So a decision is always made on the history that the step
+ * before it left. */
 #pragma once
 
 #include "coordinator/daemon/leader.h"
-
-enum {
-    TRACKER_MAX_FDS = 1 + RUNNER_COUNT
-};
 
 /* Borrowed for the step. */
 struct tracker_input {
@@ -20,33 +17,32 @@ struct tracker_input {
 /* Owned by the tracker, and valid until the next step. */
 struct tracker_output {
     const struct config *config; /* that the runners and the cluster's locks go by */
-    bool leader;
-    const struct history *history; /* NULL until the ledger has been read; the pointer changes when the contents do */
-    const struct cluster *cluster; /* NULL until an Overlord has answered */
+    bool leads;
+    struct leader_status status;        /* that of no task unless it leads */
+    const struct history *history;      /* NULL until the ledger has been read; kept while only reports change */
+    const struct history *live_history; /* the same, with the latest reports */
+    const struct cluster *cluster;      /* NULL until an Overlord has answered */
     struct retry ledger;
     struct retry overlord;
-    const struct retry *stuck; /* a runner or an audit that has been failing for long, or NULL */
-    struct task_list settled;  /* in this step */
-    size_t open_count;
-    int64_t catalog_wanted_ms; /* a task waits for a catalog begun after this; 0 if none does */
-    int64_t retry_after_ms;    /* the Overlord pushed back in this step; -1 if it did not */
-    int64_t next_step_at;      /* on the monotonic clock */
-    int fds[TRACKER_MAX_FDS];  /* when one is readable, step sooner; -1 where unused */
+    struct task_list settled; /* in this step */
+    int64_t next_step_at;     /* on the monotonic clock */
 };
 
 struct tracker {
-    struct tracker_input orders;
-    struct tracker_output news;
+    struct tracker_input input;
+    struct tracker_output output;
     /* Private. */
+    struct storage_queue *chores;
     struct ledger *ledger;
     struct overlord *overlord;
-    struct leader leader;
+    struct leader *leader; /* NULL unless it leads */
     struct digest runners_hash;
     int64_t surveyed_at;
     int64_t ledger_read_at;
 };
 
-void tracker_init(struct tracker *tracker);
+/* Borrows `chores`. */
+void tracker_init(struct tracker *tracker, struct storage_queue *chores);
 /* `argument` is the tracker. */
 void tracker_step(void *argument);
 /* Gives up the lead. Druid's tasks go on, for the next leader to adopt. */

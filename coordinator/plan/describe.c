@@ -2,6 +2,7 @@
 #include "coordinator/plan/plan_internal.h"
 #include "coordinator/plan/verdict/reason.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 static int compare_with_source(const void *datasource, const void *source)
@@ -29,11 +30,12 @@ struct interval plan_interval(const struct datasource_plan *datasource, size_t i
 
 enum verdict plan_verdict(const struct datasource_plan *datasource, size_t index)
 {
-    return (enum verdict)plan_source(datasource)->backlog->verdicts[index];
+    return backlog_verdict(plan_source(datasource)->backlog, index);
 }
 
 struct plan_position plan_ranked(const struct plan *plan, size_t rank)
 {
+    plan_rank(plan_whole(plan));
     struct ranked ranked = plan_whole(plan)->ranking[rank - 1];
     return (struct plan_position){plan->datasources[ranked.source], ranked.task_interval};
 }
@@ -56,22 +58,22 @@ static const struct described_segment *list_segments(const struct datasource_con
 
 /* What keeps a due interval from starting this moment, or NULL. */
 static const char *what_delays(const struct whole_plan *plan, const struct planned_datasource *source,
-                               const struct due_interval *due, const char **setting, struct arena *arena)
+                               const struct runner_traits *runner, int32_t slots, const char **setting,
+                               struct arena *arena)
 {
     const struct policy *policy = source->context.policy;
-    const struct runner_traits *runner = &runner_table[due->runner];
     if (policy->shadow) {
         *setting = "tamp.shadow";
         return "the datasource is in shadow, so no task starts";
     }
-    const char *stuck = source_why_stuck(plan, source, runner, due->slots, setting, arena);
+    const char *stuck = source_why_stuck(plan, source, runner, slots, setting, arena);
     if (stuck != NULL)
         return stuck;
     *setting = "tamp.maxSlots";
-    if (policy->max_slots >= 0 && source_slots_used(source) + due->slots > policy->max_slots)
+    if (policy->max_slots >= 0 && source_slots_used(source) + slots > policy->max_slots)
         return "it waits for one of the datasource's slots";
     *setting = "maxSlots";
-    if (slots_fit(&plan->slots, runner, due->slots, 0) != FIT_NOW)
+    if (slots_fit(&plan->slots, runner, slots, 0) != FIT_NOW)
         return "it waits for a free slot";
     *setting = NULL;
     if (plan->summary.input.history->outage.since_ms != 0)
@@ -79,14 +81,15 @@ static const char *what_delays(const struct whole_plan *plan, const struct plann
     return NULL;
 }
 
-static void describe_due(const struct whole_plan *plan, struct plan_position position,
+static void describe_due(const struct whole_plan *plan, struct plan_position position, const struct work *work,
                          struct interval_description *description, struct arena *arena)
 {
     const struct planned_datasource *source = plan_source(position.datasource);
-    uint32_t place = source->backlog->positions[position.index];
-    description->rank = source->ranks[place];
+    plan_rank(plan);
+    description->rank = source->ranks[position.index];
+    int32_t slots = work_slots(&source->context, &source->context.layout->task_intervals[position.index], work, 1);
     const char *setting;
-    const char *delay = what_delays(plan, source, &source->backlog->due[place], &setting, arena);
+    const char *delay = what_delays(plan, source, work->runner, slots, &setting, arena);
     if (delay == NULL)
         return;
     description->reason_message = arena_printf(arena, "%s; %s", description->reason_message, delay);
@@ -142,7 +145,10 @@ struct interval_description plan_describe(const struct plan *plan, struct plan_p
         .segments = depth == DESCRIBE_SEGMENTS ? list_segments(context, task_interval, &judgement, arena) : NULL,
     };
     describe_work(plan, &judgement, &description);
+    if (judgement.request_id != 0 && judgement.verdict != VERDICT_RUNNING)
+        description.reason_message = arena_printf(arena, "%s; request %" PRId64 " asks for it",
+                                                  description.reason_message, judgement.request_id);
     if (judgement.verdict == VERDICT_DUE)
-        describe_due(plan_whole(plan), position, &description, arena);
+        describe_due(plan_whole(plan), position, &judgement.work, &description, arena);
     return description;
 }

@@ -48,9 +48,13 @@ static double estimate_slot_ms(const struct speed *speed, const struct runner_tr
     return fixed_ms * (double)load->tasks + byte_ms * (double)load->bytes;
 }
 
-static bool can_progress(const struct whole_plan *plan, const struct datasource_context *context)
+/* What is due under a pause is that of a run which was asked for later. */
+static bool can_progress(const struct whole_plan *plan, const struct planned_datasource *source)
 {
-    return !context->paused && !context->all_paused && plan->slots.total > 0;
+    bool is_paused = source->context.pause != NULL || source->context.all_pause != NULL;
+    return (!is_paused ||
+            (source->backlog->due_count > 0 && source->backlog->by_verdict[VERDICT_PAUSED].intervals == 0)) &&
+           plan->slots.total > 0;
 }
 
 static struct demand make_demand(struct planned_datasource *source, const struct runner_traits *runner)
@@ -63,7 +67,7 @@ static struct demand make_demand(struct planned_datasource *source, const struct
     demand.forecast->from_history = demand.forecast->from_history && speed != NULL;
     double width = (double)load->tasks;
     if (source->backlog->due_count > 0)
-        width *= source->backlog->due[0].slots;
+        width *= source->backlog->first.due.slots;
     if (context->policy->max_slots > 0)
         width = MIN_OF(width, context->policy->max_slots);
     double gap_ms = runner->is_local ? 0 : (double)context->input->config->submit_gap_ms;
@@ -118,7 +122,7 @@ static void time_runner(struct whole_plan *plan, const struct runner_traits *run
     for (size_t i = 0; i < plan->summary.datasource_count; i++) {
         struct planned_datasource *source = &plan->sources[i];
         const struct runner_load *load = &source->backlog->loads[runner - runner_table];
-        if (load->tasks == 0 || !can_progress(plan, &source->context))
+        if (load->tasks == 0 || !can_progress(plan, source))
             continue;
         demands[count++] = make_demand(source, runner);
         all.tasks += load->tasks;

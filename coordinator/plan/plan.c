@@ -132,26 +132,43 @@ static void plan_sources(struct whole_plan *plan, const struct plan *previous, u
 }
 
 /* What is in shadow never starts, so it ranks last. */
-static void rank(struct whole_plan *plan)
+static void fill_ranks(struct whole_plan *plan)
 {
     for (size_t i = 0; i < plan->summary.datasource_count; i++) {
         struct planned_datasource *source = &plan->sources[i];
-        plan->summary.due_count += source->backlog->due_count;
-        source->ranks = arena_alloc(&plan->arena, source->backlog->due_count, sizeof *source->ranks);
+        if (source->backlog->due_count > 0)
+            source->ranks = arena_alloc(&plan->arena, source->summary.interval_count, sizeof *source->ranks);
     }
     plan->ranking = arena_alloc(&plan->arena, plan->summary.due_count, sizeof *plan->ranking);
     uint32_t ranked_count = 0;
     for (int shadow = 0; shadow <= 1; shadow++) {
         struct fair_queue queue = fair_queue_begin(plan, shadow);
         for (const struct fair_queue_entry *entry; (entry = fair_queue_peek(&queue)) != NULL;) {
-            const struct due_interval *due = &entry->source->backlog->due[entry->position];
+            const struct due_interval *due = &entry->cursor.due;
             plan->ranking[ranked_count++] =
                 (struct ranked){(uint32_t)(entry->source - plan->sources), due->task_interval};
-            entry->source->ranks[entry->position] = ranked_count;
+            entry->source->ranks[due->task_interval] = ranked_count;
             fair_queue_take(&queue, due->slots);
         }
         fair_queue_free(&queue);
     }
+}
+
+void plan_rank(const struct whole_plan *shared)
+{
+    struct whole_plan *plan = (struct whole_plan *)shared;
+    pthread_mutex_lock(&plan->ranking_mutex);
+    if (plan->ranking == NULL)
+        fill_ranks(plan);
+    pthread_mutex_unlock(&plan->ranking_mutex);
+}
+
+static int64_t next_pause_end_ms(const struct plan_input *input)
+{
+    struct valid_until valid_until = valid_until_at(input->now_ms);
+    for (size_t i = 0; i < input->history->accounts.count; i++)
+        valid_until_note(&valid_until, input->history->accounts.items[i].pause.until_ms);
+    return valid_until.valid_until_ms;
 }
 
 static void list_runners(struct whole_plan *plan)
@@ -172,6 +189,7 @@ const struct plan *plan_build(const struct plan_input *input, const struct plan 
     summary->input = (struct plan_input){config_retain(input->config), catalog_retain(input->catalog),
                                          history_retain(input->history),
                                          input->cluster != NULL ? cluster_retain(input->cluster) : NULL, input->now_ms};
+    pthread_mutex_init(&plan->ranking_mutex, NULL);
     list_runners(plan);
     plan->slots = slots_count(input);
     summary->slots_total = plan->slots.total;
@@ -179,12 +197,12 @@ const struct plan *plan_build(const struct plan_input *input, const struct plan 
 
     list_sources(plan);
     plan_sources(plan, previous, threads);
-    summary->valid_until_ms = INSTANT_MAX;
+    summary->valid_until_ms = next_pause_end_ms(input);
     for (size_t i = 0; i < summary->datasource_count; i++) {
         summary->valid_until_ms = MIN_OF(summary->valid_until_ms, plan->sources[i].backlog->valid_until.valid_until_ms);
+        summary->due_count += plan->sources[i].backlog->due_count;
         source_add_notes(plan, &plan->sources[i]);
     }
-    rank(plan);
     forecast_fill(plan);
     return summary;
 }
@@ -209,6 +227,7 @@ void plan_release(const struct plan *summary)
     catalog_release(summary->input.catalog);
     history_release(summary->input.history);
     cluster_release(summary->input.cluster);
+    pthread_mutex_destroy(&plan->ranking_mutex);
     arena_free(&plan->arena);
     free(plan);
 }

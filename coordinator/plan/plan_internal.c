@@ -21,7 +21,7 @@ bool source_wants_slots(const struct whole_plan *plan, const struct planned_data
 {
     if (source->backlog->due_count == 0 || source->context.policy->shadow)
         return false;
-    const struct due_interval *next = &source->backlog->due[0];
+    const struct due_interval *next = &source->backlog->first.due;
     int32_t cap = source->context.policy->max_slots;
     return next->slots <= plan->slots.largest_task && (cap < 0 || source_slots_used(source) + next->slots <= cap) &&
            runner_is_ready(&plan->summary.input, &runner_table[next->runner]);
@@ -54,7 +54,7 @@ static const char *note_on_starts(struct whole_plan *plan, const struct planned_
 {
     if (source->backlog->due_count == 0 || source->context.policy == NULL || source->context.policy->shadow)
         return NULL;
-    const struct due_interval *next = &source->backlog->due[0];
+    const struct due_interval *next = &source->backlog->first.due;
     const struct runner_traits *runner = &runner_table[next->runner];
     const char *why_not = runner->why_not(&plan->summary.input);
     if (why_not != NULL)

@@ -4,12 +4,14 @@
 #include "coordinator/plan/schedule/slots.h"
 #include "coordinator/plan/verdict/backlog.h"
 
+#include <pthread.h>
+
 /* One datasource in a plan. */
 struct planned_datasource {
     struct datasource_plan summary; /* first, so that a pointer to it is one to the source */
     struct datasource_context context;
     const struct backlog *backlog;
-    uint32_t *ranks; /* for each entry of the backlog's `due` */
+    uint32_t *ranks; /* for each task interval, if any is due; see plan_rank() */
 };
 
 /* A due interval, by the positions of its source and its task interval. */
@@ -23,7 +25,8 @@ struct whole_plan {
     struct refcount refs;
     struct arena arena;
     struct planned_datasource *sources; /* as many as the summary has datasources, in the same order */
-    struct ranked *ranking;
+    pthread_mutex_t ranking_mutex;
+    struct ranked *ranking; /* see plan_rank() */
     struct slots slots;
 };
 
@@ -37,6 +40,10 @@ static inline const struct planned_datasource *plan_source(const struct datasour
 {
     return (const struct planned_datasource *)datasource;
 }
+
+/* Call before reading `ranking` or any `ranks`. Only people ask for ranks, and they cost a pass over all that is due,
+ * so the first call fills them in. Safe from any thread. */
+void plan_rank(const struct whole_plan *shared);
 
 /* The slots that the datasource's own open tasks count for. */
 int32_t source_slots_used(const struct planned_datasource *source);

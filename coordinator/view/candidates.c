@@ -79,22 +79,20 @@ static void write_members(struct json_writer *json, const struct interval_descri
     json_write_string(json, "finding", description->finding);
 }
 
-static void write_attempts(struct json_writer *json, const struct history *history,
-                           const struct interval_description *description)
+static void write_attempts(struct view *view)
 {
-    size_t shown = 0;
-    json_open_array(json, "attempts");
-    for (size_t i = history->tasks.count; i > 0 && shown < MAX_ATTEMPTS_SHOWN; i--) {
-        const struct task_record *task = history->tasks.items[i - 1];
-        if (!interval_overlaps(task->interval, description->interval) ||
-            !text_equal(task->datasource, description->datasource))
-            continue;
-        json_open_object(json, NULL);
-        view_write_task(json, task);
-        json_close_object(json);
-        shown++;
+    struct task_filter filter = {.datasource = view->description.datasource,
+                                 .overlapping = &view->description.interval};
+    struct task_list tasks = {0};
+    view_find_tasks(view, &filter, (struct task_page){.limit = MAX_ATTEMPTS_SHOWN}, &tasks, &view->failure);
+    json_open_array(&view->json, "attempts");
+    for (size_t i = 0; i < tasks.count; i++) {
+        json_open_object(&view->json, NULL);
+        view_write_task(&view->json, tasks.items[i]);
+        json_close_object(&view->json);
     }
-    json_close_array(json);
+    json_close_array(&view->json);
+    task_list_free(&tasks);
 }
 
 static void write_segment(struct json_writer *json, const char *datasource, const struct described_segment *listed)
@@ -141,7 +139,7 @@ static void offer(struct view *view, struct plan_position position)
     json_open_object(&view->json, NULL);
     write_members(&view->json, &view->description);
     if (view->query.kind == VIEW_EXPLAIN)
-        write_attempts(&view->json, view->source.history, &view->description);
+        write_attempts(view);
     if (view->query.segments) {
         json_open_array(&view->json, "segmentList");
         view->segments_written = 0;

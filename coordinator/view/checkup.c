@@ -1,5 +1,6 @@
 #include "coordinator/view/checkup.h"
 #include "common/spelling.h"
+#include "compactor/overlord/overlord.h"
 #include "compactor/storage/location.h"
 #include "compactor/storage/storage.h"
 #include "coordinator/plan/runners.h"
@@ -35,6 +36,41 @@ static void add_failure(struct checkup *checkup, const char *subject, const stru
 {
     const char *hint = err->hint[0] != '\0' ? arena_strdup(&checkup->arena, err->hint) : usual_hint;
     add(checkup, subject, CHECK_FAILED, "%s", err->message)->hint = hint;
+}
+
+static bool open_overlord(const struct config *config, struct error *err)
+{
+    if (config->overlord.url_count == 0)
+        return true;
+    struct overlord *overlord = overlord_open(&config->overlord, err);
+    bool ok = overlord != NULL;
+    overlord_close(overlord);
+    return ok;
+}
+
+static bool open_storage(const struct config *config, struct error *err)
+{
+    if (config->deep_storage.type == STORAGE_NONE)
+        return true;
+    struct storage *storage = storage_open(&config->deep_storage, err);
+    bool ok = storage != NULL;
+    storage_close(storage);
+    return ok;
+}
+
+bool checkup_can_start(const struct config *config, struct error *err)
+{
+    return (open_overlord(config, err) && open_storage(config, err)) || error_wrap(err, "%s", config->file);
+}
+
+void checkup_clients(struct checkup *checkup, const struct config *config)
+{
+    static const char hint[] = "tampd would refuse this config, at its start and on a reload";
+    struct error err = {0};
+    if (!open_overlord(config, &err))
+        add_failure(checkup, "overlord", &err, hint);
+    if (!open_storage(config, &err))
+        add_failure(checkup, "deepStorage", &err, hint);
 }
 
 void checkup_config(struct checkup *checkup, const struct config *config)
@@ -104,18 +140,23 @@ static void check_datasources(struct checkup *checkup, const struct config *conf
 }
 
 /* False if it can't be read. */
-static bool check_ledger(struct checkup *checkup, struct db *db, const char *schema)
+static bool check_ledger(struct checkup *checkup, struct db *db, const struct db_options *options)
 {
+    const char *schema = options->ledger_schema;
+    struct archive *archive = archive_new(options);
+    int64_t tasks = 0;
     struct error err = {0};
     bool has_leader = false;
     struct history *history = ledger_read(db, schema, &err);
-    bool readable = history != NULL && request_has_leader(db, schema, &has_leader, &err);
+    bool readable = history != NULL && archive_count_tasks(archive, &(struct task_filter){0}, &tasks, &err) &&
+                    request_has_leader(db, schema, &has_leader, &err);
     if (!readable)
         add_failure(checkup, "ledger", &err, "grant the role USAGE on database.ledgerSchema, and SELECT on its tables");
     else
-        add(checkup, "ledger", CHECK_OK, "%zu task%s in schema %s; %s tampd is leading", history->tasks.count,
-            history->tasks.count == 1 ? "" : "s", schema, has_leader ? "a" : "no");
+        add(checkup, "ledger", CHECK_OK, "%s task%s in schema %s; %s tampd is leading", text_count(tasks).text,
+            tasks == 1 ? "" : "s", schema, has_leader ? "a" : "no");
     history_release(history);
+    archive_free(archive);
     return readable;
 }
 
@@ -256,7 +297,7 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
         check_datasources(checkup, config, catalog);
         if (config->overlord.url_count > 0)
             check_task_grants(checkup, db);
-        if (check_ledger(checkup, db, config->database.ledger_schema) && config->file != NULL)
+        if (check_ledger(checkup, db, &config->database) && config->file != NULL)
             check_ledger_grants(checkup, db, config->database.ledger_schema);
     }
 

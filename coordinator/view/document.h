@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json_writer.h"
+#include "coordinator/plan/schedule/run_request.h"
 #include "coordinator/view/view.h"
 
 struct view {
@@ -27,11 +28,20 @@ struct view {
     int64_t segments_written;
 
     struct state_use *state_uses; /* of the datasource whose states are being listed; on the heap */
+    struct task_list tasks;       /* the part of the list that is in hand, or the one task */
+    int64_t task_total;
+    struct request_list requests;
+    struct request run; /* of a dry run */
+    struct run_walk walk;
+
     bool begun, ended;
+    struct error failure; /* ends the document */
 };
 
 struct document {
     const char *list_key; /* NULL if the head is all */
+    /* Looks up what the document starts with. May be NULL. */
+    bool (*open)(struct view *view, struct error *err);
     /* Members before the list. May be NULL. */
     void (*write_head)(struct view *view);
     /* Moves the cursor on, and writes the items that it passes if view_takes_item() agrees. False at the end. */
@@ -41,7 +51,7 @@ struct document {
 };
 
 extern const struct document status_document, candidates_document, explain_document, states_document, tasks_document,
-    task_document, strips_document;
+    task_document, strips_document, requests_document, dry_run_document;
 
 /* Counts one more item of the list, and tells whether it is on the page that was asked for. */
 bool view_takes_item(struct view *view);
@@ -58,5 +68,11 @@ void view_write_strings(struct json_writer *json, const char *key, const char *c
 void view_write_difference(struct json_writer *json, const struct difference *difference);
 /* A task's members without its report, into an open object. */
 void view_write_task(struct json_writer *json, const struct task_record *task);
+/* Adds a page of the tasks that the filter selects to `tasks`: from the ledger if the history lacks some,
+ * and the ledger is within reach. */
+bool view_find_tasks(const struct view *view, const struct task_filter *filter, struct task_page page,
+                     struct task_list *tasks, struct error *err);
+/* "runs": the open ones, with the work that each still waits for. */
+void view_write_runs(struct view *view);
 /* "errors" and "warnings". */
 void view_write_problems(struct view *view);

@@ -4,6 +4,7 @@ const char *const link_names[LINK_COUNT] = {
     [LINK_CATALOG] = "catalog",
     [LINK_LEDGER] = "ledger",
     [LINK_OVERLORD] = "overlord",
+    [LINK_STORAGE] = "storage",
 };
 
 const char *const link_state_names[LINK_DOWN + 1] = {

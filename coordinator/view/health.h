@@ -8,6 +8,7 @@ enum link_name {
     LINK_CATALOG,
     LINK_LEDGER,
     LINK_OVERLORD,
+    LINK_STORAGE,
     LINK_COUNT,
 };
 

@@ -11,6 +11,7 @@ struct local {
     const struct config *config;
     bool stored_configs;
     struct loader *loader;
+    struct archive *archive;
     const struct plan *plan;
     struct history *history;
     struct arena arena; /* the warnings of the last read */
@@ -26,6 +27,7 @@ struct local *local_new(const struct config *config, bool stored_configs)
     local->config = config_retain(config);
     local->stored_configs = stored_configs;
     local->loader = loader_new(&config->database);
+    local->archive = archive_new(&config->database);
     return local;
 }
 
@@ -36,6 +38,7 @@ void local_free(struct local *local)
     plan_release(local->plan);
     history_release(local->history);
     loader_free(local->loader);
+    archive_free(local->archive);
     config_release(local->config);
     arena_free(&local->arena);
     free(local->warnings.items);
@@ -69,8 +72,14 @@ static void apply_waiting_requests(struct history *history, struct arena *arena)
 {
     for (size_t i = 0; i < history->requests.count; i++) {
         struct request request = history->requests.items[i];
-        if (request.kind != REQUEST_RUN && request.kind != REQUEST_CANCEL)
+        if (request.kind == REQUEST_RETRY || request.kind == REQUEST_PAUSE || request.kind == REQUEST_RESUME)
             settle_request(&request, history, arena);
+    }
+    /* Backwards, since each may remove one before it. */
+    for (size_t i = history->requests.count; i-- > 0;) {
+        const struct request *request = &history->requests.items[MIN_OF(i, history->requests.count - 1)];
+        if (request->target_id != 0 && request->target_id < request->id)
+            settle_withdrawal(request->target_id, history);
     }
 }
 
@@ -148,6 +157,7 @@ bool local_read(struct local *local, enum view_kind kind, struct view_source *so
     }
     *source = (struct view_source){.plan = view_needs_plan(kind) ? local->plan : NULL,
                                    .history = local->history,
+                                   .archive = local->archive,
                                    .warnings = local->warnings.items,
                                    .warning_count = local->warnings.count};
     return true;

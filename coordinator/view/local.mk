@@ -5,6 +5,7 @@ libtamp_a_SOURCES += coordinator/view/health.c coordinator/view/health.h
 libtamp_a_SOURCES += coordinator/view/local.c coordinator/view/local.h
 libtamp_a_SOURCES += coordinator/view/preview.c coordinator/view/preview.h
 libtamp_a_SOURCES += coordinator/view/problems.c
+libtamp_a_SOURCES += coordinator/view/requests.c
 libtamp_a_SOURCES += coordinator/view/states.c
 libtamp_a_SOURCES += coordinator/view/status.c
 libtamp_a_SOURCES += coordinator/view/strips.c

@@ -75,10 +75,22 @@ static void write_runners(struct json_writer *json, const struct plan *plan)
     json_close_array(json);
 }
 
-static bool is_paused(const struct history *history, const char *datasource)
+static void write_pause(struct view *view, const char *datasource)
 {
-    const struct account *account = history_find_account(history, datasource);
-    return account != NULL && account->paused;
+    struct json_writer *json = &view->json;
+    const struct plan_input *input = &view->source.plan->input;
+    const struct pause *pause = history_find_pause(input->history, datasource, input->now_ms);
+    json_write_bool(json, "paused", pause != NULL);
+    if (pause == NULL) {
+        json_write_null(json, "pause");
+        return;
+    }
+    json_open_object(json, "pause");
+    view_write_instant(json, "since", pause->since_ms);
+    view_write_instant(json, "until", pause->until_ms);
+    json_write_string(json, "by", pause->author);
+    json_write_string(json, "reason", pause->reason);
+    json_close_object(json);
 }
 
 static void write_totals(struct view *view)
@@ -107,7 +119,8 @@ static void write_head(struct view *view)
     json_write_int64(json, "total", plan->slots_total);
     json_write_int64(json, "used", plan->slots_used);
     json_close_object(json);
-    json_write_bool(json, "paused", is_paused(view->source.history, ""));
+    write_pause(view, "");
+    view_write_runs(view);
     view_write_instant(json, "outageSince", view->source.history->outage.since_ms);
     write_totals(view);
 }
@@ -123,7 +136,7 @@ static void write_datasource(struct view *view, const struct datasource_plan *da
     json_write_string(json, "dataSource", datasource->name);
     json_write_bool(json, "managed", policy != NULL);
     json_write_bool(json, "shadow", usable && policy->shadow);
-    json_write_bool(json, "paused", is_paused(view->source.history, datasource->name));
+    write_pause(view, datasource->name);
     json_write_bool(json, "complete",
                     usable && datasource->by_verdict[VERDICT_COMPACTED].intervals == datasource->total.intervals);
     json_write_string(json, "error", policy != NULL ? policy->problem : NULL);

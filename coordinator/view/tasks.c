@@ -1,6 +1,12 @@
 /* tasks.c: the ledger's tasks. A task's payload stays out of it, since `taskContext` may hold secrets. */
 #include "coordinator/view/document.h"
 
+#include <string.h>
+
+enum {
+    TASKS_AT_A_TIME = 500
+};
+
 void view_write_task(struct json_writer *json, const struct task_record *task)
 {
     json_write_string(json, "id", task->id);
@@ -38,27 +44,114 @@ static void write_progress(struct json_writer *json, const struct task_record *t
         json_write_null(json, "progress");
 }
 
-static bool advance(struct view *view)
+static bool is_older(const struct task_record *task, const struct task_record *than)
+{
+    return task->created_ms != than->created_ms ? task->created_ms < than->created_ms : strcmp(task->id, than->id) < 0;
+}
+
+/* While its ledger is away, the daemon goes on answering from the tasks that it remembers. */
+static bool reads_ledger(const struct view *view)
+{
+    const struct health *health = view->source.health;
+    return view->source.history->has_older_tasks && (health == NULL || health->links[LINK_LEDGER].state != LINK_DOWN);
+}
+
+bool view_find_tasks(const struct view *view, const struct task_filter *filter, struct task_page page,
+                     struct task_list *tasks, struct error *err)
 {
     const struct history *history = view->source.history;
-    if (view->cursor.index == history->tasks.count)
-        return false;
-    const struct task_record *task = history->tasks.items[history->tasks.count - ++view->cursor.index];
-    bool selected = (view->query.datasource == NULL || text_equal(task->datasource, view->query.datasource)) &&
-                    (view->query.request_id == 0 || task->request_id == view->query.request_id);
-    if (selected && view_takes_item(view)) {
-        json_open_object(&view->json, NULL);
-        view_write_task(&view->json, task);
-        write_progress(&view->json, task);
-        json_close_object(&view->json);
+    if (reads_ledger(view))
+        return archive_list_tasks(view->source.archive, filter, page, tasks, err);
+    int64_t position = 0;
+    for (size_t i = history->tasks.count; i-- > 0 && position - page.offset < page.limit;) {
+        const struct task_record *task = history->tasks.items[i];
+        if (task_filter_selects(filter, task) && (page.after == NULL || is_older(task, page.after)) &&
+            position++ >= page.offset)
+            *LIST_PUSH(tasks) = task_record_retain(task);
     }
     return true;
+}
+
+static struct task_filter filter_of(const struct view_query *query)
+{
+    return (struct task_filter){
+        .datasource = query->datasource, .request_id = query->request_id, .outcome = query->outcome};
+}
+
+/* Replaces the tasks in hand by the next ones. `seen` counts those that have been written. */
+static bool read_page(struct view *view, struct error *err)
+{
+    struct task_filter filter = filter_of(&view->query);
+    struct task_page page = {.limit = MIN_OF(view->query.limit - view->seen, TASKS_AT_A_TIME)};
+    if (view->tasks.count > 0)
+        page.after = view->tasks.items[view->tasks.count - 1];
+    else
+        page.offset = view->query.offset;
+    struct task_list next = {0};
+    bool ok = view_find_tasks(view, &filter, page, &next, err);
+    task_list_free(&view->tasks);
+    view->tasks = next;
+    view->cursor.index = 0;
+    return ok;
+}
+
+static bool open_list(struct view *view, struct error *err)
+{
+    const struct history *history = view->source.history;
+    struct task_filter filter = filter_of(&view->query);
+    if (!reads_ledger(view)) {
+        for (size_t i = 0; i < history->tasks.count; i++)
+            view->task_total += task_filter_selects(&filter, history->tasks.items[i]);
+    } else if (!archive_count_tasks(view->source.archive, &filter, &view->task_total, err)) {
+        return false;
+    }
+    return read_page(view, err);
+}
+
+static bool advance(struct view *view)
+{
+    if (view->cursor.index == TASKS_AT_A_TIME && !read_page(view, &view->failure))
+        return false;
+    if (view->cursor.index == view->tasks.count) {
+        view->seen = MAX_OF(view->seen, view->task_total);
+        return false;
+    }
+    const struct task_record *task = view->tasks.items[view->cursor.index++];
+    /* The history has the latest report of a running task. */
+    const struct task_record *live = task_has_ended(task) ? NULL : history_find_task(view->source.history, task->id);
+    view->seen++;
+    json_open_object(&view->json, NULL);
+    view_write_task(&view->json, task);
+    write_progress(&view->json, live != NULL ? live : task);
+    json_close_object(&view->json);
+    return true;
+}
+
+static bool open_one(struct view *view, struct error *err)
+{
+    const char *id = view->query.task_id;
+    const struct task_record *task = history_find_task(view->source.history, id);
+    if (task != NULL)
+        *LIST_PUSH(&view->tasks) = task_record_retain(task);
+    else if (!view_find_tasks(view, &(struct task_filter){.id = id},
+                              (struct task_page){.limit = 1, .with_reports = true}, &view->tasks, err))
+        return false;
+    if (view->tasks.count > 0)
+        return true;
+    if (view->source.history->has_older_tasks && !reads_ledger(view))
+        return error_set(err, ERROR_UNAVAILABLE, "task \"%s\" is not a recent one, and the ledger is out of reach", id);
+    error_fill(err, ERROR_NOT_FOUND, "the ledger has no task \"%s\"", id);
+    if (text_to_int64(id, &(int64_t){0}))
+        return error_hint(err, "for a request, use \"tampctl requests\" and \"tampctl cancel --request %s\"", id);
+    if (!text_starts_with(id, TASK_ID_PREFIX))
+        return error_hint(err, "\"tampctl tasks\" lists those that it has, and --datasource those of one datasource");
+    return error_hint(err, "\"tampctl tasks\" lists those that it has");
 }
 
 /* As in the list, and with the report. */
 static void write_one(struct view *view)
 {
-    const struct task_record *task = history_find_task(view->source.history, view->query.task_id);
+    const struct task_record *task = view->tasks.items[0];
     view_write_task(&view->json, task);
     write_progress(&view->json, task);
     struct json *report = report_to_json(task->report);
@@ -66,5 +159,5 @@ static void write_one(struct view *view)
     json_free(report);
 }
 
-const struct document tasks_document = {.list_key = "tasks", .advance = advance};
-const struct document task_document = {.write_head = write_one};
+const struct document tasks_document = {.list_key = "tasks", .open = open_list, .advance = advance};
+const struct document task_document = {.open = open_one, .write_head = write_one};

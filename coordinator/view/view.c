@@ -10,7 +10,7 @@ enum {
 static const struct document *const documents[VIEW_KIND_COUNT] = {
     [VIEW_STATUS] = &status_document, [VIEW_CANDIDATES] = &candidates_document, [VIEW_EXPLAIN] = &explain_document,
     [VIEW_STATES] = &states_document, [VIEW_TASKS] = &tasks_document,           [VIEW_TASK] = &task_document,
-    [VIEW_STRIPS] = &strips_document,
+    [VIEW_STRIPS] = &strips_document, [VIEW_REQUESTS] = &requests_document,     [VIEW_DRY_RUN] = &dry_run_document,
 };
 
 struct view_query view_query_of(enum view_kind kind)
@@ -32,6 +32,22 @@ bool view_parse_interval(const char *text, struct interval *interval, struct err
     }
     err->kind = ERROR_CONFIG;
     return error_hint(err, "write START/END or START/PERIOD, such as 2026-05-01/2026-05-02 or 2026-05-01T10:00/PT1H");
+}
+
+bool view_parse_outcome(const char *text, enum task_outcome *outcome, struct error *err)
+{
+    int found = text_find(text, task_outcome_names, OUTCOME_COUNT);
+    if (found >= 0) {
+        *outcome = (enum task_outcome)found;
+        return true;
+    }
+    struct buffer names = {0};
+    for (size_t i = OUTCOME_NONE + 1; i < OUTCOME_COUNT; i++)
+        buffer_printf(&names, "%s%s", names.size > 0 ? ", " : "", task_outcome_names[i]);
+    error_fill(err, ERROR_CONFIG, "\"%s\" is not an outcome", text);
+    error_add_hint(err, "the outcomes are %s", buffer_text(&names));
+    buffer_free(&names);
+    return false;
 }
 
 static bool refuse_datasource(const struct plan *plan, const char *name, struct error *err)
@@ -67,20 +83,16 @@ static bool select_datasources(struct view *view, struct error *err)
     return refuse_datasource(plan, name, err);
 }
 
-static bool check_task(const struct view *view, struct error *err)
-{
-    if (view->query.kind != VIEW_TASK || history_find_task(view->source.history, view->query.task_id) != NULL)
-        return true;
-    error_fill(err, ERROR_NOT_FOUND, "the ledger has no task \"%s\"", view->query.task_id);
-    return error_hint(err, "\"tampctl tasks\" lists those that it has");
-}
-
 struct view *view_open(const struct view_source *source, const struct view_query *query, struct error *err)
 {
-    struct view view = {.source = *source, .query = *query};
-    if (!(view_needs_plan(query->kind) ? select_datasources(&view, err) : check_task(&view, err)))
-        return NULL;
-    return mem_copy(&view, 1, sizeof view);
+    struct view *view = mem_alloc(1, sizeof *view);
+    *view = (struct view){.source = *source, .query = *query};
+    const struct document *document = documents[query->kind];
+    if ((!view_needs_plan(query->kind) || select_datasources(view, err)) &&
+        (document->open == NULL || document->open(view, err)))
+        return view;
+    view_close(view);
+    return NULL;
 }
 
 void view_close(struct view *view)
@@ -89,6 +101,8 @@ void view_close(struct view *view)
         return;
     arena_free(&view->scratch);
     free(view->state_uses);
+    task_list_free(&view->tasks);
+    arena_free(&view->requests.arena);
     free(view);
 }
 
@@ -137,10 +151,22 @@ bool view_read(struct view *view, struct buffer *out)
             continue;
         }
         arena_free(&view->scratch);
-        if (document->list_key == NULL || !document->advance(view))
+        bool goes_on = document->list_key != NULL && document->advance(view);
+        if (view->failure.kind != ERROR_NONE) {
+            view->ended = true;
+            return false;
+        }
+        if (!goes_on)
             end(view, document);
     }
     return true;
+}
+
+bool view_has_failed(const struct view *view, struct error *err)
+{
+    if (view->failure.kind != ERROR_NONE)
+        *err = view->failure;
+    return view->failure.kind != ERROR_NONE;
 }
 
 bool view_takes_item(struct view *view)

@@ -21,6 +21,12 @@
                 ((list)->count - (at)) * sizeof *(list)->items);                                                       \
     } while (0)
 
+const char *const request_kind_names[] = {
+    [REQUEST_RUN] = "run",     [REQUEST_CANCEL] = "cancel", [REQUEST_RETRY] = "retry",
+    [REQUEST_PAUSE] = "pause", [REQUEST_RESUME] = "resume",
+};
+const char *const request_mode_names[] = {[REQUEST_MAJOR] = "major", [REQUEST_MINOR] = "minor"};
+
 static int compare_tasks(const void *key, const void *item)
 {
     const struct task_record *a = key;
@@ -30,7 +36,7 @@ static int compare_tasks(const void *key, const void *item)
     return strcmp(a->id, b->id);
 }
 
-/* Marks that overlap count as equal. */
+/* Statuses that overlap count as equal. */
 static int compare_interval_statuses(const void *key, const void *item)
 {
     const struct interval_status *a = key;
@@ -81,24 +87,70 @@ static void interval_status_free(const struct interval_status *status)
     free((char *)status->finding);
 }
 
+static void release_interval_statuses(const struct history *history)
+{
+    if (!refcount_release(history->statuses.refs))
+        return;
+    for (size_t i = 0; i < history->statuses.count; i++)
+        interval_status_free(&history->statuses.items[i]);
+    free(history->statuses.items);
+    free(history->statuses.refs);
+}
+
+/* Before each change of the list. */
+static void own_interval_statuses(struct history *history)
+{
+    if (atomic_load(&history->statuses.refs->others) == 0)
+        return;
+    size_t count = history->statuses.count;
+    struct interval_status *copies = mem_alloc(count, sizeof *copies);
+    for (size_t i = 0; i < count; i++)
+        copies[i] = interval_status_copy(&history->statuses.items[i]);
+    release_interval_statuses(history);
+    history->statuses.items = copies;
+    history->statuses.capacity = count;
+    history->statuses.refs = mem_alloc(1, sizeof *history->statuses.refs);
+}
+
+static void account_free(const struct account *account)
+{
+    free((char *)account->datasource);
+    free((char *)account->pause.author);
+    free((char *)account->pause.reason);
+}
+
 static void request_free(const struct request *request)
 {
     free((char *)request->datasource);
     free((char *)request->task_id);
+    free((char *)request->reason);
+    free((char *)request->author);
+    free((char *)request->sender);
+    free((char *)request->answer);
+    free((struct interval *)request->served.items);
+}
+
+const struct interval *interval_set_find(struct interval_set set, struct interval overlapping)
+{
+    size_t at = SEARCH_FIRST_ABOVE(set.items, set.count, end_ms, overlapping.start_ms);
+    return at < set.count && set.items[at].start_ms < overlapping.end_ms ? &set.items[at] : NULL;
 }
 
 struct history *history_new(void)
 {
-    return mem_alloc(1, sizeof(struct history));
+    struct history *history = mem_alloc(1, sizeof *history);
+    history->statuses.refs = mem_alloc(1, sizeof *history->statuses.refs);
+    return history;
 }
 
 struct history *history_copy(const struct history *history)
 {
-    struct history *copy = history_new();
+    struct history *copy = mem_alloc(1, sizeof *copy);
     for (size_t i = 0; i < history->tasks.count; i++)
         *LIST_PUSH(&copy->tasks) = task_record_retain(history->tasks.items[i]);
-    for (size_t i = 0; i < history->statuses.count; i++)
-        *LIST_PUSH(&copy->statuses) = interval_status_copy(&history->statuses.items[i]);
+    copy->has_older_tasks = history->has_older_tasks;
+    copy->statuses = history->statuses;
+    refcount_retain(copy->statuses.refs);
     for (size_t i = 0; i < history->speeds.count; i++)
         history_put_speed(copy, &history->speeds.items[i]);
     for (size_t i = 0; i < history->accounts.count; i++)
@@ -121,18 +173,16 @@ void history_release(const struct history *history)
         return;
     for (size_t i = 0; i < history->tasks.count; i++)
         task_record_release(history->tasks.items[i]);
-    for (size_t i = 0; i < history->statuses.count; i++)
-        interval_status_free(&history->statuses.items[i]);
+    release_interval_statuses(history);
     for (size_t i = 0; i < history->speeds.count; i++) {
         free((char *)history->speeds.items[i].datasource);
         free((char *)history->speeds.items[i].runner);
     }
     for (size_t i = 0; i < history->accounts.count; i++)
-        free((char *)history->accounts.items[i].datasource);
+        account_free(&history->accounts.items[i]);
     for (size_t i = 0; i < history->requests.count; i++)
         request_free(&history->requests.items[i]);
     free(history->tasks.items);
-    free(history->statuses.items);
     free(history->speeds.items);
     free(history->accounts.items);
     free(history->requests.items);
@@ -154,6 +204,7 @@ void history_put_task(struct history *history, const struct task_record *task)
 void history_put_interval_status(struct history *history, const struct interval_status *status)
 {
     struct interval_status copy = interval_status_copy(status);
+    own_interval_statuses(history);
     history_remove_interval_statuses(history, copy.datasource, copy.interval);
     size_t at = LIST_SEEK(&history->statuses, &copy, compare_interval_statuses);
     LIST_INSERT(&history->statuses, at, copy);
@@ -177,12 +228,14 @@ void history_put_speed(struct history *history, const struct speed *speed)
 void history_put_account(struct history *history, const struct account *account)
 {
     struct account copy = *account;
-    size_t at = LIST_SEEK(&history->accounts, account->datasource, compare_accounts);
-    if (at < history->accounts.count && compare_accounts(account->datasource, &history->accounts.items[at]) == 0) {
-        copy.datasource = history->accounts.items[at].datasource;
+    copy.datasource = mem_strdup(account->datasource);
+    copy.pause.author = mem_strdup(account->pause.author);
+    copy.pause.reason = mem_strdup(account->pause.reason);
+    size_t at = LIST_SEEK(&history->accounts, copy.datasource, compare_accounts);
+    if (at < history->accounts.count && compare_accounts(copy.datasource, &history->accounts.items[at]) == 0) {
+        account_free(&history->accounts.items[at]);
         history->accounts.items[at] = copy;
     } else {
-        copy.datasource = mem_strdup(account->datasource);
         LIST_INSERT(&history->accounts, at, copy);
     }
 }
@@ -192,6 +245,11 @@ void history_put_request(struct history *history, const struct request *request)
     struct request copy = *request;
     copy.datasource = mem_strdup(request->datasource);
     copy.task_id = mem_strdup(request->task_id);
+    copy.reason = mem_strdup(request->reason);
+    copy.author = mem_strdup(request->author);
+    copy.sender = mem_strdup(request->sender);
+    copy.answer = mem_strdup(request->answer);
+    copy.served.items = mem_copy(request->served.items, request->served.count, sizeof *request->served.items);
     history_remove_request(history, copy.id);
     size_t at = LIST_SEEK(&history->requests, &copy.id, compare_requests);
     LIST_INSERT(&history->requests, at, copy);
@@ -204,8 +262,9 @@ void history_remove_interval_statuses(struct history *history, const char *datas
     if (first == NULL)
         return;
     size_t at = (size_t)(first - history->statuses.items);
+    own_interval_statuses(history);
     for (size_t i = 0; i < count; i++)
-        interval_status_free(&first[i]);
+        interval_status_free(&history->statuses.items[at + i]);
     LIST_REMOVE(&history->statuses, at, count);
 }
 
@@ -237,6 +296,79 @@ void history_prune(struct history *history, int64_t before_ms, size_t keep_count
     history->tasks.count = kept;
 }
 
+static bool awaits_successor(const struct history *history, const struct task_record *task)
+{
+    if (task->request_id == 0 || task->outcome != OUTCOME_DECLINED)
+        return false;
+    size_t count;
+    const struct interval_status *status =
+        history_find_interval_statuses(history, task->datasource, task->interval, &count);
+    return status != NULL && text_equal(status->task_id, task->id);
+}
+
+static int compare_by_end(const void *left, const void *right)
+{
+    const struct task_record *a = **(const struct task_record **const *)left;
+    const struct task_record *b = **(const struct task_record **const *)right;
+    return a->finished_ms != b->finished_ms ? (a->finished_ms < b->finished_ms ? -1 : 1) : compare_tasks(a, &b);
+}
+
+bool history_forget(struct history *history)
+{
+    const struct task_record ***settled = mem_alloc(history->tasks.count, sizeof *settled);
+    size_t settled_count = 0;
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        if (history->tasks.items[i]->state == TASK_SETTLED)
+            settled[settled_count++] = &history->tasks.items[i];
+    }
+    if (settled_count > HISTORY_SETTLED_TASKS)
+        mem_sort((void *)settled, settled_count, sizeof *settled, compare_by_end);
+    for (size_t i = 0; i + HISTORY_SETTLED_TASKS < settled_count; i++) {
+        if (awaits_successor(history, *settled[i]))
+            continue;
+        task_record_release(*settled[i]);
+        *settled[i] = NULL;
+    }
+    free((void *)settled);
+
+    size_t kept = 0;
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        if (history->tasks.items[i] != NULL)
+            history->tasks.items[kept++] = history->tasks.items[i];
+    }
+    bool has_dropped = kept < history->tasks.count;
+    history->tasks.count = kept;
+    history->has_older_tasks = history->has_older_tasks || has_dropped;
+    return has_dropped;
+}
+
+void history_serve_request(struct history *history, int64_t id, struct interval covered)
+{
+    struct request *request = (struct request *)history_find_request(history, id);
+    if (request == NULL)
+        return;
+    struct interval_set old = request->served;
+    struct interval *items = mem_alloc(old.count + 1, sizeof *items);
+    size_t count = 0;
+    size_t i = 0;
+    for (; i < old.count && old.items[i].end_ms < covered.start_ms; i++)
+        items[count++] = old.items[i];
+    for (; i < old.count && old.items[i].start_ms <= covered.end_ms; i++)
+        covered = interval_umbrella(covered, old.items[i]);
+    items[count++] = covered;
+    for (; i < old.count; i++)
+        items[count++] = old.items[i];
+    free((struct interval *)old.items);
+    request->served = (struct interval_set){items, count};
+    request->settled_tasks++;
+}
+
+const struct request *history_find_request(const struct history *history, int64_t id)
+{
+    size_t at = LIST_SEEK(&history->requests, &id, compare_requests);
+    return at < history->requests.count && history->requests.items[at].id == id ? &history->requests.items[at] : NULL;
+}
+
 const struct task_record *history_find_task(const struct history *history, const char *id)
 {
     /* Newest first, since that is where the open tasks are. */
@@ -260,6 +392,14 @@ const struct account *history_find_account(const struct history *history, const 
     size_t at = LIST_SEEK(&history->accounts, datasource, compare_accounts);
     bool found = at < history->accounts.count && compare_accounts(datasource, &history->accounts.items[at]) == 0;
     return found ? &history->accounts.items[at] : NULL;
+}
+
+const struct pause *history_find_pause(const struct history *history, const char *datasource, int64_t now_ms)
+{
+    const struct account *account = history_find_account(history, datasource);
+    if (account == NULL || !account->pause.is_set)
+        return NULL;
+    return account->pause.until_ms == 0 || now_ms < account->pause.until_ms ? &account->pause : NULL;
 }
 
 struct account history_account(const struct history *history, const char *datasource)

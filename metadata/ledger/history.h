@@ -1,4 +1,4 @@
-/* history.h: the ledger's contents in memory: what planning remembers. Needs no libpq.
+/* history.h: what planning needs of the ledger, in memory. Needs no libpq.
  * Its owner changes it in place, and hands copies to readers, who share them by reference. */
 #pragma once
 
@@ -33,10 +33,20 @@ struct speed {
     double mean_bytes_ms;
 };
 
+/* An operator's `pause`. Zeroed, there is none. */
+struct pause {
+    bool is_set;        /* ask history_find_pause(): it may have expired */
+    int64_t request_id; /* it holds the runs that were asked for before this */
+    int64_t since_ms;
+    int64_t until_ms;   /* 0: until `resume` */
+    const char *author; /* this and the next may be NULL */
+    const char *reason;
+};
+
 /* One datasource's totals and switches. The name "" stands for all datasources. */
 struct account {
     const char *datasource;
-    bool paused;
+    struct pause pause;
     int64_t bytes_rewritten;
     int64_t bytes_ingested;
     double slot_ms; /* slot time for each unit of weight, which fair sharing evens out */
@@ -48,6 +58,7 @@ enum request_kind {
     REQUEST_RETRY,
     REQUEST_PAUSE,
     REQUEST_RESUME,
+    REQUEST_KIND_COUNT,
 };
 
 enum request_mode {
@@ -56,16 +67,43 @@ enum request_mode {
     REQUEST_MINOR,
 };
 
-/* An operator's command that the daemon has not yet answered. */
+/* They ascend, and none touches the next. */
+struct interval_set {
+    const struct interval *items;
+    size_t count;
+};
+
+/* The member that overlaps the interval first, or NULL. */
+const struct interval *interval_set_find(struct interval_set set, struct interval overlapping);
+
+/* An operator's command. Those in a history are not yet answered. */
 struct request {
     int64_t id;
     enum request_kind kind;
     const char *datasource;   /* "" for all */
     struct interval interval; /* eternity for all */
     enum request_mode mode;
-    const char *task_id; /* to cancel */
+    const char *task_id; /* to cancel; or else */
+    int64_t target_id;   /* the request to cancel */
+    int64_t until_ms;    /* when a pause ends by itself; 0 if it doesn't */
+    const char *reason;  /* of a pause, or NULL */
     int64_t created_ms;
+    const char *author; /* "user@host" as tampctl gave it, or NULL */
+    const char *sender; /* the role that stored it, as the database gave it */
+
+    /* How far a run has got, apart from its open tasks. It is kept here because its settled tasks may be pruned. */
+    struct interval_set served;
+    int64_t settled_tasks;
+
+    const char *answer; /* NULL until there is one; then the next two hold */
+    bool accepted;
+    int64_t cancelled_by; /* the request that withdrew it, or 0 */
 };
+
+static inline bool request_is_run_of(const struct request *request, const char *datasource)
+{
+    return request->kind == REQUEST_RUN && text_equal(request->datasource, datasource);
+}
 
 /* Whether failures are being blamed on the cluster. */
 struct outage {
@@ -74,16 +112,22 @@ struct outage {
     int32_t probes;
 };
 
+enum {
+    HISTORY_SETTLED_TASKS = 200 /* enough to tell an outage, or an interval whose tasks keep getting lost */
+};
+
 /* Each list is sorted as its comment says, names by strcmp. Change the lists only through the functions below. */
 struct history {
     struct refcount refs;
     struct {
-        const struct task_record **items; /* by created_ms, then id; open and settled */
+        const struct task_record **items; /* by created_ms, then id; all that are open, and see history_forget() */
         size_t count, capacity;
     } tasks;
+    bool has_older_tasks; /* the ledger may hold settled tasks that `tasks` does not */
     struct {
         struct interval_status *items; /* by datasource and interval */
         size_t count, capacity;
+        struct refcount *refs; /* copies share the list until one changes it, since there may be very many */
     } statuses;
     struct {
         struct speed *items; /* by datasource and runner */
@@ -100,9 +144,13 @@ struct history {
     struct outage outage;
 };
 
+/* The codes that the ledger and JSON use. REQUEST_ANY_MODE has the name NULL. */
+extern const char *const request_kind_names[REQUEST_KIND_COUNT];
+extern const char *const request_mode_names[REQUEST_MINOR + 1];
+
 /* Empty: what planning sees where there is no ledger. */
 struct history *history_new(void);
-/* A copy with one owner, which shares only the task records. */
+/* A copy with one owner. Its cost does not depend on the number of interval statuses. */
 struct history *history_copy(const struct history *history);
 const struct history *history_retain(const struct history *history);
 /* Accepts NULL. */
@@ -121,11 +169,20 @@ void history_remove_interval_statuses(struct history *history, const char *datas
 void history_remove_request(struct history *history, int64_t id);
 /* Drops settled tasks that were created before the instant, and the oldest settled ones beyond `keep_count`. */
 void history_prune(struct history *history, int64_t before_ms, size_t keep_count);
+/* Drops the settled tasks that planning can do without: all but the HISTORY_SETTLED_TASKS that ended last, and those
+ * of a run that were declined and have no successor yet. They are meant to stay in the ledger, so call it only on what
+ * has been stored. False if there was none to drop. */
+bool history_forget(struct history *history);
+/* Counts a settled task towards the run behind it, if that is still open, and adds `covered` to what it has served. */
+void history_serve_request(struct history *history, int64_t id, struct interval covered);
 
 /* Each gives NULL if there is none. */
 const struct task_record *history_find_task(const struct history *history, const char *id);
+const struct request *history_find_request(const struct history *history, int64_t id);
 const struct speed *history_find_speed(const struct history *history, const char *datasource, const char *runner);
 const struct account *history_find_account(const struct history *history, const char *datasource);
+/* Only a pause that holds at that time. */
+const struct pause *history_find_pause(const struct history *history, const char *datasource, int64_t now_ms);
 /* The datasource's account, or a new one: a value to change and put back. */
 struct account history_account(const struct history *history, const char *datasource);
 /* The run of the datasource's interval statuses that overlap the interval. */

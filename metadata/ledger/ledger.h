@@ -42,10 +42,15 @@ bool ledger_move_tasks(struct ledger *ledger, struct task_record *const *tasks, 
 bool ledger_save_task(struct ledger *ledger, const struct task_record *task, struct error *err);
 /* The same for several tasks, all or none. */
 bool ledger_save_tasks(struct ledger *ledger, struct task_record *const *tasks, size_t count, struct error *err);
-/* Stores, in one transaction, every way in which `after` differs from `before`, but for requests. */
+/* Stores, in one transaction, every way in which `after` differs from `before`. Of requests, that is only how far each
+ * has got. */
 bool ledger_save_changes(struct ledger *ledger, const struct history *before, const struct history *after,
                          struct error *err);
 
-/* Reads the ledger through any connection, with a read-only role. Where there is none, the history is empty.
- * On failure: NULL. */
+/* Removes the settled tasks and the answered requests that were made before the instant, and the oldest settled tasks
+ * beyond `keep_count`. */
+bool ledger_prune(struct ledger *ledger, int64_t before_ms, int64_t keep_count, struct error *err);
+
+/* Reads the ledger through any connection, with a read-only role. Where there is none, the history is empty. Of the
+ * settled tasks it reads only the last; archive.h finds the others. On failure: NULL. */
 struct history *ledger_read(struct db *db, const char *schema, struct error *err);

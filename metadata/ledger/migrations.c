@@ -43,6 +43,22 @@ static const char *const migrations[] = {
     "ALTER TABLE tasks ADD hold text;"
     "ALTER TABLE marks ADD hold text;"
 
+    /* Settled tasks stay in the ledger, and are looked up there. */
+    "CREATE INDEX tasks_by_creation ON tasks (created_ms, id COLLATE \"C\");"
+    "CREATE INDEX tasks_by_interval ON tasks (datasource, start_ms, end_ms);"
+    "CREATE INDEX tasks_by_request ON tasks (request_id) WHERE request_id <> 0;"
+    "CREATE INDEX tasks_open ON tasks (created_ms) WHERE state <> 'settled';"
+    "CREATE INDEX tasks_settled ON tasks (finished_ms) WHERE state = 'settled';"
+
+    /* Requests that can be seen and stopped. A run that is under way goes on from the tasks that it has had. */
+    "ALTER TABLE accounts ADD pause_request_id bigint, ADD pause_since_ms bigint, ADD pause_until_ms bigint,"
+    " ADD pause_author text, ADD pause_reason text;"
+    "ALTER TABLE requests ADD target_id bigint, ADD until_ms bigint, ADD reason text, ADD author text,"
+    " ADD served text, ADD settled_tasks bigint, ADD cancelled_by bigint;"
+    "UPDATE requests SET (served, settled_tasks) = ("
+    " SELECT string_agg(start_ms || '/' || end_ms, ' ' ORDER BY start_ms), count(*) FROM tasks"
+    " WHERE request_id = requests.id AND state = 'settled') WHERE accepted IS NULL;"
+
     /* What undo needs. A task of version 1 has no lineage, and so can't be undone. */
     "ALTER TABLE tasks ADD lineage text, ADD undone_by text;"
     "ALTER TABLE requests ADD since_ms bigint;",

@@ -4,18 +4,17 @@
 #include "metadata/ledger/session.h"
 #include "metadata/ledger/tables.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-static struct short_text decimal(int64_t value)
+/* An older tampd has an older ledger, and can still be steered in the ways that it knows. */
+static bool insert_request(struct db *db, const char *quoted, int version, struct request *request, struct error *err)
 {
-    struct short_text out;
-    snprintf(out.text, sizeof out.text, "%" PRId64, value);
-    return out;
-}
-
-static bool insert_request(struct db *db, const char *quoted, struct request *request, struct error *err)
-{
+#define FIRST_COLUMNS "kind, datasource, start_ms, end_ms, mode, task_id, created_ms"
+    const char *columns = version < 2 ? FIRST_COLUMNS : FIRST_COLUMNS ", target_id, until_ms, reason, author";
+    if (version < 2 && (request->target_id != 0 || request->until_ms != 0 || request->reason != NULL)) {
+        error_fill(err, ERROR_UNSUPPORTED, "the ledger is that of an older tampd, which can't do this");
+        return error_hint(err, "upgrade tampd; it migrates the ledger when it leads");
+    }
     struct request row = *request;
     row.datasource = row.datasource != NULL ? row.datasource : "";
     row.created_ms = row.created_ms != 0 ? row.created_ms : clock_now_ms();
@@ -23,11 +22,9 @@ static bool insert_request(struct db *db, const char *quoted, struct request *re
     row_batch_add(&batch, &row, ROW_WHOLE);
     struct db_rows *rows =
         db_query(db, DB_PARAMS(batch.json.data), err,
-                 "INSERT INTO %s.requests (kind, datasource, start_ms, end_ms, mode, task_id, created_ms)"
-                 " SELECT kind, datasource, start_ms, end_ms, mode, task_id, created_ms"
-                 " FROM json_populate_recordset(NULL::%s.requests, $1)"
+                 "INSERT INTO %s.requests (%s) SELECT %s FROM json_populate_recordset(NULL::%s.requests, $1)"
                  " RETURNING id, pg_notify('" LEDGER_CHANNEL "', '')",
-                 quoted, quoted);
+                 quoted, columns, columns, quoted);
     row_batch_free(&batch);
     if (rows == NULL)
         return false;
@@ -45,7 +42,7 @@ bool request_send(struct db *db, const char *schema, struct request *request, st
         error_set(err, ERROR_NOT_FOUND, "there is no ledger in schema %s of %s", quoted, db_describe(db));
         return error_hint(err, "start tampd once: it creates the ledger");
     }
-    if (ok && insert_request(db, quoted, request, err))
+    if (ok && insert_request(db, quoted, version, request, err))
         return true;
     if (err->kind == ERROR_DENIED)
         error_hint(err, "commands that change things need INSERT and SELECT on %s.requests", quoted);
@@ -55,7 +52,7 @@ bool request_send(struct db *db, const char *schema, struct request *request, st
 bool request_read_answer(struct db *db, const char *schema, int64_t id, struct request_answer *answer,
                          struct error *err)
 {
-    struct short_text number = decimal(id);
+    struct short_text number = ledger_decimal(id);
     struct db_rows *rows =
         db_query(db, DB_PARAMS(number.text), err,
                  "SELECT accepted, coalesce(answer, '') FROM %s.requests WHERE id = $1 AND accepted IS NOT NULL",
@@ -90,7 +87,7 @@ bool request_receive(struct db *db, const char *schema, struct history *history,
 bool request_answer(struct db *db, const char *schema, int64_t id, bool accepted, const char *message,
                     struct error *err)
 {
-    struct short_text number = decimal(id);
+    struct short_text number = ledger_decimal(id);
     struct buffer printable = {0};
     text_add_printable(&printable, message);
     bool ok = db_execute(db, DB_PARAMS(number.text, accepted ? "t" : "f", buffer_text(&printable)), err,
@@ -99,9 +96,18 @@ bool request_answer(struct db *db, const char *schema, int64_t id, bool accepted
     return ok;
 }
 
+bool request_withdraw(struct db *db, const char *schema, int64_t id, int64_t by_id, const char *message,
+                      struct error *err)
+{
+    struct short_text number = ledger_decimal(id), by_number = ledger_decimal(by_id);
+    return db_execute(db, DB_PARAMS(number.text, by_number.text, message), err,
+                      "UPDATE %s.requests SET accepted = false, cancelled_by = $2, answer = $3 WHERE id = $1",
+                      db_identifier(db, schema));
+}
+
 bool request_prune(struct db *db, const char *schema, int64_t before_ms, struct error *err)
 {
-    struct short_text number = decimal(before_ms);
+    struct short_text number = ledger_decimal(before_ms);
     return db_execute(db, DB_PARAMS(number.text), err,
                       "DELETE FROM %s.requests WHERE accepted IS NOT NULL AND created_ms < $1",
                       db_identifier(db, schema));

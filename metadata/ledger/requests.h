@@ -22,5 +22,8 @@ bool request_has_leader(struct db *db, const char *schema, bool *has_leader, str
 bool request_receive(struct db *db, const char *schema, struct history *history, struct error *err);
 bool request_answer(struct db *db, const char *schema, int64_t id, bool accepted, const char *message,
                     struct error *err);
+/* Answers a request as cancelled by the request `by_id`, in place of any answer that it has. */
+bool request_withdraw(struct db *db, const char *schema, int64_t id, int64_t by_id, const char *message,
+                      struct error *err);
 /* Removes the answered requests that were made before the instant. */
 bool request_prune(struct db *db, const char *schema, int64_t before_ms, struct error *err);

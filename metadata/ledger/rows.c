@@ -2,8 +2,16 @@
  * one statement. */
 #include "metadata/ledger/tables.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+
+struct short_text ledger_decimal(int64_t number)
+{
+    struct short_text decimal;
+    snprintf(decimal.text, sizeof decimal.text, "%" PRId64, number);
+    return decimal;
+}
 
 /* An error message may quote any bytes, and PostgreSQL would refuse the whole row for one that isn't UTF-8. */
 static void write_text(struct json_writer *writer, const char *key, const char *text)
@@ -31,6 +39,15 @@ static void write_inputs(struct json_writer *writer, const char *key, const stru
     struct buffer text = {0};
     if (task->input_count > 0)
         ledger_inputs_encode(&text, task);
+    json_write_string(writer, key, text.data);
+    buffer_free(&text);
+}
+
+static void write_intervals(struct json_writer *writer, const char *key, const struct interval_set *set)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < set->count; i++)
+        buffer_printf(&text, "%s%" PRId64 "/%" PRId64, i > 0 ? " " : "", set->items[i].start_ms, set->items[i].end_ms);
     json_write_string(writer, key, text.data);
     buffer_free(&text);
 }
@@ -65,6 +82,9 @@ static void write_field(struct json_writer *writer, const struct field *field, c
         break;
     case FIELD_REPORT:
         write_printed(writer, field->column, report_print(*(const struct report *const *)value));
+        break;
+    case FIELD_INTERVALS:
+        write_intervals(writer, field->column, value);
         break;
     case FIELD_INPUTS:
         write_inputs(writer, field->column, row);
@@ -193,18 +213,53 @@ static char *list_nulls(const struct ledger_table *table)
     return buffer_take(&list);
 }
 
-struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema,
-                                    const char *clauses, struct error *err)
+static char *list_selected(const struct ledger_table *table, const char *const *omitted)
 {
-    char *columns = list_columns(table, table->field_count);
+    size_t omitted_count = 0;
+    while (omitted != NULL && omitted[omitted_count] != NULL)
+        omitted_count++;
+    struct buffer list = {0};
+    for (size_t i = 0; i < table->field_count; i++) {
+        const char *column = table->fields[i].column;
+        buffer_printf(&list, "%s%s", i > 0 ? ", " : "",
+                      text_find(column, omitted, omitted_count) < 0 ? column : "NULL");
+    }
+    return buffer_take(&list);
+}
+
+struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema,
+                                    const char *clauses, struct db_params params, const char *const *omitted,
+                                    struct error *err)
+{
+    char *columns = list_selected(table, omitted);
     char *nulls = list_nulls(table);
     /* Only the leader migrates, so a reader may meet an older table. A column that it lacks finds the outer null. */
     struct db_rows *rows = db_query(
-        db, DB_NO_PARAMS, err, "SELECT found.* FROM (SELECT %s) AS absent, LATERAL (SELECT %s FROM %s.%s %s) AS found",
-        nulls, columns, db_identifier(db, schema), table->name, clauses);
+        db, params, err, "SELECT found.* FROM (SELECT %s) AS absent, LATERAL (SELECT %s FROM %s.%s %s) AS found", nulls,
+        columns, db_identifier(db, schema), table->name, clauses);
     free(nulls);
     free(columns);
     return rows;
+}
+
+/* They ascend by their starts. Those that the migration wrote may still touch or overlap. */
+static bool decode_intervals(const char *text, struct arena *arena, struct interval_set *set, struct error *err)
+{
+    struct interval *items = arena_alloc(arena, strlen(text) / strlen("0/1"), sizeof *items);
+    size_t count = 0;
+    for (char *end; *text != '\0'; text = end) {
+        struct interval next = {strtoll(text, &end, 10), INSTANT_MIN};
+        if (end > text && *end == '/')
+            next.end_ms = strtoll(end + 1, &end, 10);
+        if (next.end_ms <= next.start_ms || (count > 0 && next.start_ms < items[count - 1].start_ms))
+            return error_set(err, ERROR_CORRUPT, "expected ascending intervals at \"%.40s\"", text);
+        if (count > 0 && next.start_ms <= items[count - 1].end_ms)
+            items[count - 1] = interval_umbrella(items[count - 1], next);
+        else
+            items[count++] = next;
+    }
+    *set = (struct interval_set){items, count};
+    return true;
 }
 
 static bool decode_enum(const struct field *field, const char *text, unsigned *value, struct error *err)
@@ -245,6 +300,8 @@ static bool decode_field(const struct field *field, const char *text, struct are
     case FIELD_REPORT: /* nothing depends on one, so one that can't be read counts as none */
         *(const struct report **)value = report_parse(text);
         break;
+    case FIELD_INTERVALS:
+        return decode_intervals(text, arena, value, err);
     case FIELD_INPUTS:
         return ledger_inputs_decode(text, arena, row, err);
     }
@@ -267,7 +324,7 @@ bool ledger_table_read(const struct ledger_table *table, struct db *db, const ch
                        void (*put)(struct history *history, const void *row), struct history *history,
                        struct error *err)
 {
-    struct db_rows *rows = ledger_table_select(table, db, schema, clauses, err);
+    struct db_rows *rows = ledger_table_select(table, db, schema, clauses, DB_NO_PARAMS, NULL, err);
     bool ok = rows != NULL;
     for (size_t i = 0; ok && i < db_row_count(rows); i++) {
         struct arena scratch = {0};

@@ -84,6 +84,8 @@ static struct changes compare_rows(const struct ledger_table *table, struct sort
                                    struct sorted_rows after)
 {
     struct changes changes = changes_new(table);
+    if (before.items == after.items && before.count == after.count)
+        return changes;
     for (size_t i = 0, j = 0; i < before.count || j < after.count;) {
         const void *old = i < before.count ? (const char *)before.items + i * table->row_size : NULL;
         const void *new = j < after.count ? (const char *)after.items + j * table->row_size : NULL;
@@ -103,10 +105,34 @@ static struct sorted_rows outage_rows(const struct history *history)
     return (struct sorted_rows){&history->outage, history->outage.since_ms != 0};
 }
 
-static bool write_changes(struct db *db, const char *schema, const struct changes *changes, size_t count,
-                          struct error *err)
+/* A request's row is the operator's, but for how far it has got. */
+static struct row_batch compare_requests(const struct history *before, const struct history *after)
 {
-    bool any = false;
+    struct row_batch advanced = {.table = &requests_table};
+    for (size_t i = 0; i < after->requests.count; i++) {
+        const struct request *request = &after->requests.items[i];
+        const struct request *stored = history_find_request(before, request->id);
+        if (request->settled_tasks != (stored != NULL ? stored->settled_tasks : 0))
+            row_batch_add(&advanced, request, ROW_WHOLE);
+    }
+    return advanced;
+}
+
+static bool write_progress(struct db *db, const char *schema, const struct row_batch *requests, struct error *err)
+{
+    if (requests->json.size == 0)
+        return true;
+    const char *quoted = db_identifier(db, schema);
+    return db_execute(db, DB_PARAMS(requests->json.data), err,
+                      "UPDATE %s.requests AS stored SET served = given.served, settled_tasks = given.settled_tasks"
+                      " FROM json_populate_recordset(NULL::%s.requests, $1) AS given WHERE stored.id = given.id",
+                      quoted, quoted);
+}
+
+static bool write_changes(struct db *db, const char *schema, const struct changes *changes, size_t count,
+                          const struct row_batch *requests, struct error *err)
+{
+    bool any = requests->json.size > 0;
     for (size_t i = 0; i < count; i++)
         any |= changes[i].put.json.size > 0 || changes[i].removed.json.size > 0;
     if (!any)
@@ -115,7 +141,7 @@ static bool write_changes(struct db *db, const char *schema, const struct change
     for (size_t i = 0; ok && i < count; i++)
         ok = row_batch_delete(&changes[i].removed, db, schema, err) &&
              row_batch_upsert(&changes[i].put, db, schema, err);
-    if (ok)
+    if (ok && write_progress(db, schema, requests, err))
         return db_execute(db, DB_NO_PARAMS, err, "COMMIT");
     db_execute(db, DB_NO_PARAMS, &(struct error){0}, "ROLLBACK");
     return false;
@@ -131,7 +157,9 @@ bool ledger_save_changes(struct ledger *ledger, const struct history *before, co
         compare_rows(&accounts_table, SORTED_ROWS(before->accounts), SORTED_ROWS(after->accounts)),
         compare_rows(&outages_table, outage_rows(before), outage_rows(after)),
     };
-    bool ok = write_changes(ledger_db(ledger), ledger_schema(ledger), changes, COUNT_OF(changes), err);
+    struct row_batch requests = compare_requests(before, after);
+    bool ok = write_changes(ledger_db(ledger), ledger_schema(ledger), changes, COUNT_OF(changes), &requests, err);
+    row_batch_free(&requests);
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         row_batch_free(&changes[i].put);
         row_batch_free(&changes[i].removed);
@@ -139,17 +167,44 @@ bool ledger_save_changes(struct ledger *ledger, const struct history *before, co
     return ok;
 }
 
+bool ledger_prune(struct ledger *ledger, int64_t before_ms, int64_t keep_count, struct error *err)
+{
+    struct db *db = ledger_db(ledger);
+    const char *quoted = db_identifier(db, ledger_schema(ledger));
+    struct short_text before = ledger_decimal(before_ms), count = ledger_decimal(keep_count);
+    if (!db_execute(db, DB_PARAMS(before.text, count.text), err,
+                    "DELETE FROM %s.tasks WHERE id = ANY (ARRAY ("
+                    "SELECT id FROM %s.tasks WHERE state = 'settled' AND created_ms < $1 UNION ALL ("
+                    "SELECT id FROM %s.tasks WHERE state = 'settled'"
+                    " ORDER BY created_ms DESC, id COLLATE \"C\" DESC OFFSET $2)))",
+                    quoted, quoted, quoted))
+        return false;
+    return request_prune(db, ledger_schema(ledger), before_ms, err);
+}
+
+/* Those that history_forget() keeps, and one more settled task, which tells that there are older ones. */
 static bool read_tasks(struct db *db, const char *schema, struct history *history, struct error *err)
 {
-    struct db_rows *rows = ledger_table_select(&tasks_table, db, schema, "ORDER BY created_ms, id COLLATE \"C\"", err);
+    const char *quoted = db_identifier(db, schema);
+    char *clauses = mem_printf("WHERE id = ANY (ARRAY (SELECT id FROM %s.tasks WHERE state <> 'settled' UNION ALL"
+                               " (SELECT id FROM %s.tasks WHERE state = 'settled' ORDER BY finished_ms DESC LIMIT %d)"
+                               " UNION ALL SELECT id FROM %s.tasks WHERE request_id <> 0"
+                               " AND id IN (SELECT task_id FROM %s.marks WHERE outcome = 'declined')))"
+                               " ORDER BY created_ms, id COLLATE \"C\"",
+                               quoted, quoted, HISTORY_SETTLED_TASKS + 1, quoted, quoted);
+    struct db_rows *rows = ledger_table_select(&tasks_table, db, schema, clauses, DB_NO_PARAMS, NULL, err);
+    free(clauses);
+    size_t settled_count = 0;
     bool ok = rows != NULL;
     for (size_t i = 0; ok && i < db_row_count(rows); i++) {
         struct task_record *task = task_record_new();
         ok = ledger_table_decode(&tasks_table, rows, i, &task->arena, task, err);
         if (ok)
             history_put_task(history, task);
+        settled_count += task->state == TASK_SETTLED;
         task_record_release(task);
     }
+    history->has_older_tasks = settled_count > HISTORY_SETTLED_TASKS;
     db_rows_free(rows);
     return ok;
 }

@@ -84,7 +84,12 @@ const struct ledger_table speeds_table = TABLE("speeds", speed_fields, 2);
 #define ROW struct account
 static const struct field account_fields[] = {
     FIELD("datasource", FIELD_TEXT, datasource),
-    FIELD("paused", FIELD_BOOL, paused),
+    FIELD("paused", FIELD_BOOL, pause.is_set),
+    FIELD("pause_request_id", FIELD_INT64, pause.request_id),
+    FIELD("pause_since_ms", FIELD_INT64, pause.since_ms),
+    FIELD("pause_until_ms", FIELD_INT64, pause.until_ms),
+    FIELD("pause_author", FIELD_TEXT, pause.author),
+    FIELD("pause_reason", FIELD_TEXT, pause.reason),
     FIELD("bytes_rewritten", FIELD_INT64, bytes_rewritten),
     FIELD("bytes_ingested", FIELD_INT64, bytes_ingested),
     FIELD("slot_ms", FIELD_DOUBLE, slot_ms),
@@ -101,12 +106,6 @@ static const struct field outage_fields[] = {
 const struct ledger_table outages_table = TABLE("outages", outage_fields, 1);
 #undef ROW
 
-static const char *const request_kind_names[] = {
-    [REQUEST_RUN] = "run",     [REQUEST_CANCEL] = "cancel", [REQUEST_RETRY] = "retry",
-    [REQUEST_PAUSE] = "pause", [REQUEST_RESUME] = "resume",
-};
-static const char *const request_mode_names[] = {[REQUEST_MAJOR] = "major", [REQUEST_MINOR] = "minor"};
-
 #define ROW struct request
 static const struct field request_fields[] = {
     FIELD("id", FIELD_INT64, id),
@@ -117,6 +116,16 @@ static const struct field request_fields[] = {
     ENUM_FIELD("mode", mode, request_mode_names),
     FIELD("task_id", FIELD_TEXT, task_id),
     FIELD("created_ms", FIELD_INT64, created_ms),
+    FIELD("target_id", FIELD_INT64, target_id),
+    FIELD("until_ms", FIELD_INT64, until_ms),
+    FIELD("reason", FIELD_TEXT, reason),
+    FIELD("author", FIELD_TEXT, author),
+    FIELD("sender", FIELD_TEXT, sender),
+    FIELD("served", FIELD_INTERVALS, served),
+    FIELD("settled_tasks", FIELD_INT64, settled_tasks),
+    FIELD("answer", FIELD_TEXT, answer),
+    FIELD("accepted", FIELD_BOOL, accepted),
+    FIELD("cancelled_by", FIELD_INT64, cancelled_by),
 };
 const struct ledger_table requests_table = TABLE("requests", request_fields, 1);
 #undef ROW

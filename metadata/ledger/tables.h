@@ -12,10 +12,11 @@ enum field_type {
     FIELD_DOUBLE,
     FIELD_BOOL,
     FIELD_DIGEST,
-    FIELD_ENUM,   /* stored by name */
-    FIELD_COMMIT, /* a commit_intent, as JSON */
-    FIELD_REPORT, /* a pointer to a report, as JSON; the row holds a reference */
-    FIELD_INPUTS, /* a task's inputs, as JSON; the struct is a task_record */
+    FIELD_ENUM,      /* stored by name */
+    FIELD_COMMIT,    /* a commit_intent, as JSON */
+    FIELD_REPORT,    /* a pointer to a report, as JSON; the row holds a reference */
+    FIELD_INTERVALS, /* an interval_set, as "start/end start/end" */
+    FIELD_INPUTS,    /* a task's inputs, as JSON; the struct is a task_record */
 };
 
 struct field {
@@ -59,9 +60,11 @@ void row_batch_free(struct row_batch *batch);
 bool ledger_table_rows_equal(const struct ledger_table *table, const void *a, const void *b);
 /* Orders two rows by their keys, as the history does. */
 int ledger_table_compare_keys(const struct ledger_table *table, const void *a, const void *b);
-/* Selects the table's fields; `clauses` is fixed SQL such as "ORDER BY id". On failure: NULL. */
+/* Selects the table's fields; `clauses` is fixed SQL such as "ORDER BY id". The columns in `omitted`, which is NULL or
+ * ends with NULL, come as nulls. On failure: NULL. */
 struct db_rows *ledger_table_select(const struct ledger_table *table, struct db *db, const char *schema,
-                                    const char *clauses, struct error *err);
+                                    const char *clauses, struct db_params params, const char *const *omitted,
+                                    struct error *err);
 /* Fills the struct at `row` from a result of ledger_table_select(). Strings are copied into `arena`. */
 bool ledger_table_decode(const struct ledger_table *table, const struct db_rows *rows, size_t index,
                          struct arena *arena, void *row, struct error *err);
@@ -69,6 +72,9 @@ bool ledger_table_decode(const struct ledger_table *table, const struct db_rows 
 bool ledger_table_read(const struct ledger_table *table, struct db *db, const char *schema, const char *clauses,
                        void (*put)(struct history *history, const void *row), struct history *history,
                        struct error *err);
+
+/* A number as a statement's parameter. */
+struct short_text ledger_decimal(int64_t number);
 
 /* Inputs as they are stored: [[start, end, version, partition, bytes, rows, flags], ...]. */
 void ledger_inputs_encode(struct buffer *out, const struct task_record *task);

@@ -110,7 +110,7 @@ TEST(changes_are_added_replaced_and_removed)
     history_prune(second, 2, 10);
     history_put_interval_status(second,
                                 &(struct interval_status){.datasource = "a", .interval = {0, 30}, .failures = 3});
-    history_put_account(second, &(struct account){.datasource = "", .paused = true});
+    history_put_account(second, &(struct account){.datasource = "", .pause.is_set = true});
     second->outage = (struct outage){0};
     ck_assert_ok(ledger_save_changes(ledger, first, second, &err));
 
@@ -122,7 +122,7 @@ TEST(changes_are_added_replaced_and_removed)
     ck_assert(read->statuses.items[0].quarantined && text_equal(read->statuses.items[0].cause, "why"));
     ck_assert(read->statuses.items[1].failures == 3 && read->statuses.items[1].interval.end_ms == 30);
     ck_assert(history_find_speed(read, "a", "druid")->mean_ms == 0.1 + 0.2);
-    ck_assert(history_find_account(read, "")->paused && read->outage.since_ms == 0);
+    ck_assert(history_find_account(read, "")->pause.is_set && read->outage.since_ms == 0);
     struct history *all[] = {empty, first, second, read};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         history_release(all[i]);
@@ -167,7 +167,7 @@ TEST(a_ledger_of_version_1_opens_whole)
     ck_assert(text_equal(status->declined_by, "embedded") && text_equal(status->config_hash.hex, "c0"));
     ck_assert(history_find_speed(history, "wiki", "druid")->mean_bytes_ms == 4.5);
     const struct account *account = history_find_account(history, "wiki");
-    ck_assert(account->paused && account->bytes_rewritten == 800 && account->bytes_ingested == 900);
+    ck_assert(account->pause.is_set && account->bytes_rewritten == 800 && account->bytes_ingested == 900);
     ck_assert(history->outage.since_ms == 400 && history->outage.probes == 3);
     ck_assert(history->requests.count == 1 && history->requests.items->mode == REQUEST_MINOR);
     history_release(history);

@@ -70,7 +70,7 @@ TEST(only_what_was_touched_is_planned_again)
         const struct planned_datasource *old = plan_source(before->datasources[i]);
         const struct planned_datasource *new = plan_source(world->plan->datasources[i]);
         ck_assert_int_eq(new->context.layout == old->context.layout, i != 0);
-        ck_assert_int_eq(new->backlog == old->backlog, i > 1);
+        ck_assert_int_eq(new->backlog->idle == old->backlog->idle, i > 1);
     }
     plan_release(before);
     world_free(world);

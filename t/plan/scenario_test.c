@@ -295,6 +295,9 @@ static void step_operator(struct scenario *scenario, const struct node *step)
                               .interval = interval_of(step),
                               .mode = (enum request_mode)choice_of(step, "mode", modes, COUNT_OF(modes)),
                               .task_id = world->jobs.count > 0 ? world->jobs.items[0].task->id : ""};
+    request.created_ms = world->now_ms;
+    if (node_get(step, "for") != NULL)
+        request.until_ms = world->now_ms + parse_duration(step, node_get_text(step, "for"));
     world_request(scenario->world, request);
 }
 
@@ -354,7 +357,7 @@ static const struct {
     {"run", step_operator, KEYS(PLACE, "mode")},
     {"cancel", step_operator, KEYS(NULL)},
     {"retry", step_operator, KEYS(PLACE)},
-    {"pause", step_operator, KEYS("dataSource")},
+    {"pause", step_operator, KEYS("dataSource", "for")},
     {"resume", step_operator, KEYS("dataSource")},
     {"overlordBusy", step_overlord_busy, KEYS("retryAfter")},
     {"restart", step_restart, KEYS(NULL)},

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.fake_server import Fault, Reply
 from harness.segments import segment_id
 from harness.support import wait_until
 
@@ -165,6 +166,46 @@ def test_a_timeout_fails_the_task(tamp, stall):
     task = tamp.settled_tasks(1)[0]
     assert task["outcome"] == "failed" and "timeout" in task["error"]
     assert children(daemon) == [] and leftovers(tamp) == []
+
+
+@pytest.mark.threaded
+def test_a_reload_keeps_a_running_merge_and_the_next_task_gets_the_new_settings(sandbox, tamp, stall, tmp_path):
+    daemon = tamp.start()
+    child = stall.child_of(daemon)
+    sandbox.load_case("nulls", tmp_path / "later", "later")
+    tamp.configure(deepStorage={"zip": True}, embedded={"threads": 1})
+    tamp.manage("later")
+    daemon.signal(signal.SIGHUP)
+    daemon.wait_for_log("task_started", 2)
+    assert is_running(child)
+    stall.release()
+    assert [task["outcome"] for task in tamp.settled_tasks(2)] == ["succeeded"] * 2
+    zipped = [sandbox.newest_segments(name)[0]["loadSpec"]["path"].endswith(".zip") for name in ("nulls", "later")]
+    assert zipped == [False, True] and "task_recovered" not in daemon.log
+
+
+def test_a_reload_that_moves_deep_storage_cancels_a_running_merge(tamp, stall):
+    daemon = tamp.start()
+    child = stall.child_of(daemon)
+    tamp.configure(deepStorage={"directory": str(tamp.folder / "elsewhere")})
+    daemon.signal(signal.SIGHUP)
+    (task,) = tamp.settled_tasks(1)
+    assert task["outcome"] == "cancelled" and "another deep storage" in task["error"]
+    assert not is_running(child) and leftovers(tamp) == []
+
+
+def test_a_merge_goes_on_without_the_overlord_and_does_not_time_out(database, overlord, tamp, tmp_path):
+    held = Stall(database.load_case("nulls", tmp_path))
+    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep")})
+    tamp.manage("nulls", tamp={"runner": "embedded", "timeout": "PT5S"})
+    daemon = tamp.start()
+    held.child_of(daemon)
+    overlord.faults.append(Fault(".*", Reply(502)))
+    tamp.wait_for_health("degraded")
+    held.release()
+    daemon.wait_until(lambda: tamp.json("tasks")["tasks"][0]["phase"] == "publish", "the merge to end")
+    tamp.wait_for_polls(6)
+    assert [task["state"] for task in tamp.tasks()] == ["running"]
 
 
 def test_a_crash_of_the_child_fails_only_its_task(tamp, stall):

@@ -85,7 +85,7 @@ static bool close_ended(struct embedded *embedded, struct error *err)
     for (size_t i = 0; i < embedded->jobs.count && db_is_alive(ledger_db(shared->context->ledger)); i++) {
         struct job *job = embedded->jobs.items[i];
         struct error failure = {0};
-        if (job->phase == JOB_IN_DOUBT && can_resolve)
+        if (job->phase == JOB_IN_DOUBT && can_resolve && !shared->context->overlord_is_down)
             can_resolve = job_resolve(shared, job, &failure);
         bool is_due = job->phase == JOB_ENDING && (can_remove || job->outcome == OUTCOME_SUCCEEDED);
         bool failed = is_due && !job_finish(shared, job, &failure);
@@ -112,7 +112,7 @@ static bool embedded_poll(struct runner *runner, struct task_record *const *task
     }
     bool ok = start_queued(embedded, err);
     /* One commit in a call, so that children and cancels are not kept waiting. */
-    if (ok)
+    if (ok && !embedded->shared.context->overlord_is_down)
         ok = jobs_commit_next(&embedded->shared, embedded->jobs.items, embedded->jobs.count, err);
     struct error later;
     return close_ended(embedded, ok ? err : &later) && ok;

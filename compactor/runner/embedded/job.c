@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "compactor/publish/publication.h"
+#include "compactor/storage/queue.h"
 
 #include <string.h>
 #include <sys/epoll.h>
@@ -44,9 +45,8 @@ static void stop_child(const struct embedded_context *shared, struct job *job)
 void job_free(const struct embedded_context *shared, struct job *job)
 {
     stop_child(shared, job);
-    struct error err;
-    if (job->owns_files && !storage_remove_task(shared->storage, job->datasource, job->id, &err))
-        log_failure(LOG_LEVEL_WARNING, "files_left", &err);
+    if (job->owns_files || job->is_removing)
+        storage_queue_abandon_task(shared->context->chores, shared->storage, job->datasource, job->id);
     data_segment_list_free(&job->outputs);
     free(job->error);
     free(job->datasource);
@@ -273,15 +273,19 @@ void job_listen(struct embedded_context *shared, struct job *job)
 static bool remove_files(const struct embedded_context *shared, struct job *job, struct error *err)
 {
     struct row_query filter = {job->datasource, job->task->interval, .with_unused = true};
-    bool is_named;
-    if (!rows_mention(ledger_db(shared->context->ledger), &filter, job->id, &is_named, err))
+    bool is_named = false;
+    if (!job->is_removing && !rows_mention(ledger_db(shared->context->ledger), &filter, job->id, &is_named, err))
         return false;
     if (is_named) {
         log_warning("files_kept", "%s: segment rows name its files, so they stay", job->id);
-    } else if (!storage_remove_task(shared->storage, job->datasource, job->id, err)) {
-        if (err->kind == ERROR_UNAVAILABLE || ++job->failed_removals < MAX_REMOVALS)
+    } else {
+        enum removal_state state =
+            storage_queue_remove_task(shared->context->chores, shared->storage, job->datasource, job->id, err);
+        job->is_removing = state == REMOVAL_PENDING;
+        if (state == REMOVAL_FAILED && ++job->failed_removals < MAX_REMOVALS)
             return false;
-        log_failure(LOG_LEVEL_WARNING, "files_left", err);
+        if (state == REMOVAL_FAILED)
+            log_failure(LOG_LEVEL_WARNING, "files_left", err);
     }
     job->owns_files = false;
     return true;
@@ -292,6 +296,8 @@ bool job_finish(const struct embedded_context *shared, struct job *job, struct e
     bool may_have_files = job->outcome != OUTCOME_SUCCEEDED && job->task->started_ms != 0;
     if (may_have_files && !remove_files(shared, job, err))
         return false;
+    if (job->is_removing)
+        return true;
     if (job->merged_ms != 0)
         job_report(job);
     return runner_finish(shared->context, job->task, job->outcome, job->error, err);

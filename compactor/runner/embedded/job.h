@@ -29,6 +29,7 @@ struct job {
     int64_t merged_ms;
     int64_t next_try_at; /* on the monotonic clock */
     unsigned failed_tries;
+    bool is_removing; /* the removal of its files is in the queue of chores */
     unsigned failed_removals;
 
     enum task_outcome outcome; /* in doubt: what it will be if nothing was published */
@@ -51,7 +52,7 @@ struct embedded_context {
 
 /* Picks up from the task's state: only an `intent` can still be merged. */
 struct job *job_new(struct task_record *task);
-/* Kills its child, and removes the files that it owns. */
+/* Kills its child, and queues the removal of the files that it owns. */
 void job_free(const struct embedded_context *shared, struct job *job);
 
 /* These three return false if a server failed. Any other failure ends the job. */
@@ -59,7 +60,7 @@ void job_free(const struct embedded_context *shared, struct job *job);
 bool job_start(struct embedded_context *shared, struct job *job, struct error *err);
 /* Learns how a commit in doubt went, if that can be known yet. */
 bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err);
-/* For an ending job: removes the files that were not published, and records the outcome. */
+/* For an ending job: has the files that were not published removed, and once they are, records the outcome. */
 bool job_finish(const struct embedded_context *shared, struct job *job, struct error *err);
 
 /* Takes in the news of a merging job's child. */

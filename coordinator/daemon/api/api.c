@@ -18,8 +18,10 @@ enum {
 struct api {
     struct MHD_Daemon *server;
     struct digest token;
+    struct archive *archive;
     pthread_mutex_t lock; /* guards the rest, and is never held for longer than a copy takes */
     const struct plan *plan;
+    const struct history *history; /* NULL only while the plan is */
     struct health health;
     struct counters counters;
 };
@@ -37,11 +39,16 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
     pthread_mutex_lock(&api->lock);
     struct counters counters = counters_copy(&api->counters);
-    struct published published = {api->plan != NULL ? plan_retain(api->plan) : NULL, api->health, &counters};
+    struct published published = {.archive = api->archive, .health = api->health, .counters = &counters};
+    if (api->plan != NULL) {
+        published.plan = plan_retain(api->plan);
+        published.history = history_retain(api->history);
+    }
     pthread_mutex_unlock(&api->lock);
 
     enum MHD_Result result = routes_answer(connection, method, path, &api->token, &published);
     plan_release(published.plan);
+    history_release(published.history);
     counters_free(&counters);
     return result;
 }
@@ -113,39 +120,48 @@ static bool serve(struct api *api, const struct api_options *options, struct err
     return api->server != NULL || error_set(err, ERROR_FAILED, "the HTTP server can't be started");
 }
 
-struct api *api_start(const struct api_options *options, struct error *err)
+struct api *api_start(const struct config *config, struct error *err)
 {
     struct api *api = mem_alloc(1, sizeof *api);
     pthread_mutex_init(&api->lock, NULL);
-    if (!serve(api, options, err)) {
+    api->archive = archive_new(&config->database);
+    if (!serve(api, &config->api, err)) {
         api_stop(api);
         return NULL;
     }
     return api;
 }
 
-void api_stop(struct api *api)
+bool api_stop(struct api *api)
 {
     if (api == NULL)
-        return;
+        return true;
+    if (!archive_shut(api->archive))
+        return false;
     if (api->server != NULL)
         MHD_stop_daemon(api->server);
+    archive_free(api->archive);
     plan_release(api->plan);
+    history_release(api->history);
     counters_free(&api->counters);
     pthread_mutex_destroy(&api->lock);
     free(api);
+    return true;
 }
 
-void api_publish(struct api *api, const struct plan *plan, const struct health *health)
+void api_publish(struct api *api, const struct plan *plan, const struct history *history, const struct health *health)
 {
     pthread_mutex_lock(&api->lock);
     const struct plan *previous = api->plan;
     api->plan = plan != NULL ? plan_retain(plan) : NULL;
+    const struct history *previous_history = api->history;
+    api->history = plan != NULL ? history_retain(history != NULL ? history : plan->input.history) : NULL;
     api->health = *health;
     if (previous == NULL && plan != NULL)
         counters_start_at_zero(&api->counters, plan);
     pthread_mutex_unlock(&api->lock);
     plan_release(previous);
+    history_release(previous_history);
 }
 
 void api_count_task(struct api *api, const struct task_record *task)

@@ -12,8 +12,13 @@ enum {
 static const char *const paths[VIEW_KIND_COUNT] = {
     [VIEW_STATUS] = "/v1/status", [VIEW_CANDIDATES] = "/v1/candidates", [VIEW_EXPLAIN] = "/v1/explain",
     [VIEW_STATES] = "/v1/states", [VIEW_TASKS] = "/v1/tasks",           [VIEW_TASK] = "/v1/tasks/",
-    [VIEW_STRIPS] = "/v1/strips",
+    [VIEW_STRIPS] = "/v1/strips", [VIEW_REQUESTS] = "/v1/requests",     [VIEW_DRY_RUN] = "/v1/dry-run",
 };
+
+static bool needs_interval(enum view_kind kind)
+{
+    return kind == VIEW_EXPLAIN || kind == VIEW_DRY_RUN;
+}
 
 void protocol_add_url(struct buffer *out, const struct view_query *query)
 {
@@ -29,7 +34,11 @@ void protocol_add_url(struct buffer *out, const struct view_query *query)
         buffer_add_text(out, "&dataSource=");
         text_add_url_encoded(out, query->datasource, NULL);
     }
-    if (query->kind == VIEW_EXPLAIN) {
+    if (query->outcome != OUTCOME_NONE)
+        buffer_printf(out, "&outcome=%s", task_outcome_names[query->outcome]);
+    if (query->mode != REQUEST_ANY_MODE)
+        buffer_printf(out, "&mode=%s", request_mode_names[query->mode]);
+    if (needs_interval(query->kind)) {
         buffer_add_text(out, "&interval=");
         text_add_url_encoded(out, interval_format(query->interval).text, NULL);
     }
@@ -45,8 +54,9 @@ static bool parse_path(const char *path, struct view_query *query, struct error 
         }
     }
     error_fill(err, ERROR_NOT_FOUND, "there is nothing at this path");
-    return error_hint(err,
-                      "try /, /healthz, /metrics, /v1/status, /v1/candidates, /v1/explain, /v1/states or /v1/tasks");
+    return error_hint(
+        err,
+        "try /, /healthz, /metrics, /v1/status, /v1/candidates, /v1/explain, /v1/states, /v1/tasks or /v1/requests");
 }
 
 static bool parse_count(const struct parameters *parameters, const char *name, int64_t *count, struct error *err)
@@ -67,12 +77,23 @@ static bool parse_flag(const struct parameters *parameters, const char *name, bo
     return true;
 }
 
-static bool parse_explained(const struct parameters *parameters, struct view_query *query, struct error *err)
+static bool parse_interval(const struct parameters *parameters, struct view_query *query, struct error *err)
 {
     const char *interval = parameters->find(parameters->context, "interval");
     if (query->datasource == NULL || interval == NULL)
-        return error_set(err, ERROR_CONFIG, "%s needs the parameters dataSource and interval", paths[VIEW_EXPLAIN]);
+        return error_set(err, ERROR_CONFIG, "%s needs the parameters dataSource and interval", paths[query->kind]);
     return view_parse_interval(interval, &query->interval, err);
+}
+
+static bool parse_choices(const struct parameters *parameters, struct view_query *query, struct error *err)
+{
+    const char *mode = parameters->find(parameters->context, "mode");
+    int found = mode != NULL ? text_find(mode, request_mode_names, COUNT_OF(request_mode_names)) : REQUEST_ANY_MODE;
+    if (found < 0)
+        return error_set(err, ERROR_CONFIG, "mode: \"%s\" is neither major nor minor", mode);
+    query->mode = (enum request_mode)found;
+    const char *outcome = parameters->find(parameters->context, "outcome");
+    return outcome == NULL || view_parse_outcome(outcome, &query->outcome, err);
 }
 
 bool protocol_parse_url(const char *path, const struct parameters *parameters, struct view_query *query,
@@ -88,7 +109,8 @@ bool protocol_parse_url(const char *path, const struct parameters *parameters, s
            parse_flag(parameters, "all", &query->all, err) &&
            parse_flag(parameters, "segments", &query->segments, err) &&
            parse_flag(parameters, "managedFirst", &query->managed_first, err) &&
-           (query->kind != VIEW_EXPLAIN || parse_explained(parameters, query, err));
+           parse_choices(parameters, query, err) &&
+           (!needs_interval(query->kind) || parse_interval(parameters, query, err));
 }
 
 static struct digest digest_database_variables(void)

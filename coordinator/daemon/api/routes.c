@@ -25,6 +25,7 @@ struct reply {
 /* A view on its way to the socket. */
 struct view_stream {
     const struct plan *plan;
+    const struct history *history;
     struct health health;
     struct arena arena; /* the query's strings */
     struct view *view;
@@ -62,7 +63,8 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
         stream->sent = 0;
         buffer_set_size(&stream->piece, 0);
         if (!view_read(stream->view, &stream->piece))
-            return MHD_CONTENT_READER_END_OF_STREAM;
+            return view_has_failed(stream->view, &(struct error){0}) ? MHD_CONTENT_READER_END_WITH_ERROR
+                                                                     : MHD_CONTENT_READER_END_OF_STREAM;
     }
     size_t count = MIN_OF(room, stream->piece.size - stream->sent);
     memcpy(out, stream->piece.data + stream->sent, count);
@@ -75,6 +77,7 @@ static void free_stream(void *context)
     struct view_stream *stream = context;
     view_close(stream->view);
     plan_release(stream->plan);
+    history_release(stream->history);
     arena_free(&stream->arena);
     buffer_free(&stream->piece);
     free(stream);
@@ -84,17 +87,18 @@ static struct reply stream_view(const struct published *published, struct view_q
 {
     struct view_stream *stream = mem_alloc(1, sizeof *stream);
     stream->plan = plan_retain(published->plan);
+    stream->history = history_retain(published->history);
     stream->health = published->health;
     query.datasource = arena_strdup(&stream->arena, query.datasource);
     query.task_id = arena_strdup(&stream->arena, query.task_id);
 
     struct error err = {0};
     struct view_source source = {
-        .plan = stream->plan, .history = stream->plan->input.history, .health = &stream->health};
+        .plan = stream->plan, .history = stream->history, .archive = published->archive, .health = &stream->health};
     stream->view = view_open(&source, &query, &err);
     if (stream->view == NULL) {
         free_stream(stream);
-        return refuse(MHD_HTTP_NOT_FOUND, &err);
+        return refuse(err.kind == ERROR_NOT_FOUND ? MHD_HTTP_NOT_FOUND : MHD_HTTP_SERVICE_UNAVAILABLE, &err);
     }
     struct MHD_Response *response =
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, stream, free_stream);

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "coordinator/daemon/api/metrics.h"
+#include "metadata/ledger/archive.h"
 
 #include <microhttpd.h>
 
 /* What the daemon last published. */
 struct published {
-    const struct plan *plan; /* NULL until the first load has ended */
+    const struct plan *plan;       /* NULL until the first load has ended */
+    const struct history *history; /* likewise */
+    struct archive *archive;
     struct health health;
     const struct counters *counters;
 };

@@ -4,6 +4,11 @@
 #include "coordinator/plan/plan_internal.h"
 #include "coordinator/plan/schedule/schedule.h"
 
+enum {
+    /* How far down a queue of intervals to look for a task that can pass those that can't start. */
+    MAX_PASSED = 200
+};
+
 struct admission {
     const struct whole_plan *plan;
     struct pacing *pacing;

@@ -23,8 +23,8 @@ static bool goes_before(const struct fair_queue_entry *a, const struct fair_queu
 {
     if (a->slot_ms != b->slot_ms)
         return a->slot_ms < b->slot_ms;
-    float a_score = a->source->backlog->due[a->position].score;
-    float b_score = b->source->backlog->due[b->position].score;
+    float a_score = a->cursor.due.score;
+    float b_score = b->cursor.due.score;
     return a_score != b_score ? a_score > b_score : a->source < b->source;
 }
 
@@ -65,7 +65,7 @@ struct fair_queue fair_queue_begin(const struct whole_plan *plan, bool shadow)
         if (!has_queue(source, shadow))
             continue;
         struct fair_queue_entry *entry = &queue.heap[queue.count++];
-        *entry = (struct fair_queue_entry){.source = source, .slot_ms = account_ms(history, source)};
+        *entry = (struct fair_queue_entry){source, source->backlog->first, account_ms(history, source)};
         charge_entry(&queue, entry, source_slots_used(source));
         /* A task that has ended holds no slot, but its time is not in the account until it is settled. */
         for (size_t k = 0; k < source->context.tasks.count; k++) {
@@ -88,7 +88,7 @@ void fair_queue_take(struct fair_queue *queue, int32_t slots)
 {
     struct fair_queue_entry *entry = &queue->heap[0];
     charge_entry(queue, entry, slots);
-    if (++entry->position == entry->source->backlog->due_count)
+    if (!backlog_advance(entry->source->backlog, &entry->cursor))
         fair_queue_drop(queue);
     else
         sift_down(queue, 0);

@@ -7,8 +7,8 @@
 
 struct fair_queue_entry {
     const struct planned_datasource *source;
-    size_t position; /* in the source's `due` */
-    double slot_ms;  /* for each unit of weight; counts open tasks, and the turns taken so far */
+    struct due_cursor cursor;
+    double slot_ms; /* for each unit of weight; counts open tasks, and the turns taken so far */
 };
 
 struct fair_queue {

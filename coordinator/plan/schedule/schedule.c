@@ -4,11 +4,6 @@
 #include "coordinator/plan/schedule/run_request.h"
 #include "coordinator/plan/settle/outage.h"
 
-enum {
-    /* How far down a datasource's queue to look for a task that can pass those that can't start. */
-    MAX_PASSED = 200
-};
-
 /* Why a new config has made the task pointless, or NULL. A config that can't be read asks for nothing new. */
 static const char *why_pointless(const struct plan *plan, const struct task_record *task)
 {
@@ -34,7 +29,8 @@ static void consider_cancelling(struct admission *admission, const struct task_r
     const struct plan *plan = &admission->plan->summary;
     struct decision *decision = admission->decision;
     int64_t began_ms = task->started_ms != 0 ? task->started_ms : task->created_ms;
-    int64_t deadline_ms = task->timeout_ms > 0 ? began_ms + task->timeout_ms : INSTANT_MAX;
+    began_ms = MAX_OF(began_ms, admission->pacing->timeouts_from_ms);
+    int64_t deadline_ms = task->timeout_ms > 0 && began_ms < INSTANT_MAX ? began_ms + task->timeout_ms : INSTANT_MAX;
     struct cancellation cancellation = {.outcome = OUTCOME_CANCELLED, .reason = why_pointless(plan, task)};
     if (cancellation.reason == NULL && plan->input.now_ms >= deadline_ms) {
         cancellation.outcome = OUTCOME_FAILED;
@@ -49,15 +45,15 @@ static void consider_cancelling(struct admission *admission, const struct task_r
     *LIST_PUSH(&decision->cancellations) = cancellation;
 }
 
-static enum admit_result try_due(struct admission *admission, const struct planned_datasource *source, size_t position)
+static enum admit_result try_due(struct admission *admission, const struct planned_datasource *source,
+                                 struct due_interval due)
 {
-    const struct task_interval *task_interval =
-        &source->context.layout->task_intervals[source->backlog->due[position].task_interval];
+    const struct task_interval *task_interval = &source->context.layout->task_intervals[due.task_interval];
     if (admission_has_started(admission, source, task_interval))
         return ADMIT_BARRED;
     struct valid_until valid_until = valid_until_at(source->context.input->now_ms);
     struct judgement judgement = judge_task_interval(&source->context, task_interval, &valid_until);
-    return admission_try(admission, source, task_interval, &judgement, 0);
+    return admission_try(admission, source, task_interval, &judgement, judgement.request_id);
 }
 
 static bool has_open_runner(const struct admission *admission, const struct planned_datasource *source)
@@ -76,11 +72,12 @@ static void start_in_turn(struct admission *admission, const char *held)
     for (const struct fair_queue_entry *entry; (entry = fair_queue_peek(&queue)) != NULL;) {
         const struct planned_datasource *source = entry->source;
         enum admit_result result =
-            text_equal(source->summary.name, held) ? ADMIT_CAPPED : try_due(admission, source, entry->position);
+            text_equal(source->summary.name, held) ? ADMIT_CAPPED : try_due(admission, source, entry->cursor.due);
         size_t started = admission->decision->starts.count;
         if (result == ADMIT_STARTED)
             fair_queue_take(&queue, task_share(admission->decision->starts.items[started - 1]));
-        else if (result != ADMIT_CAPPED && entry->position < started + MAX_PASSED && has_open_runner(admission, source))
+        else if (result != ADMIT_CAPPED && entry->cursor.position < started + MAX_PASSED &&
+                 has_open_runner(admission, source))
             fair_queue_take(&queue, 0);
         else
             fair_queue_drop(&queue);
@@ -116,10 +113,13 @@ static void probe(struct admission *admission, const char *only)
     if (admission->pacing->has_started && plan->input.now_ms < outage->next_probe_ms) {
         admission_wake_at(admission, outage->next_probe_ms);
         admission->decision->work_waits = admission->decision->work_waits || outage_is_young(outage);
-    } else if (try_due(admission, chosen, random_below(admission->random, chosen->backlog->due_count)) ==
-               ADMIT_BARRED) {
-        try_due(admission, chosen, 0);
+        return;
     }
+    struct due_cursor cursor = chosen->backlog->first;
+    for (uint64_t steps = random_below(admission->random, chosen->backlog->due_count); steps > 0; steps--)
+        backlog_advance(chosen->backlog, &cursor);
+    if (try_due(admission, chosen, cursor.due) == ADMIT_BARRED)
+        try_due(admission, chosen, chosen->backlog->first.due);
 }
 
 void schedule_decide(const struct plan *plan, struct pacing *pacing, struct random *random, struct decision *decision)

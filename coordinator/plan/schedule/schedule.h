@@ -9,6 +9,8 @@ struct pacing {
     int64_t next_submit_ms;
     int64_t gap_ms;   /* beyond the configured one; grows when the Overlord pushes back, and shrinks again */
     bool has_started; /* any task yet. A new process probes an outage at once: its fault may just have been mended */
+    /* No task can end while the Overlord is away, so timeouts count from its return. INSTANT_MAX until then. */
+    int64_t timeouts_from_ms;
 };
 
 /* The Overlord answered 429 or 503, and asked for this wait (0: it named none). */

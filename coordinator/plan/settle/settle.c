@@ -275,6 +275,7 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
                                     .now_ms = plan->input.now_ms};
     settlement.policy = settlement.source != NULL ? settlement.source->context.policy : NULL;
     history_put_task(history, settlement.task);
+    history_serve_request(history, task->request_id, task->interval);
 
     if (task->mode != TASK_UNDO)
         settle_compaction(plan, &settlement, task, random, history);

@@ -13,3 +13,5 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
 
 /* Carries out a `retry`, `pause` or `resume`. The answer's message lives in `arena`. */
 struct answer settle_request(const struct request *request, struct history *history, struct arena *arena);
+/* Sees to it that no more tasks start for a `run`. Those that are open are for the caller to stop. */
+void settle_withdrawal(int64_t request_id, struct history *history);

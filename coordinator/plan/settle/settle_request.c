@@ -28,27 +28,67 @@ static struct answer retry(const struct request *request, struct history *histor
     return (struct answer){request->id, true, message};
 }
 
-static void set_paused(struct history *history, const char *datasource, bool paused)
+static void set_pause(struct history *history, const char *datasource, struct pause pause)
 {
     struct account account = history_account(history, datasource);
-    account.paused = paused;
+    account.pause = pause;
     history_put_account(history, &account);
+}
+
+static const char *name_paused(const struct request *request)
+{
+    return request->datasource[0] == '\0' ? "all datasources" : request->datasource;
+}
+
+static struct answer begin_pause(const struct request *request, struct history *history, struct arena *arena)
+{
+    set_pause(history, request->datasource,
+              (struct pause){.is_set = true,
+                             .request_id = request->id,
+                             .since_ms = request->created_ms,
+                             .until_ms = request->until_ms,
+                             .author = request->author != NULL ? request->author : request->sender,
+                             .reason = request->reason});
+    const char *until =
+        request->until_ms != 0 ? arena_printf(arena, " until %s", instant_format(request->until_ms).text) : "";
+    return (struct answer){request->id, true,
+                           arena_printf(arena, "paused %s%s; running tasks go on", name_paused(request), until)};
+}
+
+static struct answer resume(const struct request *request, struct history *history, struct arena *arena)
+{
+    set_pause(history, request->datasource, (struct pause){0});
+    for (size_t i = 0; request->datasource[0] == '\0' && i < history->accounts.count; i++)
+        set_pause(history, history->accounts.items[i].datasource, (struct pause){0});
+    bool still_held = history_find_pause(history, "", request->created_ms) != NULL;
+    return (struct answer){
+        request->id, true,
+        arena_printf(arena, "resumed %s%s", name_paused(request),
+                     still_held ? ", but all datasources are paused; `tampctl resume` with no name ends that" : "")};
 }
 
 struct answer settle_request(const struct request *request, struct history *history, struct arena *arena)
 {
     if (request->kind == REQUEST_RETRY)
         return retry(request, history, arena);
-    bool for_all = request->datasource[0] == '\0';
-    const char *whom = for_all ? "all datasources" : request->datasource;
-    set_paused(history, request->datasource, request->kind == REQUEST_PAUSE);
-    if (request->kind == REQUEST_PAUSE)
-        return (struct answer){request->id, true, arena_printf(arena, "paused %s; running tasks go on", whom)};
-    for (size_t i = 0; for_all && i < history->accounts.count; i++)
-        set_paused(history, history->accounts.items[i].datasource, false);
-    bool still_held = history_account(history, "").paused;
-    return (struct answer){
-        request->id, true,
-        arena_printf(arena, "resumed %s%s", whom,
-                     still_held ? ", but all datasources are paused; `tampctl resume` with no name ends that" : "")};
+    return request->kind == REQUEST_PAUSE ? begin_pause(request, history, arena) : resume(request, history, arena);
+}
+
+void settle_withdrawal(int64_t request_id, struct history *history)
+{
+    history_remove_request(history, request_id);
+    /* A declined task goes to the next runner with the run's overrides only while its interval status names it. */
+    for (size_t i = 0; i < history->tasks.count; i++) {
+        const struct task_record *task = history->tasks.items[i];
+        if (task->request_id != request_id || task->outcome != OUTCOME_DECLINED)
+            continue;
+        size_t count;
+        const struct interval_status *found =
+            history_find_interval_statuses(history, task->datasource, task->interval, &count);
+        if (found == NULL || !text_equal(found->task_id, task->id))
+            continue;
+        struct interval_status status = *found;
+        status.task_id = NULL;
+        history_put_interval_status(history, &status);
+    }
 }

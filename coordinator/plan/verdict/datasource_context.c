@@ -113,8 +113,10 @@ struct datasource_context datasource_context_gather(const struct plan_input *inp
     context.runner = runner_choose(input, policy);
     context.retention = retention_read(input->catalog, datasource);
     context.window = windows_at(policy, input->now_ms);
-    context.paused = history_account(input->history, datasource).paused;
-    context.all_paused = history_account(input->history, "").paused;
+    context.pause = history_find_pause(input->history, datasource, input->now_ms);
+    context.all_pause = history_find_pause(input->history, "", input->now_ms);
+    for (size_t i = 0; i < input->history->requests.count; i++)
+        context.has_runs = context.has_runs || request_is_run_of(&input->history->requests.items[i], datasource);
     context.rival = find_rival(input->catalog, datasource);
     context.held_by = find_datasource_hold(&context);
     context.tasks_begun = count_tasks_begun(&context);
@@ -152,6 +154,18 @@ static void add_interval_status(struct buffer *out, const struct interval_status
         buffer_add(out, texts[i], strlen(texts[i]) + 1);
 }
 
+static void add_requests(struct buffer *out, const struct datasource_context *context)
+{
+    ADD_NUMBERS(out, context->pause != NULL ? context->pause->request_id : -1,
+                context->all_pause != NULL ? context->all_pause->request_id : -1);
+    const struct history *history = context->input->history;
+    for (size_t i = 0; context->has_runs && i < history->requests.count; i++) {
+        if (request_is_run_of(&history->requests.items[i], context->datasource))
+            ADD_NUMBERS(out, history->requests.items[i].id, history->requests.items[i].settled_tasks);
+    }
+    ADD_NUMBERS(out, 0); /* no request has this id */
+}
+
 void datasource_context_add_signature(const struct datasource_context *context, struct buffer *out)
 {
     add_claims(out, context->tasks);
@@ -166,8 +180,9 @@ void datasource_context_add_signature(const struct datasource_context *context, 
     }
     if (context->policy == NULL)
         return;
-    ADD_NUMBERS(out, context->runner - runner_table, runner_in_sandbox(context->input), context->paused,
-                context->all_paused, context->rival != NULL, context->tasks_begun);
+    add_requests(out, context);
+    ADD_NUMBERS(out, context->runner - runner_table, runner_in_sandbox(context->input), context->rival != NULL,
+                context->tasks_begun);
     ADD_NUMBERS(out, runner_output_is_unloadable(context->input));
     for (size_t i = 0; i < RUNNER_COUNT; i++)
         ADD_NUMBERS(out, runner_can_minor(context->input, &runner_table[i]));

@@ -23,8 +23,9 @@ struct datasource_context {
     const struct runner_traits *runner;
     struct retention retention;
     struct window_state window;
-    bool paused;
-    bool all_paused;
+    const struct pause *pause;             /* its own, if that holds now; or NULL */
+    const struct pause *all_pause;         /* likewise, that of all datasources */
+    bool has_runs;                         /* an operator's `run` is open */
     const struct stored_config *rival;     /* Druid's own compaction, if that is on */
     const struct interval_status *held_by; /* one whose hold covers the whole datasource, or NULL */
     int64_t tasks_begun;                   /* those that succeeded, and those still open */

@@ -271,10 +271,27 @@ static bool is_too_recent(struct evaluation *evaluation)
            decide_until(evaluation, age_ms > offset_ms ? REASON_MIN_AGE : REASON_SKIP_OFFSET, until_ms);
 }
 
+static int64_t pause_end_ms(const struct pause *pause)
+{
+    return pause->until_ms != 0 ? pause->until_ms : INSTANT_MAX;
+}
+
+/* Of two pauses, the one that ends last is named. */
 static bool is_paused(struct evaluation *evaluation)
 {
-    if (evaluation->context->paused || evaluation->context->all_paused)
-        return decide(evaluation, REASON_OPERATOR_PAUSE);
+    struct judgement *judgement = &evaluation->judgement;
+    const struct pause *const pauses[] = {evaluation->context->all_pause, evaluation->context->pause};
+    for (size_t i = 0; i < COUNT_OF(pauses); i++) {
+        if (pauses[i] == NULL || pauses[i]->request_id < judgement->request_id)
+            continue;
+        if (judgement->pause == NULL || pause_end_ms(pauses[i]) > pause_end_ms(judgement->pause))
+            judgement->pause = pauses[i];
+    }
+    return judgement->pause != NULL && decide_until(evaluation, REASON_OPERATOR_PAUSE, judgement->pause->until_ms);
+}
+
+static bool has_rival(struct evaluation *evaluation)
+{
     return evaluation->context->rival != NULL && decide(evaluation, REASON_DRUID_COMPACTION);
 }
 
@@ -341,8 +358,8 @@ static struct judgement evaluate(struct evaluation *evaluation)
     } checks[] = {
         {is_running, false},       {is_out_of_reach, false}, {is_compacted, false},  {is_excluded, false},
         {is_held_by_check, false}, {is_held_by_task, false}, {is_quarantined, true}, {is_too_recent, true},
-        {is_paused, true},         {is_backing_off, true},   {is_locked, false},     {is_outside_window, true},
-        {is_due, false},
+        {is_paused, false},        {has_rival, true},        {is_backing_off, true}, {is_locked, false},
+        {is_outside_window, true}, {is_due, false},
     };
     read_interval_statuses(evaluation);
     find_work(evaluation);
@@ -353,22 +370,47 @@ static struct judgement evaluate(struct evaluation *evaluation)
     return evaluation->judgement;
 }
 
+static struct judgement evaluate_request(struct evaluation evaluation, int64_t request_id, enum request_mode mode)
+{
+    evaluation.by_operator = true;
+    evaluation.mode = mode;
+    evaluation.judgement.request_id = request_id;
+    return evaluate(&evaluation);
+}
+
+static bool gets_task_from_run(const struct judgement *judgement, enum request_mode mode)
+{
+    if (!judgement->has_work || (mode == REQUEST_MINOR && judgement->work.mode != TASK_MINOR))
+        return false;
+    return judgement->verdict == VERDICT_DUE || judgement->verdict == VERDICT_PAUSED ||
+           judgement->verdict == VERDICT_RUNNING;
+}
+
 struct judgement judge_task_interval(const struct datasource_context *context,
                                      const struct task_interval *task_interval, struct valid_until *valid_until)
 {
-    return evaluate(
-        &(struct evaluation){.context = context, .task_interval = task_interval, .valid_until = valid_until});
+    struct evaluation evaluation = {.context = context, .task_interval = task_interval, .valid_until = valid_until};
+    const struct history *history = context->input->history;
+    /* Newest first, since a pause may hold the older ones. */
+    for (size_t i = context->has_runs && !context->policy->shadow ? history->requests.count : 0; i-- > 0;) {
+        const struct request *run = &history->requests.items[i];
+        if (!request_is_run_of(run, context->datasource) ||
+            !interval_overlaps(run->interval, task_interval->interval) ||
+            interval_set_find(run->served, task_interval->interval) != NULL)
+            continue;
+        struct judgement judgement = evaluate_request(evaluation, run->id, run->mode);
+        if (gets_task_from_run(&judgement, run->mode))
+            return judgement;
+    }
+    return evaluate(&evaluation);
 }
 
 struct judgement judge_request(const struct datasource_context *context, const struct task_interval *task_interval,
-                               enum request_mode mode)
+                               int64_t request_id, enum request_mode mode)
 {
     struct valid_until valid_until = valid_until_at(context->input->now_ms);
-    return evaluate(&(struct evaluation){.context = context,
-                                         .task_interval = task_interval,
-                                         .valid_until = &valid_until,
-                                         .by_operator = true,
-                                         .mode = mode});
+    struct evaluation evaluation = {.context = context, .task_interval = task_interval, .valid_until = &valid_until};
+    return evaluate_request(evaluation, request_id, mode);
 }
 
 const char *judgement_code(const struct judgement *judgement)

@@ -52,6 +52,8 @@ struct judgement {
     const struct interval_status *status; /* what its tasks under the present config came to, or NULL */
     bool minor_touched;
     const char *foreseen_decline;          /* why the datasource's runner would decline it, or NULL */
+    int64_t request_id;                    /* the operator's `run` that it was judged for, or 0 */
+    const struct pause *pause;             /* with REASON_OPERATOR_PAUSE */
     const char *finding;                   /* an audit's, or NULL */
     const struct claim *claim;             /* the task on it, or the lock that holds it, or NULL */
     enum hold hold;                        /* with the two reasons that are holds */
@@ -60,12 +62,13 @@ struct judgement {
     const char *drop_rule;                 /* with REASON_RETENTION */
 };
 
+/* An interval that waits for its task from an open `run` is judged as for that run. */
 struct judgement judge_task_interval(const struct datasource_context *context,
                                      const struct task_interval *task_interval, struct valid_until *valid_until);
-/* The same for an operator's `run`, which overrides quarantine, pauses and every hold of time. REQUEST_MAJOR also
- * rewrites a compacted interval. REQUEST_MINOR gives a minor wherever one can run, and else a major. */
+/* The same for an operator's `run`, which overrides quarantine, earlier pauses and every hold of time. REQUEST_MAJOR
+ * also rewrites a compacted interval. REQUEST_MINOR gives a minor wherever one can run, and else a major. */
 struct judgement judge_request(const struct datasource_context *context, const struct task_interval *task_interval,
-                               enum request_mode mode);
+                               int64_t request_id, enum request_mode mode);
 
 const char *judgement_code(const struct judgement *judgement);
 /* The config key behind it, or NULL. */

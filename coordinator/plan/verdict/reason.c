@@ -196,11 +196,22 @@ static void add_too_recent(struct buffer *out, const struct datasource_context *
         buffer_printf(out, "; it can start at %s", instant_format(judgement->not_before_ms).text);
 }
 
+static void add_operator_pause(struct buffer *out, const struct datasource_context *context, const struct pause *pause)
+{
+    buffer_printf(out, "an operator has paused %s",
+                  pause == context->all_pause ? "all datasources" : "this datasource");
+    if (pause->until_ms != 0)
+        buffer_printf(out, " until %s", instant_format(pause->until_ms).text);
+    if (pause->author != NULL)
+        buffer_printf(out, " (%s%s%s)", pause->author, pause->reason != NULL ? ": " : "",
+                      pause->reason != NULL ? pause->reason : "");
+    buffer_add_text(out, "; `tampctl resume` ends that");
+}
+
 static void add_paused(struct buffer *out, const struct datasource_context *context, const struct judgement *judgement)
 {
     if (judgement->reason == REASON_OPERATOR_PAUSE)
-        buffer_printf(out, "an operator has paused %s; `tampctl resume` ends that",
-                      context->all_paused ? "all datasources" : "this datasource");
+        add_operator_pause(out, context, judgement->pause);
     else if (context->rival->supervisor)
         buffer_printf(out,
                       "Druid's own compaction is on for this datasource; to switch it off, suspend or terminate "
