@@ -28,6 +28,7 @@ tampctl_SOURCES += cli/control/query_client.c
 tampctl_SOURCES += cli/control/query_client.h
 tampctl_SOURCES += cli/control/cmd_read.c
 tampctl_SOURCES += cli/control/cmd_control.c
+tampctl_SOURCES += cli/control/cmd_undo.c
 tampctl_SOURCES += cli/tampctl.c
 
 check_PROGRAMS += t/cli/tests

@@ -1,11 +1,7 @@
 #include "metadata/sandbox.h"
 
-bool sandbox_begin(struct db *db, struct error *err)
+bool sandbox_check(struct db *db, struct error *err)
 {
-    if (!db_execute(db, DB_NO_PARAMS, err,
-                    "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE",
-                    db_table(db, "segments")))
-        return false;
     struct db_rows *result = db_query(db, DB_PARAMS(db_table(db, "rules"), db_table(db, "pendingsegments")), err,
                                       "SELECT to_regclass($1) IS NULL AND to_regclass($2) IS NULL");
     if (result == NULL)
@@ -16,6 +12,14 @@ bool sandbox_begin(struct db *db, struct error *err)
         return true;
     return error_set(err, ERROR_DENIED, "a Druid has run in %s, so only its Overlord may publish: set overlord.urls",
                      db_describe(db));
+}
+
+bool sandbox_begin(struct db *db, struct error *err)
+{
+    return db_execute(db, DB_NO_PARAMS, err,
+                      "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE",
+                      db_table(db, "segments")) &&
+           sandbox_check(db, err);
 }
 
 static struct json *columns_of(const struct data_segment *segment, const struct json *payload, const char *ancestor)

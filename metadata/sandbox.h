@@ -3,7 +3,9 @@
 
 #include "metadata/segment_rows.h"
 
-/* Opens a transaction that keeps other writers out of the segments table. ERROR_DENIED if this is no sandbox.
+/* ERROR_DENIED if this is no sandbox. */
+bool sandbox_check(struct db *db, struct error *err);
+/* Opens a transaction that keeps other writers out of the segments table, and checks within it.
  * Whatever it returns, end with sandbox_commit() or sandbox_roll_back(). */
 bool sandbox_begin(struct db *db, struct error *err);
 /* Inserts a used row. `ancestor` is the id of the row whose file it takes over, or NULL. */

@@ -9,4 +9,4 @@ PG_LOG_COMPILER = $(top_srcdir)/t/with-postgres
 
 EXTRA_DIST += t/with-postgres t/cases t/lab t/system
 # One by one: a folder would bring along what is built in it.
-EXTRA_DIST += t/soak/appenders t/soak/faults t/soak/kafka t/soak/lost-appends
+EXTRA_DIST += t/soak/appenders t/soak/faults t/soak/kafka t/soak/lost-appends t/soak/undo

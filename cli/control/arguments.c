@@ -1,5 +1,6 @@
 #include "cli/control/arguments.h"
 #include "common/text.h"
+#include "coordinator/view/view.h"
 
 #include <string.h>
 
@@ -29,6 +30,8 @@ static const struct command_syntax commands[COMMAND_COUNT] = {
     [COMMAND_PAUSE] = {"pause", "[DS] [--for PERIOD] [--reason TEXT]", 0, 1, OPTION_FOR | OPTION_REASON,
                        "start no more tasks"},
     [COMMAND_RESUME] = {"resume", "[DS]", 0, 1, 0, "undo a pause"},
+    [COMMAND_UNDO] = {"undo", "ID | DS --since TIME [--wait|--dry-run]", 1, 1,
+                      OPTION_SINCE | OPTION_DRY_RUN | OPTION_WAIT | OPTION_NO_FILE_CHECK, "take compactions back"},
     [COMMAND_CHECK] = {"check", "[--live]", 0, 0, OPTION_LIVE, "test the config and the servers"},
     [COMMAND_IMPORT] = {"import", "DIR", 1, 1, 0, "write Druid's configs as files"},
 };
@@ -54,6 +57,8 @@ static const struct option_syntax options[] = {
     {OPTION_REQUEST, 0, "request", "N", "the run with this number, and its tasks"},
     {OPTION_FOR, 0, "for", "PERIOD", "end the pause after this long, such as PT2H"},
     {OPTION_REASON, 0, "reason", "TEXT", "say why, for those who find the pause"},
+    {OPTION_SINCE, 0, "since", "TIME", "from 2026-05-01T10:00 on, or from PT2H ago"},
+    {OPTION_NO_FILE_CHECK, 0, "no-file-check", NULL, "undo without looking for the files"},
     {OPTION_LIVE, 0, "live", NULL, "also try the database, the Overlord and deep storage"},
     {OPTION_HELP, 'h', "help", NULL, "print this text"},
     {OPTION_VERSION, 'V', "version", NULL, "print the release"},
@@ -78,6 +83,8 @@ static bool take_option(const struct option_syntax *option, const char *value, v
         arguments->reason = value;
     if (option->flag == OPTION_REQUEST && (!text_to_int64(value, &arguments->request_id) || arguments->request_id < 1))
         return error_set(err, ERROR_CONFIG, "--request: \"%s\" is not the number of a request", value);
+    if (option->flag == OPTION_SINCE && !view_parse_since(value, &arguments->since_ms, err))
+        return error_wrap(err, "--since");
     int64_t *count = option->flag == OPTION_LIMIT ? &arguments->limit : &arguments->offset;
     if ((option->flag & PAGE_OPTIONS) != 0 && (!text_to_int64(value, count) || *count < 0))
         return error_set(err, ERROR_CONFIG, "--%s: \"%s\" is not a whole number from 0", option->name, value);

@@ -19,6 +19,7 @@ enum command {
     COMMAND_RETRY,
     COMMAND_PAUSE,
     COMMAND_RESUME,
+    COMMAND_UNDO,
     COMMAND_CHECK,
     COMMAND_IMPORT,
     COMMAND_COUNT,
@@ -48,6 +49,8 @@ enum argument_flag {
     OPTION_REASON = 1 << 20,
     OPTION_SAMPLE = 1 << 21,
     OPTION_FAIL_ON_LOSS = 1 << 22,
+    OPTION_SINCE = 1 << 23,
+    OPTION_NO_FILE_CHECK = 1 << 24,
 };
 
 enum {
@@ -66,6 +69,7 @@ struct arguments {
     int64_t limit;
     int64_t offset;
     int64_t sample;
+    int64_t since_ms;
 };
 
 /* `option` is one flag, or several of which any will do. */

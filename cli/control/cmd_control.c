@@ -139,6 +139,8 @@ static struct json *describe_answer(const struct request_wait *request_wait)
     const char *queued = "queued: no tampd is leading, so it stays queued until one does";
     if (request_wait->has_leader && request_wait->request.kind == REQUEST_RUN)
         queued = "queued: its tasks start as slots come free; \"tampctl requests\" shows how far it is";
+    else if (request_wait->has_leader && request_wait->request.kind == REQUEST_UNDO)
+        queued = "queued: it has not ended yet; \"tampctl requests\" shows how far it is";
     else if (request_wait->has_leader)
         queued = "queued: tampd will carry it out as soon as it can";
     struct json *result = json_new_object();
@@ -188,6 +190,8 @@ static bool judge_result(const struct request_wait *request_wait, const struct j
 {
     if (request_wait->answer.answered && !request_wait->answer.accepted)
         return error_set(err, ERROR_FAILED, "tampd refused: %s", request_wait->answer.message);
+    if (request_wait->request.kind == REQUEST_UNDO) /* it repeats lost tasks, and is answered only at its end */
+        return true;
     FOR_EACH_ITEM(task, result, "tasks") {
         const char *outcome = field_text(task, "outcome"), *cause = json_get_string(task, "error", NULL);
         if (!text_equal(outcome, task_outcome_names[OUTCOME_SUCCEEDED]) && !was_handed_over(result, task))
@@ -210,21 +214,27 @@ static bool carry_out(struct request_wait *request_wait, struct error *err)
     return ok;
 }
 
+bool command_send(struct query_client *client, struct db *db, const struct request *request, struct error *err)
+{
+    struct arena arena = {0};
+    struct request_wait request_wait = {client, db, client->config->database.ledger_schema, .request = *request};
+    request_wait.request.author = name_author(&arena);
+    bool ok = carry_out(&request_wait, err);
+    json_free(request_wait.tasks);
+    arena_free(&arena);
+    return ok;
+}
+
 bool command_control(struct query_client *client, struct error *err)
 {
     if (arguments_have(client->arguments, OPTION_DRY_RUN))
         return command_read(client, err);
-    const struct db_options *database = &client->config->database;
-    struct request_wait request_wait = {.client = client, .schema = database->ledger_schema};
-    if (!make_request(client->arguments, &request_wait.request, err) || !query_client_knows_database(client, err) ||
-        !check_subject(client, &request_wait.request, err))
+    struct request request;
+    if (!make_request(client->arguments, &request, err) || !query_client_knows_database(client, err) ||
+        !check_subject(client, &request, err))
         return false;
-    struct arena arena = {0};
-    request_wait.request.author = name_author(&arena);
-    request_wait.db = db_open(database, err);
-    bool ok = request_wait.db != NULL && carry_out(&request_wait, err);
-    db_close(request_wait.db);
-    json_free(request_wait.tasks);
-    arena_free(&arena);
+    struct db *db = db_open(&client->config->database, err);
+    bool ok = db != NULL && command_send(client, db, &request, err);
+    db_close(db);
     return ok;
 }

@@ -11,6 +11,7 @@ libtamp_a_SOURCES += compactor/runner/embedded/job.c compactor/runner/embedded/j
 libtamp_a_SOURCES += compactor/runner/embedded/options.h
 libtamp_a_SOURCES += compactor/runner/embedded/scratch.c compactor/runner/embedded/scratch.h
 libtamp_a_SOURCES += compactor/runner/runner.c compactor/runner/runner.h
+libtamp_a_SOURCES += compactor/runner/undo/undo_runner.c compactor/runner/undo/undo_runner.h
 
 EXTRA_DIST += bench/drain
 

@@ -2,7 +2,9 @@
 
 #include "compactor/audit/audit.h"
 #include "compactor/runner/embedded/embedded.h"
+#include "compactor/runner/undo/undo_runner.h"
 #include "compactor/storage/queue.h"
+#include "coordinator/daemon/undo_request.h"
 #include "coordinator/plan/settle/settle.h"
 #include "metadata/ledger/requests.h"
 
@@ -25,6 +27,7 @@ struct open_task {
 enum runner_place {
     PLACE_DRUID,
     PLACE_EMBEDDED,
+    PLACE_UNDO,
     PLACE_COUNT,
 };
 
@@ -267,6 +270,7 @@ static bool follow_runner_settings(struct leader *leader, const struct config *c
         !leave_storage(leader, err))
         return false;
     leader->runners[PLACE_EMBEDDED].is_outdated = true;
+    close_runner(&leader->runners[PLACE_UNDO]); /* the next one takes its tasks up from their first step */
     storage_close(leader->storage);
     leader->storage = NULL;
     if (config->deep_storage.type == STORAGE_NONE)
@@ -289,6 +293,14 @@ static bool renew_runners(struct leader *leader, struct error *err)
     else if (druid->runner == NULL)
         *druid = entry_of(druid_runner_new(&leader->context), "the Druid runner", true);
 
+    const struct config *config = leader->config;
+    struct runner_entry *undo = &leader->runners[PLACE_UNDO];
+    if (undo->runner == NULL)
+        *undo = entry_of(undo_runner_new(&leader->context, &config->deep_storage, config->embedded.placeholder_ms, err),
+                         "the undo runner", true);
+    if (undo->runner == NULL)
+        return false;
+
     struct runner_entry *embedded = &leader->runners[PLACE_EMBEDDED];
     if (!embedded->is_outdated)
         return true;
@@ -297,7 +309,6 @@ static bool renew_runners(struct leader *leader, struct error *err)
             return true;
     }
     close_runner(embedded);
-    const struct config *config = leader->config;
     if (config->deep_storage.type == STORAGE_NONE)
         return true;
     *embedded = entry_of(embedded_runner_new(&leader->context, &config->embedded, &config->deep_storage, err),
@@ -500,11 +511,11 @@ static bool has_new_requests(struct leader *leader)
     return !leader->has_read_requests;
 }
 
-/* NULL if there is none. A `run` stays in the history, for the scheduler. */
+/* NULL if there is none. A `run` stays in the history for the scheduler, and an `undo` for advance_undos(). */
 static const struct request *next_request(const struct history *history)
 {
     for (size_t i = 0; i < history->requests.count; i++) {
-        if (history->requests.items[i].kind != REQUEST_RUN)
+        if (history->requests.items[i].kind != REQUEST_RUN && history->requests.items[i].kind != REQUEST_UNDO)
             return &history->requests.items[i];
     }
     return NULL;
@@ -598,6 +609,29 @@ static bool settle_tasks(struct leader *leader, const struct plan *plan, struct 
     return true;
 }
 
+static bool advance_undo(struct leader *leader, const struct request *request, struct error *err)
+{
+    struct ledger *ledger = leader->context.ledger;
+    struct undo_source source = {ledger_db(ledger), ledger_schema(ledger), leader->config->overlord.url_count > 0};
+    struct undo_request_input input = {source, leader->config, leader->history, request};
+    struct decision decision = {0};
+    bool ok = undo_request_advance(&input, &leader->random, &decision, err) && leader_obey(leader, &decision, err);
+    decision_free(&decision);
+    return ok;
+}
+
+static bool advance_undos(struct leader *leader, struct error *err)
+{
+    for (size_t i = 0; i < leader->history->requests.count;) {
+        const struct request *request = &leader->history->requests.items[i];
+        size_t count = leader->history->requests.count;
+        if (request->kind == REQUEST_UNDO && !advance_undo(leader, request, err))
+            return false;
+        i += leader->history->requests.count == count; /* answering removes the request from the list */
+    }
+    return true;
+}
+
 static bool prune(struct leader *leader, struct error *err)
 {
     int64_t before_ms = clock_now_ms() - leader->config->history_keep_ms;
@@ -614,8 +648,11 @@ bool leader_work(struct leader *leader, const struct plan *plan, struct task_lis
         return false;
     if (plan != NULL && !settle_tasks(leader, plan, settled, err))
         return false;
+    if (!advance_undos(leader, err))
+        return false;
+    /* An undo adds tasks, which must not push out those that it has yet to take back. */
     int64_t now = clock_monotonic_ms();
-    if (now >= leader->prune_at)
+    if (now >= leader->prune_at && !history_awaits_undo(leader->history, NULL))
         return prune(leader, err);
     return now - leader->stored_at < LIVE_REPORT_PERIOD_MS || store_history(leader, err);
 }
@@ -630,12 +667,12 @@ static bool is_urgent(const struct leader *leader, const struct task_record *tas
 
 struct leader_status leader_take_status(struct leader *leader)
 {
-    _Static_assert((int)PLACE_COUNT <= (int)RUNNER_COUNT, "each runner needs a place in `fds`");
+    _Static_assert((int)PLACE_COUNT <= (int)RUNNER_COUNT + 1, "each runner needs a place in `fds`");
     struct leader_status status = {
         .open_count = leader->open.count,
         .has_freed_slots = leader->has_freed_slots,
         .has_requests = has_new_requests(leader),
-        .catalog_is_urgent = leader->history->outage.since_ms != 0,
+        .catalog_is_urgent = leader->history->outage.since_ms != 0 || history_awaits_undo(leader->history, NULL),
         .retry_after_ms = leader->retry_after_ms,
         .fds = {db_socket(ledger_db(leader->context.ledger))},
     };
@@ -656,8 +693,8 @@ struct leader_status leader_take_status(struct leader *leader)
             status.stuck = task->audit;
         }
     }
-    for (size_t i = 0; i < RUNNER_COUNT; i++)
-        status.fds[1 + i] = -1;
+    for (size_t i = 1; i < COUNT_OF(status.fds); i++)
+        status.fds[i] = -1;
     for (size_t i = 0; i < PLACE_COUNT; i++) {
         const struct runner_entry *entry = &leader->runners[i];
         if (may_call(leader, entry) && entry->runner->type->wake_fd != NULL)

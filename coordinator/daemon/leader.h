@@ -38,7 +38,7 @@ struct leader_status {
     bool catalog_is_urgent;    /* one of them may bear on what starts next, or someone may be waiting for it */
     int64_t retry_after_ms;    /* the Overlord has pushed back since the last status; -1 if it has not */
     const struct retry *stuck; /* a runner or an audit that has been failing for long, or NULL */
-    int fds[RUNNER_COUNT + 1]; /* when one is readable, there is work; -1 where unused */
+    int fds[RUNNER_COUNT + 2]; /* when one is readable, there is work; -1 where unused */
 };
 
 /* Valid until the next call on the leader. */

@@ -13,6 +13,7 @@ libtamp_a_SOURCES += coordinator/daemon/notify.c coordinator/daemon/notify.h
 libtamp_a_SOURCES += coordinator/daemon/reload.c coordinator/daemon/reload.h
 libtamp_a_SOURCES += coordinator/daemon/retry.c coordinator/daemon/retry.h
 libtamp_a_SOURCES += coordinator/daemon/tracker.c coordinator/daemon/tracker.h
+libtamp_a_SOURCES += coordinator/daemon/undo_request.c coordinator/daemon/undo_request.h
 
 # The status page is served as it is written; its files are only copied into the program.
 PAGE_FILES = \

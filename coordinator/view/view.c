@@ -1,4 +1,5 @@
 #include "common/spelling.h"
+#include "common/time/period.h"
 #include "coordinator/view/document.h"
 
 #include <string.h>
@@ -48,6 +49,19 @@ bool view_parse_outcome(const char *text, enum task_outcome *outcome, struct err
     error_add_hint(err, "the outcomes are %s", buffer_text(&names));
     buffer_free(&names);
     return false;
+}
+
+bool view_parse_since(const char *text, int64_t *since_ms, struct error *err)
+{
+    struct period period;
+    if (period_parse(text, strlen(text), &period, err)) {
+        *since_ms = clock_now_ms() - period_nominal_ms(&period);
+        return true;
+    }
+    if (instant_parse(text, strlen(text), since_ms, err))
+        return true;
+    return error_set(err, ERROR_CONFIG, "\"%s\" is neither a time such as 2026-05-01T10:00 nor a period such as PT2H",
+                     text);
 }
 
 static bool refuse_datasource(const struct plan *plan, const char *name, struct error *err)

@@ -47,6 +47,8 @@ bool view_needs_plan(enum view_kind kind);
 bool view_parse_interval(const char *text, struct interval *interval, struct error *err);
 /* Likewise. */
 bool view_parse_outcome(const char *text, enum task_outcome *outcome, struct error *err);
+/* An instant, or a period that counts back from now. Fails with ERROR_CONFIG. */
+bool view_parse_since(const char *text, int64_t *since_ms, struct error *err);
 /* A warning's text, in `arena`: "consequence: message (hint)". */
 const char *view_warning_text(struct arena *arena, const char *consequence, const struct error *cause);
 

@@ -23,7 +23,7 @@
 
 const char *const request_kind_names[] = {
     [REQUEST_RUN] = "run",     [REQUEST_CANCEL] = "cancel", [REQUEST_RETRY] = "retry",
-    [REQUEST_PAUSE] = "pause", [REQUEST_RESUME] = "resume",
+    [REQUEST_PAUSE] = "pause", [REQUEST_RESUME] = "resume", [REQUEST_UNDO] = "undo",
 };
 const char *const request_mode_names[] = {[REQUEST_MAJOR] = "major", [REQUEST_MINOR] = "minor"};
 
@@ -418,4 +418,14 @@ const struct interval_status *history_find_interval_statuses(const struct histor
         end++;
     *count = end - first;
     return *count > 0 ? &history->statuses.items[first] : NULL;
+}
+
+bool history_awaits_undo(const struct history *history, const char *datasource)
+{
+    for (size_t i = 0; i < history->requests.count; i++) {
+        const struct request *request = &history->requests.items[i];
+        if (request->kind == REQUEST_UNDO && (datasource == NULL || text_equal(request->datasource, datasource)))
+            return true;
+    }
+    return false;
 }

@@ -58,6 +58,7 @@ enum request_kind {
     REQUEST_RETRY,
     REQUEST_PAUSE,
     REQUEST_RESUME,
+    REQUEST_UNDO,
     REQUEST_KIND_COUNT,
 };
 
@@ -83,10 +84,12 @@ struct request {
     const char *datasource;   /* "" for all */
     struct interval interval; /* eternity for all */
     enum request_mode mode;
-    const char *task_id; /* to cancel; or else */
+    const char *task_id; /* to undo, or to cancel; or else */
     int64_t target_id;   /* the request to cancel */
     int64_t until_ms;    /* when a pause ends by itself; 0 if it doesn't */
     const char *reason;  /* of a pause, or NULL */
+    int64_t since_ms;    /* an undo that names no task takes back those that have ended since */
+    bool skips_file_check;
     int64_t created_ms;
     const char *author; /* "user@host" as tampctl gave it, or NULL */
     const char *sender; /* the role that stored it, as the database gave it */
@@ -183,6 +186,8 @@ const struct speed *history_find_speed(const struct history *history, const char
 const struct account *history_find_account(const struct history *history, const char *datasource);
 /* Only a pause that holds at that time. */
 const struct pause *history_find_pause(const struct history *history, const char *datasource, int64_t now_ms);
+/* Whether an `undo` is unanswered, for the datasource or, with NULL, for any. */
+bool history_awaits_undo(const struct history *history, const char *datasource);
 /* The datasource's account, or a new one: a value to change and put back. */
 struct account history_account(const struct history *history, const char *datasource);
 /* The run of the datasource's interval statuses that overlap the interval. */

@@ -61,7 +61,7 @@ static const char *const migrations[] = {
 
     /* What undo needs. A task of version 1 has no lineage, and so can't be undone. */
     "ALTER TABLE tasks ADD lineage text, ADD undone_by text;"
-    "ALTER TABLE requests ADD since_ms bigint;",
+    "ALTER TABLE requests ADD since_ms bigint, ADD skips_file_check boolean;",
 };
 
 enum {

@@ -10,8 +10,10 @@
 static bool insert_request(struct db *db, const char *quoted, int version, struct request *request, struct error *err)
 {
 #define FIRST_COLUMNS "kind, datasource, start_ms, end_ms, mode, task_id, created_ms"
-    const char *columns = version < 2 ? FIRST_COLUMNS : FIRST_COLUMNS ", target_id, until_ms, reason, author";
-    if (version < 2 && (request->target_id != 0 || request->until_ms != 0 || request->reason != NULL)) {
+    const char *columns =
+        version < 2 ? FIRST_COLUMNS : FIRST_COLUMNS ", target_id, until_ms, reason, author, since_ms, skips_file_check";
+    if (version < 2 && (request->kind == REQUEST_UNDO || request->target_id != 0 || request->until_ms != 0 ||
+                        request->reason != NULL)) {
         error_fill(err, ERROR_UNSUPPORTED, "the ledger is that of an older tampd, which can't do this");
         return error_hint(err, "upgrade tampd; it migrates the ledger when it leads");
     }

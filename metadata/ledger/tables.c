@@ -116,6 +116,8 @@ static const struct field request_fields[] = {
     ENUM_FIELD("mode", mode, request_mode_names),
     FIELD("task_id", FIELD_TEXT, task_id),
     FIELD("created_ms", FIELD_INT64, created_ms),
+    FIELD("since_ms", FIELD_INT64, since_ms),
+    FIELD("skips_file_check", FIELD_BOOL, skips_file_check),
     FIELD("target_id", FIELD_INT64, target_id),
     FIELD("until_ms", FIELD_INT64, until_ms),
     FIELD("reason", FIELD_TEXT, reason),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.sweep import in_live_druid, in_sandbox, on_druid_runner, sweep
+from harness.sweep import in_live_druid, in_sandbox, on_druid_runner, sweep, undoing
 
 
 def test_faults_in_a_sandbox_task(postgres):
@@ -13,6 +13,10 @@ def test_faults_in_a_sandbox_task(postgres):
 def test_faults_in_a_druid_task(postgres):
     assert sweep(on_druid_runner(postgres), ["sql"], stride=13).total() >= 10
     assert sweep(on_druid_runner(postgres), ["http"], stride=3).total() >= 6
+
+
+def test_faults_in_an_undo(postgres):
+    assert sweep(undoing(in_sandbox(postgres)), ["sql"], stride=19).total() >= 6
 
 
 @pytest.mark.druid37

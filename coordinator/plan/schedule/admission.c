@@ -128,6 +128,8 @@ enum admit_result admission_try(struct admission *admission, const struct planne
 {
     const struct datasource_context *context = &source->context;
     const struct work *work = &judgement->work;
+    if (history_awaits_undo(context->input->history, source->summary.name))
+        return ADMIT_CAPPED; /* its result would have to be undone too */
     int32_t sub_tasks = order_sub_tasks(work, room_to_grow(admission, context->policy));
     enum admit_result result = check_room(admission, source, work, work_slots(context, task_interval, work, sub_tasks));
     if (result == ADMIT_WAITS || result == ADMIT_CAPPED)

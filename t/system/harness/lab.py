@@ -207,6 +207,22 @@ class Datasource:
         """Under a concurrent lock, as streaming would."""
         self.ingest(rows, rows_per_segment, granularity, append=True, context={"useConcurrentLocks": True})
 
+    def retire(self) -> None:
+        """Marks the overshadowed segments unused, as the Coordinator does in time."""
+        used = {segment_id(each) for each in self.lab.database.used_segments(self.name)}
+        if hidden := used - {segment_id(each) for each in self.visible_segments()}:
+            self.lab.request(f"/druid/indexer/v1/datasources/{self.name}/markUnused", {"segmentIds": sorted(hidden)})
+
+    def kill(self, interval: str = ALL_TIME, context: Json | None = None) -> Json:
+        """Deletes what is overshadowed, and gives the kill task's final status."""
+        self.retire()
+        task = {"type": "kill", "dataSource": self.name, "interval": interval, "context": context or {}}
+        return self.lab.wait_for_task(self.lab.submit(task))
+
+    def segments_without_files(self) -> list[str]:
+        return [segment_id(each) for each in self.visible_segments()
+                if not is_tombstone(each) and not (Path(each["loadSpec"]["path"]) / "version.bin").exists()]
+
     def visible_segments(self) -> list[Json]:
         """By the Overlord's own timeline, tombstones included."""
         segments = self.lab.action({"type": "noop", "dataSource": self.name}, {

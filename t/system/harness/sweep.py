@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .fake_overlord import FakeOverlord
@@ -28,11 +28,13 @@ _AT_ONCE = 4  # trials mostly wait
 
 @dataclass
 class Trial:
-    """One chunk that is due."""
+    """One chunk that is due, or whose undo has been asked for."""
 
     tamp: Tamp
     datasource: str
     deep_storage: Path | None = None
+    final_verdict: str = "compacted"
+    segments_after: int = 1
 
     def contents(self) -> list[tuple[int, str]]:
         """Rows and a digest of the files, for each visible segment. A merge gives the same bytes every time."""
@@ -50,9 +52,13 @@ class Trial:
             path for path in (self.deep_storage / self.datasource).rglob("*") if path.parent not in named]
         return [path for path in [*stored, *(self.tamp.folder / "scratch").rglob("*")] if path.is_file()]
 
+    def versions(self) -> list[str]:
+        rows = self.tamp.database.query("SELECT DISTINCT version FROM druid_segments WHERE datasource = %s", self.datasource)
+        return [version for (version,) in rows]
+
     def is_done(self) -> bool:
         self.tamp.once(status=None)
-        return (self.tamp.verdicts(self.datasource) == ["compacted"]
+        return (self.tamp.verdicts(self.datasource) == [self.final_verdict]
                 and all(task["state"] == "settled" for task in self.tamp.tasks()))
 
 
@@ -101,19 +107,33 @@ def on_druid_runner(postgres: Postgres) -> Setting:
     return setting
 
 
+def undoing(compaction: Setting) -> Setting:
+    """The faults hit the undo of the setting's task, which must leave its inputs visible and the interval held."""
+    @contextmanager
+    def setting(folder: Path) -> Iterator[Trial]:
+        with compaction(folder) as trial:
+            inputs = trial.contents()
+            trial.tamp.once()
+            request = trial.tamp.json("undo", trial.datasource, "--since", "P1D")["request"]
+            yield replace(trial, final_verdict="quarantined", segments_after=len(inputs))
+            assert trial.contents() == inputs
+            trial.tamp.once()  # the fault may have hit the answer itself
+            schema = trial.tamp.config["database"].get("ledgerSchema", "tamp")
+            assert trial.tamp.database.query(f"SELECT accepted FROM {schema}.requests WHERE id = %s", request) == [(True,)]
+    return setting
+
+
 def _run_trial(setting: Setting, fault: str, wanted: list[tuple[int, str]]) -> bool:
     """False if the task has fewer fault points than `fault` counts."""
     with tempfile.TemporaryDirectory() as folder, setting(Path(folder)) as trial:
         try:
-            before = trial.contents()
+            before, old_versions = trial.contents(), trial.versions()
             fired = "fault_injected" in trial.tamp.once(status=None, env={"TAMP_FAULT": fault}).log
             assert trial.contents() in (before, wanted), "the fault itself changed the rows"
             wait_until(trial.is_done, "recovery")
             assert trial.contents() == wanted
             assert not trial.stray_files(), trial.stray_files()
-            versions = trial.tamp.database.query("SELECT DISTINCT version FROM druid_segments WHERE datasource = %s "
-                                                 "AND payload LIKE '%%lastCompactionState%%'", trial.datasource)
-            assert len(versions) == 1, f"published more than once: {versions}"
+            assert len(trial.versions()) == len(old_versions) + 1, f"published more than once: {trial.versions()}"
         except (AssertionError, TimeoutError) as error:
             logs = "\n".join(daemon.log for daemon in trial.tamp.daemons[:3])
             raise AssertionError(f"after {fault}: {error}\n{logs}") from error
@@ -140,7 +160,7 @@ def sweep(setting: Setting, points: Sequence[str], stride: int = 1) -> Counter[s
     with tempfile.TemporaryDirectory() as folder, setting(Path(folder)) as trial:
         trial.tamp.once()
         wanted = trial.contents()
-        assert len(wanted) == 1
+        assert len(wanted) == trial.segments_after
     fired: Counter[str] = Counter()
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         for point, (first, action) in itertools.product(points, firsts):
