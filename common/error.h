@@ -22,7 +22,7 @@ struct error {
     enum error_kind kind;
     char message[1024];
     char hint[256]; /* what to do next; may be empty */
-    char code[32];  /* with ERROR_HELD: which hold; see segment/hold.h */
+    char code[32];  /* with ERROR_HELD: which hold, of segment/hold.h; from S3: its own code */
 };
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))

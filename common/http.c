@@ -116,7 +116,7 @@ static void set_connection(const struct http_client *client, const struct http_r
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)MAX_OF(request->stall_ms / SECOND_MS, 1));
     }
-    if (url->loopback)
+    if (url->loopback || request->no_proxy)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     if (client->ca_file != NULL) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, client->ca_file);

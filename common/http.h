@@ -27,6 +27,7 @@ struct http_request {
     int64_t stall_ms;        /* longest time in which no byte moves; 0 leaves it to `timeout_ms` */
     int64_t max_reply_bytes; /* of `reply.body`; 0 means 1 MiB */
     bool at_most_once;       /* never sent twice, as it otherwise is when a kept connection turns out to be dead */
+    bool no_proxy;           /* whatever the environment says */
     /* If set, takes the body of a 2xx reply piece by piece, with no limit, in place of `reply.body`. */
     bool (*sink)(void *context, const void *bytes, size_t size, struct error *err);
     void *sink_context;

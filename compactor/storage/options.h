@@ -24,7 +24,10 @@ struct storage_options {
     const char *ca_file;
     const char *profile;            /* in the shared credentials file */
     const char *credential_process; /* a command that prints credentials */
-    const char *sse;                /* "s3", "kms" or "custom" */
+    const char *credentials;        /* "webIdentity", "container" or "instance" */
+    const char *sts_endpoint;
+    bool disable_acl;
+    const char *sse; /* "s3", "kms" or "custom" */
     const char *sse_kms_key_id;
     const char *sse_customer_key_file;
     bool allow_weaker_encryption;

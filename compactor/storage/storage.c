@@ -7,6 +7,7 @@
 #include "common/text.h"
 #include "compactor/storage/backend.h"
 #include "compactor/storage/s3/s3_client.h"
+#include "compactor/storage/s3/s3_credential_cache.h"
 
 #include <string.h>
 
@@ -31,6 +32,8 @@ static const struct {
     {"caFile", offsetof(struct storage_options, ca_file)},
     {"profile", offsetof(struct storage_options, profile)},
     {"credentialProcess", offsetof(struct storage_options, credential_process)},
+    {"credentials", offsetof(struct storage_options, credentials)},
+    {"stsEndpoint", offsetof(struct storage_options, sts_endpoint)},
     {"sse", offsetof(struct storage_options, sse)},
     {"sseKmsKeyId", offsetof(struct storage_options, sse_kms_key_id)},
     {"sseCustomerKeyFile", offsetof(struct storage_options, sse_customer_key_file)},
@@ -42,6 +45,7 @@ struct json *storage_options_to_json(const struct storage_options *options)
     json_set_string(json, "type", type_names[options->type]);
     json_set_bool(json, "zip", options->zip);
     json_set_bool(json, "pathStyle", options->path_style);
+    json_set_bool(json, "disableAcl", options->disable_acl);
     json_set_bool(json, "allowOtherLocation", options->allow_other_location);
     json_set_bool(json, "allowWeakerEncryption", options->allow_weaker_encryption);
     json_set_bool(json, "allowUnzipped", options->allow_unzipped);
@@ -62,6 +66,7 @@ struct storage_options storage_options_from_json(const struct json *json)
         .type = type < 0 ? STORAGE_NONE : (enum storage_type)type,
         .zip = json_get_bool(json, "zip", type == STORAGE_S3),
         .path_style = json_get_bool(json, "pathStyle", false),
+        .disable_acl = json_get_bool(json, "disableAcl", true),
         .allow_other_location = json_get_bool(json, "allowOtherLocation", false),
         .allow_weaker_encryption = json_get_bool(json, "allowWeakerEncryption", false),
         .allow_unzipped = json_get_bool(json, "allowUnzipped", false),
@@ -100,6 +105,11 @@ struct storage *storage_open(const struct storage_options *options, struct error
     return NULL;
 }
 
+const struct storage_options *storage_options_of(const struct storage *storage)
+{
+    return &storage->options;
+}
+
 struct storage *storage_retain(struct storage *storage)
 {
     refcount_retain(&storage->refs);
@@ -113,6 +123,17 @@ void storage_close(struct storage *storage)
     s3_client_free(storage->s3);
     json_free(storage->json);
     free(storage);
+}
+
+struct json *storage_export_credentials(struct storage *storage)
+{
+    return storage->s3 != NULL ? s3_credential_cache_export(s3_client_credentials(storage->s3)) : NULL;
+}
+
+void storage_import_credentials(struct storage *storage, const struct json *json)
+{
+    if (storage->s3 != NULL)
+        s3_credential_cache_import(s3_client_credentials(storage->s3), json);
 }
 
 static bool check_writable(const struct storage *storage, struct error *err)

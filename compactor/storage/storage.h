@@ -12,12 +12,18 @@ struct storage_options storage_options_from_json(const struct json *json);
 
 struct storage;
 
-/* Copies the options, and touches no file or network. */
+/* Copies the options, and asks no server. For S3 it may read a profile's region. */
 struct storage *storage_open(const struct storage_options *options, struct error *err);
+/* They live as long as the storage. */
+const struct storage_options *storage_options_of(const struct storage *storage);
 /* For one more holder, who closes it too. */
 struct storage *storage_retain(struct storage *storage);
 /* Accepts NULL. */
 void storage_close(struct storage *storage);
+/* What one process has found serves the next, so that not every task asks a server for credentials. The JSON holds
+ * secrets, is the caller's, and is NULL for a storage that needs none. Neither call blocks. */
+struct json *storage_export_credentials(struct storage *storage);
+void storage_import_credentials(struct storage *storage, const struct json *json);
 /* Writes and removes a probe, to show that a task could. A local directory that is missing stays so.
  * Like storage_push(), it fails with the hold HOLD_WEAKER_ENCRYPTION if what it writes would be less well encrypted
  * than something that this storage has fetched. */
@@ -27,7 +33,8 @@ bool storage_check(struct storage *storage, struct error *err);
 bool storage_can_fetch(const struct storage *storage, const struct json *load_spec, struct error *err);
 /* Makes a segment's files readable, and adds the folder that holds them to `folder`: the segment's own where it is
  * local and not zipped, else `scratch_folder`, which this creates. ERROR_LIMIT if the files would take more than
- * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. */
+ * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. ERROR_UNSUPPORTED if the
+ * segment is beyond tamp's permissions or region. */
 bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                    struct buffer *folder, struct error *err);
 

@@ -66,6 +66,10 @@ static bool read_storage(const struct node *root, const struct json *json, struc
     }
     if (json_get(json, "zip") == NULL)
         storage->zip = storage->type == STORAGE_S3;
+    if (storage->credentials != NULL && storage->credential_process != NULL) {
+        node_error(root, "deepStorage.credentials", err, "this key has no effect beside credentialProcess");
+        return error_hint(err, "remove one of the two");
+    }
     if (storage->sse_kms_key_id != NULL && !text_equal(storage->sse, "kms")) {
         node_error(root, "deepStorage.sseKmsKeyId", err, "this key has no effect without `sse: kms`");
         return error_hint(err, "add that, or remove the key");

@@ -55,9 +55,19 @@ static const struct option storage_options[] = {
     {"caFile", OPTION_PATH, FIELD(deep_storage.ca_file), .only_for = "s3",
      .help = "Certificates to trust, in the place of the system's."},
     {"profile", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(deep_storage.profile), .only_for = "s3",
-     .help = "The profile to use from the shared credentials file."},
+     .help = "The profile of the AWS tools that gives the keys or the role, and the region."},
     {"credentialProcess", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(deep_storage.credential_process), .only_for = "s3",
      .help = "A command that prints credentials, like `credential_process` of the AWS tools."},
+    {"credentials", OPTION_WORD, FIELD(deep_storage.credentials), OPTION_CHOICES("webIdentity", "container", "instance"),
+     .only_for = "s3",
+     .help = "Where credentials come from. Unset, tamp tries keys in the environment, a profile, and then the first two "
+             "if their `AWS_*` variables are set. The role of an EC2 instance is used only if it is named here."},
+    {"stsEndpoint", OPTION_URL, FIELD(deep_storage.sts_endpoint), .only_for = "s3",
+     .help = "The server at which roles are assumed. The default is `$AWS_ENDPOINT_URL_STS`, `$AWS_ENDPOINT_URL`, or "
+             "Amazon's in the region."},
+    {"disableAcl", OPTION_BOOL, FIELD(deep_storage.disable_acl), .fallback = "true", .only_for = "s3",
+     .help = "Druid's `druid.storage.disableAcl`. With false, which is Druid's default, the bucket's owner gets full "
+             "control of each object. That needs the permission s3:PutObjectAcl."},
     {"sse", OPTION_WORD, FIELD(deep_storage.sse), OPTION_CHOICES("s3", "kms", "custom"), .only_for = "s3",
      .help = "Server-side encryption: Druid's `druid.storage.sse.type`."},
     {"sseKmsKeyId", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(deep_storage.sse_kms_key_id), .only_for = "s3",

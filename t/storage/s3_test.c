@@ -1,5 +1,8 @@
 /* The parts of the S3 client that need no server; nothing here sends a request. t/system/test_s3.py has the rest. */
+#include "common/clock.h"
+#include "compactor/storage/s3/s3_credential_cache.h"
 #include "compactor/storage/s3/s3_endpoint.h"
+#include "compactor/storage/s3/s3_roles.h"
 #include "compactor/storage/s3/s3_sign.h"
 #include "compactor/storage/s3/s3_xml.h"
 #include "t/support/test.h"
@@ -114,12 +117,93 @@ TEST(keys_in_the_environment_must_be_whole_and_fit_a_header)
     arena_free(&arena);
 }
 
-TEST(replies_are_read_element_by_element)
+static const struct {
+    const char *inherited;
+    const char *access_key; /* NULL if there is none to be had */
+} caches[] = {
+    {"'refreshAt': 9000000000000", "old"},
+    {"'refreshAt': 1, 'Expiration': '2200-01-01T00:00:00Z'", "old"},
+    {"'refreshAt': 1, 'Expiration': '2020-01-01T00:00:00Z'", NULL},
+    {"'refreshAt': 1", NULL},
+};
+
+TEST_EACH(credentials_outlast_their_source_only_while_they_are_known_to_be_good, COUNT_OF(caches))
+{
+    struct error err;
+    struct arena arena = {0};
+    const struct storage_options options = {.credential_process = "true", .timeout_ms = MINUTE_MS};
+    struct s3_credential_cache *cache = s3_credential_cache_new(&options);
+    struct json *json = test_json("{'AccessKeyId': 'old', 'SecretAccessKey': 's', %s}", caches[_i].inherited);
+    s3_credential_cache_import(cache, json);
+    struct s3_credentials found;
+    bool is_inherited;
+    bool ok = s3_credential_cache_get(cache, &arena, &found, &is_inherited, &err);
+    ck_assert_pstr_eq(ok ? found.access_key : NULL, caches[_i].access_key);
+    s3_credential_cache_forget(cache);
+    ck_assert(!s3_credential_cache_get(cache, &arena, &found, &is_inherited, &err));
+    s3_credential_cache_free(cache);
+    json_free(json);
+    arena_free(&arena);
+}
+
+static bool parse_xml(const char *text, struct arena *arena, const struct xml_element **root)
+{
+    struct buffer buffer = {0};
+    buffer_add_text(&buffer, text);
+    bool ok = s3_xml_parse(&buffer, arena, root);
+    buffer_free(&buffer);
+    return ok;
+}
+
+TEST(replies_are_read_as_xml)
 {
     struct arena arena = {0};
-    const char *xml = "<R><KeyCount>2</KeyCount><C><Key>a&amp;lt;&#34;&#x27;&#999;&</Key></C><C></C><C>cut short";
-    ck_assert_str_eq(s3_xml_text(s3_xml_next(&xml, "C", &arena), "Key", &arena), "a&lt;\"'&#999;&");
-    ck_assert_str_eq(s3_xml_text(s3_xml_next(&xml, "C", &arena), "Key", &arena), "");
-    ck_assert_ptr_null(s3_xml_next(&xml, "C", &arena));
+    const struct xml_element *root;
+    ck_assert(
+        parse_xml("\n <?xml version='1.0'?><s:R xmlns:s='urn:s3'><!-- <C>no</C> --><KeyCount>2</KeyCount>"
+                  "<C a='1'><O><Key>inner</Key></O><Key>a&amp;lt;&#34;&#x27;&#233;<![CDATA[<]]></Key></C><C/></s:R>",
+                  &arena, &root));
+    const struct xml_element *first = s3_xml_child(root, "C");
+    ck_assert(s3_xml_is(root, "R") && s3_xml_is(first->next, "C") && first->next->next == NULL);
+    ck_assert_str_eq(s3_xml_text(first, "Key"), "a&lt;\"'é<");
+    ck_assert_str_eq(s3_xml_text(first->next, "Key"), "");
+    ck_assert(!parse_xml("<R><C>cut short", &arena, &root));
+    ck_assert(!parse_xml("<!DOCTYPE R [<!ENTITY e 'text'>]><R>&e;</R>", &arena, &root) && root == NULL);
+    ck_assert(!parse_xml("", &arena, &root) && root == NULL);
+    arena_free(&arena);
+}
+
+/* These two tests only spell addresses. */
+TEST(sts_is_in_the_region_unless_another_is_named)
+{
+    struct arena arena = {0};
+    struct storage_options options = {.region = "cn-north-1"};
+    unsetenv("AWS_ENDPOINT_URL");
+    unsetenv("AWS_ENDPOINT_URL_STS");
+    ck_assert_str_eq(s3_sts_url(&options, &arena), "https://sts.cn-north-1.amazonaws.com.cn");
+    setenv("AWS_ENDPOINT_URL_STS", "http://127.0.0.1:1", 1);
+    ck_assert_str_eq(s3_sts_url(&options, &arena), "http://127.0.0.1:1");
+    options.sts_endpoint = "http://127.0.0.1:2";
+    ck_assert_str_eq(s3_sts_url(&options, &arena), "http://127.0.0.1:2");
+    arena_free(&arena);
+}
+
+static const struct {
+    const char *url;
+    bool is_allowed;
+} agents[] = {
+    {"http://169.254.170.23:80/v1/credentials", true}, {"http://[fd00:ec2::23]:80/v1/credentials", true},
+    {"https://agent.example:443/keys", true},          {"http://agent.example:80/keys", false},
+    {"http://169.254.170.2.example:80/keys", false},   {"http://169.254.170.24:80/keys", false},
+};
+
+TEST_EACH(a_containers_token_travels_in_the_clear_only_to_its_own_agent, COUNT_OF(agents))
+{
+    struct error err;
+    struct arena arena = {0};
+    unsetenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
+    setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", agents[_i].url, 1);
+    ck_assert_pstr_eq(s3_container_url(&arena, &err), agents[_i].is_allowed ? agents[_i].url : NULL);
+    unsetenv("AWS_CONTAINER_CREDENTIALS_FULL_URI");
     arena_free(&arena);
 }

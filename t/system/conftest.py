@@ -1,6 +1,7 @@
 """Fixtures for the black-box tests. Run them with TAMP_BUILD=<build folder> pytest t/system."""
 
 import inspect
+import os
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ import pytest
 from harness.fake_overlord import FakeOverlord
 from harness.lab import Datasource, Lab, edits
 from harness.postgres import Database, Postgres
-from harness.support import EDITS, Json, require, unwind_on_termination
+from harness.support import EDITS, NO_AWS, Json, require, unwind_on_termination
 from harness.tamp import Tamp
 
 RELEASES = (37, 33)
@@ -30,6 +31,10 @@ def _marked_releases(item: pytest.Item) -> list[int]:
 
 def pytest_configure(config: pytest.Config) -> None:
     unwind_on_termination()
+    # Whoever runs the tests may have an account at AWS, and no program under test may find the way there.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        del os.environ[name]
+    os.environ.update(NO_AWS)
     for release in RELEASES:
         config.addinivalue_line("markers", f"druid{release}: runs on the shared lab of Druid {release}")
     config.addinivalue_line("markers", "both_releases: runs once as druid37 and once as druid33")

@@ -14,12 +14,14 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.parse
 import uuid
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from harness.fake_server import FakeServer, Fault, Reply
 from harness.support import BUILD, SOURCE, free_port, wait_until
 
 MIB = 1 << 20
@@ -55,6 +57,13 @@ class Server:
         root = add_user(client("iam", "none", "none"), "admin", json.dumps(everything))
         manual = re.search(r"```json\n(.*?)```", (SOURCE / "docs/deep-storage.md").read_text(), re.DOTALL)[1]
         self.keys = add_user(client("iam", *root), "tamp", manual)
+        trust = json.dumps({"Version": "2012-10-17", "Statement": [
+            {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"AWS": "*"}}]})
+        self.role = client("iam", *root).create_role(RoleName="tamp", AssumeRolePolicyDocument=trust)["Role"]["Arn"]
+        client("iam", *root).put_role_policy(RoleName="tamp", PolicyName="tamp", PolicyDocument=manual)
+        self.role_keys = client("sts", *root).assume_role(RoleArn=self.role, RoleSessionName="test")["Credentials"]
+        assuming = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "sts:AssumeRole", "Resource": "*"}]}
+        self.keys_to_assume = add_user(client("iam", *root), "base", json.dumps(assuming))
         self.env = {"AWS_ACCESS_KEY_ID": self.keys[0], "AWS_SECRET_ACCESS_KEY": self.keys[1]}
         self.admin = client("s3", *root)
         self.admin.create_bucket(Bucket=BUCKET)
@@ -154,7 +163,8 @@ class Storage:
         self.base = f"base/{uuid.uuid4().hex}/"
         self.options = {"type": "s3", "bucket": BUCKET, "baseKey": self.base.rstrip("/"), "endpoint": relay.url,
                         "partSizeBytes": 5 * MIB}
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder),
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true",
+                    "AWS_ENDPOINT_URL_STS": s3.url,
                     "AWS_ACCESS_KEY_ID": s3.keys[0], "AWS_SECRET_ACCESS_KEY": s3.keys[1]}
 
     def run(self, command, *words, fails=None):
@@ -364,6 +374,156 @@ def test_a_failing_credential_process_is_explained_without_its_words(storage, co
     assert "hush" not in storage.run("check", fails=f"denied: .*the credential process: {reason}")
 
 
+class Issuer(FakeServer):
+    """Gives the keys of the server's role, as STS does for a web identity, and as the agents of containers and
+    instances do. `env` points every one of them here."""
+
+    TOKEN = "hush+hush/token"
+
+    def __init__(self, s3, folder):
+        super().__init__()
+        self.s3, self.token_file = s3, folder / "token"
+        self.token_file.write_text(f"{self.TOKEN}\n")
+        self.env = {"AWS_ENDPOINT_URL_STS": self.url, "AWS_CONTAINER_SERVICE_ENDPOINT": self.url,
+                    "AWS_EC2_METADATA_SERVICE_ENDPOINT": f"{self.url}/", "AWS_EC2_METADATA_DISABLED": "false"}
+        self.web_identity = {"AWS_ROLE_ARN": s3.role, "AWS_WEB_IDENTITY_TOKEN_FILE": str(self.token_file)}
+
+    def answer(self, request):
+        keys = self.s3.role_keys | {"Expiration": time.strftime("%FT%TZ", time.gmtime(time.time() + 3600))}
+        as_json = Reply(body=keys | {"Token": keys["SessionToken"], "SessionToken": None})
+        if request.line == "POST /":
+            form = dict(urllib.parse.parse_qsl(request.body.decode()))
+            if (form["Action"], form["RoleArn"], form.get("WebIdentityToken")) != (
+                    "AssumeRoleWithWebIdentity", self.s3.role, self.TOKEN):
+                return Reply(400, f"<ErrorResponse>{error(400, 'InvalidIdentityToken')[1]}</ErrorResponse>")
+            fields = "".join(f"<{name}>{value}</{name}>" for name, value in keys.items())
+            return Reply(body=f"<Response xmlns='https://sts.amazonaws.com/doc/2011-06-15/'><{form['Action']}Result>"
+                              f"<Credentials>{fields}</Credentials></{form['Action']}Result></Response>")
+        if request.line == "GET /v2/credentials/task":
+            return as_json if request.authorization == self.TOKEN else Reply(403)
+        if request.line == "PUT /latest/api/token" and "x-aws-ec2-metadata-token-ttl-seconds" in request.headers:
+            return Reply(body=self.TOKEN)
+        if request.headers.get("x-aws-ec2-metadata-token") != self.TOKEN:
+            return Reply(401)
+        roles = "GET /latest/meta-data/iam/security-credentials/"
+        return {roles: Reply(body="druid\n"), f"{roles}druid": as_json}.get(request.line, Reply(404))
+
+
+@pytest.fixture
+def issuer(s3, storage, tmp_path):
+    """`storage` then has no keys of its own."""
+    with Issuer(s3, tmp_path) as server:
+        del storage.env["AWS_ACCESS_KEY_ID"], storage.env["AWS_SECRET_ACCESS_KEY"]
+        storage.env |= server.env
+        yield server
+
+
+def test_a_web_identity_outlasts_a_busy_sts_and_its_refusal_is_explained(issuer, storage):
+    storage.env |= issuer.web_identity
+    issuer.faults += [Fault("POST", Reply(*error(400, "Throttling")), times=1), Fault("POST", times=1)]
+    storage.run("check")
+    assert len(issuer.requests) == 3
+    issuer.token_file.write_text("hush, but wrong")
+    assert "hush" not in storage.run("check", fails="denied: .*web identity.*InvalidIdentityToken.*trust policy")
+    issuer.token_file.unlink()
+    storage.run("check", fails=f"denied: .*{issuer.token_file}")
+    assert len(issuer.requests) == 4
+
+
+@pytest.mark.parametrize("platform", ["ECS", "EKS"])
+def test_a_container_gets_credentials_from_its_agent(issuer, storage, platform):
+    storage.options["credentials"] = "container"
+    storage.run("check", fails="denied: .*neither AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
+    del storage.options["credentials"]
+    storage.env |= {
+        "ECS": {"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "/v2/credentials/task",
+                "AWS_CONTAINER_AUTHORIZATION_TOKEN": issuer.TOKEN},
+        "EKS": {"AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{issuer.url}/v2/credentials/task",
+                "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": str(issuer.token_file)}}[platform]
+    storage.run("check")
+    assert len(issuer.requests) == 1
+    issuer.faults.append(Fault("GET", Reply(body={"SecretAccessKey": "hush"})))
+    assert "hush" not in storage.run("check", fails="denied: .*container's credentials: its reply holds no credentials")
+
+
+def test_the_instance_is_asked_for_its_role_only_if_the_config_says_so(s3, issuer, storage, tmp_path):
+    storage.run("check", fails="denied: .*no S3 credentials.*deepStorage.credentials")
+    storage.env["AWS_CONFIG_FILE"] = str(tmp_path / "config")
+    (tmp_path / "config").write_text(f"[default]\nrole_arn = {s3.role}\ncredential_source = Ec2InstanceMetadata\n")
+    storage.run("check", fails="denied: .*credentials: instance")
+    assert issuer.requests == []
+    storage.options["credentials"] = "instance"
+    storage.run("check")
+    storage.env["AWS_EC2_METADATA_DISABLED"] = "TRUE"
+    storage.run("check", fails="denied: .*AWS_EC2_METADATA_DISABLED")
+    assert [request.method for request in issuer.requests] == ["PUT", "GET", "GET"]
+
+
+def test_a_profile_gives_its_role_and_its_region(s3, relay, issuer, storage, tmp_path):
+    def check(profile, fails=None):
+        storage.options["profile"] = profile
+        relay.requests.clear()
+        storage.run("check", fails=fails)
+
+    (tmp_path / ".aws").mkdir()
+    keys = f"aws_access_key_id = {s3.keys_to_assume[0]}\naws_secret_access_key = {s3.keys_to_assume[1]}\n"
+    (tmp_path / ".aws/credentials").write_text(f"[base]\n{keys}[both]\n{keys}")
+    role = f"role_arn = {s3.role}\n"
+    (tmp_path / ".aws/config").write_text(
+        f"[profile druid]\n{role}source_profile = base\nexternal_id = a+b\nregion = eu-west-1\nsts =\n  region = nested\n"
+        f"[profile both]\n{role}source_profile = both\n[profile loop]\n{role}source_profile = loop\n"
+        f"[profile pod]\n{role}web_identity_token_file = {issuer.token_file}\n[profile person]\nsso_session = work\n")
+    check("pod")
+    storage.options["stsEndpoint"] = s3.url
+    check("base", fails="denied: .*AccessDenied")
+    check("both")
+    check("druid")
+    assert all("/eu-west-1/s3/" in headers["authorization"] for _, headers in relay.requests)
+    check("loop", fails="denied: .*does not end")
+    check("person", fails="denied: .*sso_session, which needs a person")
+
+
+def test_a_credential_process_that_fails_once_is_run_again(s3, storage, tmp_path):
+    keys = json.dumps({"Version": 1, "AccessKeyId": s3.keys[0], "SecretAccessKey": s3.keys[1]})
+    storage.options["credentialProcess"] = f"mkdir {tmp_path}/ran && exit 1; echo '{keys}'"
+    storage.run("check")
+
+
+def test_throttling_by_kms_is_waited_out(relay, storage):
+    relay.faults += [["^PUT", 1, error(400, "ThrottlingException")], ["^PUT", 1, error(400, "KMS.ThrottlingException")]]
+    storage.run("check")
+
+
+def test_an_input_beyond_the_region_or_the_permissions_is_unsupported_and_wrong_keys_are_not(relay, storage):
+    other = load_spec_of("index.zip") | {"bucket": "other"}
+    for load_spec, refusal, kind in ((other, error(301, "PermanentRedirect"), "unsupported"),
+                                     (other | {"key": "files/"}, error(403, "AccessDenied"), "unsupported"),
+                                     (other, error(403, "InvalidAccessKeyId"), "denied"),
+                                     (load_spec_of("index.zip"), error(301, "PermanentRedirect"), "config")):
+        relay.faults.append(["^GET", 1, refusal])
+        storage.fetch(load_spec, fails=f"{kind}: GET s3://")
+
+
+def test_an_unfinished_upload_is_removed_where_only_its_exact_key_lists_it(s3, relay, storage):
+    relay.faults += [["%2F&uploads", 99, (200, "<ListMultipartUploadsResult/>")]]
+    storage.push(files_of(6 * MIB))
+    assert s3.objects(storage.base) == [f"{storage.base}wiki/tamp_task/0/index.zip"]
+    relay.faults += [["partNumber=2", 1, error(403, "AccessDenied")]]
+    storage.push(files_of(6 * MIB), number=1, fails="denied")
+    assert len(s3.uploads(storage.base)) == 1
+    storage.run("remove", "wiki", "task")
+    assert s3.uploads(storage.base) == s3.objects(storage.base) == []
+
+
+def test_the_buckets_owner_gets_full_control_on_demand(relay, storage):
+    storage.push(files_of(10))
+    assert not any("x-amz-acl" in headers for _, headers in relay.requests)
+    storage.options["disableAcl"] = False
+    storage.push(files_of(6 * MIB))
+    assert [headers["x-amz-acl"] for headers in relay.headers_of(r"^POST .*\?uploads")] == ["bucket-owner-full-control"]
+    assert not any("x-amz-acl" in headers for headers in relay.headers_of("uploadId"))
+
+
 @pytest.mark.parametrize("options, expected", [
     ({"sse": "s3"}, {"ServerSideEncryption": "AES256"}),
     ({"sse": "kms", "sseKmsKeyId": "alias/druid"}, {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "alias/druid"}),
@@ -467,3 +627,14 @@ def test_a_result_that_would_lie_elsewhere_or_less_safely_is_held(s3, sandbox, t
     tamp.configure(deepStorage=mend)
     tamp.once(env=s3.env)
     assert tamp.outcomes() == ["held", "succeeded"]
+
+
+def test_one_look_for_credentials_serves_many_tasks(s3, issuer, sandbox, tamp):
+    load_into_s3(s3, sandbox, tamp)
+    tamp.configure(deepStorage={"credentials": "webIdentity"})
+    daemon = tamp.start(env=issuer.env | issuer.web_identity)
+    interval = tamp.settled_tasks(1)[0]["interval"]
+    for _ in range(2):
+        tamp.ctl("run", "nulls", interval, "--major", "--wait")
+    assert tamp.outcomes() == 3 * ["succeeded"] and len(issuer.requests) <= 2  # the reports have a look of their own
+    assert s3.role_keys["SecretAccessKey"] not in daemon.log and "hush" not in daemon.log

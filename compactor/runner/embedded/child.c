@@ -75,8 +75,7 @@ static bool parse_message(const char *text, size_t size, struct child_message *m
 }
 
 /* The caller owns it. */
-static struct json *make_request(const struct embedded_merge *merge, const struct storage_options *storage,
-                                 struct error *err)
+static struct json *make_request(const struct embedded_merge *merge, struct storage *storage, struct error *err)
 {
     struct arena arena = {0};
     struct merge_request request;
@@ -85,7 +84,8 @@ static struct json *make_request(const struct embedded_merge *merge, const struc
         json = json_new_object();
         json_set_int64(json, "version", CHILD_PROTOCOL_VERSION);
         json_set_string(json, "taskId", merge->task_id);
-        json_set(json, "storage", storage_options_to_json(storage));
+        json_set(json, "storage", storage_options_to_json(storage_options_of(storage)));
+        json_set(json, "credentials", storage_export_credentials(storage));
         if (merge->location != NULL) {
             struct json *location = json_set(json, "location", json_new_object());
             json_set(location, "loadSpecs", json_copy(merge->location->load_specs));
@@ -138,8 +138,7 @@ static bool start(struct child *child, struct error *err)
     return ok;
 }
 
-bool child_assign(struct child *child, const struct embedded_merge *merge, const struct storage_options *storage,
-                  struct error *err)
+bool child_assign(struct child *child, const struct embedded_merge *merge, struct storage *storage, struct error *err)
 {
     struct json *request = make_request(merge, storage, err);
     bool ok = request != NULL && fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || start(child, err)) &&
@@ -186,7 +185,8 @@ static void explain_death(int status, struct error *err)
         error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
 }
 
-bool child_collect(struct child *child, const struct child_message *latest, struct merge_result *result)
+bool child_collect(struct child *child, const struct child_message *latest, struct storage *storage,
+                   struct merge_result *result)
 {
     *result = (struct merge_result){0};
     if (!latest->is_last) {
@@ -195,7 +195,8 @@ bool child_collect(struct child *child, const struct child_message *latest, stru
     }
     struct error err;
     struct json *json = child_file_read(child->file_fd, &err);
-    if (json == NULL || !merge_result_from_json(json, result, &err))
+    storage_import_credentials(storage, json_get(json, "credentials"));
+    if (json == NULL || !merge_result_from_json(json_get(json, "merge"), result, &err))
         result->error = err;
     json_free(json);
     if (result->error.kind != ERROR_NONE)

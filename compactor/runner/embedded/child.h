@@ -29,10 +29,9 @@ struct child {
     int file_fd;
 };
 
-/* Hands the merge to an idle child, which it starts if there is none. The child opens the storage by these options.
- * After a failure there is no child. */
-bool child_assign(struct child *child, const struct embedded_merge *merge, const struct storage_options *storage,
-                  struct error *err);
+/* Hands the merge to an idle child, which it starts if there is none. The child opens the same storage, with any
+ * credentials that it has. After a failure there is no child. */
+bool child_assign(struct child *child, const struct embedded_merge *merge, struct storage *storage, struct error *err);
 
 enum child_state {
     CHILD_SILENT,
@@ -42,8 +41,10 @@ enum child_state {
 
 /* Leaves in `latest` the last message that the child has sent, without waiting. */
 enum child_state child_listen(struct child *child, struct child_message *latest);
-/* For a child that is done: its result, to be freed either way. It is then idle; after a failure there is no child. */
-bool child_collect(struct child *child, const struct child_message *latest, struct merge_result *result);
+/* For a child that is done: its result, to be freed either way. It is then idle; after a failure there is no child.
+ * `storage` gets the credentials that it has found. */
+bool child_collect(struct child *child, const struct child_message *latest, struct storage *storage,
+                   struct merge_result *result);
 /* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
 void child_dismiss(struct child *child);
 void child_kill(struct child *child);

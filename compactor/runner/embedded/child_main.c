@@ -72,7 +72,8 @@ static void *die_with_parent(void *unused)
     return unused;
 }
 
-static void merge(const struct json *json, struct reporter *reporter, struct merge_result *result)
+/* Adds to `reply` what is no part of the merge's result. */
+static void merge(const struct json *json, struct reporter *reporter, struct merge_result *result, struct json *reply)
 {
     if (json_get_int64(json, "version", 0) != CHILD_PROTOCOL_VERSION) {
         error_fill(&result->error, ERROR_FAILED, "the merge process got a request of a version that it can't read");
@@ -94,9 +95,11 @@ static void merge(const struct json *json, struct reporter *reporter, struct mer
         struct location_query location = {&options, request.datasource, json_get(asked, "loadSpecs"),
                                           json_get_bool(asked, "anyFolder", false), .follows_links = true};
         transfer.location = &location;
+        storage_import_credentials(transfer.storage, json_get(json, "credentials"));
         note_scratch(request.scratch_folder);
         embedded_merge_run(&request, &transfer, result);
         note_scratch(NULL);
+        json_set(reply, "credentials", storage_export_credentials(transfer.storage));
         storage_close(transfer.storage);
     }
     arena_free(&arena);
@@ -108,17 +111,18 @@ static bool serve_request(void)
     struct reporter reporter = {.sent_at = clock_monotonic_ms()};
     struct merge_result result = {0};
     struct json *request = child_file_read(STDIN_FILENO, &result.error);
+    struct json *reply = json_new_object();
     if (request != NULL)
-        merge(request, &reporter, &result);
+        merge(request, &reporter, &result, reply);
     reporter.message.progress = result.totals;
     reporter.message.is_last = true;
 
     struct error err;
-    struct json *json = merge_result_to_json(&result);
-    bool ok = child_file_write(STDIN_FILENO, json, &err);
+    json_set(reply, "merge", merge_result_to_json(&result));
+    bool ok = child_file_write(STDIN_FILENO, reply, &err);
     if (!ok)
         fprintf(stderr, "%s\n", err.message);
-    json_free(json);
+    json_free(reply);
     json_free(request);
     merge_result_free(&result);
     return ok && send_message(&reporter.message, 0);

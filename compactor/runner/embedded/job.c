@@ -156,7 +156,7 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
     merge.scratch_folder = job->scratch.path;
     if (shared->idle_children.count > 0)
         job->child = shared->idle_children.items[--shared->idle_children.count];
-    bool ok = payload != NULL && child_assign(&job->child, &merge, &shared->storage_options, err) &&
+    bool ok = payload != NULL && child_assign(&job->child, &merge, shared->storage, err) &&
               (epoll_ctl(shared->epoll_fd, EPOLL_CTL_ADD, job->child.socket_fd,
                          &(struct epoll_event){.events = EPOLLIN}) == 0 ||
                error_errno(err, "can't watch the merge process"));
@@ -243,7 +243,7 @@ static void collect(struct embedded_context *shared, struct job *job)
 {
     struct merge_result result;
     unwatch(shared, job);
-    bool merged = child_collect(&job->child, &job->latest, &result);
+    bool merged = child_collect(&job->child, &job->latest, shared->storage, &result);
     job->outputs = result.segments;
     result.segments = (struct data_segment_list){0};
     if (merged && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {

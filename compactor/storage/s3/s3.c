@@ -76,6 +76,17 @@ static bool fetch_files(struct s3_client *client, struct s3_location from, const
     return ok;
 }
 
+/* Druid may read what tamp can't: it has other permissions, and can follow a bucket to another region. Wrong keys, and
+ * a wrong region for tamp's own bucket, are faults of the config instead. */
+static bool is_out_of_reach(const struct storage *storage, const char *bucket, const struct error *err)
+{
+    static const char *const elsewhere[] = {"PermanentRedirect", "TemporaryRedirect", "AuthorizationHeaderMalformed",
+                                            "NoSuchBucket"};
+    if (text_equal(err->code, "AccessDenied"))
+        return true;
+    return !text_equal(bucket, storage->options.bucket) && text_find(err->code, elsewhere, COUNT_OF(elsewhere)) >= 0;
+}
+
 static bool fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
                   struct buffer *folder, struct error *err)
 {
@@ -83,8 +94,14 @@ static bool fetch(struct storage *storage, const struct json *load_spec, const c
     buffer_add_text(folder, scratch_folder);
     if (!file_make_folders(scratch_folder, err))
         return false;
-    return text_ends_with(from.key, "/") ? fetch_files(storage->s3, from, scratch_folder, max_bytes, err)
-                                         : fetch_zip(storage->s3, from, scratch_folder, max_bytes, err);
+    if (text_ends_with(from.key, "/") ? fetch_files(storage->s3, from, scratch_folder, max_bytes, err)
+                                      : fetch_zip(storage->s3, from, scratch_folder, max_bytes, err))
+        return true;
+    if (is_out_of_reach(storage, from.bucket, err)) {
+        err->kind = ERROR_UNSUPPORTED;
+        error_add_hint(err, "tamp reads only what its credentials allow, in the region of deepStorage");
+    }
+    return false;
 }
 
 static bool list(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err)

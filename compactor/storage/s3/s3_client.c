@@ -2,18 +2,18 @@
 
 #include "common/clock.h"
 #include "common/random.h"
+#include "compactor/storage/s3/s3_credential_cache.h"
 #include "compactor/storage/s3/s3_endpoint.h"
 #include "compactor/storage/s3/s3_xml.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #define DEFAULT_PART_BYTES (INT64_C(64) << 20)
 #define MIN_PART_BYTES (INT64_C(5) << 20)
 #define MAX_PART_BYTES (INT64_C(5) << 30)
 #define DEFAULT_TIMEOUT_MS MINUTE_MS
-/* Credentials are looked up again after this long, or halfway to their expiry. */
-#define CREDENTIALS_REFRESH_MS (5 * MINUTE_MS)
 
 enum {
     MAX_ATTEMPTS = 5,
@@ -26,11 +26,9 @@ struct s3_client {
     struct storage_options options;
     struct arena arena;
     struct s3_endpoint endpoint;
+    struct s3_credential_cache *credentials;
 
     pthread_mutex_t mutex; /* guards the rest */
-    struct arena credentials_arena;
-    struct s3_credentials credentials;
-    int64_t refresh_at_ms;
     struct s3_encryption strongest_read;
     struct {
         struct http_client **items;
@@ -59,6 +57,9 @@ struct s3_client *s3_client_new(const struct storage_options *options, struct er
         client->options.part_size_bytes = DEFAULT_PART_BYTES;
     if (options->timeout_ms <= 0)
         client->options.timeout_ms = DEFAULT_TIMEOUT_MS;
+    /* The profile's region is read once, so that S3 and STS agree on it. */
+    client->options.region = s3_region(options, &client->arena);
+    client->credentials = s3_credential_cache_new(&client->options);
     if (check_options(client, err))
         return client;
     s3_client_free(client);
@@ -72,7 +73,7 @@ void s3_client_free(struct s3_client *client)
     for (size_t i = 0; i < client->idle.count; i++)
         http_client_free(client->idle.items[i]);
     free(client->idle.items);
-    arena_free(&client->credentials_arena);
+    s3_credential_cache_free(client->credentials);
     arena_free(&client->arena);
     pthread_mutex_destroy(&client->mutex);
     free(client);
@@ -81,6 +82,11 @@ void s3_client_free(struct s3_client *client)
 int64_t s3_client_part_bytes(const struct s3_client *client)
 {
     return client->options.part_size_bytes;
+}
+
+struct s3_credential_cache *s3_client_credentials(const struct s3_client *client)
+{
+    return client->credentials;
 }
 
 struct s3_encryption s3_client_strongest_read(struct s3_client *client)
@@ -107,32 +113,19 @@ struct s3_call {
     struct arena arena;
     struct s3_signable signable;
     const char *url;
+    bool has_inherited_credentials;
     bool has_stale_credentials;
 };
 
-static bool refresh_credentials(struct s3_client *client, int64_t now_ms, struct error *err)
-{
-    client->refresh_at_ms = 0;
-    arena_free(&client->credentials_arena);
-    if (!s3_credentials_find(&client->options, &client->credentials_arena, &client->credentials, err))
-        return false;
-    int64_t expires_ms = client->credentials.expires_ms;
-    client->refresh_at_ms = now_ms + MIN_OF(CREDENTIALS_REFRESH_MS, (expires_ms - now_ms) / 2);
-    return true;
-}
-
 static bool sign(struct s3_call *call, struct s3_headers *headers, struct error *err)
 {
-    struct s3_client *client = call->client;
-    pthread_mutex_lock(&client->mutex);
-    int64_t now_ms = clock_now_ms();
-    bool ok =
-        (now_ms < client->refresh_at_ms && !call->has_stale_credentials) || refresh_credentials(client, now_ms, err);
+    struct s3_credentials credentials;
+    if (!s3_credential_cache_get(call->client->credentials, &call->arena, &credentials,
+                                 &call->has_inherited_credentials, err))
+        return false;
     call->signable.now_ms = clock_now_ms();
-    if (ok)
-        s3_sign(&call->signable, &client->credentials, &call->arena, headers);
-    pthread_mutex_unlock(&client->mutex);
-    return ok;
+    s3_sign(&call->signable, &credentials, &call->arena, headers);
+    return true;
 }
 
 static bool send_signed(struct s3_call *call, const struct s3_headers *headers, struct http_reply *reply,
@@ -167,12 +160,20 @@ static bool send_signed(struct s3_call *call, const struct s3_headers *headers, 
     return ok;
 }
 
+static bool says_expired(const char *code)
+{
+    return text_equal(code, "ExpiredToken") || text_equal(code, "TokenRefreshRequired");
+}
+
 static enum error_kind kind_of_refusal(int status, const char *code)
 {
-    static const char *const passing[] = {"RequestTimeout", "OperationAborted", "InternalError", "SlowDown"};
-    if ((status >= 500 && status != 501) || status == 429 || text_find(code, passing, COUNT_OF(passing)) >= 0)
+    static const char *const passing[] = {"RequestTimeout", "OperationAborted",     "InternalError",
+                                          "SlowDown",       "RequestLimitExceeded", "TooManyRequestsException"};
+    /* KMS throttles with status 400, and S3 passes that on under several codes. */
+    if ((status >= 500 && status != 501) || status == 429 || strstr(code, "Throttl") != NULL ||
+        text_find(code, passing, COUNT_OF(passing)) >= 0)
         return ERROR_UNAVAILABLE;
-    if (status == 401 || status == 403 || text_equal(code, "ExpiredToken"))
+    if (status == 401 || status == 403 || says_expired(code) || text_equal(code, "InvalidToken"))
         return ERROR_DENIED;
     if (status / 100 == 3 || text_equal(code, "NoSuchBucket") || text_equal(code, "AuthorizationHeaderMalformed"))
         return ERROR_CONFIG;
@@ -181,16 +182,26 @@ static enum error_kind kind_of_refusal(int status, const char *code)
 
 static bool check_reply(struct s3_call *call, const struct http_reply *reply, struct error *err)
 {
-    const char *body = buffer_text(&reply->body);
+    const struct xml_element *root = NULL;
+    if (reply->body.size > 0)
+        s3_xml_parse(&reply->body, &call->arena, &root);
     /* Completing an upload answers 200 at once, and may report a failure afterwards. */
-    if (reply->status / 100 == 2 && strstr(body, "<Error>") == NULL)
+    if (reply->status / 100 == 2 && !s3_xml_is(root, "Error"))
         return true;
-    const char *code = s3_xml_text(body, "Code", &call->arena);
-    const char *message = s3_xml_text(body, "Message", &call->arena);
+    const struct xml_element *refusal = s3_xml_is(root, "Error") ? root : s3_xml_child(root, "Error");
+    const char *code = s3_xml_text(refusal, "Code");
+    const char *message = s3_xml_text(refusal, "Message");
     const char *region = http_reply_header(reply, "x-amz-bucket-region");
-    call->has_stale_credentials = text_equal(code, "ExpiredToken") && !call->has_stale_credentials;
     error_fill(err, kind_of_refusal(reply->status, code), "HTTP %d%s%s%s%s", reply->status, *code ? " " : "", code,
                *message ? ": " : "", message);
+    snprintf(err->code, sizeof err->code, "%s", code);
+
+    /* Credentials from an earlier task may have been replaced since. Either way, new ones get one try. */
+    bool may_be_stale = says_expired(code) || (err->kind == ERROR_DENIED && call->has_inherited_credentials);
+    call->has_stale_credentials = may_be_stale && !call->has_stale_credentials;
+    if (may_be_stale)
+        s3_credential_cache_forget(call->client->credentials);
+
     if (err->kind == ERROR_CONFIG && region != NULL)
         error_add_hint(err, "the bucket is in the region %s: set deepStorage.region", region);
     else if (err->kind == ERROR_CONFIG)
@@ -204,6 +215,8 @@ static bool attempt(struct s3_call *call, struct http_reply *reply, struct error
 {
     const struct s3_request *request = call->request;
     struct s3_headers headers = {0};
+    if (request->access == S3_ACCESS_CREATE && !call->client->options.disable_acl)
+        s3_headers_add(&headers, &call->arena, "x-amz-acl", "bucket-owner-full-control");
     if (!s3_encryption_add_headers(&call->client->options, request->access, &call->arena, &headers, err) ||
         (request->restart != NULL && !request->restart(request->sink_context, err)) || !sign(call, &headers, err)) {
         call->has_stale_credentials = false;

@@ -15,6 +15,7 @@ struct s3_client *s3_client_new(const struct storage_options *options, struct er
 /* Accepts NULL. */
 void s3_client_free(struct s3_client *client);
 int64_t s3_client_part_bytes(const struct s3_client *client);
+struct s3_credential_cache *s3_client_credentials(const struct s3_client *client);
 /* The strongest encryption of any object that the client has read. */
 struct s3_encryption s3_client_strongest_read(struct s3_client *client);
 

@@ -1,4 +1,4 @@
-/* s3_credentials.h: finds the keys that sign S3 requests. It asks no server, and no message shows a secret. */
+/* s3_credentials.h: finds the keys that sign S3 requests. No message shows a secret. */
 #pragma once
 
 #include "common/arena.h"
@@ -11,10 +11,10 @@ struct s3_credentials {
     int64_t expires_ms;        /* INT64_MAX if they don't say */
 };
 
-/* Takes the first of: the options' credential process; their profile; AWS_ACCESS_KEY_ID and its companions; the profile
- * AWS_PROFILE, or "default". A profile is looked for in the shared credentials file and then in the shared config file,
- * and holds keys or a `credential_process`. Strings live in `arena`. Fails with ERROR_DENIED. */
+/* Asks the sources in the order that docs/deep-storage.md gives, which may block. Strings live in `arena`.
+ * Fails with ERROR_UNAVAILABLE if a server may yet answer, and else with ERROR_DENIED or ERROR_CONFIG. */
 bool s3_credentials_find(const struct storage_options *options, struct arena *arena, struct s3_credentials *credentials,
                          struct error *err);
-/* An environment variable; NULL if it is unset or empty. */
-const char *s3_environment(const char *name);
+/* Reads them as AWS writes them in JSON, where the token's key varies. False if they are not whole. */
+bool s3_credentials_from_json(const struct json *json, const char *token_key, struct arena *arena,
+                              struct s3_credentials *credentials);

@@ -1,8 +1,7 @@
 #include "compactor/storage/s3/s3_endpoint.h"
 
 #include "common/text.h"
-#include "common/url.h"
-#include "compactor/storage/s3/s3_credentials.h"
+#include "compactor/storage/s3/s3_profile.h"
 
 #include <string.h>
 
@@ -14,21 +13,29 @@ bool s3_is_plain_name(const char *name)
            name[strspn(name, HOST_LABEL_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._")] == '\0';
 }
 
-static const char *find_region(const struct storage_options *options)
+const char *s3_region(const struct storage_options *options, struct arena *arena)
 {
     const char *choices[] = {options->region, s3_environment("AWS_REGION"), s3_environment("AWS_DEFAULT_REGION")};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
         if (choices[i] != NULL)
             return choices[i];
     }
-    return "us-east-1";
+    struct s3_profile profile;
+    struct error unreadable; /* is reported if the profile is needed for credentials */
+    bool was_read = s3_profile_read(options->profile, arena, &profile, &unreadable);
+    return was_read && profile.region != NULL ? profile.region : "us-east-1";
+}
+
+const char *s3_amazon_url(const char *service, const char *region, struct arena *arena)
+{
+    return arena_printf(arena, "https://%s.%s.amazonaws.com%s", service, region,
+                        text_starts_with(region, "cn-") ? ".cn" : "");
 }
 
 static const char *find_url(const struct storage_options *options, const char *region, struct arena *arena)
 {
     if (options->endpoint == NULL)
-        return arena_printf(arena, "https://s3.%s.amazonaws.com%s", region,
-                            text_starts_with(region, "cn-") ? ".cn" : "");
+        return s3_amazon_url("s3", region, arena);
     /* Druid's own setting is often a bare host name. */
     return strstr(options->endpoint, "://") != NULL ? options->endpoint
                                                     : arena_printf(arena, "https://%s", options->endpoint);
@@ -39,10 +46,15 @@ static const char *without_suffix(const char *text, const char *suffix, struct a
     return arena_strndup(arena, text, strlen(text) - (text_ends_with(text, suffix) ? strlen(suffix) : 0));
 }
 
+const char *s3_host_of(const struct url *url, struct arena *arena)
+{
+    return without_suffix(strstr(url->origin, "://") + strlen("://"), url->secure ? ":443" : ":80", arena);
+}
+
 bool s3_endpoint_parse(const struct storage_options *options, struct arena *arena, struct s3_endpoint *endpoint,
                        struct error *err)
 {
-    const char *region = arena_strdup(arena, find_region(options));
+    const char *region = arena_strdup(arena, s3_region(options, arena));
     if (!s3_is_plain_name(region))
         return error_set(err, ERROR_CONFIG, "\"%s\" is not the name of an S3 region", region);
     struct url url;
@@ -51,7 +63,7 @@ bool s3_endpoint_parse(const struct storage_options *options, struct arena *aren
     if (url.user != NULL || strchr(url.path, '?') != NULL)
         return error_set(err, ERROR_CONFIG, "deepStorage.endpoint must hold neither credentials nor a query");
 
-    const char *host = without_suffix(strstr(url.origin, "://") + strlen("://"), url.secure ? ":443" : ":80", arena);
+    const char *host = s3_host_of(&url, arena);
     bool is_address = *host == '[' || host[strspn(host, "0123456789.:")] == '\0';
     *endpoint = (struct s3_endpoint){
         .scheme = url.secure ? "https" : "http",

@@ -1,7 +1,7 @@
 /* s3_endpoint.h: where S3 requests go. */
 #pragma once
 
-#include "common/arena.h"
+#include "common/url.h"
 #include "compactor/storage/storage.h"
 
 struct s3_endpoint {
@@ -16,6 +16,11 @@ struct s3_endpoint {
 /* Strings live in `arena`. Fails with ERROR_CONFIG. */
 bool s3_endpoint_parse(const struct storage_options *options, struct arena *arena, struct s3_endpoint *endpoint,
                        struct error *err);
+/* That of the options, of the environment or of the profile; else "us-east-1". */
+const char *s3_region(const struct storage_options *options, struct arena *arena);
+const char *s3_amazon_url(const char *service, const char *region, struct arena *arena);
+/* As a signature covers it. */
+const char *s3_host_of(const struct url *url, struct arena *arena);
 /* Whether the name is safe as a part of a host name and of a path, as those of buckets and regions must be. */
 bool s3_is_plain_name(const char *name);
 

@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* MinIO lists unfinished uploads by their exact key alone. There, an empty object with this after the key tells whoever
+ * cleans up which key to ask about. */
+#define MARKER_SUFFIX ".uploading"
+
 enum {
     MAX_PARTS = 10000,
     MAX_PAGES = 1000,                 /* of a listing: ends one that a faulty server never would */
@@ -80,15 +84,34 @@ bool s3_put(struct s3_client *client, struct s3_location to, const void *bytes, 
     return s3_send(client, &request, NULL, err);
 }
 
-/* Aborts the uploads that one page lists. */
-static bool abort_listed(struct s3_client *client, struct s3_location prefix, const char *page, struct arena *arena,
+static bool remove_object(struct s3_client *client, struct s3_location at, struct error *err)
+{
+    return s3_send(client, &(struct s3_request){.method = "DELETE", .location = at}, NULL, err) ||
+           err->kind == ERROR_NOT_FOUND;
+}
+
+/* Gives the first page, in `arena`. */
+static bool list_uploads(struct s3_client *client, struct s3_location prefix, struct arena *arena,
+                         const struct xml_element **page, struct error *err)
+{
+    struct s3_request request = {
+        .method = "GET", .location = {prefix.bucket, ""}, .query = {"prefix", prefix.key, "uploads", ""}};
+    struct http_reply reply;
+    bool ok = s3_send(client, &request, &reply, err);
+    if (ok && !s3_xml_parse(&reply.body, arena, page))
+        ok = error_set(err, ERROR_CORRUPT, "s3://%s/%s: the reply is no list of uploads", prefix.bucket, prefix.key);
+    http_reply_free(&reply);
+    return ok;
+}
+
+static bool abort_listed(struct s3_client *client, struct s3_location prefix, const struct xml_element *page,
                          struct error *err)
 {
-    for (const char *upload; (upload = s3_xml_next(&page, "Upload", arena)) != NULL;) {
-        const char *id = s3_xml_text(upload, "UploadId", arena);
+    for (const struct xml_element *upload = page->first; upload != NULL; upload = upload->next) {
+        const char *id = s3_xml_text(upload, "UploadId");
         struct s3_request request = {
             .method = "DELETE",
-            .location = {prefix.bucket, s3_xml_text(upload, "Key", arena)},
+            .location = {prefix.bucket, s3_xml_text(upload, "Key")},
             .query = {"uploadId", id},
         };
         bool is_ours = *id != '\0' && text_starts_with(request.location.key, prefix.key);
@@ -98,29 +121,24 @@ static bool abort_listed(struct s3_client *client, struct s3_location prefix, co
     return true;
 }
 
-static bool is_truncated(const char *page, struct arena *arena)
+static bool is_truncated(const struct xml_element *page)
 {
-    return text_equal(s3_xml_text(page, "IsTruncated", arena), "true");
+    return text_equal(s3_xml_text(page, "IsTruncated"), "true");
 }
 
 static bool abort_uploads(struct s3_client *client, struct s3_location prefix, struct error *err)
 {
-    struct arena arena = {0};
-    bool ok = true;
-    bool has_more = true;
     /* What is aborted is no longer listed, so each round asks for the first page. */
-    for (unsigned round = 0; ok && has_more && round < MAX_PAGES; round++) {
-        struct s3_request request = {
-            .method = "GET", .location = {prefix.bucket, ""}, .query = {"prefix", prefix.key, "uploads", ""}};
-        struct http_reply reply;
-        ok = s3_send(client, &request, &reply, err) &&
-             abort_listed(client, prefix, buffer_text(&reply.body), &arena, err);
-        has_more = is_truncated(buffer_text(&reply.body), &arena);
-        http_reply_free(&reply);
+    for (unsigned round = 0; round < MAX_PAGES; round++) {
+        struct arena arena = {0};
+        const struct xml_element *page = NULL;
+        bool ok = list_uploads(client, prefix, &arena, &page, err) && abort_listed(client, prefix, page, err);
+        bool has_more = is_truncated(page);
         arena_free(&arena);
+        if (!ok || !has_more)
+            return ok;
     }
-    return ok && (!has_more || error_set(err, ERROR_LIMIT, "s3://%s/%s: the list of uploads does not end",
-                                         prefix.bucket, prefix.key));
+    return error_set(err, ERROR_LIMIT, "s3://%s/%s: the list of uploads does not end", prefix.bucket, prefix.key);
 }
 
 struct upload {
@@ -156,7 +174,8 @@ static bool begin_upload(struct upload *upload, struct error *err)
         .method = "POST", .location = upload->to, .query = {"uploads", ""}, .access = S3_ACCESS_CREATE};
     struct http_reply reply;
     bool ok = s3_send(upload->client, &request, &reply, err);
-    upload->id = s3_xml_text(buffer_text(&reply.body), "UploadId", &upload->arena);
+    const struct xml_element *root;
+    upload->id = s3_xml_parse(&reply.body, &upload->arena, &root) ? s3_xml_text(root, "UploadId") : "";
     http_reply_free(&reply);
     return ok &&
            (*upload->id != '\0' || error_set(err, ERROR_CORRUPT, "S3 gave the upload of %s no id", upload->to.key));
@@ -209,19 +228,43 @@ static bool complete_upload(struct upload *upload, struct error *err)
     return ok;
 }
 
+/* Whether a look at the upload's folder shows that there is one. */
+static bool is_listed_by_prefix(struct upload *upload, bool *is_listed, struct error *err)
+{
+    const char *key = upload->to.key;
+    struct s3_location folder = {upload->to.bucket,
+                                 arena_strndup(&upload->arena, key, (size_t)(strrchr(key, '/') + 1 - key))};
+    const struct xml_element *page;
+    if (!list_uploads(upload->client, folder, &upload->arena, &page, err))
+        return false;
+    *is_listed = s3_xml_child(page, "Upload") != NULL;
+    return true;
+}
+
 static bool upload_in_parts(struct upload *upload, struct error *err)
 {
     int64_t part_bytes = MAX_OF(s3_client_part_bytes(upload->client), upload->size_bytes / MAX_PARTS + 1);
     part_bytes = (part_bytes + PART_ALIGNMENT_BYTES - 1) / PART_ALIGNMENT_BYTES * PART_ALIGNMENT_BYTES;
     if (!begin_upload(upload, err))
         return false;
+    bool is_listed;
+    if (!is_listed_by_prefix(upload, &is_listed, err))
+        return false;
+    struct s3_location marker = {upload->to.bucket, arena_printf(&upload->arena, "%s" MARKER_SUFFIX, upload->to.key)};
+    if (!is_listed && !s3_put(upload->client, marker, "", 0, err))
+        return false;
+
     unsigned number = 1;
     for (int64_t offset = 0; offset < upload->size_bytes; offset += part_bytes) {
         if (!send_part(upload, number++, offset, MIN_OF(part_bytes, upload->size_bytes - offset), err))
             return false;
     }
+    if (!complete_upload(upload, err))
+        return false;
     /* A repeated request to begin has begun a second upload. */
-    return complete_upload(upload, err) && abort_uploads(upload->client, upload->to, err);
+    if (!abort_uploads(upload->client, upload->to, err))
+        return false;
+    return is_listed || remove_object(upload->client, marker, err);
 }
 
 bool s3_upload(struct s3_client *client, const char *path, struct s3_location to, struct error *err)
@@ -244,20 +287,32 @@ bool s3_upload(struct s3_client *client, const char *path, struct s3_location to
     return ok;
 }
 
-static bool add_listed(const char *page, const char *prefix, struct s3_listing *listing, struct error *err)
+static bool add_listed(const struct xml_element *page, const char *prefix, struct s3_listing *listing,
+                       struct error *err)
 {
-    if (strstr(page, "<ListBucketResult") == NULL)
+    if (!s3_xml_is(page, "ListBucketResult"))
         return error_set(err, ERROR_CORRUPT, "the reply is no listing");
-    for (const char *entry; (entry = s3_xml_next(&page, "Contents", &listing->arena)) != NULL;) {
+    for (const struct xml_element *entry = page->first; entry != NULL; entry = entry->next) {
+        if (!s3_xml_is(entry, "Contents"))
+            continue;
         struct s3_object *object = LIST_PUSH(listing);
-        object->key = s3_xml_text(entry, "Key", &listing->arena);
+        object->key = s3_xml_text(entry, "Key");
         /* What is listed may be removed next, so the server is not trusted to have kept to the prefix. */
         if (!text_starts_with(object->key, prefix))
             return error_set(err, ERROR_CORRUPT, "the listing holds \"%s\", which was not asked for", object->key);
-        if (!text_to_int64(s3_xml_text(entry, "Size", &listing->arena), &object->size_bytes) || object->size_bytes < 0)
+        if (!text_to_int64(s3_xml_text(entry, "Size"), &object->size_bytes) || object->size_bytes < 0)
             return error_set(err, ERROR_CORRUPT, "the listing gives \"%s\" no size", object->key);
     }
     return true;
+}
+
+static bool read_page(const struct buffer *body, const char *prefix, struct s3_listing *listing,
+                      const struct xml_element **page, struct error *err)
+{
+    bool is_whole = s3_xml_parse(body, &listing->arena, page);
+    if (!add_listed(*page, prefix, listing, err))
+        return false;
+    return is_whole || error_set(err, ERROR_CORRUPT, "the listing breaks off");
 }
 
 bool s3_list(struct s3_client *client, struct s3_location prefix, size_t max_count, struct s3_listing *listing,
@@ -272,11 +327,11 @@ bool s3_list(struct s3_client *client, struct s3_location prefix, size_t max_cou
         };
         struct http_reply reply;
         bool ok = s3_send(client, &request, &reply, err);
-        const char *page = buffer_text(&reply.body);
-        ok = ok &&
-             (add_listed(page, prefix.key, listing, err) || error_wrap(err, "s3://%s/%s", prefix.bucket, prefix.key));
-        bool has_more = is_truncated(page, &listing->arena);
-        token = s3_xml_text(page, "NextContinuationToken", &listing->arena);
+        const struct xml_element *page = NULL;
+        if (ok && !read_page(&reply.body, prefix.key, listing, &page, err))
+            ok = error_wrap(err, "s3://%s/%s", prefix.bucket, prefix.key);
+        bool has_more = is_truncated(page);
+        token = s3_xml_text(page, "NextContinuationToken");
         http_reply_free(&reply);
         if (ok && listing->count > max_count)
             break;
@@ -297,8 +352,13 @@ bool s3_remove_below(struct s3_client *client, struct s3_location prefix, struct
     struct s3_listing listing = {0};
     bool ok = abort_uploads(client, prefix, err) && s3_list(client, prefix, SIZE_MAX, &listing, err);
     for (size_t i = 0; ok && i < listing.count; i++) {
-        struct s3_request request = {.method = "DELETE", .location = {prefix.bucket, listing.items[i].key}};
-        ok = s3_send(client, &request, NULL, err) || err->kind == ERROR_NOT_FOUND;
+        const char *key = listing.items[i].key;
+        if (text_ends_with(key, MARKER_SUFFIX)) {
+            const char *uploaded = arena_strndup(&listing.arena, key, strlen(key) - strlen(MARKER_SUFFIX));
+            ok = abort_uploads(client, (struct s3_location){prefix.bucket, uploaded}, err);
+        }
+        if (ok)
+            ok = remove_object(client, (struct s3_location){prefix.bucket, key}, err);
     }
     s3_listing_free(&listing);
     return ok;

@@ -66,7 +66,8 @@ void s3_sign(const struct s3_signable *request, const struct s3_credentials *cre
     struct tm now;
     strftime(time_text, sizeof time_text, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){request->now_ms / SECOND_MS}, &now));
     const char *date = arena_strndup(arena, time_text, strcspn(time_text, "T"));
-    const char *scope = arena_printf(arena, "%s/%s/s3/aws4_request", date, request->region);
+    const char *service = request->service != NULL ? request->service : "s3";
+    const char *scope = arena_printf(arena, "%s/%s/%s/aws4_request", date, request->region, service);
 
     s3_headers_add(headers, arena, "host", request->host);
     s3_headers_add(headers, arena, "x-amz-content-sha256", request->body_digest.hex);
@@ -82,7 +83,7 @@ void s3_sign(const struct s3_signable *request, const struct s3_credentials *cre
     const char *steps[] = {
         date,
         request->region,
-        "s3",
+        service,
         "aws4_request",
         arena_printf(arena, ALGORITHM "\n%s\n%s\n%s", time_text, scope, digest.hex),
     };

@@ -24,6 +24,7 @@ struct s3_signable {
     struct digest body_digest;
     const char *region;
     int64_t now_ms;
+    const char *service; /* NULL for "s3" */
 };
 
 /* Adds the host, the date, the body's digest and any session token, and then an authorization that covers all. */

@@ -6,6 +6,7 @@ import socket
 import ssl
 import subprocess
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,6 +20,7 @@ class Request:
     path: str  # with the query
     authorization: str | None
     body: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)  # names in lower case
 
     @property
     def line(self) -> str:
@@ -66,7 +68,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        reply = self.server.serve(Request(self.command, self.path, self.headers.get("Authorization"), body))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        reply = self.server.serve(Request(self.command, self.path, headers.get("authorization"), body, headers))
         if reply is None:
             self.close_connection = True
             return
@@ -77,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_POST = do_GET
+    do_POST = do_PUT = do_GET
 
 
 class FakeServer(ThreadingHTTPServer):

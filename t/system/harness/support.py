@@ -18,6 +18,7 @@ SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("TAMP_BUILD", SOURCE / "build")).resolve()
 SHARED = Path(os.environ.get("TAMP_SHARED", SOURCE.parent / "shared"))
 EDITS = SHARED / "data" / "wikiticker-2015-09-12-sampled.json.gz"
+NO_AWS = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_CONFIG_FILE": os.devnull}
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # whatever proxy the environment names
 
 
