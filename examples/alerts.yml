@@ -1,5 +1,6 @@
 # Prometheus alert rules for tampd. Add this file to `rule_files`; the scrape job is taken to be named "tamp".
 # A standby reports the same backlog as the leader, so the rules about the backlog look at the leader alone.
+# Put the address at which you keep tamp's manual in front of each runbook_url.
 groups:
   - name: tamp
     rules:
@@ -8,6 +9,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#no-tampd-leads
           summary: No tampd is leading, so nothing is being compacted.
           description: See whether tampd runs and reaches its ledger, with "tampctl check --live".
 
@@ -15,6 +17,7 @@ groups:
         expr: tamp_audit_findings > 0 and on (instance) tamp_leader == 1
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#act-on-a-finding
           summary: "The audit after a task on {{ $labels.datasource }} found rows or segments amiss."
           description: '"tampctl tasks" shows the finding, and "tampctl retry" clears it.'
 
@@ -23,6 +26,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#a-connection-is-down
           summary: "The {{ $labels.connection }} connection of {{ $labels.instance }} is down."
           description: '"tampctl check --live" names the cause.'
 
@@ -30,6 +34,7 @@ groups:
         expr: tamp_snapshot_age_seconds > 900
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#the-snapshot-is-stale
           summary: "{{ $labels.instance }} last read the segments {{ $value | humanizeDuration }} ago."
           description: Its verdicts are out of date. Raise the threshold if pollPeriod is this long.
 
@@ -38,6 +43,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#tasks-fail-everywhere
           summary: Unrelated tasks keep failing, so the fault is probably the cluster's.
           description: '"tampctl tasks" shows the errors. Compaction resumes by itself once a probe succeeds.'
 
@@ -46,6 +52,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#the-config-has-errors
           summary: "The config of {{ $labels.instance }} has errors."
           description: '"tampctl check" gives the file and line.'
 
@@ -54,6 +61,7 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#intervals-are-stuck
           summary: "{{ $value }} intervals of {{ $labels.datasource }} have the verdict {{ $labels.verdict }}."
           description: '"tampctl candidates" gives the reasons.'
 
@@ -65,5 +73,6 @@ groups:
         for: 1d
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#the-backlog-is-old
           summary: "Data of {{ $labels.datasource }} that came {{ $value | humanizeDuration }} ago is still due."
           description: Compaction is not keeping up. See "tampctl status", and raise maxSlots or the weight.

@@ -104,6 +104,7 @@ static void write_request(struct view *view, const struct listed_request *listed
     write_command(json, request);
     json_write_string(json, "taskId", request->task_id);
     write_id(json, "target", request->target_id);
+    view_write_instant(json, "since", request->since_ms);
     view_write_instant(json, "until", request->until_ms);
     json_write_string(json, "reason", request->reason);
     json_write_string(json, "state", state_of(listed, &totals));
