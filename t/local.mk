@@ -1,5 +1,6 @@
 check_LIBRARIES = t/libsupport.a
 t_libsupport_a_SOURCES = t/support/test.c t/support/test.h t/support/cases.c t/support/cases.h
+t_libsupport_a_SOURCES += t/support/inner.c t/support/inner.h
 
 AM_TESTS_ENVIRONMENT = export TAMP_SOURCE='$(abs_top_srcdir)' TAMP_BUILD='$(abs_top_builddir)';
 

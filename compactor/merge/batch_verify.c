@@ -70,7 +70,7 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
     const struct input *segment = &verifying->written[output].segment;
 
     struct vector vector;
-    bool ok = input_read(segment, column->schema.name, input_all_rows(segment), &vector, err) &&
+    bool ok = input_read_stored(segment, column->schema.name, input_all_rows(segment), &vector, err) &&
               (check_vector(segment, &batch->merger->schema, number, &vector, err) ||
                input_blame(segment, column->schema.name, err));
     if (ok && batch_is_hashed(batch, column))

@@ -47,8 +47,12 @@ static struct json *describe_dimensions(const struct output_schema *schema)
     struct json *spec = json_new_object(), *dimensions = json_set(spec, "dimensions", json_new_array());
     for (size_t i = schema->lists_time ? 0 : 1; i < schema->keys.count; i++) {
         const struct output_column *key = &schema->keys.items[i];
+        if (schema->discovers && key->asked == NULL)
+            continue;
         struct json *dimension = add_object(dimensions);
-        json_set_string(dimension, "type", dimension_type_name(&key->schema));
+        json_set_string(dimension, "type",
+                        key->schema.is_auto ? json_get_string(key->asked, "type", "auto")
+                                            : dimension_type_name(&key->schema));
         json_set_string(dimension, "name", key->schema.name);
         if (key->coordinates != NULL)
             json_set(dimension, "dims", json_copy(key->coordinates));
@@ -56,6 +60,8 @@ static struct json *describe_dimensions(const struct output_schema *schema)
             json_append(json_set(dimension, "dims", json_new_array()), json_new_string(key->schema.name));
         if (key->schema.is_cast)
             json_set_string(dimension, "castToType", column_type_name(&key->schema));
+        if (json_get(key->asked, "columnFormatSpec") != NULL)
+            json_set(dimension, "columnFormatSpec", json_copy(json_get(key->asked, "columnFormatSpec")));
         json_set_string(dimension, "multiValueHandling", list_handling_name(key->lists));
         json_set_bool(dimension, "createBitmapIndex", key->schema.is_auto || key->schema.has_bitmaps);
     }

@@ -1,7 +1,7 @@
 #include "compactor/merge/input.h"
 
-bool input_read(const struct input *input, const char *name, struct row_span span, struct vector *vector,
-                struct error *err)
+bool input_read_stored(const struct input *input, const char *name, struct row_span span, struct vector *vector,
+                       struct error *err)
 {
     const struct column_info *column = segment_reader_find(input->reader, name);
     if (column == NULL) {
@@ -10,6 +10,24 @@ bool input_read(const struct input *input, const char *name, struct row_span spa
     }
     return vector_read(input->reader, column, span.first, span.count, vector, err) ||
            error_wrap(err, "segment %s", input->id);
+}
+
+bool input_read(const struct input *input, const char *name, struct row_span span, struct vector *vector,
+                struct error *err)
+{
+    const struct column_info *column = segment_reader_find(input->reader, name);
+    if (column == NULL || column->unsupported != NULL || column->schema.type != COLUMN_NESTED)
+        return input_read_stored(input, name, span, vector, err);
+    *vector = (struct vector){0};
+    enum value_type type = column->schema.logical_type;
+    if ((type & VALUE_SCALARS) == 0) {
+        error_fill(err, ERROR_UNSUPPORTED, "it is %s, where only strings and numbers are supported",
+                   column_type_name(&column->schema));
+        return input_blame(input, name, err);
+    }
+    return input_read_stored(input, name, span, vector, err) &&
+           (vector_convert(vector, value_type_to_column(type), CONVERT_AS_DIMENSION, err) ||
+            input_blame(input, name, err));
 }
 
 void input_release(const struct input *input, const char *name)

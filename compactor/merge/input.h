@@ -29,6 +29,10 @@ static inline struct row_span input_all_rows(const struct input *input)
 
 /* Reads a column as it is stored; a missing one reads as nulls. The caller frees the vector, also after a failure, and
  * calls input_release() when it is done with the vector's bytes. Errors name the segment. */
+bool input_read_stored(const struct input *input, const char *name, struct row_span span, struct vector *vector,
+                       struct error *err);
+/* The same for code that knows no nested vectors. A variant of scalars reads as its widest type, as it does in Druid's
+ * task. Arrays and json are ERROR_UNSUPPORTED. */
 bool input_read(const struct input *input, const char *name, struct row_span span, struct vector *vector,
                 struct error *err);
 /* Takes the column's file pages out of resident memory. Accepts a NULL name. */

@@ -2,6 +2,7 @@
 #include "compactor/merge/output_schema.h"
 
 #include "common/text.h"
+#include "compactor/merge/auto_dimension.h"
 
 static const char *const list_handling_names[] = {
     [LISTS_SORTED_ARRAY] = "SORTED_ARRAY", [LISTS_SORTED_SET] = "SORTED_SET", [LISTS_ARRAY] = "ARRAY"};
@@ -13,7 +14,7 @@ const char *dimension_type_name(const struct column_schema *schema)
 {
     if (schema->is_spatial)
         return "spatial";
-    return schema->is_auto ? "auto" : dimension_type_names[schema->type];
+    return dimension_type_names[schema->type];
 }
 
 const char *list_handling_name(enum list_handling handling)
@@ -47,34 +48,38 @@ static bool check_known_keys(const struct json *object, const char *const *known
     return true;
 }
 
-static bool read_dimension_type(const struct json *json, struct column_schema *schema, struct error *err)
+static bool read_dimension_type(const struct json *json, const struct index_spec *index_spec,
+                                struct column_schema *schema, struct error *err)
 {
     const char *name = json_get_string(json, "type", "string");
+    if (text_equal(name, "auto") || text_equal(name, "json"))
+        return auto_dimension_read(json, index_spec, schema, err);
     schema->is_spatial = text_equal(name, "spatial");
     if (schema->is_spatial) {
         schema->has_bitmaps = true;
         return true;
     }
-    schema->is_auto = text_equal(name, "auto");
-    if (schema->is_auto) {
-        schema->is_cast = json_get(json, "castToType") != NULL;
-        name = json_get_string(json, "castToType", schema->is_cast ? "" : "string");
-    }
     int type = text_find(name, dimension_type_names, COUNT_OF(dimension_type_names));
     if (type < 0)
         return error_set(err, ERROR_UNSUPPORTED, "the type \"%s\" is not supported", name);
-    schema->type = schema->is_auto && type == COLUMN_FLOAT ? COLUMN_DOUBLE : (enum column_type)type;
-    schema->has_bitmaps = type == COLUMN_STRING && !schema->is_auto && json_get_bool(json, "createBitmapIndex", true);
+    schema->type = (enum column_type)type;
+    schema->has_bitmaps = type == COLUMN_STRING && json_get_bool(json, "createBitmapIndex", true);
+    JSON_EACH(setting, json_get(json, "columnFormatSpec")) {
+        if (!json_is_null(setting))
+            return error_set(err, ERROR_UNSUPPORTED, "its columnFormatSpec is not supported");
+    }
     return true;
 }
 
-static bool read_dimension(const struct json *json, struct output_column *column, struct error *err)
+static bool read_dimension(const struct json *json, const struct index_spec *index_spec, struct output_column *column,
+                           struct error *err)
 {
     static const char *const known[] = {"type",       "name", "multiValueHandling", "createBitmapIndex",
-                                        "castToType", "dims"};
+                                        "castToType", "dims", "columnFormatSpec",   "formatVersion"};
     const char *name = json_is_string(json) ? json_text(json) : json_get_string(json, "name", "");
-    *column = (struct output_column){.schema = {.name = name, .is_dimension = true}};
-    if (!check_known_keys(json, known, COUNT_OF(known), err) || !read_dimension_type(json, &column->schema, err))
+    *column = (struct output_column){.schema = {.name = name, .is_dimension = true}, .asked = json};
+    if (!check_known_keys(json, known, COUNT_OF(known), err) ||
+        !read_dimension_type(json, index_spec, &column->schema, err))
         return error_wrap(err, "dimension \"%s\"", name);
     int lists = text_find(json_get_string(json, "multiValueHandling", "SORTED_ARRAY"), list_handling_names,
                           COUNT_OF(list_handling_names));
@@ -92,19 +97,19 @@ static bool read_dimension(const struct json *json, struct output_column *column
 
 static bool read_dimensions(struct output_schema *schema, const struct json *spec, struct error *err)
 {
-    static const char *const known[] = {"dimensions", "forceSegmentSortByTime"};
+    static const char *const known[] = {"dimensions", "forceSegmentSortByTime", "useSchemaDiscovery",
+                                        "includeAllDimensions"};
     if (spec == NULL)
         return true;
     if (!check_known_keys(spec, known, COUNT_OF(known), err))
         return error_wrap(err, "dimensionsSpec");
     struct output_column_list *keys = &schema->keys;
     JSON_EACH(dimension, json_get(spec, "dimensions")) {
-        if (!read_dimension(dimension, LIST_PUSH(keys), err))
+        if (!read_dimension(dimension, &schema->index_spec, LIST_PUSH(keys), err))
             return false;
     }
-    if (keys->count == 0)
-        return error_set(err, ERROR_UNSUPPORTED,
-                         "a dimensionsSpec with no dimensions asks for discovery, which is not supported");
+    schema->discovers = keys->count == 0 || json_get_bool(spec, "useSchemaDiscovery", false) ||
+                        json_get_bool(spec, "includeAllDimensions", false);
 
     const struct output_column *time = output_column_find(keys, TIME_COLUMN);
     schema->lists_time = time != NULL;
@@ -181,9 +186,9 @@ bool output_schema_read(struct output_schema *schema, const struct compaction_sp
         return error_set(err, ERROR_UNSUPPORTED, "projections are not supported");
     if (spec->base_table != NULL)
         return error_set(err, ERROR_UNSUPPORTED, "a baseTable is not supported");
-    return read_dimensions(schema, spec->dimensions_spec, err) && read_metrics(schema, spec->metrics_spec, err) &&
-           read_transform(schema, spec->transform_spec, err) &&
-           index_spec_parse(spec->index_spec, &schema->index_spec, err);
+    return index_spec_parse(spec->index_spec, &schema->index_spec, err) &&
+           read_dimensions(schema, spec->dimensions_spec, err) && read_metrics(schema, spec->metrics_spec, err) &&
+           read_transform(schema, spec->transform_spec, err);
 }
 
 void output_schema_free(struct output_schema *schema)

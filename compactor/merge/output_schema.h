@@ -15,13 +15,14 @@ enum list_handling {
 };
 
 const char *list_handling_name(enum list_handling handling);
-/* The `type` of a dimension in a dimensionsSpec. */
+/* The `type` of a classic dimension in a dimensionsSpec. */
 const char *dimension_type_name(const struct column_schema *schema);
 
 /* __time, a dimension or a metric. */
 struct output_column {
     struct column_schema schema;
     enum list_handling lists;
+    const struct json *asked;       /* its item in the dimensionsSpec; may be NULL */
     const struct json *coordinates; /* the `dims` that the config gives a spatial dimension; may be NULL */
     struct aggregator aggregator;   /* zeroed unless it is a metric */
 };
@@ -52,6 +53,7 @@ struct output_schema {
     struct output_column_list keys; /* __time and the dimensions, in the order that sorts the rows */
     struct output_column_list metrics;
     bool lists_time;                 /* the dimensionsSpec names __time */
+    bool discovers;                  /* it asks for the dimensions that it does not list, too */
     bool keeps_metrics;              /* preserveExistingMetrics */
     const struct row_filter *filter; /* may be NULL */
     struct partition_rule partitions;

@@ -3,6 +3,7 @@
 #include "compactor/merge/output_schema.h"
 
 #include "common/text.h"
+#include "compactor/merge/auto_dimension.h"
 
 struct visit_order {
     const struct input **inputs;
@@ -92,9 +93,9 @@ static bool infer_keys(struct output_schema *schema, struct visit_order visits, 
     for (size_t i = 0; i < visits.count; i++)
         if (!offer_keys(schema, visits.inputs[i], err))
             return false;
-    if (visits.count == 0)
+    if (schema->keys.count == 0)
         *LIST_PUSH(&schema->keys) = OUTPUT_COLUMN_TIME;
-    schema->lists_time = !output_column_is_time(&schema->keys.items[0]);
+    schema->lists_time |= !output_column_is_time(&schema->keys.items[0]);
     return true;
 }
 
@@ -109,27 +110,17 @@ static bool check_readable(const struct input *input, const struct column_info *
     return input_blame(input, column->schema.name, err);
 }
 
-static bool holds_only_nulls(const struct column_info *column)
+/* Checks that the inputs agree with a classic key's type, unless the config asks for it. */
+static bool check_key_type(const struct output_column *key, struct visit_order visits, struct error *err)
 {
-    const struct column_schema *schema = &column->schema;
-    return column->is_null_only || (schema->is_auto && schema->type == COLUMN_STRING && column->cardinality <= 1);
-}
-
-/* Checks that the inputs agree with the key's type, unless the config asks for it. An auto column that is not cast
- * takes its type from the first input that holds a value. */
-static bool settle_key_type(struct output_column *key, bool is_asked, struct visit_order visits, struct error *err)
-{
-    struct column_schema *schema = &key->schema;
-    bool is_open = schema->is_auto && !schema->is_cast;
+    const struct column_schema *schema = &key->schema;
     for (size_t i = 0; i < visits.count; i++) {
         const struct column_info *column = segment_reader_find(visits.inputs[i]->reader, schema->name);
         if (column != NULL && !check_readable(visits.inputs[i], column, err))
             return false;
-        if (column == NULL || holds_only_nulls(column) || (is_asked && !schema->is_auto))
+        if (column == NULL || column_holds_only_nulls(column) || schema->is_auto ||
+            (key->asked != NULL && !column_is_json(&column->schema)))
             continue;
-        if (is_open)
-            schema->type = column->schema.type == COLUMN_FLOAT ? COLUMN_DOUBLE : column->schema.type;
-        is_open = false;
         if (column->schema.type != schema->type) {
             error_fill(err, ERROR_UNSUPPORTED,
                        "column \"%s\" has conflicting types: it is %s in segment %s, but %s elsewhere. Druid's task "
@@ -238,10 +229,31 @@ static bool check_partition_dimensions(const struct output_schema *schema, struc
     return true;
 }
 
+/* The merge discovers the inputs' dimensions, and keeps their types. Druid's task discovers every column that no
+ * aggregator names or reads. */
+static bool check_discovery(const struct output_schema *schema, struct visit_order visits, struct error *err)
+{
+    for (size_t m = 0; schema->discovers && m < schema->metrics.count; m++) {
+        const struct output_column *key = output_column_find(&schema->keys, schema->metrics.items[m].aggregator.field);
+        if (key != NULL && key->schema.is_dimension && key->asked == NULL)
+            return error_set(err, ERROR_UNSUPPORTED, "discovery would drop dimension \"%s\", as a metric reads it",
+                             key->schema.name);
+    }
+    for (size_t i = 0; schema->discovers && i < visits.count; i++) {
+        const struct segment_info *info = segment_reader_info(visits.inputs[i]->reader);
+        for (size_t c = 1; c < info->column_count; c++) {
+            const char *name = info->columns[c].schema.name;
+            if (output_column_find(&schema->keys, name) == NULL && output_column_find(&schema->metrics, name) == NULL)
+                return error_set(err, ERROR_UNSUPPORTED, "discovery would make metric \"%s\" a dimension", name);
+        }
+    }
+    return true;
+}
+
 static bool infer_all(struct output_schema *schema, struct visit_order visits, struct error *err)
 {
     bool has_rollup = schema->spec->has_rollup, has_query_granularity = schema->spec->has_query_granularity;
-    bool has_keys = schema->keys.count > 0, has_metrics = schema->spec->metrics_spec != NULL;
+    bool has_keys = schema->keys.count > 0 && !schema->discovers, has_metrics = schema->spec->metrics_spec != NULL;
     if (!(has_rollup && has_query_granularity && has_keys && has_metrics) && !check_metadata(visits, err))
         return false;
     if (!has_rollup)
@@ -252,13 +264,14 @@ static bool infer_all(struct output_schema *schema, struct visit_order visits, s
         !check_names(schema, err))
         return false;
     for (size_t i = 0; i < schema->keys.count; i++)
-        if (!settle_key_type(&schema->keys.items[i], has_keys, visits, err) ||
+        if (!check_key_type(&schema->keys.items[i], visits, err) ||
             !check_coordinates(&schema->keys.items[i], visits, err))
             return false;
     for (size_t i = 0; i < visits.count; i++)
         if (segment_reader_info(visits.inputs[i]->reader)->projection_count > 0)
             return error_set(err, ERROR_UNSUPPORTED, "segment %s has projections", visits.inputs[i]->id);
-    return check_partition_dimensions(schema, visits, err);
+    return check_discovery(schema, visits, err) && auto_dimensions_settle(schema, visits.inputs, visits.count, err) &&
+           check_partition_dimensions(schema, visits, err);
 }
 
 bool output_schema_complete(struct output_schema *schema, const struct input *inputs, size_t input_count,

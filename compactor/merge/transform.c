@@ -1,6 +1,7 @@
 #include "compactor/merge/transform.h"
 
 #include "compactor/merge/aggregate/metric.h"
+#include "compactor/merge/auto_dimension.h"
 
 /* A row stays in the segment of its own time, so its floored time goes no lower than that segment's start. */
 static void floor_times(const struct output_schema *schema, struct vector *times)
@@ -33,8 +34,8 @@ static void sort_lists(struct vector *vector, enum list_handling handling)
 static bool shape_key(const struct output_schema *schema, const struct output_column *column, struct vector *vector,
                       struct error *err)
 {
-    if (column->schema.is_auto && vector->values.offsets != NULL)
-        return error_set(err, ERROR_UNSUPPORTED, "its lists would become arrays, which are not supported");
+    if (column->schema.is_auto)
+        return auto_dimension_convert(&column->schema, vector, err);
     if (!vector_convert(vector, column->schema.type, CONVERT_AS_DIMENSION, err))
         return false;
     if (output_column_is_time(column))
@@ -50,7 +51,7 @@ bool transform_column(const struct output_schema *schema, const struct output_co
     *vector = (struct vector){0};
     if (output_column_is_metric(column))
         return metric_read(&column->aggregator, schema->keeps_metrics, input, span, vector, err);
-    return input_read(input, column->schema.name, span, vector, err) &&
+    return input_read_stored(input, column->schema.name, span, vector, err) &&
            (shape_key(schema, column, vector, err) || input_blame(input, column->schema.name, err));
 }
 

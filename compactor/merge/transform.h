@@ -12,7 +12,7 @@ static inline int64_t bucket_start_ms(const struct granularity *granularity, int
     return last->start_ms;
 }
 
-/* As input_read(), with transform_release() in place of input_release(). Safe from any thread. */
+/* As input_read_stored(), with transform_release() in place of input_release(). Safe from any thread. */
 bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
                       struct row_span span, struct vector *vector, struct error *err);
 void transform_release(const struct output_column *column, const struct input *input);

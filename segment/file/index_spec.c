@@ -10,10 +10,18 @@ enum {
     DEFAULT_FRONT_CODING = 1,
 };
 
+static const char *const codec_names[] = {"lzf", "lz4", "zstd", "none", "uncompressed"};
+static const enum codec codecs[] = {CODEC_LZF, CODEC_LZ4, CODEC_ZSTD, CODEC_NONE, CODEC_UNCOMPRESSED};
+/* Each of these is for false, and then for true. */
+static const char *const long_encoding_names[] = {"longs", "auto"};
+static const char *const dictionary_names[] = {"utf8", "frontCoded"};
+static const char *const storage_names[] = {"smile", "none"};
+static const char *const index_type_names[] = {"dictionaryEncodedValueIndex", "nullValueIndex"};
+
 static bool refuse(const struct json *json, const char *key, struct error *err)
 {
     char *value = json_print(json_get(json, key));
-    error_fill(err, ERROR_UNSUPPORTED, "the indexSpec has %s: %s, which only Druid can write", key, value);
+    error_fill(err, ERROR_UNSUPPORTED, "it has %s: %s, which only Druid can write", key, value);
     free(value);
     return false;
 }
@@ -22,35 +30,33 @@ static bool refuse(const struct json *json, const char *key, struct error *err)
 
 static bool parse_codec(const struct json *json, const char *key, enum codec *codec, struct error *err)
 {
-    static const char *const names[] = {"lzf", "lz4", "zstd", "none", "uncompressed"};
-    static const enum codec codecs[] = {CODEC_LZF, CODEC_LZ4, CODEC_ZSTD, CODEC_NONE, CODEC_UNCOMPRESSED};
     if (json_get(json, key) == NULL)
         return true;
-    int found = text_find(json_get_string(json, key, ""), names, COUNT_OF(names));
+    int found = text_find(json_get_string(json, key, ""), codec_names, COUNT_OF(codec_names));
     if (found < 0)
         return refuse(json, key, err);
     *codec = codecs[found];
     return true;
 }
 
-static bool parse_long_encoding(const struct json *json, const char *key, bool *pack_longs, struct error *err)
+/* The value is one of two names, or an object with that type. */
+static bool parse_choice(const struct json *json, const char *key, const char *const names[2], bool *is_second,
+                         struct error *err)
 {
-    static const char *const names[] = {[false] = "longs", [true] = "auto"};
-    if (json_get(json, key) == NULL)
+    const struct json *value = json_get(json, key);
+    if (value == NULL)
         return true;
-    int found = text_find(json_get_string(json, key, ""), names, COUNT_OF(names));
-    *pack_longs = found == true;
+    int found = text_find(json_is_string(value) ? json_string(value) : json_get_string(value, "type", ""), names, 2);
+    *is_second = found == 1;
     return found >= 0 || refuse(json, key, err);
 }
 
-static bool parse_dictionary(const struct json *json, struct dictionary_spec *spec, struct error *err)
+static bool parse_dictionary(const struct json *json, const char *key, struct dictionary_spec *spec, struct error *err)
 {
-    static const char *const names[] = {[false] = "utf8", [true] = "frontCoded"};
-    const char *key = "stringDictionaryEncoding";
     const struct json *encoding = json_get(json, key);
     if (encoding == NULL)
         return true;
-    int found = text_find(json_get_string(encoding, "type", ""), names, COUNT_OF(names));
+    int found = text_find(json_get_string(encoding, "type", ""), dictionary_names, COUNT_OF(dictionary_names));
     int64_t bucket_size = json_get_int64(encoding, "bucketSize", DEFAULT_BUCKET_SIZE);
     int64_t version = json_get_int64(encoding, "formatVersion", DEFAULT_FRONT_CODING);
     if (found < 0 || __builtin_popcountll((uint64_t)bucket_size) != 1 || (uint64_t)bucket_size > MAX_BUCKET_SIZE ||
@@ -60,26 +66,111 @@ static bool parse_dictionary(const struct json *json, struct dictionary_spec *sp
     return true;
 }
 
-/* Its other settings are for nested json. */
+/* Only a path has a layout for plain ids. Druid takes LZ4 for the others too. */
+static void settle_id_codec(struct auto_column_spec *spec)
+{
+    spec->has_plain_path_ids = spec->id_codec == CODEC_UNCOMPRESSED;
+    if (spec->id_codec == CODEC_NONE || spec->id_codec == CODEC_UNCOMPRESSED)
+        spec->id_codec = CODEC_LZ4;
+}
+
+bool auto_column_spec_parse(const struct json *json, struct auto_column_spec *spec, struct error *err)
+{
+    static const char *const keys[] = {"objectFieldsDictionaryEncoding",
+                                       "objectStorageEncoding",
+                                       "objectStorageCompression",
+                                       "stringDictionaryEncoding",
+                                       "dictionaryEncodedColumnCompression",
+                                       "longColumnEncoding",
+                                       "longColumnCompression",
+                                       "doubleColumnCompression",
+                                       "bitmapEncoding",
+                                       "longFieldBitmapIndexType",
+                                       "doubleFieldBitmapIndexType",
+                                       NULL};
+    if (spec->has_plain_path_ids)
+        spec->id_codec = CODEC_UNCOMPRESSED;
+    if (!manifest_check_keys(json, keys, err) ||
+        !parse_dictionary(json, "objectFieldsDictionaryEncoding", &spec->path_dictionary, err) ||
+        !parse_choice(json, "objectStorageEncoding", storage_names, &spec->lacks_documents, err) ||
+        !parse_codec(json, "objectStorageCompression", &spec->document_codec, err) ||
+        !parse_dictionary(json, "stringDictionaryEncoding", &spec->dictionary, err) ||
+        !parse_codec(json, "dictionaryEncodedColumnCompression", &spec->id_codec, err) ||
+        !parse_choice(json, "longColumnEncoding", long_encoding_names, &spec->pack_longs, err) ||
+        !parse_codec(json, "longColumnCompression", &spec->long_codec, err) ||
+        !parse_codec(json, "doubleColumnCompression", &spec->double_codec, err) ||
+        !parse_choice(json, "longFieldBitmapIndexType", index_type_names, &spec->longs_index_only_nulls, err) ||
+        !parse_choice(json, "doubleFieldBitmapIndexType", index_type_names, &spec->doubles_index_only_nulls, err))
+        return false;
+    settle_id_codec(spec);
+    if (spec->document_codec == CODEC_NONE)
+        spec->document_codec = CODEC_UNCOMPRESSED; /* a stream always has blocks */
+    return true;
+}
+
+static void set_codec(struct json *json, const char *key, enum codec codec)
+{
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(codecs) && codecs[i] != codec)
+        i++;
+    json_set_string(json, key, codec_names[i]);
+}
+
+static struct json *set_typed(struct json *json, const char *key, const char *type)
+{
+    struct json *object = json_set(json, key, json_new_object());
+    json_set_string(object, "type", type);
+    return object;
+}
+
+static void set_dictionary(struct json *json, const char *key, struct dictionary_spec spec)
+{
+    struct json *encoding = set_typed(json, key, dictionary_names[spec.bucket_size > 0]);
+    if (spec.bucket_size > 0) {
+        json_set_int64(encoding, "bucketSize", spec.bucket_size);
+        json_set_int64(encoding, "formatVersion", spec.version);
+    }
+}
+
+struct json *auto_column_spec_to_json(const struct auto_column_spec *spec, enum bitmap_type bitmap)
+{
+    struct json *json = json_new_object();
+    set_dictionary(json, "objectFieldsDictionaryEncoding", spec->path_dictionary);
+    json_set_string(json, "objectStorageEncoding", storage_names[spec->lacks_documents]);
+    set_codec(json, "objectStorageCompression", spec->document_codec);
+    set_dictionary(json, "stringDictionaryEncoding", spec->dictionary);
+    set_codec(json, "dictionaryEncodedColumnCompression",
+              spec->has_plain_path_ids ? CODEC_UNCOMPRESSED : spec->id_codec);
+    json_set_string(json, "longColumnEncoding", long_encoding_names[spec->pack_longs]);
+    set_codec(json, "longColumnCompression", spec->long_codec);
+    set_codec(json, "doubleColumnCompression", spec->double_codec);
+    json_set(json, "bitmapEncoding", bitmap_type_to_json(bitmap));
+    if (spec->stated_since == STATED_SINCE_36 || auto_column_spec_needs(spec) == STATED_SINCE_36) {
+        set_typed(json, "longFieldBitmapIndexType", index_type_names[spec->longs_index_only_nulls]);
+        set_typed(json, "doubleFieldBitmapIndexType", index_type_names[spec->doubles_index_only_nulls]);
+    }
+    return json;
+}
+
+enum stated_since auto_column_spec_needs(const struct auto_column_spec *spec)
+{
+    if (spec->longs_index_only_nulls || spec->doubles_index_only_nulls)
+        return STATED_SINCE_36;
+    return spec->lacks_documents || spec->path_dictionary.bucket_size > 0 ? STATED_SINCE_35 : STATED_NEVER;
+}
+
+/* What `autoColumnFormatSpec` leaves out follows the rest of the indexSpec. */
 static bool parse_auto_columns(const struct json *json, struct index_spec *spec, struct error *err)
 {
     struct auto_column_spec *columns = &spec->auto_columns;
-    *columns = (struct auto_column_spec){
-        .dictionary = spec->dictionary,
-        .id_codec = spec->dimension_codec,
-        .long_codec = spec->metric_codec,
-        .double_codec = spec->metric_codec,
-        .pack_longs = spec->pack_longs,
-    };
-    if (!parse_dictionary(json, &columns->dictionary, err) ||
-        !parse_codec(json, "dictionaryEncodedColumnCompression", &columns->id_codec, err) ||
-        !parse_codec(json, "longColumnCompression", &columns->long_codec, err) ||
-        !parse_codec(json, "doubleColumnCompression", &columns->double_codec, err) ||
-        !parse_long_encoding(json, "longColumnEncoding", &columns->pack_longs, err))
-        return false;
-    if (columns->id_codec == CODEC_NONE || columns->id_codec == CODEC_UNCOMPRESSED)
-        columns->id_codec = CODEC_LZ4; /* the format has no plain ids, and Druid does the same */
-    return true;
+    *columns = AUTO_COLUMN_DEFAULTS;
+    columns->dictionary = spec->dictionary;
+    columns->id_codec = spec->dimension_codec;
+    columns->long_codec = columns->double_codec = spec->metric_codec;
+    columns->pack_longs = spec->pack_longs;
+    return parse_codec(json, "jsonCompression", &columns->document_codec, err) &&
+           (auto_column_spec_parse(json_get(json, "autoColumnFormatSpec"), columns, err) ||
+            error_wrap(err, "autoColumnFormatSpec"));
 }
 
 static bool check_writable(const struct json *json, const struct index_spec *spec, struct error *err)
@@ -92,10 +183,10 @@ static bool check_writable(const struct json *json, const struct index_spec *spe
             return refuse(json, "stringColumnFormatSpec", err);
     }
     return spec->dimension_codec != CODEC_NONE ||
-           error_set(err, ERROR_UNSUPPORTED, "the indexSpec has dimensionCompression: none, which is for metrics only");
+           error_set(err, ERROR_UNSUPPORTED, "it has dimensionCompression: none, which is for metrics only");
 }
 
-bool index_spec_parse(const struct json *json, struct index_spec *spec, struct error *err)
+static bool parse_settings(const struct json *json, struct index_spec *spec, struct error *err)
 {
     *spec = (struct index_spec){
         .format = &container_v9,
@@ -112,12 +203,17 @@ bool index_spec_parse(const struct json *json, struct index_spec *spec, struct e
         !parse_codec(json, "metricCompression", &spec->metric_codec, err) ||
         !parse_codec(json, "complexMetricCompression", &spec->complex_codec, err) ||
         !parse_codec(json, "metadataCompression", &spec->metadata_codec, err) ||
-        !parse_long_encoding(json, "longEncoding", &spec->pack_longs, err) ||
-        !parse_dictionary(json, &spec->dictionary, err))
+        !parse_choice(json, "longEncoding", long_encoding_names, &spec->pack_longs, err) ||
+        !parse_dictionary(json, "stringDictionaryEncoding", &spec->dictionary, err))
         return false;
     if (spec->metadata_codec != CODEC_LZ4 && spec->metadata_codec != CODEC_ZSTD)
         spec->metadata_codec = CODEC_NONE;
     if (spec->complex_codec == CODEC_NONE)
         spec->complex_codec = CODEC_UNCOMPRESSED;
-    return parse_auto_columns(json_get(json, "autoColumnFormatSpec"), spec, err) && check_writable(json, spec, err);
+    return parse_auto_columns(json, spec, err) && check_writable(json, spec, err);
+}
+
+bool index_spec_parse(const struct json *json, struct index_spec *spec, struct error *err)
+{
+    return parse_settings(json, spec, err) || error_wrap(err, "indexSpec");
 }

@@ -14,13 +14,13 @@ enum {
 
 struct column_info {
     struct column_schema schema;
-    /* NULL, or why the column can't be read, as in "it holds arrays". Of the rest, only the name, `is_dimension` and
-     * `stored_bytes` then mean anything. */
+    /* NULL, or why the column can't be read, as in "it has several parts". Of the rest, only the name, `is_dimension`
+     * and `stored_bytes` then mean anything. */
     const char *unsupported;
     const char *query_type; /* as Druid writes it, such as "ARRAY<LONG>"; NULL if the column has no descriptor */
     bool is_null_only;      /* stored as no more than a name; it reads as a string column of nulls */
     bool is_multi_value;    /* its rows are decoded with `offsets` */
-    uint32_t cardinality;   /* the size of a string column's dictionary */
+    uint32_t cardinality;   /* the size of a string or nested column's dictionary */
     int64_t stored_bytes;
     int64_t unread_bytes;     /* of those, about how many reading all rows leaves out of memory: the value index */
     int64_t dictionary_bytes; /* about how much heap the decoded dictionary takes */

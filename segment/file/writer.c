@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/text.h"
+#include "segment/file/column/nested.h"
 #include "segment/file/column/part.h"
 #include "segment/file/encoding/spatial_index.h"
 
@@ -31,6 +32,7 @@ static struct encoded_column *encode(struct part_output part, struct error *err)
     const struct column_schema *schema = part.schema;
     const struct column_values *values = part.values;
     assert(schema->type != COLUMN_STRING || part.dictionary->count > 0);
+    assert(values->nested == NULL || !values->nested->lacks_paths);
     assert(!schema->is_auto ||
            (schema->type != COLUMN_FLOAT && schema->type != COLUMN_COMPLEX && values->offsets == NULL));
     if (schema->is_spatial && !spatial_index_accepts(part.dictionary, values, err)) {

@@ -11,8 +11,9 @@ struct encoded_column;
  * and should hold only values that are used. If a list is empty, its value 0 is null.
  * A string column is stored as multi-value if `values` has offsets; an auto column has none. A classic string column
  * whose dictionary is null alone, without offsets, is stored as a null-only column.
- * ERROR_UNSUPPORTED if a spatial column holds anything but points.
- * ERROR_LIMIT if an entry would pass the format's 2 GiB: cut smaller segments. */
+ * A nested column takes the plainest layout that holds its values, unless it is cast; its dictionary and paths hold
+ * only what is used, and each object has its document unless the format lacks those. ERROR_UNSUPPORTED if a spatial
+ * column holds anything but points. ERROR_LIMIT if an entry would pass the format's 2 GiB: cut smaller segments. */
 struct encoded_column *column_encode(const struct column_schema *schema, const struct dictionary *dictionary,
                                      const struct column_values *values, const struct index_spec *spec,
                                      struct error *err);

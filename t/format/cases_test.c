@@ -10,17 +10,41 @@ static const struct {
     const char *name;
     bool keeps_rows; /* the compaction only reordered them */
 } cases[] = {
-    {"auto-scalar", true},         {"coarser-rollup", false}, {"codecs", true},
-    {"concise-bitmaps", true},     {"day-to-hour", true},     {"differing-dimensions", true},
-    {"filter-and-drop", false},    {"first-last", false},     {"float-specials", false},
-    {"front-coded", true},         {"hashed-keys", true},     {"hashed-whole-row", true},
-    {"hyper-unique", false},       {"long-encodings", true},  {"multi-block", true},
-    {"multi-value", true},         {"no-bitmap-index", true}, {"nulls", true},
-    {"overshadowed", false},       {"range-keys", true},      {"range-single", true},
-    {"rollup-numeric", false},     {"sketches", false},       {"sketches-compressed", false},
-    {"sorted-by-dimension", true}, {"type-conflict", false},  {"utf16-order", true},
-    {"wiki-hour-to-day", true},    {"wiki-merge", true},      {"zoned-granularity", false},
-    {"projections", true},         {"v10-input", true},       {"spatial-indexes", true},
+    {"auto-arrays", false},
+    {"auto-json", true},
+    {"auto-scalar", true},
+    {"coarser-rollup", false},
+    {"codecs", true},
+    {"concise-bitmaps", true},
+    {"day-to-hour", true},
+    {"differing-dimensions", true},
+    {"filter-and-drop", false},
+    {"first-last", false},
+    {"float-specials", false},
+    {"front-coded", true},
+    {"hashed-keys", true},
+    {"hashed-whole-row", true},
+    {"hyper-unique", false},
+    {"long-encodings", true},
+    {"multi-block", true},
+    {"multi-value", true},
+    {"no-bitmap-index", true},
+    {"nulls", true},
+    {"overshadowed", false},
+    {"range-keys", true},
+    {"range-single", true},
+    {"rollup-numeric", false},
+    {"sketches", false},
+    {"sketches-compressed", false},
+    {"sorted-by-dimension", true},
+    {"type-conflict", false},
+    {"utf16-order", true},
+    {"wiki-hour-to-day", true},
+    {"wiki-merge", true},
+    {"zoned-granularity", false},
+    {"projections", true},
+    {"v10-input", true},
+    {"spatial-indexes", true},
 };
 
 static struct json *rows_of(const char *folder, const struct json *payloads)
@@ -129,6 +153,12 @@ static const struct {
     {"auto-scalar", "out/0/index", "{}", "x.__doubleDictionary"},
     {"auto-scalar", "out/0/index", "{}", "x.__valueIndexes"},
     {"auto-scalar", "out/0/index", "{}", "s.__stringDictionary"},
+    {"arrays", "out/0/index", "{}", "doubles.__doubleDictionary"},
+    {"arrays", "out/0/index", "{}", "strings.__arrayDictionary"},
+    {"arrays", "out/0/index", "{}", "strings.__arrayElementDictionary"},
+    {"arrays", "out/0/index", "{}", "only_empty.__arrayDictionary"},
+    {"json-oddities", "out/0/index", "{}", "root.__arrayDictionary"},
+    {"json-oddities", "out/0/index", "{}", "root.__raw"},
     {"first-last", "out/0/index", "{}", "string_first"},
     {"hyper-unique", "out/0/index", "{}", "users"},
     {"nulls", "out/0/index", "{}", "index.drd"},
@@ -167,40 +197,5 @@ TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_b
     container_close(&druids);
     container_close(&ours);
     json_free(json);
-    free(folder);
-}
-
-static const struct {
-    const char *name;
-    const char *segment;
-    const char *reason;
-} declined[] = {
-    {"auto-json", "in/0/index", "it holds nested json (COMPLEX<json>)"},
-    {"auto-arrays", "out/0/index", "it holds arrays (ARRAY<"},
-};
-
-TEST_EACH(what_only_druid_reads_is_declined_with_the_reason, COUNT_OF(declined))
-{
-    struct error err;
-    char *folder = mem_printf("%s/%s", test_case_unpack(declined[_i].name), declined[_i].segment);
-    ck_assert(!rewrite_segment(folder, NULL, NULL, &err));
-    ck_assert_int_eq(err.kind, ERROR_UNSUPPORTED);
-    ck_assert_contains(err.message, declined[_i].reason);
-    free(folder);
-}
-
-TEST(columns_beside_a_variant_can_be_read)
-{
-    struct error err;
-    char *folder = mem_printf("%s/in/0/index", test_case_unpack("auto-arrays"));
-    struct segment_reader *reader = segment_reader_open(folder, 1 << 20, &err);
-    ck_assert_ok(reader != NULL);
-    ck_assert_str_eq(segment_reader_find(reader, "mixed")->unsupported, "it holds values of mixed types");
-    struct column_values times;
-    const struct segment_info *info = segment_reader_info(reader);
-    ck_assert_ok(segment_read_rows(reader, segment_reader_find(reader, TIME_COLUMN), 0, 1, &times, &err));
-    ck_assert(times.numbers[0].as_long >= info->start_ms && times.numbers[0].as_long < info->end_ms);
-    column_values_free(&times);
-    segment_reader_close(reader);
     free(folder);
 }

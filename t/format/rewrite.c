@@ -1,6 +1,7 @@
 #include "t/format/rewrite.h"
 
 #include "common/memory.h"
+#include "compactor/merge/column/nested_convert.h"
 #include "segment/file/reader.h"
 #include "segment/file/writer.h"
 
@@ -16,6 +17,8 @@ static bool rewrite_column(const struct segment_reader *reader, const struct col
     bool ok = segment_read_rows(reader, column, 0, segment_reader_info(reader)->row_count, &values, err) &&
               (column->schema.type != COLUMN_STRING || segment_read_dictionary(reader, column, &dictionary, err)) &&
               segment_check_index(reader, column, &values, err);
+    if (ok && writer != NULL && values.nested != NULL && values.nested->lacks_paths)
+        ok = nested_cut_paths(&values, true, err);
     if (ok && writer != NULL) {
         struct encoded_column *encoded = column_encode(&column->schema, &dictionary, &values, spec, err);
         ok = encoded != NULL && segment_writer_add(writer, encoded, err);

@@ -8,6 +8,8 @@
 #include "compactor/merge/document.h"
 #include "compactor/runner/embedded/embedded_merge.h"
 #include "segment/file/writer.h"
+#include "segment/wanted.h"
+#include "t/support/inner.h"
 
 #include <stdio.h>
 
@@ -94,12 +96,15 @@ static void add_column(struct segment_writer *writer, const struct index_spec *s
     struct column_values values = {.row_count = json_count(rows)};
     if (schema.type == COLUMN_STRING)
         fill_strings(&arena, schema.name, rows, &dictionary, &values);
+    else if (schema.type == COLUMN_NESTED)
+        values = test_json_values(rows, schema.name);
     else
         fill_numbers(&arena, &schema, rows, &values);
     struct encoded_column *encoded =
         column_encode(&schema, schema.type == COLUMN_STRING ? &dictionary : NULL, &values, spec, &err);
     ck_assert_ok(encoded != NULL && segment_writer_add(writer, encoded, &err));
     encoded_column_free(encoded);
+    nested_values_free(values.nested);
     arena_free(&arena);
 }
 
@@ -107,6 +112,8 @@ static void add_column(struct segment_writer *writer, const struct index_spec *s
 static struct column_schema schema_of(const char *name, const char *type, struct json *aggregators)
 {
     static const char *const types[] = {"string", "long", "float", "double"};
+    if (text_equal(type, "json"))
+        return (struct column_schema){.name = name, .type = COLUMN_NESTED, .is_dimension = true, .is_auto = true};
     bool is_auto = text_starts_with(type, "auto");
     int found = text_find(type + (is_auto ? 4 : 0), types, COUNT_OF(types));
     if (found >= 0)
@@ -337,6 +344,31 @@ void trial_free(struct trial *trial)
 {
     json_free(trial->outputs);
     trial->outputs = NULL;
+}
+
+void assert_state_is_wanted(const struct json *payload, const struct json *config)
+{
+    struct error err;
+    struct key_path where;
+    struct arena arena = {0};
+    struct state_pool *pool = state_pool_new();
+    struct wanted_state *wanted = wanted_state_new("d", config, NULL, &where, &err);
+    const struct compaction_state *state =
+        state_pool_intern(pool, json_get(payload, "lastCompactionState"), NULL, &err);
+    ck_assert_ok(wanted != NULL && state != NULL);
+    struct difference_list differences = wanted_state_compare(wanted, state, &arena);
+    ck_assert_msg(differences.count == 0, "%s differs", differences.items[0].field);
+    state_release(state);
+    state_pool_release(pool);
+    wanted_state_free(wanted);
+    arena_free(&arena);
+}
+
+bool payloads_are_counterparts(const struct json *a, const struct json *b)
+{
+    return text_equal(json_get_string(a, "interval", NULL), json_get_string(b, "interval", NULL)) &&
+           json_get_int64(json_get(a, "shardSpec"), "bucketId", 0) ==
+               json_get_int64(json_get(b, "shardSpec"), "bucketId", 0);
 }
 
 void assert_same_rows(const struct json *found, const struct json *expected)

@@ -13,6 +13,7 @@
 
 /* Writes a segment of these rows, in their order, and appends its payload as the next partition of version "1".
  * `columns` reads as "city:string n:long x:autoDouble total:longSum": a dimension's type or a numeric aggregator.
+ * The type "json" holds any values, in the layout that they need.
  * A row holds __time in milliseconds after DAY_ONE_MS. Takes `rows`. Returns the payload.
  * `metadata` is NULL, or for test_json() members that replace those of metadata.drd, or "null" to leave that out. */
 struct json *add_segment(struct json *payloads, const char *interval, const char *columns, struct json *rows,
@@ -47,5 +48,9 @@ void trial_free(struct trial *trial);
 void move_items(struct json *to, struct json *from);
 const char *payload_path(const struct json *payload);
 struct interval interval_of_text(const char *text);
+/* In one chunk, and under hashed partitioning in one bucket. */
+bool payloads_are_counterparts(const struct json *a, const struct json *b);
+/* Fails the test unless the payload's compaction state satisfies the config. */
+void assert_state_is_wanted(const struct json *payload, const struct json *config);
 /* Fails the test unless both arrays hold the same rows, in any order. */
 void assert_same_rows(const struct json *found, const struct json *expected);

@@ -2,12 +2,11 @@
 
 #include "common/file.h"
 #include "common/text.h"
-#include "segment/file/column/pair.h"
+#include "compactor/merge/column/dump.h"
 #include "segment/file/container/archive.h"
 #include "segment/file/reader.h"
 
 #include <math.h>
-#include <openssl/evp.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -75,12 +74,12 @@ struct json *test_case_json(const char *folder)
     return json;
 }
 
-struct json *test_case_expected_rows(const char *folder)
+struct json *test_case_lines(const char *folder, const char *name)
 {
-    char *packed = mem_printf("%s/expected.jsonl.gz", folder);
+    char *packed = mem_printf("%s/%s.gz", folder, name);
     run((const char *[]){"gzip", "--decompress", "--keep", "--force", packed, NULL});
     free(packed);
-    struct buffer text = read_case_file(folder, "expected.jsonl");
+    struct buffer text = read_case_file(folder, name);
     struct json *rows = json_new_array();
     for (char *rest = text.data; rest != NULL && *rest != '\0';) {
         struct error err;
@@ -92,6 +91,11 @@ struct json *test_case_expected_rows(const char *folder)
     }
     buffer_free(&text);
     return rows;
+}
+
+struct json *test_case_expected_rows(const char *folder)
+{
+    return test_case_lines(folder, "expected.jsonl");
 }
 
 char *test_case_segment_folder(const char *folder, const struct json *payload)
@@ -107,22 +111,7 @@ char *test_case_segment_folder(const char *folder, const struct json *payload)
     return mem_strdup(unzipped);
 }
 
-static struct json *text_to_json(struct slice text)
-{
-    if (text.data == NULL)
-        return json_new_null();
-    struct buffer escaped = {0};
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == 0)
-            buffer_add_text(&escaped, "\xC0\x80");
-        else
-            buffer_add_char(&escaped, (char)text.data[i]);
-    }
-    struct json *json = json_new_string(buffer_text(&escaped));
-    buffer_free(&escaped);
-    return json;
-}
-
+/* With all its digits, so that a test can compute with a float. */
 static struct json *number_to_json(bool is_long, union number number)
 {
     if (is_long)
@@ -134,57 +123,19 @@ static struct json *number_to_json(bool is_long, union number number)
     return json_new_number(text);
 }
 
-static struct json *strings_to_json(const struct dictionary *dictionary, const struct column_values *values, size_t row)
-{
-    size_t start = values->offsets == NULL ? row : values->offsets[row];
-    size_t end = values->offsets == NULL ? row + 1 : values->offsets[row + 1];
-    if (end - start <= 1)
-        return start == end ? json_new_null() : text_to_json(dictionary->values[values->ids[start]]);
-    struct json *list = json_new_array();
-    for (size_t i = start; i < end; i++)
-        json_append(list, text_to_json(dictionary->values[values->ids[i]]));
-    return list;
-}
-
-static struct json *pair_to_json(enum complex_type type, struct pair pair)
-{
-    struct json *json = json_new_object();
-    json_set_int64(json, "lhs", pair.time_ms);
-    if (pair.is_null || type == COMPLEX_PAIR_STRING)
-        json_set(json, "rhs", text_to_json(pair.text));
-    else
-        json_set(json, "rhs", number_to_json(type == COMPLEX_PAIR_LONG, pair.number));
-    return json;
-}
-
-static struct json *cell_to_json(enum complex_type type, struct slice cell)
-{
-    if (cell.data == NULL)
-        return json_new_null();
-    if (complex_type_is_pair(type))
-        return pair_to_json(type, pair_unpack(type, cell));
-    /* Druid prints the image of an empty sketch where none is stored. */
-    if (cell.size == 0 && type == COMPLEX_THETA_SKETCH)
-        return json_new_string("AQMDAAAeAAA=");
-    if (cell.size == 0 && type == COMPLEX_QUANTILES_SKETCH)
-        return json_new_string("AQMIHoAAAAA=");
-    unsigned char *text = mem_alloc(cell.size / 3 + 2, 4);
-    EVP_EncodeBlock(text, cell.data, (int)cell.size);
-    struct json *json = json_new_string((const char *)text);
-    free(text);
-    return json;
-}
-
 static struct json *value_to_json(const struct column_schema *schema, const struct dictionary *dictionary,
                                   const struct column_values *values, size_t row)
 {
-    if (schema->type == COLUMN_STRING)
-        return strings_to_json(dictionary, values, row);
-    if (schema->type == COLUMN_COMPLEX)
-        return cell_to_json(schema->complex_type, values->cells[row]);
-    if (values->nulls != NULL && values->nulls[row])
-        return json_new_null();
-    return number_to_json(schema->type == COLUMN_LONG, values->numbers[row]);
+    if (column_type_is_numeric(schema->type) && (values->nulls == NULL || !values->nulls[row]))
+        return number_to_json(schema->type == COLUMN_LONG, values->numbers[row]);
+    struct error err;
+    struct buffer text = {0};
+    struct json *json =
+        column_put_json(schema, dictionary, values, row, &text, &err) ? json_parse(text.data, text.size, &err) : NULL;
+    if (json == NULL)
+        ck_abort_msg("%s", err.message);
+    buffer_free(&text);
+    return json;
 }
 
 static void add_column(const struct segment_reader *reader, const struct column_info *column, struct json *rows)
@@ -202,17 +153,23 @@ static void add_column(const struct segment_reader *reader, const struct column_
     dictionary_free(&dictionary);
 }
 
-struct json *test_segment_rows(const char *segment_folder)
+struct json *test_table_rows(const struct segment_reader *reader)
 {
-    struct error err;
-    struct segment_reader *reader = segment_reader_open(segment_folder, MAX_BYTES, &err);
-    ck_assert_ok(reader != NULL);
     const struct segment_info *info = segment_reader_info(reader);
     struct json *rows = json_new_array();
     for (size_t row = 0; row < info->row_count; row++)
         json_append(rows, json_new_object());
     for (size_t i = 0; i < info->column_count; i++)
         add_column(reader, &info->columns[i], rows);
+    return rows;
+}
+
+struct json *test_segment_rows(const char *segment_folder)
+{
+    struct error err;
+    struct segment_reader *reader = segment_reader_open(segment_folder, MAX_BYTES, &err);
+    ck_assert_ok(reader != NULL);
+    struct json *rows = test_table_rows(reader);
     segment_reader_close(reader);
     return rows;
 }

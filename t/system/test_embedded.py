@@ -264,8 +264,8 @@ def test_a_limit_on_file_size_fails_the_task_cleanly(sandbox, tamp, tmp_path):
 
 
 def test_a_declined_task_says_why_and_is_not_tried_again(sandbox, tamp, tmp_path):
-    sandbox.load_case("auto-json", tmp_path)
-    tamp.manage("auto-json")
+    sandbox.load_case("type-conflict", tmp_path)
+    tamp.manage("type-conflict")
     tamp.once(status=None)
     tamp.once(status=None)
     (task,) = tamp.tasks()

@@ -25,9 +25,9 @@ pytestmark = pytest.mark.druid37
 
 ARCHIVES = {path.name.removesuffix(".tar.zst"): path for path in (SOURCE / "t" / "cases" / "segments").glob("*.tar.zst")}
 ARCHIVES |= {name: SHARED / "cases" / "segments" / f"{name}.tar.zst" for name in ("wiki-merge", "wiki-hour-to-day")}
-DECLINED = {"type-conflict": "may lose values", "sketches": "sketches", "auto-arrays": "arrays", "auto-json": "json",
+DECLINED = {"type-conflict": "may lose values", "sketches": "sketches",
             "projections": "projections", "v10-input": "v10"}
-MERGED = sorted(set(ARCHIVES) - set(DECLINED) - {"range-multi-value"})
+MERGED = sorted(set(ARCHIVES) - set(DECLINED) - {"range-multi-value", "auto-arrays"})  # Druid changes a variant in the last
 NEEDS_DRUID_33 = "sketches-compressed"  # the lab's Druid 37 has no sketches extension
 
 
@@ -128,7 +128,7 @@ def comparable(name, value):
     if name.startswith("hll") and value is not None and (image := base64.b64decode(value))[7] & 3 != 2:
         start = image[0] * 4
         return [image[:start].hex(), sorted(image[at:at + 4].hex() for at in range(start, len(image), 4))]
-    return value | {"rhs": None} if isinstance(value, dict) and value["rhs"] == "" else value
+    return value | {"rhs": None} if isinstance(value, dict) and value.get("rhs") == "" else value
 
 
 def placed(payloads, rows_of_each):

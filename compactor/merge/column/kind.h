@@ -68,7 +68,7 @@ struct vector_kind {
     bool is_costly;        /* loading it takes as long as many other columns */
 };
 
-extern const struct vector_kind string_kind, number_kind, complex_kind;
+extern const struct vector_kind string_kind, number_kind, complex_kind, nested_kind;
 
 const struct vector_kind *vector_kind_of(enum column_type type);
 
@@ -91,3 +91,5 @@ void *join_items(const struct vector_join *join, void *whole, const void *part, 
 bool join_reserve_ids(struct vector_join *join, void **ids, size_t count, size_t size, struct error *err);
 /* Copies what the slices point to into new `storage`, and frees the old. */
 void detach_slices(struct slice *slices, size_t count, void **storage);
+/* Returns by how much the ids of the other values rose. */
+uint32_t dictionary_ensure_null(struct dictionary *dictionary);

@@ -2,8 +2,7 @@
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/kind.h"
 
-/* Returns by how much the ids of the other values rose. */
-static uint32_t dictionary_ensure_null(struct dictionary *dictionary)
+uint32_t dictionary_ensure_null(struct dictionary *dictionary)
 {
     if (dictionary->count > 0 && dictionary->values[0].data == NULL)
         return 0;

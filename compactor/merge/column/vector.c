@@ -4,7 +4,7 @@
 
 static const struct vector_kind *const vector_kinds[] = {
     [COLUMN_STRING] = &string_kind, [COLUMN_LONG] = &number_kind,     [COLUMN_FLOAT] = &number_kind,
-    [COLUMN_DOUBLE] = &number_kind, [COLUMN_COMPLEX] = &complex_kind,
+    [COLUMN_DOUBLE] = &number_kind, [COLUMN_COMPLEX] = &complex_kind, [COLUMN_NESTED] = &nested_kind,
 };
 
 const struct vector_kind *vector_kind_of(enum column_type type)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/error.h"
+#include "segment/file/column/nested.h"
 #include "segment/file/reader.h"
 
 /* Owns its arrays. The bytes of strings and cells may be borrowed, from a segment's file or from another vector. */
@@ -46,6 +47,8 @@ static inline bool vector_is_null(const struct vector *vector, size_t row)
         return vector->values.nulls != NULL && vector->values.nulls[row] != 0;
     if (vector->type == COLUMN_COMPLEX)
         return vector->values.cells[row].data == NULL;
+    if (vector->type == COLUMN_NESTED)
+        return nested_is_null(vector->values.nested, row);
     struct id_list list = vector_list(vector, row);
     return list.count == 1 && vector->dictionary.values[list.ids[0]].data == NULL;
 }

@@ -2,6 +2,7 @@
 #include "compactor/merge/column/vector.h"
 
 #include "common/arena.h"
+#include "compactor/merge/column/nested_convert.h"
 #include "compactor/merge/java/numeral.h"
 
 /* Java's cast: NaN is 0, and what is too large stops at the end of the range. */
@@ -127,6 +128,12 @@ bool vector_convert(struct vector *vector, enum column_type type, enum conversio
         return true;
     if (vector->type == COLUMN_COMPLEX)
         return error_set(err, ERROR_UNSUPPORTED, "it is complex, and can't become strings or numbers");
+    if (vector->type == COLUMN_NESTED)
+        return vector_from_nested(vector, type, conversion, err);
+    if (type == COLUMN_NESTED) {
+        vector_to_nested(vector);
+        return true;
+    }
     if (vector->type != COLUMN_STRING && type != COLUMN_STRING) {
         convert_numbers(vector, type);
         return true;

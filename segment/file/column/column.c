@@ -1,6 +1,7 @@
 #include "segment/file/column/column.h"
 
 #include "common/text.h"
+#include "segment/file/column/nested.h"
 
 /* The first name of a type is the one to write. The others are what some aggregators call it during ingestion. */
 static const struct {
@@ -37,6 +38,8 @@ const char *column_type_name(const struct column_schema *schema)
         [COLUMN_STRING] = "STRING", [COLUMN_LONG] = "LONG",       [COLUMN_FLOAT] = "FLOAT",
         [COLUMN_DOUBLE] = "DOUBLE", [COLUMN_COMPLEX] = "COMPLEX",
     };
+    if (schema->type == COLUMN_NESTED)
+        return column_is_json(schema) ? JSON_TYPE_NAME : value_type_to_name(schema->logical_type);
     for (size_t i = 0; i < COUNT_OF(complex_names); i++) {
         if (complex_names[i].type == schema->complex_type)
             return complex_names[i].name;
@@ -68,5 +71,6 @@ void column_values_free(struct column_values *values)
     free(values->nulls);
     free(values->cells);
     free(values->storage);
+    nested_values_free(values->nested);
     *values = (struct column_values){0};
 }

@@ -1,11 +1,13 @@
 /* column.h: a column as flat arrays, whatever its encoding on disk. Reading makes this form; encoding takes it. */
 #pragma once
 
+#include "segment/file/index_spec.h"
 #include "segment/file/slice.h"
 
 #include <math.h>
 
 #define TIME_COLUMN "__time"
+#define JSON_TYPE_NAME "COMPLEX<json>"
 
 enum column_type {
     COLUMN_STRING,
@@ -13,6 +15,7 @@ enum column_type {
     COLUMN_FLOAT,
     COLUMN_DOUBLE,
     COLUMN_COMPLEX,
+    COLUMN_NESTED, /* arrays, a variant or json: see nested.h */
 };
 
 static inline bool column_type_is_numeric(enum column_type type)
@@ -38,19 +41,48 @@ enum complex_type {
     COMPLEX_PAIR_DOUBLE,
 };
 
+/* The type of a value in an auto column. A set of them is Druid's type mask. */
+enum value_type {
+    VALUE_NULL = 0,
+    VALUE_STRING = 0x01,
+    VALUE_LONG = 0x04,
+    VALUE_DOUBLE = 0x08,
+    VALUE_STRING_ARRAY = 0x10,
+    VALUE_LONG_ARRAY = 0x20,
+    VALUE_DOUBLE_ARRAY = 0x40,
+    VALUE_TYPELESS_ARRAY = 0x80, /* empty or all null; never stored */
+
+    VALUE_SCALARS = VALUE_STRING | VALUE_LONG | VALUE_DOUBLE,
+    VALUE_ARRAYS = VALUE_STRING_ARRAY | VALUE_LONG_ARRAY | VALUE_DOUBLE_ARRAY,
+};
+
 /* What compaction must keep of a column, apart from its values. */
 struct column_schema {
     const char *name;
     enum column_type type;
     enum complex_type complex_type; /* COMPLEX_NONE unless the type is COLUMN_COMPLEX */
     bool is_dimension;              /* false for metrics and for __time */
-    bool is_auto;                   /* in the "auto" format: a single-valued string, a long or a double */
+    bool is_auto;                   /* in the "auto" format: a single-valued string, a long, a double or nested */
     bool is_cast;                   /* an auto column that was declared with `castToType` */
     bool has_bitmaps;               /* a classic string column with a value index; auto columns always get one */
     bool is_spatial;                /* a classic string column of points, with an R-tree beside its bitmaps */
+
+    /* Of a nested column. Unless it is cast, the writer sets the first two anew from the values. */
+    enum value_type logical_type; /* the widest among its values; VALUE_NULL for json */
+    bool is_variant;              /* its values are of several types */
+    bool has_old_spelling;        /* its paths spell an empty key as releases before 37 do */
+
+    bool has_format; /* an auto column with its own `format`; any other follows the indexSpec */
+    struct auto_column_spec format;
 };
 
-/* Druid's name of the type: "STRING", "LONG", ..., and for a complex column its typeName, such as "hyperUnique". */
+static inline bool column_is_json(const struct column_schema *schema)
+{
+    return schema->type == COLUMN_NESTED && schema->logical_type == VALUE_NULL;
+}
+
+/* Druid's name of the type: "STRING", "ARRAY<LONG>", ..., and for a complex column its typeName, such as "hyperUnique".
+ */
 const char *column_type_name(const struct column_schema *schema);
 /* COMPLEX_NONE if the typeName is not known. */
 enum complex_type complex_type_parse(const char *name);
@@ -96,6 +128,8 @@ struct column_values {
     /* Complex values. */
     struct slice *cells;
     void *storage; /* what the cells point into, unless that is the segment's file; may be NULL */
+
+    struct nested_values *nested;
 };
 
 static inline size_t column_values_id_count(const struct column_values *values)
@@ -103,6 +137,6 @@ static inline size_t column_values_id_count(const struct column_values *values)
     return values->offsets == NULL ? values->row_count : values->offsets[values->row_count];
 }
 
-/* Each passes all its pointers to free(), and zeroes the struct. */
+/* Each frees all that it points to, and zeroes the struct. */
 void dictionary_free(struct dictionary *dictionary);
 void column_values_free(struct column_values *values);

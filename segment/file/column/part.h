@@ -44,6 +44,7 @@ struct stored_column {
     struct cell_array cells;
     struct slice null_rows; /* a bitmap; for numbers and compressed cells */
     struct slice spatial_index;
+    struct stored_nested *nested; /* see part_nested.h */
 };
 
 /* The column has its `info`, with a name, and the row count of __time. ERROR_UNSUPPORTED is a reason that starts with
@@ -121,7 +122,7 @@ bool part_has_nulls(const struct part_output *part);
 
 /* A kind of part: one file, and one row of the table in stored_column.c. */
 struct part_kind {
-    /* Whether a descriptor's part is of this kind. */
+    /* Whether a descriptor's part is of this kind. NULL, as are the next four, for one that only writes. */
     bool (*is_described)(const struct json *json);
     /* The keys that such a part may have, and then NULL. A column with any other is unsupported. */
     const char *const *keys;
@@ -138,6 +139,7 @@ struct part_kind {
 };
 
 extern const struct part_kind string_part, null_part, number_part, auto_part, complex_part;
+extern const struct part_kind variant_part, json_part, old_json_part, nested_part;
 
 /* Adds the column's entries, in the format that its schema asks for. */
 void part_write(const struct part_output *part);
@@ -146,6 +148,12 @@ static inline bool part_has_type(const struct json *json, const char *type)
 {
     return strcmp(json_get_string(json, "type", ""), type) == 0;
 }
+
+/* The three entries of compressed cells, whose names go on from the column's with `suffix`. They give the column its
+ * row count, and complex_part reads them. `put_cell` appends the bytes of a row. */
+bool complex_part_parse_streams(struct part_input *part, struct slice base, const char *suffix, struct error *err);
+void complex_part_write_streams(const struct part_output *part, const char *suffix, enum codec codec,
+                                void (*put_cell)(const struct column_values *values, size_t row, struct buffer *out));
 
 /* The pairs among the complex columns, after the descriptor. */
 bool pair_part_parse_cells(struct part_input *part, struct error *err);

@@ -1,43 +1,70 @@
 /* An "auto" column of plain strings, longs or doubles. Its own entry holds only a name; entries with that name and a
  * suffix hold a dictionary in which id 0 is always null, the ids, the bitmaps, and for numbers the values as well. */
 #include "common/text.h"
-#include "segment/file/column/part.h"
+#include "segment/file/column/part_nested.h"
+#include "segment/file/encoding/bitmap.h"
 #include "segment/file/encoding/number_dictionary.h"
 #include "segment/file/encoding/value_index.h"
 
-#define IDS_SUFFIX ".__encodedColumn"
-#define INDEX_SUFFIX ".__valueIndexes"
-
 enum {
-    LAYOUT_VERSION = 0
+    LAYOUT_VERSION = 0,
+    PATH_PARSER_VERSION = 1,
 };
 
+const char *const auto_part_keys[] = {
+    "type",      "logicalType",        "hasNulls",         "isVariantType",     "enforceLogicalType",
+    "byteOrder", "bitmapSerdeFactory", "columnFormatSpec", "pathParserVersion", NULL};
+
 struct auto_kind {
-    const char *logical_type;
     const char *dictionary_suffix;
     const char *numbers_suffix;
 };
 
 static const struct auto_kind kinds[] = {
-    [COLUMN_STRING] = {"STRING", ".__stringDictionary", NULL},
-    [COLUMN_LONG] = {"LONG", ".__longDictionary", ".__longColumn"},
-    [COLUMN_DOUBLE] = {"DOUBLE", ".__doubleDictionary", ".__doubleColumn"},
+    [COLUMN_STRING] = {".__stringDictionary", NULL},
+    [COLUMN_LONG] = {".__longDictionary", ".__longColumn"},
+    [COLUMN_DOUBLE] = {".__doubleDictionary", ".__doubleColumn"},
 };
 
-static bool parse_type(const struct json *json, enum column_type *type, struct error *err)
+static bool parse_format(const struct json *json, struct stored_column *column, struct error *err)
 {
-    const char *name = json_get_string(json, "logicalType", "unknown");
-    if (json_get_bool(json, "isVariantType", false))
-        return error_set(err, ERROR_UNSUPPORTED, "it holds values of mixed types");
-    if (text_starts_with(name, "ARRAY"))
-        return error_set(err, ERROR_UNSUPPORTED, "it holds arrays (%s)", name);
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (text_equal(name, kinds[i].logical_type)) {
-            *type = (enum column_type)i;
-            return true;
-        }
-    }
-    return error_set(err, ERROR_UNSUPPORTED, "it holds nested json (%s)", name);
+    struct column_schema *schema = &column->info->schema;
+    const struct json *bitmap = json_get(json, "bitmapEncoding");
+    schema->has_format = json != NULL;
+    if (json == NULL)
+        return true;
+    schema->format = AUTO_COLUMN_DEFAULTS;
+    schema->format.stated_since =
+        json_get(json, "longFieldBitmapIndexType") != NULL ? STATED_SINCE_36 : STATED_SINCE_35;
+    return (auto_column_spec_parse(json, &schema->format, err) &&
+            (bitmap == NULL || bitmap_type_from_json(bitmap, &column->bitmap_type, err))) ||
+           error_wrap(err, "its columnFormatSpec");
+}
+
+bool auto_part_parse_head(struct part_input *part, struct slice *base, struct error *err)
+{
+    struct column_schema *schema = &part->column->info->schema;
+    const char *name = json_get_string(part->json, "logicalType", "unknown");
+    enum value_type type = value_type_parse(name);
+    int64_t parser_version = json_get_int64(part->json, "pathParserVersion", 0);
+    if (type == VALUE_NULL && !text_equal(name, JSON_TYPE_NAME))
+        return error_set(err, ERROR_UNSUPPORTED, "it is of the type %s", name);
+    if (parser_version != 0 && parser_version != PATH_PARSER_VERSION)
+        return error_set(err, ERROR_UNSUPPORTED, "its pathParserVersion is not known");
+    if (schema->type == COLUMN_NESTED)
+        schema->logical_type = type;
+    else
+        schema->type = value_type_to_column(type);
+    schema->is_auto = schema->has_bitmaps = true;
+    schema->is_variant = type != VALUE_NULL && json_get_bool(part->json, "isVariantType", false);
+    schema->is_cast =
+        type != VALUE_NULL && !schema->is_variant && json_get_bool(part->json, "enforceLogicalType", false);
+    schema->has_old_spelling = type == VALUE_NULL && parser_version == 0;
+    size_t size;
+    return part_parse_settings(part->json, part->column, err) &&
+           parse_format(json_get(part->json, "columnFormatSpec"), part->column, err) &&
+           cursor_version(&part->in, LAYOUT_VERSION, "an auto column", err) &&
+           cursor_count_vbyte(&part->in, &size, err) && cursor_take(&part->in, size, base, err);
 }
 
 static bool parse_dictionary(struct part_input *part, struct slice base, size_t *cardinality, struct error *err)
@@ -81,17 +108,10 @@ static bool auto_part_parse(struct part_input *part, struct error *err)
 {
     struct stored_column *column = part->column;
     struct column_schema *schema = &column->info->schema;
-    size_t size;
     struct slice base;
     size_t cardinality;
-    if (!parse_type(part->json, &schema->type, err) || !part_parse_settings(part->json, column, err) ||
-        !cursor_version(&part->in, LAYOUT_VERSION, "an auto column", err) ||
-        !cursor_count_vbyte(&part->in, &size, err) || !cursor_take(&part->in, size, &base, err) ||
-        !parse_dictionary(part, base, &cardinality, err))
+    if (!auto_part_parse_head(part, &base, err) || !parse_dictionary(part, base, &cardinality, err))
         return false;
-    schema->is_auto = true;
-    schema->is_cast = json_get_bool(part->json, "enforceLogicalType", false);
-    schema->has_bitmaps = true;
 
     struct cursor in;
     if (!part_open_entry(part, base, IDS_SUFFIX, &in, err) ||
@@ -131,7 +151,7 @@ static uint32_t write_string_dictionary(const struct part_output *part, uint32_t
     struct dictionary with_null = {.count = part->dictionary->count + shift};
     with_null.values = mem_alloc(with_null.count, sizeof *with_null.values);
     memcpy(with_null.values + shift, part->dictionary->values, part->dictionary->count * sizeof *with_null.values);
-    string_dictionary_write(&with_null, part->spec->auto_columns.dictionary, out);
+    string_dictionary_write(&with_null, auto_part_format(part)->dictionary, out);
     free(with_null.values);
     for (size_t row = 0; row < part->values->row_count; row++)
         ids[row] = part->values->ids[row] + shift;
@@ -165,25 +185,32 @@ static bool has_null_rows(const struct part_output *part)
     return false;
 }
 
-static void write_own_entry(const struct part_output *part)
+struct buffer *auto_part_begin(const struct part_output *part, bool has_nulls)
 {
-    struct json *json = part_new_json("nestedCommonFormat", part->spec);
-    json_set_string(json, "logicalType", kinds[part->schema->type].logical_type);
-    json_set_bool(json, "hasNulls", has_null_rows(part));
-    json_set_bool(json, "isVariantType", false);
-    json_set_bool(json, "enforceLogicalType", part->schema->is_cast);
+    const struct column_schema *schema = part->schema;
+    const struct auto_column_spec *format = auto_part_format(part);
+    struct json *json = part_new_json(AUTO_PART_TYPE, part->spec);
+    json_set_string(json, "logicalType", column_type_name(schema));
+    json_set_bool(json, "hasNulls", has_nulls);
+    json_set_bool(json, "isVariantType", schema->is_variant);
+    json_set_bool(json, "enforceLogicalType", schema->is_cast);
+    if (format->stated_since != STATED_NEVER || auto_column_spec_needs(format) != STATED_NEVER)
+        json_set(json, "columnFormatSpec", auto_column_spec_to_json(format, part->spec->bitmap));
+    if (column_is_json(schema) && !schema->has_old_spelling)
+        json_set_int64(json, "pathParserVersion", PATH_PARSER_VERSION);
     struct buffer *out = part_begin(part, "COMPLEX", json);
     put_u8(out, LAYOUT_VERSION);
     put_vbyte(out, strlen(part->entry_name));
     buffer_add_text(out, part->entry_name);
+    return out;
 }
 
 static void auto_part_write(const struct part_output *part)
 {
     const struct column_values *values = part->values;
-    const struct auto_column_spec *spec = &part->spec->auto_columns;
+    const struct auto_column_spec *spec = auto_part_format(part);
     enum column_type type = part->schema->type;
-    write_own_entry(part);
+    auto_part_begin(part, has_null_rows(part));
 
     struct column_values encoded = {.row_count = values->row_count};
     encoded.ids = mem_resize(NULL, values->row_count, sizeof *encoded.ids);
@@ -199,7 +226,7 @@ static void auto_part_write(const struct part_output *part)
 
 static bool is_auto_part(const struct json *json)
 {
-    return part_has_type(json, "nestedCommonFormat");
+    return part_has_type(json, AUTO_PART_TYPE);
 }
 
 static bool is_auto_scalar(const struct column_schema *schema)
@@ -209,8 +236,7 @@ static bool is_auto_scalar(const struct column_schema *schema)
 
 const struct part_kind auto_part = {
     .is_described = is_auto_part,
-    .keys = (const char *const[]){"type", "logicalType", "hasNulls", "isVariantType", "enforceLogicalType", "byteOrder",
-                                  "bitmapSerdeFactory", "columnFormatSpec", "pathParserVersion", NULL},
+    .keys = auto_part_keys,
     .parse = auto_part_parse,
     .read = auto_part_read,
     .check_index = auto_part_check,

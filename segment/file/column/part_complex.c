@@ -5,9 +5,11 @@
 #include "segment/file/column/part.h"
 #include "segment/file/limit.h"
 
-#define HEADER_SUFFIX ".__complexColumn"
-#define OFFSETS_SUFFIX ".__complexColumn_offsets"
-#define BYTES_SUFFIX ".__complexColumn_compressed"
+#include <stdio.h>
+
+#define CELLS_SUFFIX ".__complexColumn"
+#define OFFSETS_SUFFIX "_offsets" /* these two follow the suffix of the header */
+#define BYTES_SUFFIX "_compressed"
 #define NULLS_SUFFIX ".__nullIndex"
 
 enum {
@@ -37,17 +39,31 @@ static bool parse_stream(struct part_input *part, struct slice base, const char 
     return block_bytes == BLOCK_MAX_BYTES || error_set(err, ERROR_CORRUPT, "a stream has blocks of %zu", block_bytes);
 }
 
+static struct short_text join_suffixes(const char *first, const char *second)
+{
+    struct short_text both;
+    snprintf(both.text, sizeof both.text, "%s%s", first, second);
+    return both;
+}
+
+bool complex_part_parse_streams(struct part_input *part, struct slice base, const char *suffix, struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct cursor in;
+    column->cells.layout = CELLS_COMPRESSED;
+    return part_open_entry(part, base, suffix, &in, err) &&
+           cursor_version(&in, HEADER_VERSION, "a compressed column", err) &&
+           cursor_count_be(&in, &column->row_count, err) &&
+           parse_stream(part, base, join_suffixes(suffix, OFFSETS_SUFFIX).text, &column->cells.offsets, err) &&
+           parse_stream(part, base, join_suffixes(suffix, BYTES_SUFFIX).text, &column->cells.bytes, err);
+}
+
 static bool parse_compressed_entries(struct part_input *part, const struct json *json, struct error *err)
 {
     struct stored_column *column = part->column;
     struct slice base = slice_of_text(json_get_string(json, "fileNameBase", ""));
     struct cursor in;
-    column->cells.layout = CELLS_COMPRESSED;
-    if (!part_parse_settings(json, column, err) || !part_open_entry(part, base, HEADER_SUFFIX, &in, err) ||
-        !cursor_version(&in, HEADER_VERSION, "a compressed column", err) ||
-        !cursor_count_be(&in, &column->row_count, err) ||
-        !parse_stream(part, base, OFFSETS_SUFFIX, &column->cells.offsets, err) ||
-        !parse_stream(part, base, BYTES_SUFFIX, &column->cells.bytes, err))
+    if (!part_parse_settings(json, column, err) || !complex_part_parse_streams(part, base, CELLS_SUFFIX, err))
         return false;
     return !json_get_bool(json, "hasNulls", false) ||
            (part_open_entry(part, base, NULLS_SUFFIX, &in, err) && cursor_sized(&in, &column->null_rows, err));
@@ -69,8 +85,6 @@ static bool parse_cells(struct part_input *part, struct error *err)
     struct stored_column *column = part->column;
     const char *name = json_get_string(part->json, "typeName", "");
     enum complex_type type = complex_type_parse(name);
-    if (text_equal(name, "json"))
-        return error_set(err, ERROR_UNSUPPORTED, "it holds nested json");
     if (type == COMPLEX_NONE)
         return error_set(err, ERROR_UNSUPPORTED, "it is of the complex type \"%s\"", name);
     column->info->schema.type = COLUMN_COMPLEX;
@@ -159,21 +173,64 @@ static bool complex_part_read(const struct stored_column *column, size_t first_r
                   pair_part_convert(column, max_bytes, values, err));
 }
 
-/* Frees `plain`. */
-static void write_stream(struct buffer *plain, enum codec codec, struct buffer *out)
+/* A stream that is compressed as it grows, so that its plain bytes are never in memory all at once. */
+struct stream_writer {
+    enum codec codec;
+    size_t done_bytes;
+    struct buffer plain; /* what follows those */
+    struct buffer ends;
+    struct buffer data;
+};
+
+static void stream_write_full_blocks(struct stream_writer *stream)
 {
-    struct buffer ends = {0};
-    struct buffer data = {0};
-    blocks_write_stream(slice_of_buffer(plain), codec, &ends, &data);
-    buffer_free(plain);
+    size_t rest = stream->plain.size % BLOCK_MAX_BYTES, size = stream->plain.size - rest;
+    if (size == 0)
+        return;
+    blocks_write_stream((struct slice){(uint8_t *)stream->plain.data, size}, stream->codec, &stream->ends,
+                        &stream->data);
+    memmove(stream->plain.data, stream->plain.data + size, rest);
+    buffer_set_size(&stream->plain, rest);
+    stream->done_bytes += size;
+}
+
+static void stream_finish(struct stream_writer *stream, struct buffer *out)
+{
+    if (stream->plain.size > 0 || stream->done_bytes == 0)
+        blocks_write_stream(slice_of_buffer(&stream->plain), stream->codec, &stream->ends, &stream->data);
     put_u8(out, STREAM_VERSION);
-    put_u8(out, codec);
+    put_u8(out, stream->codec);
     put_be(out, BLOCK_MAX_BYTES, 4);
-    put_be(out, ends.size / 4, 4);
-    put_slice(out, slice_of_buffer(&ends));
-    put_slice(out, slice_of_buffer(&data));
-    buffer_free(&ends);
-    buffer_free(&data);
+    put_be(out, stream->ends.size / 4, 4);
+    put_slice(out, slice_of_buffer(&stream->ends));
+    put_slice(out, slice_of_buffer(&stream->data));
+    buffer_free(&stream->plain);
+    buffer_free(&stream->ends);
+    buffer_free(&stream->data);
+}
+
+void complex_part_write_streams(const struct part_output *part, const char *suffix, enum codec codec,
+                                void (*put_cell)(const struct column_values *values, size_t row, struct buffer *out))
+{
+    struct buffer *header = part_add_entry(part, suffix);
+    put_u8(header, HEADER_VERSION);
+    put_be(header, part->values->row_count, 4);
+
+    struct stream_writer offsets = {.codec = codec};
+    struct stream_writer bytes = {.codec = codec};
+    for (size_t row = 0; row < part->values->row_count; row++) {
+        put_cell(part->values, row, &bytes.plain);
+        put_le(&offsets.plain, bytes.done_bytes + bytes.plain.size, OFFSET_BYTES);
+        stream_write_full_blocks(&bytes);
+        stream_write_full_blocks(&offsets);
+    }
+    stream_finish(&offsets, part_add_entry(part, join_suffixes(suffix, OFFSETS_SUFFIX).text));
+    stream_finish(&bytes, part_add_entry(part, join_suffixes(suffix, BYTES_SUFFIX).text));
+}
+
+static void put_stored_cell(const struct column_values *values, size_t row, struct buffer *out)
+{
+    put_slice(out, values->cells[row]);
 }
 
 static void write_compressed(const struct part_output *part, struct buffer *out)
@@ -185,19 +242,7 @@ static void write_compressed(const struct part_output *part, struct buffer *out)
     put_u8(out, COMPRESSED_FOLLOWS);
     put_u8(out, COMPRESSED_VERSION);
     part_put_json(out, json);
-
-    struct buffer *header = part_add_entry(part, HEADER_SUFFIX);
-    put_u8(header, HEADER_VERSION);
-    put_be(header, part->values->row_count, 4);
-
-    struct buffer offsets = {0};
-    struct buffer bytes = {0};
-    for (size_t row = 0; row < part->values->row_count; row++) {
-        put_slice(&bytes, part->values->cells[row]);
-        put_le(&offsets, bytes.size, OFFSET_BYTES);
-    }
-    write_stream(&offsets, part->spec->complex_codec, part_add_entry(part, OFFSETS_SUFFIX));
-    write_stream(&bytes, part->spec->complex_codec, part_add_entry(part, BYTES_SUFFIX));
+    complex_part_write_streams(part, CELLS_SUFFIX, part->spec->complex_codec, put_stored_cell);
     if (has_nulls)
         part_put_nulls(part, part_add_entry(part, NULLS_SUFFIX));
 }

@@ -1,11 +1,13 @@
 /* Hands a column to the code for its kind of part. */
 #include "common/text.h"
-#include "segment/file/column/part.h"
+#include "segment/file/column/part_nested.h"
 
 #include <assert.h>
 
+/* The first that fits is taken. */
 static const struct part_kind *const part_kinds[] = {
-    &string_part, &null_part, &number_part, &auto_part, &complex_part,
+    &string_part,  &null_part, &number_part,   &nested_part,  &json_part,
+    &variant_part, &auto_part, &old_json_part, &complex_part,
 };
 
 static bool check_keys(const struct json *json, const char *const *known, struct error *err)
@@ -35,7 +37,8 @@ static bool parse_part(struct part_input *part, const struct json *descriptor, s
         return error_set(err, ERROR_UNSUPPORTED, "it has several parts");
     for (size_t i = 0; i < COUNT_OF(part_kinds); i++) {
         const struct part_kind *kind = part_kinds[i];
-        if (!kind->is_described(part->json) || (kind == &null_part && !text_equal(value_type, "STRING")))
+        if (kind->is_described == NULL || !kind->is_described(part->json) ||
+            (kind == &null_part && !text_equal(value_type, "STRING")))
             continue;
         part->column->kind = kind;
         return check_keys(descriptor, keys, err) && check_keys(part->json, kind->keys, err) && kind->parse(part, err);
@@ -56,7 +59,7 @@ bool stored_column_parse(const struct parse_context *context, struct stored_colu
     if (!ok)
         return false;
     info->is_multi_value = id_layout_has_lists(column->ids.layout);
-    info->cardinality = column->dictionary.count;
+    info->cardinality = column->nested != NULL ? column->nested->dictionary.count : column->dictionary.count;
     info->unread_bytes += MAX_OF((int64_t)column->index.size_bytes - CONTAINER_FAULT_AROUND_BYTES, 0);
     info->dictionary_bytes += column->dictionary.heap_bytes;
     return true;

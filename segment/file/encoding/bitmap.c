@@ -18,6 +18,18 @@ bool bitmap_read(enum bitmap_type type, struct slice bitmap, struct row_window *
     return !window->is_damaged || error_set(err, ERROR_CORRUPT, "damaged %s bitmap", type_names[type]);
 }
 
+bool bitmap_check(enum bitmap_type type, struct slice bitmap, const uint32_t *rows, size_t count, size_t row_count,
+                  struct error *err)
+{
+    struct row_window marked = {.end = (uint32_t)row_count, .row_count = (uint32_t)row_count};
+    marked.rows = mem_resize(NULL, row_count, sizeof *marked.rows);
+    bool ok = bitmap_read(type, bitmap, &marked, err);
+    if (ok && (marked.count != count || memcmp(marked.rows, rows, count * sizeof *rows) != 0))
+        ok = error_set(err, ERROR_CORRUPT, "the bitmap marks other rows");
+    free(marked.rows);
+    return ok;
+}
+
 void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, struct buffer *out)
 {
     if (count == 0)

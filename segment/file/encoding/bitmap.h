@@ -19,6 +19,9 @@ struct row_window {
 
 /* Fills `rows` and `count`, ascending. */
 bool bitmap_read(enum bitmap_type type, struct slice bitmap, struct row_window *window, struct error *err);
+/* ERROR_CORRUPT unless it marks exactly these `count` rows, of a segment's `row_count`. */
+bool bitmap_check(enum bitmap_type type, struct slice bitmap, const uint32_t *rows, size_t count, size_t row_count,
+                  struct error *err);
 /* Appends the bitmap of `rows`, which are strictly ascending. */
 void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, struct buffer *out);
 

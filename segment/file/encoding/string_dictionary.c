@@ -17,8 +17,8 @@ static bool parse_encoding(struct cursor *in, uint8_t *encoding, struct error *e
            (first != ENCODING_FOLLOWS || (cursor_u8(in, &first, err) && cursor_u8(in, encoding, err)));
 }
 
-bool string_dictionary_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
-                             struct error *err)
+bool string_list_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
+                       struct error *err)
 {
     *stored = (struct string_dictionary){0};
     uint8_t encoding;
@@ -38,7 +38,14 @@ bool string_dictionary_parse(struct cursor *in, const struct parse_context *cont
         return error_set(err, ERROR_UNSUPPORTED, "its dictionary has the unknown encoding %u", encoding);
     }
     stored->heap_bytes += (int64_t)(stored->count * sizeof(struct slice));
-    return stored->count > 0 || cursor_fail(in, err, "the dictionary is empty");
+    return true;
+}
+
+bool string_dictionary_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
+                             struct error *err)
+{
+    return string_list_parse(in, context, stored, err) &&
+           (stored->count > 0 || cursor_fail(in, err, "the dictionary is empty"));
 }
 
 bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,

@@ -14,6 +14,9 @@ struct string_dictionary {
 
 bool string_dictionary_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
                              struct error *err);
+/* The same, but it may be empty. */
+bool string_list_parse(struct cursor *in, const struct parse_context *context, struct string_dictionary *stored,
+                       struct error *err);
 /* Checks the order too. The caller frees `dictionary`, even after a failure. */
 bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
                             struct error *err);

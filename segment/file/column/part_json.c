@@ -1,0 +1,468 @@
+/* A json column. Each document is stored twice: whole, as Smile in a compressed stream, and cut up into a column for
+ * each path. Its own entry lists the paths and their types. */
+#include "common/text.h"
+#include "segment/file/column/part_nested.h"
+#include "segment/file/encoding/path_column.h"
+#include "segment/file/encoding/smile.h"
+#include "segment/file/limit.h"
+
+#include <stdio.h>
+
+#define DOCUMENTS_SUFFIX ".__raw"
+#define NULLS_SUFFIX ".__nullIndex"
+
+enum {
+    OLDEST_COMPLEX_VERSION = 3,
+    NEWEST_COMPLEX_VERSION = 5,
+    USUAL_VALUE_BYTES = 12, /* of Smile, with the key */
+    ROW_BYTES = sizeof(struct slice) + 2 * sizeof(uint32_t),
+};
+
+static struct short_text path_suffix(size_t path)
+{
+    struct short_text suffix;
+    snprintf(suffix.text, sizeof suffix.text, ".__field_%u", (unsigned)path);
+    return suffix;
+}
+
+static bool blame_path(struct slice path, struct error *err)
+{
+    return error_wrap(err, "path %.*s", (int)MIN_OF(path.size, 200), (const char *)path.data);
+}
+
+static bool parse_documents(struct part_input *part, const struct json *json, struct slice base, struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct cursor in;
+    if (!column->info->schema.format.lacks_documents && !complex_part_parse_streams(part, base, DOCUMENTS_SUFFIX, err))
+        return error_wrap(err, "documents");
+    column->info->values_bytes += (int64_t)(column->row_count * ROW_BYTES + column->cells.bytes.value_count);
+    return !json_get_bool(json, "hasNulls", false) ||
+           (part_open_entry(part, base, NULLS_SUFFIX, &in, err) && cursor_sized(&in, &column->null_rows, err)) ||
+           error_wrap(err, "null rows");
+}
+
+static bool parse_paths(struct part_input *part, struct slice base, struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct stored_nested *stored = column->nested;
+    if (column->parent == NULL && (!string_list_parse(&part->in, &part->context, &stored->paths, err) ||
+                                   !cursor_take(&part->in, stored->paths.count, &stored->types, err)))
+        return error_wrap(err, "paths");
+    if (stored->paths.count > NESTED_MAX_PATHS)
+        return error_set(err, ERROR_UNSUPPORTED, "it has %u paths, and the limit is %d", stored->paths.count,
+                         NESTED_MAX_PATHS);
+    stored->container = part->context.container;
+    stored->path_entries = arena_alloc(part->context.arena, stored->paths.count, sizeof *stored->path_entries);
+    size_t entry_bytes = 0;
+    for (size_t i = 0; i < stored->paths.count; i++) {
+        struct cursor in;
+        if (!part_open_entry(part, base, path_suffix(i).text, &in, err) ||
+            !cursor_take(&in, cursor_left(&in), &stored->path_entries[i], err))
+            return false;
+        entry_bytes += in.size;
+    }
+    /* No header tells how many rows have a path. */
+    size_t value_count =
+        column->info->schema.format.lacks_documents ? entry_bytes : column->cells.bytes.value_count / USUAL_VALUE_BYTES;
+    value_count = MIN_OF(value_count, stored->paths.count * column->row_count);
+    column->info->values_bytes += (int64_t)(value_count * sizeof(struct path_value));
+    column->info->dictionary_bytes += column->parent == NULL ? stored->paths.heap_bytes : 0;
+    return true;
+}
+
+/* Cutting the documents into paths takes about as much again as they do. */
+static void leave_paths_unread(struct stored_column *column)
+{
+    column->nested->lacks_paths = true;
+    column->info->schema.has_old_spelling = true;
+    column->info->values_bytes += (int64_t)column->cells.bytes.value_count;
+}
+
+static bool json_part_parse(struct part_input *part, struct error *err)
+{
+    struct stored_column *column = part->column;
+    struct slice base;
+    if (!nested_part_start(part, err) || !auto_part_parse_head(part, &base, err) ||
+        !parse_documents(part, part->json, base, err))
+        return false;
+    /* Releases that don't write this key leave out a path whose arrays are all empty. */
+    if (json_get(part->json, "enforceLogicalType") == NULL && !column->info->schema.format.lacks_documents) {
+        leave_paths_unread(column);
+        return true;
+    }
+    return nested_part_parse_dictionary(part, base, err) && parse_paths(part, base, err);
+}
+
+/* Its paths were cut in another way, with one for each element of every array. */
+static bool old_json_part_parse(struct part_input *part, struct error *err)
+{
+    struct stored_column *column = part->column;
+    uint8_t version;
+    if (!nested_part_start(part, err) || !cursor_u8(&part->in, &version, err))
+        return false;
+    if (version < OLDEST_COMPLEX_VERSION || version > NEWEST_COMPLEX_VERSION)
+        return error_set(err, ERROR_UNSUPPORTED, "it holds json in the unknown format %u", version);
+    struct json *json = cursor_json(&part->in, err);
+    bool ok = json != NULL && part_parse_settings(json, column, err) &&
+              parse_documents(part, json, slice_of_text(json_get_string(json, "fileNameBase", "")), err);
+    json_free(json);
+    column->info->schema.is_auto = column->info->schema.has_bitmaps = true;
+    leave_paths_unread(column);
+    return ok;
+}
+
+static bool read_stored_documents(const struct stored_column *column, size_t first_row, size_t *max_bytes,
+                                  struct column_values *values, struct error *err)
+{
+    /* Druid tells a null row by its empty document, and only its filters read the bitmap. */
+    struct stored_column without_bitmap = *column;
+    without_bitmap.null_rows = (struct slice){0};
+    struct column_values cells = {.row_count = values->row_count};
+    bool ok = complex_part.read(&without_bitmap, first_row, *max_bytes, &cells, err);
+    values->nested->documents = cells.cells;
+    values->nested->storage = cells.storage;
+    for (size_t row = 0; ok && row < values->row_count; row++) {
+        struct slice *document = &cells.cells[row];
+        *max_bytes -= document->size;
+        if (document->size == 0 || smile_is_null(*document))
+            *document = (struct slice){0};
+        else if (!smile_has_header(*document))
+            return error_set(err, ERROR_CORRUPT, "that of row %zu is not Smile", first_row + row);
+    }
+    return ok;
+}
+
+static bool read_documents(const struct stored_column *column, size_t first_row, size_t *max_bytes,
+                           struct column_values *values, struct error *err)
+{
+    if (!column->info->schema.format.lacks_documents)
+        return read_stored_documents(column, first_row, max_bytes, values, err) || error_wrap(err, "documents");
+    struct column_values rows = {.row_count = values->row_count};
+    if (!part_read_nulls(column, first_row, &rows, err))
+        return false;
+    struct slice *documents = values->nested->documents = mem_resize(NULL, rows.row_count, sizeof *documents);
+    for (size_t row = 0; row < rows.row_count; row++)
+        documents[row] = rows.nulls != NULL && rows.nulls[row] ? (struct slice){0} : DOCUMENT_OF_PATHS;
+    column_values_free(&rows);
+    return true;
+}
+
+/* A column's values by path: those of path p are at [starts[p], starts[p + 1]) of both arrays. */
+struct values_by_path {
+    uint32_t *starts;
+    uint32_t *rows;
+    uint32_t *ids;
+};
+
+static struct row_ids values_of_path(const struct values_by_path *all, size_t path)
+{
+    uint32_t start = all->starts[path];
+    return (struct row_ids){all->rows + start, all->ids + start, all->starts[path + 1] - start};
+}
+
+static void values_by_path_free(struct values_by_path *all)
+{
+    free(all->starts);
+    free(all->rows);
+    free(all->ids);
+}
+
+static struct values_by_path sort_by_path(const struct nested_values *nested, size_t row_count)
+{
+    size_t count = nested->starts[row_count], path_count = nested->paths.count;
+    struct values_by_path all = {mem_alloc(path_count + 1, sizeof *all.starts),
+                                 mem_resize(NULL, count, sizeof *all.rows), mem_resize(NULL, count, sizeof *all.ids)};
+    for (size_t i = 0; i < count; i++)
+        all.starts[nested->values[i].path + 1]++;
+    for (size_t path = 0; path < path_count; path++)
+        all.starts[path + 1] += all.starts[path];
+    uint32_t *ends = mem_copy(all.starts, path_count, sizeof *ends);
+    for (uint32_t row = 0, i = 0; row < row_count; row++) {
+        for (uint32_t end = nested->starts[row + 1]; i < end; i++) {
+            uint32_t at = ends[nested->values[i].path]++;
+            all.rows[at] = row;
+            all.ids[at] = nested->values[i].id;
+        }
+    }
+    free(ends);
+    return all;
+}
+
+static void sort_by_row(const struct values_by_path *all, size_t row_count, struct nested_values *nested)
+{
+    size_t count = all->starts[nested->paths.count];
+    uint32_t *starts = nested->starts = mem_alloc(row_count + 1, sizeof *starts);
+    for (size_t i = 0; i < count; i++)
+        starts[all->rows[i] + 1]++;
+    for (size_t row = 0; row < row_count; row++)
+        starts[row + 1] += starts[row];
+    struct path_value *values = nested->values = mem_resize(NULL, count, sizeof *values);
+    uint32_t *ends = mem_copy(starts, row_count, sizeof *ends);
+    for (uint32_t path = 0, i = 0; path < nested->paths.count; path++) {
+        for (uint32_t end = all->starts[path + 1]; i < end; i++)
+            values[ends[all->rows[i]]++] = (struct path_value){path, all->ids[i]};
+    }
+    free(ends);
+}
+
+static struct path_context context_of_stored(const struct stored_column *column, const struct nested_values *nested,
+                                             struct arena *arena)
+{
+    return (struct path_context){
+        .dictionary = &nested->dictionary,
+        .row_count = column->row_count,
+        .format = &column->info->schema.format,
+        .bitmap_type = column->bitmap_type,
+        .of_entries = {.container = column->nested->container, .arena = arena},
+    };
+}
+
+/* Appends the rows that have a value. `ids` is freed. */
+static void keep_values(uint32_t *ids, size_t row_count, size_t path, size_t *capacity, struct values_by_path *all)
+{
+    size_t count = all->starts[path];
+    if (count + row_count > *capacity) {
+        *capacity = 2 * count + row_count;
+        all->rows = mem_resize(all->rows, *capacity, sizeof *all->rows);
+        all->ids = mem_resize(all->ids, *capacity, sizeof *all->ids);
+    }
+    uint32_t *kept_rows = all->rows, *kept_ids = all->ids;
+    for (uint32_t row = 0; row < row_count; row++) {
+        kept_rows[count] = row;
+        kept_ids[count] = ids[row];
+        count += ids[row] != 0;
+    }
+    all->starts[path + 1] = (uint32_t)count;
+    free(ids);
+}
+
+static bool read_path_values(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                             struct column_values *values, struct error *err)
+{
+    struct nested_values *nested = values->nested;
+    struct arena arena = {0};
+    struct path_context context = context_of_stored(column, nested, &arena);
+    size_t capacity = values->row_count;
+    struct values_by_path all = {mem_alloc((size_t)nested->paths.count + 1, sizeof *all.starts),
+                                 mem_resize(NULL, capacity, sizeof *all.rows),
+                                 mem_resize(NULL, capacity, sizeof *all.ids)};
+    max_bytes = MIN_OF(max_bytes, INT32_MAX * sizeof(struct path_value)); /* which keeps the counts within 32 bits */
+    bool ok = true;
+    for (size_t path = 0; ok && path < nested->paths.count; path++) {
+        uint32_t *ids;
+        ok = path_column_read(&context, column->nested->path_entries[path], first_row, values->row_count, &ids, err);
+        if (ok)
+            keep_values(ids, values->row_count, path, &capacity, &all);
+        ok = (ok && limit_take(&max_bytes, values_of_path(&all, path).count, 2 * sizeof(struct path_value), err) &&
+              element_index_fits(&nested->dictionary, values_of_path(&all, path), max_bytes, err)) ||
+             blame_path(nested->paths.values[path], err);
+    }
+    if (ok)
+        sort_by_row(&all, values->row_count, nested);
+    values_by_path_free(&all);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool read_paths(const struct stored_column *column, size_t *max_bytes, struct nested_values *nested,
+                       struct error *err)
+{
+    if (!global_dictionary_read(&column->nested->dictionary, max_bytes, &nested->dictionary, err))
+        return error_wrap(err, "dictionary");
+    if (!string_dictionary_read(&column->nested->paths, *max_bytes, &nested->paths, err))
+        return error_wrap(err, "paths");
+    for (size_t i = 0; i < nested->paths.count; i++) {
+        if (nested->paths.values[i].size == 0 || nested->paths.values[i].data[0] != ROOT_PATH[0])
+            return error_set(err, ERROR_CORRUPT, "path %zu does not start with " ROOT_PATH, i);
+    }
+    return true;
+}
+
+static bool settle_rows(struct nested_values *nested, size_t first_row, size_t row_count, struct error *err)
+{
+    for (size_t row = 0; row < row_count; row++) {
+        size_t count = nested->starts[row + 1] - nested->starts[row];
+        bool has_root = nested_root(nested, row) != 0;
+        if (count > (nested->documents[row].data == NULL ? 0 : has_root ? 1 : SIZE_MAX))
+            return error_set(err, ERROR_CORRUPT, "row %zu has paths that its document can't have", first_row + row);
+        if (has_root && nested->documents[row].size == 0)
+            nested->documents[row].data = NULL;
+    }
+    return true;
+}
+
+static bool json_part_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
+                           struct column_values *values, struct error *err)
+{
+    struct nested_values *nested = values->nested = mem_alloc(1, sizeof *nested);
+    nested->has_old_spelling = column->info->schema.has_old_spelling;
+    if (!limit_take(&max_bytes, values->row_count, ROW_BYTES, err) ||
+        !read_documents(column, first_row, &max_bytes, values, err))
+        return false;
+    if (column->nested->lacks_paths) {
+        nested->lacks_paths = true;
+        nested->starts = mem_alloc(values->row_count + 1, sizeof *nested->starts);
+        nested->values = mem_alloc(1, sizeof *nested->values);
+        return true;
+    }
+    return read_paths(column, &max_bytes, nested, err) && read_path_values(column, first_row, max_bytes, values, err) &&
+           settle_rows(nested, first_row, values->row_count, err);
+}
+
+/* The caller frees the result. */
+static uint32_t *find_null_rows(const struct column_values *values, size_t *count)
+{
+    uint32_t *rows = mem_resize(NULL, values->row_count, sizeof *rows);
+    *count = 0;
+    for (uint32_t row = 0; row < values->row_count; row++) {
+        if (nested_is_null(values->nested, row))
+            rows[(*count)++] = row;
+    }
+    return rows;
+}
+
+static bool is_document_of(const struct smile_node *root, const struct global_dictionary *dictionary, uint32_t id)
+{
+    if (global_is_array(dictionary, id))
+        return root->kind == SMILE_ARRAY && root->size == 1 + global_elements(dictionary, id).count;
+    return root->kind == SMILE_OPAQUE ||
+           (!smile_is_container(root) && scalar_equal(smile_scalar(root), global_scalar(dictionary, id)));
+}
+
+/* Such rows are known by their value alone, as their next segment may store no documents. */
+static bool check_root_documents(const struct column_values *values, struct error *err)
+{
+    const struct nested_values *nested = values->nested;
+    struct smile_tree tree = {0};
+    bool ok = true;
+    for (size_t row = 0; ok && row < values->row_count; row++) {
+        uint32_t root = nested_root(nested, row);
+        if (root == 0 || nested->documents[row].data == NULL)
+            continue;
+        ok = smile_parse(nested->documents[row], &tree, err) &&
+             (is_document_of(tree.items, &nested->dictionary, root) ||
+              error_set(err, ERROR_CORRUPT, "it differs from the value of its path"));
+        if (!ok)
+            error_add_prefix(err, "the document of row %zu", row);
+    }
+    free(tree.items);
+    return ok;
+}
+
+static bool check_paths(const struct stored_column *column, const struct column_values *values, struct error *err)
+{
+    const struct nested_values *nested = values->nested;
+    struct arena arena = {0};
+    struct path_context context = context_of_stored(column, nested, &arena);
+    context.numbering = id_numbering_new(nested->dictionary.count);
+    struct values_by_path all = sort_by_path(nested, values->row_count);
+    bool ok = true;
+    for (size_t path = 0; ok && path < nested->paths.count; path++)
+        ok = path_column_check(&context, column->nested->path_entries[path], column->nested->types.data[path],
+                               values_of_path(&all, path), err) ||
+             blame_path(nested->paths.values[path], err);
+    values_by_path_free(&all);
+    id_numbering_free(&context.numbering);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool json_part_check(const struct stored_column *column, const struct column_values *values, size_t max_bytes,
+                            struct error *err)
+{
+    (void)max_bytes;
+    size_t null_count;
+    uint32_t *null_rows = find_null_rows(values, &null_count);
+    bool ok = bitmap_check(column->bitmap_type, column->null_rows, null_rows, null_count, values->row_count, err);
+    free(null_rows);
+    if (!ok)
+        return error_wrap(err, "null rows");
+    return column->nested->lacks_paths || (check_root_documents(values, err) && check_paths(column, values, err));
+}
+
+static void put_document(const struct column_values *values, size_t row, struct buffer *out)
+{
+    const struct nested_values *nested = values->nested;
+    if (nested->documents != NULL && nested->documents[row].data != NULL) {
+        put_slice(out, nested->documents[row]);
+    } else if (!nested_is_null(nested, row)) {
+        smile_put_header(out);
+        smile_put_global(out, &nested->dictionary, nested_root(nested, row));
+    }
+}
+
+/* Sets each of the `types` that is 0. */
+static void write_paths(const struct part_output *part, uint8_t *types)
+{
+    const struct nested_values *nested = part->values->nested;
+    struct path_context context = {
+        .dictionary = &nested->dictionary,
+        .row_count = part->values->row_count,
+        .format = auto_part_format(part),
+        .bitmap_type = part->spec->bitmap,
+        .numbering = id_numbering_new(nested->dictionary.count),
+    };
+    struct values_by_path all = sort_by_path(nested, context.row_count);
+    for (size_t path = 0; path < nested->paths.count; path++)
+        path_column_write(&context, &types[path], values_of_path(&all, path),
+                          part_add_entry(part, path_suffix(path).text));
+    values_by_path_free(&all);
+    id_numbering_free(&context.numbering);
+}
+
+void json_part_write(const struct part_output *part)
+{
+    const struct auto_column_spec *format = auto_part_format(part);
+    const struct dictionary *paths = &part->values->nested->paths;
+    size_t null_count;
+    uint32_t *null_rows = find_null_rows(part->values, &null_count);
+    auto_part_begin(part, null_count > 0);
+    nested_part_write_dictionary(part);
+    if (!format->lacks_documents)
+        complex_part_write_streams(part, DOCUMENTS_SUFFIX, format->document_codec, put_document);
+    if (null_count > 0) {
+        struct buffer *out = part_add_entry(part, NULLS_SUFFIX);
+        size_t size_at = put_size_begin(out);
+        bitmap_write(part->spec->bitmap, null_rows, null_count, out);
+        put_size_end(out, size_at);
+    }
+    free(null_rows);
+
+    uint8_t *types =
+        part->parent != NULL ? mem_copy(part->parent->nested->types.data, paths->count, 1) : mem_alloc(paths->count, 1);
+    write_paths(part, types);
+    if (part->parent == NULL) {
+        struct buffer *own = &part->column->entries[0].bytes;
+        string_dictionary_write(paths, paths->count > 0 ? format->path_dictionary : (struct dictionary_spec){0}, own);
+        put_slice(own, (struct slice){types, paths->count});
+    }
+    free(types);
+}
+
+static bool is_json_part(const struct json *json)
+{
+    return part_has_type(json, AUTO_PART_TYPE) &&
+           text_equal(json_get_string(json, "logicalType", NULL), JSON_TYPE_NAME);
+}
+
+static bool is_old_json_part(const struct json *json)
+{
+    return part_has_type(json, "complex") && text_equal(json_get_string(json, "typeName", NULL), "json");
+}
+
+const struct part_kind json_part = {
+    .is_described = is_json_part,
+    .keys = auto_part_keys,
+    .parse = json_part_parse,
+    .read = json_part_read,
+    .check_index = json_part_check,
+};
+
+const struct part_kind old_json_part = {
+    .is_described = is_old_json_part,
+    .keys = (const char *const[]){"type", "typeName", NULL},
+    .parse = old_json_part_parse,
+    .read = json_part_read,
+    .check_index = json_part_check,
+};

@@ -1,0 +1,124 @@
+/* Array, variant and json columns as Druid wrote them, and Smile. */
+#include "common/text.h"
+#include "compactor/merge/column/dump.h"
+#include "segment/file/bytes.h"
+#include "segment/file/column/document.h"
+#include "t/format/rewrite.h"
+#include "t/support/inner.h"
+
+static const char *const inner_cases[] = {
+    "arrays-converted", "discovery-drift", "json-oddities", "json-split", "json-without-raw", "projections-kept",
+};
+
+static void assert_same_lines(const struct json *found, const struct json *expected)
+{
+    ck_assert_uint_eq(json_count(found), json_count(expected));
+    const struct json *next = json_first(found);
+    JSON_EACH(line, expected) {
+        /* Rows come in one order, and the other lines need not. */
+        const struct json *match = json_get(line, "row") != NULL ? next : json_first(found);
+        while (match != NULL && !test_rows_equal(match, line))
+            match = json_next(match);
+        if (match == NULL)
+            ck_abort_msg("missing: %.1500s\nnext: %.1500s", json_print(line), json_print(next));
+        next = json_get(line, "row") != NULL ? json_next(match) : next;
+    }
+}
+
+TEST_EACH(the_reader_finds_the_paths_and_types_that_druid_finds, COUNT_OF(inner_cases))
+{
+    const char *folder = test_case_unpack(inner_cases[_i]);
+    struct json *json = test_case_json(folder), *inner = test_case_expected_inner(folder);
+    const struct json *expected = json_first(inner);
+    ck_assert_uint_eq(json_count(inner), json_count(json_get(json, "druid_output")));
+    JSON_EACH(payload, json_get(json, "druid_output")) {
+        char *segment = test_case_segment_folder(folder, payload);
+        struct json *found = test_segment_inner(segment);
+        assert_same_lines(found, expected);
+        expected = json_next(expected);
+        json_free(found);
+        free(segment);
+    }
+    json_free(inner);
+    json_free(json);
+}
+
+static const char *const indexed_cases[] = {"arrays", "json-index-specs", "json-old-releases", "json-without-raw"};
+
+/* The rewritten column keeps its own format, so this takes each of Druid's through the writer too. */
+TEST_EACH(the_indexes_of_every_format_pass_the_check_before_and_after_a_rewrite, COUNT_OF(indexed_cases))
+{
+    struct error err;
+    struct index_spec spec;
+    ck_assert_ok(index_spec_parse(NULL, &spec, &err));
+    const char *folder = test_case_unpack(indexed_cases[_i]);
+    struct json *json = test_case_json(folder);
+    JSON_EACH(payload, json_get(json, "segments")) {
+        char *segment = test_case_segment_folder(folder, payload);
+        const char *copy = test_folder();
+        ck_assert_ok(rewrite_segment(segment, copy, &spec, &err) && rewrite_segment(copy, NULL, NULL, &err));
+        free(segment);
+    }
+    json_free(json);
+}
+
+/* The document's JSON, or the error. The caller frees it. */
+static char *dump_document(const void *value, size_t size)
+{
+    struct error err;
+    struct buffer bytes = {0}, text = {0};
+    smile_put_header(&bytes);
+    buffer_add(&bytes, value, size);
+    size_t end = bytes.size;
+    struct column_values values = {.row_count = 1, .nested = nested_of_documents(buffer_take(&bytes), &end, 1)};
+    if (!column_put_json(&(struct column_schema){.type = COLUMN_NESTED}, NULL, &values, 0, &text, &err)) {
+        buffer_set_size(&text, 0);
+        buffer_printf(&text, "%s: %s", error_kind_name(err.kind), err.message);
+    }
+    column_values_free(&values);
+    return buffer_take(&text);
+}
+
+#define BYTES(literal) literal, sizeof(literal) - 1
+
+/* JSON input gives few of these, so the cases lack them. */
+static const struct {
+    const char *bytes;
+    size_t size;
+    const char *text;
+} documents[] = {
+    {BYTES("\x28\x03\x7E\x00\x00\x00"), "1.5"},
+    {BYTES("\x26\x82\x00\x40\x00"), "256"},
+    {BYTES("\x26\x81\x7F\x00"), "-2"},
+    {BYTES("\x26\x89\x00\x40\x00\x00\x00\x00\x00\x00\x00\x00\x00"), "18446744073709551616"},
+    {BYTES("\x2A\x84\x81\x3D\x01"), "123E-2"},
+    {BYTES("\xFD\x83"
+           "abc"),
+     "\"YWJj\""},
+    {BYTES("\xFA\x80k\xF8\xFA\x40\x23\xFB\xF9\xFB"), "{\"k\":[{\"k\":true}]}"},
+    {BYTES("\xFA\x41\x21\xFB"), "corrupt: offset 6: there is no key number 1"},
+    {BYTES("\xE0"
+           "abc"),
+     "corrupt: offset 5: a string has no end"},
+    {BYTES("\x21\x21"), "corrupt: offset 5: more follows the document's end"},
+    {BYTES("\x01"), "unsupported: its Smile shares string values"},
+};
+
+TEST_EACH(smile_is_read_or_refused_with_the_place, COUNT_OF(documents))
+{
+    char *text = dump_document(documents[_i].bytes, documents[_i].size);
+    ck_assert_str_eq(text, documents[_i].text);
+    free(text);
+}
+
+TEST_EACH(a_document_may_be_nested_to_the_limit_and_no_deeper, 2)
+{
+    size_t depth = NESTED_MAX_DEPTH + (size_t)_i;
+    struct buffer bytes = {0};
+    for (size_t i = 0; i < 2 * depth; i++)
+        (i < depth ? smile_put_start : smile_put_end)(&bytes, SMILE_ARRAY);
+    char *text = dump_document(bytes.data, bytes.size);
+    ck_assert_contains(text, _i == 0 ? "[[]]" : "limit: it is nested more than 1000 deep");
+    free(text);
+    buffer_free(&bytes);
+}
