@@ -21,6 +21,16 @@ groups:
           summary: "The audit after a task on {{ $labels.datasource }} found rows or segments amiss."
           description: '"tampctl tasks" shows the finding, and "tampctl retry" clears it.'
 
+      # Lower the share to just above what your filters are meant to drop.
+      - alert: TampRowsFiltered
+        expr: >-
+          increase(tamp_filtered_rows_total[1h]) > 0.25 * increase(tamp_read_rows_total[1h])
+          and on (instance) tamp_leader == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "A filter dropped {{ $value | humanize }} rows of {{ $labels.datasource }}: over a quarter of those read."
+          description: 'If that was not meant, run "tampctl pause", and "tampctl undo" before a kill task runs.'
+
       - alert: TampConnectionDown
         expr: tamp_connection_up == 0
         for: 5m

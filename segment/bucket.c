@@ -126,3 +126,25 @@ bool granularity_is_bucket(const struct granularity *granularity, struct interva
            (granularity->kind == GRANULARITY_PERIOD &&
             period_add(&granularity->period, 1, interval.start_ms, granularity->zone) == interval.end_ms);
 }
+
+static bool is_same(const struct granularity *a, const struct granularity *b)
+{
+    return a->kind == b->kind && period_equal(&a->period, &b->period) && a->zone == b->zone &&
+           a->duration_ms == b->duration_ms && a->has_origin == b->has_origin && a->origin_ms == b->origin_ms;
+}
+
+/* For buckets of one length, two neighbouring starts prove it. Months and time zones follow no formula, so the pairs
+ * are spread over all seasons of six decades. */
+bool granularity_keeps(const struct granularity *granularity, const struct granularity *earlier)
+{
+    const int64_t stride_ms = 877 * DAY_MS + 7 * HOUR_MS, end_ms = 26 * stride_ms;
+    if (granularity->kind == GRANULARITY_NONE || earlier->kind == GRANULARITY_ALL || is_same(granularity, earlier))
+        return true;
+    for (int64_t instant_ms = stride_ms; instant_ms < end_ms; instant_ms += stride_ms) {
+        struct interval bucket = granularity_bucket(earlier, instant_ms);
+        if (granularity_bucket(granularity, bucket.start_ms).start_ms != bucket.start_ms ||
+            granularity_bucket(granularity, bucket.end_ms).start_ms != bucket.end_ms)
+            return false;
+    }
+    return true;
+}

@@ -35,6 +35,19 @@ bool column_names_has(const struct column_names *list, const char *name)
            bsearch((const void *)&name, (const void *)list->items, list->count, sizeof name, compare_names) != NULL;
 }
 
+void column_names_add_new(struct column_names *list, const char *joined, struct arena *arena)
+{
+    size_t known_count = list->count;
+    char *copy = mem_strdup(joined), *rest = copy;
+    for (const char *name; (name = strsep(&rest, ",")) != NULL;) {
+        if (*name != '\0' && !column_names_has(&(struct column_names){list->items, known_count, 0}, name))
+            *LIST_PUSH(list) = arena_strdup(arena, name);
+    }
+    free(copy);
+    if (list->count > known_count)
+        column_names_sort(list);
+}
+
 char *column_list_normalize(const char *joined)
 {
     struct arena arena = {0};

@@ -18,6 +18,8 @@ struct column_names {
 
 /* Adds the names of a comma-joined list. They live in `arena`; the caller frees `items`. */
 void column_names_split(struct column_names *list, const char *joined, struct arena *arena);
+/* The same for a sorted list, which stays so, and takes memory only for the names that are new to it. */
+void column_names_add_new(struct column_names *list, const char *joined, struct arena *arena);
 /* Sorts by strcmp, and drops repeats. */
 void column_names_sort(struct column_names *list);
 /* Of a sorted list. */

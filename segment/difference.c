@@ -25,12 +25,11 @@ static const char *print(struct arena *arena, const struct json *json)
     return copy;
 }
 
-static struct difference *add(struct state_comparison *comparison, const char *field, const struct json *actual,
-                              const struct json *wanted)
+static void add(struct state_comparison *comparison, const char *field, const struct json *actual,
+                const struct json *wanted)
 {
-    struct difference *difference = LIST_PUSH(comparison);
-    *difference = (struct difference){field, print(comparison->arena, actual), print(comparison->arena, wanted), false};
-    return difference;
+    *LIST_PUSH(comparison) =
+        (struct difference){field, print(comparison->arena, actual), print(comparison->arena, wanted)};
 }
 
 static bool same_text(const struct json *a, const struct json *b, const char *key)
@@ -90,15 +89,6 @@ static void compare_partitions(struct state_comparison *comparison)
     }
 }
 
-static bool is_coarser(const struct json *a, const struct json *b)
-{
-    struct granularity first;
-    struct granularity second = {.kind = GRANULARITY_NONE};
-    struct error ignored;
-    return granularity_parse(a, &first, &ignored) && (b == NULL || granularity_parse(b, &second, &ignored)) &&
-           granularity_nominal_ms(&first) > granularity_nominal_ms(&second);
-}
-
 static bool is_granularity_column(const struct json *column)
 {
     return text_equal(json_get_string(column, "name", NULL), "__virtualGranularity");
@@ -144,13 +134,13 @@ static void compare_granularities(struct state_comparison *comparison)
     want = json_get(wanted, "queryGranularity");
     have = implied != NULL ? implied : json_get(actual, "queryGranularity");
     if (want != NULL && !spec_matches(want, have))
-        add(comparison, "granularitySpec.queryGranularity", have, want)->drops_data = is_coarser(want, have);
+        add(comparison, "granularitySpec.queryGranularity", have, want);
     json_free(implied);
 
     want = json_get(wanted, "rollup");
     have = json_get(actual, "rollup");
     if (want != NULL && base_table == NULL && !spec_matches(want, have))
-        add(comparison, "granularitySpec.rollup", have, want)->drops_data = json_is_true(want);
+        add(comparison, "granularitySpec.rollup", have, want);
 }
 
 static const struct json *find_named(const struct json *list, const char *name)
@@ -188,18 +178,6 @@ static void compare_named(struct state_comparison *comparison, const char *field
     json_free(wanted_names);
 }
 
-/* Marks the differences from `first` on, if a column of `actual` would go or change its type. */
-static void mark_lost_columns(struct state_comparison *comparison, size_t first, const struct json *actual,
-                              const struct json *wanted)
-{
-    bool loses = false;
-    for (const struct json *column = actual != NULL && first < comparison->count ? json_first(actual) : NULL;
-         column != NULL; column = json_next(column))
-        loses = loses || !same_text(column, find_named(wanted, json_get_string(column, "name", NULL)), "type");
-    for (size_t i = first; i < comparison->count; i++)
-        comparison->items[i].drops_data = loses;
-}
-
 static const struct json *dimensions_of(const struct json *state)
 {
     return json_get(json_get(state, "dimensionsSpec"), "dimensions");
@@ -225,19 +203,13 @@ static void compare_columns(struct state_comparison *comparison)
     if (dimensions_of(comparison->wanted) != NULL) {
         struct json *actual = unpartitioned_dimensions(comparison->actual);
         struct json *wanted = unpartitioned_dimensions(comparison->wanted);
-        size_t first = comparison->count;
         compare_named(comparison, "dimensionsSpec.dimensions", actual, wanted);
-        mark_lost_columns(comparison, first, dimensions_of(comparison->actual), dimensions_of(comparison->wanted));
         json_free(actual);
         json_free(wanted);
     }
     const struct json *wanted = json_get(comparison->wanted, "metricsSpec");
-    if (wanted != NULL) {
-        const struct json *actual = json_get(comparison->actual, "metricsSpec");
-        size_t first = comparison->count;
-        compare_named(comparison, "metricsSpec", actual, wanted);
-        mark_lost_columns(comparison, first, actual, wanted);
-    }
+    if (wanted != NULL)
+        compare_named(comparison, "metricsSpec", json_get(comparison->actual, "metricsSpec"), wanted);
 }
 
 static void compare_transform(struct state_comparison *comparison)
@@ -248,7 +220,7 @@ static void compare_transform(struct state_comparison *comparison)
         return;
     const struct json *filter = json_get(wanted, "filter");
     if (!spec_member_matches(wanted, actual, "filter"))
-        add(comparison, "transformSpec.filter", json_get(actual, "filter"), filter)->drops_data = filter != NULL;
+        add(comparison, "transformSpec.filter", json_get(actual, "filter"), filter);
     descend(comparison, "transformSpec.virtualColumns", json_get(actual, "virtualColumns"),
             json_get(wanted, "virtualColumns"));
 }
@@ -334,7 +306,7 @@ struct difference wanted_state_misfit(const struct wanted_state *wanted, struct 
     struct granularity granularity = granularity_of_interval(interval);
     struct json *have = granularity_to_json(&granularity);
     struct json *want = granularity_to_json(wanted->segment_granularity);
-    struct difference difference = {SEGMENT_GRANULARITY_FIELD, print(arena, have), print(arena, want), false};
+    struct difference difference = {SEGMENT_GRANULARITY_FIELD, print(arena, have), print(arena, want)};
     json_free(have);
     json_free(want);
     return difference;

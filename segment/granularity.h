@@ -31,6 +31,9 @@ struct interval granularity_bucket(const struct granularity *granularity, int64_
 /* The smallest run of whole buckets that covers the interval. Takes constant time. */
 struct interval granularity_widen(const struct granularity *granularity, struct interval interval);
 bool granularity_is_bucket(const struct granularity *granularity, struct interval interval);
+/* Whether cutting a time down to `granularity` leaves it as it is, once it has been cut down to `earlier`. That is so
+ * if the buckets nest, and not merely if they are shorter: TEN_MINUTE moves what FIFTEEN_MINUTE has left at 03:15. */
+bool granularity_keeps(const struct granularity *granularity, const struct granularity *earlier);
 /* A bucket's usual length, for telling finer from coarser. */
 int64_t granularity_nominal_ms(const struct granularity *granularity);
 /* A granularity of which `interval` is exactly one bucket: a standard one if any fits, else one with an origin. */

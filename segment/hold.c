@@ -6,12 +6,27 @@
 #include <stdio.h>
 
 const char *const hold_codes[HOLD_COUNT] = {
-    [HOLD_OTHER_STORAGE] = "other_storage",          [HOLD_WEAKER_ENCRYPTION] = "weaker_encryption",
-    [HOLD_UNZIPPED] = "unzipped_unsupported",        [HOLD_UNDONE] = "undone",
-    [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many", [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
+    [HOLD_MISSING_FILTER_COLUMN] = "missing_filter_column",
+    [HOLD_MISSING_PARTITION_KEY] = "missing_partition_key",
+    [HOLD_CLUSTERED] = "clustered_segments",
+    [HOLD_MIXED_GRANULARITIES] = "timestamps_would_move",
+    [HOLD_CONFLICTING_TYPES] = "conflicting_types",
+    [HOLD_METRIC_WITHOUT_AGGREGATOR] = "metric_without_aggregator",
+    [HOLD_OTHER_STORAGE] = "other_storage",
+    [HOLD_WEAKER_ENCRYPTION] = "weaker_encryption",
+    [HOLD_UNZIPPED] = "unzipped_unsupported",
+    [HOLD_UNDONE] = "undone",
+    [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many",
+    [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
 };
 
 const struct hold_traits hold_traits[HOLD_COUNT] = {
+    [HOLD_MISSING_FILTER_COLUMN] = {"tamp.allowMissingFilterColumns", HOLD_THESE_INPUTS},
+    [HOLD_MISSING_PARTITION_KEY] = {"tamp.allowMissingPartitionKeys", HOLD_THESE_INPUTS},
+    [HOLD_CLUSTERED] = {NULL, HOLD_THESE_INPUTS},
+    [HOLD_MIXED_GRANULARITIES] = {"granularitySpec.queryGranularity", HOLD_THESE_INPUTS},
+    [HOLD_CONFLICTING_TYPES] = {"dimensionsSpec.dimensions", HOLD_THESE_INPUTS},
+    [HOLD_METRIC_WITHOUT_AGGREGATOR] = {"metricsSpec", HOLD_THESE_INPUTS},
     [HOLD_OTHER_STORAGE] = {"deepStorage.allowOtherLocation", HOLD_THE_STORAGE},
     [HOLD_WEAKER_ENCRYPTION] = {"deepStorage.allowWeakerEncryption", HOLD_THE_STORAGE},
     [HOLD_UNZIPPED] = {"deepStorage.allowUnzipped", HOLD_THE_STORAGE},

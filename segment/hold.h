@@ -6,6 +6,12 @@
 
 enum hold {
     HOLD_NONE,
+    HOLD_MISSING_FILTER_COLUMN,
+    HOLD_MISSING_PARTITION_KEY,
+    HOLD_CLUSTERED,
+    HOLD_MIXED_GRANULARITIES,
+    HOLD_CONFLICTING_TYPES,
+    HOLD_METRIC_WITHOUT_AGGREGATOR,
     HOLD_TOO_MANY_DROPPED,
     HOLD_DROPPED_TOO_MANY,
     HOLD_UNDONE,
@@ -14,6 +20,10 @@ enum hold {
     HOLD_UNZIPPED,
     HOLD_COUNT,
 };
+
+/* Those that planning finds in what a task would lose. */
+#define HOLD_FIRST_OF_LOSS HOLD_MISSING_FILTER_COLUMN
+#define HOLD_LAST_OF_LOSS HOLD_METRIC_WITHOUT_AGGREGATOR
 
 /* The codes that verdicts and the ledger use. HOLD_NONE has the code NULL. */
 extern const char *const hold_codes[HOLD_COUNT];

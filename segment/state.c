@@ -96,6 +96,7 @@ const struct compaction_state *state_pool_intern(struct state_pool *pool, const 
     if ((json != NULL || druid_fingerprint == NULL) && (text = normal_text(json, err)) == NULL)
         return NULL;
     struct pooled_state *fresh = entry_new(pool, text, druid_fingerprint);
+    fresh->state.has_base_table = json_get(json, "baseTable") != NULL;
     free(text);
     const struct digest *key = &fresh->state.fingerprint;
 

@@ -11,6 +11,7 @@ struct compaction_state {
     /* Set when segments carry only this fingerprint of Druid's. Then `json` is what was asked for, not what was done.
      */
     const char *druid_fingerprint;
+    bool has_base_table; /* its segments are clustered */
 };
 
 /* Safe from any thread. Each state holds the pool alive, so they may be released in any order. */

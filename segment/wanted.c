@@ -40,6 +40,20 @@ static void drop_if_empty(struct json *specs, const char *key)
         json_remove(specs, key);
 }
 
+/* Druid's auto-compaction hands its task the list of dimensions alone, but the task obeys more. Of those keys, a task
+ * of ours gets only what keeps more than the list does, so that no config loses more here than there. */
+static void drop_lossy_dimension_keys(struct json *specs)
+{
+    struct json *spec = json_member(specs, "dimensionsSpec");
+    const struct json *listed = json_get(spec, "dimensions");
+    bool takes_others =
+        json_get_bool(spec, "includeAllDimensions", false) || json_get_bool(spec, "useSchemaDiscovery", false);
+    if (listed == NULL)
+        json_remove(specs, "dimensionsSpec");
+    else if (json_count(listed) == 0 || !takes_others)
+        json_remove(spec, "dimensionExclusions");
+}
+
 /* Reads the config, and moves its keys to where a state has them. */
 static struct json *read_specs(struct spec_reader *reader, const struct json *config)
 {
@@ -55,7 +69,7 @@ static struct json *read_specs(struct spec_reader *reader, const struct json *co
         json_set(specs, "partitionsSpec", dynamic_partitions(legacy_rows, legacy_total_rows));
     spec_fill(specs, tuning);
     json_free(tuning);
-    drop_if_empty(specs, "dimensionsSpec");
+    drop_lossy_dimension_keys(specs);
     return specs;
 }
 
@@ -120,7 +134,10 @@ static bool describe(struct whole_wanted_state *storage, const struct json *conf
     wanted->specs = storage->specs;
     wanted->criteria = &storage->criteria;
     wanted->fingerprint = fingerprint_of("", storage->criteria.normal);
-    wanted->has_filter = json_get(spec->transform_spec, "filter") != NULL;
+    const struct json *filter = json_get(spec->transform_spec, "filter");
+    wanted->has_filter = filter != NULL;
+    wanted->filter = filter != NULL ? filter_read(filter, &storage->arena) : NULL;
+    wanted->normal_filter = json_get(json_get(storage->criteria.normal, "transformSpec"), "filter");
     wanted->segment_granularity = spec->has_segment_granularity ? &spec->segment_granularity : NULL;
     wanted->may_combine_rows = spec->rollup;
     wanted->partitioning = spec->partitions.kind;

@@ -3,6 +3,7 @@
 
 #include "common/arena.h"
 #include "segment/spec/compaction_spec.h"
+#include "segment/spec/filter.h"
 #include "segment/spec/spec.h"
 #include "segment/state.h"
 
@@ -19,9 +20,11 @@ struct wanted_state {
     int64_t rows_per_segment; /* what a full segment holds; 0 with a fixed count of shards */
     int64_t shard_count;      /* hashed `numShards`, or 0 */
     bool has_filter;
-    bool may_combine_rows;           /* the config asks for rollup */
-    struct unknown_list unknown;     /* keys and types that we pass on to Druid unchecked */
-    const struct criteria *criteria; /* what wanted_state_compare() goes by */
+    const struct filter *filter;      /* NULL without one, as is the next */
+    const struct json *normal_filter; /* as a state holds it */
+    bool may_combine_rows;            /* the config asks for rollup */
+    struct unknown_list unknown;      /* keys and types that no table has */
+    const struct criteria *criteria;  /* what wanted_state_compare() goes by */
 };
 
 /* Reads and validates the keys of a Druid compaction config that shape segments, ignoring the others. Takes numbers
@@ -39,7 +42,6 @@ struct difference {
     const char *field;
     const char *actual; /* compact JSON; "null" if absent */
     const char *wanted;
-    bool drops_data; /* closing it loses rows, columns or precision */
 };
 
 struct difference_list {

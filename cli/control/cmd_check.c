@@ -59,6 +59,8 @@ bool command_check(struct query_client *client, struct error *err)
     enum error_kind kind = checkup.failures > 0 ? ERROR_CONFIG : ERROR_FAILED;
     if (arguments_have(client->arguments, OPTION_LIVE))
         checkup_servers(&checkup, client->config);
+    else
+        checkup_possible_losses(&checkup, client->config);
 
     bool ok = true;
     if (arguments_have(client->arguments, OPTION_JSON))

@@ -111,6 +111,11 @@ enum style style_of_code(const char *code)
     return STYLE_PLAIN;
 }
 
+enum style style_of_loss(const struct json *loss)
+{
+    return json_get_bool(loss, "certain", true) ? STYLE_BAD : STYLE_WARNING;
+}
+
 struct phrase counted(int64_t count, const char *noun)
 {
     struct phrase result;

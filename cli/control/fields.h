@@ -34,6 +34,8 @@ void field_add_difference(struct buffer *out, const struct json *difference);
 
 /* The style of a verdict, or of a task's outcome or state. */
 enum style style_of_code(const char *code);
+/* That of an item of "losses". */
+enum style style_of_loss(const struct json *loss);
 /* "1 segment", "1,200 segments". */
 struct phrase counted(int64_t count, const char *noun);
 /* Says how many items of the document's list follow those that it holds, if any do. */

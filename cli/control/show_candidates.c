@@ -117,6 +117,11 @@ static void add_work_facts(struct table *facts, const struct json *candidate)
                    field_bytes(candidate, "rewriteBytes").text,
                    json_get_string(candidate, "runner", "none is enabled"));
     add_differences(facts, candidate);
+    const char *heading = "Drops data";
+    FOR_EACH_ITEM(loss, candidate, "losses") {
+        table_fact(facts, heading, style_of_loss(loss), "%s", field_text(loss, "message"));
+        heading = "";
+    }
     table_fact(facts, "Segments", STYLE_PLAIN, "%s (%s), of which %s stale (%s)", field_count(segments, "total").text,
                field_bytes(bytes, "total").text, field_count(segments, "stale").text, field_bytes(bytes, "stale").text);
     add_segment_notes(facts, candidate);

@@ -70,8 +70,11 @@ static void add_datasource(struct table *table, const struct json *datasource)
     table_cell(table, STYLE_PLAIN, "%s", field_duration(work, "durationMs").text);
     add_backlog(table, datasource);
 
-    FOR_EACH_ITEM(field, forecast, "dropsData")
-        table_note(table, STYLE_BAD, "drops data: the change of %s can't be undone", json_string(field));
+    FOR_EACH_ITEM(loss, datasource, "losses")
+        table_note(table, style_of_loss(loss), "drops data: %s", field_text(loss, "message"));
+    if (json_get_int64(datasource, "rowsFiltered", 0) > 0)
+        table_note(table, STYLE_FAINT, "filters have dropped %s so far",
+                   counted(json_get_int64(datasource, "rowsFiltered", 0), "row").text);
     if (json_get(datasource, "pause") != NULL) {
         struct buffer pause = {0};
         add_pause(&pause, json_get(datasource, "pause"));

@@ -1,6 +1,7 @@
 #include "compactor/audit/audit.h"
 
 #include "common/map.h"
+#include "compactor/audit/dropped_rows.h"
 #include "compactor/audit/lost_appends.h"
 #include "compactor/audit/trace.h"
 #include "compactor/audit/undo.h"
@@ -137,6 +138,8 @@ static bool check_outputs(const struct published_rows *published, struct db *db,
         return false;
     if (!read_others)
         check_row_counts(published, outputs);
+    if (!outputs->are_named)
+        dropped_rows_check(published, outputs->items, outputs->count, !read_others);
     return true;
 }
 

@@ -1,5 +1,6 @@
 libtamp_a_SOURCES += compactor/audit/audit.c compactor/audit/audit.h
 libtamp_a_SOURCES += compactor/audit/drift.c compactor/audit/drift.h
+libtamp_a_SOURCES += compactor/audit/dropped_rows.c compactor/audit/dropped_rows.h
 libtamp_a_SOURCES += compactor/audit/lost_appends.c compactor/audit/lost_appends.h
 libtamp_a_SOURCES += compactor/audit/published_rows.c compactor/audit/published_rows.h
 libtamp_a_SOURCES += compactor/audit/trace.c compactor/audit/trace.h

@@ -41,6 +41,7 @@ libtamp_a_SOURCES += compactor/merge/input.c compactor/merge/input.h
 libtamp_a_SOURCES += compactor/merge/java/murmur.c compactor/merge/java/murmur.h
 libtamp_a_SOURCES += compactor/merge/java/numeral.c compactor/merge/java/numeral.h
 libtamp_a_SOURCES += compactor/merge/merge.c compactor/merge/merge.h
+libtamp_a_SOURCES += compactor/merge/input_check.c compactor/merge/input_check.h
 libtamp_a_SOURCES += compactor/merge/merger.c compactor/merge/merger.h
 libtamp_a_SOURCES += compactor/merge/order.c compactor/merge/order.h
 libtamp_a_SOURCES += compactor/merge/output_schema.c compactor/merge/output_schema.h

@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "compactor/merge/auto_dimension.h"
+#include "compactor/merge/input_check.h"
 
 struct visit_order {
     const struct input **inputs;
@@ -281,7 +282,7 @@ bool output_schema_complete(struct output_schema *schema, const struct input *in
     for (size_t i = 0; i < input_count; i++)
         visits.inputs[i] = &inputs[i];
     mem_sort(visits.inputs, visits.count, sizeof *visits.inputs, compare_visits);
-    bool ok = infer_all(schema, visits, err);
+    bool ok = input_check_inference(schema->spec, inputs, input_count, err) && infer_all(schema, visits, err);
     free(visits.inputs);
     return ok;
 }

@@ -198,7 +198,8 @@ static bool read_main(struct loaded_config *loaded, const struct node *root, con
     reader.folder = folder;
     if (!settings_read(&reader, root, &loaded->settings, &loaded->cluster_index_spec, err))
         return false;
-    loaded->base = (struct datasource_base){node_get(root, "defaults"), loaded->cluster_index_spec};
+    loaded->base = (struct datasource_base){node_get(root, "defaults"), loaded->cluster_index_spec,
+                                            loaded->settings.list_handling};
     return datasource_check_defaults(&reader, &loaded->base, err);
 }
 
@@ -308,6 +309,7 @@ const struct config *config_from_catalog(const struct config *base, const struct
     loaded->settings.config.has_nameless_file = false;
     loaded->cluster_index_spec = json_copy(((const struct loaded_config *)base)->cluster_index_spec);
     loaded->base.cluster_index_spec = loaded->cluster_index_spec;
+    loaded->base.list_handling = ((const struct loaded_config *)base)->settings.list_handling;
     for (size_t next = 0; next < catalog->stored_config_count;)
         add_stored(loaded, catalog, stored_choose(catalog, &next));
     return finish(loaded);

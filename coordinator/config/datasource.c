@@ -3,6 +3,7 @@
 #include "common/json_writer.h"
 #include "compactor/merge/merge.h"
 #include "coordinator/config/combination.h"
+#include "coordinator/config/lossy_keys.h"
 #include "coordinator/config/suggest.h"
 #include "coordinator/config/tables.h"
 #include "segment/lock.h"
@@ -86,6 +87,24 @@ static char *why_merge_declines(const struct wanted_state *wanted)
     return merge_accepts_spec(&wanted->spec, &why) || why.kind != ERROR_UNSUPPORTED ? NULL : mem_strdup(why.message);
 }
 
+/* Druid gives a string dimension the cluster's handling of lists, unless it names its own. */
+static void fill_list_handling(struct json *config, const char *handling)
+{
+    struct json *dimensions = json_member(json_member(config, "dimensionsSpec"), "dimensions");
+    for (struct json *entry = json_is_array(dimensions) ? json_first(dimensions) : NULL; entry != NULL;
+         entry = json_next(entry)) {
+        if (json_text(entry) != NULL) {
+            struct json *named = json_new_object();
+            json_set(named, "name", json_copy(entry));
+            json_replace(dimensions, entry, named);
+            entry = named;
+        }
+        if (json_is_object(entry) && strcasecmp(json_get_string(entry, "type", "string"), "string") == 0 &&
+            json_get(entry, "multiValueHandling") == NULL)
+            json_set_string(entry, "multiValueHandling", handling);
+    }
+}
+
 static bool read_age_rule(struct policy_draft *draft, const struct node *map, struct age_rule *age_rule,
                           struct error *err)
 {
@@ -97,6 +116,8 @@ static bool read_age_rule(struct policy_draft *draft, const struct node *map, st
     age_rule->task.tuning = json_copy(json_get(json, "tuningConfig"));
     age_rule->task.context = json_copy(json_get(json, "taskContext"));
 
+    if (draft->base->list_handling != NULL)
+        fill_list_handling(json, draft->base->list_handling);
     struct key_path where = {0};
     age_rule->wanted = wanted_state_new(draft->policy.datasource, json, draft->base->cluster_index_spec, &where, err);
     bool ok = age_rule->wanted != NULL || node_wrap(map, where.text, err);
@@ -177,6 +198,7 @@ static bool read_age_rules(struct policy_draft *draft, struct error *err)
     if (!read_age_rule(draft, map, &age_rules[0], err) ||
         !suggest_for_specs(draft->reporter, age_rules[0].wanted, "", draft->own, err))
         return false;
+    lossy_keys_warn_of_unsent(draft->reporter, draft->own, age_rules[0].wanted);
     bool are_own_rules = node_get(node_get(draft->own, "tamp"), "rules") != NULL;
     for (size_t i = 1; i < count; i++) {
         const struct rule *rule = &rules[i - 1];
@@ -186,6 +208,8 @@ static bool read_age_rules(struct policy_draft *draft, struct error *err)
             return false;
         if (are_own_rules && !suggest_for_specs(draft->reporter, age_rules[i].wanted, "", rule->map, err))
             return false;
+        if (are_own_rules)
+            lossy_keys_warn_of_unsent(draft->reporter, rule->map, age_rules[i].wanted);
         if (!draft->is_partial && (!check_not_finer(age_rules, i + 1, "segmentGranularity", rule->map, err) ||
                                    !check_not_finer(age_rules, i + 1, "queryGranularity", rule->map, err)))
             return false;
@@ -333,7 +357,7 @@ bool datasource_check_defaults(const struct option_reader *reader, const struct 
     struct policy_draft draft = {
         .reporter = reader, .base = base, .is_partial = true, .own = base->defaults, .map = base->defaults};
     draft.reader.arena = &draft.scratch;
-    bool ok = check_type(draft.map, err) && read_policy(&draft, "defaults", err) &&
+    bool ok = check_type(draft.map, err) && lossy_keys_refuse(draft.map, err) && read_policy(&draft, "defaults", err) &&
               combination_check_locks(draft.map, &draft.policy.age_rules[0].task, err);
     datasource_release(&draft.policy);
     arena_free(&draft.scratch);

@@ -8,10 +8,11 @@ enum {
     DATASOURCE_MAX_RULES = 32
 };
 
-/* What tamp.yaml gives to every datasource. Either may be NULL. */
+/* What tamp.yaml gives to every datasource. Each may be NULL. */
 struct datasource_base {
     const struct node *defaults;
     const struct json *cluster_index_spec;
+    const char *list_handling; /* clusterMultiValueHandling */
 };
 
 /* The datasource that a document names, or NULL. The document may be NULL or broken. */

@@ -139,6 +139,12 @@ static bool store_default(const struct option_reader *reader, const struct optio
     return ok;
 }
 
+bool option_refuse_in_defaults(const struct node *node, struct error *err)
+{
+    node_error(node, "", err, "this setting drops data, so it is refused in `defaults`");
+    return error_hint(err, "set it in the file of each datasource that should have it");
+}
+
 static bool read_member(const struct option_reader *reader, const struct option *option, const struct node *map,
                         void *target, struct json *out, struct error *err)
 {
@@ -149,10 +155,8 @@ static bool read_member(const struct option_reader *reader, const struct option 
         node_error(map, option->name, err, "this key is required");
         return error_hint(err, "add it; see tamp.yaml(5)");
     }
-    if (reader->in_defaults && (option->flags & OPTION_DROPS_DATA)) {
-        node_error(node, "", err, "this setting drops data, so it is refused in `defaults`");
-        return error_hint(err, "set it in the file of each datasource that should have it");
-    }
+    if (reader->in_defaults && (option->flags & OPTION_DROPS_DATA))
+        return option_refuse_in_defaults(node, err);
     struct json *value = option->flags & OPTION_LIST ? read_list(reader, option, node, err)
                                                      : read_item(reader, option, node, target, err);
     if (value == NULL)

@@ -95,3 +95,5 @@ struct option_reader {
  * in the table's order, and nulls left out. The caller owns it. On failure: NULL. */
 struct json *option_read(const struct option_reader *reader, const struct option_table *table, const struct node *map,
                          void *target, struct error *err);
+/* Says that the setting at `node` drops data. Always false. */
+bool option_refuse_in_defaults(const struct node *node, struct error *err);

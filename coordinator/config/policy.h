@@ -45,6 +45,9 @@ struct policy {
     int32_t max_attempts;
     int64_t retry_delay_ms;
     int64_t timeout_ms;
+    double max_dropped_percent; /* 100: no limit */
+    bool allows_missing_filter_columns;
+    bool allows_missing_partition_keys;
     const struct window *windows; /* none: always open */
     size_t window_count;
 };

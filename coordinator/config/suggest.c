@@ -114,6 +114,8 @@ bool suggest_for_specs(const struct option_reader *reader, const struct wanted_s
         /* An extension's type may well be part of the name of one that we know. */
         bool is_mistake = hint_meant(unknown->name, unknown->known, unknown->known_count,
                                      unknown->is_type ? UNKNOWN_KEY_PASSES : UNKNOWN_KEY_WARNS, err);
+        if (!is_mistake && !unknown->is_sent)
+            error_add_hint(err, "Druid's auto-compaction ignores it, so no task is given it");
         if (!report(reader, UNKNOWN_KEY_WARNS, is_mistake, err))
             return false;
     }

@@ -59,13 +59,22 @@ static const struct option_table tuning_table = OPTION_TABLE(tuning_options, UNK
 static const struct option dimensions_spec_options[] = {
     {"dimensions", OPTION_SPEC, OPTION_DROPS_DATA,
      .help = "The dimensions to keep, in order. All others are dropped."},
+    {"includeAllDimensions", OPTION_BOOL, OPTION_DROPS_DATA,
+     .help = "Beside `dimensions`: true keeps the others too, as strings. Druid's auto-compaction ignores this key and "
+             "the next three."},
+    {"useSchemaDiscovery", OPTION_BOOL, OPTION_DROPS_DATA,
+     .help = "Beside `dimensions`: true keeps the others too, as `auto` columns."},
+    {"dimensionExclusions", OPTION_SPEC, OPTION_DROPS_DATA,
+     .help = "What those two leave out. Without one of them and a list of `dimensions`, it has no effect."},
+    {"forceSegmentSortByTime", OPTION_BOOL,
+     .help = "False lets `dimensions` name `__time` in another place than the first."},
 };
 static const struct option_table dimensions_spec_table = OPTION_TABLE(dimensions_spec_options, UNKNOWN_KEY_PASSES);
 
 static const struct option transform_options[] = {
     {"filter", OPTION_SPEC, OPTION_DROPS_DATA,
      .help = "The rows to keep. All others are dropped."},
-    {"virtualColumns", OPTION_SPEC,
+    {"virtualColumns", OPTION_SPEC, OPTION_DROPS_DATA,
      .help = "Columns that the filter or the partitioning may use. They need `engine: msq`."},
 };
 static const struct option_table transform_table = OPTION_TABLE(transform_options, UNKNOWN_KEY_PASSES);
@@ -161,6 +170,14 @@ static const struct option tamp_options[] = {
      .help = "The wait after the first failure. It doubles with each further one."},
     {"timeout", OPTION_DURATION, FIELD(policy.timeout_ms), .fallback = "PT6H", .min = "PT0.001S", .max = "P1Y",
      .help = "A task that runs longer is stopped, and has failed."},
+    {"maxDroppedPercent", OPTION_NUMBER, FIELD(policy.max_dropped_percent), .fallback = "100", .min = "0", .max = "100",
+     .help = "A result is held, and not published, if the filter drops more than this share of the interval's rows. "
+             "Druid's own task can't be held, so there the audit finds it and stops the datasource."},
+    {"allowMissingFilterColumns", OPTION_BOOL, OPTION_DROPS_DATA, FIELD(policy.allows_missing_filter_columns),
+     .fallback = "false",
+     .help = "True lets a filter drop every row of segments that lack a column which it reads."},
+    {"allowMissingPartitionKeys", OPTION_BOOL, FIELD(policy.allows_missing_partition_keys), .fallback = "false",
+     .help = "True lets `partitionsSpec` name a column that no segment of the datasource has."},
     {"windows", OPTION_SECTION, OPTION_LIST, .members = &window_table,
      .help = "When tasks may start; a running task is not stopped. Without any, they always may."},
     {"rules", OPTION_SECTION, OPTION_LIST, .members = &rule_table,

@@ -158,6 +158,11 @@ static const struct option main_options[] = {
      .help = "The least time between two submissions to Druid."},
     {"clusterIndexSpec", OPTION_SPEC,
      .help = "The cluster's `druid.indexing.formats.indexSpec`, which is not in the database."},
+    {"clusterMultiValueHandling", OPTION_WORD, OPTION_FIELD(struct main_settings, list_handling),
+     OPTION_CHOICES("SORTED_ARRAY", "SORTED_SET", "ARRAY"),
+     .help = "The cluster's `druid.indexing.formats.stringMultiValueHandlingMode`, which is not in the database either. "
+             "A string in `dimensionsSpec` gets it unless it names its own `multiValueHandling`. Without it, such "
+             "lists are sorted, as by Druid's default."},
     {"datasourceDir", OPTION_PATH, OPTION_FIELD(struct main_settings, datasource_folder), .fallback = "datasources.d",
      .help = "The folder with one file for each managed datasource."},
     {"defaults", OPTION_SECTION, OPTION_DEFAULTS, .members = &datasource_table,

@@ -14,6 +14,7 @@ struct main_settings {
     struct config config;
     const char *listen;
     const char *datasource_folder;
+    const char *list_handling;
 };
 
 /* A datasource's file, stored in a `struct datasource_settings`. */

@@ -1,4 +1,5 @@
 /* describe.c: looks things up in a finished plan, and spells out one task interval. */
+#include "coordinator/plan/intervals/layout_losses.h"
 #include "coordinator/plan/plan_internal.h"
 #include "coordinator/plan/verdict/reason.h"
 
@@ -40,6 +41,32 @@ struct plan_position plan_ranked(const struct plan *plan, size_t rank)
     return (struct plan_position){plan->datasources[ranked.source], ranked.task_interval};
 }
 
+static struct judgement judge_position(const struct plan *plan, struct plan_position position)
+{
+    const struct datasource_context *context = &plan_source(position.datasource)->context;
+    struct valid_until valid_until = valid_until_at(plan->input.now_ms);
+    return judge_task_interval(context, &context->layout->task_intervals[position.index], &valid_until);
+}
+
+enum hold plan_hold(const struct plan *plan, struct plan_position position)
+{
+    return judge_position(plan, position).hold;
+}
+
+struct loss_summary plan_losses(const struct plan *plan, struct plan_position position, struct arena *arena)
+{
+    const struct datasource_context *context = &plan_source(position.datasource)->context;
+    const struct task_interval *task_interval = &context->layout->task_intervals[position.index];
+    struct judgement judgement = judge_position(plan, position);
+    struct loss_tally tally = {.snapshot = context->layout->snapshot};
+    for (struct member member = layout_members(context->layout, task_interval);
+         judgement.has_work && member_next(&member);) {
+        if (work_rewrites(context, task_interval, &judgement.work, &member))
+            loss_tally_add(&tally, task_interval_age_rule(context, task_interval), member.segment);
+    }
+    return loss_tally_finish(&tally, arena);
+}
+
 static const struct described_segment *list_segments(const struct datasource_context *context,
                                                      const struct task_interval *task_interval,
                                                      const struct judgement *judgement, struct arena *arena)
@@ -58,10 +85,12 @@ static const struct described_segment *list_segments(const struct datasource_con
 
 /* What keeps a due interval from starting this moment, or NULL. */
 static const char *what_delays(const struct whole_plan *plan, const struct planned_datasource *source,
-                               const struct runner_traits *runner, int32_t slots, const char **setting,
+                               const struct task_interval *task_interval, const struct work *work, const char **setting,
                                struct arena *arena)
 {
     const struct policy *policy = source->context.policy;
+    const struct runner_traits *runner = work->runner;
+    int32_t slots = work_slots(&source->context, task_interval, work, 1);
     if (policy->shadow) {
         *setting = "tamp.shadow";
         return "the datasource is in shadow, so no task starts";
@@ -69,6 +98,9 @@ static const char *what_delays(const struct whole_plan *plan, const struct plann
     const char *stuck = source_why_stuck(plan, source, runner, slots, setting, arena);
     if (stuck != NULL)
         return stuck;
+    *setting = NULL;
+    if (source_awaits_first_result(source, task_interval))
+        return "the config drops data, so it waits until the first task under it has been audited";
     *setting = "tamp.maxSlots";
     if (policy->max_slots >= 0 && source_slots_used(source) + slots > policy->max_slots)
         return "it waits for one of the datasource's slots";
@@ -87,9 +119,9 @@ static void describe_due(const struct whole_plan *plan, struct plan_position pos
     const struct planned_datasource *source = plan_source(position.datasource);
     plan_rank(plan);
     description->rank = source->ranks[position.index];
-    int32_t slots = work_slots(&source->context, &source->context.layout->task_intervals[position.index], work, 1);
+    const struct task_interval *task_interval = &source->context.layout->task_intervals[position.index];
     const char *setting;
-    const char *delay = what_delays(plan, source, work->runner, slots, &setting, arena);
+    const char *delay = what_delays(plan, source, task_interval, work, &setting, arena);
     if (delay == NULL)
         return;
     description->reason_message = arena_printf(arena, "%s; %s", description->reason_message, delay);
@@ -119,8 +151,7 @@ struct interval_description plan_describe(const struct plan *plan, struct plan_p
 {
     const struct datasource_context *context = &plan_source(position.datasource)->context;
     const struct task_interval *task_interval = &context->layout->task_intervals[position.index];
-    struct valid_until valid_until = valid_until_at(plan->input.now_ms);
-    struct judgement judgement = judge_task_interval(context, task_interval, &valid_until);
+    struct judgement judgement = judge_position(plan, position);
     struct counted_differences differences = reason_differences(context, task_interval, arena);
     bool only_finding = judgement.verdict == VERDICT_COMPACTED && judgement.finding != NULL;
     struct interval_description description = {

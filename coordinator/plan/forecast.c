@@ -144,6 +144,7 @@ static void count_work(struct planned_datasource *source)
     forecast->duration_ms = forecast->tasks > 0 ? -1 : 0;
     forecast->from_history = true;
     if (source->context.layout != NULL) {
+        source->summary.losses = source->context.layout->losses;
         forecast->drops_data = source->context.layout->lossy_fields.items;
         forecast->drops_data_count = source->context.layout->lossy_fields.count;
     }

@@ -5,6 +5,7 @@
 #include "coordinator/config/config.h"
 #include "metadata/ledger/history.h"
 #include "segment/cluster.h"
+#include "segment/loss/loss.h"
 
 /* In order of precedence. */
 enum verdict {
@@ -82,7 +83,7 @@ struct forecast {
     int64_t segments_after;
     int64_t duration_ms;           /* -1 if nothing can run */
     bool from_history;             /* false: it assumes a slow runner */
-    const char *const *drops_data; /* the fields whose change would lose rows, columns or precision */
+    const char *const *drops_data; /* the config keys behind the datasources' `losses` */
     size_t drops_data_count;
 };
 
@@ -96,6 +97,8 @@ struct datasource_plan {
     struct tally by_verdict[VERDICT_COUNT];
     int64_t oldest_due_ms; /* when the data of the longest-waiting due interval came; 0 if none is due */
     struct forecast forecast;
+    struct loss_summary losses; /* of the tasks that its stale intervals need */
+    const char *filter_note;  /* on a column that its filter reads and no segment has, or NULL; it is among the notes */
     const char *const *notes; /* what an operator should know, such as data far in the future */
     size_t note_count;
 };
@@ -141,6 +144,11 @@ struct plan_position {
 
 /* The due interval of rank `rank`, from 1 to `due_count`. */
 struct plan_position plan_ranked(const struct plan *plan, size_t rank);
+
+/* HOLD_NONE unless that is behind the task interval's verdict. */
+enum hold plan_hold(const struct plan *plan, struct plan_position position);
+/* What its task would lose. The result lives in `arena`. */
+struct loss_summary plan_losses(const struct plan *plan, struct plan_position position, struct arena *arena);
 
 enum describe_depth {
     DESCRIBE_SUMMARY,

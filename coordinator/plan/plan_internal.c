@@ -1,9 +1,11 @@
 #include "coordinator/plan/plan_internal.h"
 
+#include "coordinator/plan/verdict/loss_holds.h"
+
 #include <inttypes.h>
 
 enum {
-    MAX_NOTES = 4
+    MAX_NOTES = 5
 };
 
 int32_t source_slots_used(const struct planned_datasource *source)
@@ -15,6 +17,46 @@ int32_t source_slots_used(const struct planned_datasource *source)
             used += task_share(task);
     }
     return used;
+}
+
+/* Of the task intervals under one age rule, those on which a task of ours is not yet settled. */
+struct open_intervals {
+    size_t count;
+    size_t with_result;
+};
+
+static struct open_intervals count_open_intervals(const struct datasource_context *context, size_t age_rule)
+{
+    const struct layout *layout = context->layout;
+    struct open_intervals open = {0};
+    for (size_t i = 0; i < context->tasks.count; i++) {
+        const struct claim *claim = &context->tasks.items[i];
+        for (size_t k = layout_seek(layout, claim->interval.start_ms);
+             claim->task != NULL && k < layout->task_interval_count &&
+             layout->task_intervals[k].interval.start_ms < claim->interval.end_ms;
+             k++) {
+            if (layout->task_intervals[k].age_rule != age_rule)
+                continue;
+            open.count++;
+            open.with_result += layout->task_intervals[k].has_result;
+        }
+    }
+    return open;
+}
+
+/* The segments themselves remember the trial, so it outlasts the ledger, and what Druid has compacted counts too. A
+ * result counts only once its task is settled, as the audit comes before that. */
+bool source_is_on_trial(const struct planned_datasource *source, const struct task_interval *task_interval)
+{
+    const struct rule_losses *rule = &source->context.layout->rule_losses[task_interval->age_rule];
+    return rule->loses_data &&
+           rule->intervals_with_result <= count_open_intervals(&source->context, task_interval->age_rule).with_result;
+}
+
+bool source_awaits_first_result(const struct planned_datasource *source, const struct task_interval *task_interval)
+{
+    return source_is_on_trial(source, task_interval) &&
+           count_open_intervals(&source->context, task_interval->age_rule).count > 0;
 }
 
 bool source_wants_slots(const struct whole_plan *plan, const struct planned_datasource *source)
@@ -87,6 +129,9 @@ void source_add_notes(struct whole_plan *plan, struct planned_datasource *source
                                       "an audit found a fault in %" PRId64 " of its intervals; see "
                                       "`tampctl candidates --all`",
                                       source->backlog->finding_count);
+    source->summary.filter_note = note_on_filter_columns(context, &plan->arena);
+    if (source->summary.filter_note != NULL)
+        notes[count++] = source->summary.filter_note;
     const char *on_starts = note_on_starts(plan, source);
     if (on_starts != NULL)
         notes[count++] = on_starts;

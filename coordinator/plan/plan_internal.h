@@ -47,6 +47,10 @@ void plan_rank(const struct whole_plan *shared);
 
 /* The slots that the datasource's own open tasks count for. */
 int32_t source_slots_used(const struct planned_datasource *source);
+/* A config that drops data is tried on one interval first. These tell whether the task interval's age rule has yet to
+ * pass that trial, and whether a task that is open keeps the task interval waiting for that reason. */
+bool source_is_on_trial(const struct planned_datasource *source, const struct task_interval *task_interval);
+bool source_awaits_first_result(const struct planned_datasource *source, const struct task_interval *task_interval);
 /* Whether its next due task would start if there were room on the cluster. */
 bool source_wants_slots(const struct whole_plan *plan, const struct planned_datasource *source);
 /* Why a task of so many slots on this runner will never start as things are set, or NULL. `*setting` names the cure. */

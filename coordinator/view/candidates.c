@@ -138,8 +138,10 @@ static void offer(struct view *view, struct plan_position position)
 
     json_open_object(&view->json, NULL);
     write_members(&view->json, &view->description);
-    if (view->query.kind == VIEW_EXPLAIN)
+    if (view->query.kind == VIEW_EXPLAIN) {
+        view_write_losses(&view->json, plan_losses(view->source.plan, position, &view->scratch));
         write_attempts(view);
+    }
     if (view->query.segments) {
         json_open_array(&view->json, "segmentList");
         view->segments_written = 0;

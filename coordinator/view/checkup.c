@@ -264,13 +264,8 @@ static void check_storage(struct checkup *checkup, const struct plan_input *inpu
         storage_close(storage);
 }
 
-/* Asks a plan, so that this can't disagree with the daemon. */
-static void check_runners(struct checkup *checkup, const struct config *config, const struct catalog *catalog,
-                          const struct cluster *cluster)
+static void check_runners(struct checkup *checkup, const struct plan *plan)
 {
-    struct history *history = history_new();
-    const struct plan *plan =
-        plan_build(&(struct plan_input){config, catalog, history, cluster, clock_now_ms()}, NULL, 0);
     bool any = false;
     for (size_t i = 0; i < plan->runner_count; i++)
         any |= plan->runners[i].enabled;
@@ -280,6 +275,18 @@ static void check_runners(struct checkup *checkup, const struct config *config, 
         else
             add(checkup, "runner", any ? CHECK_OK : CHECK_WARNING, "%s is off: %s", runner->name, runner->why_not);
     }
+}
+
+/* Asks a plan, so that this can't disagree with the daemon. */
+static void check_plan(struct checkup *checkup, const struct config *config, const struct catalog *catalog,
+                       const struct cluster *cluster)
+{
+    struct history *history = history_new();
+    const struct plan *plan =
+        plan_build(&(struct plan_input){config, catalog, history, cluster, clock_now_ms()}, NULL, 0);
+    if (checkup->failures == 0)
+        check_runners(checkup, plan);
+    checkup_planned_losses(checkup, plan);
     plan_release(plan);
     history_release(history);
 }
@@ -304,8 +311,8 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
     const struct cluster *cluster = check_overlord(checkup, config);
     check_storage(checkup, &(struct plan_input){config, catalog, .cluster = cluster}, db);
     db_close(db);
-    if (catalog != NULL && checkup->failures == 0)
-        check_runners(checkup, config, catalog, cluster);
+    if (catalog != NULL)
+        check_plan(checkup, config, catalog, cluster);
     cluster_release(cluster);
     catalog_release(catalog);
 }

@@ -1,7 +1,7 @@
 /* checkup.h: finds what would keep tampd from working, and says what to do about it. */
 #pragma once
 
-#include "coordinator/config/config.h"
+#include "coordinator/plan/plan.h"
 
 enum check_status {
     CHECK_OK,
@@ -12,7 +12,8 @@ enum check_status {
 extern const char *const check_status_names[CHECK_FAILED + 1];
 
 struct check {
-    const char *subject; /* "config", "database", "datasource", "ledger", "overlord", "deepStorage" or "runner" */
+    const char
+        *subject; /* "config", "database", "datasource", "ledger", "overlord", "deepStorage", "runner" or "loss" */
     enum check_status status;
     const char *message;
     const char *hint; /* may be NULL */
@@ -35,4 +36,8 @@ void checkup_clients(struct checkup *checkup, const struct config *config);
 void checkup_config(struct checkup *checkup, const struct config *config);
 /* Tries the database, the ledger, the Overlord and deep storage. Writes only a probe file, which it removes again. */
 void checkup_servers(struct checkup *checkup, const struct config *config);
+/* Adds what each datasource's config could lose, whatever the segments. For a checkup that asks no server. */
+void checkup_possible_losses(struct checkup *checkup, const struct config *config);
+/* Adds what the plan's tasks would lose, and its holds that prevent a loss. checkup_servers() calls this. */
+void checkup_planned_losses(struct checkup *checkup, const struct plan *plan);
 void checkup_free(struct checkup *checkup);

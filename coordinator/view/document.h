@@ -64,6 +64,8 @@ bool view_next_pass(struct view *view, unsigned last_pass);
 void view_write_instant(struct json_writer *json, const char *key, int64_t instant_ms);
 void view_write_interval(struct json_writer *json, const char *key, struct interval interval);
 void view_write_strings(struct json_writer *json, const char *key, const char *const *strings, size_t count);
+/* "losses". */
+void view_write_losses(struct json_writer *json, struct loss_summary losses);
 /* A difference's members, into an open object. */
 void view_write_difference(struct json_writer *json, const struct difference *difference);
 /* A task's members without its report, into an open object. */

@@ -1,5 +1,5 @@
 libtamp_a_SOURCES += coordinator/view/candidates.c
-libtamp_a_SOURCES += coordinator/view/checkup.c coordinator/view/checkup.h
+libtamp_a_SOURCES += coordinator/view/checkup.c coordinator/view/checkup.h coordinator/view/checkup_losses.c
 libtamp_a_SOURCES += coordinator/view/document.h
 libtamp_a_SOURCES += coordinator/view/health.c coordinator/view/health.h
 libtamp_a_SOURCES += coordinator/view/local.c coordinator/view/local.h

@@ -143,8 +143,10 @@ static void write_datasource(struct view *view, const struct datasource_plan *da
     write_counts(json, datasource->total, datasource->by_verdict);
     view_write_instant(json, "oldestDue", datasource->oldest_due_ms);
     write_forecast(json, &datasource->forecast);
+    view_write_losses(json, datasource->losses);
     json_write_int64(json, "bytesRewritten", account != NULL ? account->bytes_rewritten : 0);
     json_write_int64(json, "bytesIngested", account != NULL ? account->bytes_ingested : 0);
+    json_write_int64(json, "rowsFiltered", account != NULL ? account->rows_filtered : 0);
     view_write_strings(json, "notes", datasource->notes, datasource->note_count);
     json_close_object(json);
 }

@@ -222,6 +222,22 @@ void view_write_strings(struct json_writer *json, const char *key, const char *c
     json_close_array(json);
 }
 
+void view_write_losses(struct json_writer *json, struct loss_summary losses)
+{
+    json_open_array(json, "losses");
+    for (size_t i = 0; i < losses.count; i++) {
+        const struct announced_loss *loss = &losses.items[i];
+        json_open_object(json, NULL);
+        json_write_string(json, "kind", loss->kind);
+        json_write_string(json, "field", loss->field);
+        json_write_bool(json, "certain", loss->is_certain);
+        view_write_strings(json, "columns", loss->columns, loss->column_count);
+        json_write_string(json, "message", loss->message);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
 void view_write_difference(struct json_writer *json, const struct difference *difference)
 {
     json_write_string(json, "field", difference->field);

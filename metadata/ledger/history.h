@@ -49,6 +49,8 @@ struct account {
     struct pause pause;
     int64_t bytes_rewritten;
     int64_t bytes_ingested;
+    int64_t rows_read; /* by the tasks that published, as far as they count them */
+    int64_t rows_filtered;
     double slot_ms; /* slot time for each unit of weight, which fair sharing evens out */
 };
 

@@ -42,6 +42,8 @@ static const char *const migrations[] = {
 
     "ALTER TABLE tasks ADD hold text;"
     "ALTER TABLE marks ADD hold text;"
+    "ALTER TABLE tasks ADD max_dropped_percent float8 DEFAULT 100;"
+    "ALTER TABLE accounts ADD rows_read bigint DEFAULT 0, ADD rows_filtered bigint DEFAULT 0;"
 
     /* Settled tasks stay in the ledger, and are looked up there. */
     "CREATE INDEX tasks_by_creation ON tasks (created_ms, id COLLATE \"C\");"

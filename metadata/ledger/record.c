@@ -59,7 +59,9 @@ void task_apply_move(struct task_record *task, const struct task_move *move)
 
 struct task_record *task_record_new(void)
 {
-    return mem_alloc(1, sizeof(struct task_record));
+    struct task_record *task = mem_alloc(1, sizeof *task);
+    task->max_dropped_percent = 100;
+    return task;
 }
 
 static const struct task_input *copy_inputs(struct arena *arena, const struct task_input *inputs, size_t count)
@@ -184,4 +186,20 @@ int64_t task_input_rows(const struct task_record *task)
         rows += input->rows;
     }
     return rows;
+}
+
+char *task_describe_excess(const struct task_record *task, int64_t rows_read, int64_t rows_filtered)
+{
+    if (rows_read <= 0 || rows_filtered <= 0 || task->max_dropped_percent >= 100)
+        return NULL;
+    int64_t rows = rows_read;
+    for (size_t i = 0; i < task->input_count; i++) {
+        if (!task->inputs[i].rewritten)
+            rows = report_sum(rows, task->inputs[i].rows);
+    }
+    if ((double)rows_filtered * 100 <= (double)rows * task->max_dropped_percent)
+        return NULL;
+    return mem_printf("%s of the interval's %s rows (%.4g%%), and tamp.maxDroppedPercent is %g",
+                      text_count(rows_filtered).text, text_count(rows).text, (double)rows_filtered * 100 / (double)rows,
+                      task->max_dropped_percent);
 }

@@ -74,7 +74,8 @@ struct task_record {
     int64_t timeout_ms;
     int64_t request_id; /* the operator's `run` behind it, or 0 */
     int32_t slots;
-    bool may_drop_rows; /* a filter or rollup may leave fewer rows */
+    bool may_drop_rows;         /* a filter or rollup may leave fewer rows */
+    double max_dropped_percent; /* the policy's */
 
     /* Changed as it goes: the first two by a move alone. */
     enum task_state state;
@@ -108,7 +109,7 @@ static inline bool task_has_ended(const struct task_record *task)
     return task->state == TASK_FINISHED || task->state == TASK_SETTLED;
 }
 
-/* Zeroed, with one owner. */
+/* Zeroed but for `max_dropped_percent`, which sets no limit; with one owner. */
 struct task_record *task_record_new(void);
 /* A deep copy, with one owner. */
 struct task_record *task_record_copy(const struct task_record *task);
@@ -131,6 +132,10 @@ const struct task_input *task_find_input(const struct task_record *task, const s
 
 /* The rows that the task has to read; -1 unless each input that it rewrites has a count, and is wholly visible. */
 int64_t task_input_rows(const struct task_record *task);
+
+/* NULL unless its filter dropped more of the interval's rows than `max_dropped_percent`; those that a minor keeps count
+ * too. Else words that follow "drops", which the caller frees. A negative count is unknown, and passes. */
+char *task_describe_excess(const struct task_record *task, int64_t rows_read, int64_t rows_filtered);
 
 /* The codes that the ledger and JSON use. OUTCOME_NONE has the name NULL. */
 extern const char *const task_mode_names[TASK_UNDO + 1];

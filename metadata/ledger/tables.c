@@ -33,6 +33,7 @@ static const struct field task_fields[] = {
     FIELD("request_id", FIELD_INT64, request_id),
     FIELD("slots", FIELD_INT32, slots),
     FIELD("may_drop_rows", FIELD_BOOL, may_drop_rows),
+    FIELD("max_dropped_percent", FIELD_DOUBLE, max_dropped_percent),
     ENUM_FIELD("state", state, task_state_names),
     ENUM_FIELD("outcome", outcome, task_outcome_names),
     FIELD("created_ms", FIELD_INT64, created_ms),
@@ -92,6 +93,8 @@ static const struct field account_fields[] = {
     FIELD("pause_reason", FIELD_TEXT, pause.reason),
     FIELD("bytes_rewritten", FIELD_INT64, bytes_rewritten),
     FIELD("bytes_ingested", FIELD_INT64, bytes_ingested),
+    FIELD("rows_read", FIELD_INT64, rows_read),
+    FIELD("rows_filtered", FIELD_INT64, rows_filtered),
     FIELD("slot_ms", FIELD_DOUBLE, slot_ms),
 };
 const struct ledger_table accounts_table = TABLE("accounts", account_fields, 1);

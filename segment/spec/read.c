@@ -68,7 +68,8 @@ static struct json *fail_choosing(struct spec_reader *reader, const struct json 
     return NULL;
 }
 
-static void note_unknown(struct spec_reader *reader, const char *name, bool is_type, struct name_list known)
+static void note_unknown(struct spec_reader *reader, const struct spec_family *family, const char *name, bool is_type,
+                         struct name_list known)
 {
     if (reader->unknown != NULL) {
         struct unknown_name *unknown = LIST_PUSH(reader->unknown);
@@ -76,6 +77,7 @@ static void note_unknown(struct spec_reader *reader, const char *name, bool is_t
             .where = reader->where,
             .name = arena_strdup(reader->arena, name),
             .is_type = is_type,
+            .is_sent = !family->closed,
             .known = arena_copy(reader->arena, known.items, known.count, sizeof *known.items),
             .known_count = known.count,
         };
@@ -237,8 +239,8 @@ static bool read_field(struct spec_reader *reader, const struct spec_field *fiel
     return ok;
 }
 
-static void read_unknown_keys(struct spec_reader *reader, const struct spec_type *type, const struct json *json,
-                              struct json *spec)
+static void read_unknown_keys(struct spec_reader *reader, const struct spec_family *family,
+                              const struct spec_type *type, const struct json *json, struct json *spec)
 {
     JSON_EACH(member, json) {
         const struct spec_field *field = type->fields;
@@ -251,8 +253,8 @@ static void read_unknown_keys(struct spec_reader *reader, const struct spec_type
         add_names(&known, NAMES("type"));
         for (field = type->fields; field->key != NULL; field++)
             *LIST_PUSH(&known) = field->key;
-        note_unknown(reader, json_key(member), false, known);
-        if (reader->form == SPEC_TASK)
+        note_unknown(reader, family, json_key(member), false, known);
+        if (reader->form == SPEC_TASK && !family->closed)
             json_set(spec, json_key(member), json_copy(member));
     }
 }
@@ -267,7 +269,7 @@ static struct json *read_typed(struct spec_reader *reader, const struct spec_fam
     for (const struct spec_field *field = type->fields; ok && field->key != NULL; field++)
         ok = field->kind == FIELD_IGNORED || read_field(reader, field, json, spec);
     if (!family->partial && ok)
-        read_unknown_keys(reader, type, json, spec);
+        read_unknown_keys(reader, family, type, json, spec);
     if (!ok || (type->finish != NULL && !type->finish(reader, spec))) {
         json_free(spec);
         return NULL;
@@ -310,7 +312,7 @@ static struct json *read_object(struct spec_reader *reader, const struct spec_fa
     for (const struct spec_type *type = family->types; type->names != NULL; type++)
         add_names(&known, type->names);
     if (family->open && text != NULL) {
-        note_unknown(reader, text, true, known);
+        note_unknown(reader, family, text, true, known);
         return copy_opaque(json);
     }
     enter(&reader->where, "type");

@@ -51,6 +51,7 @@ struct spec_family {
     const char *text_key; /* a bare string stands for an object with this one key */
     bool open;            /* extensions add types, so unknown ones pass as they are */
     bool partial;         /* its unknown keys are another module's business */
+    bool closed;          /* Druid's auto-compaction ignores its unknown keys, so no task is given them */
 };
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -20,6 +20,7 @@ struct unknown_name {
     struct key_path where;
     const char *name;
     bool is_type;
+    bool is_sent;             /* a task is given it all the same */
     const char *const *known; /* what could stand there */
     size_t known_count;
 };
@@ -31,7 +32,7 @@ struct unknown_list {
 
 enum spec_form {
     SPEC_NORMAL, /* for comparing: one spelling for what Druid holds equal, and only the keys that it compares */
-    SPEC_TASK,   /* for sending: as every Druid reads it, with unknown keys kept */
+    SPEC_TASK,   /* for sending: as every Druid reads it, with the unknown keys that its own task would get */
     SPEC_HASHED, /* byte for byte as Druid writes it to take its fingerprint */
 };
 

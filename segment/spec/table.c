@@ -82,6 +82,7 @@ static bool finish_stored_granularity(struct spec_reader *reader __attribute__((
 /* clang-format off */
 #define NAME {"name", FIELD_TEXT, .flags = REQUIRED}
 #define PLAIN(...) {.types = TYPES({.fields = FIELDS(__VA_ARGS__)})}
+#define CLOSED(...) {.types = TYPES({.fields = FIELDS(__VA_ARGS__)}), .closed = true}
 /* Druid writes these for every dimension, but reads them only for strings. */
 #define FIXED_INDEX(value) {"createBitmapIndex", FIELD_BOOL, DERIVED, .fallback = (value)}, \
                            {"multiValueHandling", FIELD_TEXT, DERIVED, .fallback = "\"SORTED_ARRAY\""}
@@ -132,7 +133,7 @@ static const struct spec_type projection_types[] = {
 static const struct spec_family projection = {projection_types, .default_type = "aggregate"};
 
 static const struct spec_family transform =
-    PLAIN({"filter", FIELD_SPEC, WRITES_NULL, .family = &spec_filter}, OPTIONAL_LIST("virtualColumns", &virtual_column));
+    CLOSED({"filter", FIELD_SPEC, WRITES_NULL, .family = &spec_filter}, OPTIONAL_LIST("virtualColumns", &virtual_column));
 
 static const struct spec_type stored_granularity_types[] = {
     {NAMES("uniform", "arbitrary"),
@@ -166,10 +167,15 @@ const struct spec_family spec_state =
           {"segmentGranularitySpec", FIELD_SPEC, .family = &segment_granularity});
 
 static const struct spec_family configured_granularity =
-    PLAIN({"segmentGranularity", .kind = FIELD_GRANULARITY}, {"queryGranularity", .kind = FIELD_GRANULARITY},
-          {"rollup", .kind = FIELD_BOOL});
+    CLOSED({"segmentGranularity", .kind = FIELD_GRANULARITY}, {"queryGranularity", .kind = FIELD_GRANULARITY},
+           {"rollup", .kind = FIELD_BOOL});
 
-static const struct spec_family configured_dimensions = PLAIN({"dimensions", FIELD_SPEC, LIST, .family = &dimension});
+static const struct spec_family configured_dimensions =
+    CLOSED({"dimensions", FIELD_SPEC, LIST, .family = &dimension},
+           {"dimensionExclusions", FIELD_TEXT, .flags = LIST | UNCOMPARED},
+           {"includeAllDimensions", FIELD_BOOL, .flags = UNCOMPARED},
+           {"useSchemaDiscovery", FIELD_BOOL, .flags = UNCOMPARED},
+           {"forceSegmentSortByTime", FIELD_BOOL, .flags = UNCOMPARED});
 
 static const struct spec_family tuning = {
     TYPES({.fields = FIELDS({"partitionsSpec", FIELD_SPEC, .family = &spec_partitions},

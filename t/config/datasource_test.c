@@ -333,6 +333,9 @@ static const struct {
     {NULL, WIKI "metricsSpec: [{type: ddSketch, name: v}]", "metricsSpec[0].type: unknown type \"ddSketch\""},
     {NULL, WIKI "tuningConfig: {maxRowsPerSegment: 9}", "under `partitionsSpec`"},
     {NULL, WIKI "skipIntervals: [2024-01-01/2024-01-01]", "2024-01-01T00:00:00.000Z is empty"},
+    {NULL, WIKI "dimensionsSpec: {dimensionExclusions: [a]}", "dimensionExclusions: has no effect here"},
+    {NULL, WIKI "dimensionsSpec: {dimensions: [b], dimensionExclusions: [a]}", "dimensionExclusions: has no effect"},
+    {NULL, WIKI "transformSpec: {transforms: []}", "no task is given it"},
     {NULL, WIKI "taskPriority: 80", "blocks streaming"},
     {"defaults: {tuningConfig: {indexSpec: {futureFeature: 1}}}", WIKI, "tamp.yaml:1: defaults.tuningConfig.indexSpec"},
 };
@@ -364,4 +367,42 @@ TEST(every_config_that_druid_has_judged_loads_cleanly)
     }
     ck_assert_uint_eq(count, 120);
     buffer_free(&lines);
+}
+
+static const char *const dimensions_sent[][2] = {
+    {"{dimensionExclusions: [a], useSchemaDiscovery: true}", "null"},
+    {"{dimensions: [], dimensionExclusions: [a], includeAllDimensions: true}",
+     "{'dimensions':[],'includeAllDimensions':true}"},
+    {"{dimensions: [{type: long, name: b}], dimensionExclusions: [a], spatialDimensions: [c]}",
+     "{'dimensions':[{'type':'long','name':'b'}]}"},
+    {"{dimensions: [{type: long, name: b}], dimensionExclusions: [a], useSchemaDiscovery: true}",
+     "{'dimensions':[{'type':'long','name':'b'}],'dimensionExclusions':['a'],'useSchemaDiscovery':true}"},
+};
+
+TEST_EACH(a_task_gets_no_key_that_loses_more_than_druids_auto_compaction, COUNT_OF(dimensions_sent))
+{
+    struct error err;
+    char *text = mem_printf(WIKI "dimensionsSpec: %s", dimensions_sent[_i][0]);
+    const struct config *config = config_from_text(NULL, (const char *[]){text}, 1, &err);
+    ck_assert_ok(config != NULL);
+    ck_assert_pstr_eq(config->policies[0].problem, NULL);
+    ck_assert_str_eq(json_text_at(config->policies[0].age_rules[0].wanted->specs, "dimensionsSpec"),
+                     dimensions_sent[_i][1]);
+    config_release(config);
+    free(text);
+}
+
+TEST(a_string_dimension_gets_the_clusters_handling_of_lists_unless_it_names_its_own)
+{
+    const struct config *config =
+        load_clean("clusterMultiValueHandling: array\ndefaults: {taskContext: {storeEmptyColumns: true}}",
+                   WIKI "dimensionsSpec: {dimensions: [a, {name: b}, {name: c, multiValueHandling: SORTED_SET}, "
+                        "{type: long, name: d}]}");
+    const struct json *dimensions =
+        json_get(config->policies[0].age_rules[0].wanted->spec.dimensions_spec, "dimensions");
+    static const char *const expected[] = {"ARRAY", "ARRAY", "SORTED_SET", NULL};
+    ck_assert_uint_eq(json_count(dimensions), COUNT_OF(expected));
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        ck_assert_pstr_eq(json_get_string(json_at(dimensions, i), "multiValueHandling", NULL), expected[i]);
+    config_release(config);
 }

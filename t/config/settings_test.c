@@ -149,6 +149,17 @@ static const struct {
     {"defaults: {metricsSpec: [{type: count, name: n}]}", "metricsSpec: this setting drops data", "file"},
     {"defaults: {granularitySpec: {rollup: true}}", "rollup: this setting drops data", "file"},
     {"defaults: {granularitySpec: {queryGranularity: DAY}}", "queryGranularity: this setting drops data", "file"},
+    {"defaults: {dimensionsSpec: {dimensionExclusions: [a]}}", "dimensionExclusions: this setting drops data", "file"},
+    {"defaults: {dimensionsSpec: {useSchemaDiscovery: true}}", "useSchemaDiscovery: this setting drops data", "file"},
+    {"defaults: {transformSpec: {virtualColumns: []}}", "virtualColumns: this setting drops data", "file"},
+    {"defaults: {tamp: {allowMissingFilterColumns: true}}", "Columns: this setting drops data", "file"},
+    {"defaults:\n  taskContext:\n    storeEmptyColumns: False", "tamp.yaml:3: defaults.taskContext.storeEmpty", "file"},
+    {"defaults: {taskContext: {finalizeAggregations: 'true'}}", "Aggregations: this setting drops data", "file"},
+    {"defaults: {tuningConfig: {appendableIndexSpec: {preserveExistingMetrics: false}}}", "Metrics: this setting",
+     "file"},
+    {"defaults: {tamp: {rules: [{olderThan: P1D, tuningConfig: {indexSpec: {stringColumnFormatSpec: "
+     "{maxStringLength: 9}}}}]}}",
+     "maxStringLength: this setting drops data", "file"},
     {"defaults: {tamp: {rules: [{olderThan: P1D, granularitySpec: {rollup: true}}]}}",
      "defaults.tamp.rules[0].granularitySpec.rollup: this setting drops data", "file"},
 };

@@ -43,7 +43,7 @@ static const struct refusal {
     {"projections", ERROR_UNSUPPORTED, "projections"},
     {"range-multi-value", ERROR_FAILED, "cannot partition by range on the multi-value dimension \"tags\""},
     {"sketches", ERROR_UNSUPPORTED, "uniting"},
-    {"type-conflict", ERROR_UNSUPPORTED, "column \"long_double\" has conflicting types"},
+    {"type-conflict", ERROR_HELD, "has conflicting types"},
     {"v10-input", ERROR_UNSUPPORTED, "v10"},
 };
 

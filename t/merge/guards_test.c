@@ -112,7 +112,6 @@ static const struct odd_input {
 } odd_inputs[] = {
     {"a:long", "1", "null", "{}", "has no metadata; set rollup"},
     {"a:long", "1", "'ordering':[{'columnName':'a','order':'descending'}]", "{}", "descending order"},
-    {"a:longSum", "1", "'aggregators':[]", "{}", "metric \"a\" has no aggregator"},
     {"a:longSum", "1", AGGREGATOR("longSum", "b"), "{}", "does not read the metric itself"},
     {"a:longSum", "1", AGGREGATOR("thetaSketch", "a"), "{}", "building sketches"},
     {"a:json", "[1,2]", NULL, "{'dimensionsSpec':{'dimensions':[{'name':'a','type':'long'}]}}", "holds arrays"},
@@ -148,8 +147,6 @@ TEST(chunks_apart_need_a_segment_granularity)
 TEST(inputs_that_disagree_are_declined)
 {
     static const char *const pairs[][3] = {
-        {"a:long", "a:double", "column \"a\" has conflicting types"},
-        {"a:string", "a:long", "may lose values"},
         {"a:longSum", "a:longMax", "conflicts with another segment's longSum"},
         {"a:long", "a:longSum", "named twice"},
     };

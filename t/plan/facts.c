@@ -29,6 +29,10 @@ static struct json *describe(const struct plan *plan, struct plan_position posit
     json_set_int64(facts, "rewriteBytes", description.rewrite_bytes);
     json_set_int64(facts, "failures", description.failures);
     set_instant(facts, "notBefore", description.not_before_ms);
+    struct json *losses = json_set(facts, "losses", json_new_array());
+    struct loss_summary summary = plan_losses(plan, position, &arena);
+    for (size_t i = 0; i < summary.count; i++)
+        json_append(losses, json_new_string(summary.items[i].message));
     arena_free(&arena);
     return facts;
 }
@@ -152,7 +156,7 @@ static bool text_matches(const struct node *expected, const char *actual)
     struct error err;
     struct interval interval;
     int64_t instant_ms;
-    if (text_equal(key, "message") || text_equal(key, "notes"))
+    if (text_equal(key, "message") || text_equal(key, "notes") || text_equal(key, "losses"))
         return strstr(actual, expected->text) != NULL;
     if (text_equal(key, "interval") && interval_parse(expected->text, length, &interval, &err))
         return text_equal(interval_format(interval).text, actual);

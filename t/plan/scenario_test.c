@@ -173,6 +173,11 @@ static struct segment model_of(struct scenario *scenario, const struct node *ste
         model.state_index = store_intern(store, store_table(store, datasource_of(step)), state) & 0xFFFFFF;
         json_free(state);
     }
+    if (node_get(step, "dimensions") != NULL) {
+        struct segment_detail detail = {
+            .columns = {text_of(step, "dimensions", ""), text_of(step, "metrics", ""), flag_of(step, "clustered")}};
+        model.detail = arena_copy(&scenario->arena, &detail, 1, sizeof detail);
+    }
     return model;
 }
 
@@ -336,8 +341,9 @@ static void step_repeat(struct scenario *scenario, const struct node *step)
         run_steps(scenario, node_get(step, "steps"));
 }
 
-static const char *const segment_keys[] = {PLACE,     "chunks",    "segments", "bytes",     "rows", "state",
-                                           "created", "tombstone", "version",  "partition", "core", NULL};
+static const char *const segment_keys[] = {PLACE,   "chunks",     "segments",  "bytes",     "rows",
+                                           "state", "created",    "tombstone", "version",   "partition",
+                                           "core",  "dimensions", "metrics",   "clustered", NULL};
 
 static const struct {
     const char *name;

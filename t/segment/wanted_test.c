@@ -12,7 +12,7 @@
 static const struct {
     const char *config;
     const char *state;
-    const char *differences; /* "!" marks one that drops data */
+    const char *differences;
     const char *cluster_index;
 } judgements[] = {
     {TUNING("partitionsSpec", "'type':'range','partitionDimensions':['a'],'targetRowsPerSegment':'1_200'"),
@@ -30,14 +30,14 @@ static const struct {
     {"{}", STORED("indexSpec", "'metricCompression':'lz4'"), "indexSpec.metricCompression: \"lz4\" -> \"zstd\";",
      "{'metricCompression':'zstd','jsonCompression':'zstd'}"},
     {"{'granularitySpec':{'segmentGranularity':'HOUR','queryGranularity':'minute','rollup':'yes'}}", "{}",
-     .differences = "!granularitySpec.queryGranularity: null -> \"MINUTE\";!granularitySpec.rollup: null -> true;"},
+     .differences = "granularitySpec.queryGranularity: null -> \"MINUTE\";granularitySpec.rollup: null -> true;"},
     {"{'granularitySpec':{'segmentGranularity':'DAY','queryGranularity':'HOUR','rollup':true}}",
      "{'segmentGranularitySpec':{'segmentGranularity':'WEEK'},'baseTable':{'virtualColumns':[{'name':"
      "'__virtualGranularity','expression':'timestamp_floor(__time,\\u0027PT1H\\u0027,null,\\u0027UTC\\u0027)'}]}}",
      .differences = "granularitySpec.segmentGranularity: \"WEEK\" -> \"DAY\";"},
     {DIMENSIONS("'b','a'"), DIMENSIONS("'a','b'"),
      .differences = "dimensionsSpec.dimensions: [\"a\",\"b\"] -> [\"b\",\"a\"];"},
-    {DIMENSIONS(""), DIMENSIONS("'a'"), .differences = "!dimensionsSpec.dimensions: [\"a\"] -> [];"},
+    {DIMENSIONS(""), DIMENSIONS("'a'"), .differences = "dimensionsSpec.dimensions: [\"a\"] -> [];"},
     {DIMENSIONS("{'name':'a','createBitmapIndex':false}"), DIMENSIONS("'a'"),
      .differences = "dimensionsSpec.dimensions.a.createBitmapIndex: true -> false;"},
     {DIMENSIONS("{'name':'a','maxStringLength':5}"), DIMENSIONS("'a'"), .differences = ""},
@@ -50,7 +50,7 @@ static const struct {
     {FILTER("'type':'equals','column':'a','matchValueType':'double','matchValue':'10'"),
      FILTER("'type':'equals','column':'a','matchValueType':'DOUBLE','matchValue':10.0"), .differences = ""},
     {FILTER("'type':null,'column':'a'"), FILTER("'type':'null','column':'a'"), .differences = ""},
-    {FILTER("'type':'true'"), "{}", .differences = "!transformSpec.filter: null -> {\"type\":\"true\"};"},
+    {FILTER("'type':'true'"), "{}", .differences = "transformSpec.filter: null -> {\"type\":\"true\"};"},
     {"{'transformSpec':{}}", FILTER("'type':'true'"), .differences = ""},
     {METRIC("'type':'arrayOfDoublesSketch','fieldName':'a','metricColumns':['x','y']"),
      METRIC("'type':'arrayOfDoublesSketch','fieldName':'a','metricColumns':['x','y'],'numberOfValues':2"),
@@ -131,7 +131,7 @@ static void assert_differences(const struct wanted_state *wanted, const struct j
     ck_assert_ok(state != NULL);
     struct difference_list list = wanted_state_compare(wanted, state, &arena);
     for (const struct difference *item = list.items; item < list.items + list.count; item++)
-        buffer_printf(&text, "%s%s: %s -> %s;", item->drops_data ? "!" : "", item->field, item->actual, item->wanted);
+        buffer_printf(&text, "%s: %s -> %s;", item->field, item->actual, item->wanted);
     ck_assert_str_eq(buffer_text(&text), expected);
     state_release(state);
     state_pool_release(pool);

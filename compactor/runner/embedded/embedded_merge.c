@@ -22,6 +22,21 @@ struct embedded_merge embedded_merge_of_task(const struct task_record *task, con
     return merge;
 }
 
+/* A key that a newer Druid has added may say how the files are to be read, and the outputs would lose it. */
+static bool check_other_keys(const struct data_segment *segment, struct error *err)
+{
+    struct json *others = json_parse_or_null(segment->other_keys);
+    bool ok = true;
+    for (const struct json *member = json_first(others); ok && member != NULL; member = json_next(member)) {
+        bool is_empty = (json_is_array(member) || json_is_object(member)) && json_first(member) == NULL;
+        if (!json_is_null(member) && !is_empty && strcmp(json_key(member), "indexingStateFingerprint") != 0)
+            ok = error_set(err, ERROR_UNSUPPORTED, "its payload has the key \"%.80s\", which is not known",
+                           json_key(member));
+    }
+    json_free(others);
+    return ok;
+}
+
 static bool check_descriptor(const struct data_segment *segment, struct error *err)
 {
     /* The merge would take it for a tombstone, and hide its rows unread. */
@@ -61,7 +76,8 @@ static bool make_input(const char *datasource, const struct embedded_input *give
         input->scratch_bytes = scratch_to_fetch(load_spec, input->size_bytes);
     }
     json_free(load_spec);
-    return is_tombstone || check_descriptor(&segment, err) || error_wrap(err, "segment %s", input->id);
+    return is_tombstone || (check_descriptor(&segment, err) && check_other_keys(&segment, err)) ||
+           error_wrap(err, "segment %s", input->id);
 }
 
 bool embedded_merge_request(const struct embedded_merge *merge, struct arena *arena, struct merge_request *request,

@@ -239,6 +239,16 @@ out:
     return ok;
 }
 
+static bool check_dropped_rows(const struct task_record *task, const struct merge_progress *totals, struct error *err)
+{
+    char *excess = task_describe_excess(task, totals->rows_in, totals->rows_filtered);
+    if (excess == NULL)
+        return true;
+    error_hold(err, HOLD_TOO_MANY_DROPPED, "the filter would drop %s", excess);
+    free(excess);
+    return error_hint(err, "correct transformSpec.filter, or raise that limit");
+}
+
 static void collect(struct embedded_context *shared, struct job *job)
 {
     struct merge_result result;
@@ -253,7 +263,7 @@ static void collect(struct embedded_context *shared, struct job *job)
     child_dismiss(&job->child);
     scratch_remove(&job->scratch);
     job->phase = JOB_MERGED;
-    if (merged)
+    if (merged && check_dropped_rows(job->task, &result.totals, &result.error))
         job->merged_ms = clock_now_ms();
     else
         job_fail(shared, job, outcome_of(&result.error), &result.error);

@@ -206,6 +206,18 @@ static void ingested_bytes(const struct scrape *scrape, const struct datasource_
     sample_managed(scrape, datasource, account != NULL ? (double)account->bytes_ingested : 0);
 }
 
+static void read_rows(const struct scrape *scrape, const struct datasource_plan *datasource)
+{
+    sample_managed(scrape, datasource,
+                   (double)history_account(scrape->plan->input.history, datasource->name).rows_read);
+}
+
+static void filtered_rows(const struct scrape *scrape, const struct datasource_plan *datasource)
+{
+    sample_managed(scrape, datasource,
+                   (double)history_account(scrape->plan->input.history, datasource->name).rows_filtered);
+}
+
 static void audit_findings(const struct scrape *scrape, const struct datasource_plan *datasource)
 {
     size_t count = 0, findings = 0;
@@ -250,6 +262,10 @@ static const struct metric metrics[] = {
      .help = "Bytes that tasks have rewritten. Kept in the ledger."},
     {"tamp_ingested_bytes_total", "datasource", .of_datasource = ingested_bytes,
      .help = "Those of them that were compacted for the first time. Kept in the ledger."},
+    {"tamp_read_rows_total", "datasource", .of_datasource = read_rows,
+     .help = "Rows that were read by tasks which published. Kept in the ledger."},
+    {"tamp_filtered_rows_total", "datasource", .of_datasource = filtered_rows,
+     .help = "Those of them that a filter dropped. Kept in the ledger."},
     {"tamp_audit_findings", "datasource", .of_datasource = audit_findings,
      .help = "Intervals in which the audit after a task found something wrong. tampctl retry clears them."},
 

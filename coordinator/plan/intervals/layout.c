@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "common/search.h"
 #include "coordinator/plan/intervals/closure.h"
+#include "coordinator/plan/intervals/layout_losses.h"
 #include "coordinator/plan/intervals/unsafe_reason.h"
 
 #include <string.h>
@@ -52,19 +53,6 @@ static struct difference_list find_differences(struct builder *builder, size_t a
     return wanted_state_compare(builder->policy->age_rules[age_rule].wanted, state, arena);
 }
 
-static void note_lossy_field(struct layout *layout, const char *field)
-{
-    size_t at = 0;
-    while (at < layout->lossy_fields.count && strcmp(layout->lossy_fields.items[at], field) < 0)
-        at++;
-    if (at < layout->lossy_fields.count && strcmp(layout->lossy_fields.items[at], field) == 0)
-        return;
-    (void)LIST_PUSH(&layout->lossy_fields);
-    const char **fields = layout->lossy_fields.items;
-    memmove((void *)&fields[at + 1], (void *)&fields[at], (layout->lossy_fields.count - 1 - at) * sizeof *fields);
-    fields[at] = field;
-}
-
 static struct difference_list keep_differences(struct layout *layout, struct difference_list list)
 {
     if (list.count == 0)
@@ -74,8 +62,6 @@ static struct difference_list keep_differences(struct layout *layout, struct dif
         items[i].field = arena_strdup(&layout->arena, items[i].field);
         items[i].actual = arena_strdup(&layout->arena, items[i].actual);
         items[i].wanted = arena_strdup(&layout->arena, items[i].wanted);
-        if (items[i].drops_data)
-            note_lossy_field(layout, items[i].field);
     }
     return (struct difference_list){items, list.count};
 }
@@ -174,6 +160,7 @@ static void add_part(struct builder *builder, struct task_interval *task_interva
             continue;
         if (state_matches(builder, task_interval->age_rule, segment->state_index) && !part->misfit) {
             task_interval->minor_touched = task_interval->minor_touched || segment->upgraded;
+            task_interval->has_result = true;
         } else {
             task_interval->stale_segments++;
             task_interval->stale_bytes = bytes_sum(task_interval->stale_bytes, segment->size_bytes);
@@ -220,6 +207,8 @@ static void fill_layout(struct builder *builder)
     free(bounds_list.items);
 
     unsafe_reasons_find(layout, &builder->timeline);
+    if (builder->policy != NULL)
+        layout_find_losses(layout, builder->policy);
 }
 
 const struct layout *layout_build(const struct snapshot *snapshot, const struct policy *policy, int64_t now_ms,
@@ -260,6 +249,7 @@ void layout_release(const struct layout *shared)
     free((void *)layout->unsafe_messages.items);
     free(layout->comparisons);
     free((void *)layout->lossy_fields.items);
+    free((void *)layout->columns.items);
     free(layout);
 }
 

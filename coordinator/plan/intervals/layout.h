@@ -4,6 +4,7 @@
 
 #include "coordinator/config/policy.h"
 #include "coordinator/plan/intervals/valid_until.h"
+#include "segment/loss/loss.h"
 #include "segment/snapshot.h"
 
 /* Why no task may run on an interval, whatever the ledger says. */
@@ -38,6 +39,7 @@ struct task_interval {
     bool closed;             /* as for the bounds of closure.h: only then can it get a task */
     bool empty;              /* one tombstone, or zero bytes */
     bool minor_touched;      /* it holds a compacted segment that a minor task has carried over */
+    bool has_result;         /* it holds a segment whose state its age rule accepts */
     bool repeats;            /* an earlier task interval has counted its only chunk */
 };
 
@@ -45,6 +47,12 @@ struct task_interval {
 struct comparison {
     struct difference_list differences;
     bool known; /* false: no segment of that state has been judged by that age rule */
+};
+
+/* What the task intervals under one age rule say about its losses. */
+struct rule_losses {
+    bool loses_data;              /* a task on one of them would */
+    size_t intervals_with_result; /* with none, no task of this config has been through */
 };
 
 struct layout {
@@ -62,12 +70,16 @@ struct layout {
         size_t count, capacity;
     } unsafe_messages;
     struct comparison *comparisons; /* for each age rule, one for each of the snapshot's states */
-    struct {
-        const char **items; /* the differing fields whose change loses data, in strcmp order */
-        size_t count, capacity;
-    } lossy_fields;
-    int64_t latest_ms;         /* end of the newest visible data, leaving out endless tombstones */
-    int64_t newest_created_ms; /* over the visible segments */
+    int64_t latest_ms;              /* end of the newest visible data, leaving out endless tombstones */
+    int64_t newest_created_ms;      /* over the visible segments */
+
+    /* Only with a policy; see layout_losses.h. */
+    struct loss_summary losses;                /* of the tasks on its stale intervals */
+    struct column_names lossy_fields;          /* the config keys behind those, sorted */
+    struct rule_losses *rule_losses;           /* for each age rule */
+    const struct input_schema **state_schemas; /* for each of the snapshot's states; NULL if no stale interval has it */
+    struct column_names columns; /* of all segments, sorted; only if a filter or a partition key needs them */
+    bool has_unnamed_columns;    /* some payload names none, so there may be more */
 };
 
 /* `policy` is NULL for a datasource that has no usable one. Gives `previous` (may be NULL) again if that still holds,

@@ -70,6 +70,22 @@ bool admission_has_started(const struct admission *admission, const struct plann
     return false;
 }
 
+/* Whether another task must show first what the config drops: one that is open, or one that this decision starts. */
+static bool must_await_first_result(const struct admission *admission, const struct planned_datasource *source,
+                                    const struct task_interval *task_interval)
+{
+    if (!source_is_on_trial(source, task_interval))
+        return false;
+    const struct layout *layout = source->context.layout;
+    for (size_t i = 0; i < admission->decision->starts.count; i++) {
+        const struct task_record *task = admission->decision->starts.items[i];
+        if (task->mode != TASK_UNDO && strcmp(task->datasource, source->summary.name) == 0 &&
+            layout->task_intervals[layout_seek(layout, task->interval.start_ms)].age_rule == task_interval->age_rule)
+            return true;
+    }
+    return source_awaits_first_result(source, task_interval);
+}
+
 /* The slots that one task of the datasource may grow to: its fair share, but enough to be parallel at all. */
 static int32_t room_to_grow(const struct admission *admission, const struct policy *policy)
 {
@@ -131,7 +147,10 @@ enum admit_result admission_try(struct admission *admission, const struct planne
     if (history_awaits_undo(context->input->history, source->summary.name))
         return ADMIT_CAPPED; /* its result would have to be undone too */
     int32_t sub_tasks = order_sub_tasks(work, room_to_grow(admission, context->policy));
-    enum admit_result result = check_room(admission, source, work, work_slots(context, task_interval, work, sub_tasks));
+    enum admit_result result =
+        must_await_first_result(admission, source, task_interval)
+            ? ADMIT_WAITS
+            : check_room(admission, source, work, work_slots(context, task_interval, work, sub_tasks));
     if (result == ADMIT_WAITS || result == ADMIT_CAPPED)
         admission->decision->work_waits = true;
     if (result != ADMIT_STARTED)

@@ -65,6 +65,7 @@ struct task_record *order_task(const struct datasource_context *context, const s
         task->config_hash = datasource_context_config_hash(context, task_interval);
         task->inputs_hash = layout_inputs_hash(context->layout, task_interval);
         task->timeout_ms = context->policy->timeout_ms;
+        task->max_dropped_percent = context->policy->max_dropped_percent;
         if (work->runner->is_local)
             task->slots = 0;
     }

@@ -4,7 +4,8 @@
 #include "coordinator/plan/schedule/run_request.h"
 #include "coordinator/plan/settle/outage.h"
 
-/* Why a new config has made the task pointless, or NULL. A config that can't be read asks for nothing new. */
+/* Why a new config has made the task pointless, or an audit has stopped it; else NULL. A config that can't be read asks
+ * for nothing new. */
 static const char *why_pointless(const struct plan *plan, const struct task_record *task)
 {
     if (task->mode == TASK_UNDO)
@@ -15,6 +16,8 @@ static const char *why_pointless(const struct plan *plan, const struct task_reco
     const struct policy *policy = source->context.policy;
     if (policy == NULL)
         return NULL;
+    if (source->context.held_by != NULL && source->context.held_by->hold == HOLD_DROPPED_TOO_MANY)
+        return "another task of the datasource dropped too many rows";
     if (policy_skips(policy, task->interval))
         return "its interval is now in skipIntervals";
     return datasource_context_wants(&source->context, &task->config_hash) ? NULL

@@ -125,13 +125,17 @@ static const char *find_standstill(const struct settlement *settlement, const st
     return NULL;
 }
 
-static void count_bytes(struct history *history, const struct task_record *task)
+static void add_to_account(struct history *history, const struct task_record *task)
 {
     struct account account = history_account(history, task->datasource);
     account.bytes_rewritten = bytes_sum(account.bytes_rewritten, task->input_bytes);
     for (size_t i = 0; i < task->input_count; i++) {
         if (task->inputs[i].fresh && task->inputs[i].rewritten)
             account.bytes_ingested = bytes_sum(account.bytes_ingested, task->inputs[i].size_bytes);
+    }
+    if (task->report != NULL) {
+        account.rows_read = report_sum(account.rows_read, task->report->totals[FIGURE_ROWS_IN]);
+        account.rows_filtered = report_sum(account.rows_filtered, task->report->totals[FIGURE_ROWS_FILTERED]);
     }
     history_put_account(history, &account);
 }
@@ -144,7 +148,7 @@ static void settle_success(struct settlement *settlement, const struct task_reco
     const char *standstill = find_standstill(settlement, &result);
     history->outage = (struct outage){0};
     forecast_learn(history, task);
-    count_bytes(history, task);
+    add_to_account(history, task);
     status->declined_by = NULL;
     if (standstill == NULL) {
         /* A result without a state counts as one failure, so that find_standstill() can tell a second. */
@@ -247,6 +251,17 @@ static void hold_undone(const struct settlement *settlement, struct history *his
         .hold = HOLD_UNDONE,
         .finding = task->finding,
     };
+    /* Taking back the task that dropped too many rows must not let the same config loose on the next interval. */
+    size_t count;
+    const struct interval_status *earlier =
+        history_find_interval_statuses(history, task->datasource, task->interval, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (earlier[i].hold == HOLD_DROPPED_TOO_MANY && settlement->policy != NULL &&
+            datasource_context_is_current(&settlement->source->context, earlier[i].config_hash)) {
+            status.hold = HOLD_DROPPED_TOO_MANY;
+            status.cause = "its filter dropped more rows than tamp.maxDroppedPercent allows, and an operator undid it";
+        }
+    }
     const struct layout *layout = settlement->policy != NULL ? settlement->source->context.layout : NULL;
     size_t first = layout != NULL ? layout_seek(layout, task->interval.start_ms) : 0;
     for (size_t i = first; layout != NULL && i < layout->task_interval_count; i++) {

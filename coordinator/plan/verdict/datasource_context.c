@@ -20,6 +20,9 @@ static struct digest hash_config(const struct datasource_context *context, const
                       policy->runner != NULL ? policy->runner : "", policy->minor_below_percent, policy->max_attempts,
                       policy->timeout_ms, (int)config->deep_storage.type, config->embedded.memory_bytes,
                       config->embedded.scratch_bytes);
+    /* Only where it is set, so that the hashes which a ledger has from before this key still hold. */
+    if (policy->max_dropped_percent < 100)
+        hash = digest_printf("%s %.17g", hash.hex, policy->max_dropped_percent);
     memcpy(hash.hex, age_rule->wanted->fingerprint.hex, WANTED_DIGITS);
     return hash;
 }
@@ -40,6 +43,15 @@ struct digest datasource_context_storage_hash(const struct datasource_context *c
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         hash = digest_printf("%s %s", hash.hex, texts[i] != NULL ? texts[i] : "");
     return hash;
+}
+
+bool datasource_context_is_current(const struct datasource_context *context, struct digest config_hash)
+{
+    for (size_t i = 0; i < context->policy->age_rule_count; i++) {
+        if (digest_equal(config_hash, hash_config(context, &context->policy->age_rules[i])))
+            return true;
+    }
+    return false;
 }
 
 bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash)

@@ -44,6 +44,8 @@ struct digest datasource_context_config_hash(const struct datasource_context *co
                                              const struct task_interval *task_interval);
 /* The same for a hold of the scope HOLD_THE_STORAGE. */
 struct digest datasource_context_storage_hash(const struct datasource_context *context);
+/* Whether that is still the hash of some age rule. */
+bool datasource_context_is_current(const struct datasource_context *context, struct digest config_hash);
 /* Whether a task with this `config_hash` makes segments that some age rule of the policy still asks for. */
 bool datasource_context_wants(const struct datasource_context *context, const struct digest *config_hash);
 

@@ -1,5 +1,7 @@
 #include "coordinator/plan/verdict/hold_check.h"
 
+#include "coordinator/plan/verdict/loss_holds.h"
+
 static enum hold find_datasource_hold(const struct intended_task *task, struct buffer *why)
 {
     const struct interval_status *status = task->context->held_by;
@@ -26,6 +28,10 @@ static enum hold find_unloadable_output(const struct intended_task *task, struct
 }
 
 static const struct hold_check checks[] = {
+    {VERDICT_EXCLUDED, hold_find_clustered},
+    {VERDICT_UNSAFE, hold_find_missing_filter_column},
+    {VERDICT_UNSAFE, hold_find_missing_partition_key},
+    {VERDICT_UNSAFE, hold_find_wrong_inference},
     {VERDICT_UNSAFE, find_datasource_hold},
     {VERDICT_UNSAFE, find_unloadable_output},
 };

@@ -12,7 +12,7 @@ struct intended_task {
 };
 
 struct hold_check {
-    /* VERDICT_UNSAFE if the task would harm the data, VERDICT_EXCLUDED if it could not succeed. */
+    /* VERDICT_UNSAFE if the task would harm the data, VERDICT_EXCLUDED if no config could make it succeed. */
     enum verdict verdict;
     /* HOLD_NONE lets the task pass. This runs for every interval that has work, with `why` NULL, so it must be cheap;
      * given a `why`, it adds what is wrong and what lifts the hold. Whatever it reads beside the layout and the config

@@ -45,6 +45,7 @@ function candidateDetail(candidate) {
       reason.message,
     ),
     candidate.finding != null && el("p.notice.bad", `Audit: ${candidate.finding}`),
+    candidate.losses.map((loss) => el(loss.certain ? "p.notice.bad" : "p.notice", `Drops data: ${loss.message}`)),
     facts([
       ["Setting", reason.setting && el("code", reason.setting)],
       ["Not before", candidate.notBefore && format.instant(candidate.notBefore)],

@@ -56,7 +56,7 @@ function describe(status) {
     status.paused && el("span.tag.warning", "paused"),
     status.error != null && el("span.tag.bad", "broken config"),
     el("span.figures", parts.join(" · ")),
-    forecast.dropsData.map((field) => el("p.note", `Drops data: the change of ${field} can't be undone.`)),
+    status.losses.map((loss) => el("p.note", `Drops data: ${loss.message}`)),
     status.notes.map((note) => el("p.note", note)),
   ];
 }
