@@ -31,6 +31,9 @@ enum task_outcome {
     OUTCOME_COUNT,
 };
 
+/* How the error of a task begins whose merge got SIGKILL, as from a kernel that is out of memory. */
+#define TASK_ERROR_KILLED "the merge process died: Killed"
+
 /* A segment that was visible in the task's interval when the task was planned. */
 struct task_input {
     struct interval interval;
@@ -76,6 +79,7 @@ struct task_record {
     int32_t slots;
     bool may_drop_rows;         /* a filter or rollup may leave fewer rows */
     double max_dropped_percent; /* the policy's */
+    bool follows_kill;          /* the task before it on the interval failed with TASK_ERROR_KILLED; not saved */
 
     /* Changed as it goes: the first two by a move alone. */
     enum task_state state;

@@ -216,6 +216,25 @@ def test_a_crash_of_the_child_fails_only_its_task(tamp, stall):
     assert leftovers(tamp) == [] and daemon.stop() == 0
 
 
+def test_a_merge_that_is_killed_gets_half_the_memory_and_then_goes_to_druid(database, overlord, tamp, tmp_path):
+    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep"), "allowOtherLocation": True},
+                   embedded={"memory": "512MiB"})
+    stall = Stall(database.load_case("nulls", tmp_path))
+    tamp.manage("nulls", tamp={"runner": "embedded", "retryDelay": "PT0.01S"})
+    daemon = tamp.start()
+    killed = []
+    for memory in 512 << 20, 256 << 20:
+        (child,) = daemon.wait_until(lambda: set(children(daemon)) - set(killed), "another child")
+        assert str(memory) in daemon.wait_until(Path(f"/proc/{child}/fd/0").read_text, "its request")
+        os.kill(child, signal.SIGKILL)
+        killed.append(child)
+    tasks = tamp.settled_tasks(3)
+    stall.release()
+    assert [(task["runner"], task["outcome"]) for task in tasks] == [
+        ("embedded", "failed"), ("embedded", "declined"), ("druid", "succeeded")]
+    assert "tried again with 256" in tasks[1]["error"]
+
+
 def test_a_child_goes_on_to_a_waiting_task_and_none_stays_idle(database, overlord, tamp, tmp_path):
     """Only beside an Overlord do tasks wait for a child."""
     tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep")}, embedded={"maxTasks": 1})

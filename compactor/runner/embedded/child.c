@@ -180,9 +180,12 @@ static void explain_death(int status, struct error *err)
         error_set(err, ERROR_FAILED, "the merge process exited with status %d", WEXITSTATUS(status));
         return;
     }
-    error_set(err, ERROR_FAILED, "the merge process died: %s", strsignal(WTERMSIG(status)));
-    if (WTERMSIG(status) == SIGKILL)
-        error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
+    if (WTERMSIG(status) != SIGKILL) {
+        error_set(err, ERROR_FAILED, "the merge process died: %s", strsignal(WTERMSIG(status)));
+        return;
+    }
+    error_set(err, ERROR_FAILED, TASK_ERROR_KILLED);
+    error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
 }
 
 bool child_collect(struct child *child, const struct child_message *latest, struct storage *storage,

@@ -151,7 +151,10 @@ static bool assign(struct embedded_context *shared, struct job *job, const struc
     struct json *payload = json_parse(task->payload, strlen(task->payload), err);
     struct embedded_merge merge = embedded_merge_of_task(task, visible, &arena);
     merge.task = payload;
-    merge.options = &shared->options;
+    struct embedded_options options = shared->options;
+    if (task->follows_kill)
+        options.memory_bytes /= 2;
+    merge.options = &options;
     merge.location = location;
     merge.scratch_folder = job->scratch.path;
     if (shared->idle_children.count > 0)
@@ -249,6 +252,20 @@ static bool check_dropped_rows(const struct task_record *task, const struct merg
     return error_hint(err, "correct transformSpec.filter, or raise that limit");
 }
 
+/* A merge that the kernel kills is tried once more, with half the memory. If that is killed too, this machine is too
+ * small for it, so it is declined. */
+static void fail_merge(const struct embedded_context *shared, struct job *job, struct error *why)
+{
+    bool was_killed = text_starts_with(why->message, TASK_ERROR_KILLED);
+    if (job->task->follows_kill && (was_killed || why->kind == ERROR_LIMIT)) {
+        int64_t memory_bytes = shared->options.memory_bytes;
+        error_add_prefix(why, "after a merge was killed, it was tried again with %s, half of embedded.memory",
+                         text_bytes_like(memory_bytes / 2, memory_bytes).text);
+        why->kind = ERROR_LIMIT;
+    }
+    job_fail(shared, job, outcome_of(why), why);
+}
+
 static void collect(struct embedded_context *shared, struct job *job)
 {
     struct merge_result result;
@@ -266,7 +283,7 @@ static void collect(struct embedded_context *shared, struct job *job)
     if (merged && check_dropped_rows(job->task, &result.totals, &result.error))
         job->merged_ms = clock_now_ms();
     else
-        job_fail(shared, job, outcome_of(&result.error), &result.error);
+        fail_merge(shared, job, &result.error);
     merge_result_free(&result);
 }
 

@@ -64,6 +64,8 @@ struct task_record *order_task(const struct datasource_context *context, const s
                                        reason_differences(context, task_interval, &arena), &arena));
         task->config_hash = datasource_context_config_hash(context, task_interval);
         task->inputs_hash = layout_inputs_hash(context->layout, task_interval);
+        const char *last_error = judgement->status != NULL ? judgement->status->cause : NULL;
+        task->follows_kill = last_error != NULL && text_starts_with(last_error, TASK_ERROR_KILLED);
         task->timeout_ms = context->policy->timeout_ms;
         task->max_dropped_percent = context->policy->max_dropped_percent;
         if (work->runner->is_local)
