@@ -27,6 +27,19 @@ struct cluster {
     } tasks;
 };
 
+enum {
+    /* The default of `maxSlots` where the capacity has no limit, as on Kubernetes unless one is set. */
+    CLUSTER_SLOTS_IF_UNLIMITED = 100
+};
+
+static inline bool cluster_is_unlimited(const struct cluster *cluster)
+{
+    return cluster->capacity == INT32_MAX;
+}
+
+/* The slots that compaction may take under `max_slots`, which is -1 if unset. `cluster` may be NULL. */
+int32_t cluster_compaction_slots(const struct cluster *cluster, int32_t max_slots);
+
 struct cluster *cluster_new(void);
 const struct cluster *cluster_retain(const struct cluster *cluster);
 /* Accepts NULL. */

@@ -142,7 +142,12 @@ static void show_facts(struct screen *screen, const struct json *task, const str
     if (json_get_int64(task, "slots", 0) > 0)
         table_fact(&facts, "Slots", STYLE_PLAIN, "%s", field_count(task, "slots").text);
     fact_if_given(&facts, "Created", STYLE_PLAIN, task, "created");
-    table_fact(&facts, "Took", STYLE_PLAIN, "%s", time_taken(task).text);
+    int64_t queued_ms = field_instant_ms(task, "started") - field_instant_ms(task, "created");
+    if (queued_ms >= SECOND_MS)
+        table_fact(&facts, "Took", STYLE_PLAIN, "%s, after a wait of %s", time_taken(task).text,
+                   text_duration(queued_ms).text);
+    else
+        table_fact(&facts, "Took", STYLE_PLAIN, "%s", time_taken(task).text);
     if (!json_get_bool(report, "complete", false))
         add_live_facts(&facts, report);
     table_fact(&facts, "Input", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,

@@ -8,12 +8,16 @@
 #include "segment/compact_task.h"
 #include "segment/release.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define PLACEHOLDER_PREFIX TASK_ID_PREFIX "commit_"
 
 enum {
     APPEND_RACE_MS = 1000, /* an append that missed a new lock has been seen to commit 170 ms after it */
+    ASSIGNMENT_MS = 500,   /* a placeholder that no worker has taken by then waits for a slot */
+    STATUS_PERIOD_MS = 50,
+    IN_DOUBT_PENDING_MS = 15000, /* a commit that has not arrived by then is given up, rather than a worker awaited */
 };
 
 static const char *datasource_of(const struct publication *publication)
@@ -57,33 +61,45 @@ static struct json *new_noop(const char *datasource, int64_t priority, int64_t r
 }
 
 /* Spares the cluster a placeholder whose locks would be refused. False if an earlier one of ours is in the way. */
-static bool look_at_locks(struct commit_entry *entry, const struct lock_list *locks, int64_t priority)
+static bool look_at_locks(struct publication *publication, struct commit_entry *entry, const struct lock_list *locks,
+                          int64_t priority)
 {
-    bool is_free = true;
+    const struct lock *ours = NULL;
     for (const struct lock *lock = locks->items; lock < locks->items + locks->count; lock++) {
         const struct target *target = commit_entry_target(entry, lock->interval);
         if (target == NULL || lock->type == LOCK_KILL ||
             (lock->type == LOCK_APPEND && interval_contains(target->interval, lock->interval)))
             continue;
         if (text_starts_with(lock->group_id, PLACEHOLDER_PREFIX))
-            is_free = false;
+            ours = lock;
         else if (lock->priority >= priority)
             commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "%s holds a lock on %s: %s, priority %d", lock->group_id,
                                 interval_format(lock->interval).text, lock_type_name(lock->type), lock->priority);
     }
-    return is_free || entry->fate != COMMIT_ENTRY_OPEN;
+    if (ours == NULL || entry->fate != COMMIT_ENTRY_OPEN)
+        return true;
+    snprintf(publication->waits_for, sizeof publication->waits_for,
+             "the end of the placeholder %s, which has a lock on %s", ours->group_id,
+             interval_format(ours->interval).text);
+    return false;
 }
 
-/* The scheduler holds one slot for placeholders. More may use what is free, by default of a tenth of the cluster. */
-static bool has_free_slot(const struct cluster *cluster, int32_t max_slots)
+/* The scheduler holds one slot for placeholders. More may use what is free. */
+static bool has_free_slot(struct publication *publication, const struct cluster *cluster)
 {
     int64_t used = 0;
-    bool any_placeholder = false;
+    const char *placeholder = NULL;
     for (size_t i = 0; i < cluster->tasks.count; i++) {
         used += cluster->tasks.items[i].slots;
-        any_placeholder = any_placeholder || cluster->tasks.items[i].placeholder;
+        if (cluster->tasks.items[i].placeholder)
+            placeholder = cluster->tasks.items[i].id;
     }
-    return !any_placeholder || used < (max_slots >= 0 ? max_slots : cluster->capacity / 10);
+    int32_t allowed = cluster_compaction_slots(cluster, publication->context->max_slots);
+    if (placeholder == NULL || used < allowed)
+        return true;
+    snprintf(publication->waits_for, sizeof publication->waits_for,
+             "a task slot: maxSlots allows %d, and the placeholder %s has not yet ended", (int)allowed, placeholder);
+    return false;
 }
 
 static bool survey(struct publication *publication, int64_t priority, bool *may_go, struct error *err)
@@ -93,14 +109,14 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
     if (cluster == NULL)
         return false;
     publication->can_mark = release_has(cluster->release, DRUID_MARK_TO_UPGRADE);
-    *may_go = has_free_slot(cluster, publication->context->max_slots);
+    *may_go = has_free_slot(publication, cluster);
     EACH_OPEN_ENTRY(entry, publication) {
         if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)
             commit_entry_refuse(entry, COMMIT_ENTRY_DECLINED,
                                 "publishing has not been tested on Druid %s; "
                                 "embedded.allowUntestedDruid allows it",
                                 cluster->version);
-        else if (!look_at_locks(entry, &cluster->locks, priority))
+        else if (!look_at_locks(publication, entry, &cluster->locks, priority))
             *may_go = false;
     }
     *may_go = *may_go && publication_next_open(publication, NULL) != NULL;
@@ -108,9 +124,25 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
     return true;
 }
 
+/* A peon that only sleeps needs no lookups, and no code that is compiled well. */
+static void add_context(struct json *context, const char *configured)
+{
+    json_set_string(context, "lookupLoadingMode", "NONE");
+    json_set_string(context, "broadcastDatasourceLoadingMode", "NONE");
+    json_set_string(context, "druid.indexer.runner.javaOpts", "-XX:TieredStopAtLevel=1");
+    struct json *given = json_parse_or_null(configured);
+    JSON_EACH(member, given) {
+        if (!text_equal(json_key(member), "priority"))
+            json_set(context, json_key(member), json_copy(member));
+    }
+    json_free(given);
+}
+
 static bool submit_placeholder(struct publication *publication, int64_t priority, struct error *err)
 {
     publication->placeholder = new_noop(datasource_of(publication), priority, publication->placeholder_ms);
+    add_context(json_member(publication->placeholder, "context"), publication->context->placeholder_context);
+    publication->submitted_at = clock_monotonic_ms();
     char *text = json_print(publication->placeholder);
     bool ok = ledger_confirm_lead(publication->context->ledger, err) &&
               overlord_submit(publication->context->overlord, text, err);
@@ -493,9 +525,9 @@ bool live_commit(struct publication *publication, struct error *err)
     return ok;
 }
 
-/* Only a courtesy: the placeholder's end frees them too. At that end Druid deletes its upgrade rows, but only if it
- * still has a lock. So one that has such rows keeps its locks. */
-void live_release_locks(struct publication *publication)
+/* At a placeholder's end Druid deletes its upgrade rows, but only if it still has a lock.
+ * So one that has such rows keeps its locks. */
+static void release_locks(struct publication *publication)
 {
     struct error ignored;
     bool has_marks;
@@ -514,6 +546,26 @@ void live_release_locks(struct publication *publication)
     }
 }
 
+/* Only a courtesy, so failures are ignored. On a full cluster the placeholder would keep its locks and its slot until a
+ * worker had run it for nothing. One that runs is left to end as a success: a peon can't be stopped while it starts. */
+void live_dismiss_placeholder(struct publication *publication)
+{
+    struct overlord *overlord = publication->context->overlord;
+    struct error ignored;
+    struct druid_task placeholder;
+    for (;;) {
+        if (!overlord_status(overlord, placeholder_id(publication), &placeholder, &ignored))
+            return;
+        if (placeholder.status != DRUID_QUEUED || clock_monotonic_ms() - publication->submitted_at >= ASSIGNMENT_MS)
+            break;
+        clock_sleep_ms(STATUS_PERIOD_MS);
+    }
+    if (placeholder.status == DRUID_QUEUED)
+        overlord_shutdown(overlord, placeholder_id(publication), &ignored);
+    else if (placeholder.status == DRUID_RUNNING)
+        release_locks(publication);
+}
+
 bool live_has_ended(struct overlord *overlord, const char *datasource, const char *placeholder_id, bool *ended,
                     struct error *err)
 {
@@ -521,6 +573,8 @@ bool live_has_ended(struct overlord *overlord, const char *datasource, const cha
     struct druid_task placeholder;
     if (!overlord_status(overlord, placeholder_id, &placeholder, err))
         return false;
+    if (placeholder.status == DRUID_QUEUED && clock_now_ms() - placeholder.created_ms >= IN_DOUBT_PENDING_MS)
+        return overlord_shutdown(overlord, placeholder_id, err);
     if (placeholder.status == DRUID_QUEUED || placeholder.status == DRUID_RUNNING)
         return true;
     /* The Overlord notes a task's end before it takes the locks away, and that waits for a commit under way. */

@@ -152,8 +152,9 @@ bool publication_commit(struct publication *publication, struct error *err)
 
 void publication_close(struct publication *publication)
 {
-    if (publication->placeholder != NULL && !publication->sent)
-        live_release_locks(publication);
+    bool is_in_doubt = publication->sent && publication_next_open(publication, NULL) != NULL;
+    if (publication->placeholder != NULL && !is_in_doubt)
+        live_dismiss_placeholder(publication);
     for (size_t i = 0; i < publication->entry_count; i++)
         commit_entry_close(&publication->entries[i]);
     json_free(publication->placeholder);

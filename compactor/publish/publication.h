@@ -15,11 +15,13 @@ struct publication {
 
     /* Set by publication_prepare(). */
     bool ready;               /* commit the entries that are still open; otherwise try them again later */
+    char waits_for[256];      /* if it is not ready: completes "it waits for"; may be empty */
     struct json *placeholder; /* the task that holds the locks; NULL in a sandbox, and until it is sent */
 
     bool sent; /* publication_commit() got so far that the rows may be in */
 
     /* Private. */
+    int64_t submitted_at; /* on the monotonic clock */
     bool can_mark;        /* the release has markSegmentsToUpgrade */
     struct row_list rows; /* what was used under the locks; the entries borrow them */
     bool sends_schemas;
@@ -41,7 +43,7 @@ bool publication_prepare(struct publication *publication, struct error *err);
 struct commit_intent publication_intent(struct publication *publication, const struct commit_entry *entry);
 /* An entry that is still open afterwards is in doubt: see publication_resolve(). */
 bool publication_commit(struct publication *publication, struct error *err);
-/* Gives up the locks if no commit was sent. Closes the entries, but leaves their fates. */
+/* Gives up the placeholder, unless the commit is in doubt. Closes the entries, but leaves their fates. */
 void publication_close(struct publication *publication);
 
 enum commit_result {

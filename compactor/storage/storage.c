@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define OWN_FOLDER ".tamp"
+#define TASK_FOLDER_PREFIX "tamp_"
 
 enum {
     NAME_MAX_BYTES = 240, /* leaves room for a prefix or a suffix within the usual 255 */
@@ -241,11 +242,17 @@ static void add_name(struct buffer *out, const char *name)
     buffer_printf(out, "%%~%.*s", NAME_DIGEST_DIGITS, text_sha256(name, length).hex);
 }
 
+/* A task's id begins with the folder's prefix already. */
+static const char *without_prefix(const char *task_id)
+{
+    return task_id + (text_starts_with(task_id, TASK_FOLDER_PREFIX) ? strlen(TASK_FOLDER_PREFIX) : 0);
+}
+
 static struct buffer task_subpath(const char *datasource, const char *task_id)
 {
     struct buffer subpath = {0};
     add_name(&subpath, datasource);
-    buffer_add_text(&subpath, "/tamp_");
+    buffer_add_text(&subpath, "/" TASK_FOLDER_PREFIX);
     add_name(&subpath, task_id);
     return subpath;
 }
@@ -253,7 +260,7 @@ static struct buffer task_subpath(const char *datasource, const char *task_id)
 struct json *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
                           const char *folder, struct error *err)
 {
-    struct buffer subpath = task_subpath(datasource, task_id);
+    struct buffer subpath = task_subpath(datasource, without_prefix(task_id));
     buffer_printf(&subpath, "/%u", number);
     struct json *load_spec = json_new_object();
     bool ok = check_writable(storage, err) && storage->backend->push(storage, subpath.data, folder, load_spec, err);
@@ -264,12 +271,21 @@ struct json *storage_push(struct storage *storage, const char *datasource, const
     return NULL;
 }
 
-bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err)
+static bool remove_folder(struct storage *storage, const char *datasource, const char *task_id, struct error *err)
 {
     struct buffer subpath = task_subpath(datasource, task_id);
     bool ok = check_writable(storage, err) && storage->backend->remove(storage, subpath.data, err);
     buffer_free(&subpath);
     return ok;
+}
+
+/* Release 0.1 repeated the prefix, and a task of its may be cleaned up after an upgrade. */
+bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err)
+{
+    const char *name = without_prefix(task_id);
+    if (!remove_folder(storage, datasource, name, err))
+        return false;
+    return name == task_id || remove_folder(storage, datasource, task_id, err);
 }
 
 bool storage_put_report(struct storage *storage, const char *datasource, const char *task_id, const char *json,

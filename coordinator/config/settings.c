@@ -159,6 +159,9 @@ bool settings_read(const struct option_reader *reader, const struct node *root, 
     if (ok) {
         *cluster_index_spec = json_copy(json_get(json, "clusterIndexSpec"));
         hash_settings(json, config);
+        char *context = json_print(json_get(json_get(json, "embedded"), "placeholderContext"));
+        config->embedded.placeholder_context = arena_strdup(reader->arena, context);
+        free(context);
     }
     json_free(json);
     return ok;

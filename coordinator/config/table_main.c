@@ -88,6 +88,11 @@ static const struct option storage_options[] = {
 };
 static const struct option_table storage_table = OPTION_TABLE(storage_options, UNKNOWN_KEY_FAILS);
 
+static const struct option placeholder_context_options[] = {
+    {"tags", .type = OPTION_ANY},
+};
+static const struct option_table placeholder_context_table = OPTION_TABLE(placeholder_context_options, UNKNOWN_KEY_PASSES);
+
 static const struct option embedded_options[] = {
     {"threads", OPTION_INTEGER, FIELD(embedded.threads), .fallback = "0", .min = "0", .max = "1024",
      .help = "Threads for each task. 0 means one for each CPU."},
@@ -101,6 +106,9 @@ static const struct option embedded_options[] = {
      .help = "Scratch space for each task. A task that needs more is declined."},
     {"placeholderRunTime", OPTION_DURATION, FIELD(embedded.placeholder_ms), .fallback = "PT5S", .min = "PT0.1S",
      .max = "PT1H", .help = "How long the Druid task lives that holds the locks for a commit."},
+    {"placeholderContext", OPTION_SECTION, .members = &placeholder_context_table,
+     .help = "Added to the context of that task, as for choosing a pod template on Kubernetes. It takes any key. The "
+             "priority is always the datasource's."},
     {"maxTasksPerCommit", OPTION_INTEGER, FIELD(embedded.max_commit_tasks), .fallback = "200", .min = "1",
      .max = "10000", .help = "Finished tasks that are published together. One slot publishes at most so many in each placeholderRunTime."},
     {"allowUntestedDruid", OPTION_BOOL, FIELD(embedded.allow_untested_druid), .fallback = "false",

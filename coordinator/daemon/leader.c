@@ -322,6 +322,7 @@ bool leader_configure(struct leader *leader, const struct config *config, struct
     leader->context.overlord = overlord;
     leader->context.overlord_is_down = overlord_is_down;
     leader->context.max_slots = config->max_slots;
+    leader->context.placeholder_context = config->embedded.placeholder_context;
     leader->context.allow_untested_druid = config->embedded.allow_untested_druid;
     if (!follow_runner_settings(leader, config, err))
         return false;

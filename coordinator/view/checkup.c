@@ -200,6 +200,10 @@ static const struct cluster *check_overlord(struct checkup *checkup, const struc
     const struct cluster *cluster = local_survey(config, &err);
     if (cluster == NULL)
         add_failure(checkup, "overlord", &err, "check the keys under overlord");
+    else if (cluster_is_unlimited(cluster) && config->max_slots < 0)
+        add(checkup, "overlord", CHECK_WARNING, "Druid %s sets no limit on tasks, so tamp runs up to %d at once",
+            cluster->version, CLUSTER_SLOTS_IF_UNLIMITED)
+            ->hint = "set maxSlots to what the cluster can bear";
     else
         add(checkup, "overlord", CHECK_OK, "Druid %s, whose workers have %s slots",
             cluster->version != NULL ? cluster->version : "of an unknown release",

@@ -110,11 +110,11 @@ TEST(msq_stages_become_phases)
     struct druid_observation seen = {
         .shape = {.engine = ENGINE_MSQ, .slots = 3},
         .status = DRUID_SUCCESS,
-        .reports =
-            test_json("{'multiStageQuery': {'payload': {'stages': [{'stageNumber': 0, 'phase': 'FINISHED',"
-                      " 'definition': {'processor': {'type': 'scan'}}, 'workerCount': 2, 'duration': 70,"
-                      " 'startTime': '2020-01-01T00:00:00.000Z'}],"
-                      " 'counters': {'0': {'0': {'input0': {'rows': [1, 2]}}, '1': {'input0': {'rows': [7]}}}}}}}"),
+        .reports = test_json("{'multiStageQuery': {'payload': {'stages': [{'stageNumber': 0, 'phase': 'FINISHED',"
+                             " 'definition': {'processor': {'type': 'scan'}}, 'workerCount': 2, 'duration': 70,"
+                             " 'startTime': '2020-01-01T00:00:00.000Z'}, {'stageNumber': 1}],"
+                             " 'counters': {'0': {'0': {'input0': {'rows': [1, 2]}}, '1': {'input0': {'rows': [7]}}},"
+                             " '1': {'0': {'segmentGenerationProgress': {'rowsPushed': 6}}}}}}}"),
     };
     struct report report;
     druid_report_assemble(&seen, &arena, &report);
@@ -122,6 +122,7 @@ TEST(msq_stages_become_phases)
     ck_assert_int_eq(report.phases[1].succeeded, 2);
     ck_assert_int_eq(report.phases[1].figures[FIGURE_ROWS_IN].min, 3);
     ck_assert_int_eq(report.totals[FIGURE_ROWS_IN], 10);
+    ck_assert(report.totals[FIGURE_ROWS_OUT] == 6 && report.phases[2].figures[FIGURE_ROWS_OUT].total == 6);
     json_free(seen.reports);
     arena_free(&arena);
 }

@@ -151,8 +151,9 @@ TEST(a_commit_is_written_down_and_the_lead_confirmed_before_it_is_sent)
     struct job *job = add_merged_job(&scene, 25);
     insert(scene.druid, day(0), OLD_VERSION, 1);
     ck_assert(commit_next(&scene));
-    ck_assert_str_eq(buffer_text(&scene.druid->steps), "confirm submit lockTryAcquire segmentListUsed lockList "
-                                                       "markSegmentsToUpgrade save:committing confirm " COMMIT " ");
+    ck_assert_str_eq(buffer_text(&scene.druid->steps),
+                     "confirm submit lockTryAcquire segmentListUsed lockList "
+                     "markSegmentsToUpgrade save:committing confirm " COMMIT " status ");
     ck_assert(job->phase == JOB_ENDING && job->outcome == OUTCOME_SUCCEEDED && !job->owns_files);
     ck_assert_ptr_null(json_get(json_get(scene.druid->requests, COMMIT), "segmentSchemaMapping"));
     const struct commit_intent *intent = &job->task->commit;
@@ -299,6 +300,63 @@ TEST(a_placeholder_that_is_given_up_keeps_its_locks_if_druid_has_upgrade_rows_to
     scene.druid->failure = ERROR_UNAVAILABLE;
     ck_assert(!commit_next(&scene));
     ck_assert_uint_eq(json_count(scene.druid->locks), 1);
+    scene_free(&scene);
+}
+
+TEST(a_spent_placeholder_gives_up_its_locks_or_is_shut_down_if_no_worker_has_it)
+{
+    struct scene scene = scene_new();
+    add_merged_job(&scene, 25);
+    scene.druid->context.placeholder_context = "{\"tags\": {\"team\": \"data\"}}";
+    ck_assert(commit_next(&scene));
+    ck_assert_contains(buffer_text(&scene.druid->steps), COMMIT " status lockRelease ");
+    const struct json *context = json_get(json_get(scene.druid->requests, "submit"), "context");
+    ck_assert_str_eq(json_get_string(json_get(context, "tags"), "team", ""), "data");
+
+    add_merged_job(&scene, 25);
+    scene.druid->is_pending = true;
+    ck_assert(commit_next(&scene));
+    ck_assert(text_ends_with(buffer_text(&scene.druid->steps), " status shutdown "));
+    ck_assert_uint_eq(fake_druid_count(scene.druid, "shutdown"), 1);
+    scene_free(&scene);
+}
+
+TEST(a_commit_in_doubt_does_not_wait_for_a_worker)
+{
+    struct scene scene = scene_new();
+    struct job *job = add_merged_job(&scene, 25);
+    scene.druid->is_pending = true;
+    scene.druid->failing_step = COMMIT;
+    scene.druid->failure = ERROR_UNAVAILABLE;
+    ck_assert(!commit_next(&scene));
+    ck_assert_uint_eq(fake_druid_count(scene.druid, "shutdown"), 0);
+    resolve(&scene, job);
+    ck_assert_uint_eq(fake_druid_count(scene.druid, "shutdown"), 1);
+    ck_assert_int_eq(job->phase, JOB_IN_DOUBT);
+    ck_assert_contains(job->task->report->note, "its commit may still arrive");
+    scene_free(&scene);
+}
+
+TEST(a_commit_that_must_wait_says_for_what)
+{
+    struct scene scene = scene_new();
+    struct job *job = add_merged_job(&scene, 25);
+    job->merged_ms = clock_now_ms();
+    scene.druid->active_tasks = "{'id': 'tamp_commit_a', 'type': 'noop', 'dataSource': 'other'}";
+    ck_assert(commit_next(&scene));
+    ck_assert_contains(job->task->report->note, "a task slot: maxSlots allows 1, and the placeholder tamp_commit_a");
+
+    scene.druid->context.max_slots = 2;
+    scene.druid->active_locks = "{'groupId': 'tamp_commit_b', 'dataSource': 'wiki', 'interval': '1970-01-01/P1D'}";
+    ck_assert(commit_next(&scene));
+    ck_assert_contains(job->task->report->note, "tamp_commit_b, which has a lock on 1970-01-01");
+    ck_assert_uint_eq(fake_druid_count(scene.druid, "submit"), 0);
+
+    struct error err;
+    scene.druid->active_locks = "";
+    ck_assert(commit_next(&scene));
+    ck_assert_ok(job_finish(&scene.shared, job, &err));
+    ck_assert(job->task->outcome == OUTCOME_SUCCEEDED && job->task->report->note == NULL);
     scene_free(&scene);
 }
 

@@ -90,10 +90,11 @@ static struct json *answer(struct fake_druid *druid, const char *path, const cha
     if (text_equal(path, "/status"))
         return test_json("{'version': '%s'}", druid->version);
     if (text_equal(step, "status"))
-        return test_json("{'status': {'statusCode': '%s'}}", druid->task_status);
+        return test_json("{'status': {'statusCode': '%s', 'runnerStatusCode': '%s'}}", druid->task_status,
+                         druid->is_pending ? "PENDING" : "RUNNING");
     if (text_ends_with(path, "/activeLocks"))
         return test_json("{'datasourceToLocks': {'wiki': [%s]}}", druid->active_locks);
-    return strstr(path, "/tasks?") != NULL ? json_new_array() : json_new_object();
+    return strstr(path, "/tasks?") != NULL ? test_json("[%s]", druid->active_tasks) : json_new_object();
 }
 
 /* NULL for the calls of a survey, and for reports. */
@@ -164,6 +165,7 @@ struct fake_druid *fake_druid_new(void)
         .version = "37.0.0",
         .task_status = "RUNNING",
         .active_locks = "",
+        .active_tasks = "",
         .locks = json_new_array(),
         .requests = json_new_object(),
     };

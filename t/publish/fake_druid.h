@@ -15,6 +15,8 @@ struct fake_druid {
     const char *version;      /* "37.0.0" */
     const char *task_status;  /* of every task: "RUNNING" */
     const char *active_locks; /* other tasks' locks, as items of a JSON array in test_json()'s form */
+    const char *active_tasks; /* their statuses, in the same form */
+    bool is_pending;          /* no worker takes a task */
     const char *mark_owner;   /* the task under which marks are filed; NULL for the caller */
     const char *failing_step; /* fails with `failure` each time */
     enum error_kind failure;

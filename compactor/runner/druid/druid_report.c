@@ -196,6 +196,13 @@ static int64_t sum_counter(const struct json *worker, const char *channel, const
     return sum;
 }
 
+/* The stage that makes the segments has no output channel. */
+static int64_t rows_written(const struct json *worker)
+{
+    const struct json *pushed = json_get(worker, "segmentGenerationProgress");
+    return pushed != NULL ? figure_of(pushed, "rowsPushed") : sum_counter(worker, "output", "rows");
+}
+
 static void add_msq_stage(const struct json *stage, const struct json *counters, struct arena *arena,
                           struct report *report)
 {
@@ -215,8 +222,10 @@ static void add_msq_stage(const struct json *stage, const struct json *counters,
     JSON_EACH(worker, workers) {
         spread_add(&phase->figures[FIGURE_ROWS_IN], sum_counter(worker, "input0", "rows"));
         spread_add(&phase->figures[FIGURE_BYTES_IN], sum_counter(worker, "input0", "bytes"));
-        spread_add(&phase->figures[FIGURE_ROWS_OUT], sum_counter(worker, "output", "rows"));
+        spread_add(&phase->figures[FIGURE_ROWS_OUT], rows_written(worker));
         spread_add(&phase->figures[FIGURE_BYTES_OUT], sum_counter(worker, "output", "bytes"));
+        add_to(&report->totals[FIGURE_ROWS_OUT],
+               figure_of(json_get(worker, "segmentGenerationProgress"), "rowsPushed"));
     }
 }
 

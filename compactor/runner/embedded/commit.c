@@ -12,6 +12,7 @@ enum {
     RETRY_MS = 500,
     GATHER_MS = 2000, /* how long a merged job waits for others to share its placeholder */
     RESOLVE_PERIOD_MS = 500,
+    WAIT_WORTH_LOGGING_MS = 10000,
 };
 
 static bool save_committing(struct publication *publication, struct job *const *jobs, struct error *err)
@@ -92,6 +93,24 @@ static bool publish(struct publication *publication, struct job *const *jobs, st
     return publication_commit(publication, err);
 }
 
+/* For the jobs that are still merged after a try. `failure` may be NULL. */
+static void explain_wait(const struct publication *publication, struct job *const *jobs, const struct error *failure)
+{
+    char *what = failure != NULL ? mem_printf("another try at its commit, after this: %s", failure->message)
+                                 : mem_strdup(publication->waits_for);
+    for (size_t i = 0; i < publication->entry_count && *what != '\0'; i++) {
+        if (jobs[i]->phase == JOB_MERGED)
+            job_note_wait(jobs[i], what);
+    }
+    struct job *oldest = jobs[0];
+    if (oldest->phase == JOB_MERGED && oldest->note != NULL && !oldest->has_logged_wait &&
+        clock_now_ms() - oldest->merged_ms >= WAIT_WORTH_LOGGING_MS) {
+        log_info("commit_waits", "%s: %s", oldest->id, oldest->note);
+        oldest->has_logged_wait = true;
+    }
+    free(what);
+}
+
 static bool commit_batch(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
 {
     struct commit_entry *entries = mem_alloc(count, sizeof *entries);
@@ -121,6 +140,7 @@ static bool commit_batch(struct embedded_context *shared, struct job *const *job
         else
             take_fate(shared, jobs[i], &entries[i]);
     }
+    explain_wait(&publication, jobs, ok ? NULL : err);
     if (!ok && err->kind != ERROR_UNAVAILABLE)
         log_failure(LOG_LEVEL_WARNING, "commit_failed", err);
     free(entries);
@@ -188,5 +208,7 @@ bool job_resolve(const struct embedded_context *shared, struct job *job, struct 
         job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
     else if (result == COMMIT_NEVER_WILL)
         job->phase = JOB_ENDING;
+    else
+        job_note_wait(job, "the end of its placeholder, since its commit may still arrive");
     return true;
 }

@@ -8,6 +8,10 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+enum {
+    QUEUED_WORTH_A_NOTE_MS = 2000 /* a backlog of small tasks passes through the queue sooner */
+};
+
 struct embedded {
     struct runner runner;
     struct embedded_context shared;
@@ -98,6 +102,19 @@ static bool close_ended(struct embedded *embedded, struct error *err)
     return ok;
 }
 
+/* A commit that is tried explains its own wait. */
+static void explain_waits(const struct embedded *embedded)
+{
+    int64_t now_ms = clock_now_ms();
+    for (size_t i = 0; i < embedded->jobs.count; i++) {
+        struct job *job = embedded->jobs.items[i];
+        if (job->phase == JOB_QUEUED && job->note == NULL && now_ms - job->task->created_ms >= QUEUED_WORTH_A_NOTE_MS)
+            job_note_wait(job, "its turn to merge; see embedded.maxTasks");
+        else if (embedded->shared.context->overlord_is_down && (job->phase == JOB_MERGED || job->phase == JOB_IN_DOUBT))
+            job_note_wait(job, "the Overlord to answer");
+    }
+}
+
 static bool embedded_poll(struct runner *runner, struct task_record *const *tasks, size_t count, struct error *err)
 {
     struct embedded *embedded = (struct embedded *)runner;
@@ -114,6 +131,7 @@ static bool embedded_poll(struct runner *runner, struct task_record *const *task
     /* One commit in a call, so that children and cancels are not kept waiting. */
     if (ok && !embedded->shared.context->overlord_is_down)
         ok = jobs_commit_next(&embedded->shared, embedded->jobs.items, embedded->jobs.count, err);
+    explain_waits(embedded);
     struct error later;
     return close_ended(embedded, ok ? err : &later) && ok;
 }

@@ -48,6 +48,7 @@ void job_free(const struct embedded_context *shared, struct job *job)
     if (job->owns_files || job->is_removing)
         storage_queue_abandon_task(shared->context->chores, shared->storage, job->datasource, job->id);
     data_segment_list_free(&job->outputs);
+    free(job->note);
     free(job->error);
     free(job->datasource);
     free(job->id);
@@ -120,6 +121,7 @@ static void job_report(const struct job *job)
     report.updated_ms = clock_now_ms();
     report.phase = merge_stage_name(progress->stage);
     report.progress = progress->fraction;
+    report.note = job->note;
     for (int stage = 0; stage < MERGE_STAGE_COUNT; stage++)
         add_stage(&report, job, (enum merge_stage)stage);
     add_totals(&report, progress);
@@ -133,6 +135,28 @@ static void job_report(const struct job *job)
         publish->start_ms = job->merged_ms;
         publish->duration_ms = MAX_OF(report.updated_ms - job->merged_ms, 0);
     }
+    task_record_set_report(job->task, &report);
+}
+
+void job_note_wait(struct job *job, const char *what)
+{
+    char *note = what != NULL ? mem_printf("it waits for %s", what) : NULL;
+    bool is_news = !text_equal(note, job->note);
+    free(job->note);
+    job->note = note;
+    if (!is_news)
+        return;
+    if (job->merged_ms != 0) {
+        job_report(job);
+        return;
+    }
+    /* It has yet to merge, or an earlier leader's report is all that is known of its merge. */
+    struct report report;
+    if (job->task->report != NULL)
+        report = *job->task->report;
+    else
+        report_init(&report);
+    report.note = note;
     task_record_set_report(job->task, &report);
 }
 
@@ -231,6 +255,7 @@ bool job_start(struct embedded_context *shared, struct job *job, struct error *e
         goto out;
     ok = true;
     job->phase = JOB_MERGING;
+    job_note_wait(job, NULL);
     job->owns_files = true;
     if (was_read && begin_merge(shared, job, &rows, doubtful != NULL ? &location : NULL, err))
         job_report(job);
@@ -323,6 +348,7 @@ bool job_finish(const struct embedded_context *shared, struct job *job, struct e
     bool may_have_files = job->outcome != OUTCOME_SUCCEEDED && job->task->started_ms != 0;
     if (may_have_files && !remove_files(shared, job, err))
         return false;
+    job_note_wait(job, job->is_removing ? "deep storage to remove its files" : NULL);
     if (job->is_removing)
         return true;
     if (job->merged_ms != 0)

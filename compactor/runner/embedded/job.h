@@ -29,6 +29,8 @@ struct job {
     int64_t merged_ms;
     int64_t next_try_at; /* on the monotonic clock */
     unsigned failed_tries;
+    char *note; /* what it waits for, or NULL */
+    bool has_logged_wait;
     bool is_removing; /* the removal of its files is in the queue of chores */
     unsigned failed_removals;
 
@@ -63,6 +65,8 @@ bool job_resolve(const struct embedded_context *shared, struct job *job, struct 
 /* For an ending job: has the files that were not published removed, and once they are, records the outcome. */
 bool job_finish(const struct embedded_context *shared, struct job *job, struct error *err);
 
+/* Says in its report what it waits for, by words that complete "it waits for". NULL ends the wait. */
+void job_note_wait(struct job *job, const char *what);
 /* Takes in the news of a merging job's child. */
 void job_listen(struct embedded_context *shared, struct job *job);
 /* Stops any child, and makes the job an ending one. `error` may be NULL. */

@@ -4,7 +4,6 @@
 
 enum {
     SMALL_TASK_BYTES = 32 * 1000 * 1000,
-    DEFAULT_CAPACITY_DIVISOR = 10,
 };
 
 static void set_limits(struct slots *slots, const struct plan_input *input)
@@ -20,12 +19,8 @@ static void set_limits(struct slots *slots, const struct plan_input *input)
         return;
     }
     slots->local_extra = (int32_t)MIN_OF(config->embedded.max_commit_tasks, INT16_MAX);
-    if (config->max_slots >= 0) {
-        slots->total = slots->largest_task = MIN_OF(config->max_slots, ceiling);
-    } else {
-        slots->total = MAX_OF(capacity / DEFAULT_CAPACITY_DIVISOR, 1);
-        slots->largest_task = ceiling;
-    }
+    slots->total = cluster_compaction_slots(input->cluster, config->max_slots);
+    slots->largest_task = config->max_slots >= 0 ? slots->total : ceiling;
 }
 
 struct slots slots_count(const struct plan_input *input)

@@ -80,12 +80,20 @@ static const struct stored_config *find_rival(const struct catalog *catalog, con
     return NULL;
 }
 
+/* A merge outlasts the reload that allows what it is held for, so the hash alone does not tell. */
+static bool holds_storage(const struct datasource_context *context, const struct interval_status *status)
+{
+    const struct storage_options *storage = &context->input->config->deep_storage;
+    bool is_allowed =
+        status->hold == HOLD_OTHER_STORAGE ? storage->allow_other_location : storage->allow_weaker_encryption;
+    return !is_allowed && digest_equal(status->config_hash, datasource_context_storage_hash(context));
+}
+
 static const struct interval_status *find_datasource_hold(const struct datasource_context *context)
 {
     for (size_t i = 0; i < context->status_count; i++) {
         const struct interval_status *status = &context->statuses[i];
-        if (hold_traits[status->hold].scope == HOLD_THE_STORAGE &&
-            digest_equal(status->config_hash, datasource_context_storage_hash(context)))
+        if (hold_traits[status->hold].scope == HOLD_THE_STORAGE && holds_storage(context, status))
             return status;
         if (hold_traits[status->hold].scope != HOLD_THE_DATASOURCE)
             continue;

@@ -29,7 +29,7 @@ TEST_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Ddrui
               "-Ddruid.server.http.numThreads=40")
 _SCRIPT = SOURCE / "t" / "lab" / "lab"
 _PORT_OFFSETS = {"zookeeper": 21, "postgres": 32, "coordinator": 81, "broker": 82, "historical": 83, "standby": 85,
-                 "indexer": 91}
+                 "indexer": 91, "middleManager": 92}
 
 
 class DruidError(Exception):
