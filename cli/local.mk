@@ -4,7 +4,7 @@ tampd_SOURCES = cli/tampd.c
 RENDERING = \
 	cli/control/fields.c cli/control/fields.h \
 	cli/terminal/screen.c cli/terminal/screen.h \
-	cli/control/show.h cli/control/show_candidates.c cli/control/show_status.c cli/control/show_tasks.c \
+	cli/control/show.h cli/control/show_candidates.c cli/control/show_gains.c cli/control/show_status.c cli/control/show_tasks.c \
 	cli/control/show_requests.c \
 	cli/terminal/table.c cli/terminal/table.h
 

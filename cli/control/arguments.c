@@ -20,6 +20,7 @@ static const struct command_syntax commands[COMMAND_COUNT] = {
                        "all tasks, or the report of one"},
     [COMMAND_REQUESTS] = {"requests", "[--watch]", 0, 0, OPTION_WATCH | PAGE_OPTIONS,
                           "commands: who, when, and how far"},
+    [COMMAND_GAINS] = {"gains", "[DS] [--since TIME]", 0, 1, OPTION_SINCE | PAGE_OPTIONS, "what compaction has saved"},
     [COMMAND_PREVIEW] = {"preview", "[DS [INTERVAL]] [--sample N] [--fail-on-loss]", 0, 2,
                          OPTION_SAMPLE | OPTION_FAIL_ON_LOSS, "merge a sample, and publish nothing"},
     [COMMAND_RUN] = {"run", "DS INTERVAL [--major|--minor] [--wait|--dry-run]", 2, 2,

@@ -19,7 +19,7 @@ enum {
 static void (*const show_of_kind[])(struct screen *, const struct json *, int64_t) = {
     [VIEW_STATUS] = show_status,     [VIEW_CANDIDATES] = show_candidates, [VIEW_EXPLAIN] = show_explanation,
     [VIEW_STATES] = show_states,     [VIEW_TASKS] = show_tasks,           [VIEW_TASK] = show_task,
-    [VIEW_REQUESTS] = show_requests, [VIEW_DRY_RUN] = show_dry_run,
+    [VIEW_REQUESTS] = show_requests, [VIEW_DRY_RUN] = show_dry_run,       [VIEW_GAINS] = show_gains,
 };
 
 static enum view_kind kind_of_command(const struct arguments *arguments)
@@ -35,6 +35,8 @@ static enum view_kind kind_of_command(const struct arguments *arguments)
         return arguments->operands[0] != NULL ? VIEW_TASK : VIEW_TASKS;
     case COMMAND_REQUESTS:
         return VIEW_REQUESTS;
+    case COMMAND_GAINS:
+        return VIEW_GAINS;
     case COMMAND_RUN:
         return VIEW_DRY_RUN;
     default:
@@ -49,6 +51,7 @@ static bool make_query(const struct arguments *arguments, struct view_query *que
         query->task_id = arguments->operands[0];
     else
         query->datasource = query->kind == VIEW_TASKS ? arguments->datasource : arguments->operands[0];
+    query->since_ms = arguments->since_ms;
     query->request_id = arguments->request_id;
     query->mode = arguments_mode(arguments);
     if (arguments->outcome != NULL && !view_parse_outcome(arguments->outcome, &query->outcome, err))

@@ -4,7 +4,7 @@
 #include "cli/control/query_client.h"
 #include "metadata/db.h"
 
-/* status, candidates, explain, states, tasks, requests, and run --dry-run. */
+/* status, candidates, explain, states, tasks, requests, gains, and run --dry-run. */
 bool command_read(struct query_client *client, struct error *err);
 /* run, cancel, retry, pause and resume. */
 bool command_control(struct query_client *client, struct error *err);

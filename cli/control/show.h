@@ -6,6 +6,7 @@
 void show_status(struct screen *screen, const struct json *document, int64_t offset);
 void show_candidates(struct screen *screen, const struct json *document, int64_t offset);
 void show_explanation(struct screen *screen, const struct json *document, int64_t offset);
+void show_gains(struct screen *screen, const struct json *document, int64_t offset);
 void show_states(struct screen *screen, const struct json *document, int64_t offset);
 void show_tasks(struct screen *screen, const struct json *document, int64_t offset);
 void show_requests(struct screen *screen, const struct json *document, int64_t offset);

@@ -15,6 +15,8 @@ void show_add_command(struct buffer *out, const struct json *request)
         buffer_printf(out, " --%s", field_text(request, "mode"));
     if (json_get(request, "taskId") != NULL)
         buffer_printf(out, " %s", field_text(request, "taskId"));
+    if (json_get(request, "since") != NULL)
+        buffer_printf(out, " --since %s", field_text(request, "since"));
     if (json_get(request, "target") != NULL)
         buffer_printf(out, " --request %" PRId64, json_get_int64(request, "target", 0));
 }

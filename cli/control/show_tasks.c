@@ -116,7 +116,7 @@ static void add_published_facts(struct table *facts, const struct json *publishe
 
 static void add_input_facts(struct table *facts, const struct json *report)
 {
-    int64_t left = (int64_t)json_count(json_get(report, "inputs")) + json_get_int64(report, "inputsOmitted", 0);
+    int64_t left = json_get_int64(json_get(report, "replaced"), "segments", 0);
     int shown = 0;
     for (const struct json *id = field_first(report, "inputs"); id != NULL && shown < MAX_INPUTS_SHOWN;
          id = json_next(id), left--)

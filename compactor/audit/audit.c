@@ -149,12 +149,12 @@ static void name_inputs(struct report *report, const char *datasource, struct li
     const char **ids = arena_alloc(&scratch, MIN_OF(inputs.count, REPORT_MAX_INPUTS), sizeof *ids);
     struct report_inputs named = {.ids = ids};
     for (size_t i = 0; i < inputs.count; i++) {
-        if (inputs.items[i].kept)
+        const struct lineage_segment *input = &inputs.items[i];
+        if (input->kept)
             continue;
         if (named.count < REPORT_MAX_INPUTS)
-            ids[named.count++] = lineage_segment_id(&inputs.items[i], datasource, &scratch);
-        else
-            named.omitted++;
+            ids[named.count++] = lineage_segment_id(input, datasource, &scratch);
+        published_sums_add(&named.sums, input->size_bytes, input->rows);
     }
     report_set_inputs(report, named);
     arena_free(&scratch);

@@ -20,8 +20,13 @@ struct tracer {
 static struct lineage_segment describe(const struct segment_row *row)
 {
     const struct segment *segment = &row->data.segment;
-    return (struct lineage_segment){segment->interval, segment->version, segment->partition, file_key_of(row_file(row)),
-                                    .tombstone = segment->shard_type == SHARD_TOMBSTONE};
+    return (struct lineage_segment){segment->interval,
+                                    segment->version,
+                                    segment->partition,
+                                    file_key_of(row_file(row)),
+                                    .tombstone = segment->shard_type == SHARD_TOMBSTONE,
+                                    .size_bytes = segment->size_bytes,
+                                    .rows = segment->shard_type == SHARD_TOMBSTONE ? 0 : segment->rows};
 }
 
 static void add_version(struct tracer *tracer, const char *version)

@@ -31,6 +31,7 @@ struct view {
     struct task_list tasks;       /* the part of the list that is in hand, or the one task */
     int64_t task_total;
     struct request_list requests;
+    struct gain_list gains;
     struct request run; /* of a dry run */
     struct run_walk walk;
 
@@ -51,7 +52,7 @@ struct document {
 };
 
 extern const struct document status_document, candidates_document, explain_document, states_document, tasks_document,
-    task_document, strips_document, requests_document, dry_run_document;
+    task_document, strips_document, requests_document, dry_run_document, gains_document;
 
 /* Counts one more item of the list, and tells whether it is on the page that was asked for. */
 bool view_takes_item(struct view *view);
@@ -68,6 +69,10 @@ void view_write_strings(struct json_writer *json, const char *key, const char *c
 void view_write_losses(struct json_writer *json, struct loss_summary losses);
 /* A difference's members, into an open object. */
 void view_write_difference(struct json_writer *json, const struct difference *difference);
+/* A gain's members, into an open object. */
+void view_write_gain(struct json_writer *json, const struct gain *gain);
+/* "gains": of the datasource or, with NULL, of all, since the ledger began. */
+void view_write_total_gain(struct view *view, const char *datasource);
 /* A task's members without its report, into an open object. */
 void view_write_task(struct json_writer *json, const struct task_record *task);
 /* Adds a page of the tasks that the filter selects to `tasks`: from the ledger if the history lacks some,

@@ -1,6 +1,7 @@
 libtamp_a_SOURCES += coordinator/view/candidates.c
 libtamp_a_SOURCES += coordinator/view/checkup.c coordinator/view/checkup.h coordinator/view/checkup_losses.c
 libtamp_a_SOURCES += coordinator/view/document.h
+libtamp_a_SOURCES += coordinator/view/gains.c
 libtamp_a_SOURCES += coordinator/view/health.c coordinator/view/health.h
 libtamp_a_SOURCES += coordinator/view/local.c coordinator/view/local.h
 libtamp_a_SOURCES += coordinator/view/preview.c coordinator/view/preview.h

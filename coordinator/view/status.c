@@ -121,6 +121,7 @@ static void write_head(struct view *view)
     json_close_object(json);
     write_pause(view, "");
     view_write_runs(view);
+    view_write_total_gain(view, view->query.datasource);
     view_write_instant(json, "outageSince", view->source.history->outage.since_ms);
     write_totals(view);
 }

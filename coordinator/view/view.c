@@ -12,6 +12,7 @@ static const struct document *const documents[VIEW_KIND_COUNT] = {
     [VIEW_STATUS] = &status_document, [VIEW_CANDIDATES] = &candidates_document, [VIEW_EXPLAIN] = &explain_document,
     [VIEW_STATES] = &states_document, [VIEW_TASKS] = &tasks_document,           [VIEW_TASK] = &task_document,
     [VIEW_STRIPS] = &strips_document, [VIEW_REQUESTS] = &requests_document,     [VIEW_DRY_RUN] = &dry_run_document,
+    [VIEW_GAINS] = &gains_document,
 };
 
 struct view_query view_query_of(enum view_kind kind)
@@ -21,7 +22,7 @@ struct view_query view_query_of(enum view_kind kind)
 
 bool view_needs_plan(enum view_kind kind)
 {
-    return kind != VIEW_TASKS && kind != VIEW_TASK;
+    return kind != VIEW_TASKS && kind != VIEW_TASK && kind != VIEW_GAINS;
 }
 
 bool view_parse_interval(const char *text, struct interval *interval, struct error *err)
@@ -117,6 +118,7 @@ void view_close(struct view *view)
     free(view->state_uses);
     task_list_free(&view->tasks);
     arena_free(&view->requests.arena);
+    arena_free(&view->gains.arena);
     free(view);
 }
 

@@ -15,6 +15,7 @@ enum view_kind {
     VIEW_STRIPS, /* every interval's verdict in a compact form, for the status page */
     VIEW_REQUESTS,
     VIEW_DRY_RUN, /* what a `run` would do */
+    VIEW_GAINS,
     VIEW_KIND_COUNT,
 };
 
@@ -31,6 +32,7 @@ struct view_query {
     const char *task_id;       /* VIEW_TASK */
     int64_t request_id;        /* only this request, or with VIEW_TASKS its tasks; 0 for all */
     enum task_outcome outcome; /* VIEW_TASKS; OUTCOME_NONE for all */
+    int64_t since_ms;          /* VIEW_GAINS; 0 for all time */
     bool all;                  /* VIEW_CANDIDATES: also what is compacted or unmanaged */
     bool segments;             /* VIEW_CANDIDATES and VIEW_EXPLAIN: list each interval's segments */
     bool managed_first;        /* VIEW_STATUS: so that a page of the list is not filled by unmanaged datasources */
@@ -41,7 +43,7 @@ struct view_query {
 
 /* The query for a whole document. */
 struct view_query view_query_of(enum view_kind kind);
-/* False for the kinds that read the history alone. */
+/* False for the kinds that read the ledger alone. */
 bool view_needs_plan(enum view_kind kind);
 /* An interval as a user typed it. Fails with ERROR_CONFIG, also if it is empty. */
 bool view_parse_interval(const char *text, struct interval *interval, struct error *err);

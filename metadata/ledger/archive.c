@@ -255,3 +255,53 @@ bool archive_list_requests(struct archive *archive, int64_t id, int64_t offset, 
         ok = read_requests(archive, id, offset, limit, requests, err);
     return end(archive, ok, err);
 }
+
+/* The rows hold running totals, so each entry is the difference to the row before it. */
+static bool decode_gains(const struct db_rows *rows, int64_t since_ms, struct gain_list *gains, struct error *err)
+{
+    gains->items = arena_alloc(&gains->arena, db_row_count(rows), sizeof *gains->items);
+    struct account earlier = {0};
+    for (size_t i = 0; i < db_row_count(rows); i++) {
+        struct account total = {0};
+        if (!ledger_table_decode(&gains_table, rows, i, &gains->arena, &total, err))
+            return false;
+        if (!text_equal(total.datasource, earlier.datasource))
+            earlier.gain = (struct gain){0};
+        if (total.gain.hour_ms >= since_ms)
+            gains->items[gains->count++] =
+                (struct listed_gain){total.datasource, gain_since(&total.gain, &earlier.gain)};
+        earlier = total;
+    }
+    return true;
+}
+
+static bool read_gains(struct archive *archive, const char *datasource, int64_t since_ms, struct gain_list *gains,
+                       struct error *err)
+{
+    int version;
+    if (!migrations_read_version(archive->db, archive->options.ledger_schema, &version, err))
+        return false;
+    if (version < 2)
+        return true;
+    /* The last row before the period, and the last of each entry. */
+    const char *clauses =
+        arena_printf(&gains->arena,
+                     "WHERE (datasource, gain_hour_ms) IN (SELECT datasource, max(gain_hour_ms) FROM %s.gains"
+                     " WHERE datasource = $1 OR $1 IS NULL GROUP BY datasource,"
+                     " CASE WHEN gain_hour_ms < $2 THEN -1 WHEN $1 IS NULL THEN 0 ELSE gain_hour_ms / 86400000 END)"
+                     " ORDER BY datasource COLLATE \"C\", gain_hour_ms",
+                     schema_of(archive));
+    struct db_rows *rows =
+        ledger_table_select(&gains_table, archive->db, archive->options.ledger_schema, clauses,
+                            DB_PARAMS(datasource, bind_number(&gains->arena, true, since_ms)), NULL, err);
+    bool ok = rows != NULL && decode_gains(rows, since_ms, gains, err);
+    db_rows_free(rows);
+    return ok;
+}
+
+bool archive_list_gains(struct archive *archive, const char *datasource, int64_t since_ms, struct gain_list *gains,
+                        struct error *err)
+{
+    bool ok = begin(archive, err) && read_gains(archive, datasource, gain_hour_of(since_ms), gains, err);
+    return end(archive, ok, err);
+}

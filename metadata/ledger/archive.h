@@ -68,3 +68,20 @@ struct request_list {
 /* A page of the requests, answered or not, newest first. `id` selects one, and 0 all. */
 bool archive_list_requests(struct archive *archive, int64_t id, int64_t offset, int64_t limit,
                            struct request_list *requests, struct error *err);
+
+struct listed_gain {
+    const char *datasource;
+    struct gain gain;
+};
+
+/* Starts zeroed. By datasource, and then by time. All of it lives in `arena`. */
+struct gain_list {
+    struct arena arena;
+    struct listed_gain *items;
+    size_t count;
+};
+
+/* The gains of the tasks that have ended in or after the hour of `since_ms`: an entry for each datasource, or if one is
+ * named, for each of its days in UTC. Those without a task are left out. */
+bool archive_list_gains(struct archive *archive, const char *datasource, int64_t since_ms, struct gain_list *gains,
+                        struct error *err);

@@ -2,6 +2,7 @@
  * Its owner changes it in place, and hands copies to readers, who share them by reference. */
 #pragma once
 
+#include "metadata/ledger/gain.h"
 #include "metadata/ledger/record.h"
 
 /* What is remembered about one task interval. Statuses of a datasource never overlap. */
@@ -47,7 +48,8 @@ struct pause {
 struct account {
     const char *datasource;
     struct pause pause;
-    int64_t bytes_rewritten;
+    struct gain gain;
+    int64_t bytes_rewritten; /* this and the next also count the tasks of a version 1 ledger, which `gain` lacks */
     int64_t bytes_ingested;
     int64_t rows_read; /* by the tasks that published, as far as they count them */
     int64_t rows_filtered;

@@ -20,6 +20,10 @@ struct lineage_segment {
     bool tombstone;
     bool kept;    /* an input that the new version carries over as it is */
     bool partial; /* an input that was only partly visible, or only partly replaced */
+
+    /* For the report, and not stored. */
+    int64_t size_bytes;
+    int32_t rows; /* -1 if unknown */
 };
 
 /* Druid's id for it, in `arena`. */

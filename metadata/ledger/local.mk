@@ -1,4 +1,5 @@
 libtamp_a_SOURCES += metadata/ledger/archive.c metadata/ledger/archive.h
+libtamp_a_SOURCES += metadata/ledger/gain.c metadata/ledger/gain.h
 libtamp_a_SOURCES += metadata/ledger/history.c metadata/ledger/history.h
 libtamp_a_SOURCES += metadata/ledger/inputs.c
 libtamp_a_SOURCES += metadata/ledger/ledger.c metadata/ledger/ledger.h

@@ -61,6 +61,16 @@ static const char *const migrations[] = {
     " SELECT string_agg(start_ms || '/' || end_ms, ' ' ORDER BY start_ms), count(*) FROM tasks"
     " WHERE request_id = requests.id AND state = 'settled') WHERE accepted IS NULL;"
 
+    /* Gains: the running totals, and a copy of them for each hour. */
+    "ALTER TABLE accounts ADD gain_hour_ms bigint, ADD gain_tasks bigint,"
+    " ADD gain_segments_before bigint, ADD gain_segments_after bigint, ADD gain_bytes_before bigint,"
+    " ADD gain_bytes_after bigint, ADD gain_tasks_with_rows bigint, ADD gain_rows_before bigint,"
+    " ADD gain_rows_after bigint, ADD gain_bytes_rewritten bigint, ADD gain_bytes_ingested bigint;"
+    "CREATE TABLE gains (datasource text, gain_hour_ms bigint, gain_tasks bigint,"
+    " gain_segments_before bigint, gain_segments_after bigint, gain_bytes_before bigint, gain_bytes_after bigint,"
+    " gain_tasks_with_rows bigint, gain_rows_before bigint, gain_rows_after bigint, gain_bytes_rewritten bigint,"
+    " gain_bytes_ingested bigint, PRIMARY KEY (datasource, gain_hour_ms));"
+
     /* What undo needs. A task of version 1 has no lineage, and so can't be undone. */
     "ALTER TABLE tasks ADD lineage text, ADD undone_by text;"
     "ALTER TABLE requests ADD since_ms bigint, ADD skips_file_check boolean;",

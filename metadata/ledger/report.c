@@ -110,13 +110,18 @@ void report_release(const struct report *report)
     free(owned);
 }
 
+void published_sums_add(struct published_sums *sums, int64_t size_bytes, int64_t rows)
+{
+    sums->segments++;
+    sums->bytes = report_sum(sums->bytes, size_bytes);
+    sums->rows = sums->rows < 0 || rows < 0 ? REPORT_UNKNOWN : report_sum(sums->rows, rows);
+}
+
 static struct published_sums sum_up(const struct published_segment *segments, size_t count)
 {
-    struct published_sums sums = {.segments = (int64_t)count};
-    for (size_t i = 0; i < count; i++) {
-        sums.bytes = report_sum(sums.bytes, segments[i].size_bytes);
-        sums.rows = sums.rows < 0 || segments[i].rows < 0 ? REPORT_UNKNOWN : report_sum(sums.rows, segments[i].rows);
-    }
+    struct published_sums sums = {0};
+    for (size_t i = 0; i < count; i++)
+        published_sums_add(&sums, segments[i].size_bytes, segments[i].rows);
     return sums;
 }
 

@@ -60,19 +60,22 @@ struct published_segment {
     const char *version;
 };
 
-/* The segments that a task replaced. */
-struct report_inputs {
-    const char *const *ids; /* NULL if they are not known */
-    size_t count;           /* at most REPORT_MAX_INPUTS */
-    int64_t omitted;
-};
-
-/* Sums over the segments that a task published in one chunk, or in all. */
+/* Sums over the segments that a task published in one chunk or in all, or over those that it replaced. */
 struct published_sums {
     struct interval interval; /* only of a chunk, as is the next, which may be NULL */
     const char *version;
     int64_t segments, bytes;
     int64_t rows; /* REPORT_UNKNOWN unless every segment's are known */
+};
+
+/* Counts one more segment, whose rows may be REPORT_UNKNOWN. */
+void published_sums_add(struct published_sums *sums, int64_t size_bytes, int64_t rows);
+
+/* The segments that a task replaced. */
+struct report_inputs {
+    const char *const *ids;     /* NULL if they are not known */
+    size_t count;               /* at most REPORT_MAX_INPUTS */
+    struct published_sums sums; /* over all, named or not */
 };
 
 /* Build one on the stack, with borrowed strings. A copy owns its strings, never changes, and may be shared by threads.

@@ -92,7 +92,7 @@ static void set_inputs(struct json *json, const struct report_inputs *inputs)
     struct json *ids = json_set(json, "inputs", inputs->ids != NULL ? json_new_array() : NULL);
     for (size_t i = 0; inputs->ids != NULL && i < inputs->count; i++)
         json_append(ids, json_new_string(inputs->ids[i]));
-    set_figure(json, "inputsOmitted", inputs->ids != NULL ? inputs->omitted : REPORT_UNKNOWN);
+    json_set(json, "replaced", inputs->ids != NULL ? sums_to_json(json_new_object(), &inputs->sums) : NULL);
 }
 
 struct json *report_to_json(const struct report *report)
@@ -214,7 +214,7 @@ static struct report_inputs read_inputs(const struct json *json, struct arena *a
     if (!json_is_array(listed))
         return (struct report_inputs){0};
     const char **ids = arena_alloc(arena, json_count(listed), sizeof *ids);
-    struct report_inputs inputs = {ids, .omitted = json_get_int64(json, "inputsOmitted", 0)};
+    struct report_inputs inputs = {ids, .sums = read_sums(json_get(json, "replaced"))};
     JSON_EACH(id, listed)
         ids[inputs.count++] = json_string(id);
     return inputs;

@@ -100,6 +100,17 @@ static struct changes compare_rows(const struct ledger_table *table, struct sort
     return changes;
 }
 
+static struct changes compare_gains(const struct history *before, const struct history *after)
+{
+    struct changes changes = changes_new(&gains_table);
+    for (size_t i = 0; i < after->accounts.count; i++) {
+        const struct account *account = &after->accounts.items[i];
+        if (account->gain.figures[GAIN_TASKS] != history_account(before, account->datasource).gain.figures[GAIN_TASKS])
+            row_batch_add(&changes.put, account, ROW_WHOLE);
+    }
+    return changes;
+}
+
 static struct sorted_rows outage_rows(const struct history *history)
 {
     return (struct sorted_rows){&history->outage, history->outage.since_ms != 0};
@@ -155,6 +166,7 @@ bool ledger_save_changes(struct ledger *ledger, const struct history *before, co
         compare_rows(&interval_statuses_table, SORTED_ROWS(before->statuses), SORTED_ROWS(after->statuses)),
         compare_rows(&speeds_table, SORTED_ROWS(before->speeds), SORTED_ROWS(after->speeds)),
         compare_rows(&accounts_table, SORTED_ROWS(before->accounts), SORTED_ROWS(after->accounts)),
+        compare_gains(before, after),
         compare_rows(&outages_table, outage_rows(before), outage_rows(after)),
     };
     struct row_batch requests = compare_requests(before, after);

@@ -82,6 +82,15 @@ static const struct field speed_fields[] = {
 const struct ledger_table speeds_table = TABLE("speeds", speed_fields, 2);
 #undef ROW
 
+#define GAIN_FIELD(name, figure) FIELD("gain_" name, FIELD_INT64, gain.figures[figure])
+#define GAIN_FIELDS                                                                                                    \
+    FIELD("gain_hour_ms", FIELD_INT64, gain.hour_ms), GAIN_FIELD("tasks", GAIN_TASKS),                                 \
+        GAIN_FIELD("segments_before", GAIN_SEGMENTS_BEFORE), GAIN_FIELD("segments_after", GAIN_SEGMENTS_AFTER),        \
+        GAIN_FIELD("bytes_before", GAIN_BYTES_BEFORE), GAIN_FIELD("bytes_after", GAIN_BYTES_AFTER),                    \
+        GAIN_FIELD("tasks_with_rows", GAIN_TASKS_WITH_ROWS), GAIN_FIELD("rows_before", GAIN_ROWS_BEFORE),              \
+        GAIN_FIELD("rows_after", GAIN_ROWS_AFTER), GAIN_FIELD("bytes_rewritten", GAIN_BYTES_REWRITTEN),                \
+        GAIN_FIELD("bytes_ingested", GAIN_BYTES_INGESTED)
+
 #define ROW struct account
 static const struct field account_fields[] = {
     FIELD("datasource", FIELD_TEXT, datasource),
@@ -91,6 +100,7 @@ static const struct field account_fields[] = {
     FIELD("pause_until_ms", FIELD_INT64, pause.until_ms),
     FIELD("pause_author", FIELD_TEXT, pause.author),
     FIELD("pause_reason", FIELD_TEXT, pause.reason),
+    GAIN_FIELDS,
     FIELD("bytes_rewritten", FIELD_INT64, bytes_rewritten),
     FIELD("bytes_ingested", FIELD_INT64, bytes_ingested),
     FIELD("rows_read", FIELD_INT64, rows_read),
@@ -98,6 +108,10 @@ static const struct field account_fields[] = {
     FIELD("slot_ms", FIELD_DOUBLE, slot_ms),
 };
 const struct ledger_table accounts_table = TABLE("accounts", account_fields, 1);
+
+/* An account's running totals as they stood at the end of each hour in which they grew. */
+static const struct field gain_fields[] = {FIELD("datasource", FIELD_TEXT, datasource), GAIN_FIELDS};
+const struct ledger_table gains_table = TABLE("gains", gain_fields, 2);
 #undef ROW
 
 #define ROW struct outage

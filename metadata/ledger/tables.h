@@ -36,8 +36,8 @@ struct ledger_table {
     size_t row_size;
 };
 
-extern const struct ledger_table tasks_table, interval_statuses_table, speeds_table, accounts_table, outages_table,
-    requests_table;
+extern const struct ledger_table tasks_table, interval_statuses_table, speeds_table, accounts_table, gains_table,
+    outages_table, requests_table;
 
 /* Rows on their way to one table, as a JSON array. Start with `{.table = ...}`. */
 struct row_batch {

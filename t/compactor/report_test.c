@@ -147,7 +147,8 @@ static char *print_concluded(const struct report *report, const struct published
                              const char *error, const char *finding)
 {
     struct report *concluded = report_conclude(report, segments, count, error, finding);
-    report_set_inputs(concluded, (struct report_inputs){(const char *const[]){"first", "second"}, 2, .omitted = 7});
+    report_set_inputs(concluded, (struct report_inputs){(const char *const[]){"first", "second"}, 2,
+                                                        .sums = {.segments = 9, .bytes = 90, .rows = REPORT_UNKNOWN}});
     char *text = report_print(concluded);
     report_release(concluded);
     return text;
@@ -188,7 +189,8 @@ TEST(conclusion_groups_segments_and_never_makes_up_rows)
     ck_assert_contains(known, "1970-01-02T00:00:00.000Z\",\"segments\":2,\"bytes\":30,\"rows\":4}");
     ck_assert_contains(known, "\"rowsOut\":12");
     ck_assert_contains(known, "{\"version\":\"v2\",\"interval\":\"1970-01-02T");
-    ck_assert_contains(known, "\"inputs\":[\"first\",\"second\"],\"inputsOmitted\":7");
+    ck_assert_contains(known,
+                       "\"inputs\":[\"first\",\"second\"],\"replaced\":{\"segments\":9,\"bytes\":90,\"rows\":null}");
     segments[2].rows = REPORT_UNKNOWN;
     char *unknown = print_concluded(report_parse("not JSON"), segments, 3, "it broke", "a row is missing");
     ck_assert_contains(unknown, "\"segments\":3,\"bytes\":35,\"rows\":null,\"rowsPerSegment\":null");

@@ -65,7 +65,8 @@ def test_a_report_names_the_inputs_that_druid_read_and_the_version_that_it_wrote
     assert finding_after(tamp, overlord, task) is None
     report = tamp.json("tasks", task.id)["report"]
     (output,) = database.newest_segments("wiki")
-    assert (report["inputs"], report["inputsOmitted"]) == ([segment_id(each) for each in chunk("wiki", day(1), 4)], 0)
+    assert report["inputs"] == [segment_id(each) for each in chunk("wiki", day(1), 4)]
+    assert report["replaced"] == {"segments": 4, "bytes": 4000, "rows": 40}
     assert [each["version"] for each in report["published"]["intervals"]] == [output["version"]]
     text = tamp.ctl("tasks", task.id).stdout
     assert report["inputs"][3] in text and output["version"] in text

@@ -194,6 +194,31 @@ static void forecast_duration(const struct scrape *scrape, const struct datasour
         sample_managed(scrape, datasource, seconds(datasource->forecast.duration_ms));
 }
 
+static void sample_gain(const struct scrape *scrape, const struct datasource_plan *datasource, enum gain_figure before,
+                        enum gain_figure after)
+{
+    struct gain gain = history_account(scrape->plan->input.history, datasource->name).gain;
+    if (datasource->policy == NULL)
+        return;
+    sample(scrape, LABELS("datasource", datasource->name, "side", "before"), (double)gain.figures[before]);
+    sample(scrape, LABELS("datasource", datasource->name, "side", "after"), (double)gain.figures[after]);
+}
+
+static void compacted_segments(const struct scrape *scrape, const struct datasource_plan *datasource)
+{
+    sample_gain(scrape, datasource, GAIN_SEGMENTS_BEFORE, GAIN_SEGMENTS_AFTER);
+}
+
+static void compacted_bytes(const struct scrape *scrape, const struct datasource_plan *datasource)
+{
+    sample_gain(scrape, datasource, GAIN_BYTES_BEFORE, GAIN_BYTES_AFTER);
+}
+
+static void compacted_rows(const struct scrape *scrape, const struct datasource_plan *datasource)
+{
+    sample_gain(scrape, datasource, GAIN_ROWS_BEFORE, GAIN_ROWS_AFTER);
+}
+
 static void rewritten_bytes(const struct scrape *scrape, const struct datasource_plan *datasource)
 {
     const struct account *account = history_find_account(scrape->plan->input.history, datasource->name);
@@ -258,6 +283,12 @@ static const struct metric metrics[] = {
      .help = "Bytes left to rewrite if nothing new arrives."},
     {"tamp_forecast_duration_seconds", "datasource", .of_datasource = forecast_duration,
      .help = "Time that this will take. Absent while nothing can run."},
+    {"tamp_compacted_segments_total", "datasource, side", .of_datasource = compacted_segments,
+     .help = "Segments that tasks have replaced (before) and written (after). Kept in the ledger."},
+    {"tamp_compacted_bytes_total", "datasource, side", .of_datasource = compacted_bytes,
+     .help = "Size of those segments. Kept in the ledger."},
+    {"tamp_compacted_rows_total", "datasource, side", .of_datasource = compacted_rows,
+     .help = "Their rows, for the tasks of which both sides are known. Kept in the ledger."},
     {"tamp_rewritten_bytes_total", "datasource", .of_datasource = rewritten_bytes,
      .help = "Bytes that tasks have rewritten. Kept in the ledger."},
     {"tamp_ingested_bytes_total", "datasource", .of_datasource = ingested_bytes,

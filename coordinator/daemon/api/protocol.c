@@ -13,6 +13,7 @@ static const char *const paths[VIEW_KIND_COUNT] = {
     [VIEW_STATUS] = "/v1/status", [VIEW_CANDIDATES] = "/v1/candidates", [VIEW_EXPLAIN] = "/v1/explain",
     [VIEW_STATES] = "/v1/states", [VIEW_TASKS] = "/v1/tasks",           [VIEW_TASK] = "/v1/tasks/",
     [VIEW_STRIPS] = "/v1/strips", [VIEW_REQUESTS] = "/v1/requests",     [VIEW_DRY_RUN] = "/v1/dry-run",
+    [VIEW_GAINS] = "/v1/gains",
 };
 
 static bool needs_interval(enum view_kind kind)
@@ -38,6 +39,8 @@ void protocol_add_url(struct buffer *out, const struct view_query *query)
         buffer_printf(out, "&outcome=%s", task_outcome_names[query->outcome]);
     if (query->mode != REQUEST_ANY_MODE)
         buffer_printf(out, "&mode=%s", request_mode_names[query->mode]);
+    if (query->since_ms > 0)
+        buffer_printf(out, "&since=%s", instant_format(query->since_ms).text);
     if (needs_interval(query->kind)) {
         buffer_add_text(out, "&interval=");
         text_add_url_encoded(out, interval_format(query->interval).text, NULL);
@@ -54,9 +57,8 @@ static bool parse_path(const char *path, struct view_query *query, struct error 
         }
     }
     error_fill(err, ERROR_NOT_FOUND, "there is nothing at this path");
-    return error_hint(
-        err,
-        "try /, /healthz, /metrics, /v1/status, /v1/candidates, /v1/explain, /v1/states, /v1/tasks or /v1/requests");
+    return error_hint(err, "try /, /healthz, /metrics, /v1/status, /v1/candidates, /v1/explain, /v1/states, /v1/tasks, "
+                           "/v1/requests or /v1/gains");
 }
 
 static bool parse_count(const struct parameters *parameters, const char *name, int64_t *count, struct error *err)
@@ -92,6 +94,9 @@ static bool parse_choices(const struct parameters *parameters, struct view_query
     if (found < 0)
         return error_set(err, ERROR_CONFIG, "mode: \"%s\" is neither major nor minor", mode);
     query->mode = (enum request_mode)found;
+    const char *since = parameters->find(parameters->context, "since");
+    if (since != NULL && !view_parse_since(since, &query->since_ms, err))
+        return error_wrap(err, "since");
     const char *outcome = parameters->find(parameters->context, "outcome");
     return outcome == NULL || view_parse_outcome(outcome, &query->outcome, err);
 }

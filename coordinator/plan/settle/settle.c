@@ -129,14 +129,21 @@ static void add_to_account(struct history *history, const struct task_record *ta
 {
     struct account account = history_account(history, task->datasource);
     account.bytes_rewritten = bytes_sum(account.bytes_rewritten, task->input_bytes);
-    for (size_t i = 0; i < task->input_count; i++) {
-        if (task->inputs[i].fresh && task->inputs[i].rewritten)
-            account.bytes_ingested = bytes_sum(account.bytes_ingested, task->inputs[i].size_bytes);
-    }
+    account.bytes_ingested = bytes_sum(account.bytes_ingested, task_fresh_bytes(task));
     if (task->report != NULL) {
         account.rows_read = report_sum(account.rows_read, task->report->totals[FIGURE_ROWS_IN]);
         account.rows_filtered = report_sum(account.rows_filtered, task->report->totals[FIGURE_ROWS_FILTERED]);
     }
+    history_put_account(history, &account);
+}
+
+static void count_gain(struct history *history, const struct task_record *task)
+{
+    struct gain gain = gain_of_task(task);
+    if (gain.figures[GAIN_TASKS] == 0)
+        return;
+    struct account account = history_account(history, task->datasource);
+    gain_add(&account.gain, &gain);
     history_put_account(history, &account);
 }
 
@@ -291,6 +298,7 @@ void settle_task(const struct plan *plan, const struct task_record *task, struct
     settlement.policy = settlement.source != NULL ? settlement.source->context.policy : NULL;
     history_put_task(history, settlement.task);
     history_serve_request(history, task->request_id, task->interval);
+    count_gain(history, task);
 
     if (task->mode != TASK_UNDO)
         settle_compaction(plan, &settlement, task, random, history);

@@ -35,7 +35,18 @@ function notices(status) {
   ];
 }
 
-function cards({ intervals, segments, bytes, verdicts, forecast, slots, runners }) {
+/** The figure and the note of the card that says what compaction has gained so far. */
+function gained({ tasks, segments, bytes }) {
+  if (tasks === 0) return ["–", "no task has published yet"];
+  const saved = bytes.before - bytes.after;
+  const fewer = segments.before - segments.after;
+  return [
+    `${format.bytes(Math.abs(saved))} ${saved < 0 ? "more" : "less"}`,
+    `${format.counted(Math.abs(fewer), fewer < 0 ? "more segment" : "fewer segment")}, by ${format.counted(tasks, "task")}`,
+  ];
+}
+
+function cards({ intervals, segments, bytes, verdicts, forecast, gains, slots, runners }) {
   const card = (title, figure, note) => el("div.card", el("h2", title), el("strong", figure), el("p", note));
   const managed = intervals - verdicts.unmanaged.intervals;
   const compacted = verdicts.compacted.intervals;
@@ -59,6 +70,7 @@ function cards({ intervals, segments, bytes, verdicts, forecast, slots, runners 
       format.count(segments),
       format.bytes(bytes) + (work ? `; ${format.count(forecast.segmentsAfter)} afterwards` : ""),
     ),
+    card("Gained", ...gained(gains)),
     card("To rewrite", format.bytes(forecast.rewriteBytes), `in ${format.counted(forecast.tasks, "task")}`),
     card(
       "Time to finish",
