@@ -28,6 +28,7 @@ groups:
           and on (instance) tamp_leader == 1
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#rows-are-missing
           summary: "A filter dropped {{ $value | humanize }} rows of {{ $labels.datasource }}: over a quarter of those read."
           description: 'If that was not meant, run "tampctl pause", and "tampctl undo" before a kill task runs.'
 

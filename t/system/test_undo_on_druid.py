@@ -1,5 +1,7 @@
 """tampctl undo on a real Druid, whose Broker has the last word."""
 
+import re
+
 import pytest
 
 from harness.lab import sample_rows
@@ -49,6 +51,17 @@ def test_a_wrong_filter_an_append_and_a_minor_are_undone(release, datasource, ta
     assert datasource.kill()["statusCode"] == "SUCCESS"
     assert len(datasource.lab.database.query("SELECT id FROM druid_segments WHERE datasource = %s", datasource.name)) == 5
     assert not datasource.segments_without_files()
+
+
+def test_the_command_in_a_finding_brings_the_rows_back_and_the_datasource_stays_held(release, datasource, tamp):
+    datasource.ingest(sample_rows([DAY, "2020-01-02"], 14))
+    tamp.manage(datasource.name, transformSpec=keep_only("channel", "#1"), tamp={"runner": "druid", "maxDroppedPercent": 5})
+    tamp.start()
+    (task,) = tamp.settled_tasks(1)
+    assert datasource.totals() == (16, 16)
+    tamp.ctl(*re.search("`tampctl (undo .*?)`", task["finding"])[1].split(), "--wait")
+    assert datasource.totals() == (28, 28)
+    assert [each["reason"]["code"] for each in tamp.candidates("--local", datasource.name)] == ["dropped_too_many"] * 2
 
 
 @pytest.mark.parametrize(("runner", "before", "after"), [("embedded", "HOUR", "DAY"), ("druid", "DAY", "SIX_HOUR")])
