@@ -1,13 +1,18 @@
 #include "common/buffer.h"
 
+#include "common/pager.h"
+
 #include <stdio.h>
 #include <string.h>
 
 char *buffer_reserve(struct buffer *buffer, size_t count)
 {
     if (buffer->data == NULL || count >= buffer->capacity - buffer->size) {
-        buffer->capacity = MAX_OF(buffer->size + count + 1, buffer->capacity + buffer->capacity / 2 + 64);
-        buffer->data = mem_resize(buffer->data, buffer->capacity, 1);
+        size_t capacity = MAX_OF(buffer->size + count + 1, buffer->capacity + buffer->capacity / 2 + 64);
+        buffer->data = buffer->pager != NULL
+                           ? pager_resize(buffer->pager, buffer->data, buffer->size, buffer->capacity, capacity)
+                           : mem_resize(buffer->data, capacity, 1);
+        buffer->capacity = capacity;
         buffer->data[buffer->size] = '\0';
     }
     return buffer->data + buffer->size;
@@ -67,6 +72,11 @@ const char *buffer_text(const struct buffer *buffer)
 
 char *buffer_take(struct buffer *buffer)
 {
+    if (buffer->pager != NULL) {
+        char *copy = mem_copy(buffer_text(buffer), buffer->size + 1, 1);
+        buffer_free(buffer);
+        return copy;
+    }
     char *text = buffer->data != NULL ? buffer->data : mem_alloc(1, 1);
     *buffer = (struct buffer){0};
     return text;
@@ -74,6 +84,9 @@ char *buffer_take(struct buffer *buffer)
 
 void buffer_free(struct buffer *buffer)
 {
-    free(buffer->data);
+    if (buffer->pager != NULL)
+        pager_release(buffer->pager, buffer->data, buffer->capacity);
+    else
+        free(buffer->data);
     *buffer = (struct buffer){0};
 }

@@ -9,6 +9,7 @@ struct buffer {
     char *data;
     size_t size;
     size_t capacity;
+    struct pager *pager; /* may be set while it is empty, and then decides whether it lies on the heap or in a file */
 };
 
 /* Makes room for `count` more bytes and returns where they go; the size stays. */

@@ -2,6 +2,13 @@
 
 #include "common/file.h"
 
+enum {
+    MAX_OUTPUTS = 512, /* each holds a file open */
+};
+
+/* Of the room, what the outputs' headers may take while they are verified. */
+#define OUTPUT_HEADER_SHARE 0.05
+
 void output_list_free(struct output_list *outputs)
 {
     for (size_t i = 0; i < outputs->count; i++) {
@@ -11,34 +18,23 @@ void output_list_free(struct output_list *outputs)
     free(outputs->items);
 }
 
-/* Where each of the piece's shards starts among its rows, and then the end. The caller frees the result. */
-static uint32_t *find_shard_starts(const struct routing *routing, const struct piece *piece)
+size_t batch_max_outputs(const struct merger *merger)
 {
-    uint32_t count = piece->end_shard - piece->first_shard;
-    uint32_t *starts = mem_alloc((size_t)count + 1, sizeof *starts);
-    for (uint32_t i = 1; i < count; i++)
-        starts[i] = starts[i - 1] + (uint32_t)routing->shards[piece->first_shard + i - 1].row_count;
-    starts[count] = (uint32_t)piece->row_count;
-    return starts;
+    double header_bytes = (double)merger_header_bytes(output_schema_column_count(&merger->schema));
+    return (size_t)MAX_OF(MIN_OF(merger_room_bytes(merger) * OUTPUT_HEADER_SHARE / header_bytes, MAX_OUTPUTS), 1);
 }
 
-/* Orders the rows by shard, which leaves each shard as one run of ties. */
-static void order_by_shard(struct batch *batch, const struct piece *piece, const uint32_t *shard_starts)
+bool batch_begin(struct batch *batch, struct error *err)
 {
-    size_t shard_count = piece->end_shard - piece->first_shard;
-    struct row_order *order = &batch->order;
-    *order = row_order_new(batch->selection.row_count);
-    for (size_t i = 0; i < shard_count; i++)
-        order->starts[shard_starts[i]] = 1;
-
-    uint32_t *places = mem_copy(shard_starts, shard_count, sizeof *places), number = 0;
-    for (size_t p = 0; p < batch->selection.count; p++) {
-        const struct selection_part *part = &batch->selection.items[p];
-        const struct routes *routes = &batch->routing->routes[part->input - batch->merger->inputs];
-        for (size_t i = 0; i < part->row_count; i++)
-            order->rows[places[routes_get(routes, selection_part_row(part, i)) - piece->first_shard]++] = number++;
-    }
-    free(places);
+    struct merger *merger = batch->merger;
+    bool combines = merger->schema.rollup && batch->purpose != BATCH_RUN && !batch->reads_combined;
+    batch->schedule = weigh_selection(merger, &batch->selection, combines);
+    batch->totals = mem_alloc(output_schema_column_count(&merger->schema), sizeof *batch->totals);
+    batch->row_count = batch->selection.row_count;
+    if (!merger_check_memory(merger, batch->schedule.least_bytes, "writing a segment", err))
+        return error_hint(err, "ask for smaller partitions");
+    merger_lend_to_buffers(merger, batch->schedule.spare_bytes / 2);
+    return true;
 }
 
 static size_t count_groups(const struct row_order *order, size_t start, size_t end)
@@ -49,12 +45,13 @@ static size_t count_groups(const struct row_order *order, size_t start, size_t e
     return count;
 }
 
-static void group_rows(struct batch *batch)
+void batch_group(struct batch *batch)
 {
     const struct row_order *order = &batch->order;
     batch->row_count = batch->merger->schema.rollup ? count_groups(order, 0, order->count) : order->count;
     if (batch->row_count == order->count)
         return;
+    batch->merger->progress.rows_combined += (int64_t)(order->count - batch->row_count);
     batch->group_starts = mem_alloc(batch->row_count + 1, sizeof *batch->group_starts);
     batch->leaders = mem_alloc(batch->row_count, sizeof *batch->leaders);
     for (uint32_t at = 0, group = 0; at <= order->count; at++)
@@ -64,65 +61,67 @@ static void group_rows(struct batch *batch)
         batch->leaders[group] = order->rows[batch->group_starts[group]];
 }
 
-/* How many rows the positions [start, end) of the order become. */
-static size_t count_written(const struct batch *batch, size_t start, size_t end)
+size_t batch_count_written(const struct batch *batch, size_t start, size_t end)
 {
     return batch->group_starts != NULL ? count_groups(&batch->order, start, end) : end - start;
 }
 
-static bool cut_outputs(struct batch *batch, const struct piece *piece, const uint32_t *shard_starts,
-                        struct output_list *outputs, struct error *err)
+static char *name_folder(const struct batch *batch, size_t number)
 {
-    const struct partition_rule *rule = &batch->merger->schema.partitions;
-    size_t max_rows = rule->kind == PARTITIONING_DYNAMIC ? (size_t)rule->rows_per_segment : SIZE_MAX;
-    size_t at = 0;
-    batch->first_output = outputs->count;
-    for (uint32_t shard = piece->first_shard; shard < piece->end_shard; shard++, shard_starts++) {
-        size_t end = at + count_written(batch, shard_starts[0], shard_starts[1]);
-        while (at < end) {
-            if (batch->output_count++ == PIECE_MAX_OUTPUTS)
-                return error_set(err, ERROR_LIMIT, "rollup would write more than %d segments for one time chunk",
-                                 PIECE_MAX_OUTPUTS);
-            const struct merge_request *request = batch->merger->request;
-            char *folder = request->output_folder != NULL
-                               ? mem_printf("%s/%zu", request->output_folder, outputs->count)
-                               : mem_printf("%s/out-%zu", request->scratch_folder, outputs->count);
-            struct output *output = LIST_PUSH(outputs);
-            *output = (struct output){
-                .shard = shard, .first_row = at, .row_count = MIN_OF(end - at, max_rows), .folder = folder};
-            at += output->row_count;
-        }
-    }
-    batch->outputs = outputs->items + batch->first_output;
+    const struct merge_request *request = batch->merger->request;
+    if (batch->purpose != BATCH_SEGMENTS)
+        return mem_printf("%s/spill-%lld-%zu", request->scratch_folder, (long long)batch->merger->progress.spills,
+                          number);
+    if (request->output_folder != NULL)
+        return mem_printf("%s/%zu", request->output_folder, number);
+    return mem_printf("%s/out-%zu", request->scratch_folder, number);
+}
+
+bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, struct error *err)
+{
+    struct output_list *outputs = &batch->outputs;
+    if (batch->purpose == BATCH_SEGMENTS)
+        batch->first_number = (size_t)batch->merger->progress.segments_out;
+    size_t number = batch->first_number + outputs->count, first_row = 0;
+    if (number == ROUTING_MAX_SHARDS)
+        return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
+    if (outputs->count > 0)
+        first_row = outputs->items[outputs->count - 1].first_row + outputs->items[outputs->count - 1].row_count;
+    *LIST_PUSH(outputs) = (struct output){shard, first_row, row_count, .folder = name_folder(batch, number)};
     return true;
 }
 
-bool batch_arrange(struct batch *batch, struct merger *merger, const struct routing *routing, const struct piece *piece,
-                   struct output_list *outputs, struct error *err)
+/* Runs are compared with the inputs as a whole, so all batches that write or read them must hash alike. */
+struct row_hashes *batch_new_hashes(const struct batch *batch, size_t row_count)
 {
-    *batch = (struct batch){.merger = merger, .routing = routing, .selection = piece_select(merger, routing, piece)};
-    batch->schedule = piece_schedule(merger, routing, &batch->selection);
-    batch->share = (double)piece->row_count / (double)(merger->progress.rows_in - merger->progress.rows_filtered);
-    batch->totals = mem_alloc(output_schema_column_count(&merger->schema), sizeof *batch->totals);
+    struct row_hashes *hashes = row_hashes_new(row_count);
+    bool has_runs = batch->purpose == BATCH_RUN || batch->reads_runs;
+    row_hashes_ignore_key_order(hashes, has_runs ? batch->merger->schema.rollup : batch->group_starts != NULL);
+    return hashes;
+}
 
-    uint32_t *shard_starts = find_shard_starts(routing, piece);
-    order_by_shard(batch, piece, shard_starts);
-    bool ok = row_order_sort(&batch->order, merger, &batch->selection, batch->schedule.window, err);
-    if (ok) {
-        group_rows(batch);
-        merger->progress.rows_combined += (int64_t)(batch->order.count - batch->row_count);
-        ok = cut_outputs(batch, piece, shard_starts, outputs, err);
+bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct pipeline pipeline,
+                       size_t items_per_column, size_t *first_position, struct error *err)
+{
+    struct merger *merger = batch->merger;
+    size_t count = output_schema_column_count(&merger->schema);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        pipeline.window = batch->schedule.windows[merger->column_order[start]];
+        while (end < count && batch->schedule.windows[merger->column_order[end]] == pipeline.window)
+            end++;
+        pipeline.item_count = (end - start) * items_per_column;
+        *first_position = start;
+        if (!merger_run(merger, stage, &pipeline, err))
+            return false;
     }
-    free(shard_starts);
-    return ok;
+    return true;
 }
 
 static bool push_output(void *context, struct pool_item *item, struct error *err)
 {
     const struct batch *batch = context;
     const struct merge_hooks *hooks = &batch->merger->hooks;
-    struct output *output = &batch->outputs[item->index];
-    unsigned number = (unsigned)(batch->first_output + item->index);
+    struct output *output = &batch->outputs.items[item->index];
     item->bytes = output->size_bytes;
     if (hooks->take == NULL) {
         output->load_spec = json_new_object();
@@ -130,7 +129,7 @@ static bool push_output(void *context, struct pool_item *item, struct error *err
         json_set_string(output->load_spec, "path", output->folder);
         return true;
     }
-    output->load_spec = hooks->take(hooks->context, number, output->folder, err);
+    output->load_spec = hooks->take(hooks->context, (unsigned)(batch->first_number + item->index), output->folder, err);
     return output->load_spec != NULL && file_remove_tree(output->folder, err);
 }
 
@@ -139,32 +138,43 @@ static bool choose_push_window(const struct batch *batch, size_t *window, struct
 {
     struct merger *merger = batch->merger;
     int64_t zip_bytes = 0;
-    for (size_t i = 0; merger->hooks.take_zips && i < batch->output_count; i++)
-        zip_bytes = MAX_OF(zip_bytes, batch->outputs[i].size_bytes);
+    for (size_t i = 0; merger->hooks.take_zips && i < batch->outputs.count; i++)
+        zip_bytes = MAX_OF(zip_bytes, batch->outputs.items[i].size_bytes);
     if (!merger_use_scratch(merger, zip_bytes, err))
         return false;
     int64_t spare_bytes = merger->request->limits.scratch_bytes - merger->scratch_used_bytes;
     *window = (size_t)MIN_OF(1 + spare_bytes / MAX_OF(zip_bytes, 1), pool_threads(merger->pool));
-    return merger_use_scratch(merger, -zip_bytes, err);
+    merger->scratch_used_bytes -= zip_bytes;
+    return true;
 }
 
-bool batch_push(struct batch *batch, struct error *err)
+static bool push_outputs(struct batch *batch, struct error *err)
 {
-    struct merger *merger = batch->merger;
-    const struct pool_stage stage = {.run = push_output, .stats = &merger->stats[MERGE_STAGE_PUSH]};
+    const struct pool_stage stage = {.run = push_output, .stats = &batch->merger->stats[MERGE_STAGE_PUSH]};
     struct pipeline pipeline = {
         .stages = &stage,
         .stage_count = 1,
         .context = batch,
-        .item_count = batch->output_count,
+        .item_count = batch->outputs.count,
     };
-    if (!choose_push_window(batch, &pipeline.window, err) || !merger_run(merger, MERGE_STAGE_PUSH, &pipeline, err))
+    return choose_push_window(batch, &pipeline.window, err) &&
+           merger_run(batch->merger, MERGE_STAGE_PUSH, &pipeline, err);
+}
+
+bool batch_finish(struct batch *batch, struct output_list *outputs, struct error *err)
+{
+    if (!batch_write(batch, err) || !batch_verify(batch, err) || !push_outputs(batch, err))
         return false;
-    for (size_t i = 0; i < batch->output_count; i++) {
-        merger->progress.bytes_out += batch->outputs[i].size_bytes;
-        merger->progress.rows_out += (int64_t)batch->outputs[i].row_count;
+    struct merger *merger = batch->merger;
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        const struct output *output = &batch->outputs.items[i];
+        merger->scratch_used_bytes -= output->scratch_bytes;
+        merger->progress.bytes_out += output->size_bytes;
+        merger->progress.rows_out += (int64_t)output->row_count;
         merger->progress.segments_out++;
+        *LIST_PUSH(outputs) = *output;
     }
+    batch->outputs.count = 0;
     return true;
 }
 
@@ -172,7 +182,9 @@ void batch_free(struct batch *batch)
 {
     selection_free(&batch->selection);
     row_order_free(&batch->order);
-    free(batch->schedule.numbers);
+    output_list_free(&batch->outputs);
+    free(batch->shard_ends.items);
+    free(batch->schedule.windows);
     free(batch->group_starts);
     free(batch->leaders);
     free(batch->totals);

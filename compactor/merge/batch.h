@@ -1,17 +1,29 @@
-/* batch.h: one piece on its way from the inputs to verified segments. The steps below are taken in their order. */
+/* batch.h: rows that fit into memory, on their way from some segments into others. The steps below are taken in their
+ * order. Its maker sets the first group of members, and after batch_begin() the `order`. */
 #pragma once
 
 #include "compactor/merge/aggregate/metric.h"
 #include "compactor/merge/order.h"
-#include "compactor/merge/piece.h"
+#include "compactor/merge/partition/routing.h"
+#include "compactor/merge/weight.h"
+
+enum {
+    /* A longer group is combined in parts of so many rows, and then the parts are. Whether those lie in one batch or in
+     * several, sums of floats and sketches so come out the same. */
+    BATCH_PART_ROWS = 16384,
+};
+
+/* Of a batch's progress. */
+#define BATCH_SHARE_OF_VERIFY 0.25
 
 /* A segment to write. */
 struct output {
-    uint32_t shard;
+    uint32_t shard;   /* unless it is a block of a run, which may hold several */
     size_t first_row; /* among all the rows that its batch writes */
     size_t row_count;
     char *folder;
     int64_t size_bytes;
+    int64_t scratch_bytes;  /* that the merger has counted for it */
     struct json *load_spec; /* once it is pushed */
 };
 
@@ -23,39 +35,65 @@ struct output_list {
 
 void output_list_free(struct output_list *outputs);
 
+/* What a batch writes. The last two go to the scratch folder, plainly encoded and without indexes. */
+enum batch_purpose {
+    BATCH_SEGMENTS,
+    BATCH_RUN,      /* the blocks of a sorted run, in which no rows are combined */
+    BATCH_COMBINED, /* a block of rolled-up rows, of a segment whose rows don't fit into memory before that */
+};
+
 struct batch {
     struct merger *merger;
     const struct routing *routing;
+    enum batch_purpose purpose;
     struct selection selection;
-    struct column_schedule schedule;
-    double share; /* of all the rows to rewrite */
+    bool reads_runs;
+    bool reads_combined;
+    double share; /* of the whole merge, for progress */
 
+    struct column_schedule schedule;
     struct row_order order;
-    size_t row_count;       /* to write */
+    struct shard_end_list shard_ends; /* in the order; only if it was sorted from the inputs */
+    size_t row_count;                 /* to write */
     uint32_t *group_starts; /* NULL unless rows combine; else where in `order` each written row starts, and the end */
     uint32_t *leaders;      /* likewise: the first of its rows, which stands for its keys */
-    struct output *outputs; /* the tail of the merge's list */
-    size_t output_count;
-    size_t first_output;
+    struct output_list outputs;
+    size_t first_number; /* of its outputs among the merge's segments */
 
-    /* What the inputs held, taken as they were read, in their own order. */
+    /* What its segments held, taken as they were read, in their own order. */
     uint64_t checksum;
     struct metric_total *totals; /* by column; see batch_is_hashed() */
+    uint64_t whole_checksum;     /* of every column, if it writes or reads runs */
 };
 
-/* Sorts the piece's rows, groups them, and appends the segments that they make to `outputs`. Free the batch either way,
- * and add nothing to the list until then. */
-bool batch_arrange(struct batch *batch, struct merger *merger, const struct routing *routing, const struct piece *piece,
-                   struct output_list *outputs, struct error *err);
-/* Writes the segments into the scratch folder. */
+/* How many segments one batch may write. */
+size_t batch_max_outputs(const struct merger *merger);
+/* Fits the selection into memory, or fails with ERROR_LIMIT. Free the batch either way. */
+bool batch_begin(struct batch *batch, struct error *err);
+/* Under rollup, makes each run of ties one row. */
+void batch_group(struct batch *batch);
+/* How many rows the positions [start, end) of the order become. */
+size_t batch_count_written(const struct batch *batch, size_t start, size_t end);
+/* Makes the next rows a segment. ERROR_LIMIT if the merge would have too many. */
+bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, struct error *err);
 bool batch_write(struct batch *batch, struct error *err);
-/* Reads them back, and fails with ERROR_FAILED unless they hold what the inputs held. */
+/* Reads the segments back, and fails with ERROR_FAILED unless they hold what was read. */
 bool batch_verify(const struct batch *batch, struct error *err);
-bool batch_push(struct batch *batch, struct error *err);
+/* For BATCH_SEGMENTS: writes, verifies and pushes them, and moves them to the end of `outputs`. */
+bool batch_finish(struct batch *batch, struct output_list *outputs, struct error *err);
 void batch_free(struct batch *batch);
+
+/* For the steps. */
 
 /* Whether a column is in the checksum. Where rows combine, metrics are not; then those that allow it have a total. */
 static inline bool batch_is_hashed(const struct batch *batch, const struct output_column *column)
 {
     return batch->group_starts == NULL || !output_column_is_metric(column);
 }
+
+/* Hashes for the rows that it reads or for those that it writes. */
+struct row_hashes *batch_new_hashes(const struct batch *batch, size_t row_count);
+/* Runs `items_per_column` items for each column, in the merger's order of columns and as many at once as fit. The
+ * pipeline's own count and window are not used. An item's index counts from the column at `*first_position`. */
+bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct pipeline pipeline,
+                       size_t items_per_column, size_t *first_position, struct error *err);

@@ -13,26 +13,24 @@ struct verifying {
     const struct batch *batch;
     struct written *written;     /* for each output */
     struct metric_total *totals; /* for each output of each column */
+    size_t first_position;
 };
 
 static bool open_written(const struct batch *batch, const struct output *output, struct written *written,
                          struct error *err)
 {
     struct input *segment = &written->segment;
-    segment->id = output->folder;
-    segment->interval = routing_chunk_of(batch->routing, output->shard)->interval;
-    segment->reader = segment_reader_open(output->folder, batch->merger->request->limits.memory_bytes, err);
-    if (segment->reader == NULL)
-        return error_wrap(err, "segment %s", segment->id);
-    const struct segment_info *info = segment_reader_info(segment->reader);
-    if (info->row_count != output->row_count ||
-        info->column_count != output_schema_column_count(&batch->merger->schema))
-        return error_set(err, ERROR_FAILED, "segment %s has %zu rows and %zu columns, but should have %zu and %zu",
-                         segment->id, info->row_count, info->column_count, output->row_count,
+    *segment = (struct input){.id = output->folder,
+                              .interval = routing_chunk_of(batch->routing, output->shard)->interval,
+                              .folder = output->folder,
+                              .row_count = output->row_count};
+    if (!merger_open_input(batch->merger, segment, err))
+        return false;
+    size_t count = segment_reader_info(segment->reader)->column_count;
+    if (count != output_schema_column_count(&batch->merger->schema))
+        return error_set(err, ERROR_FAILED, "segment %s has %zu columns, but should have %zu", segment->id, count,
                          output_schema_column_count(&batch->merger->schema));
-    segment->row_count = info->row_count;
-    written->hashes = row_hashes_new(info->row_count);
-    row_hashes_ignore_key_order(written->hashes, batch->group_starts != NULL);
+    written->hashes = batch_new_hashes(batch, segment->row_count);
     return true;
 }
 
@@ -64,8 +62,8 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
 {
     const struct verifying *verifying = context;
     const struct batch *batch = verifying->batch;
-    size_t number = batch->schedule.numbers[item->index / batch->output_count];
-    size_t output = item->index % batch->output_count;
+    size_t number = batch->merger->column_order[verifying->first_position + item->index / batch->outputs.count];
+    size_t output = item->index % batch->outputs.count;
     const struct output_column *column = output_schema_column(&batch->merger->schema, number);
     const struct input *segment = &verifying->written[output].segment;
 
@@ -76,7 +74,7 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
     if (ok && batch_is_hashed(batch, column))
         row_hashes_add(verifying->written[output].hashes, 0, number, &vector);
     else if (ok)
-        metric_total_add_all(&column->aggregator, &verifying->totals[number * batch->output_count + output], &vector);
+        metric_total_add_all(&column->aggregator, &verifying->totals[number * batch->outputs.count + output], &vector);
     if (ok)
         item->bytes = segment_reader_find(segment->reader, column->schema.name)->stored_bytes;
     vector_free(&vector);
@@ -89,7 +87,7 @@ static bool check_shard(void *context, struct pool_item *item, struct error *err
     const struct verifying *verifying = context;
     const struct batch *batch = verifying->batch;
     const struct input *segment = &verifying->written[item->index].segment;
-    uint32_t shard = batch->outputs[item->index].shard;
+    uint32_t shard = batch->outputs.items[item->index].shard;
     return batch->merger->schema.partitions.kind == PARTITIONING_HASHED
                ? partition_check_hash(batch->routing, batch->merger, shard, segment, err)
                : partition_check_range(batch->routing, batch->merger, shard, segment, err);
@@ -98,15 +96,15 @@ static bool check_shard(void *context, struct pool_item *item, struct error *err
 static bool check_shards(struct verifying *verifying, struct error *err)
 {
     const struct batch *batch = verifying->batch;
-    if (batch->merger->schema.partitions.kind == PARTITIONING_DYNAMIC)
+    if (batch->merger->schema.partitions.kind == PARTITIONING_DYNAMIC || batch->purpose != BATCH_SEGMENTS)
         return true;
     const struct pool_stage stage = {.run = check_shard, .stats = &batch->merger->stats[MERGE_STAGE_VERIFY]};
     struct pipeline pipeline = {
         .stages = &stage,
         .stage_count = 1,
         .context = verifying,
-        .item_count = batch->output_count,
-        .window = batch->schedule.window,
+        .item_count = batch->outputs.count,
+        .window = batch->schedule.key_window,
     };
     return merger_run(batch->merger, MERGE_STAGE_VERIFY, &pipeline, err);
 }
@@ -116,8 +114,9 @@ static bool compare_checksums(const struct verifying *verifying, struct error *e
 {
     const struct batch *batch = verifying->batch;
     uint64_t checksum = 0;
-    for (size_t i = 0; i < batch->output_count; i++) {
-        const uint32_t *groups = batch->group_starts != NULL ? batch->group_starts + batch->outputs[i].first_row : NULL;
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        const uint32_t *groups =
+            batch->group_starts != NULL ? batch->group_starts + batch->outputs.items[i].first_row : NULL;
         checksum += row_hashes_sum(verifying->written[i].hashes, groups);
     }
     return checksum == batch->checksum ||
@@ -136,8 +135,8 @@ static bool compare_totals(const struct verifying *verifying, struct error *err)
     for (size_t number = schema->keys.count; number < output_schema_column_count(schema); number++) {
         const struct output_column *column = output_schema_column(schema, number);
         struct metric_total total = {0};
-        for (size_t i = 0; i < batch->output_count; i++)
-            metric_total_join(&column->aggregator, &total, verifying->totals[number * batch->output_count + i]);
+        for (size_t i = 0; i < batch->outputs.count; i++)
+            metric_total_join(&column->aggregator, &total, verifying->totals[number * batch->outputs.count + i]);
         if (!totals_equal(column->schema.type, total, batch->totals[number]))
             return error_set(err, ERROR_FAILED, "the total of metric \"%s\" differs from that of the rows read",
                              column->schema.name);
@@ -148,33 +147,28 @@ static bool compare_totals(const struct verifying *verifying, struct error *err)
 bool batch_verify(const struct batch *batch, struct error *err)
 {
     struct merger *merger = batch->merger;
-    size_t item_count = output_schema_column_count(&merger->schema) * batch->output_count;
-    struct verifying verifying = {batch, mem_alloc(batch->output_count, sizeof *verifying.written),
-                                  mem_alloc(item_count, sizeof *verifying.totals)};
+    size_t item_count = output_schema_column_count(&merger->schema) * batch->outputs.count;
+    struct verifying verifying = {batch, mem_alloc(batch->outputs.count, sizeof *verifying.written),
+                                  mem_alloc(item_count, sizeof *verifying.totals), 0};
     merger->progress.stage = MERGE_STAGE_VERIFY;
     merger_advance(merger, 0);
     bool ok = true;
-    for (size_t i = 0; ok && i < batch->output_count; i++)
-        ok = open_written(batch, &batch->outputs[i], &verifying.written[i], err);
+    for (size_t i = 0; ok && i < batch->outputs.count; i++)
+        ok = open_written(batch, &batch->outputs.items[i], &verifying.written[i], err);
 
     const struct pool_stage stage = {.run = read_back, .stats = &merger->stats[MERGE_STAGE_VERIFY]};
-    struct pipeline pipeline = {
-        .stages = &stage,
-        .stage_count = 1,
-        .context = &verifying,
-        .item_count = item_count,
-        .window = batch->schedule.window,
-    };
-    ok = ok && merger_run(merger, MERGE_STAGE_VERIFY, &pipeline, err) && compare_checksums(&verifying, err) &&
-         compare_totals(&verifying, err) && check_shards(&verifying, err);
-    for (size_t i = 0; i < batch->output_count; i++) {
-        segment_reader_close(verifying.written[i].segment.reader);
+    struct pipeline pipeline = {.stages = &stage, .stage_count = 1, .context = &verifying};
+    ok = ok &&
+         batch_run_columns(batch, MERGE_STAGE_VERIFY, pipeline, batch->outputs.count, &verifying.first_position, err) &&
+         compare_checksums(&verifying, err) && compare_totals(&verifying, err) && check_shards(&verifying, err);
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        merger_close_input(merger, &verifying.written[i].segment);
         row_hashes_free(verifying.written[i].hashes);
     }
     free(verifying.written);
     free(verifying.totals);
     if (ok) {
-        merger_advance(merger, SHARE_OF_VERIFY * batch->share);
+        merger_advance(merger, BATCH_SHARE_OF_VERIFY * batch->share);
         return true;
     }
     err->kind = err->kind == ERROR_LIMIT ? ERROR_LIMIT : ERROR_FAILED;

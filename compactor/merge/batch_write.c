@@ -1,13 +1,18 @@
 /* Each column passes through decode, merge, encode and write once, for all of the batch's outputs together. */
 #include "compactor/merge/batch.h"
 
+#include "common/pager.h"
 #include "compactor/merge/describe.h"
 #include "segment/file/writer.h"
 
 struct writing {
     struct batch *batch;
     struct segment_writer **writers; /* for each output */
+    struct index_spec spec;
+    bool is_in_order; /* the rows are written as they were read, all into one segment */
     struct row_hashes *hashes;
+    struct row_hashes *metric_hashes; /* of the columns that are not in those, if the batch reads runs */
+    size_t first_position;
 };
 
 /* A column in flight. Each stage frees what the later ones don't need. */
@@ -22,7 +27,7 @@ static void discard_flight(void *context, void *value)
 {
     const struct writing *writing = context;
     struct flight *flight = value;
-    for (size_t i = 0; i < writing->batch->output_count; i++) {
+    for (size_t i = 0; i < writing->batch->outputs.count; i++) {
         vector_free(&flight->vectors[i]);
         encoded_column_free(flight->encoded[i]);
     }
@@ -36,15 +41,15 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
 {
     const struct writing *writing = context;
     const struct batch *batch = writing->batch;
-    size_t number = batch->schedule.numbers[item->index];
+    size_t number = batch->merger->column_order[writing->first_position + item->index];
     struct flight *flight = item->value = mem_alloc(1, sizeof *flight);
     flight->column = output_schema_column(&batch->merger->schema, number);
-    flight->vectors = mem_alloc(batch->output_count, sizeof *flight->vectors);
-    flight->encoded = mem_alloc(batch->output_count, sizeof *flight->encoded);
+    flight->vectors = mem_alloc(batch->outputs.count, sizeof *flight->vectors);
+    flight->encoded = mem_alloc(batch->outputs.count, sizeof *flight->encoded);
 
     bool is_hashed = batch_is_hashed(batch, flight->column);
-    flight->loaded =
-        selection_load(&batch->selection, &batch->merger->schema, number, is_hashed ? writing->hashes : NULL, err);
+    flight->loaded = selection_load(&batch->selection, &batch->merger->schema, number,
+                                    is_hashed ? writing->hashes : writing->metric_hashes, err);
     if (flight->loaded == NULL)
         return false;
     if (!is_hashed)
@@ -57,20 +62,64 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
     return true;
 }
 
+static bool has_long_group(struct row_groups groups)
+{
+    for (size_t group = 0; group < groups.count; group++)
+        if (groups.starts[group + 1] - groups.starts[group] > BATCH_PART_ROWS)
+            return true;
+    return false;
+}
+
+static bool combine_groups(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
+                           struct vector *combined, struct error *err)
+{
+    if (!has_long_group(groups))
+        return metric_combine(aggregator, lifted, groups, combined, err);
+    size_t most = groups.count + (groups.starts[groups.count] - groups.starts[0]) / BATCH_PART_ROWS;
+    uint32_t *part_starts = mem_alloc(most + 1, sizeof *part_starts), *parts = mem_alloc(most, sizeof *parts);
+    uint32_t *group_starts = mem_alloc(groups.count + 1, sizeof *group_starts), count = 0;
+    for (size_t group = 0; group < groups.count; group++) {
+        for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at += BATCH_PART_ROWS, count++) {
+            part_starts[count] = at;
+            parts[count] = count;
+        }
+        group_starts[group + 1] = count;
+    }
+    part_starts[count] = groups.starts[groups.count];
+
+    struct vector partial;
+    bool ok =
+        metric_combine(aggregator, lifted, (struct row_groups){groups.rows, part_starts, count}, &partial, err) &&
+        metric_combine(aggregator, &partial, (struct row_groups){parts, group_starts, groups.count}, combined, err);
+    if (ok)
+        vector_detach(combined);
+    vector_free(&partial);
+    free(part_starts);
+    free(parts);
+    free(group_starts);
+    return ok;
+}
+
 static bool merge_column(void *context, struct pool_item *item, struct error *err)
 {
-    const struct batch *batch = ((const struct writing *)context)->batch;
+    const struct writing *writing = context;
+    const struct batch *batch = writing->batch;
     struct flight *flight = item->value;
     struct vector *whole = &flight->loaded->vector;
+    if (writing->is_in_order) {
+        flight->vectors[0] = *whole;
+        *whole = (struct vector){.type = whole->type};
+        return true;
+    }
     const uint32_t *leaders = batch->leaders != NULL ? batch->leaders : batch->order.rows;
-    for (size_t i = 0; i < batch->output_count; i++) {
-        const struct output *output = &batch->outputs[i];
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        const struct output *output = &batch->outputs.items[i];
         if (batch->group_starts == NULL || !output_column_is_metric(flight->column)) {
             flight->vectors[i] = vector_gather(whole, leaders + output->first_row, output->row_count);
             continue;
         }
         struct row_groups groups = {batch->order.rows, batch->group_starts + output->first_row, output->row_count};
-        if (!metric_combine(&flight->column->aggregator, whole, groups, &flight->vectors[i], err))
+        if (!combine_groups(&flight->column->aggregator, whole, groups, &flight->vectors[i], err))
             return error_wrap(err, "metric \"%s\"", flight->column->schema.name);
     }
     vector_free(whole);
@@ -91,13 +140,23 @@ static struct encoded_column *encode_vector(struct column_schema schema, struct 
                          err);
 }
 
+/* Nothing queries a spilled column, so it needs no index. */
+static struct column_schema schema_to_write(const struct batch *batch, const struct column_schema *schema)
+{
+    bool is_scalar = schema->type == COLUMN_STRING || column_type_is_numeric(schema->type);
+    if (batch->purpose == BATCH_SEGMENTS || !is_scalar)
+        return *schema;
+    return (struct column_schema){.name = schema->name, .type = schema->type, .is_dimension = schema->is_dimension};
+}
+
 static bool encode_column(void *context, struct pool_item *item, struct error *err)
 {
-    const struct batch *batch = ((const struct writing *)context)->batch;
+    const struct writing *writing = context;
+    const struct batch *batch = writing->batch;
     struct flight *flight = item->value;
-    for (size_t i = 0; i < batch->output_count; i++) {
-        flight->encoded[i] =
-            encode_vector(flight->column->schema, &flight->vectors[i], &batch->merger->schema.index_spec, err);
+    struct column_schema schema = schema_to_write(batch, &flight->column->schema);
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        flight->encoded[i] = encode_vector(schema, &flight->vectors[i], &writing->spec, err);
         vector_free(&flight->vectors[i]);
         if (flight->encoded[i] == NULL)
             return false;
@@ -111,18 +170,23 @@ static bool encode_column(void *context, struct pool_item *item, struct error *e
 static bool write_column(void *context, struct pool_item *item, struct error *err)
 {
     const struct writing *writing = context;
-    struct merger *merger = writing->batch->merger;
+    const struct batch *batch = writing->batch;
+    struct merger *merger = batch->merger;
     struct flight *flight = item->value;
-    for (size_t i = 0; i < writing->batch->output_count; i++) {
-        int64_t bytes = encoded_column_bytes(flight->encoded[i]);
-        item->bytes += bytes;
-        if (!merger_use_scratch(merger, merger->request->output_folder == NULL ? bytes : 0, err) ||
+    bool is_in_scratch = batch->purpose != BATCH_SEGMENTS || merger->request->output_folder == NULL;
+    if (!pager_check(merger->pager, err))
+        return false;
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        int64_t bytes = encoded_column_bytes(flight->encoded[i]), scratch_bytes = is_in_scratch ? bytes : 0;
+        if (!merger_use_scratch(merger, scratch_bytes, err) ||
             !segment_writer_add(writing->writers[i], flight->encoded[i], err))
             return false;
+        item->bytes += bytes;
+        batch->outputs.items[i].scratch_bytes += scratch_bytes;
     }
     discard_flight(context, flight);
-    merger_advance(merger,
-                   SHARE_OF_REWRITE * writing->batch->share / (double)output_schema_column_count(&merger->schema));
+    double share = batch->share * (batch->purpose == BATCH_RUN ? 1 : 1 - BATCH_SHARE_OF_VERIFY);
+    merger_advance(merger, share / (double)output_schema_column_count(&merger->schema));
     return true;
 }
 
@@ -136,11 +200,13 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
         if (schema->keys.items[i].schema.is_dimension)
             dimensions[dimension_count++] = schema->keys.items[i].schema.name;
 
-    struct json *metadata = describe_metadata(schema);
+    struct json *metadata = batch->purpose == BATCH_SEGMENTS ? describe_metadata(schema) : NULL;
     bool ok = true;
-    for (size_t i = 0; ok && i < batch->output_count; i++) {
-        struct output *output = &batch->outputs[i];
-        struct interval interval = routing_chunk_of(batch->routing, output->shard)->interval;
+    for (size_t i = 0; ok && i < batch->outputs.count; i++) {
+        struct output *output = &batch->outputs.items[i];
+        struct interval interval = batch->purpose == BATCH_RUN
+                                       ? batch->merger->span
+                                       : routing_chunk_of(batch->routing, output->shard)->interval;
         ok = segment_writer_finish(writing->writers[i], dimensions, dimension_count, interval.start_ms, interval.end_ms,
                                    metadata, &output->size_bytes, err);
     }
@@ -149,17 +215,57 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
     return ok;
 }
 
+static bool is_in_order(const struct batch *batch)
+{
+    if (batch->outputs.count != 1 || batch->group_starts != NULL)
+        return false;
+    for (size_t at = 0; at < batch->order.count; at++)
+        if (batch->order.rows[at] != at)
+            return false;
+    return true;
+}
+
+/* Spilled strings and cells are read where they lie, and their ids are short as it is. */
+static bool choose_spec(const struct batch *batch, struct index_spec *spec, struct error *err)
+{
+    if (batch->purpose == BATCH_SEGMENTS) {
+        *spec = batch->merger->schema.index_spec;
+        return true;
+    }
+    if (!index_spec_parse(NULL, spec, err))
+        return false;
+    spec->dimension_codec = CODEC_UNCOMPRESSED;
+    spec->complex_codec = CODEC_UNCOMPRESSED;
+    spec->pager = batch->merger->pager;
+    return true;
+}
+
+static void sum_hashes(const struct writing *writing)
+{
+    struct batch *batch = writing->batch;
+    batch->whole_checksum = batch->checksum = row_hashes_sum(writing->hashes, NULL);
+    if (writing->metric_hashes != NULL) {
+        row_hashes_join(writing->hashes, writing->metric_hashes);
+        batch->whole_checksum = row_hashes_sum(writing->hashes, NULL);
+    }
+}
+
 bool batch_write(struct batch *batch, struct error *err)
 {
-    struct merger *merger = batch->merger;
-    struct writing writing = {batch, mem_alloc(batch->output_count, sizeof *writing.writers),
-                              row_hashes_new(batch->selection.row_count)};
-    row_hashes_ignore_key_order(writing.hashes, batch->group_starts != NULL);
-    bool ok = true;
-    for (size_t i = 0; ok && i < batch->output_count; i++) {
-        writing.writers[i] = segment_writer_new(batch->outputs[i].folder, &merger->schema.index_spec, err);
+    size_t row_count = batch->selection.row_count;
+    struct writing writing = {
+        .batch = batch,
+        .writers = mem_alloc(batch->outputs.count, sizeof *writing.writers),
+        .is_in_order = is_in_order(batch),
+        .hashes = batch_new_hashes(batch, row_count),
+        .metric_hashes = batch->reads_runs && batch->group_starts != NULL ? batch_new_hashes(batch, row_count) : NULL,
+    };
+    bool ok = choose_spec(batch, &writing.spec, err);
+    for (size_t i = 0; ok && i < batch->outputs.count; i++) {
+        writing.writers[i] = segment_writer_new(batch->outputs.items[i].folder, &writing.spec, err);
         ok = writing.writers[i] != NULL;
     }
+    struct merger *merger = batch->merger;
     const struct pool_stage stages[] = {
         {.run = decode_column, .stats = &merger->stats[MERGE_STAGE_DECODE]},
         {.run = merge_column, .stats = &merger->stats[MERGE_STAGE_MERGE]},
@@ -170,15 +276,15 @@ bool batch_write(struct batch *batch, struct error *err)
         .stages = stages,
         .stage_count = COUNT_OF(stages),
         .context = &writing,
-        .item_count = output_schema_column_count(&merger->schema),
-        .window = batch->schedule.window,
         .discard = discard_flight,
     };
-    ok = ok && merger_run(merger, MERGE_STAGE_ENCODE, &pipeline, err) && finish_outputs(&writing, err);
+    ok = ok && batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing.first_position, err) &&
+         finish_outputs(&writing, err);
 
-    batch->checksum = row_hashes_sum(writing.hashes, NULL);
+    sum_hashes(&writing);
     row_hashes_free(writing.hashes);
-    for (size_t i = 0; i < batch->output_count; i++)
+    row_hashes_free(writing.metric_hashes);
+    for (size_t i = 0; i < batch->outputs.count; i++)
         segment_writer_free(writing.writers[i]);
     free(writing.writers);
     return ok;

@@ -59,6 +59,12 @@ void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, 
     free(by_id);
 }
 
+void row_hashes_join(struct row_hashes *hashes, const struct row_hashes *other)
+{
+    for (size_t row = 0; row < hashes->row_count; row++)
+        hashes->rows[row] += other->rows[row];
+}
+
 uint64_t row_hashes_get(const struct row_hashes *hashes, size_t row)
 {
     return murmur_mix(hashes->rows[row]);

@@ -17,5 +17,7 @@ void row_hashes_free(struct row_hashes *hashes);
 void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector);
 /* The scrambled hash of one row, once all columns are in. */
 uint64_t row_hashes_get(const struct row_hashes *hashes, size_t row);
+/* Adds all the columns of `other`, which has the same rows. */
+void row_hashes_join(struct row_hashes *hashes, const struct row_hashes *other);
 /* With `group_starts`, row r counts group_starts[r + 1] - group_starts[r] times. */
 uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_starts);

@@ -5,15 +5,32 @@
 #include "segment/file/reader.h"
 #include "segment/interval.h"
 
+/* The heap that one row takes on its way through a batch; see weight.h. */
+struct row_weight {
+    double least_bytes; /* with one column at a time */
+    double easy_bytes;  /* with enough at once to keep the threads busy */
+    double read_bytes;  /* more while a column is read, however few the rows */
+};
+
 struct input {
     const char *id;
     struct interval interval;
     const struct merge_input *source; /* NULL for a segment that the merge wrote */
     const struct interval *visible;
     size_t visible_count;
-    struct segment_reader *reader; /* NULL until it is fetched */
-    bool is_in_scratch;
+    bool is_spilled; /* its columns are those of the output schema, transformed already */
+
+    /* Known once it is fetched. */
+    const char *folder;
+    int64_t scratch_bytes;         /* 0 unless the folder is in the scratch folder, and the merge's to remove */
+    struct segment_reader *reader; /* NULL while it is closed */
+    bool stays_open;               /* between the steps that read it */
     size_t row_count;
+    int64_t header_bytes; /* the memory that it takes to be open */
+    int64_t column_bytes; /* and to read its heaviest column */
+
+    struct row_weight weight;
+    struct row_weight partial_weight; /* if only some of its rows are read */
 };
 
 /* The rows [first, first + count) of an input. */

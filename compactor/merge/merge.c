@@ -3,6 +3,9 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "compactor/merge/describe.h"
+#include "compactor/merge/fetch.h"
+#include "compactor/merge/piece.h"
+#include "compactor/merge/spill/spill.h"
 
 #include <inttypes.h>
 
@@ -40,7 +43,8 @@ bool merge_accepts(const struct merge_request *request, struct merge_result *res
     struct merger merger;
     struct routing routing = {0};
     struct error err;
-    bool ok = merger_prepare(&merger, request, NULL, result, &err) && routing_find_chunks(&routing, &merger, &err);
+    bool ok = merger_prepare(&merger, request, NULL, result, &err) && fetch_check_room(&merger, &err) &&
+              routing_find_chunks(&routing, &merger, &err);
     if (!ok)
         result->error = err;
     routing_free(&routing);
@@ -56,29 +60,47 @@ bool merge_accepts_spec(const struct compaction_spec *spec, struct error *err)
     return ok;
 }
 
-static bool rewrite_piece(struct merger *merger, const struct routing *routing, const struct piece *piece,
-                          struct output_list *outputs, struct error *err)
+static bool cut_outputs(struct batch *batch, struct error *err)
 {
-    int64_t scratch_before_bytes = merger->scratch_used_bytes;
+    size_t start = 0;
+    for (size_t i = 0; i < batch->shard_ends.count; start = batch->shard_ends.items[i++].end) {
+        struct shard_end shard = batch->shard_ends.items[i];
+        for (size_t left = batch_count_written(batch, start, shard.end), count; left > 0; left -= count) {
+            count = (size_t)MIN_OF((int64_t)left, merger_segment_rows(batch->merger));
+            if (!batch_add_output(batch, shard.shard, count, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool rewrite_at_once(struct merger *merger, const struct routing *routing, size_t row_count,
+                            struct output_list *outputs, struct error *err)
+{
     struct batch batch;
-    bool ok = batch_arrange(&batch, merger, routing, piece, outputs, err) && batch_write(&batch, err) &&
-              batch_verify(&batch, err) && batch_push(&batch, err);
+    bool ok = piece_sort(&batch, merger, routing, BATCH_SEGMENTS, &(struct piece){.row_count = row_count}, err);
+    batch.share = SHARE_OF_REWRITE;
+    if (ok)
+        batch_group(&batch);
+    ok = ok && cut_outputs(&batch, err) && batch_finish(&batch, outputs, err);
     batch_free(&batch);
-    merger->scratch_used_bytes = scratch_before_bytes;
     return ok;
 }
 
-static bool rewrite_all(struct merger *merger, const struct routing *routing, struct output_list *outputs,
-                        struct error *err)
+static bool rewrite_all(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err)
 {
-    struct piece_list pieces = {0};
-    bool ok = piece_plan(merger, routing, &pieces, err);
-    for (size_t i = 0; ok && i < pieces.count; i++) {
-        merger->progress.spills = (int64_t)i;
-        ok = rewrite_piece(merger, routing, &pieces.items[i], outputs, err);
-    }
-    free(pieces.items);
-    return ok;
+    int64_t most_outputs = 0; /* rollup may leave fewer */
+    for (size_t i = 0; i < routing->shard_count; i++)
+        if (routing->shards[i].row_count > 0)
+            most_outputs += 1 + (routing->shards[i].row_count - 1) / merger_segment_rows(merger);
+    if (most_outputs == 0)
+        return true;
+    if (most_outputs > ROUTING_MAX_SHARDS && !merger->schema.rollup)
+        return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
+    if ((size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
+        return spill_merge(merger, routing, outputs, err);
+    return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered),
+                           outputs, err);
 }
 
 static bool check_accounts(const struct merge_progress *rows, struct error *err)
@@ -110,8 +132,8 @@ static void note_change(const struct merger *merger, const struct column_info *c
 static void note_changes(const struct merger *merger)
 {
     const struct segment_info *before = NULL;
-    for (size_t i = 0; i < merger->input_count; i++) {
-        const struct segment_info *info = segment_reader_info(merger->inputs[i].reader);
+    for (size_t i = 0; i < merger->header_count; i++) {
+        const struct segment_info *info = segment_reader_info(merger->headers[i].reader);
         for (size_t c = 0; c < info->column_count; c++) {
             const struct column_info *column = &info->columns[c];
             const struct column_info *seen = before != NULL && c < before->column_count ? &before->columns[c] : NULL;
@@ -125,17 +147,20 @@ static void note_changes(const struct merger *merger)
 
 static bool are_rolled_up(const struct merger *merger)
 {
-    for (size_t i = 0; i < merger->input_count; i++)
-        if (!json_get_bool(segment_reader_info(merger->inputs[i].reader)->metadata, "rollup", false))
+    for (size_t i = 0; i < merger->header_count; i++)
+        if (!json_get_bool(segment_reader_info(merger->headers[i].reader)->metadata, "rollup", false))
             return false;
     return true;
 }
 
 static bool merge_all(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err)
 {
-    if (!routing_find_chunks(routing, merger, err) || !merger_fetch(merger, err))
+    if (!fetch_check_room(merger, err) || !routing_find_chunks(routing, merger, err))
         return false;
-    if (!output_schema_complete(&merger->schema, merger->inputs, merger->input_count, err))
+    merger_start(merger);
+    if (!fetch_inputs(merger, err))
+        return false;
+    if (!output_schema_complete(&merger->schema, merger->headers, merger->header_count, err))
         return false;
     note_changes(merger);
     bool were_rolled_up = are_rolled_up(merger);

@@ -14,9 +14,10 @@ enum {
 };
 
 struct merge_limits {
-    unsigned threads; /* 0: one for each CPU, or fewer for little input */
-    int64_t memory_bytes;
+    unsigned threads;     /* 0: one for each CPU, or fewer for little input */
+    int64_t memory_bytes; /* resident, of a process that does nothing else */
     int64_t scratch_bytes;
+    int64_t piece_rows; /* spill rather than sort more rows at once; 0 leaves that to the memory */
 };
 
 /* One with neither a folder nor a loadSpec is a tombstone. */
@@ -71,7 +72,7 @@ struct merge_progress {
     int64_t rows_retimed; /* of those read: the queryGranularity changed their time */
     int64_t rows_out;
     int64_t segments_out;
-    int64_t spills; /* pieces beyond the first, in which the work was done to fit into memory */
+    int64_t spills; /* times that rows went to the scratch folder, as they did not fit into memory */
 };
 
 /* Any function may be NULL. `fetch` and `take` are called from several threads at once. */

@@ -1,13 +1,23 @@
 #include "compactor/merge/merger.h"
 
+#include "common/file.h"
+#include "common/pager.h"
 #include "common/text.h"
 
 enum {
     PROCESS_BYTES = 12 << 20,
+    LISTED_INPUT_BYTES = 3 << 10, /* in the request */
     OPEN_INPUT_BYTES = 24 << 10,
-    OPEN_COLUMN_BYTES = 1 << 10,
+    OPEN_COLUMN_BYTES = 1280,
+    WATCHED_FILE_BYTES = 16 << 10,  /* a smaller file counts as part of the headers */
     THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
+
+/* Of the memory beyond the process's own. What these two leave is for the pages of mapped files. */
+#define ROOM_SHARE 0.8125
+#define BUFFER_SHARE 0.0625
+/* On what a refusal asks for, as the work is cut differently at that limit. */
+#define REFUSAL_MARGIN 1.1
 
 /* Without a segmentGranularity, Druid compacts each run of overlapping intervals on its own. */
 static bool read_inputs(struct merger *merger, struct error *err)
@@ -31,71 +41,6 @@ static bool read_inputs(struct merger *merger, struct error *err)
     return true;
 }
 
-static int64_t add_capped(int64_t a, int64_t b)
-{
-    return b > INT64_MAX - a ? INT64_MAX : a + b;
-}
-
-static int64_t fetched_bytes(const struct merger *merger)
-{
-    int64_t bytes = 0;
-    for (size_t i = 0; i < merger->input_count; i++) {
-        const struct merge_input *source = merger->inputs[i].source;
-        bytes = add_capped(bytes, MIN_OF(source->size_bytes, source->scratch_bytes));
-    }
-    return bytes;
-}
-
-/* What the `count` inputs that are fetched at once may take beyond their files, as a zip does until it is unpacked. */
-static int64_t transit_bytes(const struct merger *merger, size_t count)
-{
-    int64_t most_bytes = 0, all_bytes = 0;
-    for (size_t i = 0; i < merger->input_count; i++) {
-        const struct merge_input *source = merger->inputs[i].source;
-        int64_t bytes = MAX_OF(source->scratch_bytes - source->size_bytes, 0);
-        most_bytes = MAX_OF(most_bytes, bytes);
-        all_bytes = add_capped(all_bytes, bytes);
-    }
-    return most_bytes > all_bytes / (int64_t)count ? all_bytes : most_bytes * (int64_t)count;
-}
-
-static bool check_scratch(const struct merger *merger, int64_t bytes, struct error *err)
-{
-    int64_t limit_bytes = merger->request->limits.scratch_bytes;
-    if (bytes <= limit_bytes)
-        return true;
-    merger->result->lacking = MERGE_RESOURCE_SCRATCH;
-    return error_set(err, ERROR_LIMIT, "the task needs %s of scratch space, and the limit is %s",
-                     text_bytes_like(bytes, limit_bytes).text, text_bytes_like(limit_bytes, limit_bytes).text);
-}
-
-bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err)
-{
-    merger->scratch_used_bytes += bytes;
-    return check_scratch(merger, merger->scratch_used_bytes, err);
-}
-
-bool merger_check_memory(const struct merger *merger, int64_t bytes, const char *what, struct error *err)
-{
-    int64_t limit_bytes = merger->request->limits.memory_bytes;
-    if (bytes <= limit_bytes)
-        return true;
-    merger->result->lacking = MERGE_RESOURCE_MEMORY;
-    return error_set(err, ERROR_LIMIT, "%s needs about %s of memory, and the limit is %s", what,
-                     text_bytes_like(bytes, limit_bytes).text, text_bytes_like(limit_bytes, limit_bytes).text);
-}
-
-int64_t merger_fixed_bytes(const struct merger *merger, int64_t row_count)
-{
-    return PROCESS_BYTES + (int64_t)merger->input_count * OPEN_INPUT_BYTES +
-           merger->open_column_count * OPEN_COLUMN_BYTES + row_count * (int64_t)sizeof(uint32_t);
-}
-
-static bool check_open_memory(const struct merger *merger, struct error *err)
-{
-    return merger_check_memory(merger, merger_fixed_bytes(merger, 0), "opening the segments", err);
-}
-
 bool merger_prepare(struct merger *merger, const struct merge_request *request, const struct merge_hooks *hooks,
                     struct merge_result *result, struct error *err)
 {
@@ -106,59 +51,7 @@ bool merger_prepare(struct merger *merger, const struct merge_request *request, 
         return error_set(err, ERROR_LIMIT, "the task has %zu segments, and the limit is %d", request->input_count,
                          MERGE_MAX_INPUTS);
     return read_inputs(merger, err) && output_schema_read(&merger->schema, &request->spec, merger->span, err) &&
-           check_scratch(merger, add_capped(fetched_bytes(merger), transit_bytes(merger, 1)), err) &&
-           check_open_memory(merger, err);
-}
-
-struct input_fetch {
-    struct merger *merger;
-    int64_t spare_bytes; /* by how much a segment may pass the size in its payload */
-};
-
-static bool find_files(const struct input_fetch *fetch, const struct merge_input *source, const char *scratch_folder,
-                       struct buffer *folder, struct error *err)
-{
-    const struct merge_hooks *hooks = &fetch->merger->hooks;
-    if (source->folder != NULL) {
-        buffer_add_text(folder, source->folder);
-        return true;
-    }
-    if (hooks->fetch == NULL)
-        return error_set(err, ERROR_UNSUPPORTED, "it has no folder, and nothing can fetch it");
-    return hooks->fetch(hooks->context, source->load_spec, scratch_folder,
-                        add_capped(source->size_bytes, fetch->spare_bytes), folder, err);
-}
-
-static bool fetch_input(void *context, struct pool_item *item, struct error *err)
-{
-    const struct input_fetch *fetch = context;
-    const struct merge_request *request = fetch->merger->request;
-    struct input *input = &fetch->merger->inputs[item->index];
-    char *scratch_folder = mem_printf("%s/in-%zu", request->scratch_folder, item->index);
-    struct buffer folder = {0};
-    if (find_files(fetch, input->source, scratch_folder, &folder, err))
-        input->reader = segment_reader_open(buffer_text(&folder), request->limits.memory_bytes, err);
-    if (input->reader != NULL) {
-        input->row_count = segment_reader_info(input->reader)->row_count;
-        item->bytes = segment_reader_info(input->reader)->size_bytes;
-        input->is_in_scratch = text_equal(buffer_text(&folder), scratch_folder);
-    }
-    buffer_free(&folder);
-    free(scratch_folder);
-    return input->reader != NULL || error_wrap(err, "segment %s", input->id);
-}
-
-static bool count_input(void *context, struct pool_item *item, struct error *err)
-{
-    struct merger *merger = ((struct input_fetch *)context)->merger;
-    const struct input *input = &merger->inputs[item->index];
-    const struct segment_info *info = segment_reader_info(input->reader);
-    merger->progress.bytes_in += info->size_bytes;
-    merger->open_column_count += (int64_t)info->column_count;
-    merger_advance(merger, SHARE_OF_FETCH / (double)merger->input_count);
-    if (!merger_use_scratch(merger, input->is_in_scratch ? info->size_bytes : 0, err))
-        return error_wrap(err, "segment %s", input->id);
-    return check_open_memory(merger, err);
+           merger_check_memory(merger, OPEN_INPUT_BYTES, "opening the segments", err);
 }
 
 /* A download is worth a thread whatever its size. */
@@ -166,39 +59,28 @@ static unsigned choose_threads(const struct merger *merger)
 {
     if (merger->request->limits.threads != 0)
         return merger->request->limits.threads;
-    int64_t bytes = 0;
+    double bytes = 0;
     for (size_t i = 0; i < merger->input_count; i++) {
         const struct merge_input *source = merger->inputs[i].source;
-        bytes = add_capped(bytes, MAX_OF(source->size_bytes, source->scratch_bytes > 0 ? THREAD_INPUT_BYTES : 0));
+        bytes += (double)MAX_OF(source->size_bytes, source->scratch_bytes > 0 ? THREAD_INPUT_BYTES : 0);
     }
     return (unsigned)MIN_OF(bytes / THREAD_INPUT_BYTES + 1, pool_usable_cpus());
 }
 
-bool merger_fetch(struct merger *merger, struct error *err)
+void merger_start(struct merger *merger)
 {
     merger->pool = pool_new(choose_threads(merger));
-    size_t window = 2 * (size_t)pool_threads(merger->pool);
-    int64_t spare_bytes = merger->request->limits.scratch_bytes - fetched_bytes(merger);
-    while (transit_bytes(merger, window) > spare_bytes)
-        window--;
-    struct input_fetch fetch = {merger, (spare_bytes - transit_bytes(merger, window)) / (int64_t)window};
-    const struct pool_stage stages[] = {{.run = fetch_input, .stats = &merger->stats[MERGE_STAGE_FETCH]},
-                                        {.run = count_input, .ordered = true}};
-    struct pipeline pipeline = {
-        .stages = stages,
-        .stage_count = COUNT_OF(stages),
-        .context = &fetch,
-        .item_count = merger->input_count,
-        .window = window,
-    };
-    return merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err);
+    merger->pager = pager_new(merger->request->scratch_folder, merger->request->limits.memory_bytes);
+    merger->schema.index_spec.pager = merger->pager;
+    merger_lend_to_buffers(merger, 0);
 }
 
 void merger_free(struct merger *merger)
 {
     pool_free(merger->pool);
     for (size_t i = 0; i < merger->input_count; i++)
-        segment_reader_close(merger->inputs[i].reader);
+        merger_close_input(merger, &merger->inputs[i]);
+    pager_free(merger->pager);
     output_schema_free(&merger->schema);
     arena_free(&merger->arena);
 }
@@ -209,7 +91,7 @@ bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipe
     merger_advance(merger, 0);
     bool ok = pool_run(merger->pool, pipeline, err);
     memcpy(merger->progress.stages, merger->stats, sizeof merger->stats);
-    return ok;
+    return ok && pager_check(merger->pager, err);
 }
 
 void merger_advance(struct merger *merger, double share)
@@ -217,4 +99,145 @@ void merger_advance(struct merger *merger, double share)
     merger->progress.fraction = MIN_OF(merger->progress.fraction + share, 1.0);
     if (merger->hooks.on_progress != NULL)
         merger->hooks.on_progress(merger->hooks.context, &merger->progress);
+}
+
+double merger_share_of_rows(const struct merger *merger, size_t row_count)
+{
+    return (double)row_count / (double)(merger->progress.rows_in - merger->progress.rows_filtered);
+}
+
+size_t merger_piece_rows(const struct merger *merger)
+{
+    int64_t rows = merger->request->limits.piece_rows;
+    return rows > 0 ? (size_t)MIN_OF(rows, INT32_MAX) : INT32_MAX;
+}
+
+int64_t merger_segment_rows(const struct merger *merger)
+{
+    const struct partition_rule *rule = &merger->schema.partitions;
+    return rule->kind == PARTITIONING_DYNAMIC ? rule->rows_per_segment : INT64_MAX;
+}
+
+int64_t merger_header_bytes(size_t column_count)
+{
+    return OPEN_INPUT_BYTES + (int64_t)column_count * OPEN_COLUMN_BYTES;
+}
+
+bool merger_open_input(struct merger *merger, struct input *input, struct error *err)
+{
+    if (input->reader != NULL)
+        return true;
+    input->reader = segment_reader_open(input->folder, merger->request->limits.memory_bytes, err);
+    if (input->reader == NULL)
+        return error_wrap(err, "segment %s", input->id);
+    const struct segment_info *info = segment_reader_info(input->reader);
+    input->header_bytes = merger_header_bytes(info->column_count);
+    merger->header_bytes += input->header_bytes;
+    for (size_t i = 0; i < info->mapping_count; i++)
+        if (info->mappings[i].size > WATCHED_FILE_BYTES)
+            pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
+    if (input->row_count != 0 && input->row_count != info->row_count)
+        return error_set(err, ERROR_CORRUPT, "segment %s has %zu rows, but should have %zu", input->id, info->row_count,
+                         input->row_count);
+    input->row_count = info->row_count;
+    return true;
+}
+
+void merger_close_input(struct merger *merger, struct input *input)
+{
+    if (input->reader == NULL)
+        return;
+    const struct segment_info *info = segment_reader_info(input->reader);
+    for (size_t i = 0; i < info->mapping_count; i++)
+        if (info->mappings[i].size > WATCHED_FILE_BYTES)
+            pager_forget(merger->pager, info->mappings[i].data);
+    segment_reader_close(input->reader);
+    input->reader = NULL;
+    merger->header_bytes -= input->header_bytes;
+}
+
+void merger_leave_input(struct merger *merger, struct input *input)
+{
+    if (!input->stays_open)
+        merger_close_input(merger, input);
+}
+
+bool merger_release_input(struct merger *merger, struct input *input, struct error *err)
+{
+    merger_close_input(merger, input);
+    if (input->scratch_bytes > 0 && !file_remove_tree(input->folder, err))
+        return false;
+    merger->scratch_used_bytes -= input->scratch_bytes;
+    input->scratch_bytes = 0;
+    return true;
+}
+
+/* All that may lie there at once: the inputs, their rows spilled, and the outputs beside their zips. */
+static double most_scratch_bytes(const struct merger *merger)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < merger->input_count; i++) {
+        const struct merge_input *source = merger->inputs[i].source;
+        bytes += (double)source->scratch_bytes + 3 * (double)source->size_bytes;
+    }
+    return bytes;
+}
+
+bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct error *err)
+{
+    int64_t limit_bytes = merger->request->limits.scratch_bytes;
+    int64_t used_bytes = merger->scratch_used_bytes + (merger->pager != NULL ? pager_file_bytes(merger->pager) : 0);
+    if (bytes <= limit_bytes - used_bytes)
+        return true;
+    double enough_bytes = MAX_OF(most_scratch_bytes(merger), 2 * ((double)used_bytes + (double)bytes));
+    merger->result->lacking = MERGE_RESOURCE_SCRATCH;
+    return error_set(err, ERROR_LIMIT, "the task needs up to %s of scratch space, and the limit is %s",
+                     text_bytes_like((int64_t)MIN_OF(enough_bytes, 0x1p62), limit_bytes).text,
+                     text_bytes_like(limit_bytes, limit_bytes).text);
+}
+
+bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err)
+{
+    if (!merger_check_scratch(merger, bytes, err))
+        return false;
+    merger->scratch_used_bytes += bytes;
+    return true;
+}
+
+static double shared_bytes(const struct merger *merger)
+{
+    return (double)(merger->request->limits.memory_bytes - PROCESS_BYTES);
+}
+
+static double held_bytes(const struct merger *merger)
+{
+    return (double)merger->input_count * LISTED_INPUT_BYTES + (double)merger->header_bytes;
+}
+
+double merger_room_bytes(const struct merger *merger)
+{
+    return shared_bytes(merger) * ROOM_SHARE - held_bytes(merger);
+}
+
+void merger_lack_memory(const struct merger *merger, double bytes, const char *what, struct error *err)
+{
+    int64_t limit_bytes = merger->request->limits.memory_bytes;
+    double enough_bytes = PROCESS_BYTES + (held_bytes(merger) + bytes) / ROOM_SHARE * REFUSAL_MARGIN;
+    merger->result->lacking = MERGE_RESOURCE_MEMORY;
+    error_fill(err, ERROR_LIMIT, "%s needs about %s of memory, and the limit is %s", what,
+               text_bytes_like((int64_t)MIN_OF(enough_bytes, 0x1p62), limit_bytes).text,
+               text_bytes_like(limit_bytes, limit_bytes).text);
+}
+
+bool merger_check_memory(const struct merger *merger, double bytes, const char *what, struct error *err)
+{
+    if (bytes <= merger_room_bytes(merger))
+        return true;
+    merger_lack_memory(merger, bytes, what, err);
+    return false;
+}
+
+void merger_lend_to_buffers(struct merger *merger, double bytes)
+{
+    pager_allow(merger->pager, (int64_t)(shared_bytes(merger) * BUFFER_SHARE + bytes));
 }

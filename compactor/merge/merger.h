@@ -11,10 +11,16 @@ struct merger {
     struct arena arena;
     struct input *inputs; /* the request's, without its tombstones */
     size_t input_count;
-    int64_t open_column_count; /* of all the inputs fetched so far */
-    struct interval span;      /* the umbrella of all the request's inputs */
+    /* Open copies of them, for what headers tell, until the rows are routed. Where memory is short, an input is left
+     * out if an earlier one of its interval has the same columns and metadata. */
+    struct input *headers;
+    size_t header_count;
+    struct interval span; /* the umbrella of all the request's inputs */
     struct output_schema schema;
+    size_t *column_order; /* in which they are written: the heaviest first, so that the threads finish together */
     struct pool *pool;
+    struct pager *pager;
+    atomic_int_fast64_t header_bytes; /* of all open segments */
     int64_t scratch_used_bytes;
     struct stage_stats stats[MERGE_STAGE_COUNT]; /* the pool's to change during a run */
     struct merge_progress progress;
@@ -23,23 +29,47 @@ struct merger {
 /* Reads the request, and checks it against the limits. Touches no file. Free the merger either way. */
 bool merger_prepare(struct merger *merger, const struct merge_request *request, const struct merge_hooks *hooks,
                     struct merge_result *result, struct error *err);
-/* Fetches and opens the inputs. */
-bool merger_fetch(struct merger *merger, struct error *err);
+/* Starts the pool and the pager. */
+void merger_start(struct merger *merger);
 void merger_free(struct merger *merger);
 
 /* Reports that the stage begins, and runs the pipeline. */
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err);
 /* Reports that a further share of the whole merge is done. Not from an unordered stage. */
 void merger_advance(struct merger *merger, double share);
-/* Counts bytes put into the scratch folder, or taken out if negative. ERROR_LIMIT when it is over its size. */
+/* Of all the rows to rewrite. */
+double merger_share_of_rows(const struct merger *merger, size_t row_count);
+/* The most rows that are sorted at once, whatever the memory. */
+size_t merger_piece_rows(const struct merger *merger);
+/* The rows after which a shard's next segment begins. */
+int64_t merger_segment_rows(const struct merger *merger);
+
+/* Opens the segment in the input's folder, unless it is open, and counts its memory. Safe from any thread that has the
+ * input to itself, as are the next two. */
+bool merger_open_input(struct merger *merger, struct input *input, struct error *err);
+void merger_close_input(struct merger *merger, struct input *input);
+/* Closes it unless it stays open. */
+void merger_leave_input(struct merger *merger, struct input *input);
+/* Closes it for good, and removes what it has in the scratch folder. */
+bool merger_release_input(struct merger *merger, struct input *input, struct error *err);
+/* What it takes to keep a segment with so many columns open. */
+int64_t merger_header_bytes(size_t column_count);
+
+/* Counts bytes put into the scratch folder. ERROR_LIMIT when it is over its size, with the pager's files. */
 bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err);
-/* ERROR_LIMIT if `bytes` are more than the memory limit allows for `what`. */
-bool merger_check_memory(const struct merger *merger, int64_t bytes, const char *what, struct error *err);
-/* Memory that is held from the first fetch to the end, when `row_count` rows each need a route. */
-int64_t merger_fixed_bytes(const struct merger *merger, int64_t row_count);
+/* ERROR_LIMIT if it would be over its size with so many more. */
+bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct error *err);
+
+/* The heap that is left for rows: the limit, less the process itself, the open segments and the pager's share. */
+double merger_room_bytes(const struct merger *merger);
+/* ERROR_LIMIT if `what` needs more than that. */
+bool merger_check_memory(const struct merger *merger, double bytes, const char *what, struct error *err);
+/* Sets that error, which names a limit that would do. */
+void merger_lack_memory(const struct merger *merger, double bytes, const char *what, struct error *err);
+/* Lets the pager's buffers have so much of the room, beside their own share. */
+void merger_lend_to_buffers(struct merger *merger, double bytes);
 
 /* Shares of the whole merge, for progress. */
 #define SHARE_OF_FETCH 0.1
 #define SHARE_OF_ROUTE 0.05
-#define SHARE_OF_REWRITE 0.65
-#define SHARE_OF_VERIFY 0.2
+#define SHARE_OF_REWRITE 0.85

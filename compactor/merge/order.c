@@ -6,6 +6,43 @@ enum {
     ROUND_GROWTH = 4, /* rounds take 1, 4, 16, ... keys: few are read in vain, yet the threads have work */
 };
 
+struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
+{
+    uint32_t least = UINT32_MAX, greatest = 0;
+    for (size_t row = 0; row < row_count; row++) {
+        least = MIN_OF(least, shards[row]);
+        greatest = MAX_OF(greatest, shards[row]);
+    }
+    struct row_order order = row_order_new(row_count);
+    if (least >= greatest) {
+        for (uint32_t row = 0; row < row_count; row++)
+            order.rows[row] = row;
+        return order;
+    }
+    size_t count = (size_t)(greatest - least) + 1;
+    uint32_t *places = mem_alloc(count + 1, sizeof *places);
+    for (size_t row = 0; row < row_count; row++)
+        places[shards[row] - least + 1]++;
+    for (size_t i = 1; i < count; i++) {
+        places[i] += places[i - 1];
+        order.starts[places[i]] = 1;
+    }
+    for (uint32_t row = 0; row < row_count; row++)
+        order.rows[places[shards[row] - least]++] = row;
+    free(places);
+    return order;
+}
+
+struct shard_end_list shard_ends_of(const struct row_order *order, const uint32_t *shards)
+{
+    struct shard_end_list ends = {0};
+    for (size_t start = 0, end; start < order->count; start = end) {
+        end = (size_t)((const uint8_t *)memchr(order->starts + start + 1, 1, order->count - start) - order->starts);
+        *LIST_PUSH(&ends) = (struct shard_end){shards[order->rows[start]], end};
+    }
+    return ends;
+}
+
 /* Some keys applied to some rows. */
 struct sort_round {
     struct merger *merger;

@@ -1,20 +1,18 @@
-/* piece.h: cuts the work into pieces that fit into memory, and estimates what each column of a piece takes.
- * A piece is a run of whole shards, or under dynamic partitioning perhaps a run of one shard's rows. The cuts depend on
- * the memory limit, and never on the number of threads. */
+/* piece.h: cuts the routed rows of the inputs, in their order of arrival, into pieces that can be sorted in memory. */
 #pragma once
 
-#include "compactor/merge/partition/routing.h"
-#include "compactor/merge/selection.h"
+#include "compactor/merge/batch.h"
 
-enum {
-    PIECE_MAX_OUTPUTS = 512, /* each holds a file open */
-};
+/* Of the room, what rows may take where their number is free to choose. The rest keeps encoded columns off the disk. */
+#define EASY_SHARE 0.7
+/* And where it is not. */
+#define UTMOST_SHARE 0.97
 
 struct piece {
-    uint32_t first_shard;
-    uint32_t end_shard;
-    int64_t skipped_rows; /* of these shards, in their order of arrival: those of earlier pieces */
-    int64_t row_count;
+    size_t first_input;
+    size_t skipped_rows; /* of that input's routed ones: those of earlier pieces */
+    size_t row_count;
+    double bytes; /* that its rows weigh */
 };
 
 struct piece_list {
@@ -23,17 +21,11 @@ struct piece_list {
     size_t capacity;
 };
 
-/* ERROR_LIMIT if some shard can't be made to fit. The caller frees the items. */
+/* Whether all the rows fit at once, if need be with one column at a time. */
+bool piece_holds_all(const struct merger *merger, const struct routing *routing);
+/* ERROR_LIMIT if not even a few rows fit. The caller frees the items. */
 bool piece_plan(const struct merger *merger, const struct routing *routing, struct piece_list *pieces,
                 struct error *err);
-struct selection piece_select(const struct merger *merger, const struct routing *routing, const struct piece *piece);
-
-/* How a piece's columns go through a pipeline. */
-struct column_schedule {
-    size_t *numbers; /* of the output schema's columns, the heaviest first, so that the threads finish together */
-    size_t window;   /* how many fit into memory at once */
-};
-
-/* The caller frees the numbers. */
-struct column_schedule piece_schedule(const struct merger *merger, const struct routing *routing,
-                                      const struct selection *selection);
+/* Opens the piece's inputs, and begins a batch with its rows, sorted by shard and key. Free the batch either way. */
+bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
+                const struct piece *piece, struct error *err);

@@ -3,6 +3,13 @@
 #include "compactor/merge/column/kind.h"
 #include "compactor/merge/transform.h"
 
+void selection_add_span(struct selection *selection, const struct input *input, struct row_span span)
+{
+    if (span.count > 0)
+        *LIST_PUSH(selection) = (struct selection_part){input, span, NULL, span.count};
+    selection->row_count += span.count;
+}
+
 void selection_add(struct selection *selection, const struct input *input, const uint32_t *rows, size_t count)
 {
     if (count == 0)
@@ -41,7 +48,6 @@ void selection_free(struct selection *selection)
     *selection = (struct selection){0};
 }
 
-/* Values stay in the mapped file while all of them are used. Otherwise a copy of the used ones takes less memory. */
 static bool load_part(const struct output_schema *schema, const struct output_column *column,
                       const struct selection_part *part, struct vector *vector, struct error *err)
 {
@@ -52,7 +58,7 @@ static bool load_part(const struct output_schema *schema, const struct output_co
         vector_detach(&chosen);
         vector_free(vector);
         *vector = chosen;
-    } else if (vector_prune(vector)) {
+    } else if (vector_prune(vector) && selection_part_is_copied(part)) {
         vector_detach(vector);
     } else if (vector_may_borrow(vector)) {
         return true;

@@ -25,6 +25,15 @@ static inline size_t selection_part_row(const struct selection_part *part, size_
     return part->span.first + (part->rows != NULL ? part->rows[index] : index);
 }
 
+/* Whether the values of its rows are copied, so that those of the input's other rows can go. Otherwise they stay
+ * where reading left them, which for a spilled input is the file. */
+static inline bool selection_part_is_copied(const struct selection_part *part)
+{
+    return part->rows != NULL || (part->row_count < part->input->row_count && !part->input->is_spilled);
+}
+
+/* Accepts an empty span. */
+void selection_add_span(struct selection *selection, const struct input *input, struct row_span span);
 /* Appends rows of an input, which are ascending. */
 void selection_add(struct selection *selection, const struct input *input, const uint32_t *rows, size_t count);
 /* The rows that have a byte other than 0 in `chosen`. */

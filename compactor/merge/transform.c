@@ -45,10 +45,20 @@ static bool shape_key(const struct output_schema *schema, const struct output_co
     return true;
 }
 
+/* An auto column was stored in the narrowest type that holds the values of its block. */
+static bool read_spilled(const struct column_schema *schema, const struct input *input, struct row_span span,
+                         struct vector *vector, struct error *err)
+{
+    return input_read_stored(input, schema->name, span, vector, err) &&
+           (!schema->is_auto || auto_dimension_convert(schema, vector, err) || input_blame(input, schema->name, err));
+}
+
 bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
                       struct row_span span, struct vector *vector, struct error *err)
 {
     *vector = (struct vector){0};
+    if (input->is_spilled)
+        return read_spilled(&column->schema, input, span, vector, err);
     if (output_column_is_metric(column))
         return metric_read(&column->aggregator, schema->keeps_metrics, input, span, vector, err);
     return input_read_stored(input, column->schema.name, span, vector, err) &&
@@ -57,7 +67,7 @@ bool transform_column(const struct output_schema *schema, const struct output_co
 
 void transform_release(const struct output_column *column, const struct input *input)
 {
-    if (output_column_is_metric(column))
+    if (output_column_is_metric(column) && !input->is_spilled)
         metric_release(&column->aggregator, input);
     else
         input_release(input, column->schema.name);

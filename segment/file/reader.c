@@ -118,6 +118,8 @@ struct segment_reader *segment_reader_of(struct container *opened, int64_t max_r
         .end_ms = manifest->end_ms,
         .metadata = manifest->metadata,
         .size_bytes = container->size_bytes,
+        .mappings = container->files.items,
+        .mapping_count = container->files.count,
     };
     if (!open_columns(reader, manifest, err) ||
         !list_projections(reader, json_get(manifest->metadata, "projections"), err)) {

@@ -41,8 +41,10 @@ struct segment_info {
     int64_t end_ms;
     const struct column_info *columns; /* __time, then the dimensions in their order, then the metrics */
     size_t column_count;
-    const struct json *metadata; /* metadata.drd: aggregators, ordering, rollup, queryGranularity; NULL if absent */
-    int64_t size_bytes;          /* of the files */
+    const struct json *metadata;  /* metadata.drd: aggregators, ordering, rollup, queryGranularity; NULL if absent */
+    int64_t size_bytes;           /* of the files */
+    const struct slice *mappings; /* of the files */
+    size_t mapping_count;
     const struct listed_projection *projections;
     size_t projection_count;
 };

@@ -139,6 +139,7 @@ static void run_chunk(struct trial *all, const struct json *json, const char *in
     struct trial trial = {.interval = interval};
     ck_assert_msg(trial_run(&trial, json_get(json, "config"), json_get(json, "segments")), "%s", trial.err.message);
     ck_assert(trial.accepted);
+    assert_same_when_spilled(&trial, json_get(json, "config"), json_get(json, "segments"), 3);
     move_items(all->outputs, trial.outputs);
 }
 

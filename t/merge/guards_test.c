@@ -1,4 +1,4 @@
-/* Declines, limits, pieces, damage and verification. */
+/* Declines, limits, damage and verification. */
 #include "common/file.h"
 #include "common/text.h"
 #include "t/merge/support.h"
@@ -203,59 +203,6 @@ static struct json *many_rows(void)
     return payloads;
 }
 
-static const char *const cuttable_tasks[] = {
-    PARTITIONS("{'type':'dynamic','maxRowsPerSegment':900}"),
-    PARTITIONS("{'type':'hashed','numShards':9,'partitionDimensions':['city']}"),
-    PARTITIONS("{'type':'range','targetRowsPerSegment':900,'partitionDimensions':['city']}"),
-    "{'granularitySpec':{'segmentGranularity':'HOUR','rollup':true}}",
-};
-
-TEST_EACH(little_memory_gives_as_many_segments_in_more_pieces, COUNT_OF(cuttable_tasks))
-{
-    struct json *payloads = many_rows(), *task = test_json("%s", cuttable_tasks[_i]);
-    struct trial roomy = {0}, tight = {.limits = {1, 12 * MIB + 600000, 0}},
-                 threaded = {.limits = {6, 12 * MIB + 600000, 0}};
-    ck_assert(trial_run(&roomy, task, payloads));
-    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
-    ck_assert(trial_run(&threaded, task, payloads));
-    ck_assert_int_eq(roomy.totals.spills, 0);
-    ck_assert_int_gt(tight.totals.spills, 0);
-    ck_assert_int_eq(tight.totals.segments_out, roomy.totals.segments_out);
-    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&threaded));
-
-    bool *is_seen = mem_alloc(8000, sizeof *is_seen);
-    struct json *rows = trial_rows(&tight);
-    JSON_EACH(row, rows)
-        is_seen[json_get_int64(row, "n", 0)] = true;
-    ck_assert(json_count(rows) == 8000 && memchr(is_seen, false, 8000) == NULL);
-    /* Dynamic partitioning then cuts by arrival, and range partitioning by a smaller sample. */
-    ck_assert(_i == 0 || _i == 2 || trial_digest(&tight) == trial_digest(&roomy));
-    free(is_seen);
-    struct json *trees[] = {rows, task, payloads, roomy.outputs, tight.outputs, threaded.outputs};
-    for (size_t i = 0; i < COUNT_OF(trees); i++)
-        json_free(trees[i]);
-}
-
-/* Between a limit that fits a full segment with ease and one that fits none, the cuts move, but there are no more. */
-TEST(a_chunk_that_barely_fits_is_cut_evenly_into_no_more_segments)
-{
-    struct json *payloads = many_rows(), *task = test_json(PARTITIONS("{'type':'dynamic','maxRowsPerSegment':3000}"));
-    bool was_cut_evenly = false;
-    struct trial trial = {.limits.memory_bytes = 13 * MIB};
-    for (; trial_run(&trial, task, payloads); trial.limits.memory_bytes -= 40000) {
-        int64_t first_rows = json_get_int64(json_first(trial.outputs), "totalRows", 0);
-        ck_assert(first_rows == 3000 || first_rows == 2667);
-        ck_assert_int_eq(trial.totals.segments_out, 3);
-        ck_assert_int_eq(trial.totals.rows_out, 8000);
-        was_cut_evenly |= first_rows == 2667;
-        trial_free(&trial);
-    }
-    ck_assert_int_eq(trial.err.kind, ERROR_LIMIT);
-    ck_assert(was_cut_evenly);
-    json_free(task);
-    json_free(payloads);
-}
-
 static const struct excess {
     struct merge_limits limits;
     const char *task;
@@ -263,14 +210,16 @@ static const struct excess {
     const char *hint;
 } excesses[] = {
     {{.memory_bytes = MIB}, "{}", "opening the segments needs about", "embedded.memory"},
-    {{.memory_bytes = 12 * MIB + 600000}, "{}", "merging needs about", "embedded.memory"},
+    {{.memory_bytes = 12 * MIB + 600000}, "{}", "writing a segment needs about", "embedded.memory"},
     {{.memory_bytes = 12 * MIB + 600000},
      PARTITIONS("{'type':'hashed','numShards':1}"),
-     "merging a partition",
+     "writing a segment",
      "smaller partitions"},
     {{.scratch_bytes = 10000}, "{}", "scratch space", "embedded.scratchSize"},
-    {{.memory_bytes = 12 * MIB + 150000}, "{}", "segment " FIRST_ID ": reading it needs about", "embedded.memory"},
-    {{0}, "{'granularitySpec':{'rollup':true},'tuningConfig':{'maxRowsPerSegment':15}}", "more than 512 segments", ""},
+    {{.memory_bytes = 12 * MIB + 200000},
+     PARTITIONS("{'type':'hashed','numShards':2}"),
+     "segment " FIRST_ID "_2: reading it needs about",
+     "embedded.memory"},
     {{0}, PARTITIONS("{'type':'hashed','numShards':1000000}"), "more than 10000 partitions", ""},
     {{0}, "{'granularitySpec':{'segmentGranularity':{'type':'duration','duration':10}}}", "time chunks", ""},
 };

@@ -233,7 +233,7 @@ static void check_segment(const struct world *world, const struct json *payload)
     json_free(rows);
 }
 
-TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads, ROUNDS)
+TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads_and_however_it_spills, ROUNDS)
 {
     struct world world = {.random = {(uint64_t)_i}, .payloads = json_new_array(), .rows = json_new_array()};
     world.hides_an_hour = below(&world, 3) == 0;
@@ -248,6 +248,7 @@ TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads, ROUNDS)
     ck_assert_msg(trial_run(&trial, task, world.payloads), "%s", trial.err.message);
     ck_assert_msg(trial_run(&threaded, task, world.payloads), "%s", threaded.err.message);
     ck_assert_uint_eq(trial_digest(&trial), trial_digest(&threaded));
+    assert_same_when_spilled(&trial, task, world.payloads, 2 + (int64_t)below(&world, 8));
 
     struct json *rows = trial_rows(&trial), *expected = merge_naively(&world);
     assert_same_rows(rows, expected);

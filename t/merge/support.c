@@ -12,6 +12,7 @@
 #include "t/support/inner.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 const char *payload_path(const struct json *payload)
 {
@@ -291,8 +292,10 @@ bool trial_run(struct trial *trial, const struct json *task, const struct json *
     struct merge_request request;
     trial->accepted = false;
     trial->outputs = NULL;
-    if (embedded_merge_request(&job, &arena, &request, &trial->err))
+    if (embedded_merge_request(&job, &arena, &request, &trial->err)) {
+        request.limits.piece_rows = trial->limits.piece_rows;
         run_through_documents(trial, job.task_id, &request, &arena);
+    }
     arena_free(&arena);
     return trial->outputs != NULL;
 }
@@ -338,6 +341,19 @@ uint64_t trial_digest(const struct trial *trial)
     uint64_t digest = hash_bytes(all.data, all.size, 0);
     buffer_free(&all);
     return digest;
+}
+
+void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
+                              int64_t piece_count)
+{
+    int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
+    struct trial spilled = {.limits.piece_rows = MAX_OF(row_count / piece_count, 1), .interval = trial->interval};
+    ck_assert_msg(trial_run(&spilled, task, payloads), "%s", spilled.err.message);
+    ck_assert(spilled.totals.spills > 0 || row_count < 2);
+    ck_assert_int_eq(spilled.totals.rows_combined, trial->totals.rows_combined);
+    ck_assert_msg(trial_digest(&spilled) == trial_digest(trial), "spilling has changed the segments");
+    ck_assert_msg(row_count < 2 || rmdir(spilled.scratch_folder) == 0, "files are left in the scratch folder");
+    trial_free(&spilled);
 }
 
 void trial_free(struct trial *trial)

@@ -42,6 +42,9 @@ struct json *output_rows(const struct json *payload);
 struct json *trial_rows(const struct trial *trial);
 /* A digest of the outputs' files and payloads, but for their paths. */
 uint64_t trial_digest(const struct trial *trial);
+/* Runs a trial that has succeeded again, in about so many pieces, and fails the test unless every byte is the same. */
+void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
+                              int64_t piece_count);
 void trial_free(struct trial *trial);
 
 /* Appends the items of the array `from`, and frees it. */

@@ -184,6 +184,11 @@ static bool combine_rows(const struct aggregator *aggregator, const struct vecto
 {
     struct cell_builder builder = cells_start(aggregator, groups.count, combined);
     for (size_t group = 0; group < groups.count; group++) {
+        if (groups.starts[group + 1] - groups.starts[group] == 1) {
+            put_slice(&builder.bytes, lifted->values.cells[groups.rows[groups.starts[group]]]);
+            cells_end_one(&builder);
+            continue;
+        }
         struct hyper_unique sketch = {0};
         for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at++)
             hyper_unique_fold(&sketch, lifted->values.cells[groups.rows[at]]);

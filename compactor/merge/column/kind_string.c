@@ -101,6 +101,7 @@ static bool prune_strings(struct vector *vector)
     if (has_unused) {
         keep_used(dictionary, used, dictionary->values, &vector->values);
         dictionary->count = used_count;
+        dictionary->values = mem_resize(dictionary->values, used_count, sizeof *dictionary->values);
     }
     free(used);
     return has_unused;

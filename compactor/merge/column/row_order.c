@@ -77,15 +77,17 @@ void row_order_refine(struct row_order *order, const uint32_t *keys)
         uint32_t *rows = order->rows + start, varying = 0;
         uint64_t *entries = scratch;
         size_t count = end - start;
+        bool is_sorted = true;
         for (size_t i = 0; i < count; i++) {
             entries[i] = (uint64_t)keys[rows[i]] << 32 | rows[i];
             varying |= (uint32_t)((entries[i] ^ entries[0]) >> 32);
+            is_sorted &= i == 0 || entries[i - 1] < entries[i];
         }
         if (varying == 0)
             continue;
-        if (count <= INSERTION_SORT_MAX)
+        if (!is_sorted && count <= INSERTION_SORT_MAX)
             insertion_sort(entries, count);
-        else
+        else if (!is_sorted)
             entries = radix_sort(entries, scratch + count, count, varying);
         for (size_t i = 0; i < count; i++) {
             rows[i] = (uint32_t)entries[i];

@@ -40,7 +40,7 @@ struct input_samples {
 
 struct sampling {
     struct routing *routing;
-    const struct merger *merger;
+    struct merger *merger;
     double *rates; /* for each chunk: the share of its rows to sample, or 0 if it is one shard anyway */
     struct input_samples *by_input;
 };
@@ -112,13 +112,12 @@ static void copy_key(struct arena *arena, const struct slice *key, size_t size, 
             (struct slice){key[i].data != NULL ? arena_copy(arena, key[i].data, key[i].size, 1) : NULL, key[i].size};
 }
 
-static bool sample_input(void *context, struct pool_item *item, struct error *err)
+static bool sample_rows(const struct sampling *sampling, size_t number, struct error *err)
 {
-    const struct sampling *sampling = context;
     const struct partition_rule *rule = &sampling->merger->schema.partitions;
-    const struct input *input = &sampling->merger->inputs[item->index];
-    struct input_samples *samples = &sampling->by_input[item->index];
-    if (!pick_rows(sampling, item->index, &samples->list, err))
+    const struct input *input = &sampling->merger->inputs[number];
+    struct input_samples *samples = &sampling->by_input[number];
+    if (!pick_rows(sampling, number, &samples->list, err))
         return false;
 
     struct range_keys keys;
@@ -132,6 +131,15 @@ static bool sample_input(void *context, struct pool_item *item, struct error *er
         sample->key_size = keys.count;
     }
     range_keys_free(&keys);
+    return ok;
+}
+
+static bool sample_input(void *context, struct pool_item *item, struct error *err)
+{
+    const struct sampling *sampling = context;
+    struct input *input = &sampling->merger->inputs[item->index];
+    bool ok = merger_open_input(sampling->merger, input, err) && sample_rows(sampling, item->index, err);
+    merger_leave_input(sampling->merger, input);
     return ok;
 }
 
@@ -192,13 +200,10 @@ static int64_t choose_rates(const struct sampling *sampling)
 {
     const struct routing *routing = sampling->routing;
     double rows_per_segment = (double)sampling->merger->schema.partitions.rows_per_segment, expected = 0;
-    int64_t free_bytes = sampling->merger->request->limits.memory_bytes -
-                         merger_fixed_bytes(sampling->merger, routing->routed_row_count);
-    double in_all = (double)MIN_OF(SAMPLES_IN_ALL, free_bytes / 2 / SAMPLE_BYTES);
     for (size_t i = 0; i < routing->chunks.count; i++) {
         double row_count = (double)routing->chunks.items[i].row_count;
         double wanted =
-            MAX_OF(in_all / (double)routing->chunks.count, SAMPLES_PER_SHARD * row_count / rows_per_segment);
+            MAX_OF(SAMPLES_IN_ALL / (double)routing->chunks.count, SAMPLES_PER_SHARD * row_count / rows_per_segment);
         sampling->rates[i] = row_count > rows_per_segment ? MIN_OF(wanted / row_count, 1) : 0;
         expected += sampling->rates[i] * row_count;
     }
@@ -224,10 +229,8 @@ bool partition_plan(struct routing *routing, struct merger *merger, size_t windo
         .item_count = expected > 0 ? merger->input_count : 0,
         .window = window,
     };
-    bool ok =
-        merger_check_memory(merger, merger_fixed_bytes(merger, routing->routed_row_count) + expected * SAMPLE_BYTES,
-                            "sampling the partition keys", err) &&
-        merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    bool ok = merger_check_memory(merger, (double)expected * SAMPLE_BYTES, "sampling the partition keys", err) &&
+              merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
     if (ok)
         plan_chunks(&sampling);
     for (size_t i = 0; i < merger->input_count; i++) {

@@ -268,8 +268,8 @@ bool partition_keeps_keys(const struct merger *merger)
     const struct partition_rule *rule = &merger->schema.partitions;
     for (size_t d = 0; d < rule->dimension_count; d++) {
         const struct output_column *key = output_column_find(&merger->schema.keys, rule->dimensions[d]);
-        for (size_t i = 0; key != NULL && i < merger->input_count; i++) {
-            const struct column_info *stored = segment_reader_find(merger->inputs[i].reader, rule->dimensions[d]);
+        for (size_t i = 0; key != NULL && i < merger->header_count; i++) {
+            const struct column_info *stored = segment_reader_find(merger->headers[i].reader, rule->dimensions[d]);
             if (stored != NULL && !stored->is_null_only &&
                 (stored->schema.type != key->schema.type || (stored->is_multi_value && key->lists != LISTS_ARRAY)))
                 return false;

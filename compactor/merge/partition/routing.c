@@ -2,9 +2,11 @@
 
 #include "compactor/merge/partition/partition.h"
 #include "compactor/merge/transform.h"
+#include "compactor/merge/weight.h"
 
 enum {
-    SURVEY_BYTES_PER_ROW = 48, /* times, routes, truths and the state of a hash */
+    SURVEY_ROW_BYTES = 14, /* a time, a route and a truth */
+    HASH_ROW_BYTES = 30,   /* the state of a hash */
 };
 
 static int compare_intervals(const void *left, const void *right)
@@ -56,6 +58,12 @@ struct survey {
     struct merger *merger;
     atomic_int_fast64_t visible_row_count;
     atomic_int_fast64_t retimed_row_count;
+    atomic_int_fast64_t *column_bytes; /* see weigh_stored_columns() */
+
+    /* Of the pass under way. */
+    bool (*route)(struct survey *survey, size_t number, uint32_t *routes, struct error *err);
+    struct buffer by_rows;
+    size_t *offsets; /* for each input: of its routes in those, or SIZE_MAX */
 };
 
 static int locate_time(const void *time_ms, const void *interval)
@@ -135,74 +143,74 @@ static bool route_filtered(const struct row_filter *filter, const struct input *
     return ok;
 }
 
-/* Most inputs lie inside one chunk, and then need no memory for each row. */
-static void shrink_routes(struct routes *routes, size_t row_count)
+static bool route_to_chunks(struct survey *survey, size_t number, uint32_t *routes, struct error *err)
 {
-    for (size_t row = 1; row < row_count; row++)
-        if (routes->by_row[row] != routes->by_row[0])
-            return;
-    routes->common = row_count > 0 ? routes->by_row[0] : ROUTE_NOWHERE;
-    free(routes->by_row);
-    routes->by_row = NULL;
-}
-
-static bool route_to_chunks(void *context, struct pool_item *item, struct error *err)
-{
-    struct survey *survey = context;
-    const struct input *input = &survey->merger->inputs[item->index];
-    const struct row_filter *filter = survey->merger->schema.filter;
-    struct routes *routes = &survey->routing->routes[item->index];
-    routes->by_row = mem_resize(NULL, input->row_count, sizeof *routes->by_row);
+    const struct merger *merger = survey->merger;
+    struct input *input = &merger->inputs[number];
+    weigh_input(merger, input);
+    weigh_stored_columns(merger, input, survey->column_bytes);
     struct vector times;
     bool ok = input_read(input, TIME_COLUMN, input_all_rows(input), &times, err) &&
-              route_times(survey, input, &times, routes->by_row, err);
+              route_times(survey, input, &times, routes, err);
     if (ok)
-        survey->retimed_row_count += count_retimed(&survey->merger->schema, &times, routes->by_row);
+        survey->retimed_row_count += count_retimed(&merger->schema, &times, routes);
     vector_free(&times);
     input_release(input, TIME_COLUMN);
-    if (!ok || (filter != NULL && !route_filtered(filter, input, routes->by_row, err)))
-        return false;
-    shrink_routes(routes, input->row_count);
-    return true;
+    return ok && (merger->schema.filter == NULL || route_filtered(merger->schema.filter, input, routes, err));
 }
 
-static bool route_to_shards(void *context, struct pool_item *item, struct error *err)
+static bool route_to_shards(struct survey *survey, size_t number, uint32_t *routes, struct error *err)
 {
-    const struct survey *survey = context;
     const struct output_schema *schema = &survey->merger->schema;
-    const struct input *input = &survey->merger->inputs[item->index];
-    struct routes *routes = &survey->routing->routes[item->index];
-    if (routes->by_row == NULL) {
-        routes->by_row = mem_resize(NULL, input->row_count, sizeof *routes->by_row);
-        for (size_t row = 0; row < input->row_count; row++)
-            routes->by_row[row] = routes->common;
-    }
-    if (!(schema->partitions.kind == PARTITIONING_HASHED
-              ? partition_by_hash(survey->routing, schema, input, routes->by_row, err)
-              : partition_by_range(survey->routing, schema, input, routes->by_row, err)))
-        return false;
-    shrink_routes(routes, input->row_count);
-    return true;
+    const struct input *input = &survey->merger->inputs[number];
+    for (size_t row = 0; row < input->row_count; row++)
+        routes[row] = routes_get(&survey->routing->routes[number], row);
+    return schema->partitions.kind == PARTITIONING_HASHED
+               ? partition_by_hash(survey->routing, schema, input, routes, err)
+               : partition_by_range(survey->routing, schema, input, routes, err);
 }
 
-/* Counts an input's rows into the shards, and holds the routes to the memory limit. */
-static bool count_routes(void *context, struct pool_item *item, struct error *err)
+static bool route_input(void *context, struct pool_item *item, struct error *err)
 {
-    const struct survey *survey = context;
+    struct survey *survey = context;
+    struct input *input = &survey->merger->inputs[item->index];
+    item->value = mem_resize(NULL, input->row_count, sizeof(uint32_t));
+    bool ok = merger_open_input(survey->merger, input, err) && survey->route(survey, item->index, item->value, err);
+    merger_leave_input(survey->merger, input);
+    return ok;
+}
+
+static void discard_routes(void *context, void *routes)
+{
+    (void)context;
+    free(routes);
+}
+
+/* Counts an input's rows into the shards. Most inputs lie inside one chunk, and then need no memory for each row. */
+static bool keep_routes(void *context, struct pool_item *item, struct error *err)
+{
+    struct survey *survey = context;
     struct routing *routing = survey->routing;
-    const struct routes *routes = &routing->routes[item->index];
-    int64_t row_count = (int64_t)survey->merger->inputs[item->index].row_count;
-    if (routes->by_row == NULL) {
-        if (routes->common != ROUTE_NOWHERE)
-            routing->shards[routes->common].row_count += row_count;
-        return true;
+    const uint32_t *by_row = item->value;
+    size_t row_count = survey->merger->inputs[item->index].row_count;
+    struct routes routes = {.common = row_count > 0 ? by_row[0] : ROUTE_NOWHERE};
+    bool are_alike = true;
+    for (size_t start = 0, end = 0; start < row_count; start = end) {
+        while (end < row_count && by_row[end] == by_row[start])
+            end++;
+        are_alike &= start == 0;
+        if (by_row[start] != ROUTE_NOWHERE) {
+            routing->shards[by_row[start]].row_count += (int64_t)(end - start);
+            routes.row_count += end - start;
+        }
     }
-    for (int64_t row = 0; row < row_count; row++)
-        if (routes->by_row[row] != ROUTE_NOWHERE)
-            routing->shards[routes->by_row[row]].row_count++;
-    routing->routed_row_count += row_count;
-    return merger_check_memory(survey->merger, merger_fixed_bytes(survey->merger, 2 * routing->routed_row_count),
-                               "routing the rows", err);
+    routing->routes[item->index] = routes;
+    survey->offsets[item->index] = are_alike ? SIZE_MAX : survey->by_rows.size;
+    if (!are_alike)
+        buffer_add(&survey->by_rows, by_row, row_count * sizeof *by_row);
+    free(item->value);
+    item->value = NULL;
+    return merger_check_scratch(survey->merger, 0, err);
 }
 
 static bool lay_out_shards(struct routing *routing, struct error *err)
@@ -222,66 +230,76 @@ static bool lay_out_shards(struct routing *routing, struct error *err)
 }
 
 /* What surveying one input takes at most: its rows' state, and its heaviest column for each that is held at once. */
-static int64_t survey_bytes(const struct merger *merger, const struct input *input)
+static double survey_bytes(const struct merger *merger, const struct input *input)
 {
-    const struct segment_info *info = segment_reader_info(input->reader);
-    int64_t heaviest = 0, all = 0;
-    for (size_t i = 0; i < info->column_count; i++) {
-        const struct column_info *column = &info->columns[i];
-        int64_t bytes = column->stored_bytes + 2 * column->dictionary_bytes + column->values_bytes;
-        heaviest = MAX_OF(heaviest, bytes);
-        all += bytes;
-    }
     const struct partition_rule *rule = &merger->schema.partitions;
-    int64_t at_once = rule->kind == PARTITIONING_HASHED || merger->schema.filter != NULL ? 1 : 0;
+    size_t at_once = rule->kind == PARTITIONING_HASHED || merger->schema.filter != NULL ? 1 : 0;
     if (rule->kind == PARTITIONING_RANGE)
-        at_once = (int64_t)rule->dimension_count + 1;
-    return (int64_t)input->row_count * SURVEY_BYTES_PER_ROW + MIN_OF(at_once * heaviest, all);
+        at_once = rule->dimension_count + 1;
+    size_t row_bytes = SURVEY_ROW_BYTES + (rule->kind != PARTITIONING_DYNAMIC ? HASH_ROW_BYTES : 0);
+    return (double)(input->row_count * row_bytes) + (double)at_once * (double)input->column_bytes +
+           (input->stays_open ? 0 : (double)input->header_bytes);
 }
 
-/* Surveys get the half of the memory that routes can't take; a single one may go beyond. */
+/* Surveys get half of the room, and leave the other to the sample of keys; a single one may go beyond. */
 static bool choose_window(const struct merger *merger, size_t *window, struct error *err)
 {
-    int64_t fixed_bytes = merger_fixed_bytes(merger, 0), most_bytes = 1;
+    const struct input *largest = merger->inputs;
+    double most_bytes = 1;
     for (size_t i = 0; i < merger->input_count; i++) {
-        int64_t bytes = survey_bytes(merger, &merger->inputs[i]);
-        if (!merger_check_memory(merger, fixed_bytes + bytes, "reading it", err))
-            return error_wrap(err, "segment %s", merger->inputs[i].id);
-        most_bytes = MAX_OF(most_bytes, bytes);
+        if (survey_bytes(merger, &merger->inputs[i]) > most_bytes) {
+            largest = &merger->inputs[i];
+            most_bytes = survey_bytes(merger, largest);
+        }
     }
-    int64_t fitting = (merger->request->limits.memory_bytes - fixed_bytes) / 2 / most_bytes;
-    *window = (size_t)MAX_OF(MIN_OF(fitting, 2 * (int64_t)pool_threads(merger->pool)), 1);
+    if (merger->input_count > 0 && !merger_check_memory(merger, most_bytes, "reading it", err))
+        return error_wrap(err, "segment %s", largest->id);
+    *window = (size_t)MAX_OF(MIN_OF(merger_room_bytes(merger) / 2 / most_bytes, 2 * pool_threads(merger->pool)), 1);
     return true;
 }
 
-static bool run_survey(struct survey *survey, bool (*route)(void *, struct pool_item *, struct error *), size_t window,
-                       struct error *err)
+static bool run_survey(struct survey *survey, size_t window, struct error *err)
 {
     struct merger *merger = survey->merger;
-    const struct pool_stage stages[] = {{.run = route, .stats = &merger->stats[MERGE_STAGE_DECODE]},
-                                        {.run = count_routes, .ordered = true}};
+    struct routing *routing = survey->routing;
+    const struct pool_stage stages[] = {{.run = route_input, .stats = &merger->stats[MERGE_STAGE_DECODE]},
+                                        {.run = keep_routes, .ordered = true}};
     struct pipeline pipeline = {
         .stages = stages,
         .stage_count = COUNT_OF(stages),
         .context = survey,
         .item_count = merger->input_count,
         .window = window,
+        .discard = discard_routes,
     };
-    survey->routing->routed_row_count = 0;
-    return lay_out_shards(survey->routing, err) && merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    survey->by_rows = (struct buffer){.pager = merger->pager};
+    bool ok = lay_out_shards(routing, err) && merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    buffer_free(&routing->by_rows);
+    routing->by_rows = survey->by_rows;
+    for (size_t i = 0; ok && i < merger->input_count; i++)
+        if (survey->offsets[i] != SIZE_MAX)
+            routing->routes[i].by_row = (const void *)(routing->by_rows.data + survey->offsets[i]);
+    return ok;
 }
 
 bool routing_assign(struct routing *routing, struct merger *merger, struct error *err)
 {
-    struct survey survey = {.routing = routing, .merger = merger};
-    routing->input_count = merger->input_count;
+    struct survey survey = {
+        .routing = routing,
+        .merger = merger,
+        .column_bytes =
+            arena_alloc(&routing->arena, output_schema_column_count(&merger->schema), sizeof *survey.column_bytes),
+        .route = route_to_chunks,
+        .offsets = arena_alloc(&routing->arena, merger->input_count, sizeof *survey.offsets),
+    };
     routing->keeps_keys = partition_keeps_keys(merger);
     routing->routes = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->routes);
     for (size_t i = 0; i < routing->chunks.count; i++)
         routing->chunks.items[i].shard_count = 1;
     size_t window;
-    if (!choose_window(merger, &window, err) || !run_survey(&survey, route_to_chunks, window, err))
+    if (!choose_window(merger, &window, err) || !run_survey(&survey, window, err))
         return false;
+    weigh_column_order(merger, survey.column_bytes);
 
     merger->progress.rows_in = merger->progress.rows_filtered = survey.visible_row_count;
     merger->progress.rows_retimed = survey.retimed_row_count;
@@ -289,17 +307,23 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
         routing->chunks.items[i].row_count = routing->shards[i].row_count;
         merger->progress.rows_filtered -= routing->shards[i].row_count;
     }
+    survey.route = route_to_shards;
     if (merger->schema.partitions.kind != PARTITIONING_DYNAMIC &&
-        (!partition_plan(routing, merger, window, err) || !run_survey(&survey, route_to_shards, window, err)))
+        (!partition_plan(routing, merger, window, err) || !run_survey(&survey, window, err)))
         return false;
     merger_advance(merger, SHARE_OF_ROUTE);
     return true;
 }
 
+void routing_drop_routes(struct routing *routing)
+{
+    buffer_free(&routing->by_rows);
+    routing->routes = NULL;
+}
+
 void routing_free(struct routing *routing)
 {
-    for (size_t i = 0; i < routing->input_count; i++)
-        free(routing->routes[i].by_row);
+    routing_drop_routes(routing);
     free(routing->chunks.items);
     arena_free(&routing->arena);
 }

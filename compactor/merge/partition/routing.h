@@ -26,8 +26,9 @@ struct shard {
 
 /* The shard of each row of an input. */
 struct routes {
-    uint32_t *by_row; /* NULL if all rows go to `common` */
+    const uint32_t *by_row; /* NULL if all rows go to `common` */
     uint32_t common;
+    size_t row_count; /* of those that go somewhere */
 };
 
 struct routing {
@@ -40,9 +41,8 @@ struct routing {
     struct shard *shards; /* chunk by chunk */
     size_t shard_count;
     struct routes *routes; /* for each input */
-    size_t input_count;
-    bool keeps_keys;          /* see partition_keeps_keys() */
-    int64_t routed_row_count; /* rows that have an entry in some `by_row` */
+    struct buffer by_rows; /* holds every `by_row` */
+    bool keeps_keys;       /* see partition_keeps_keys() */
 };
 
 static inline uint32_t routes_get(const struct routes *routes, size_t row)
@@ -57,6 +57,9 @@ static inline const struct target_chunk *routing_chunk_of(const struct routing *
 
 /* Starts a zeroed routing with its chunks, which the payloads alone decide. */
 bool routing_find_chunks(struct routing *routing, const struct merger *merger, struct error *err);
-/* Reads the times, the filter's columns and the partition keys. Counts `rows_in` and `rows_filtered`. */
+/* Reads the times, the filter's columns and the partition keys. Counts `rows_in` and `rows_filtered`, and
+ * weighs the inputs. */
 bool routing_assign(struct routing *routing, struct merger *merger, struct error *err);
+/* Once no row of the inputs is to be read any more. */
+void routing_drop_routes(struct routing *routing);
 void routing_free(struct routing *routing);

@@ -67,6 +67,7 @@ struct buffer *part_add_entry(const struct part_output *part, const char *suffix
     column->entries = mem_grow(column->entries, column->entry_count, &column->entry_capacity, sizeof *column->entries);
     struct encoded_entry *entry = &column->entries[column->entry_count++];
     entry->name = mem_printf("%s%s", part->entry_name, suffix);
+    entry->bytes.pager = part->spec->pager;
     return &entry->bytes;
 }
 

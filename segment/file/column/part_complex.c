@@ -217,7 +217,7 @@ void complex_part_write_streams(const struct part_output *part, const char *suff
     put_be(header, part->values->row_count, 4);
 
     struct stream_writer offsets = {.codec = codec};
-    struct stream_writer bytes = {.codec = codec};
+    struct stream_writer bytes = {.codec = codec, .data.pager = part->spec->pager};
     for (size_t row = 0; row < part->values->row_count; row++) {
         put_cell(part->values, row, &bytes.plain);
         put_le(&offsets.plain, bytes.done_bytes + bytes.plain.size, OFFSET_BYTES);

@@ -93,7 +93,7 @@ void front_coded_write(const struct dictionary *dictionary, struct dictionary_sp
     const struct slice *texts = dictionary->values + has_null;
     size_t count = dictionary->count - has_null;
     struct buffer offsets = {0};
-    struct buffer buckets = {0};
+    struct buffer buckets = {.pager = out->pager};
     for (size_t i = 0; i < count; i++) {
         size_t prefix = 0;
         if (!starts_bucket(i, spec)) {

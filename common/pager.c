@@ -1,0 +1,290 @@
+#include "common/pager.h"
+
+#include "common/fault.h"
+#include "common/map.h"
+#include "common/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define RESIDENT_PATH "/proc/self/statm"
+
+enum {
+    LOOK_PERIOD_NS = 2000000,
+    NANOSECONDS = 1000000000,
+    MIN_FILE_BYTES = 64 << 10, /* a smaller buffer is not worth a file */
+};
+
+struct mapping {
+    void *start;
+    size_t size;
+    char *path; /* NULL unless it is a buffer's */
+};
+
+struct pager {
+    const char *folder;
+    int64_t resident_bytes;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    struct map mappings;   /* by their start */
+    int64_t mapped_bytes;
+    int64_t file_bytes;
+    uint64_t files_made;
+    int64_t heap_bytes;
+    int64_t allowed_heap_bytes;
+    struct error failure;
+
+    pthread_cond_t ending;
+    pthread_t thread;
+    bool has_thread, is_ending;
+};
+
+struct residence {
+    int64_t heap_bytes;
+    int64_t mapped_bytes;
+};
+
+static struct residence read_residence(int fd)
+{
+    char text[128] = "", *at = text;
+    int64_t pages[3] = {0}, page_bytes = sysconf(_SC_PAGESIZE); /* virtual, resident, and of those backed by files */
+    if (pread(fd, text, sizeof text - 1, 0) > 0)
+        for (size_t i = 0; i < COUNT_OF(pages); i++)
+            pages[i] = strtoll(at, &at, 10);
+    return (struct residence){(pages[1] - pages[2]) * page_bytes, pages[2] * page_bytes};
+}
+
+int64_t pager_resident_heap_bytes(void)
+{
+    int fd = open(RESIDENT_PATH, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    int64_t bytes = read_residence(fd).heap_bytes;
+    close(fd);
+    return bytes;
+}
+
+/* `lowest` is the least of each kind since it was last given back, so that what can't go is not tried at every look. */
+static void give_back(const struct pager *pager, int fd, struct residence *lowest)
+{
+    struct residence now = read_residence(fd);
+    lowest->heap_bytes = MIN_OF(lowest->heap_bytes, now.heap_bytes);
+    lowest->mapped_bytes = MIN_OF(lowest->mapped_bytes, now.mapped_bytes);
+    int64_t step_bytes = pager->resident_bytes / 64;
+    if (now.mapped_bytes > (pager->resident_bytes - now.heap_bytes) / 2 &&
+        now.mapped_bytes > lowest->mapped_bytes + step_bytes) {
+        size_t cursor = 0;
+        for (const struct mapping *mapping; (mapping = map_next(&pager->mappings, &cursor)) != NULL;)
+            madvise(mapping->start, mapping->size, MADV_DONTNEED);
+        lowest->mapped_bytes = MIN_OF(read_residence(fd).mapped_bytes, step_bytes);
+    }
+    if (now.heap_bytes > pager->resident_bytes / 4 * 3 && now.heap_bytes > lowest->heap_bytes + 2 * step_bytes) {
+        malloc_trim(0);
+        lowest->heap_bytes = read_residence(fd).heap_bytes;
+    }
+}
+
+static void *watch_residence(void *context)
+{
+    struct pager *pager = context;
+    int fd = open(RESIDENT_PATH, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    struct residence lowest = {0};
+    pthread_mutex_lock(&pager->mutex);
+    while (!pager->is_ending) {
+        give_back(pager, fd, &lowest);
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += (until.tv_nsec + LOOK_PERIOD_NS) / NANOSECONDS;
+        until.tv_nsec = (until.tv_nsec + LOOK_PERIOD_NS) % NANOSECONDS;
+        pthread_cond_timedwait(&pager->ending, &pager->mutex, &until);
+    }
+    pthread_mutex_unlock(&pager->mutex);
+    close(fd);
+    return NULL;
+}
+
+struct pager *pager_new(const char *folder, int64_t resident_bytes)
+{
+    struct pager *pager = mem_alloc(1, sizeof *pager);
+    *pager = (struct pager){.folder = folder, .resident_bytes = resident_bytes};
+    pthread_mutex_init(&pager->mutex, NULL);
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&pager->ending, &attributes);
+    pthread_condattr_destroy(&attributes);
+    return pager;
+}
+
+void pager_free(struct pager *pager)
+{
+    if (pager == NULL)
+        return;
+    pthread_mutex_lock(&pager->mutex);
+    pager->is_ending = true;
+    pthread_cond_signal(&pager->ending);
+    pthread_mutex_unlock(&pager->mutex);
+    if (pager->has_thread)
+        pthread_join(pager->thread, NULL);
+    pthread_cond_destroy(&pager->ending);
+    pthread_mutex_destroy(&pager->mutex);
+    map_free(&pager->mappings);
+    free(pager);
+}
+
+/* Small work never needs the thread. */
+static void add_mapping(struct pager *pager, struct mapping mapping)
+{
+    struct mapping *kept = mem_copy(&mapping, 1, sizeof mapping);
+    map_put(&pager->mappings, &kept->start, sizeof kept->start, kept);
+    pager->mapped_bytes += (int64_t)mapping.size;
+    pager->file_bytes += mapping.path != NULL ? (int64_t)mapping.size : 0;
+    if (!pager->has_thread && pager->mapped_bytes > pager->resident_bytes / 32)
+        pager->has_thread = pthread_create(&pager->thread, NULL, watch_residence, pager) == 0;
+}
+
+/* Zeroed if there is none. */
+static struct mapping take_mapping(struct pager *pager, const void *start)
+{
+    pthread_mutex_lock(&pager->mutex);
+    struct mapping *kept = map_remove(&pager->mappings, &start, sizeof start);
+    struct mapping mapping = kept != NULL ? *kept : (struct mapping){0};
+    pager->mapped_bytes -= (int64_t)mapping.size;
+    pager->file_bytes -= mapping.path != NULL ? (int64_t)mapping.size : 0;
+    pthread_mutex_unlock(&pager->mutex);
+    free(kept);
+    return mapping;
+}
+
+void pager_watch(struct pager *pager, const void *start, size_t size)
+{
+    pthread_mutex_lock(&pager->mutex);
+    add_mapping(pager, (struct mapping){(void *)start, size, NULL});
+    pthread_mutex_unlock(&pager->mutex);
+}
+
+void pager_forget(struct pager *pager, const void *start)
+{
+    take_mapping(pager, start);
+}
+
+void pager_allow(struct pager *pager, int64_t heap_bytes)
+{
+    pthread_mutex_lock(&pager->mutex);
+    pager->allowed_heap_bytes = heap_bytes;
+    pthread_mutex_unlock(&pager->mutex);
+}
+
+int64_t pager_file_bytes(struct pager *pager)
+{
+    pthread_mutex_lock(&pager->mutex);
+    int64_t bytes = pager->file_bytes;
+    pthread_mutex_unlock(&pager->mutex);
+    return bytes;
+}
+
+bool pager_check(struct pager *pager, struct error *err)
+{
+    pthread_mutex_lock(&pager->mutex);
+    bool ok = pager->failure.kind == ERROR_NONE;
+    if (!ok)
+        *err = pager->failure;
+    pthread_mutex_unlock(&pager->mutex);
+    return ok;
+}
+
+void pager_release(struct pager *pager, char *data, size_t capacity)
+{
+    struct mapping mapping = capacity >= MIN_FILE_BYTES ? take_mapping(pager, data) : (struct mapping){0};
+    if (mapping.path != NULL) {
+        munmap(mapping.start, mapping.size);
+        unlink(mapping.path);
+        free(mapping.path);
+        return;
+    }
+    free(data);
+    pthread_mutex_lock(&pager->mutex);
+    pager->heap_bytes -= (int64_t)capacity;
+    pthread_mutex_unlock(&pager->mutex);
+}
+
+/* The blocks are reserved first, as a full disk would otherwise show as SIGBUS. On failure: NULL. */
+static char *map_file(const char *path, size_t size, struct error *err)
+{
+    if (!fault_point("file.reserve", ERROR_FAILED, err))
+        return NULL;
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0) {
+        error_fill_errno(err, "can't create %s", path);
+        return NULL;
+    }
+    errno = posix_fallocate(fd, 0, (off_t)size);
+    void *start = errno == 0 ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) : MAP_FAILED;
+    if (start == MAP_FAILED)
+        error_fill_errno(err, "can't write %s", path);
+    close(fd);
+    return start != MAP_FAILED ? start : NULL;
+}
+
+/* The file that the buffer has or is to get, which the caller frees; or NULL, and then its growth is counted. */
+static char *choose_file(struct pager *pager, const char *data, size_t old_capacity, size_t capacity, bool *has_file)
+{
+    pthread_mutex_lock(&pager->mutex);
+    const struct mapping *mapping = map_get(&pager->mappings, &data, sizeof data);
+    int64_t heap_bytes = pager->heap_bytes + (int64_t)(capacity - old_capacity);
+    char *path = NULL;
+    *has_file = mapping != NULL;
+    if (*has_file)
+        path = mem_strdup(mapping->path);
+    else if (heap_bytes > pager->allowed_heap_bytes && capacity >= MIN_FILE_BYTES && pager->failure.kind == ERROR_NONE)
+        path = mem_printf("%s/buffer-%llu", pager->folder, (unsigned long long)pager->files_made++);
+    else
+        pager->heap_bytes = heap_bytes;
+    pthread_mutex_unlock(&pager->mutex);
+    return path;
+}
+
+char *pager_resize(struct pager *pager, char *data, size_t size, size_t old_capacity, size_t capacity)
+{
+    bool has_file;
+    char *path = choose_file(pager, data, old_capacity, capacity, &has_file);
+    if (path == NULL)
+        return mem_resize(data, capacity, 1);
+
+    struct error err;
+    char *moved = map_file(path, capacity, &err);
+    bool is_mapped = moved != NULL;
+    pthread_mutex_lock(&pager->mutex);
+    if (is_mapped) {
+        add_mapping(pager, (struct mapping){moved, capacity, path});
+    } else {
+        pager->failure = err;
+        pager->heap_bytes += (int64_t)capacity;
+    }
+    pthread_mutex_unlock(&pager->mutex);
+
+    /* Both mappings show one file, so nothing is copied. */
+    if (is_mapped && has_file) {
+        struct mapping old = take_mapping(pager, data);
+        munmap(data, old.size);
+        free(old.path);
+        return moved;
+    }
+    if (!is_mapped) {
+        moved = mem_resize(NULL, capacity, 1);
+        unlink(path);
+        free(path);
+    }
+    if (size > 0)
+        memcpy(moved, data, size);
+    pager_release(pager, data, old_capacity);
+    return moved;
+}

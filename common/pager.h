@@ -1,0 +1,35 @@
+/* pager.h: keeps the process's resident memory below a limit while it works on more bytes than that.
+ * It counts the heap that its buffers hold, and moves a buffer that would pass the allowance into a mapped file. And a
+ * thread reads the kernel's count of resident pages every few milliseconds, and drops those of all watched mappings
+ * when they take half of what the heap leaves. They fault in again when they are used. Safe from any thread. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct pager;
+
+/* Its files go into `folder`, which it borrows. The allowance starts at 0. */
+struct pager *pager_new(const char *folder, int64_t resident_bytes);
+/* Once all its buffers are freed and its mappings forgotten. Accepts NULL. */
+void pager_free(struct pager *pager);
+
+/* A mapping of a file that is shared or never written. Forget it before it is unmapped. */
+void pager_watch(struct pager *pager, const void *start, size_t size);
+void pager_forget(struct pager *pager, const void *start);
+
+/* Sets how much heap its buffers may hold together. Those that hold more already move when they next grow. */
+void pager_allow(struct pager *pager, int64_t heap_bytes);
+/* The size of its files. */
+int64_t pager_file_bytes(struct pager *pager);
+/* A buffer can't fail to grow, so one that finds the disk full stays on the heap. This reports that. */
+bool pager_check(struct pager *pager, struct error *err);
+
+/* The process's resident memory that no file backs, by the kernel's count; 0 if that can't be read. */
+int64_t pager_resident_heap_bytes(void);
+
+/* For buffer.c: like realloc() and free(). `data` may be NULL, and the first `size` of its bytes are in use. */
+char *pager_resize(struct pager *pager, char *data, size_t size, size_t old_capacity, size_t capacity);
+void pager_release(struct pager *pager, char *data, size_t capacity);

@@ -1,0 +1,111 @@
+#include "compactor/merge/spill/runs.h"
+
+#include "compactor/merge/piece.h"
+
+enum {
+    /* A batch reads the dictionaries of a block or two of each run for only some of their rows. With this many blocks
+     * for each run that there is, those are a small part of what it reads. */
+    BLOCKS_FOR_EACH_RUN = 4,
+    MAX_BLOCKS = 256,        /* of a run; each holds a file open while it is written */
+    MIN_ROWS_TO_HEADERS = 8, /* a block's rows weigh at least so many times its headers */
+};
+
+/* Of the shards that end in the batch's order, those that reach into the output, counted from its first row. */
+static struct shard_end_list shard_ends_within(const struct shard_end_list *all, const struct output *output)
+{
+    struct shard_end_list within = {0};
+    size_t end = output->first_row + output->row_count;
+    for (size_t i = 0; i < all->count && (i == 0 || all->items[i - 1].end < end); i++)
+        if (all->items[i].end > output->first_row)
+            *LIST_PUSH(&within) =
+                (struct shard_end){all->items[i].shard, MIN_OF(all->items[i].end, end) - output->first_row};
+    return within;
+}
+
+void block_list_take(struct block_list *blocks, struct batch *batch)
+{
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        const struct output *output = &batch->outputs.items[i];
+        const char *folder = arena_strdup(&batch->merger->arena, output->folder);
+        *LIST_PUSH(blocks) = (struct spill_block){
+            .segment = {.id = folder,
+                        .folder = folder,
+                        .row_count = output->row_count,
+                        .is_spilled = true,
+                        .scratch_bytes = output->scratch_bytes},
+            .shard_ends = shard_ends_within(&batch->shard_ends, output),
+        };
+    }
+    batch->merger->progress.spills++;
+}
+
+bool block_open(struct merger *merger, struct spill_block *block, struct error *err)
+{
+    if (block->segment.reader != NULL)
+        return true;
+    if (!merger_open_input(merger, &block->segment, err))
+        return false;
+    weigh_input(merger, &block->segment);
+    return true;
+}
+
+void block_list_free(struct merger *merger, struct block_list *blocks)
+{
+    for (size_t i = 0; i < blocks->count; i++) {
+        merger_close_input(merger, &blocks->items[i].segment);
+        free(blocks->items[i].shard_ends.items);
+    }
+    free(blocks->items);
+    *blocks = (struct block_list){0};
+}
+
+static size_t count_blocks(const struct merger *merger, const struct piece *piece, size_t run_count)
+{
+    double header_bytes = (double)merger_header_bytes(output_schema_column_count(&merger->schema));
+    size_t worthwhile = (size_t)(piece->bytes / header_bytes / MIN_ROWS_TO_HEADERS);
+    if (merger->request->limits.piece_rows > 0)
+        worthwhile = MAX_OF(worthwhile, 2);
+    size_t wanted = MIN_OF(BLOCKS_FOR_EACH_RUN * run_count, MAX_BLOCKS);
+    return MAX_OF(MIN_OF(MIN_OF(wanted, worthwhile), piece->row_count), 1);
+}
+
+static bool write_run(struct runs *runs, struct merger *merger, const struct routing *routing,
+                      const struct piece *piece, size_t block_count, struct error *err)
+{
+    struct batch batch;
+    bool ok = piece_sort(&batch, merger, routing, BATCH_RUN, piece, err);
+    batch.share = SHARE_OF_RUNS * merger_share_of_rows(merger, piece->row_count);
+    for (size_t i = 0; ok && i < block_count; i++)
+        ok = batch_add_output(&batch, 0, piece->row_count * (i + 1) / block_count - piece->row_count * i / block_count,
+                              err);
+    ok = ok && batch_write(&batch, err);
+    if (ok) {
+        block_list_take(&runs->blocks, &batch);
+        runs->ends[runs->count++] = runs->blocks.count;
+        runs->checksum += batch.whole_checksum;
+    }
+    batch_free(&batch);
+    return ok;
+}
+
+bool runs_write(struct runs *runs, struct merger *merger, const struct routing *routing, struct error *err)
+{
+    struct piece_list pieces = {0};
+    bool ok = piece_plan(merger, routing, &pieces, err);
+    runs->ends = mem_alloc(pieces.count, sizeof *runs->ends);
+    for (size_t i = 0, released = 0; ok && i < pieces.count; i++) {
+        const struct piece *piece = &pieces.items[i];
+        ok = write_run(runs, merger, routing, piece, count_blocks(merger, piece, pieces.count), err);
+        size_t first_needed = i + 1 < pieces.count ? piece[1].first_input : merger->input_count;
+        while (ok && released < first_needed)
+            ok = merger_release_input(merger, &merger->inputs[released++], err);
+    }
+    free(pieces.items);
+    return ok;
+}
+
+void runs_free(struct merger *merger, struct runs *runs)
+{
+    block_list_free(merger, &runs->blocks);
+    free(runs->ends);
+}

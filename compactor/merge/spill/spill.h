@@ -1,0 +1,12 @@
+/* spill.h: a merge whose rows don't fit into memory. It gives the same segments, byte for byte, as one whose rows do.
+ *
+ * Each piece of the inputs is sorted and written to the scratch folder as a run (runs.c). A run is a series of blocks,
+ * and a block is a segment of transformed rows with dictionaries of its own; so every kind of column spills, and
+ * reading some rows of a run costs no more than their blocks. The runs are then merged by their keys alone, into a
+ * queue that tells from which block each next row comes (queue.c). The queue is cut into batches (spill.c). */
+#pragma once
+
+#include "compactor/merge/batch.h"
+
+/* Writes, verifies and pushes all the segments, and adds them to `outputs`. Releases the inputs and their routes. */
+bool spill_merge(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err);

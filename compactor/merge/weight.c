@@ -1,0 +1,161 @@
+#include "compactor/merge/weight.h"
+
+#include "common/text.h"
+#include "compactor/merge/column/kind.h"
+
+enum {
+    ROW_BYTES = 34,    /* held for each row beside its columns: its place, group and hashes, or the sort's keys */
+    WIDEST_WINDOW = 64 /* beyond those that threads are at, columns only wait, encoded, to be written */
+};
+
+struct column_cost {
+    double working_bytes; /* at the peak between decoding and encoding */
+    double read_bytes;    /* of its largest input, whose dictionary is read whole however few rows are wanted */
+};
+
+/* Some rows of an input, and what is done to them. */
+struct portion {
+    const struct input *input;
+    size_t row_count;
+    bool is_copied;
+    bool combines;
+};
+
+/* How often the column's stored bytes are on the heap too, where they would otherwise be borrowed from the file. */
+static int count_copies(const struct output_schema *schema, const struct column_info *stored, struct portion portion)
+{
+    const struct index_spec *spec = &schema->index_spec;
+    if (column_type_is_numeric(stored->schema.type))
+        return 0;
+    if (stored->schema.is_dimension) {
+        bool is_front_coded =
+            (stored->schema.is_auto ? spec->auto_columns.dictionary : spec->dictionary).bucket_size > 0;
+        return portion.is_copied + is_front_coded;
+    }
+    bool is_lifted = !portion.input->is_spilled;
+    return MAX_OF(is_lifted + portion.combines, spec->complex_codec != CODEC_UNCOMPRESSED);
+}
+
+/* The rows are there twice: as read and in order, or in order and sorted by value for the bitmaps. So is the
+ * dictionary, as those of the inputs and merged, beside maps of its ids. */
+static void add_stored_cost(struct column_cost *cost, const struct output_schema *schema,
+                            const struct column_info *stored, struct portion portion)
+{
+    if (stored == NULL)
+        return;
+    int64_t copied_bytes = count_copies(schema, stored, portion) * (stored->stored_bytes - stored->unread_bytes);
+    double bytes = 2 * (double)stored->values_bytes + 2.5 * (double)stored->dictionary_bytes + (double)copied_bytes;
+    double share = (double)portion.row_count / (double)portion.input->row_count;
+    cost->working_bytes += share * bytes;
+    cost->read_bytes =
+        MAX_OF(cost->read_bytes, 1.25 * (double)stored->dictionary_bytes + share * (double)stored->values_bytes);
+}
+
+static void add_costs(struct column_cost *costs, const struct output_schema *schema, struct portion portion)
+{
+    const struct input *input = portion.input;
+    for (size_t i = 0; i < output_schema_column_count(schema); i++) {
+        const struct output_column *column = output_schema_column(schema, i);
+        const struct column_info *stored = segment_reader_find(input->reader, column->schema.name);
+        const char *field = column->aggregator.field;
+        add_stored_cost(&costs[i], schema, stored, portion);
+        if (field != NULL && !input->is_spilled && !text_equal(field, column->schema.name))
+            add_stored_cost(&costs[i], schema, segment_reader_find(input->reader, field), portion);
+        if (stored == NULL || stored->schema.type != column->schema.type)
+            costs[i].working_bytes += (double)(portion.row_count * vector_kind_of(column->schema.type)->made_row_bytes);
+    }
+}
+
+static int compare_heaviest_first(const void *left, const void *right)
+{
+    double a = ((const struct column_cost *)left)->working_bytes,
+           b = ((const struct column_cost *)right)->working_bytes;
+    return (a < b) - (a > b);
+}
+
+static struct row_weight weigh_row(const struct output_schema *schema, const struct input *input, bool is_copied)
+{
+    size_t count = output_schema_column_count(schema);
+    struct column_cost *costs = mem_alloc(count, sizeof *costs);
+    add_costs(costs, schema, (struct portion){input, 1, is_copied, schema->rollup});
+    mem_sort(costs, count, sizeof *costs, compare_heaviest_first);
+    struct row_weight weight = {ROW_BYTES + costs[0].working_bytes, ROW_BYTES, 0};
+    for (size_t i = 0; i < count; i++) {
+        weight.easy_bytes += i < EASY_COLUMNS ? costs[i].working_bytes : 0;
+        weight.read_bytes = MAX_OF(weight.read_bytes, costs[i].read_bytes);
+    }
+    free(costs);
+    return weight;
+}
+
+void weigh_input(const struct merger *merger, struct input *input)
+{
+    if (input->row_count == 0)
+        return;
+    input->weight = weigh_row(&merger->schema, input, false);
+    input->partial_weight = input->is_spilled ? input->weight : weigh_row(&merger->schema, input, true);
+}
+
+void weigh_stored_columns(const struct merger *merger, const struct input *input, atomic_int_fast64_t *bytes)
+{
+    for (size_t i = 0; i < output_schema_column_count(&merger->schema); i++) {
+        const struct output_column *column = output_schema_column(&merger->schema, i);
+        const struct column_info *stored = segment_reader_find(input->reader, column->schema.name);
+        if (stored == NULL && column->aggregator.field != NULL)
+            stored = segment_reader_find(input->reader, column->aggregator.field);
+        if (stored != NULL)
+            bytes[i] += stored->stored_bytes + stored->dictionary_bytes + stored->values_bytes;
+    }
+}
+
+struct stored_size {
+    int64_t bytes;
+    size_t number;
+};
+
+static int compare_stored_sizes(const void *left, const void *right)
+{
+    const struct stored_size *a = left, *b = right;
+    if (a->bytes != b->bytes)
+        return a->bytes > b->bytes ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+void weigh_column_order(struct merger *merger, const atomic_int_fast64_t *bytes)
+{
+    size_t count = output_schema_column_count(&merger->schema);
+    struct stored_size *sizes = mem_alloc(count, sizeof *sizes);
+    for (size_t i = 0; i < count; i++)
+        sizes[i] = (struct stored_size){bytes[i], i};
+    mem_sort(sizes, count, sizeof *sizes, compare_stored_sizes);
+    merger->column_order = arena_alloc(&merger->arena, count, sizeof *merger->column_order);
+    for (size_t i = 0; i < count; i++)
+        merger->column_order[i] = sizes[i].number;
+    free(sizes);
+}
+
+struct column_schedule weigh_selection(const struct merger *merger, const struct selection *selection, bool combines)
+{
+    const struct output_schema *schema = &merger->schema;
+    size_t count = output_schema_column_count(schema), threads = pool_threads(merger->pool);
+    struct column_cost *costs = mem_alloc(count, sizeof *costs);
+    for (const struct selection_part *part = selection->items; part < selection->items + selection->count; part++)
+        add_costs(costs, schema,
+                  (struct portion){part->input, part->row_count, selection_part_is_copied(part), combines});
+
+    double row_bytes = (double)selection->row_count * ROW_BYTES;
+    double room_bytes = MAX_OF(merger_room_bytes(merger) - row_bytes, 0);
+    struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.windows), threads, row_bytes, room_bytes};
+    for (size_t i = 0; i < count; i++) {
+        /* While an input is read, the rows taken so far hold up to half of what they will at their peak. */
+        double bytes = MAX_OF(costs[i].working_bytes, costs[i].working_bytes / 2 + costs[i].read_bytes) + 1;
+        size_t at_once = (size_t)MAX_OF(MIN_OF(room_bytes / bytes, (double)threads), 1);
+        schedule.windows[i] = at_once < threads ? at_once : MAX_OF(WIDEST_WINDOW, 2 * threads);
+        if (i < schema->keys.count)
+            schedule.key_window = MIN_OF(schedule.key_window, at_once);
+        schedule.least_bytes = MAX_OF(schedule.least_bytes, row_bytes + bytes);
+        schedule.spare_bytes = MIN_OF(schedule.spare_bytes, MAX_OF(room_bytes - (double)at_once * bytes, 0));
+    }
+    free(costs);
+    return schedule;
+}

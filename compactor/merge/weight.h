@@ -1,0 +1,29 @@
+/* weight.h: how much heap the rows of a segment take on their way through a batch, from the sizes in its headers.
+ * Mapped files and encoded columns don't count here: the pager holds those to their share. */
+#pragma once
+
+#include "compactor/merge/merger.h"
+#include "compactor/merge/selection.h"
+
+enum {
+    EASY_COLUMNS = 2 /* in memory at once, for a row's easy weight */
+};
+
+/* Sets the weights of an open input. Safe from any thread. */
+void weigh_input(const struct merger *merger, struct input *input);
+/* Adds the stored size of each of the output schema's columns in an open input to its place in `bytes`. */
+void weigh_stored_columns(const struct merger *merger, const struct input *input, atomic_int_fast64_t *bytes);
+
+/* Sets the merger's order of columns from those sums over all the inputs. */
+void weigh_column_order(struct merger *merger, const atomic_int_fast64_t *bytes);
+
+/* How a selection's columns go through a pipeline. */
+struct column_schedule {
+    size_t *windows;    /* by column: how many of its weight may be in flight at once. The caller frees them */
+    size_t key_window;  /* the same for the sort */
+    double least_bytes; /* the peak with one column at a time */
+    double spare_bytes; /* what the peak with these windows leaves of the room */
+};
+
+/* `combines`: rollup may make new cells of the rows. */
+struct column_schedule weigh_selection(const struct merger *merger, const struct selection *selection, bool combines);

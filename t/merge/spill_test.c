@@ -1,0 +1,186 @@
+/* Merges whose rows don't fit into memory. */
+#include "common/file.h"
+#include "common/random.h"
+#include "common/text.h"
+#include "compactor/merge/batch.h"
+#include "t/merge/support.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define COLUMNS "city:string tags:string id:string n:long total:longSum sum:doubleSum"
+#define PROCESS_BYTES (INT64_C(12) << 20)
+#define KEEP_CITY "'dimensionsSpec':{'dimensions':['city']}"
+
+enum {
+    INPUTS = 8,
+    ROWS = 12000,
+};
+
+/* Sums of these doubles depend on the order in which they are added. */
+static struct json *random_inputs(struct random *random, bool follow_in_time)
+{
+    struct json *payloads = json_new_array();
+    for (int input = 0; input < INPUTS; input++) {
+        struct json *rows = json_new_array();
+        for (int i = 0; i < ROWS / INPUTS; i++) {
+            int n = follow_in_time ? input * (ROWS / INPUTS) + i : i * INPUTS + input;
+            int drawn = (int)random_below(random, 1000000);
+            json_append(rows, test_json("{'__time':%d,'city':'c%d','tags':['t%d','t%d'],'id':'%040d','n':%d,'total':1,"
+                                        "'sum':%d.1e-%d}",
+                                        n / 3 * 3000, drawn % 300, drawn % 7, drawn % 11, drawn, n, drawn, drawn % 9));
+        }
+        add_segment(payloads, DAY_ONE, COLUMNS, rows, NULL);
+    }
+    return payloads;
+}
+
+static const char *const tasks[] = {
+    PARTITIONS("{'type':'dynamic','maxRowsPerSegment':1700}"),
+    PARTITIONS("{'type':'hashed','numShards':9,'partitionDimensions':['city']}"),
+    PARTITIONS("{'type':'range','targetRowsPerSegment':1500,'partitionDimensions':['city']}"),
+    "{'granularitySpec':{'segmentGranularity':'FIFTEEN_MINUTE'},'transformSpec':{'filter':{'type':'bound',"
+    "'dimension':'city','lower':'c11'}}}",
+    "{'granularitySpec':{'rollup':true,'queryGranularity':'HOUR'}," KEEP_CITY "}",
+    "{'granularitySpec':{'rollup':true,'queryGranularity':'HOUR'}," KEEP_CITY
+    ",'tuningConfig':{'maxRowsPerSegment':500}}",
+};
+
+/* A limit that is too low gets a refusal, and never other segments. */
+TEST_EACH(the_segments_are_the_same_at_random_memory_limits, COUNT_OF(tasks))
+{
+    struct random random = {(uint64_t)_i};
+    struct json *payloads = random_inputs(&random, _i % 2 == 0), *task = test_json("%s", tasks[_i]);
+    struct trial roomy = {0};
+    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
+    ck_assert_int_eq(roomy.totals.spills, 0);
+    int spilled_count = 0;
+    for (int64_t bytes = 500000; spilled_count < 2 && bytes < 5000000;
+         bytes += bytes / 4 + (int64_t)random_below(&random, 300000)) {
+        struct trial tight = {.limits = {1 + (unsigned)random_below(&random, 4), PROCESS_BYTES + bytes}};
+        if (!trial_run(&tight, task, payloads)) {
+            ck_assert_msg(tight.err.kind == ERROR_LIMIT && spilled_count == 0, "%s", tight.err.message);
+            continue;
+        }
+        ck_assert_uint_eq(trial_digest(&tight), trial_digest(&roomy));
+        ck_assert_int_eq(rmdir(tight.scratch_folder), 0);
+        spilled_count += tight.totals.spills > 0;
+        trial_free(&tight);
+    }
+    ck_assert_int_gt(spilled_count, 0);
+    trial_free(&roomy);
+    json_free(task);
+    json_free(payloads);
+}
+
+static int64_t asked_bytes(const struct error *err)
+{
+    const char *figure = strpbrk(strstr(err->message, " needs "), "0123456789");
+    char *unit;
+    double number = strtod(figure, &unit);
+    ck_assert_msg(text_starts_with(unit, " MB") || text_starts_with(unit, " kB"), "%s", err->message);
+    return (int64_t)(number * (unit[1] == 'M' ? 1e6 : 1e3));
+}
+
+TEST_EACH(what_a_refusal_asks_for_is_enough, 2)
+{
+    struct random random = {1};
+    struct json *payloads = random_inputs(&random, false),
+                *task = test_json("{'tuningConfig':{'maxRowsPerSegment':%d}}", _i == 0 ? ROWS : 1000);
+    struct trial trial = {.limits = {.memory_bytes = 13400000, .scratch_bytes = _i == 0 ? 0 : 100000}};
+    ck_assert(!trial_run(&trial, task, payloads) && trial.err.kind == ERROR_LIMIT);
+    ck_assert_contains(trial.err.hint, _i == 0 ? "embedded.memory" : "embedded.scratchSize");
+    *(_i == 0 ? &trial.limits.memory_bytes : &trial.limits.scratch_bytes) = asked_bytes(&trial.err);
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    trial_free(&trial);
+    json_free(task);
+    json_free(payloads);
+}
+
+TEST(a_group_that_fills_several_pieces_becomes_one_row)
+{
+    struct json *payloads = json_new_array();
+    for (int input = 0; input < 3; input++) {
+        struct json *rows = json_new_array();
+        for (int i = 0; i < BATCH_PART_ROWS - 1000; i++)
+            json_append(rows, test_json("{'__time':%d,'city':'%s','total':1,'sum':%d.1e-%d}", i,
+                                        i % 1000 == 0   ? "a"
+                                        : i % 1001 == 0 ? "z"
+                                                        : "m",
+                                        i, i % 9));
+        add_segment(payloads, DAY_ONE, "city:string total:longSum sum:doubleSum", rows, NULL);
+    }
+    struct json *task = test_json("{'granularitySpec':{'rollup':true,'queryGranularity':'DAY'}}");
+    struct trial trial = {0};
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    struct json *rows = trial_rows(&trial);
+    ck_assert_uint_eq(json_count(rows), 3);
+    ck_assert_int_eq(json_get_int64(json_at(rows, 1), "total", 0), 3 * (BATCH_PART_ROWS - 1000 - 16 - 15));
+    assert_same_when_spilled(&trial, task, payloads, 2);
+    assert_same_when_spilled(&trial, task, payloads, 9);
+    trial_free(&trial);
+    json_free(rows);
+    json_free(task);
+    json_free(payloads);
+}
+
+static struct json *numbered_rows(int count, int total)
+{
+    struct json *rows = json_new_array();
+    for (int n = 0; n < count; n++)
+        json_append(rows, test_json("{'__time':%d,'total':%d}", n, total));
+    return rows;
+}
+
+TEST(more_segments_than_one_batch_writes_are_all_full)
+{
+    struct json *payloads = json_new_array();
+    struct json *task = test_json("{'granularitySpec':{'rollup':true},'tuningConfig':{'maxRowsPerSegment':11}}");
+    add_segment(payloads, DAY_ONE, "total:longSum", numbered_rows(1100, 1), NULL);
+    add_segment(payloads, DAY_ONE, "total:longSum", numbered_rows(1000, 1), NULL);
+    struct trial trial = {.limits.memory_bytes = 4 * PROCESS_BYTES};
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    ck_assert_uint_eq(json_count(trial.outputs), 100);
+    JSON_EACH(payload, trial.outputs)
+        ck_assert_int_eq(json_get_int64(payload, "totalRows", 0), 11);
+    ck_assert_int_gt(trial.totals.spills, 0);
+    trial_free(&trial);
+    json_free(task);
+    json_free(payloads);
+}
+
+static const char *forged_folder;
+
+/* Once the first run is written. */
+static void swap_in_forgery(void *context, const struct merge_progress *progress)
+{
+    if (progress->spills == 0 || forged_folder == NULL)
+        return;
+    struct error err;
+    char *block = mem_printf("%s/spill-0-0", ((struct trial *)context)->scratch_folder);
+    ck_assert_ok(file_remove_tree(block, &err));
+    ck_assert_int_eq(rename(forged_folder, block), 0);
+    forged_folder = NULL;
+    free(block);
+}
+
+/* Under rollup the metric is combined, and so is in no checksum but this one. */
+TEST_EACH(a_spilled_value_that_has_changed_fails_the_merge, 4)
+{
+    bool is_changed = _i % 2 == 1;
+    struct json *payloads = json_new_array(), *forged = json_new_array();
+    struct json *task = test_json("{'granularitySpec':{'rollup':%s}}", _i < 2 ? "true" : "false");
+    add_segment(payloads, DAY_ONE, "total:doubleSum", numbered_rows(8, 1), NULL);
+    add_segment(payloads, DAY_ONE, "total:doubleSum", numbered_rows(8, 1), NULL);
+    forged_folder =
+        payload_path(add_segment(forged, DAY_ONE, "total:doubleSum", numbered_rows(4, 1 + is_changed), NULL));
+    struct trial trial = {.limits.piece_rows = 8, .on_progress = swap_in_forgery};
+    ck_assert(trial_run(&trial, task, payloads) == !is_changed);
+    ck_assert_ptr_null(forged_folder);
+    if (is_changed)
+        ck_assert_contains(trial.err.message, "verification failed: the checksum of the spilled rows");
+    trial_free(&trial);
+    json_free(task);
+    json_free(payloads);
+    json_free(forged);
+}
