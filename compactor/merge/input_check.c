@@ -19,8 +19,12 @@ static struct known_column describe_column(const struct column_info *column, con
     if (!schema->is_dimension)
         return (struct known_column){
             .name = schema->name, .is_metric = true, .lacks_aggregator = !has_aggregator(metadata, schema->name)};
-    if (column->unsupported != NULL || column->is_null_only)
-        return (struct known_column){.name = schema->name, .is_null_only = column->is_null_only};
+    if (column->unsupported != NULL)
+        return (struct known_column){.name = schema->name};
+    /* It holds no value, but Druid's task takes its type all the same. */
+    if (column->is_null_only)
+        return (struct known_column){
+            .name = schema->name, .type = known_type_name(column->query_type, arena), .is_null_only = true};
     const char *value_type = known_type_name(column_type_name(schema), arena);
     return (struct known_column){
         .name = schema->name,

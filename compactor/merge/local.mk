@@ -68,6 +68,7 @@ t_merge_tests_SOURCES += t/merge/cases_test.c
 t_merge_tests_SOURCES += t/merge/document_test.c
 t_merge_tests_SOURCES += t/merge/guards_test.c
 t_merge_tests_SOURCES += t/merge/nested_cases_test.c
+t_merge_tests_SOURCES += t/merge/losses_test.c
 t_merge_tests_SOURCES += t/merge/property_test.c
 t_merge_tests_SOURCES += t/merge/spill_test.c
 t_merge_tests_SOURCES += t/merge/rows_test.c

@@ -4,6 +4,8 @@
 #include "compactor/overlord/overlord.h"
 #include "metadata/ledger/ledger.h"
 
+struct embedded_options;
+struct storage_options;
 struct storage_queue;
 
 /* What a runner borrows for its whole life. It is freed before any of these is closed. */
@@ -15,4 +17,8 @@ struct runner_context {
     int32_t max_slots;               /* `maxSlots`, which placeholders keep to; -1 if unset. May change. */
     const char *placeholder_context; /* `embedded.placeholderContext` as JSON; may be NULL */
     bool allow_untested_druid;       /* for commits of our own, the audit's repairs included */
+
+    /* For a look at a task's inputs; both may be NULL. A reload may replace them between calls. */
+    const struct storage_options *deep_storage;
+    const struct embedded_options *embedded;
 };

@@ -2,6 +2,7 @@ libtamp_a_SOURCES += compactor/runner/druid/druid_failure.c compactor/runner/dru
 libtamp_a_SOURCES += compactor/runner/druid/druid_report.c compactor/runner/druid/druid_report.h
 libtamp_a_SOURCES += compactor/runner/druid/druid_runner.c
 libtamp_a_SOURCES += compactor/runner/druid/druid_watch.c compactor/runner/druid/druid_watch.h
+libtamp_a_SOURCES += compactor/runner/druid/inspection.c compactor/runner/druid/inspection.h
 libtamp_a_SOURCES += compactor/runner/embedded/child.c compactor/runner/embedded/child.h
 libtamp_a_SOURCES += compactor/runner/embedded/child_main.c
 libtamp_a_SOURCES += compactor/runner/embedded/commit.c

@@ -329,6 +329,8 @@ bool leader_configure(struct leader *leader, const struct config *config, struct
     config_retain(config);
     config_release(leader->config);
     leader->config = config;
+    leader->context.deep_storage = &config->deep_storage;
+    leader->context.embedded = &config->embedded;
     return renew_runners(leader, err);
 }
 

@@ -119,6 +119,10 @@ static void add_losses(struct json *json, struct preview *preview)
         add_loss(
             json, "rows",
             arena_printf(arena, "the filter drops %s of %s rows", text_count(totals->rows_filtered).text, all.text));
+    char *excess = task_describe_excess(preview->task, totals->rows_in, totals->rows_filtered);
+    if (excess != NULL)
+        add_loss(json, "rows", arena_printf(arena, "that is too many for a task: %s", excess));
+    free(excess);
     if (result->begins_rollup)
         add_loss(json, "rows",
                  arena_printf(arena, "rollup combines %s of %s rows into others",

@@ -76,6 +76,18 @@ static bool check_timestamps(const struct compaction_spec *spec, const struct in
     return true;
 }
 
+/* An auto column takes any values, but one of two types reads as the wider: its numbers then come as text. Between auto
+ * columns that is what their ingestion asked for. */
+static bool is_converted(const struct known_column *column, const struct known_column *first)
+{
+    if (first->type == NULL)
+        return false;
+    bool is_mixed = strcmp(first->type, DIMENSION_AUTO) == 0 && strcmp(column->type, DIMENSION_AUTO) != 0 &&
+                    !first->is_null_only && !column->is_null_only && first->value_type != NULL &&
+                    strcmp(first->value_type, column->type) != 0;
+    return is_mixed || known_column_is_converted(column, first->type) == CERTAINLY;
+}
+
 /* `first_met` maps a dimension's name to the input whose type it gets. */
 static bool check_types_of(const struct inferred_input *input, struct map *first_met, struct error *err)
 {
@@ -88,13 +100,13 @@ static bool check_types_of(const struct inferred_input *input, struct map *first
             map_put(first_met, column->name, strlen(column->name), (void *)input);
             continue;
         }
-        const char *type = input_schema_find(first->schema, column->name)->type;
-        if (type == NULL || known_column_is_converted(column, type) != CERTAINLY)
+        const struct known_column *model = input_schema_find(first->schema, column->name);
+        if (!is_converted(column, model))
             continue;
         error_hold(err, HOLD_CONFLICTING_TYPES,
                    "column \"%.200s\" has conflicting types: it is %s in segment %s, and the task would convert it to "
                    "%s, as in segment %s, and may lose values",
-                   column->name, column->has_lists ? "a list of strings" : column->value_type, input->id, type,
+                   column->name, column->has_lists ? "a list of strings" : column->value_type, input->id, model->type,
                    first->id);
         return error_hint(err, "list the dimensions in dimensionsSpec.dimensions, and give this one a type that holds "
                                "all its values");

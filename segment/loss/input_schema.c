@@ -48,6 +48,7 @@ struct known_column known_column_of_aggregator(const struct json *json, struct a
     if (aggregator_read(json, &aggregator, &ignored)) {
         struct json *combining = aggregator_combining_json(&aggregator);
         column.type = known_type_name(json_get_string(combining, "type", aggregator.type), arena);
+        column.field = arena_strdup(arena, aggregator.field);
         column.precision = aggregator.precision + (int64_t)aggregator.max_string_bytes;
         json_free(combining);
     }

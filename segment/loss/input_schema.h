@@ -29,6 +29,7 @@ struct known_column {
      * DIMENSION_AUTO. A metric's is that of the aggregator which combines its values. */
     const char *type;
     const char *value_type; /* what a dimension holds: the same, unless that is DIMENSION_AUTO */
+    const char *field;      /* that a metric was aggregated from; NULL for a count, or if unknown */
     enum list_order list_order;
     bool may_have_lists;
     bool has_lists;        /* it is known to */

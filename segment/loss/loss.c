@@ -219,6 +219,9 @@ static void find_in_metrics(struct loss_search *search)
             add(search, LOSS_CHANGED_METRIC, PERHAPS, wanted.name);
         else if (!column->is_metric || !text_equal(column->type, wanted.type) || wanted.precision < column->precision)
             add(search, LOSS_CHANGED_METRIC, CERTAINLY, wanted.name);
+        /* A row in which the metric is null gets it from the new field. */
+        else if (!text_equal(wanted.field, wanted.name) && !text_equal(wanted.field, column->field))
+            add(search, LOSS_CHANGED_METRIC, PERHAPS, wanted.name);
     }
     if (!search->input->has_all_columns)
         add(search, LOSS_DROPPED_METRIC, PERHAPS, NULL);

@@ -156,3 +156,14 @@ def test_fifty_datasources_of_5000_intervals(tamp, database, browser):
     assert browser.texts(".strip .name") == ["ds59"]
     browser.click(".strip canvas")
     assert re.search(r"2020-07-2\d \d\d:00 →", browser.wait_for_text("#detail", "due"))
+
+
+def test_a_loss_is_shown_on_the_strip_and_in_the_detail(tamp, database, browser):
+    database.insert_segments(chunk("wiki", day(1), 3))
+    tamp.manage("wiki", dimensionsSpec={"dimensions": ["user"]}, tamp={"shadow": True})
+    start_leader(tamp)
+    open_page(browser, tamp)
+    browser.wait_for_text(".strip .note", 'dimensionsSpec.dimensions will drop "page"')
+    browser.click(".strip canvas", at=0.5)
+    browser.wait_for_text("#detail", 'dimensionsSpec.dimensions will drop "page"')
+    assert browser.take_complaints() == []

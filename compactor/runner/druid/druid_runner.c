@@ -5,6 +5,8 @@
 #include "compactor/audit/drift.h"
 #include "compactor/runner/druid/druid_failure.h"
 #include "compactor/runner/druid/druid_watch.h"
+#include "compactor/runner/druid/inspection.h"
+#include "compactor/runner/embedded/options.h"
 #include "compactor/runner/runner.h"
 
 #include <string.h>
@@ -32,6 +34,9 @@ struct tracked_task {
     int64_t since_ms;
     int64_t next_look_ms;
     int64_t next_heartbeat_ms;
+    struct inspection *inspection; /* while its inputs are being looked at */
+    bool is_inspected;             /* or needs not be */
+    bool is_unsent;                /* this process planned it, and has not yet tried to send it */
     unsigned failed_sends;
     unsigned send_errors; /* those of the failed sends that the Overlord answered with an error of its own */
     bool edges_checked;   /* since Druid has locked its interval */
@@ -41,7 +46,8 @@ struct tracked_task {
 struct druid_runner {
     struct runner base;
     const struct runner_context *context;
-    struct map tracked; /* by id */
+    struct map tracked;   /* by id */
+    unsigned inspections; /* that are running */
     struct random random;
     int64_t heartbeats_until_ms;
     int64_t live_quiet_until_ms;
@@ -61,6 +67,14 @@ static struct tracked_task *track(struct druid_runner *runner, const struct task
     return tracked;
 }
 
+static void end_inspection(struct druid_runner *runner, struct tracked_task *tracked)
+{
+    runner->inspections -= tracked->inspection != NULL;
+    inspection_free(tracked->inspection);
+    tracked->inspection = NULL;
+    tracked->is_inspected = true;
+}
+
 static void keep_only(struct druid_runner *runner, struct task_record *const *tasks, size_t count)
 {
     struct map kept = {0};
@@ -71,6 +85,7 @@ static void keep_only(struct druid_runner *runner, struct task_record *const *ta
     }
     size_t cursor = 0;
     for (struct tracked_task *gone; (gone = map_next(&runner->tracked, &cursor)) != NULL;) {
+        end_inspection(runner, gone);
         druid_watch_free(gone->watch);
         free(gone->id);
         free(gone);
@@ -115,10 +130,36 @@ static bool submit(struct druid_runner *runner, struct task_record *task, struct
     return false;
 }
 
-/* The plan may be a poll period old. Appends since then do no harm, and under streaming there always are some. */
-static bool start_task(struct runner *base, struct task_record *task, struct error *err)
+/* Moves the look at the task's inputs on. */
+static enum inspection_state inspect(struct druid_runner *runner, const struct task_record *task, struct error *why)
 {
-    struct druid_runner *runner = (struct druid_runner *)base;
+    struct tracked_task *tracked = track(runner, task);
+    if (!tracked->is_inspected && tracked->inspection == NULL && inspection_is_worthwhile(runner->context, task)) {
+        if (runner->inspections >= runner->context->embedded->max_tasks)
+            return INSPECTION_RUNNING;
+        tracked->inspection = inspection_start(runner->context, task);
+        runner->inspections += tracked->inspection != NULL;
+    }
+    enum inspection_state state =
+        tracked->inspection != NULL ? inspection_poll(tracked->inspection, why) : INSPECTION_PASSED;
+    if (state != INSPECTION_RUNNING)
+        end_inspection(runner, tracked);
+    return state;
+}
+
+static bool hold(struct druid_runner *runner, struct task_record *task, const struct error *why, struct error *err)
+{
+    task->hold = hold_of_error(why);
+    task->error = arena_printf(&task->arena, "%s; %s", why->message, why->hint);
+    /* Should the ledger fail now, the next look must find the hold again. */
+    track(runner, task)->is_inspected = false;
+    return runner_finish(runner->context, task, OUTCOME_HELD, task->error, err);
+}
+
+/* The plan may be a poll period old. Appends since then do no harm, and under streaming there always are some. */
+static bool send_first(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    track(runner, task)->is_unsent = false;
     enum drift drift;
     if (!drift_measure(ledger_db(runner->context->ledger), task, &drift, err))
         return false;
@@ -140,6 +181,25 @@ static bool send_again(struct druid_runner *runner, struct task_record *task, st
         return runner_finish(runner->context, task, OUTCOME_LOST,
                              "it never reached Druid, and its inputs have changed since", err);
     return submit(runner, task, err);
+}
+
+/* For an `intent` that Druid does not know. */
+static bool send_once_inspected(struct druid_runner *runner, struct task_record *task, struct error *err)
+{
+    struct error why;
+    enum inspection_state state = inspect(runner, task, &why);
+    if (state == INSPECTION_RUNNING)
+        return true;
+    if (state == INSPECTION_HOLDS)
+        return hold(runner, task, &why, err);
+    return track(runner, task)->is_unsent ? send_first(runner, task, err) : send_again(runner, task, err);
+}
+
+static bool start_task(struct runner *base, struct task_record *task, struct error *err)
+{
+    struct druid_runner *runner = (struct druid_runner *)base;
+    track(runner, task)->is_unsent = true;
+    return send_once_inspected(runner, task, err);
 }
 
 static enum task_outcome explain_failure(struct task_record *task, const char *message, const char *cause)
@@ -258,6 +318,8 @@ static bool follow(struct druid_runner *runner, struct task_record *task, const 
 static bool look_at(struct druid_runner *runner, struct task_record *task, struct error *err)
 {
     struct tracked_task *tracked = track(runner, task);
+    if (tracked->is_unsent && task->state == TASK_INTENT)
+        return overlord_is_busy(runner->context->overlord) || send_once_inspected(runner, task, err);
     if (clock_monotonic_ms() < tracked->next_look_ms)
         return true;
     tracked->next_look_ms = next_time_ms(tracked, STATUS_MIN_GAP_MS, STATUS_MAX_GAP_MS);
@@ -265,7 +327,7 @@ static bool look_at(struct druid_runner *runner, struct task_record *task, struc
     if (!overlord_status(runner->context->overlord, task->id, &status, err))
         return false;
     if (status.status == DRUID_UNKNOWN && task->state == TASK_INTENT)
-        return send_again(runner, task, err);
+        return send_once_inspected(runner, task, err);
     if (status.status != DRUID_QUEUED && status.status != DRUID_RUNNING)
         return conclude(runner, task, &status, err);
     if (task->state == TASK_CANCELLING)

@@ -92,6 +92,7 @@ bool embedded_merge_request(const struct embedded_merge *merge, struct arena *ar
         .input_count = merge->input_count,
         .limits = {options->threads, options->memory_bytes, options->scratch_bytes},
         .scratch_folder = merge->scratch_folder,
+        .inspect_only = merge->inspect_only,
     };
     for (size_t i = 0; i < merge->input_count; i++)
         if (!make_input(merge->datasource, &merge->inputs[i], arena, &inputs[i], err))

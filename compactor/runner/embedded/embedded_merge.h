@@ -24,6 +24,7 @@ struct embedded_merge {
     const struct embedded_options *options;
     const struct location_query *location; /* if the child must check where it writes; else NULL */
     const char *scratch_folder;            /* exists, is empty, and is the caller's to remove */
+    bool inspect_only;                     /* as in the merge's request */
 };
 
 /* The merge that a task asks for, but for `task`, `options` and `scratch_folder`. It lives in `arena`, and borrows from

@@ -89,7 +89,7 @@ class Database:
         home = folder / archive.name.removesuffix(".tar.zst")
         case: Json = json.loads((home / "case.json").read_text()) | {"folder": home}
         case["config"]["dataSource"] = datasource = datasource or case["name"]
-        for payload in case["segments"] + (case["druid_output"] or []):
+        for payload in case["segments"] + (case.get("druid_output") or []):
             payload["dataSource"] = datasource
             payload["identifier"] = segment_id(payload)
             if payload["loadSpec"]["path"] is not None:
