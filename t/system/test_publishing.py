@@ -260,6 +260,22 @@ def test_a_placeholder_that_ends_too_early_is_followed_by_a_longer_one(lab, tamp
 
 
 @pytest.mark.druid37
+def test_a_mark_that_druid_files_under_another_task_stops_that_task(lab, tamp, datasource):
+    with stage(tamp, datasource) as (overlord, appender), LockHolder(datasource, priority=50) as rival:
+        def lose_the_lock_to_a_reingestion():
+            placeholder = overlord.sent("submit")[0]
+            lab.shut_down(placeholder["id"])
+            wait_until(lambda: not lab.action(placeholder, {"type": "lockList"}), "its locks to go")
+            rival.lock("REPLACE", day(1))
+
+        overlord.before["submit"] = appender.append
+        overlord.before["markSegmentsToUpgrade"] = lose_the_lock_to_a_reingestion
+        assert first_task(tamp, overlord)["outcome"] == "preempted"
+        assert f"task {rival.task['id']} would keep that too" in finding(tamp)
+        assert lab.wait_for_task(rival.task["id"])["statusCode"] == "FAILED" and overlord.sent(COMMIT) == []
+
+
+@pytest.mark.druid37
 def test_an_append_lock_on_a_month_keeps_days_from_starting(tamp, datasource):
     with stage(tamp, datasource, "MONTH", granularitySpec={"segmentGranularity": "DAY"}):
         tamp.once()

@@ -16,7 +16,6 @@ struct embedded {
     struct runner runner;
     struct embedded_context shared;
     char *scratch_directory;
-    struct json *storage_json; /* holds the strings of the context's storage options */
     struct {
         struct job **items; /* oldest first */
         size_t count, capacity;
@@ -172,7 +171,6 @@ static void embedded_free(struct runner *runner)
     free(embedded->jobs.items);
     free(embedded->shared.idle_children.items);
     free(embedded->scratch_directory);
-    json_free(embedded->storage_json);
     free(embedded);
 }
 
@@ -191,10 +189,8 @@ struct runner *embedded_runner_new(const struct runner_context *context, const s
     struct embedded *embedded = mem_alloc(1, sizeof *embedded);
     embedded->runner.type = &embedded_type;
     embedded->scratch_directory = mem_strdup(options->scratch_directory);
-    embedded->storage_json = storage_options_to_json(storage);
     struct embedded_context *shared = &embedded->shared;
-    *shared = (struct embedded_context){context, *options, storage_options_from_json(embedded->storage_json),
-                                        .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    *shared = (struct embedded_context){context, *options, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     shared->options.scratch_directory = embedded->scratch_directory;
     if (shared->epoll_fd < 0)
         error_errno(err, "can't make an epoll instance");

@@ -239,7 +239,7 @@ bool job_start(struct embedded_context *shared, struct job *job, struct error *e
     bool ok = false;
     struct row_list rows = {0};
     struct json *doubtful = NULL;
-    struct location_query location = {&shared->storage_options, job->datasource,
+    struct location_query location = {storage_options_of(shared->storage), job->datasource,
                                       .any_folder = shared->context->overlord == NULL};
 
     /* A row that can't be read is the task's failure, and not the server's. */

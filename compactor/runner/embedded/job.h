@@ -42,7 +42,6 @@ struct job {
 struct embedded_context {
     const struct runner_context *context;
     struct embedded_options options;
-    struct storage_options storage_options;
     struct storage *storage;
     struct {
         struct child *items;

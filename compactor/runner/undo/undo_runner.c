@@ -286,6 +286,12 @@ static bool commit_batch(struct undo_runner *runner, struct undo_attempt *const 
     if (!worked || publication.sent)
         runner->doublings = worked ? 0 : MIN_OF(runner->doublings + 1, MAX_DOUBLINGS);
     publication_close(&publication);
+    if (publication.waits_for[0] != '\0') {
+        char *note = mem_printf("it waits for %s", publication.waits_for);
+        for (size_t i = 0; i < count; i++)
+            show_phase(batch[i]->task, "publish", note);
+        free(note);
+    }
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = take_fate(runner, batch[i], &entries[i], worked ? NULL : &failure, err);
