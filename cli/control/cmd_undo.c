@@ -28,7 +28,10 @@ static bool select_tasks(struct undo_command *command, struct error *err)
     const char *task_id = arguments_have(arguments, OPTION_SINCE) ? NULL : arguments->operands[0];
     if (!undo_select(source, task_id, arguments->operands[0], arguments->since_ms, &command->selection, err))
         return false;
-    return command->selection.groups.count > 0 || undo_explain_empty(&command->selection, arguments->since_ms, err);
+    if (command->selection.groups.count > 0)
+        return true;
+    undo_explain_empty(&command->selection, arguments->since_ms, err);
+    return false;
 }
 
 static void look_for_files(struct storage *storage, struct undo *undo)

@@ -26,14 +26,16 @@ void undo_selection_free(struct undo_selection *selection)
     past_tasks_free(&selection->tasks);
 }
 
-bool undo_explain_empty(const struct undo_selection *selection, int64_t since_ms, struct error *err)
+void undo_explain_empty(const struct undo_selection *selection, int64_t since_ms, struct error *err)
 {
     const struct past_task *named = selection->named;
-    if (named != NULL && named->undone_by != NULL)
-        return error_set(err, ERROR_CONFLICT, "task %s has already been undone, by %s", named->id, named->undone_by);
+    if (named != NULL && named->undone_by != NULL) {
+        error_fill(err, ERROR_CONFLICT, "task %s has already been undone, by %s", named->id, named->undone_by);
+        return;
+    }
     error_fill(err, ERROR_NOT_FOUND, "the ledger has no task of %s that has published since %s and is not yet undone",
                selection->datasource, instant_format(since_ms).text);
-    return error_hint(err, "\"tampctl tasks\" lists them");
+    error_add_hint(err, "\"tampctl tasks\" lists them");
 }
 
 static bool read_rows(struct db *db, const char *datasource, struct undo *undo, struct error *err)

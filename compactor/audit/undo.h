@@ -25,8 +25,8 @@ struct undo_selection {
 bool undo_select(const struct undo_source *source, const char *task_id, const char *datasource, int64_t since_ms,
                  struct undo_selection *selection, struct error *err);
 void undo_selection_free(struct undo_selection *selection);
-/* Says why a selection has no group, and returns false. */
-bool undo_explain_empty(const struct undo_selection *selection, int64_t since_ms, struct error *err);
+/* Says why a selection has no group. */
+void undo_explain_empty(const struct undo_selection *selection, int64_t since_ms, struct error *err);
 
 /* One group's undo, as the tables stood at one moment. */
 struct undo {

@@ -116,7 +116,8 @@ def undoing(compaction: Setting) -> Setting:
             trial.tamp.once()
             request = trial.tamp.json("undo", trial.datasource, "--since", "P1D")["request"]
             yield replace(trial, final_verdict="quarantined", segments_after=len(inputs))
-            assert trial.contents() == inputs
+            # By their files alone: Druid 33 drops the count of rows from what it stores.
+            assert sorted(files for _, files in trial.contents()) == sorted(files for _, files in inputs)
             trial.tamp.once()  # the fault may have hit the answer itself
             schema = trial.tamp.config["database"].get("ledgerSchema", "tamp")
             assert trial.tamp.database.query(f"SELECT accepted FROM {schema}.requests WHERE id = %s", request) == [(True,)]
