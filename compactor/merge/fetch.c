@@ -98,7 +98,7 @@ static struct digest digest_header(const struct input *input)
         add_json(&text, info->projections[i].schema);
     for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++) {
         const struct column_schema *schema = &column->schema;
-        const char *texts[] = {schema->name,
+        const char *texts[] = {schema->name, column->query_type != NULL ? column->query_type : "",
                                column->unsupported != NULL ? column->unsupported : column_type_name(schema)};
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             buffer_add(&text, texts[i], strlen(texts[i]) + 1);

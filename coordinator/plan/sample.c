@@ -27,9 +27,11 @@ static struct judgement judge_position(struct plan_position position)
     return judge_task_interval(context, task_interval_at(position), &valid_until);
 }
 
+/* An unsafe interval has work only if a hold makes it so. Without those, a misspelt filter would pass a gate on losses.
+ */
 static bool awaits_task(enum verdict verdict, bool takes_recent)
 {
-    return verdict > VERDICT_EXCLUDED && (takes_recent || verdict != VERDICT_TOO_RECENT);
+    return verdict == VERDICT_UNSAFE || (verdict > VERDICT_EXCLUDED && (takes_recent || verdict != VERDICT_TOO_RECENT));
 }
 
 static struct candidates find_candidates(const struct datasource_plan *datasource, struct interval within,

@@ -29,7 +29,7 @@ struct known_column known_column_of_dimension(const struct json *dimension, stru
         .type = known_type_name(type, arena),
         .list_order = LIST_ORDER_SORTED_SET,
     };
-    column.value_type = strcmp(column.type, DIMENSION_AUTO) != 0 ? column.type : NULL;
+    column.value_type = !text_equal(column.type, DIMENSION_AUTO) ? column.type : NULL;
     if (text_equal(json_get_string(dimension, "type", "string"), "string")) {
         const char *handling = json_get_string(dimension, "multiValueHandling", "SORTED_ARRAY");
         column.list_order = strcmp(handling, "ARRAY") == 0        ? LIST_ORDER_ANY

@@ -63,6 +63,6 @@ const struct known_column *input_schema_find(const struct input_schema *schema, 
 const char *known_type_name(const char *text, struct arena *arena);
 /* From an item of a dimensionsSpec or a metricsSpec, in a state or as a task gets it. The result lives in `arena`. */
 struct known_column known_column_of_dimension(const struct json *dimension, struct arena *arena);
-struct known_column known_column_of_aggregator(const struct json *aggregator, struct arena *arena);
+struct known_column known_column_of_aggregator(const struct json *json, struct arena *arena);
 /* Whether the dimension's values change when a task reads them as the dimension type `type`. */
 enum certainty known_column_is_converted(const struct known_column *column, const char *type);

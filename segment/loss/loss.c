@@ -204,6 +204,17 @@ static bool is_recomputed(const struct loss_search *search, const struct json *j
     return is_renamed || (setting != NULL && !json_is_true(setting) && !is_harmless);
 }
 
+static enum certainty changes_metric(const struct known_column *column, const struct known_column *wanted)
+{
+    if (column->is_metric && column->type == NULL)
+        return PERHAPS;
+    if (!column->is_metric || !text_equal(column->type, wanted->type) || wanted->precision < column->precision)
+        return CERTAINLY;
+    /* A row in which the metric is null gets it from the field, which matters if that is a new one. */
+    return text_equal(wanted->field, wanted->name) || text_equal(wanted->field, column->field) ? CERTAINLY_NOT
+                                                                                               : PERHAPS;
+}
+
 static void find_in_metrics(struct loss_search *search)
 {
     if (search->spec->metrics_spec == NULL)
@@ -215,13 +226,7 @@ static void find_in_metrics(struct loss_search *search)
             continue;
         if (is_recomputed(search, json))
             add(search, LOSS_RECOMPUTED_METRIC, column->name != NULL ? CERTAINLY : PERHAPS, wanted.name);
-        if (column->is_metric && column->type == NULL)
-            add(search, LOSS_CHANGED_METRIC, PERHAPS, wanted.name);
-        else if (!column->is_metric || !text_equal(column->type, wanted.type) || wanted.precision < column->precision)
-            add(search, LOSS_CHANGED_METRIC, CERTAINLY, wanted.name);
-        /* A row in which the metric is null gets it from the new field. */
-        else if (!text_equal(wanted.field, wanted.name) && !text_equal(wanted.field, column->field))
-            add(search, LOSS_CHANGED_METRIC, PERHAPS, wanted.name);
+        add(search, LOSS_CHANGED_METRIC, changes_metric(column, &wanted), wanted.name);
     }
     if (!search->input->has_all_columns)
         add(search, LOSS_DROPPED_METRIC, PERHAPS, NULL);

@@ -56,6 +56,7 @@ def test_a_misspelt_filter_column_is_held_with_a_suggestion(sandbox, tamp):
     misspelt = {"filter": {"type": "not", "field": NOT_ACCRA["field"] | {"dimension": "cty"}}}
     load_field_case(sandbox, tamp, "exclusions-only", dimensionsSpec=None, transformSpec=misspelt)
     assert re.search(r'1 interval is held.*did you mean "city"', tamp.ctl("check", "--live").stderr)
+    assert "drops 43 of 43 rows" in tamp.ctl("--local", "preview", "--fail-on-loss", status=1).stdout
     tamp.once(status=None)
     assert tamp.tasks() == [] and explained(tamp, "exclusions-only")["reason"]["code"] == "missing_filter_column"
 
