@@ -77,7 +77,10 @@ t_merge_tests_LDADD = $(TEST_LIBS)
 
 EXTRA_PROGRAMS += bench/multiply
 bench_multiply_SOURCES = bench/multiply.c
+EXTRA_PROGRAMS += bench/make_segments
+bench_make_segments_SOURCES = bench/make_segments.c
 EXTRA_DIST += bench/merge
+EXTRA_DIST += bench/merge-limits bench/merge_inputs.py bench/merge_runs.py
 
 t_merge_tests_SOURCES += t/merge/filters_test.c
 EXTRA_DIST += t/merge/RecordFilters.java t/merge/filter-answers.jsonl
