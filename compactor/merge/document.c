@@ -186,6 +186,7 @@ struct json *merge_result_to_json(const struct merge_result *result)
     }
     json_set(json, "totals", merge_progress_to_json(&result->totals));
     json_set(json, "segments", data_segment_list_to_json(&result->segments));
+    json_set_bool(json, "changesLists", result->changes_lists);
     json_set_bool(json, "beginsRollup", result->begins_rollup);
     struct json *changes = json_set(json, "columnChanges", json_new_array());
     for (size_t i = 0; i < result->changes.count; i++) {
@@ -204,6 +205,7 @@ bool merge_result_from_json(const struct json *json, struct merge_result *result
     if (!check_version(json, "result", err))
         return false;
     merge_progress_from_json(json_get(json, "totals"), &result->totals);
+    result->changes_lists = json_get_bool(json, "changesLists", false);
     result->begins_rollup = json_get_bool(json, "beginsRollup", false);
     JSON_EACH(change, json_get(json, "columnChanges")) {
         *LIST_PUSH(&result->changes) = (struct column_change){mem_strdup(json_get_string(change, "name", "")),

@@ -5,6 +5,8 @@
 #include "segment/file/reader.h"
 #include "segment/interval.h"
 
+#include <stdatomic.h>
+
 /* The heap that one row takes on its way through a batch; see weight.h. */
 struct row_weight {
     double least_bytes; /* with one column at a time */
@@ -18,7 +20,8 @@ struct input {
     const struct merge_input *source; /* NULL for a segment that the merge wrote */
     const struct interval *visible;
     size_t visible_count;
-    bool is_spilled; /* its columns are those of the output schema, transformed already */
+    atomic_bool *lists_changed; /* set when transforming it sorts or shortens a list; may be NULL */
+    bool is_spilled;            /* its columns are those of the output schema, transformed already */
 
     /* Known once it is fetched. */
     const char *folder;

@@ -170,6 +170,7 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct out
         return false;
     if (!check_accounts(&merger->progress, err))
         return false;
+    merger->result->changes_lists = merger->lists_changed;
     merger->result->begins_rollup = merger->progress.rows_combined > 0 && !were_rolled_up;
     describe_outputs(merger, routing, outputs, &merger->result->segments);
     return true;

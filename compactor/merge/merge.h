@@ -116,6 +116,7 @@ struct merge_result {
         struct column_change *items;
         size_t count, capacity;
     } changes;
+    bool changes_lists; /* multiValueHandling has sorted or shortened some list */
     bool begins_rollup; /* rows were combined although some input was not rolled up */
 };
 

@@ -35,6 +35,7 @@ static bool read_inputs(struct merger *merger, struct error *err)
             merger->inputs[merger->input_count++] = (struct input){.id = source->id,
                                                                    .interval = source->interval,
                                                                    .source = source,
+                                                                   .lists_changed = &merger->lists_changed,
                                                                    .visible = source->visible,
                                                                    .visible_count = source->visible_count};
     }

@@ -16,6 +16,17 @@ static void floor_times(const struct output_schema *schema, struct vector *times
     }
 }
 
+static bool are_lists_handled(const struct vector *vector, enum list_handling handling)
+{
+    for (size_t row = 0; row < vector->values.row_count; row++) {
+        struct id_list list = vector_list(vector, row);
+        for (size_t i = 1; i < list.count; i++)
+            if (list.ids[i - 1] > list.ids[i] || (list.ids[i - 1] == list.ids[i] && handling == LISTS_SORTED_SET))
+                return false;
+    }
+    return true;
+}
+
 static void sort_lists(struct vector *vector, enum list_handling handling)
 {
     struct column_values *values = &vector->values;
@@ -31,8 +42,8 @@ static void sort_lists(struct vector *vector, enum list_handling handling)
     vector_settle_lists(vector);
 }
 
-static bool shape_key(const struct output_schema *schema, const struct output_column *column, struct vector *vector,
-                      struct error *err)
+static bool shape_key(const struct output_schema *schema, const struct output_column *column, const struct input *input,
+                      struct vector *vector, struct error *err)
 {
     if (column->schema.is_auto)
         return auto_dimension_convert(&column->schema, vector, err);
@@ -40,8 +51,11 @@ static bool shape_key(const struct output_schema *schema, const struct output_co
         return false;
     if (output_column_is_time(column))
         floor_times(schema, vector);
-    if (vector->values.offsets != NULL && column->lists != LISTS_ARRAY)
+    if (vector->values.offsets != NULL && column->lists != LISTS_ARRAY && !are_lists_handled(vector, column->lists)) {
         sort_lists(vector, column->lists);
+        if (input->lists_changed != NULL)
+            *input->lists_changed = true;
+    }
     return true;
 }
 
@@ -62,7 +76,7 @@ bool transform_column(const struct output_schema *schema, const struct output_co
     if (output_column_is_metric(column))
         return metric_read(&column->aggregator, schema->keeps_metrics, input, span, vector, err);
     return input_read_stored(input, column->schema.name, span, vector, err) &&
-           (shape_key(schema, column, vector, err) || input_blame(input, column->schema.name, err));
+           (shape_key(schema, column, input, vector, err) || input_blame(input, column->schema.name, err));
 }
 
 void transform_release(const struct output_column *column, const struct input *input)

@@ -11,6 +11,7 @@ struct preview {
     const struct preview_setting *setting;
     struct arena arena;
     struct interval_description description;
+    struct loss_summary announced;
     struct task_record *task;
     struct row_list rows;
     struct embedded_merge merge;
@@ -131,6 +132,14 @@ static void add_losses(struct json *json, struct preview *preview)
         add_loss(json, "time_precision",
                  arena_printf(arena, "the queryGranularity changes the time of %s of %s rows",
                               text_count(totals->rows_retimed).text, all.text));
+    if (result->changes_lists)
+        add_loss(json, "list_order", "multiValueHandling sorts lists that were not sorted, or drops their repeats");
+    /* The merge has no old value to compare a new one with. */
+    for (size_t i = 0; i < preview->announced.count; i++) {
+        const struct announced_loss *loss = &preview->announced.items[i];
+        if (loss->is_certain && text_equal(loss->kind, "values"))
+            add_loss(json, loss->kind, loss->message);
+    }
     for (size_t i = 0; i < result->changes.count; i++) {
         const struct column_change *change = &result->changes.items[i];
         bool is_dropped = change->to == NULL;
@@ -170,6 +179,7 @@ struct json *preview_run(const struct preview_setting *setting, struct plan_posi
 {
     struct preview preview = {.setting = setting};
     preview.description = plan_describe(setting->plan, position, DESCRIBE_SUMMARY, &preview.arena);
+    preview.announced = plan_losses(setting->plan, position, &preview.arena);
     struct storage *storage = storage_open(&setting->plan->input.config->deep_storage, err);
     struct json *json = NULL;
     if (storage != NULL && read_rows(&preview, err)) {

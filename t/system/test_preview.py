@@ -64,6 +64,15 @@ def test_a_column_that_changes_its_type_is_named(sandbox, tamp, tmp_path):
     assert set() < set(preview["columnsRetyped"]) <= set(names)
 
 
+@pytest.mark.parametrize("handling, kinds", [("ARRAY", []), ("SORTED_SET", ["list_order"])])
+def test_lists_are_a_loss_only_if_they_change(sandbox, tamp, tmp_path, handling, kinds):
+    case = sandbox.load_case("multi-value", tmp_path, "lists")
+    names = case["segments"][0]["dimensions"].split(",")
+    tamp.manage("lists", dimensionsSpec={"dimensions": [{"type": "string", "name": name, "multiValueHandling": handling} for name in names]})
+    (preview,) = previews(tamp)
+    assert [loss["kind"] for loss in preview["losses"] if loss["kind"] == "list_order"] == kinds
+
+
 def test_the_sample_has_the_largest_interval_and_each_datasource(sandbox, tamp):
     """The files are missing, so each merge fails; the others are still tried."""
     sandbox.insert_segments([row for number in range(1, 10) for row in chunk("wiki", day(number), 9 if number == 4 else 2)])
