@@ -30,6 +30,7 @@ check_PROGRAMS += t/common/tests
 TESTS += t/common/tests
 t_common_tests_SOURCES = t/common/containers_test.c
 t_common_tests_SOURCES += t/common/json_test.c
+t_common_tests_SOURCES += t/common/pager_test.c
 t_common_tests_SOURCES += t/common/search_test.c
 t_common_tests_SOURCES += t/common/spelling_test.c
 t_common_tests_SOURCES += t/common/text_test.c

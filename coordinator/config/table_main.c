@@ -99,7 +99,7 @@ static const struct option embedded_options[] = {
     {"maxTasks", OPTION_INTEGER, FIELD(embedded.max_tasks), .fallback = "2", .min = "1", .max = "1024",
      .help = "Tasks that merge at once."},
     {"memory", OPTION_BYTES, FIELD(embedded.memory_bytes), .fallback = "1GiB", .min = "1MiB",
-     .help = "Memory for each task. A larger chunk is merged in pieces, or else declined."},
+     .help = "Resident memory for each task. Rows that don't fit are spilled to `scratchDir`."},
     {"scratchDir", OPTION_PATH, FIELD(embedded.scratch_directory),
      .help = "Where tasks keep their files. The default is a private folder under `$TMPDIR`."},
     {"scratchSize", OPTION_BYTES, FIELD(embedded.scratch_bytes), .fallback = "20GiB", .min = "1KiB",

@@ -41,6 +41,7 @@ static struct trial run_case(const struct json *json)
 {
     struct trial trial = {0};
     ck_assert_msg(trial_run(&trial, json_get(json, "config"), json_get(json, "segments")), "%s", trial.err.message);
+    assert_same_when_spilled(&trial, json_get(json, "config"), json_get(json, "segments"), 3);
     return trial;
 }
 

@@ -2,12 +2,16 @@
 
 import pytest
 
-from harness.sweep import in_live_druid, in_sandbox, on_druid_runner, sweep, undoing
+from harness.sweep import in_live_druid, in_sandbox, on_druid_runner, spilling, sweep, undoing
 
 
 def test_faults_in_a_sandbox_task(postgres):
     assert sweep(in_sandbox(postgres), ["sql"], stride=13).total() >= 10
     assert sweep(in_sandbox(postgres), ["file"], stride=7).total() >= 4
+
+
+def test_faults_while_spilling(postgres):
+    assert sweep(spilling(postgres), ["file"], stride=53).total() >= 2
 
 
 def test_faults_in_a_druid_task(postgres):

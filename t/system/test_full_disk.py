@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.spills import SPILL_MEMORY, SPILL_ROWS, add_spilling_rows
+
 ROOM_BYTES = 16 * 1024  # enough for the first files of a segment, and not for its columns
 ADVICE = {"scratch": "free some space", "deep": "deepStorage.directory must be"}
 
@@ -52,3 +54,19 @@ def test_a_full_disk_fails_the_task_and_changes_nothing(tamp, sandbox, tmp_path,
     tamp.once()
     (segment,) = sandbox.newest_segments("multi-block")
     assert segment["totalRows"] == sum(each["totalRows"] for each in case["segments"])
+
+
+def test_a_scratch_disk_that_fills_with_spills_is_left_empty(tamp, sandbox, small_disk):
+    tamp.configure(embedded={"scratchDir": str(small_disk / "scratch"), "memory": SPILL_MEMORY})
+    add_spilling_rows(tamp, "spill", {"retryDelay": "PT1H"})
+    ballast = fill(small_disk)
+    tamp.once(status=1)
+    (task,) = tamp.tasks()
+    assert task["outcome"] == "failed" and "No space left" in task["error"]
+    assert [*(small_disk / "scratch").iterdir()] == [] and len(sandbox.used_segments("spill")) == 6
+
+    ballast.unlink()
+    tamp.ctl("retry", "spill")
+    tamp.once()
+    totals = tamp.json("--local", "tasks", tamp.tasks()[1]["id"])["report"]["totals"]
+    assert totals["spills"] > 1 and totals["rowsIn"] == SPILL_ROWS

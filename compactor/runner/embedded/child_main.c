@@ -2,6 +2,7 @@
 #include "compactor/runner/embedded/child.h"
 
 #include "common/file.h"
+#include "common/pager.h"
 #include "compactor/merge/document.h"
 #include "compactor/runner/embedded/embedded.h"
 
@@ -16,8 +17,18 @@
 #include <unistd.h>
 
 enum {
-    PROGRESS_PERIOD_MS = 200
+    PROGRESS_PERIOD_MS = 200,
+    HEAP_CHECK_PERIOD_MS = 20,
 };
+
+/* A sanitizer's heap is many times the program's. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define CHECKS_HEAP false
+#else
+#define CHECKS_HEAP true
+#endif
+
+static atomic_int_fast64_t max_heap_bytes = INT64_MAX;
 
 struct reporter {
     struct child_message message;
@@ -58,11 +69,22 @@ static void note_scratch(const char *folder)
     pthread_mutex_unlock(&scratch.mutex);
 }
 
-/* With no event asked for, only a closed socket ends the wait. The next runner sweeps up what is missed here. */
-static void *die_with_parent(void *unused)
+/* The merge plans its heap from the inputs' headers. Where those have misled it, it ends as the kernel would end it,
+ * and so is tried again with less. */
+static void check_heap(void)
 {
-    while (poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, -1) < 0 && errno == EINTR)
-        continue;
+    if (!CHECKS_HEAP || pager_resident_heap_bytes() <= max_heap_bytes)
+        return;
+    fputs("the merge process has passed embedded.memory, and kills itself\n", stderr);
+    raise(SIGKILL);
+}
+
+/* With no event asked for, only a closed socket ends the wait. The next runner sweeps up what is missed here. */
+static void *watch_parent_and_heap(void *unused)
+{
+    for (int ready; (ready = poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, HEAP_CHECK_PERIOD_MS)) == 0 ||
+                    (ready < 0 && errno == EINTR);)
+        check_heap();
     pthread_mutex_lock(&scratch.mutex);
     struct error ignored;
     if (scratch.folder != NULL)
@@ -97,7 +119,9 @@ static void merge(const struct json *json, struct reporter *reporter, struct mer
         transfer.location = &location;
         storage_import_credentials(transfer.storage, json_get(json, "credentials"));
         note_scratch(request.scratch_folder);
+        max_heap_bytes = request.limits.memory_bytes;
         embedded_merge_run(&request, &transfer, result);
+        max_heap_bytes = INT64_MAX;
         note_scratch(NULL);
         json_set(reply, "credentials", storage_export_credentials(transfer.storage));
         storage_close(transfer.storage);
@@ -149,7 +173,7 @@ int embedded_child_main(void)
     prctl(PR_SET_NAME, "tampd-merge");
 
     pthread_t watcher;
-    if (pthread_create(&watcher, NULL, die_with_parent, NULL) != 0 || pthread_detach(watcher) != 0) {
+    if (pthread_create(&watcher, NULL, watch_parent_and_heap, NULL) != 0 || pthread_detach(watcher) != 0) {
         fputs("the merge process can't start a thread\n", stderr);
         return 1;
     }

@@ -1,0 +1,62 @@
+#include "common/buffer.h"
+#include "common/pager.h"
+#include "t/support/test.h"
+
+#include <unistd.h>
+
+enum {
+    ALLOWED_BYTES = 300000,
+    NUMBERS = 250000,
+};
+
+static void add_numbers(struct buffer *buffer, uint32_t count)
+{
+    for (uint32_t n = 0; n < count; n++)
+        buffer_add(buffer, &n, sizeof n);
+}
+
+static void assert_numbers(const char *data, uint32_t count)
+{
+    uint32_t n = 0;
+    while (n < count && memcmp(data + n * sizeof n, &n, sizeof n) == 0)
+        n++;
+    ck_assert_uint_eq(n, count);
+}
+
+TEST(a_buffer_past_the_allowance_moves_to_a_file_and_keeps_its_bytes)
+{
+    struct error err;
+    struct pager *pager = pager_new(test_folder(), 1 << 20);
+    pager_allow(pager, ALLOWED_BYTES);
+    struct buffer small = {.pager = pager}, large = {.pager = pager};
+    add_numbers(&small, ALLOWED_BYTES / 8);
+    ck_assert_int_eq(pager_file_bytes(pager), 0);
+    add_numbers(&large, NUMBERS);
+    ck_assert_int_eq(pager_file_bytes(pager), (int64_t)large.capacity);
+    ck_assert_ok(pager_check(pager, &err));
+
+    char *taken = buffer_take(&large);
+    assert_numbers(taken, NUMBERS);
+    free(taken);
+    buffer_free(&small);
+    ck_assert_int_eq(pager_file_bytes(pager), 0);
+    pager_free(pager);
+    char *path = mem_printf("%s/buffer-0", test_folder());
+    ck_assert_int_ne(access(path, F_OK), 0);
+    free(path);
+}
+
+TEST(a_buffer_that_gets_no_file_stays_whole_and_the_failure_is_reported)
+{
+    struct error err;
+    char *missing = mem_printf("%s/missing", test_folder());
+    struct pager *pager = pager_new(missing, 1 << 20);
+    struct buffer buffer = {.pager = pager};
+    add_numbers(&buffer, NUMBERS);
+    assert_numbers(buffer.data, NUMBERS);
+    ck_assert(!pager_check(pager, &err));
+    ck_assert_contains(err.message, missing);
+    buffer_free(&buffer);
+    pager_free(pager);
+    free(missing);
+}
