@@ -4,6 +4,8 @@
 #include "common/arena.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "compactor/merge/column/nested_convert.h"
+#include "segment/file/encoding/smile.h"
 #include "segment/file/writer.h"
 #include "segment/granularity.h"
 
@@ -31,8 +33,8 @@ struct fragment {
     struct segment_writer *writer;
 };
 
-/* The last is a number. The others are text, with about so many distinct values. */
-static const char *const dimensions[] = {"channel", "page", "user", "added"};
+/* The first three are text, with about so many distinct values. Then come a number, and json. */
+static const char *const dimensions[] = {"channel", "page", "user", "added", "client"};
 static const uint32_t cardinalities[] = {40, 200000, 5000};
 
 static bool add_column(struct fragment *fragment, struct column_schema schema, const struct dictionary *dictionary,
@@ -78,6 +80,47 @@ static bool add_text(struct fragment *fragment, const char *name, uint32_t cardi
     return add_column(fragment, schema, &dictionary, (struct column_values){.ids = ids}, err);
 }
 
+static struct scalar random_word(struct fragment *fragment, const char *const *words, size_t count)
+{
+    return (struct scalar){VALUE_STRING, .text = slice_of_text(words[random_below(&fragment->random, count)])};
+}
+
+/* Such as {"editor":"visual","version":12,"tags":["mobile"]} */
+static void put_client(struct fragment *fragment, struct buffer *out)
+{
+    static const char *const editors[] = {"source", "visual", "app"}, *const tags[] = {"mobile", "revert", "minor",
+                                                                                       "bot"};
+    smile_put_header(out);
+    smile_put_start(out, SMILE_OBJECT);
+    smile_put_key(out, slice_of_text("editor"));
+    smile_put_scalar(out, random_word(fragment, editors, COUNT_OF(editors)));
+    smile_put_key(out, slice_of_text("version"));
+    smile_put_scalar(out, (struct scalar){VALUE_LONG, .number.bits = random_below(&fragment->random, 20)});
+    if (random_below(&fragment->random, 3) == 0) {
+        smile_put_key(out, slice_of_text("tags"));
+        smile_put_start(out, SMILE_ARRAY);
+        smile_put_scalar(out, random_word(fragment, tags, COUNT_OF(tags)));
+        smile_put_end(out, SMILE_ARRAY);
+    }
+    smile_put_end(out, SMILE_OBJECT);
+}
+
+static bool add_json(struct fragment *fragment, struct error *err)
+{
+    struct buffer documents = {0};
+    size_t *ends = arena_alloc(&fragment->arena, fragment->rows, sizeof *ends);
+    for (size_t row = 0; row < fragment->rows; row++) {
+        put_client(fragment, &documents);
+        ends[row] = documents.size;
+    }
+    struct column_values values = {.row_count = fragment->rows,
+                                   .nested = nested_of_documents(buffer_take(&documents), ends, fragment->rows)};
+    struct column_schema schema = {.name = "client", .type = COLUMN_NESTED, .is_dimension = true, .is_auto = true};
+    bool ok = nested_cut_paths(&values, false, err) && add_column(fragment, schema, NULL, values, err);
+    column_values_free(&values);
+    return ok;
+}
+
 static bool write_files(struct fragment *fragment, const char *folder, int64_t *size_bytes, struct error *err)
 {
     static const char metadata_text[] =
@@ -85,7 +128,7 @@ static bool write_files(struct fragment *fragment, const char *folder, int64_t *
     if (!index_spec_parse(NULL, &fragment->spec, err))
         return false;
     fragment->writer = segment_writer_new(folder, &fragment->spec, err);
-    bool ok = fragment->writer != NULL && add_numbers(fragment, err);
+    bool ok = fragment->writer != NULL && add_numbers(fragment, err) && add_json(fragment, err);
     for (size_t i = 0; ok && i < COUNT_OF(cardinalities); i++)
         ok = add_text(fragment, dimensions[i], cardinalities[i], err);
     struct json *metadata = json_parse(metadata_text, strlen(metadata_text), err);
@@ -106,7 +149,7 @@ static char *make_payload(const struct order *order, const struct fragment *frag
     struct json *load_spec = json_set(payload, "loadSpec", json_new_object());
     json_set_string(load_spec, "type", "local");
     json_set_string(load_spec, "path", folder);
-    json_set_string(payload, "dimensions", "channel,page,user,added");
+    json_set_string(payload, "dimensions", "channel,page,user,added,client");
     json_set_string(payload, "metrics", "");
     struct json *shard_spec = json_set(payload, "shardSpec", json_new_object());
     json_set_string(shard_spec, "type", "numbered");

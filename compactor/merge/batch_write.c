@@ -234,6 +234,7 @@ static bool choose_spec(const struct batch *batch, struct index_spec *spec, stru
     }
     if (!index_spec_parse(NULL, spec, err))
         return false;
+    spec->keeps_documents = true;
     spec->dimension_codec = CODEC_UNCOMPRESSED;
     spec->complex_codec = CODEC_UNCOMPRESSED;
     spec->pager = batch->merger->pager;

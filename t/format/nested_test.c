@@ -57,6 +57,10 @@ TEST_EACH(the_indexes_of_every_format_pass_the_check_before_and_after_a_rewrite,
         char *segment = test_case_segment_folder(folder, payload);
         const char *copy = test_folder();
         ck_assert_ok(rewrite_segment(segment, copy, &spec, &err) && rewrite_segment(copy, NULL, NULL, &err));
+        struct json *before = test_segment_rows(segment), *after = test_segment_rows(copy);
+        ck_assert(test_rows_equal(after, before));
+        json_free(before);
+        json_free(after);
         free(segment);
     }
     json_free(json);

@@ -1,7 +1,5 @@
-/* Reads damaged segments. An input is records of a name, a NUL and bytes, with SEPARATOR between them.
- * If the first is version.bin or index.zip, the records are a segment's files. Otherwise they are the entries of one
- * column, each in an allocation of its own: in a mapped file, the sanitizer would not see a read past an entry's end.
- */
+/* Reads damaged segments. If the first of the input's records is version.bin or index.zip, they are a segment's files.
+ * Otherwise they are the entries of one column. */
 #include "common/file.h"
 #include "common/text.h"
 #include "segment/file/column/part.h"
@@ -9,10 +7,9 @@
 #include "segment/file/container/container.h"
 #include "segment/file/container/file_list.h"
 #include "segment/file/writer.h"
+#include "t/fuzz/records.h"
 
 #include <unistd.h>
-
-#define SEPARATOR "\n#~#\n"
 
 enum {
     MAX_BYTES = 1 << 19,
@@ -21,25 +18,6 @@ enum {
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-struct record {
-    char *name;
-    struct slice bytes;
-};
-
-static size_t split_records(struct slice input, struct record *records)
-{
-    size_t count = 0;
-    for (const uint8_t *at = input.data, *end = at + input.size; count < MAX_RECORDS && at < end; count++) {
-        const uint8_t *separator = memmem(at, (size_t)(end - at), SEPARATOR, strlen(SEPARATOR));
-        size_t size = (size_t)((separator == NULL ? end : separator) - at);
-        records[count].name = mem_strndup((const char *)at, size);
-        size_t skip = MIN_OF(strlen(records[count].name) + 1, size);
-        records[count].bytes = (struct slice){mem_copy(at + skip, size - skip, 1), size - skip};
-        at = separator == NULL ? end : separator + strlen(SEPARATOR);
-    }
-    return count;
-}
 
 /* Whatever was accepted, the encoder must take too. The size of the input picks the encodings. */
 static void encode(const struct column_schema *schema, const struct dictionary *dictionary,
@@ -71,7 +49,8 @@ static void read_column(const struct stored_column *column, size_t choice)
         (info->schema.type != COLUMN_STRING ||
          string_dictionary_read(&column->dictionary, MAX_BYTES, &dictionary, &err))) {
         stored_column_check_index(column, &values, MAX_BYTES, &err);
-        encode(&info->schema, &dictionary, &values, choice);
+        if (values.nested == NULL) /* nested_fuzz.c writes those */
+            encode(&info->schema, &dictionary, &values, choice);
     }
     dictionary_free(&dictionary);
     column_values_free(&values);
@@ -132,15 +111,12 @@ static void read_files(const struct record *records, size_t count, bool is_zip)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct record records[MAX_RECORDS];
-    size_t count = split_records((struct slice){data, size}, records);
+    size_t count = records_split((struct slice){data, size}, records, MAX_RECORDS);
     bool is_zip = count > 0 && text_equal(records[0].name, "index.zip");
     if (is_zip || (count > 0 && text_equal(records[0].name, "version.bin")))
         read_files(records, count, is_zip);
     else if (count > 0)
         read_entries(records, count, size);
-    for (size_t i = 0; i < count; i++) {
-        free(records[i].name);
-        free((void *)records[i].bytes.data);
-    }
+    records_free(records, count);
     return 0;
 }

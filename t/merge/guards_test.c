@@ -116,7 +116,7 @@ static const struct odd_input {
     {"a:longSum", "1", AGGREGATOR("thetaSketch", "a"), "{}", "building sketches"},
     {"a:json", "[1,2]", NULL, "{'dimensionsSpec':{'dimensions':[{'name':'a','type':'long'}]}}", "holds arrays"},
     {"a:json", "[1,2]", NULL, "{'metricsSpec':[{'type':'longSum','name':'m','fieldName':'a'}]}", "it is ARRAY<LONG>"},
-    {"a:json", "{'k':1}", NULL, PARTITIONS("{'type':'hashed','numShards':2}"), "it is COMPLEX<json>"},
+    {"a:json", "{'k':2e23}", NULL, PARTITIONS("{'type':'hashed','numShards':2}"), "releases of Java differ"},
     {"a:string", "['x','y']", NULL, "{'metricsSpec':[{'type':'stringLast','name':'m','fieldName':'a'}]}", "of a list"},
     {"a:string", "['x',null]", NULL, "{'metricsSpec':[{'type':'hyperUnique','name':'m','fieldName':'a'}]}",
      "null in a list"},

@@ -25,13 +25,18 @@ static const struct kind {
     {"f", "float", "[null,0.5,-0.5,3.0]"},
     {"as", "autoString", "[null,'x','y']"},
     {"an", "autoLong", "[null,null,7,8]"},
+    {"list", "json", "[null,[],['a'],[null],['a','b'],['b','a'],['a',null,'a'],['']]"},
+    {"mixed", "json", "[null,1,1.0,'1',2.5,[1],[1.0],[],['1']]"},
+    {"doc", "json",
+     "[null,'x',{},{'a':1,'b':[2]},{'b':[2],'a':1},{'a':null},{'a':true,'b':[2]},{'a':1.0},[{'':'x'},[1]],7]"},
     {"total", "longSum", "[null,1,2,-5,1000000007]"},
     {"least", "doubleMin", "[null,0.25,-8.5,3.0]"},
     {"most", "floatMax", "[null,0.25,-8.5,3.0]"},
 };
 
 enum {
-    DIMENSION_KINDS = 7, /* the rest are metrics */
+    MIXED_KIND = 8,       /* this and the next */
+    DIMENSION_KINDS = 10, /* the rest are metrics */
 };
 
 struct world {
@@ -122,7 +127,9 @@ static struct json *random_task(struct world *world)
     };
     size_t partitioning = below(world, COUNT_OF(partitionings));
     world->max_rows = partitioning == 1 ? 17 : 0;
-    world->rollup = below(world, 2) == 0;
+    /* As in Druid, the hash of such a row depends on how its input stores it, so equal rows may land apart. */
+    bool hashes_unevenly = partitioning == 2 && (world->has[MIXED_KIND] || world->has[MIXED_KIND + 1]);
+    world->rollup = below(world, 2) == 0 && !hashes_unevenly;
     world->has_filter = below(world, 3) == 0;
     world->segment_ms = below(world, 2) == 0 ? HOUR_MS : DAY_MS;
     world->query_ms = below(world, 2) == 0 ? MINUTE_MS : 1;
@@ -162,8 +169,14 @@ static int compare_values(const struct json *a, const struct json *b)
 static int compare_rows(const struct world *world, const struct json *a, const struct json *b)
 {
     int order = compare_scalars(json_get(a, "__time"), json_get(b, "__time"));
-    for (size_t i = 0; order == 0 && i < world->dimension_count; i++)
-        order = compare_values(json_get(a, kinds[world->order[i]].name), json_get(b, kinds[world->order[i]].name));
+    for (size_t i = 0; order == 0 && i < world->dimension_count; i++) {
+        const struct kind *kind = &kinds[world->order[i]];
+        const struct json *x = json_get(a, kind->name), *y = json_get(b, kind->name);
+        if (!text_equal(kind->type, "json"))
+            order = compare_values(x, y);
+        else if (x != y && !test_rows_equal(x, y))
+            order = y == NULL ? 1 : -1; /* after null, any order will do */
+    }
     return order;
 }
 

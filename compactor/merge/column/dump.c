@@ -207,7 +207,9 @@ bool column_put_json(const struct column_schema *schema, const struct dictionary
     const struct nested_values *nested = values->nested;
     if (nested != NULL && nested->documents != NULL && nested->documents[row].data != NULL)
         return put_document(nested, row, out, err);
-    if (nested != NULL)
+    if (nested != NULL && nested_is_null(nested, row))
+        buffer_add_text(out, "null");
+    else if (nested != NULL)
         global_put_json(&nested->dictionary, nested_root(nested, row), out);
     else if (schema->type == COLUMN_STRING)
         put_strings(dictionary, values, row, out);

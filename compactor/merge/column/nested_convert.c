@@ -88,7 +88,9 @@ bool scalar_cast(struct scalar *value, enum value_type type, struct arena *arena
         [VALUE_NULL] = TYPE_NULL, [VALUE_STRING] = TYPE_STRING, [VALUE_LONG] = TYPE_LONG, [VALUE_DOUBLE] = TYPE_DOUBLE};
     struct expression_value cast = {types[value->type], value->number, value->text};
     if (!value_cast(&cast, types[type], arena, err))
-        return false;
+        return error_set(err, ERROR_UNSUPPORTED,
+                         type == VALUE_STRING ? "releases of Java differ on the text of one of its numbers"
+                                              : "it must become numbers, but holds text that is no plain number");
     *value = (struct scalar){cast.type == TYPE_NULL ? VALUE_NULL : type, cast.text, cast.number};
     return true;
 }

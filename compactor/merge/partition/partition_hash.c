@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "compactor/merge/java/murmur.h"
 #include "compactor/merge/java/numeral.h"
+#include "compactor/merge/partition/nested_texts.h"
 #include "compactor/merge/transform.h"
 
 struct key_hashes {
@@ -101,6 +102,26 @@ static bool hash_number(struct murmur32 *hash, enum column_type type, union numb
     return true;
 }
 
+static int compare_texts(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}
+
+static void hash_texts(struct murmur32 *hash, struct nested_texts *texts, bool as_set)
+{
+    if (as_set)
+        mem_sort(texts->items, texts->count, sizeof *texts->items, compare_texts);
+    struct buffer quoted = {0};
+    for (size_t i = 0; i < texts->count; i++) {
+        if (i > 0 && as_set && slice_equal(texts->items[i], texts->items[i - 1]))
+            continue;
+        buffer_add(&quoted, ",", i > 0);
+        add_quoted(&quoted, texts->items[i]);
+    }
+    murmur32_add(hash, buffer_text(&quoted), quoted.size);
+    buffer_free(&quoted);
+}
+
 /* Adds `["a","b"]` to each key, or `"name":["a","b"]` to the key of a whole row, which leaves nulls out. */
 static bool hash_vector(struct key_hashes *keys, const char *name, const struct vector *vector, struct error *err)
 {
@@ -112,22 +133,28 @@ static bool hash_vector(struct key_hashes *keys, const char *name, const struct 
     }
     buffer_add_char(&opening, '[');
     struct quoted_values quoted = quote_values(&vector->dictionary);
+    struct nested_texts texts = {0};
+    const struct nested_values *nested = vector->values.nested;
 
     bool ok = true;
     for (size_t row = 0; ok && row < vector->values.row_count; row++) {
         struct murmur32 *hash = &keys->by_row[row];
-        bool is_null = vector_is_null(vector, row);
+        ok = nested == NULL || nested_texts_of_row(&texts, nested, row, err);
+        bool is_null = nested != NULL ? !ok || texts.count == 0 : vector_is_null(vector, row);
         if (is_null && keys->is_whole_row)
             continue;
         size_t skipped = keys->has_member[row] == 0;
         keys->has_member[row] = 1;
         murmur32_add(hash, opening.data + skipped, opening.size - skipped);
-        if (!is_null && vector->type == COLUMN_STRING)
+        if (!is_null && nested != NULL)
+            hash_texts(hash, &texts, keys->is_whole_row);
+        else if (!is_null && vector->type == COLUMN_STRING)
             hash_list(hash, vector_list(vector, row), &quoted, keys->is_whole_row);
         else if (!is_null)
             ok = hash_number(hash, vector->type, vector->values.numbers[row], err);
         hash_text(hash, "]");
     }
+    nested_texts_free(&texts);
     buffer_free(&quoted.text);
     free(quoted.ends);
     buffer_free(&opening);
@@ -136,9 +163,12 @@ static bool hash_vector(struct key_hashes *keys, const char *name, const struct 
 
 static bool hash_column(struct key_hashes *keys, const char *name, struct error *err)
 {
+    const struct column_info *column = segment_reader_find(keys->input->reader, name);
+    bool has_scalars = column == NULL || (column->schema.logical_type & VALUE_SCALARS) != 0;
     struct vector vector;
-    bool ok = input_read(keys->input, name, input_all_rows(keys->input), &vector, err) &&
-              (hash_vector(keys, name, &vector, err) || input_blame(keys->input, name, err));
+    bool ok =
+        (has_scalars ? input_read : input_read_stored)(keys->input, name, input_all_rows(keys->input), &vector, err) &&
+        (hash_vector(keys, name, &vector, err) || input_blame(keys->input, name, err));
     vector_free(&vector);
     input_release(keys->input, name);
     return ok;
@@ -268,6 +298,8 @@ bool partition_keeps_keys(const struct merger *merger)
     const struct partition_rule *rule = &merger->schema.partitions;
     for (size_t d = 0; d < rule->dimension_count; d++) {
         const struct output_column *key = output_column_find(&merger->schema.keys, rule->dimensions[d]);
+        if (key != NULL && key->schema.type == COLUMN_NESTED) /* each output is typed by its own rows */
+            return false;
         for (size_t i = 0; key != NULL && i < merger->header_count; i++) {
             const struct column_info *stored = segment_reader_find(merger->headers[i].reader, rule->dimensions[d]);
             if (stored != NULL && !stored->is_null_only &&

@@ -142,11 +142,12 @@ static bool check_numbers(const struct path_context *context, struct stored_path
     bool ok = number_array_parse(type == COLUMN_LONG ? &path->longs : &path->doubles, &context->of_entries, type,
                                  &array, err) &&
               number_array_read(&array, 0, context->row_count, numbers, err);
-    for (size_t i = 0; ok && i < values.count; i++) {
-        union number expected = global_scalar(context->dictionary, values.ids[i]).number;
-        if (number_order_key(type, numbers[values.rows[i]]) != number_order_key(type, expected))
-            ok = error_set(err, ERROR_CORRUPT, "that of row %u is not the one that its id names", values.rows[i]);
+    union number *expected = spread_numbers(context, values);
+    for (size_t row = 0; ok && row < context->row_count; row++) {
+        if (number_order_key(type, numbers[row]) != number_order_key(type, expected[row]))
+            ok = error_set(err, ERROR_CORRUPT, "that of row %zu is not the one that its id names", row);
     }
+    free(expected);
     free(numbers);
     return ok || error_wrap(err, "numbers");
 }

@@ -330,7 +330,9 @@ struct text_tokens {
 
 static void put_text(struct buffer *out, struct slice text, const struct text_tokens *tokens)
 {
-    bool ascii = is_ascii(text);
+    /* The byte that ends a long text is not UTF-8, but a damaged short one may hold it, and must stay short. */
+    bool ascii =
+        is_ascii(text) || (text.size <= MAX_SHORT_BYTES && memchr(text.data, TOKEN_END_STRING, text.size) != NULL);
     bool is_short = ascii ? text.size <= MAX_SHORT_BYTES : text.size >= 2 && text.size <= tokens->max_utf8_bytes;
     if (text.size == 0)
         put_u8(out, TOKEN_EMPTY);
@@ -351,8 +353,9 @@ void smile_put_key(struct buffer *out, struct slice key)
 void smile_put_scalar(struct buffer *out, struct scalar value)
 {
     if (value.type == VALUE_STRING) {
-        put_text(out, value.text,
-                 &(struct text_tokens){TOKEN_ASCII, TOKEN_UTF8, MAX_SHORT_BYTES, TOKEN_LONG_ASCII, TOKEN_LONG_UTF8});
+        put_text(
+            out, value.text,
+            &(struct text_tokens){TOKEN_ASCII, TOKEN_UTF8, MAX_SHORT_BYTES + 1, TOKEN_LONG_ASCII, TOKEN_LONG_UTF8});
     } else if (value.type == VALUE_LONG) {
         put_long(out, value.number.as_long);
     } else if (value.type == VALUE_DOUBLE) {
