@@ -36,3 +36,4 @@ EXTRA_DIST += coordinator/daemon/api/embed-page $(PAGE_FILES)
 
 page_files.c: coordinator/daemon/api/embed-page $(PAGE_FILES)
 	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) coordinator/daemon/api/embed-page $(PAGE_FILES)) >$@.tmp && mv $@.tmp $@
+EXTRA_DIST += bench/backlog
