@@ -24,8 +24,7 @@ struct db {
     int socket;
     int backend_pid;
     int64_t timeout_ms;
-    const char *conninfo;
-    const char *table_base;
+    struct db_options options;
     const char *description;
     struct map identifiers; /* from a name to its quoted form */
     struct arena arena;
@@ -59,6 +58,37 @@ static const struct {
     {"", ERROR_FAILED, ""},
 };
 
+static const struct {
+    const char *suffix;
+    size_t offset;
+} renamable_tables[] = {
+    {"segments", offsetof(struct table_names, segments)},
+    {"pendingsegments", offsetof(struct table_names, pending_segments)},
+    {"upgradesegments", offsetof(struct table_names, upgrade_segments)},
+    {"segmentschemas", offsetof(struct table_names, segment_schemas)},
+    {"indexingstates", offsetof(struct table_names, indexing_states)},
+    {"rules", offsetof(struct table_names, rules)},
+    {"config", offsetof(struct table_names, config)},
+    {"supervisors", offsetof(struct table_names, supervisors)},
+    {"tasklocks", offsetof(struct table_names, task_locks)},
+};
+
+static const char **own_name(struct table_names *names, size_t table)
+{
+    return (const char **)((char *)names + renamable_tables[table].offset);
+}
+
+struct db_options db_options_copy(const struct db_options *options, struct arena *arena)
+{
+    struct db_options copy = *options;
+    copy.conninfo = arena_strdup(arena, options->conninfo != NULL ? options->conninfo : "");
+    copy.table_base = arena_strdup(arena, options->table_base);
+    copy.ledger_schema = arena_strdup(arena, options->ledger_schema);
+    for (size_t i = 0; i < COUNT_OF(renamable_tables); i++)
+        *own_name(&copy.tables, i) = arena_strdup(arena, *own_name(&copy.tables, i));
+    return copy;
+}
+
 struct db *db_open(const struct db_options *options, struct error *err)
 {
     if (!fault_point("sql.connect", ERROR_UNAVAILABLE, err))
@@ -73,8 +103,7 @@ struct db *db_open(const struct db_options *options, struct error *err)
     db->socket = PQsocket(connection);
     db->backend_pid = PQbackendPID(connection);
     db->timeout_ms = options->timeout_ms;
-    db->conninfo = arena_strdup(&db->arena, conninfo);
-    db->table_base = arena_strdup(&db->arena, options->table_base);
+    db->options = db_options_copy(options, &db->arena);
     db->description = arena_printf(&db->arena, "%s@%s:%s/%s", PQuser(connection), PQhost(connection),
                                    PQport(connection), PQdb(connection));
     return db;
@@ -125,8 +154,13 @@ const char *db_identifier(struct db *db, const char *name)
 
 const char *db_table(struct db *db, const char *suffix)
 {
+    const char *own = NULL;
+    for (size_t i = 0; i < COUNT_OF(renamable_tables); i++) {
+        if (strcmp(renamable_tables[i].suffix, suffix) == 0)
+            own = *own_name(&db->options.tables, i);
+    }
     /* Druid doesn't quote its tables' names, so PostgreSQL has folded them. */
-    char *name = mem_printf("%s_%s", db->table_base, suffix);
+    char *name = own != NULL ? mem_strdup(own) : mem_printf("%s_%s", db->options.table_base, suffix);
     for (char *at = name; *at != '\0'; at++)
         *at = (char)tolower((unsigned char)*at);
     const char *quoted = db_identifier(db, name);
@@ -159,7 +193,8 @@ static bool await_socket(PGconn *connection, short events, int64_t deadline_ms)
 static bool is_at_work(const struct db *db)
 {
     struct error ignored;
-    PGconn *inquiry = connect_to_postgres(db->conninfo, MIN_OF(db->timeout_ms, STATUS_QUERY_TIMEOUT_MS), &ignored);
+    PGconn *inquiry =
+        connect_to_postgres(db->options.conninfo, MIN_OF(db->timeout_ms, STATUS_QUERY_TIMEOUT_MS), &ignored);
     if (inquiry == NULL)
         return false;
     char *sql = mem_printf("SELECT FROM pg_catalog.pg_stat_activity WHERE pid = %d AND state = 'active'"

@@ -7,6 +7,7 @@
  * gets more time, up to DB_MAX_TIMEOUTS timeouts in all; one that waits for a lock does not. */
 #pragma once
 
+#include "common/arena.h"
 #include "common/buffer.h"
 #include "metadata/db_options.h"
 
@@ -20,6 +21,9 @@ enum {
 struct db;
 struct db_rows;
 
+/* A copy whose strings live in `arena`. */
+struct db_options db_options_copy(const struct db_options *options, struct arena *arena);
+
 /* Copies the options. A conninfo that can't be read is ERROR_CONFIG. */
 struct db *db_open(const struct db_options *options, struct error *err);
 /* Accepts NULL. */
@@ -32,7 +36,8 @@ void db_keep_alive(struct db *db);
 const char *db_describe(const struct db *db);
 const char *db_user(const struct db *db);
 
-/* The quoted name of one of Druid's tables, ready for SQL: db_table(db, "segments"). Lives as long as `db`. */
+/* The quoted name of one of Druid's tables, ready for SQL, by the suffix of its usual name:
+ * db_table(db, "segments"). Lives as long as `db`. */
 const char *db_table(struct db *db, const char *suffix);
 /* `name` quoted as an identifier. Lives as long as `db`. */
 const char *db_identifier(struct db *db, const char *name);

@@ -17,3 +17,8 @@ bool grants_allow_reading(struct db *db, const char *suffix, bool *allowed, stru
     return db_ask(db, "SELECT coalesce(has_table_privilege(to_regclass($1), 'SELECT'), true)", db_table(db, suffix),
                   allowed, err);
 }
+
+bool grants_find_table(struct db *db, const char *suffix, bool *exists, struct error *err)
+{
+    return db_ask(db, "SELECT to_regclass($1) IS NOT NULL", db_table(db, suffix), exists, err);
+}

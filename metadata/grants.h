@@ -7,3 +7,5 @@
 bool grants_allow_ledger(struct db *db, const char *schema, bool *allowed, struct error *err);
 /* Whether the role may read the table that db_table() names for `suffix`. A table that doesn't exist needs no grant. */
 bool grants_allow_reading(struct db *db, const char *suffix, bool *allowed, struct error *err);
+/* Whether the role sees such a table at all. */
+bool grants_find_table(struct db *db, const char *suffix, bool *exists, struct error *err);

@@ -1,13 +1,30 @@
 #include "metadata/sandbox.h"
 
-bool sandbox_check(struct db *db, struct error *err)
+/* Druid can be told to name any table otherwise, so its table of pending segments is also looked for by a column that
+ * only it has. One that is named after another table of segments belongs to another installation. */
+bool sandbox_detect(struct db *db, bool *is_sandbox, struct error *err)
 {
-    struct db_rows *result = db_query(db, DB_PARAMS(db_table(db, "rules"), db_table(db, "pendingsegments")), err,
-                                      "SELECT to_regclass($1) IS NULL AND to_regclass($2) IS NULL");
+    struct db_rows *result = db_query(
+        db, DB_PARAMS(db_table(db, "rules"), db_table(db, "pendingsegments"), db_table(db, "segments")), err,
+        "SELECT to_regclass($1) IS NULL AND to_regclass($2) IS NULL AND NOT EXISTS ("
+        " SELECT FROM pg_class ours JOIN pg_class pending USING (relnamespace)"
+        " JOIN pg_attribute ON attrelid = pending.oid AND attname = 'sequence_prev_id'"
+        " WHERE ours.oid = to_regclass($3) AND pending.relkind = 'r' AND NOT EXISTS ("
+        "  SELECT FROM pg_class theirs WHERE theirs.relnamespace = ours.relnamespace AND theirs.oid <> ours.oid"
+        "  AND theirs.oid <> pending.oid"
+        "  AND theirs.relname::text = regexp_replace(pending.relname, '_pendingsegments$', '_segments')))");
     if (result == NULL)
         return false;
-    bool is_sandbox = db_bool(result, 0, 0);
+    *is_sandbox = db_bool(result, 0, 0);
     db_rows_free(result);
+    return true;
+}
+
+bool sandbox_check(struct db *db, struct error *err)
+{
+    bool is_sandbox;
+    if (!sandbox_detect(db, &is_sandbox, err))
+        return false;
     if (is_sandbox)
         return true;
     return error_set(err, ERROR_DENIED, "a Druid has run in %s, so only its Overlord may publish: set overlord.urls",

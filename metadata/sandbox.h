@@ -3,6 +3,8 @@
 
 #include "metadata/segment_rows.h"
 
+/* Whether no Druid has ever run on this table of segments. */
+bool sandbox_detect(struct db *db, bool *is_sandbox, struct error *err);
 /* ERROR_DENIED if this is no sandbox. */
 bool sandbox_check(struct db *db, struct error *err);
 /* Opens a transaction that keeps other writers out of the segments table, and checks within it.

@@ -6,6 +6,7 @@ libtamp_a_SOURCES += segment/compact_task.c segment/compact_task.h
 libtamp_a_SOURCES += segment/criteria.h
 libtamp_a_SOURCES += segment/data_segment.c segment/data_segment.h
 libtamp_a_SOURCES += segment/difference.c
+libtamp_a_SOURCES += segment/druid_limits.c segment/druid_limits.h
 libtamp_a_SOURCES += segment/granularity.c segment/granularity.h
 libtamp_a_SOURCES += segment/hold.c segment/hold.h
 libtamp_a_SOURCES += segment/interval.c segment/interval.h

@@ -55,7 +55,7 @@ bool command_check(struct query_client *client, struct error *err)
     struct checkup checkup = {0};
     checkup_config(&checkup, client->config);
     if (!arguments_have(client->arguments, OPTION_LIVE))
-        checkup_clients(&checkup, client->config);
+        checkup_offline(&checkup, client->config);
     enum error_kind kind = checkup.failures > 0 ? ERROR_CONFIG : ERROR_FAILED;
     if (arguments_have(client->arguments, OPTION_LIVE))
         checkup_servers(&checkup, client->config);

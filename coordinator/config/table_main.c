@@ -4,12 +4,36 @@
 #define FIELD(field) OPTION_FIELD(struct main_settings, config.field)
 
 /* clang-format off */
+static const struct option table_name_options[] = {
+    {"segments", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.segments),
+     .help = "Druid's `druid.metadata.storage.tables.segments`."},
+    {"pendingSegments", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.pending_segments),
+     .help = "Druid's `druid.metadata.storage.tables.pendingSegments`."},
+    {"upgradeSegments", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.upgrade_segments),
+     .help = "Druid's `druid.metadata.storage.tables.upgradeSegments`."},
+    {"segmentSchemas", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.segment_schemas),
+     .help = "Druid's `druid.metadata.storage.tables.segmentSchemas`."},
+    {"indexingStates", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.indexing_states),
+     .help = "Druid's `druid.metadata.storage.tables.indexingStates`."},
+    {"rules", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.rules),
+     .help = "Druid's `druid.metadata.storage.tables.rules`."},
+    {"config", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.config),
+     .help = "Druid's `druid.metadata.storage.tables.config`."},
+    {"supervisors", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.supervisors),
+     .help = "Druid's `druid.metadata.storage.tables.supervisors`."},
+    {"taskLock", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.tables.task_locks),
+     .help = "Druid's `druid.metadata.storage.tables.taskLock`."},
+};
+static const struct option_table table_names_table = OPTION_TABLE(table_name_options, UNKNOWN_KEY_FAILS);
+
 static const struct option database_options[] = {
     {"conninfo", OPTION_TEXT, FIELD(database.conninfo), .fallback = "",
      .help = "How to reach Druid's metadata store: any connection string or URI that libpq takes. "
              "Empty means the `PG*` environment variables."},
     {"tableBase", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.table_base), .fallback = "druid",
      .help = "Druid's `druid.metadata.storage.tables.base`."},
+    {"tables", OPTION_SECTION, .members = &table_names_table,
+     .help = "The whole names of single tables, where Druid's do not follow from `tableBase`."},
     {"ledgerSchema", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(database.ledger_schema), .fallback = "tamp",
      .help = "The schema in which tampd keeps its own tables."},
     {"timeout", OPTION_DURATION, FIELD(database.timeout_ms), .fallback = "PT30S", .min = "PT0.1S", .max = "P1D",

@@ -55,11 +55,20 @@ static void log_load(const struct catalog *before, const struct catalog *after)
             log_warning("catalog_warning", "%s", after->warnings[i]);
 }
 
-void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_ms)
+void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_ms, bool needs_primary)
 {
     if (!background_thread_collect(poller->thread, 0))
         return;
     poller->ended_at = clock_monotonic_ms();
+    if (poller->loaded != NULL && poller->loaded->from_replica && needs_primary) {
+        loader_disconnect(poller->loader);
+        catalog_release(poller->loaded);
+        poller->loaded = NULL;
+        error_fill(&poller->load_error, ERROR_UNAVAILABLE,
+                   "the connection leads to a read-only replica, which may lag");
+        error_add_hint(&poller->load_error,
+                       "name the primary in database.conninfo, or add target_session_attrs=read-write");
+    }
     if (poller->loaded == NULL) {
         retry_failed(&poller->retry, &poller->load_error, poll_period_ms);
         return;

@@ -25,8 +25,8 @@ bool catalog_poller_open(struct catalog_poller *poller, const struct db_options 
 /* The thread is not busy. Accepts a zeroed poller. */
 void catalog_poller_close(struct catalog_poller *poller);
 
-/* Takes in a load that has ended. */
-void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_ms);
+/* Takes in a load that has ended. With `needs_primary`, one from a replica is a failure, and the next connects anew. */
+void catalog_poller_collect(struct catalog_poller *poller, int64_t poll_period_ms, bool needs_primary);
 /* Begins a load if the period has passed, or if the catalog was not begun after `wanted_ms`. After a partial catalog it
  * asks for the next instalment, so call it only once older catalogs are released. Returns when to call again, on the
  * monotonic clock. */

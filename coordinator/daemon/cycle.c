@@ -149,7 +149,9 @@ static void collect_chores(struct cycle *cycle)
 
 void cycle_collect(struct cycle *cycle)
 {
-    catalog_poller_collect(&cycle->poller, cycle->config->poll_period_ms);
+    /* The ledger is up only on a primary. After a failover behind one name, the loader may be left on a replica. */
+    catalog_poller_collect(&cycle->poller, cycle->config->poll_period_ms,
+                           cycle->health.links[LINK_LEDGER].state == LINK_UP);
     cycle->health.links[LINK_CATALOG] = cycle->poller.retry.link;
     cycle->health.polls = cycle->poller.polls;
     collect_chores(cycle);
@@ -211,8 +213,8 @@ static void refresh_plan(struct cycle *cycle)
 static bool may_start(const struct cycle *cycle)
 {
     enum link_state overlord = cycle->health.links[LINK_OVERLORD].state;
-    return !cycle->is_reloading && cycle->health.links[LINK_CATALOG].state == LINK_UP &&
-           (overlord == LINK_UP || overlord == LINK_UNUSED) &&
+    return !cycle->is_reloading && !cycle->plan->input.catalog->from_replica &&
+           cycle->health.links[LINK_CATALOG].state == LINK_UP && (overlord == LINK_UP || overlord == LINK_UNUSED) &&
            cycle->plan->input.catalog->began_ms > cycle->starts_after_ms &&
            cycle->tracker.output.config == cycle->config;
 }

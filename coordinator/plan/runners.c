@@ -13,6 +13,11 @@ bool runner_in_sandbox(const struct plan_input *input)
     return input->catalog->sandbox && input->config->overlord.url_count == 0;
 }
 
+static int release_of(const struct plan_input *input)
+{
+    return input->cluster != NULL ? input->cluster->release : 0;
+}
+
 static const char *why_not_druid(const struct plan_input *input)
 {
     return input->config->overlord.url_count == 0 ? "no Overlord is configured; set overlord.urls" : NULL;
@@ -37,6 +42,8 @@ static const char *why_embedded_declines(const struct plan_input *input, const s
 {
     if (age_rule->merge_declines != NULL)
         return age_rule->merge_declines;
+    if (age_rule->wanted->has_filter && release_lacks(release_of(input), DRUID_THREE_VALUED_FILTERS))
+        return "before Druid 32, filters may be two-valued, and keep nulls that its own would drop";
     if (segments > MERGE_MAX_INPUTS)
         return "it has more segments than one merge can open";
     if (input->config->deep_storage.type == STORAGE_S3 && bytes > input->config->embedded.scratch_bytes)
@@ -86,7 +93,7 @@ const struct runner_traits *runner_choose(const struct plan_input *input, const 
 
 bool runner_can_minor(const struct plan_input *input, const struct runner_traits *runner)
 {
-    int release = input->cluster != NULL ? input->cluster->release : 0;
+    int release = release_of(input);
     if (release == 0 && input->catalog->has_indexing_states)
         release = release_first_with(DRUID_INDEXING_STATES);
     return !runner->minor_needs_druid || release_has(release, DRUID_MINOR_TASKS);
@@ -98,6 +105,15 @@ bool runner_output_is_unloadable(const struct plan_input *input)
     if (storage->type != STORAGE_S3 || storage->zip || storage->allow_unzipped)
         return false;
     return input->cluster != NULL && release_lacks(input->cluster->release, DRUID_UNZIPPED_S3);
+}
+
+struct druid_limit runner_find_limit(const struct plan_input *input, const struct runner_traits *runner,
+                                     const struct age_rule *age_rule)
+{
+    struct druid_limit limit = druid_limit_of_release(age_rule->wanted, release_of(input));
+    if (limit.hold != HOLD_NONE || runner->is_local)
+        return limit;
+    return druid_limit_of_task(age_rule->wanted, &age_rule->task, release_of(input));
 }
 
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner)

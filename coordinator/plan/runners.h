@@ -3,6 +3,7 @@
 #pragma once
 
 #include "coordinator/plan/plan.h"
+#include "segment/druid_limits.h"
 
 enum {
     RUNNER_COUNT = 2
@@ -36,5 +37,8 @@ const struct runner_traits *runner_fallback(const struct plan_input *input, cons
 bool runner_can_minor(const struct plan_input *input, const struct runner_traits *runner);
 /* Whether this Druid can't load what a local runner would write: plain files in S3. */
 bool runner_output_is_unloadable(const struct plan_input *input);
+/* What keeps every task of this age rule from succeeding on the runner, with the Druid that is there. */
+struct druid_limit runner_find_limit(const struct plan_input *input, const struct runner_traits *runner,
+                                     const struct age_rule *age_rule);
 /* It is on, and the Overlord has answered if there is one. */
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner);

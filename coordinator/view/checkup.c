@@ -63,7 +63,21 @@ bool checkup_can_start(const struct config *config, struct error *err)
     return (open_overlord(config, err) && open_storage(config, err)) || error_wrap(err, "%s", config->file);
 }
 
-void checkup_clients(struct checkup *checkup, const struct config *config)
+static void check_limits(struct checkup *checkup, const struct plan_input *input, const struct policy *policy,
+                         const struct runner_traits *runner, enum check_status status)
+{
+    for (size_t i = 0; i < policy->age_rule_count; i++) {
+        struct druid_limit limit = runner_find_limit(input, runner, &policy->age_rules[i]);
+        if (limit.hold == HOLD_NONE)
+            continue;
+        add(checkup, "datasource", status, "%s: this can't work on the %s runner: %s", policy->file, runner->name,
+            limit.problem)
+            ->hint = limit.cure;
+        return;
+    }
+}
+
+void checkup_offline(struct checkup *checkup, const struct config *config)
 {
     static const char hint[] = "tampd would refuse this config, at its start and on a reload";
     struct error err = {0};
@@ -71,6 +85,13 @@ void checkup_clients(struct checkup *checkup, const struct config *config)
         add_failure(checkup, "overlord", &err, hint);
     if (!open_storage(config, &err))
         add_failure(checkup, "deepStorage", &err, hint);
+    /* Only a warning, since it takes the database to tell which runner a datasource gets by default. */
+    const struct runner_traits *druid = runner_find("druid");
+    for (size_t i = 0; i < config->policy_count; i++) {
+        const struct policy *policy = &config->policies[i];
+        if (policy->problem == NULL && (policy->runner == NULL || text_equal(policy->runner, druid->name)))
+            check_limits(checkup, &(struct plan_input){.config = config}, policy, druid, CHECK_WARNING);
+    }
 }
 
 void checkup_config(struct checkup *checkup, const struct config *config)
@@ -184,8 +205,13 @@ static void check_task_grants(struct checkup *checkup, struct db *db)
         struct error err = {0};
         bool allowed = false;
         const char *table = db_table(db, suffixes[i]);
-        if (!grants_allow_reading(db, suffixes[i], &allowed, &err))
+        bool exists = false;
+        if (!grants_find_table(db, suffixes[i], &exists, &err) ||
+            !grants_allow_reading(db, suffixes[i], &allowed, &err))
             add_failure(checkup, "database", &err, "check that PostgreSQL is running");
+        else if (!exists)
+            add(checkup, "database", CHECK_WARNING, "there is no table %s, and tasks will need it", table)->hint =
+                "if Druid has another name for it, give that under database.tables";
         else if (!allowed)
             add(checkup, "database", CHECK_WARNING, "table %s may not be read, and tasks will need it", table)->hint =
                 arena_printf(&checkup->arena, "run: GRANT SELECT ON %s TO %s", table, db_identifier(db, db_user(db)));
@@ -278,6 +304,10 @@ static void check_runners(struct checkup *checkup, const struct plan *plan)
             add(checkup, "runner", CHECK_OK, "%s is on", runner->name);
         else
             add(checkup, "runner", any ? CHECK_OK : CHECK_WARNING, "%s is off: %s", runner->name, runner->why_not);
+    }
+    for (size_t i = 0; i < plan->input.config->policy_count; i++) {
+        const struct policy *policy = &plan->input.config->policies[i];
+        check_limits(checkup, &plan->input, policy, runner_choose(&plan->input, policy), CHECK_FAILED);
     }
 }
 

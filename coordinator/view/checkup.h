@@ -30,8 +30,9 @@ struct checkup {
 /* Whether the clients of the Overlord and of deep storage accept their settings, and can read the files that these
  * name. tampd refuses a config that fails this. Touches no server. */
 bool checkup_can_start(const struct config *config, struct error *err);
-/* Adds what the above finds. checkup_servers() finds it too. */
-void checkup_clients(struct checkup *checkup, const struct config *config);
+/* Adds what the above finds, and the tasks that no Druid could run: the part of checkup_servers() that needs no server.
+ */
+void checkup_offline(struct checkup *checkup, const struct config *config);
 /* Adds what loading the config found. Touches no server. */
 void checkup_config(struct checkup *checkup, const struct config *config);
 /* Tries the database, the ledger, the Overlord and deep storage. Writes only a probe file, which it removes again. */

@@ -29,6 +29,7 @@ struct catalog {
     bool is_partial;
     size_t state_count;       /* interned states, over all datasources */
     bool sandbox;             /* no Druid has ever run in this database */
+    bool from_replica;        /* so it may lack what was committed before `began_ms` */
     bool has_indexing_states; /* the schema is that of Druid 37 or later */
 
     const struct snapshot *const *snapshots; /* in strcmp order of their datasources; none is empty */

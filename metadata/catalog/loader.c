@@ -81,10 +81,7 @@ struct loader *loader_new(const struct db_options *options)
 {
     map_large_arrays();
     struct loader *loader = mem_alloc(1, sizeof *loader);
-    loader->options = *options;
-    loader->options.conninfo = arena_strdup(&loader->arena, options->conninfo);
-    loader->options.table_base = arena_strdup(&loader->arena, options->table_base);
-    loader->options.ledger_schema = NULL;
+    loader->options = db_options_copy(options, &loader->arena);
     loader->pool = pool_new(MIN_OF(pool_usable_cpus(), MAX_THREADS));
     loader->session = (struct session){.options = &loader->options, .cpus = pool_threads(loader->pool)};
     loader->states = state_pool_new();
@@ -271,7 +268,8 @@ static const struct catalog *make_catalog(const struct load *load, bool is_parti
         .rows_fetched = load->loader->shown.rows_fetched,
         .is_partial = is_partial,
         .state_count = count_states(snapshots, sources->count),
-        .sandbox = !schema->has_rules && !schema->has_pending_segments,
+        .sandbox = schema->is_sandbox,
+        .from_replica = schema->is_replica,
         .has_indexing_states = schema->has_indexing_states,
         .snapshots = snapshots,
         .snapshot_count = sources->count,
@@ -315,6 +313,11 @@ const struct catalog *loader_advance(struct loader *loader, size_t max_segments,
     if (is_whole)
         load_free(load);
     return catalog;
+}
+
+void loader_disconnect(struct loader *loader)
+{
+    session_close(&loader->session);
 }
 
 const struct catalog *loader_load(struct loader *loader, struct error *err)

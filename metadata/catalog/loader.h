@@ -21,3 +21,5 @@ const struct catalog *loader_load(struct loader *loader, struct error *err);
 const struct catalog *loader_advance(struct loader *loader, size_t max_segments, struct error *err);
 /* One full load with a loader of its own, which saves the scan that polls would start from. */
 const struct catalog *loader_load_once(const struct db_options *options, struct error *err);
+/* Makes the next load connect anew, and so perhaps to another server. */
+void loader_disconnect(struct loader *loader);

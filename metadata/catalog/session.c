@@ -1,6 +1,7 @@
 #include "metadata/catalog/session.h"
 
 #include "common/log.h"
+#include "metadata/sandbox.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -19,6 +20,7 @@ enum probe_column {
     PROBE_BLOCKS,
     PROBE_SERVER_VERSION,
     PROBE_IDENTITY,
+    PROBE_IS_REPLICA,
 };
 
 enum probe_row {
@@ -91,6 +93,7 @@ static struct schema schema_of(const struct db_rows *rows)
         .has_ranges =
             has_row_versions && db_int64(rows, TABLE_SEGMENTS, PROBE_SERVER_VERSION) >= FIRST_VERSION_WITH_RANGES,
         .has_upgraded_from = db_bool(rows, TABLE_SEGMENTS, PROBE_HAS_UPGRADED_FROM),
+        .is_replica = db_bool(rows, TABLE_SEGMENTS, PROBE_IS_REPLICA),
         .has_config = db_bool(rows, TABLE_CONFIG, PROBE_EXISTS),
         .has_supervisors = db_bool(rows, TABLE_SUPERVISORS, PROBE_EXISTS),
         .has_rules = db_bool(rows, TABLE_RULES, PROBE_EXISTS),
@@ -113,7 +116,8 @@ static bool probe(struct db *db, struct schema *schema, struct error *err)
         "SELECT c.oid IS NOT NULL, relkind = 'r' AND NOT relhassubclass, 'upgraded_from_segment_id' = ANY (columns),"
         " CASE WHEN position = 1 THEN pg_relation_size(c.oid) / current_setting('block_size')::int END,"
         " current_setting('server_version_num'),"
-        " concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), c.oid, relfilenode, relhassubclass, columns)"
+        " concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), c.oid, relfilenode, relhassubclass, columns),"
+        " pg_is_in_recovery()"
         " FROM unnest(ARRAY[$1, $2, $3, $4, $5, $6, $7]) WITH ORDINALITY AS wanted (name, position)"
         " LEFT JOIN pg_class c ON c.oid = to_regclass(name),"
         " LATERAL (SELECT array_agg(attname ORDER BY attnum) FROM pg_attribute WHERE attrelid = c.oid) AS a (columns)"
@@ -122,7 +126,7 @@ static bool probe(struct db *db, struct schema *schema, struct error *err)
         return false;
     *schema = schema_of(rows);
     db_rows_free(rows);
-    return true;
+    return schema->has_rules || schema->has_pending_segments || sandbox_detect(db, &schema->is_sandbox, err);
 }
 
 static size_t links_wanted(const struct session *session)

@@ -17,6 +17,8 @@ struct schema {
     bool has_row_versions; /* it is a plain table, so its rows have a ctid and an xmin */
     bool has_ranges;       /* and the server can read just a range of its blocks: PostgreSQL 14 and later */
     bool has_upgraded_from;
+    bool is_sandbox;
+    bool is_replica;
     bool has_config, has_supervisors, has_rules, has_task_locks, has_pending_segments, has_indexing_states;
     bool indexing_states_have_row_versions;
 };

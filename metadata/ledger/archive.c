@@ -32,10 +32,7 @@ struct archive {
 struct archive *archive_new(const struct db_options *options)
 {
     struct archive *archive = mem_alloc(1, sizeof *archive);
-    archive->options = *options;
-    archive->options.conninfo = arena_strdup(&archive->arena, options->conninfo);
-    archive->options.table_base = arena_strdup(&archive->arena, options->table_base);
-    archive->options.ledger_schema = arena_strdup(&archive->arena, options->ledger_schema);
+    archive->options = db_options_copy(options, &archive->arena);
     pthread_mutex_init(&archive->mutex, NULL);
     return archive;
 }

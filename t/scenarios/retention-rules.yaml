@@ -18,7 +18,15 @@ steps:
   - retention:
       rules: '[{"type": "dropByPeriod", "period": "P30D"}]'
   - expect: {verdicts: {excluded: 1, due: 3}}
+  - retention:
+      rules: >
+        [{"type": "loadPartialByInterval", "interval": "2024-05-01/P1D"}, {"type": "loadPartialByPeriod", "period": "P30D"},
+         {"type": "dropForever"}]
+  - expect: {verdicts: {excluded: 2, due: 2}}
   # A rule of an unknown type may be one that keeps the data.
+  - retention:
+      rules: '[{"type": "loadSomehow"}, {"type": "dropForever"}]'
+  - expect: {verdicts: {due: 4}}
   - retention:
       rules: '[{"type": "loadPartialForever"}, {"type": "dropForever"}]'
   - expect: {verdicts: {due: 4}}

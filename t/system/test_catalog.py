@@ -25,19 +25,55 @@ def start(tamp):
     tamp.start()
 
 
+def make_standby(standby, database):
+    """A copy of the database's server as it is now, which gets no later change."""
+    standby.stop()
+    shutil.rmtree(standby.folder / "data")
+    standby.run_tool("pg_basebackup", "-D", "data", "--no-sync", "--checkpoint=fast", "-d", database.conninfo)
+    (standby.folder / "data" / "standby.signal").touch()
+    standby.start()
+
+
 def place_of(database, number):
     return database.query("SELECT ctid, xmin::text::int8 FROM druid_segments WHERE start = %s", day(number)[:24])[0]
+
+
+def test_a_leader_does_not_plan_by_a_replica_that_its_loader_was_left_on(tmp_path):
+    with Postgres() as primary, Postgres() as replica, Proxy(replica.port) as proxy:
+        database = primary.new_database()
+        database.insert_segments(chunk("wiki", day(1), 1))
+        make_standby(replica, database)
+        database.insert_segments(chunk("wiki", day(2), 1))  # never reaches the replica
+        with Tamp(tmp_path, database.through(proxy.port)) as tamp:
+            start(tamp)
+            wait_for_days(tamp, 1)
+            proxy.target_port = primary.port  # for new connections, as when a name is moved
+            wait_for_days(tamp, 1, 2)
+
+
+def test_renamed_tables_are_found_by_their_settings_and_make_no_sandbox(tamp, database, overlord):
+    database.insert_segments(chunk("wiki", day(1), 2))
+    database.query("""ALTER TABLE druid_rules RENAME TO retention; ALTER TABLE druid_pendingsegments RENAME TO waiting;
+                      ALTER TABLE druid_upgradesegments RENAME TO carried""")
+    tamp.manage("wiki")
+    assert not tamp.json("status")["sandbox"]
+    warnings = tamp.ctl("check", "--live").stderr
+    assert all(each in warnings for each in ("druid_pendingsegments", "druid_upgradesegments", "database.tables"))
+
+    tamp.configure(database={"tables": {"rules": "Retention", "pendingSegments": "waiting", "upgradeSegments": "carried"}})
+    assert not tamp.ctl("check", "--live").stderr
+    database.query("INSERT INTO retention VALUES ('1', 'wiki', '1', %s)", b'[{"type": "dropForever"}]')
+    assert tamp.verdicts() == ["excluded"]
+    database.query("DELETE FROM retention")
+    tamp.once()
+    assert tamp.outcomes() == ["succeeded"]
 
 
 def test_failover_to_a_standby_that_uses_the_same_xid_and_slot_for_another_row(tmp_path):
     with Postgres() as primary, Postgres("autovacuum=off") as standby, Proxy(primary.port) as proxy:
         database = primary.new_database()
         database.insert_segments(chunk("wiki", day(1), 1))
-        standby.stop()
-        shutil.rmtree(standby.folder / "data")
-        standby.run_tool("pg_basebackup", "-D", "data", "--no-sync", "--checkpoint=fast", "-d", database.conninfo)
-        (standby.folder / "data" / "standby.signal").touch()
-        standby.start()
+        make_standby(standby, database)
 
         with Tamp(tmp_path, database.through(proxy.port)) as tamp:
             start(tamp)

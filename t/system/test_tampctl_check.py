@@ -110,6 +110,22 @@ def test_check_status_and_tampd_all_say_what_to_do(wiki, overlord, mistake, subj
         assert advice in message and "hunter2" not in message
 
 
+def test_what_druid_would_fail_is_named_with_what_works(wiki, overlord):
+    shanghai = {"type": "period", "period": "P1D", "timeZone": "Asia/Shanghai"}
+    hashed = {"granularitySpec": {"segmentGranularity": shanghai},
+              "tuningConfig": {"partitionsSpec": {"type": "hashed", "numShards": 2}}}
+    wiki.manage("wiki", **hashed)
+    assert "can't work on the druid runner" in wiki.ctl("check").stderr
+    assert "tamp.runner: embedded" in problem(wiki, "datasource")
+    wiki.manage("wiki", **hashed, tamp={"runner": "embedded"})
+    assert not wiki.ctl("check").stderr
+
+    wiki.manage("wiki", engine="msq", transformSpec={"filter": {"type": "selector", "dimension": "page", "value": "a"}})
+    assert "records no filter" not in wiki.ctl("check", "--live").stderr
+    overlord.version = "33.0.0"
+    assert "records no filter" in wiki.ctl("check", "--live", status=1).stderr
+
+
 def test_a_role_that_cannot_write_the_ledger(wiki, database):
     role = connect_as_new_role(wiki, "SELECT ON ALL TABLES IN SCHEMA public")
     remedy = f'CREATE SCHEMA "tamp" AUTHORIZATION "{role}"'

@@ -34,7 +34,7 @@ struct result {
 
 bool settle_is_ready(const struct plan *plan, const struct task_record *task)
 {
-    return plan->input.catalog->began_ms > task->finished_ms;
+    return plan->input.catalog->began_ms > task->finished_ms && !plan->input.catalog->from_replica;
 }
 
 /* As against an append, which is either carried over or numbered after the core set. */

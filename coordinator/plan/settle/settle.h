@@ -3,7 +3,8 @@
 
 #include "coordinator/plan/schedule/schedule.h"
 
-/* Whether the plan is fit to judge this `finished` task: its catalog was begun after the task ended. */
+/* Whether the plan is fit to judge this `finished` task: its catalog was begun after the task ended, on the
+ * primary. */
 bool settle_is_ready(const struct plan *plan, const struct task_record *task);
 
 /* Judges an audited task by such a plan. Puts a settled copy of it into `history`, as `no_progress` if its success

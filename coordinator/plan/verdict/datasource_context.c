@@ -203,7 +203,7 @@ void datasource_context_add_signature(const struct datasource_context *context, 
     add_requests(out, context);
     ADD_NUMBERS(out, context->runner - runner_table, runner_in_sandbox(context->input), context->rival != NULL,
                 context->tasks_begun);
-    ADD_NUMBERS(out, runner_output_is_unloadable(context->input));
+    ADD_NUMBERS(out, context->input->cluster != NULL ? context->input->cluster->release : 0);
     for (size_t i = 0; i < RUNNER_COUNT; i++)
         ADD_NUMBERS(out, runner_can_minor(context->input, &runner_table[i]));
 }

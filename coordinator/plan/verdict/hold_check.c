@@ -27,6 +27,21 @@ static enum hold find_unloadable_output(const struct intended_task *task, struct
     return HOLD_UNZIPPED;
 }
 
+static enum hold find_druid_limit(const struct intended_task *task, struct buffer *why)
+{
+    const struct age_rule *age_rule = task_interval_age_rule(task->context, task->task_interval);
+    const struct runner_traits *runner = task->work->runner;
+    struct druid_limit limit = runner_find_limit(task->context->input, runner, age_rule);
+    if (limit.hold == HOLD_NONE && !runner->is_local)
+        limit = druid_limit_of_interval(age_rule->wanted, &age_rule->task, task->task_interval->interval);
+    if (why == NULL || limit.hold == HOLD_NONE)
+        return limit.hold;
+    buffer_printf(why, "%s; %s", limit.problem, limit.cure);
+    if (runner != task->context->runner)
+        buffer_printf(why, " (the %s runner declines it as it is configured now)", task->context->runner->name);
+    return limit.hold;
+}
+
 static const struct hold_check checks[] = {
     {VERDICT_EXCLUDED, hold_find_clustered},
     {VERDICT_UNSAFE, hold_find_missing_filter_column},
@@ -34,6 +49,7 @@ static const struct hold_check checks[] = {
     {VERDICT_UNSAFE, hold_find_wrong_inference},
     {VERDICT_UNSAFE, find_datasource_hold},
     {VERDICT_UNSAFE, find_unloadable_output},
+    {VERDICT_EXCLUDED, find_druid_limit},
 };
 
 const struct hold_check *hold_check_first(const struct intended_task *task, enum hold *hold)

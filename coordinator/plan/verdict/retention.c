@@ -15,12 +15,15 @@ struct rule_type {
     bool drops;
 };
 
+/* A partial load rule that doesn't match a segment may pass it on to the next rule. It is taken to keep the segment. */
 static const struct rule_type rule_types[] = {
-    {"loadForever", SCOPE_FOREVER, false},          {"loadByInterval", SCOPE_INTERVAL, false},
-    {"loadByPeriod", SCOPE_PERIOD, false},          {"broadcastForever", SCOPE_FOREVER, false},
-    {"broadcastByInterval", SCOPE_INTERVAL, false}, {"broadcastByPeriod", SCOPE_PERIOD, false},
-    {"dropForever", SCOPE_FOREVER, true},           {"dropByInterval", SCOPE_INTERVAL, true},
-    {"dropByPeriod", SCOPE_PERIOD, true},           {"dropBeforeByPeriod", SCOPE_BEFORE_PERIOD, true},
+    {"loadPartialForever", SCOPE_FOREVER, false},      {"loadPartialByInterval", SCOPE_INTERVAL, false},
+    {"loadPartialByPeriod", SCOPE_PERIOD, false},      {"loadForever", SCOPE_FOREVER, false},
+    {"loadByInterval", SCOPE_INTERVAL, false},         {"loadByPeriod", SCOPE_PERIOD, false},
+    {"broadcastForever", SCOPE_FOREVER, false},        {"broadcastByInterval", SCOPE_INTERVAL, false},
+    {"broadcastByPeriod", SCOPE_PERIOD, false},        {"dropForever", SCOPE_FOREVER, true},
+    {"dropByInterval", SCOPE_INTERVAL, true},          {"dropByPeriod", SCOPE_PERIOD, true},
+    {"dropBeforeByPeriod", SCOPE_BEFORE_PERIOD, true},
 };
 
 static bool read_rule(const struct json *json, struct retention_rule *rule)
