@@ -5,10 +5,14 @@
 /* Instants order as text only in years of four digits. Eternity's end and the years after 9999 begin with a 1, so
  * every end below "2" is let through; the numbers then decide. A range, unlike a function, can use Druid's index. */
 #define OVERLAPS "datasource = $1 AND (\"end\" > $2 OR \"end\" < '2' OR $2 IS NULL) AND (start < $3 OR $3 IS NULL)"
-/* That index has `used` before the instants, so it is always named. */
+/* That index has `used` before the instants, so it is always named. It orders rows by their ends, so every later row
+ * has to be looked at. That is done in the index alone, to find the last end that matters, unless $7 gives it; else
+ * PostgreSQL would expect many rows, and read the whole table. The table's name goes in. */
 #define FILTERED                                                                                                       \
-    OVERLAPS " AND used IN (true, NOT $4) AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR "  \
-             "$6 IS NULL)"
+    "datasource = $1 AND used IN (true, NOT $4) AND (start < $3 OR $3 IS NULL) AND (\"end\" < '2' OR"                  \
+    " \"end\" > $2 AND \"end\" <= coalesce($7, (SELECT max(\"end\") FROM %s WHERE datasource = $1"                     \
+    " AND used IN (true, NOT $4) AND \"end\" > $2 AND start < $3)) OR $2 IS NULL)"                                     \
+    " AND (version COLLATE \"C\" > $5 OR $5 IS NULL) AND (created_date >= $6 OR $6 IS NULL)"
 
 /* The table has the ancestor's column from Druid 31, and the schema's two only with centralized schemas. Where it
  * lacks one, the name finds the outer null. */
@@ -20,11 +24,11 @@
 
 enum {
     OVERLAP_PARAMS = 3,
-    FILTER_PARAMS = 6,
+    FILTER_PARAMS = 7,
 };
 
 struct filter_params {
-    struct instant_text start, end;
+    struct instant_text start, end, latest_end;
     const char *values[FILTER_PARAMS + 1];
 };
 
@@ -40,6 +44,9 @@ static struct db_params bind_filter(const struct row_query *filter, size_t count
     params->values[3] = filter->with_unused ? "true" : "false";
     params->values[4] = filter->above_version;
     params->values[5] = filter->created_since;
+    params->latest_end = instant_format(filter->latest_end_ms);
+    bool is_bounded = filter->latest_end_ms != 0 && strlen(params->latest_end.text) == usual_length;
+    params->values[6] = is_bounded ? params->latest_end.text : NULL;
     return (struct db_params){params->values, count};
 }
 
@@ -139,10 +146,27 @@ static bool add_stored_rows(struct row_list *rows, struct db_rows *result, struc
 bool rows_read(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err)
 {
     struct filter_params params;
-    struct db_rows *result =
-        db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err, SELECT_ROWS(FILTERED "%s"),
-                 db_table(db, "segments"), filter->only_with_schema ? " AND schema_fingerprint IS NOT NULL" : "");
+    struct db_rows *result = db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err, SELECT_ROWS(FILTERED "%s"),
+                                      db_table(db, "segments"), db_table(db, "segments"),
+                                      filter->only_with_schema ? " AND schema_fingerprint IS NOT NULL" : "");
     return add_stored_rows(rows, result, filter->interval, err);
+}
+
+bool rows_measure_lengths(struct db *db, const char *datasource, struct row_lengths *lengths, struct error *err)
+{
+    struct db_rows *result =
+        db_query(db, DB_PARAMS(datasource), err,
+                 "SELECT count(*),"
+                 " ceil(1000 * extract(epoch FROM max(\"end\"::timestamptz - start::timestamptz) FILTER (WHERE "
+                 "length(start) = 24))),"
+                 " ceil(1000 * extract(epoch FROM max(\"end\"::timestamptz) FILTER (WHERE length(start) <> 24)))"
+                 " FROM %s WHERE datasource = $1 AND used IN (true, false) AND \"end\" >= '2'",
+                 db_table(db, "segments"));
+    if (result == NULL)
+        return false;
+    *lengths = (struct row_lengths){db_int64(result, 0, 0), db_int64(result, 0, 1), db_int64(result, 0, 2)};
+    db_rows_free(result);
+    return true;
 }
 
 bool rows_read_marked_for_upgrade(struct db *db, const char *task_id, struct row_list *rows, struct error *err)
@@ -200,8 +224,9 @@ bool rows_newest_version(struct db *db, const struct row_query *filter, struct a
                          struct error *err)
 {
     struct filter_params params;
-    struct db_rows *result = db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err,
-                                      "SELECT DISTINCT version FROM %s WHERE " FILTERED, db_table(db, "segments"));
+    struct db_rows *result =
+        db_query(db, bind_filter(filter, FILTER_PARAMS, &params), err,
+                 "SELECT DISTINCT version FROM %s WHERE " FILTERED, db_table(db, "segments"), db_table(db, "segments"));
     if (result == NULL)
         return false;
     const char *newest = "";
@@ -255,8 +280,8 @@ bool rows_mention(struct db *db, const struct row_query *filter, const char *tex
     params.values[FILTER_PARAMS] = text;
     return has_any(db_query(db, bind_filter(filter, FILTER_PARAMS + 1, &params), err,
                             "SELECT 1 FROM %s WHERE " FILTERED
-                            " AND position(convert_to($7, 'UTF8') IN payload) > 0 LIMIT 1",
-                            db_table(db, "segments")),
+                            " AND position(convert_to($8, 'UTF8') IN payload) > 0 LIMIT 1",
+                            db_table(db, "segments"), db_table(db, "segments")),
                    found);
 }
 

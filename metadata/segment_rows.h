@@ -41,7 +41,26 @@ struct row_query {
     bool only_with_schema;
     const char *above_version; /* may be NULL, as may the next */
     const char *created_since; /* an instant as Druid writes it */
+    /* 0, or an instant after which no such row ends, but for those that end in eternity. Without it, a query takes
+     * time in proportion to the datasource's later rows. */
+    int64_t latest_end_ms;
 };
+
+/* Of a datasource's rows, used or not, that don't end in eternity. */
+struct row_lengths {
+    int64_t row_count;
+    int64_t longest_ms;     /* of those that don't start in eternity either */
+    int64_t endless_end_ms; /* the last end of those that do; 0 if there is none */
+};
+
+/* Looks at every such row. Fails also if one has a start or an end that is no instant. */
+bool rows_measure_lengths(struct db *db, const char *datasource, struct row_lengths *lengths, struct error *err);
+
+/* A `latest_end_ms` for the interval, which holds for the rows that were measured. */
+static inline int64_t row_lengths_latest_end_ms(struct row_lengths lengths, struct interval interval)
+{
+    return MAX_OF(interval.end_ms + lengths.longest_ms, lengths.endless_end_ms);
+}
 
 /* ERROR_CORRUPT names a used row that can't be read; unused ones are then left out. */
 bool rows_read(struct db *db, const struct row_query *filter, struct row_list *rows, struct error *err);

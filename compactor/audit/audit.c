@@ -189,10 +189,13 @@ static bool is_beyond_help(const struct published_rows *published, const struct 
 
 /* Finds and stores what an undo would work from. It must be found now, before a kill task takes the rows away. The
  * lineage lives in the arena of `rows`, which this fills. */
-static bool keep_lineage(struct ledger *ledger, const struct task_record *task, const struct task_outputs *outputs,
-                         struct row_list *rows, struct lineage *lineage, struct error *err)
+static bool keep_lineage(struct ledger *ledger, const struct published_rows *published,
+                         const struct task_outputs *outputs, struct row_list *rows, struct lineage *lineage,
+                         struct error *err)
 {
-    struct row_query query = {task->datasource, task->interval, .with_unused = true};
+    const struct task_record *task = published->task;
+    struct row_query query = {task->datasource, task->interval, .with_unused = true,
+                              .latest_end_ms = published->latest_end_ms};
     if (rows_read(ledger_db(ledger), &query, rows, err))
         *lineage = trace_lineage(task, outputs, rows, &rows->arena);
     else if (err->kind == ERROR_CORRUPT)
@@ -215,7 +218,7 @@ static bool conclude(const struct published_rows *published, struct ledger *ledg
     bool ok = false;
     if (!check_outputs(published, ledger_db(ledger), &outputs, err) && !is_beyond_help(published, err))
         goto out;
-    if (task->outcome == OUTCOME_SUCCEEDED && !keep_lineage(ledger, task, &outputs, &rows, &lineage, err))
+    if (task->outcome == OUTCOME_SUCCEEDED && !keep_lineage(ledger, published, &outputs, &rows, &lineage, err))
         goto out;
     if (task->finding != NULL && task->mode != TASK_UNDO && undo_would_work(task, &lineage, &rows))
         published_rows_add_finding(published, "`tampctl undo %s` brings its inputs back", task->id);
@@ -251,7 +254,7 @@ bool audit_task(const struct runner_context *context, struct task_record *task, 
 {
     /* A repair is a commit like any other, so it is audited in turn. */
     for (bool repaired = true; repaired;) {
-        struct published_rows published = {.task = task};
+        struct published_rows published = {.task = task, .latest_end_ms = context->latest_end_ms};
         bool ok = audit_once(context, &published, &repaired, err);
         published_rows_free(&published);
         if (!ok)

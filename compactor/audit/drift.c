@@ -27,10 +27,12 @@ static enum drift compare_with_inputs(const struct visible_segments *visible, co
     return inputs == visible_count && inputs == task->input_count ? DRIFT_NONE : DRIFT_INSIDE;
 }
 
-bool drift_measure(struct db *db, const struct task_record *task, enum drift *drift, struct error *err)
+bool drift_measure(const struct runner_context *context, const struct task_record *task, enum drift *drift,
+                   struct error *err)
 {
     struct row_list rows = {0};
-    bool readable = rows_read(db, &(struct row_query){task->datasource, .interval = task->interval}, &rows, err);
+    struct row_query query = {task->datasource, task->interval, .latest_end_ms = context->latest_end_ms};
+    bool readable = rows_read(ledger_db(context->ledger), &query, &rows, err);
     *drift = DRIFT_UNSAFE;
     if (readable) {
         struct visible_segments visible = visible_segments_build(&rows);

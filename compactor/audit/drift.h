@@ -1,8 +1,7 @@
 /* drift.h: how the segments of a task's interval have changed since the task was planned. */
 #pragma once
 
-#include "metadata/db.h"
-#include "metadata/ledger/record.h"
+#include "compactor/publish/context.h"
 
 enum drift {
     DRIFT_NONE,
@@ -13,4 +12,5 @@ enum drift {
 };
 
 /* False if the database failed. */
-bool drift_measure(struct db *db, const struct task_record *task, enum drift *drift, struct error *err);
+bool drift_measure(const struct runner_context *context, const struct task_record *task, enum drift *drift,
+                   struct error *err);

@@ -39,7 +39,7 @@ static bool read_late(struct search *search, struct db *db, struct error *err)
         return true;
     struct instant_text since = instant_format(first_grant_ms);
     struct row_query filter = {published->task->datasource, published->task->interval, .with_unused = true,
-                               .created_since = since.text};
+                               .created_since = since.text, .latest_end_ms = published->latest_end_ms};
     if (!rows_read(db, &filter, &search->late, err))
         return false;
     for (size_t i = 0; i < search->late.count; i++) {

@@ -23,7 +23,7 @@ bool published_rows_read(struct published_rows *published, struct db *db, struct
 {
     const struct task_record *task = published->task;
     struct row_query filter = {task->datasource, task->interval, .with_unused = true,
-                               .above_version = newest_input_version(task)};
+                               .above_version = newest_input_version(task), .latest_end_ms = published->latest_end_ms};
     if (!rows_read(db, &filter, &published->newer, err))
         return false;
     const struct segment *last = NULL;

@@ -7,6 +7,7 @@
 /* Start with `{.task = ...}`. */
 struct published_rows {
     struct task_record *task;
+    int64_t latest_end_ms; /* for queries on the task's interval; may be 0 */
     struct row_list newer; /* used or not, of versions above every input's */
     /* One segment of each compacted chunk among them that lies inside the task's interval. */
     struct {

@@ -17,6 +17,8 @@ struct runner_context {
     int32_t max_slots;               /* `maxSlots`, which placeholders keep to; -1 if unset. May change. */
     const char *placeholder_context; /* `embedded.placeholderContext` as JSON; may be NULL */
     bool allow_untested_druid;       /* for commits of our own, the audit's repairs included */
+    /* During the start or the audit of one task, a row_query's `latest_end_ms` for its interval; otherwise 0. */
+    int64_t latest_end_ms;
 
     /* For a look at a task's inputs; both may be NULL. A reload may replace them between calls. */
     const struct storage_options *deep_storage;

@@ -4,6 +4,7 @@
 #include "compactor/runner/embedded/embedded.h"
 #include "compactor/runner/undo/undo_runner.h"
 #include "compactor/storage/queue.h"
+#include "coordinator/daemon/length_cache.h"
 #include "coordinator/daemon/undo_request.h"
 #include "coordinator/plan/settle/settle.h"
 #include "metadata/ledger/requests.h"
@@ -54,6 +55,7 @@ struct leader {
     bool has_changed, has_progressed; /* since leader_take_history() */
     int64_t stored_at, prune_at;      /* on the monotonic clock */
 
+    struct length_cache lengths;
     struct random random;
     bool has_read_requests;
     bool has_freed_slots;
@@ -179,6 +181,7 @@ void leader_close(struct leader *leader)
     history_release(leader->history);
     history_release(leader->stored);
     config_release(leader->config);
+    length_cache_free(&leader->lengths);
     free(leader);
 }
 
@@ -350,7 +353,8 @@ static bool refuse_overlaps(const struct leader *leader, struct task_record *con
 }
 
 /* Stores the tasks as `intent`, all or none, and then starts copies of them. */
-static bool start_tasks(struct leader *leader, struct task_record *const *tasks, size_t count, struct error *err)
+static bool start_tasks(struct leader *leader, const struct plan *plan, struct task_record *const *tasks, size_t count,
+                        struct error *err)
 {
     if (!refuse_overlaps(leader, tasks, count, err) || !ledger_add_tasks(leader->context.ledger, tasks, count, err))
         return false;
@@ -369,7 +373,12 @@ static bool start_tasks(struct leader *leader, struct task_record *const *tasks,
         /* A task that is passed over stays an `intent`, which polling picks up. */
         if (entry == NULL || entry->is_outdated || !may_call(leader, entry))
             continue;
-        if (!note_call(leader, &entry->retry, entry->runner->type->start(entry->runner, task, err), err))
+        /* A runner looks at the rows again once it has its lock, so a bound from just now will do. */
+        struct runner_context *context = &leader->context;
+        length_cache_bound(&leader->lengths, ledger_db(context->ledger), plan, task, 0, &context->latest_end_ms);
+        bool worked = entry->runner->type->start(entry->runner, task, err);
+        context->latest_end_ms = 0;
+        if (!note_call(leader, &entry->retry, worked, err))
             return false;
     }
     return true;
@@ -390,13 +399,18 @@ static bool poll_runner(struct leader *leader, struct runner_entry *entry, struc
     return note_call(leader, &entry->retry, worked, err);
 }
 
-static bool audit(struct leader *leader, struct open_task *task, struct error *err)
+static bool audit(struct leader *leader, const struct plan *plan, struct open_task *task, struct error *err)
 {
     if (task->audit == NULL)
         task->audit = mem_copy(&(struct retry){"the audit", .link.state = LINK_CONNECTING}, 1, sizeof *task->audit);
     if (!retry_is_due(task->audit))
         return true;
-    bool done = audit_task(&leader->context, task->record, err);
+    struct runner_context *context = &leader->context;
+    if (!length_cache_bound(&leader->lengths, ledger_db(context->ledger), plan, task->record, task->record->finished_ms,
+                            &context->latest_end_ms))
+        return true;
+    bool done = audit_task(context, task->record, err);
+    context->latest_end_ms = 0;
     if (!note_call(leader, task->audit, done, err))
         return false;
     if (done) {
@@ -407,7 +421,7 @@ static bool audit(struct leader *leader, struct open_task *task, struct error *e
     return true;
 }
 
-static bool follow_tasks(struct leader *leader, struct error *err)
+static bool follow_tasks(struct leader *leader, const struct plan *plan, struct error *err)
 {
     for (struct runner_entry *entry = leader->runners; entry < leader->runners + PLACE_COUNT; entry++) {
         if (may_call(leader, entry) && !poll_runner(leader, entry, err))
@@ -420,7 +434,7 @@ static bool follow_tasks(struct leader *leader, struct error *err)
             !runner_finish(&leader->context, task->record, OUTCOME_LOST, "the config no longer enables its runner",
                            err))
             return false;
-        if (task->record->state == TASK_FINISHED && task->audited_ms == 0 && !audit(leader, task, err))
+        if (task->record->state == TASK_FINISHED && task->audited_ms == 0 && !audit(leader, plan, task, err))
             return false;
     }
     show_tasks(leader);
@@ -542,7 +556,7 @@ static bool serve_requests(struct leader *leader, struct error *err)
 
 /* The steps */
 
-bool leader_obey(struct leader *leader, const struct decision *decision, struct error *err)
+bool leader_obey(struct leader *leader, const struct plan *plan, const struct decision *decision, struct error *err)
 {
     for (size_t i = 0; i < decision->cancellations.count; i++) {
         const struct cancellation *order = &decision->cancellations.items[i];
@@ -550,7 +564,7 @@ bool leader_obey(struct leader *leader, const struct decision *decision, struct 
         if (task != NULL && !cancel_task(leader, task, order->outcome, order->reason, err))
             return false;
     }
-    if (!start_tasks(leader, decision->starts.items, decision->starts.count, err))
+    if (!start_tasks(leader, plan, decision->starts.items, decision->starts.count, err))
         return false;
     for (size_t i = 0; i < decision->answers.count; i++) {
         if (!give_answer(leader, decision->answers.items[i], err))
@@ -618,7 +632,8 @@ static bool advance_undo(struct leader *leader, const struct request *request, s
     struct undo_source source = {ledger_db(ledger), ledger_schema(ledger), leader->config->overlord.url_count > 0};
     struct undo_request_input input = {source, leader->config, leader->history, request};
     struct decision decision = {0};
-    bool ok = undo_request_advance(&input, &leader->random, &decision, err) && leader_obey(leader, &decision, err);
+    bool ok =
+        undo_request_advance(&input, &leader->random, &decision, err) && leader_obey(leader, NULL, &decision, err);
     decision_free(&decision);
     return ok;
 }
@@ -647,7 +662,7 @@ static bool prune(struct leader *leader, struct error *err)
 bool leader_work(struct leader *leader, const struct plan *plan, struct task_list *settled, struct error *err)
 {
     show_tasks(leader);
-    if (!serve_requests(leader, err) || !follow_tasks(leader, err))
+    if (!serve_requests(leader, err) || !follow_tasks(leader, plan, err))
         return false;
     if (plan != NULL && !settle_tasks(leader, plan, settled, err))
         return false;

@@ -21,8 +21,8 @@ void leader_close(struct leader *leader);
  * outlast a change of either, unless deep storage has moved from under them. */
 bool leader_configure(struct leader *leader, const struct config *config, struct overlord *overlord,
                       bool overlord_is_down, struct error *err);
-/* Carries out a decision that was made on this leader's latest history. */
-bool leader_obey(struct leader *leader, const struct decision *decision, struct error *err);
+/* Carries out a decision that was made on this leader's latest history. `plan` may be NULL. */
+bool leader_obey(struct leader *leader, const struct plan *plan, const struct decision *decision, struct error *err);
 /* Serves new requests, polls the runners, and audits what has ended. Then judges the tasks whose result `plan` (may be
  * NULL) has seen, and adds each to `settled`. */
 bool leader_work(struct leader *leader, const struct plan *plan, struct task_list *settled, struct error *err);

@@ -9,6 +9,7 @@ libtamp_a_SOURCES += coordinator/daemon/catalog_poller.c coordinator/daemon/cata
 libtamp_a_SOURCES += coordinator/daemon/cycle.c coordinator/daemon/cycle.h
 libtamp_a_SOURCES += coordinator/daemon/daemon.c coordinator/daemon/daemon.h
 libtamp_a_SOURCES += coordinator/daemon/leader.c coordinator/daemon/leader.h
+libtamp_a_SOURCES += coordinator/daemon/length_cache.c coordinator/daemon/length_cache.h
 libtamp_a_SOURCES += coordinator/daemon/notify.c coordinator/daemon/notify.h
 libtamp_a_SOURCES += coordinator/daemon/reload.c coordinator/daemon/reload.h
 libtamp_a_SOURCES += coordinator/daemon/retry.c coordinator/daemon/retry.h

@@ -136,7 +136,7 @@ static bool lead(struct tracker *tracker, const struct decision *decision, struc
 {
     bool overlord_is_down = tracker->output.overlord.link.state == LINK_DOWN;
     return leader_configure(tracker->leader, tracker->input.config, tracker->overlord, overlord_is_down, err) &&
-           leader_obey(tracker->leader, decision, err) &&
+           leader_obey(tracker->leader, tracker->input.plan, decision, err) &&
            leader_work(tracker->leader, tracker->input.plan, &tracker->output.settled, err);
 }
 

@@ -116,7 +116,7 @@ def test_what_druid_would_fail_is_named_with_what_works(wiki, overlord):
               "tuningConfig": {"partitionsSpec": {"type": "hashed", "numShards": 2}}}
     wiki.manage("wiki", **hashed)
     assert "can't work on the druid runner" in wiki.ctl("check").stderr
-    assert "tamp.runner: embedded" in problem(wiki, "datasource")
+    assert "tamp.runner: embedded" in wiki.ctl("check", "--live", status=1).stderr
     wiki.manage("wiki", **hashed, tamp={"runner": "embedded"})
     assert not wiki.ctl("check").stderr
 

@@ -161,7 +161,7 @@ static bool send_first(struct druid_runner *runner, struct task_record *task, st
 {
     track(runner, task)->is_unsent = false;
     enum drift drift;
-    if (!drift_measure(ledger_db(runner->context->ledger), task, &drift, err))
+    if (!drift_measure(runner->context, task, &drift, err))
         return false;
     if (drift == DRIFT_UNSAFE)
         return runner_finish(runner->context, task, OUTCOME_PREEMPTED, UNSAFE_DRIFT ", so it was not sent", err);
@@ -175,7 +175,7 @@ static bool send_again(struct druid_runner *runner, struct task_record *task, st
     if (overlord_is_busy(runner->context->overlord))
         return true;
     enum drift drift;
-    if (!drift_measure(ledger_db(runner->context->ledger), task, &drift, err))
+    if (!drift_measure(runner->context, task, &drift, err))
         return false;
     if (drift != DRIFT_NONE)
         return runner_finish(runner->context, task, OUTCOME_LOST,
@@ -260,7 +260,7 @@ static bool preempt(struct druid_runner *runner, struct task_record *task, const
 static bool check_edges(struct druid_runner *runner, struct task_record *task, struct error *err)
 {
     enum drift drift;
-    if (!drift_measure(ledger_db(runner->context->ledger), task, &drift, err))
+    if (!drift_measure(runner->context, task, &drift, err))
         return false;
     return drift != DRIFT_UNSAFE || preempt(runner, task, UNSAFE_DRIFT ", so it was shut down", err);
 }

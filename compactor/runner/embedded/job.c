@@ -243,7 +243,7 @@ bool job_start(struct embedded_context *shared, struct job *job, struct error *e
                                       .any_folder = shared->context->overlord == NULL};
 
     /* A row that can't be read is the task's failure, and not the server's. */
-    struct row_query filter = {job->datasource, .interval = job->task->interval};
+    struct row_query filter = {job->datasource, job->task->interval, .latest_end_ms = shared->context->latest_end_ms};
     bool was_read = rows_read(ledger_db(shared->context->ledger), &filter, &rows, err);
     if (!was_read && err->kind != ERROR_CORRUPT)
         goto out;
