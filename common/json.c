@@ -1,5 +1,6 @@
 /* A `struct json` is a cJSON node. cJSON holds numbers as doubles, so ours are raw nodes, which keep their text. */
 #include "common/json.h"
+#include "common/json_borrow.h"
 
 #include "common/json_writer.h"
 #include "common/text.h"
@@ -35,6 +36,11 @@ char *json_print(const struct json *json)
 struct json *json_copy(const struct json *json)
 {
     return (struct json *)cJSON_Duplicate(node(json), true);
+}
+
+struct json *json_borrow(const struct json *object)
+{
+    return (struct json *)cJSON_CreateObjectReference(node(object)->child);
 }
 
 void json_free(struct json *json)

@@ -23,6 +23,7 @@ t_metadata_tests_pg_SOURCES += t/metadata/db_test.c
 t_metadata_tests_pg_SOURCES += t/metadata/loader_test.c
 t_metadata_tests_pg_SOURCES += t/metadata/payload_test.c
 t_metadata_tests_pg_SOURCES += t/metadata/poll_test.c
+t_metadata_tests_pg_SOURCES += t/metadata/rows_test.c
 t_metadata_tests_pg_LDADD = $(TEST_LIBS)
 
 # Built with the tests, but too slow to run with them.

@@ -1,5 +1,6 @@
 #include "segment/wanted.h"
 
+#include "common/json_borrow.h"
 #include "segment/criteria.h"
 
 /* What a wanted state points to. */
@@ -7,6 +8,8 @@ struct whole_wanted_state {
     struct wanted_state wanted; /* first, so that it leads here */
     struct criteria criteria;
     struct json *specs;
+    struct json *hashed_filter;              /* as Druid writes it for a fingerprint; NULL if it is borrowed */
+    const struct whole_wanted_state *lender; /* of the filter, or NULL */
     struct arena arena;
 };
 
@@ -82,16 +85,35 @@ static struct digest fingerprint_of(const char *datasource, const struct json *s
     return digest;
 }
 
+static const struct json *filter_of(const struct json *specs)
+{
+    return json_get(json_get(specs, "transformSpec"), "filter");
+}
+
+/* Holds the place of a borrowed filter while the rest is read. */
+static void add_stand_in_filter(struct json *config)
+{
+    struct json *filter = json_set(json_set(config, "transformSpec", json_new_object()), "filter", json_new_object());
+    json_set_string(filter, "type", "selector");
+    json_set_string(filter, "dimension", "any");
+    json_set_string(filter, "value", "any");
+}
+
+static void borrow_filter(struct json *specs, const struct json *filter)
+{
+    json_set(json_member(specs, "transformSpec"), "filter", json_borrow(filter));
+}
+
 /* Druid takes its fingerprint of the state that the config implies. A state's defaults fill the gaps. */
-static void take_druid_fingerprints(const char *datasource, const struct json *config, const struct json *specs,
-                                    struct digest *fingerprints)
+static void take_druid_fingerprints(struct whole_wanted_state *storage, const char *datasource,
+                                    const struct json *config)
 {
     static const char *const metadata_compression[FINGERPRINTING_RELEASES] = {"none", "zstd"};
     struct error ignored;
     struct spec_reader reader = {.form = SPEC_HASHED, .err = &ignored};
     const struct json *tuning = json_get(config, "tuningConfig");
     for (size_t i = 0; i < FINGERPRINTING_RELEASES; i++) {
-        struct json *state = spec_read(&reader, &spec_state, specs);
+        struct json *state = spec_read(&reader, &spec_state, storage->specs);
         if (state == NULL)
             return;
         struct json *partitions = json_member(state, "partitionsSpec");
@@ -100,7 +122,11 @@ static void take_druid_fingerprints(const char *datasource, const struct json *c
             json_set(partitions, "maxTotalRows", NULL);
         spec_fill_column_formats(state);
         spec_pin_moved_defaults(state, metadata_compression[i], 1);
-        fingerprints[i] = fingerprint_of(datasource, state);
+        if (storage->lender != NULL)
+            borrow_filter(state, storage->lender->hashed_filter);
+        storage->criteria.druid_fingerprints[i] = fingerprint_of(datasource, state);
+        if (storage->lender == NULL && storage->hashed_filter == NULL && filter_of(state) != NULL)
+            storage->hashed_filter = json_take(json_member(state, "transformSpec"), "filter");
         json_free(state);
     }
 }
@@ -136,7 +162,9 @@ static bool describe(struct whole_wanted_state *storage, const struct json *conf
     wanted->fingerprint = fingerprint_of("", storage->criteria.normal);
     const struct json *filter = json_get(spec->transform_spec, "filter");
     wanted->has_filter = filter != NULL;
-    wanted->filter = filter != NULL ? filter_read(filter, &storage->arena) : NULL;
+    if (filter != NULL)
+        wanted->filter =
+            storage->lender != NULL ? storage->lender->wanted.filter : filter_read(filter, &storage->arena);
     wanted->normal_filter = json_get(json_get(storage->criteria.normal, "transformSpec"), "filter");
     wanted->segment_granularity = spec->has_segment_granularity ? &spec->segment_granularity : NULL;
     wanted->may_combine_rows = spec->rollup;
@@ -161,21 +189,42 @@ static bool read_config(struct whole_wanted_state *storage, const char *datasour
     storage->specs = read_specs(reader, config);
     if (storage->specs == NULL)
         return false;
-    take_druid_fingerprints(datasource, config, storage->specs, storage->criteria.druid_fingerprints);
+    take_druid_fingerprints(storage, datasource, config);
     drop_open_parts(storage->criteria.normal);
     complete_specs(storage->specs);
+    if (storage->lender != NULL) {
+        borrow_filter(storage->specs, filter_of(storage->lender->specs));
+        borrow_filter(storage->criteria.normal, storage->lender->wanted.normal_filter);
+    }
     return describe(storage, config, reader->err);
 }
 
 struct wanted_state *wanted_state_new(const char *datasource, const struct json *config,
                                       const struct json *cluster_index_spec, struct key_path *where, struct error *err)
 {
+    return wanted_state_borrowing(NULL, datasource, config, cluster_index_spec, where, err);
+}
+
+bool wanted_state_can_lend(const struct wanted_state *wanted)
+{
+    const struct whole_wanted_state *storage = (const struct whole_wanted_state *)wanted;
+    return json_is_object(storage->hashed_filter) && json_is_object(wanted->normal_filter) &&
+           json_is_object(filter_of(wanted->specs));
+}
+
+struct wanted_state *wanted_state_borrowing(const struct wanted_state *lender, const char *datasource,
+                                            const struct json *config, const struct json *cluster_index_spec,
+                                            struct key_path *where, struct error *err)
+{
     struct whole_wanted_state *storage = mem_alloc(1, sizeof *storage);
+    storage->lender = (const struct whole_wanted_state *)lender;
     struct spec_reader reader = {.form = SPEC_NORMAL, .where = {"clusterIndexSpec"}, .err = err};
     bool ok = cluster_index_spec == NULL || json_is_null(cluster_index_spec) ||
               (storage->criteria.cluster_index = spec_read(&reader, &spec_index, cluster_index_spec)) != NULL;
     if (ok) {
         struct json *whole = with_cluster_index(config, cluster_index_spec);
+        if (lender != NULL)
+            add_stand_in_filter(whole);
         reader.where = (struct key_path){0};
         ok = read_config(storage, datasource, whole, &reader);
         json_free(whole);
@@ -193,6 +242,7 @@ void wanted_state_free(struct wanted_state *wanted)
     if (storage == NULL)
         return;
     json_free(storage->specs);
+    json_free(storage->hashed_filter);
     json_free(storage->criteria.normal);
     json_free(storage->criteria.cluster_index);
     free(wanted->unknown.items);

@@ -32,6 +32,13 @@ struct wanted_state {
  * On failure: NULL, with ERROR_CONFIG and `where` set. */
 struct wanted_state *wanted_state_new(const char *datasource, const struct json *config,
                                       const struct json *cluster_index_spec, struct key_path *where, struct error *err);
+/* Whether it has a filter of its own. */
+bool wanted_state_can_lend(const struct wanted_state *wanted);
+/* The same, with the filter of `lender` (or NULL) in place of the config's transformSpec, and without a copy of it: a
+ * filter may list very many values. The result must not be used after the lender is freed. */
+struct wanted_state *wanted_state_borrowing(const struct wanted_state *lender, const char *datasource,
+                                            const struct json *config, const struct json *cluster_index_spec,
+                                            struct key_path *where, struct error *err);
 /* Accepts NULL. */
 void wanted_state_free(struct wanted_state *wanted);
 

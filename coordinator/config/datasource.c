@@ -81,10 +81,14 @@ static struct digest hash_age_rule(const struct age_rule *age_rule)
 }
 
 /* Asked once here, as planning would have to ask in every cycle. The caller frees the result. */
-static char *why_merge_declines(const struct wanted_state *wanted)
+/* `lender` is NULL, or the age rule whose filter it has. */
+static char *why_merge_declines(const struct wanted_state *wanted, const struct age_rule *lender)
 {
+    struct compaction_spec spec = wanted->spec;
+    if (lender != NULL && lender->merge_declines == NULL)
+        spec.transform_spec = NULL;
     struct error why;
-    return merge_accepts_spec(&wanted->spec, &why) || why.kind != ERROR_UNSUPPORTED ? NULL : mem_strdup(why.message);
+    return merge_accepts_spec(&spec, &why) || why.kind != ERROR_UNSUPPORTED ? NULL : mem_strdup(why.message);
 }
 
 /* Druid gives a string dimension the cluster's handling of lists, unless it names its own. */
@@ -105,9 +109,21 @@ static void fill_list_handling(struct json *config, const char *handling)
     }
 }
 
-static bool read_age_rule(struct policy_draft *draft, const struct node *map, struct age_rule *age_rule,
-                          struct error *err)
+static const struct node *without_transform_spec(struct policy_draft *draft, const struct node *map)
 {
+    struct node *over = node_add(&draft->scratch, NULL, map);
+    node_add(&draft->scratch, over,
+             &(struct node){.kind = NODE_NULL, .text = "null", .file = map->file, .line = map->line})
+        ->key = "transformSpec";
+    return node_merge(&draft->scratch, map, over, merges);
+}
+
+/* `lender` is NULL, or a younger age rule from which this one inherits a transformSpec that is just a filter. */
+static bool read_age_rule(struct policy_draft *draft, const struct node *map, const struct age_rule *lender,
+                          struct age_rule *age_rule, struct error *err)
+{
+    if (lender != NULL)
+        map = without_transform_spec(draft, map);
     struct datasource_settings settings = {0};
     struct json *json = option_read(&draft->reader, &age_rule_table, map, &settings, err);
     if (json == NULL)
@@ -119,12 +135,13 @@ static bool read_age_rule(struct policy_draft *draft, const struct node *map, st
     if (draft->base->list_handling != NULL)
         fill_list_handling(json, draft->base->list_handling);
     struct key_path where = {0};
-    age_rule->wanted = wanted_state_new(draft->policy.datasource, json, draft->base->cluster_index_spec, &where, err);
+    age_rule->wanted = wanted_state_borrowing(lender != NULL ? lender->wanted : NULL, draft->policy.datasource, json,
+                                              draft->base->cluster_index_spec, &where, err);
     bool ok = age_rule->wanted != NULL || node_wrap(map, where.text, err);
     ok = ok && (draft->is_partial || combination_check(map, json, age_rule, err));
     if (ok) {
         age_rule->hash = hash_age_rule(age_rule);
-        age_rule->merge_declines = why_merge_declines(age_rule->wanted);
+        age_rule->merge_declines = why_merge_declines(age_rule->wanted, lender);
     }
     json_free(json);
     return ok;
@@ -195,16 +212,21 @@ static bool read_age_rules(struct policy_draft *draft, struct error *err)
     draft->policy.age_rules = age_rules;
     draft->policy.age_rule_count = count;
     const struct node *map = draft->map;
-    if (!read_age_rule(draft, map, &age_rules[0], err) ||
+    if (!read_age_rule(draft, map, NULL, &age_rules[0], err) ||
         !suggest_for_specs(draft->reporter, age_rules[0].wanted, "", draft->own, err))
         return false;
     lossy_keys_warn_of_unsent(draft->reporter, draft->own, age_rules[0].wanted);
     bool are_own_rules = node_get(node_get(draft->own, "tamp"), "rules") != NULL;
+    const struct age_rule *transforming = &age_rules[0]; /* the last that has set transformSpec */
     for (size_t i = 1; i < count; i++) {
         const struct rule *rule = &rules[i - 1];
         age_rules[i].older_than = rule->older_than;
         map = node_merge(&draft->scratch, map, rule->map, merges);
-        if (!read_age_rule(draft, map, &age_rules[i], err))
+        if (node_get(rule->map, "transformSpec") != NULL)
+            transforming = &age_rules[i];
+        bool borrows = transforming != &age_rules[i] && wanted_state_can_lend(transforming->wanted) &&
+                       node_get(map, "transformSpec")->count == 1;
+        if (!read_age_rule(draft, map, borrows ? transforming : NULL, &age_rules[i], err))
             return false;
         if (are_own_rules && !suggest_for_specs(draft->reporter, age_rules[i].wanted, "", rule->map, err))
             return false;
@@ -297,6 +319,11 @@ static bool check_type(const struct node *map, struct error *err)
 static void warn_of_pitfalls(const struct option_reader *reader, const struct policy_draft *draft)
 {
     struct error warning;
+    if (strpbrk(draft->policy.datasource, "*?") != NULL) {
+        node_error(draft->map, "dataSource", &warning, "this is taken as a name, and not as a pattern");
+        error_add_hint(&warning, "patterns go under `dataSources`");
+        reader->warn(reader->context, &warning);
+    }
     if (draft->policy.age_rules[0].task.priority >= LOCK_STREAMING_PRIORITY) {
         node_error(draft->map, "taskPriority", &warning, "a priority this high blocks streaming ingestion");
         error_add_hint(&warning, "keep it below %d", LOCK_STREAMING_PRIORITY);
@@ -350,8 +377,9 @@ bool datasource_check_defaults(const struct option_reader *reader, const struct 
 {
     if (!node_is_set(base->defaults))
         return true;
-    if (node_is_set(node_get(base->defaults, "dataSource"))) {
-        node_error(base->defaults, "dataSource", err, "a datasource cannot be named in `defaults`");
+    const char *key = node_is_set(node_get(base->defaults, "dataSources")) ? "dataSources" : "dataSource";
+    if (node_is_set(node_get(base->defaults, key))) {
+        node_error(base->defaults, key, err, "a datasource cannot be named in `defaults`");
         return error_hint(err, "give it a file of its own in datasourceDir");
     }
     struct policy_draft draft = {

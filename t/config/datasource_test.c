@@ -2,6 +2,7 @@
 #include "t/config/support.h"
 
 #include "common/file.h"
+#include "segment/criteria.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -135,6 +136,26 @@ TEST(rules_add_up_from_youngest_to_oldest)
     ck_assert_str_eq(json_text_at(age_rules[2].task.tuning, "maxRetry"), "7");
     ck_assert(age_rules[1].task.priority == 25 && age_rules[2].task.priority == 10);
     config_release(config);
+}
+
+#define IN_FILTER "transformSpec: {filter: {type: in, dimension: user, values: [b, a, b]}}\n"
+#define BY_MONTH "granularitySpec: {segmentGranularity: MONTH}"
+
+TEST(rules_share_an_inherited_filter_and_want_what_a_copy_of_it_would)
+{
+    const struct config *ruled = load_clean(NULL, WIKI IN_FILTER "tamp: {rules: [{olderThan: P1M, " BY_MONTH
+                                                                 "}, {olderThan: P1Y, transformSpec: null}]}");
+    const struct config *plain = load_clean(NULL, WIKI IN_FILTER BY_MONTH);
+    const struct age_rule *rules = ruled->policies[0].age_rules, *alone = plain->policies[0].age_rules;
+    ck_assert_ptr_eq(rules[1].wanted->filter, rules[0].wanted->filter);
+    ck_assert(json_equal(rules[1].wanted->specs, alone->wanted->specs));
+    ck_assert_str_eq(rules[1].hash.hex, alone->hash.hex);
+    for (size_t i = 0; i < FINGERPRINTING_RELEASES; i++)
+        ck_assert_str_eq(rules[1].wanted->criteria->druid_fingerprints[i].hex,
+                         alone->wanted->criteria->druid_fingerprints[i].hex);
+    ck_assert(!rules[2].wanted->has_filter);
+    config_release(ruled);
+    config_release(plain);
 }
 
 TEST(windows_and_skip_intervals)
