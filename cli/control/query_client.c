@@ -20,7 +20,8 @@ bool query_client_begin(struct query_client *client, const struct arguments *arg
     if (client->config == NULL)
         return false;
     /* A package installs a config that manages nothing, which must not spoil a first look with -d. */
-    client->stored_configs = !chosen && arguments->conninfo != NULL && client->config->policy_count == 0;
+    client->stored_configs =
+        !chosen && arguments->conninfo != NULL && client->config->policy_count + client->config->pattern_count == 0;
     return true;
 }
 

@@ -138,6 +138,7 @@ void show_explanation(struct screen *screen, const struct json *document, int64_
         struct table facts = table_of_facts(STYLE_FAINT, FACTS_INDENT);
         add_verdict_facts(&facts, candidate);
         add_work_facts(&facts, candidate);
+        fact_if_given(&facts, "Config", STYLE_PLAIN, document, "file");
         table_finish(&facts, screen);
         if (field_first(candidate, "attempts") != NULL) {
             screen_end_line(screen);

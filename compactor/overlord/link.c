@@ -61,6 +61,7 @@ struct overlord *overlord_open(const struct overlord_options *options, struct er
     overlord->max_reply_bytes = options->max_reply_bytes;
     overlord->retry_after_ms = -1;
     overlord->user = arena_strdup(&overlord->arena, options->user);
+    overlord->password = arena_strdup(&overlord->arena, options->password);
     if ((options->password_file == NULL || read_password(overlord, options->password_file, err)) &&
         add_endpoints(overlord, options, err))
         return overlord;

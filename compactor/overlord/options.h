@@ -9,6 +9,7 @@ struct overlord_options {
     const char *const *urls;
     size_t url_count; /* 0: there is no Overlord */
     const char *user;
+    const char *password; /* at most one of these two is set */
     const char *password_file;
     const char *ca_file;
     int64_t timeout_ms;      /* for each call; PT30S */

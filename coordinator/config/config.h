@@ -40,6 +40,9 @@ struct config {
     int64_t history_keep_ms;   /* `history.keep`; P30D */
     int64_t history_max_tasks; /* `history.maxTasks`; 10000 */
 
+    bool watches_files;       /* `watchConfig` */
+    struct digest files_hash; /* see config_hash_files() */
+
     /* For a reload: each changes when one of its keys does. */
     struct digest database_hash; /* `database` */
     struct digest runners_hash;  /* `overlord` with the contents of its password file, `deepStorage` and `embedded` */
@@ -47,6 +50,7 @@ struct config {
 
     const struct policy *policies; /* in strcmp order of their datasources; broken ones too */
     size_t policy_count;
+    size_t pattern_count; /* files with `dataSources`, which add policies only through config_match() */
     const struct config_problem *problems;
     size_t problem_count;
     bool has_nameless_file; /* too broken to name its datasource, so it may be meant for any */
@@ -63,6 +67,12 @@ const struct config *config_from_text(const char *main, const char *const *datas
                                       struct error *err);
 /* `base` with the configs that Druid has stored in place of its datasources. */
 const struct config *config_from_catalog(const struct config *base, const struct catalog *catalog);
+
+/* `config` with a policy for each of the catalog's datasources that a pattern takes in. It is the same config again if
+ * that changes nothing. The caller owns one reference. */
+const struct config *config_match(const struct config *config, const struct catalog *catalog);
+/* Of the names and contents that the config's files have now. `config` was read from a file. */
+struct digest config_hash_files(const struct config *config);
 
 const struct config *config_retain(const struct config *config);
 /* Accepts NULL. */

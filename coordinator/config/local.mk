@@ -5,6 +5,7 @@ libtamp_a_SOURCES += coordinator/config/datasource.c coordinator/config/datasour
 libtamp_a_SOURCES += coordinator/config/document.c coordinator/config/document.h
 libtamp_a_SOURCES += coordinator/config/document_yaml.c coordinator/config/document_yaml.h
 libtamp_a_SOURCES += coordinator/config/emit.c coordinator/config/emit.h
+libtamp_a_SOURCES += coordinator/config/environment.c coordinator/config/environment.h
 libtamp_a_SOURCES += coordinator/config/import.c coordinator/config/import.h
 libtamp_a_SOURCES += coordinator/config/lossy_keys.c coordinator/config/lossy_keys.h
 libtamp_a_SOURCES += coordinator/config/node.c coordinator/config/node.h

@@ -141,7 +141,7 @@ static bool store_default(const struct option_reader *reader, const struct optio
 
 bool option_refuse_in_defaults(const struct node *node, struct error *err)
 {
-    node_error(node, "", err, "this setting drops data, so it is refused in `defaults`");
+    node_error(node, "", err, "this setting drops data, so it is refused in `defaults` and under `dataSources`");
     return error_hint(err, "set it in the file of each datasource that should have it");
 }
 

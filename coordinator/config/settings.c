@@ -1,6 +1,7 @@
 #include "coordinator/config/settings.h"
 
 #include "common/file.h"
+#include "coordinator/config/environment.h"
 #include "coordinator/config/suggest.h"
 
 #include <string.h>
@@ -51,9 +52,14 @@ static bool read_overlord(struct arena *arena, const struct node *root, const st
             length--;
         urls[overlord->url_count++] = arena_strndup(arena, json_text(url), length);
     }
-    if (overlord->password_file == NULL || overlord->user != NULL)
+    if (overlord->password != NULL && overlord->password_file != NULL) {
+        node_error(root, "overlord.password", err, "there is a passwordFile too");
+        return error_hint(err, "keep one of the two");
+    }
+    if ((overlord->password == NULL && overlord->password_file == NULL) || overlord->user != NULL)
         return true;
-    node_error(root, "overlord.passwordFile", err, "there is no user for this password");
+    node_error(root, overlord->password != NULL ? "overlord.password" : "overlord.passwordFile", err,
+               "there is no user for this password");
     return error_hint(err, "add overlord.user");
 }
 
@@ -148,6 +154,13 @@ bool settings_read(const struct option_reader *reader, const struct node *root, 
         node_error(root, "dataSource", err, "unknown key: this looks like a datasource's file, not like tamp.yaml");
         return error_hint(err, "move it into the folder datasources.d beside tamp.yaml");
     }
+    const char *password = node_get_text(node_get(root, "overlord"), "password");
+    if (password != NULL && !text_starts_with(password, "${env:")) {
+        node_error(root, "overlord.password", err, "a password does not belong in this file");
+        return error_hint(err, "write \"${env:NAME}\", or name a `passwordFile`");
+    }
+    if (!environment_expand(reader, root, err))
+        return false;
     struct config *config = &settings->config;
     config->max_slots = -1;
     struct json *json = option_read(reader, &main_table, root, settings, err);

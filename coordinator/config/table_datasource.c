@@ -187,7 +187,11 @@ static const struct option_table tamp_table = OPTION_TABLE(tamp_options, UNKNOWN
 
 static const struct option datasource_options[] = {
     {"dataSource", OPTION_TEXT, OPTION_NOT_EMPTY,
-     .help = "The datasource that this file manages. Every file must name one."},
+     .help = "The datasource that this file manages. Every file must have this key or the next."},
+    {"dataSources", OPTION_TEXT, OPTION_LIST | OPTION_NOT_EMPTY,
+     .help = "Patterns as in the shell, such as `logs_*`. The file manages every datasource that matches one of them and "
+             "none that starts with `!`, also those that are created later. A file that names a datasource exactly wins. "
+             "A setting that drops data is refused here."},
     {"skipOffsetFromLatest", OPTION_PERIOD, FIELD(policy.skip_offset), .fallback = "P1D",
      .help = "Holds back the newest data. It counts back from the end of the newest visible data, leaving out "
              "tombstones that reach eternity, and never from later than the clock. `PT0S` holds nothing back."},

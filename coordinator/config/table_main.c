@@ -48,6 +48,8 @@ static const struct option overlord_options[] = {
      .help = "The Overlords, or a Router before them. They are tried in turn, and redirects to the leader are followed."},
     {"user", OPTION_TEXT, OPTION_NOT_EMPTY, FIELD(overlord.user),
      .help = "The Druid user, for Basic authentication."},
+    {"password", OPTION_TEXT, FIELD(overlord.password),
+     .help = "The password of `user`, which must be written as `${env:NAME}`."},
     {"passwordFile", OPTION_PATH, FIELD(overlord.password_file),
      .help = "A file that holds the password of `user`."},
     {"caFile", OPTION_PATH, FIELD(overlord.ca_file),
@@ -195,6 +197,8 @@ static const struct option main_options[] = {
      .help = "The cluster's `druid.indexing.formats.stringMultiValueHandlingMode`, which is not in the database either. "
              "A string in `dimensionsSpec` gets it unless it names its own `multiValueHandling`. Without it, such "
              "lists are sorted, as by Druid's default."},
+    {"watchConfig", OPTION_BOOL, FIELD(watches_files), .fallback = "false",
+     .help = "Reload when this file or one in `datasourceDir` has changed, as if on `SIGHUP`."},
     {"datasourceDir", OPTION_PATH, OPTION_FIELD(struct main_settings, datasource_folder), .fallback = "datasources.d",
      .help = "The folder with one file for each managed datasource."},
     {"defaults", OPTION_SECTION, OPTION_DEFAULTS, .members = &datasource_table,

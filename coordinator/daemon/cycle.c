@@ -190,8 +190,30 @@ static void log_new_notes(const struct plan *before, const struct plan *after)
     }
 }
 
+/* Takes in the datasources that have come to match a pattern, and lets go of those that are gone. */
+static void match_patterns(struct cycle *cycle)
+{
+    const struct catalog *catalog = cycle->poller.catalog;
+    const struct plan_input *planned = cycle->plan != NULL ? &cycle->plan->input : NULL;
+    if (catalog == NULL || (planned != NULL && planned->catalog == catalog && planned->config == cycle->config))
+        return;
+    const struct config *before = cycle->config;
+    cycle->config = config_match(before, catalog);
+    for (size_t i = 0; cycle->config != before && i < cycle->config->policy_count; i++) {
+        const struct policy *policy = &cycle->config->policies[i];
+        if (config_find_policy(before, policy->datasource) != NULL)
+            continue;
+        if (policy->problem != NULL)
+            log_error("config_problem", "%s", policy->problem);
+        else
+            log_info("datasource_matched", "%s is managed by %s", policy->datasource, policy->file);
+    }
+    config_release(before);
+}
+
 static void refresh_plan(struct cycle *cycle)
 {
+    match_patterns(cycle);
     struct plan_input input = {cycle->config, cycle->poller.catalog, cycle->history, cycle->cluster, clock_now_ms()};
     /* Without its ledger a plan would call quarantined intervals due, so wait for it unless it is out of reach. */
     bool awaits_ledger = cycle->health.links[LINK_LEDGER].state == LINK_CONNECTING;
@@ -292,6 +314,8 @@ int64_t cycle_advance(struct cycle *cycle, bool woken)
 {
     refresh_plan(cycle);
     int64_t step_at = advance_tracker(cycle, woken);
+    cycle->health.config_hash = cycle->config->files_hash;
+    cycle->health.published_at = clock_monotonic_ms();
     if (cycle->api != NULL)
         api_publish(cycle->api, cycle->plan, cycle->live_history, &cycle->health);
     int64_t load_at = catalog_poller_advance(&cycle->poller, cycle->config->poll_period_ms,

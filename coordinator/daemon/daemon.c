@@ -182,8 +182,9 @@ static bool serve(struct daemon *daemon, struct error *err)
         cycle_collect(cycle);
         if (!check_servers(daemon, err) || !keep_listening(daemon, err))
             return false;
-        int64_t reload_at = reloader_advance(&daemon->reloader, cycle->is_in_effect);
-        cycle->is_reloading = background_thread_is_busy(daemon->reloader.thread);
+        int64_t reload_at = reloader_advance(&daemon->reloader, cycle->config, cycle->is_in_effect);
+        cycle->is_reloading = daemon->reloader.is_loading;
+        cycle->health.files_differ = daemon->reloader.files_differ;
         int64_t wake_at = cycle_advance(cycle, woken);
         if (daemon->options->once && cycle->is_quiet)
             break;

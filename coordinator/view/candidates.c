@@ -195,6 +195,8 @@ static void begin_explain(struct view *view)
 {
     json_write_string(&view->json, "dataSource", view->query.datasource);
     view_write_interval(&view->json, "interval", view->query.interval);
+    const struct policy *policy = view->datasources[0]->policy;
+    json_write_string(&view->json, "file", policy != NULL ? policy->file : NULL);
     view->cursor.index = plan_seek(view->datasources[0], view->query.interval.start_ms);
 }
 

@@ -105,9 +105,11 @@ void checkup_config(struct checkup *checkup, const struct config *config)
         add(checkup, "config", CHECK_OK, "there is no file, so the configs that Druid has stored are used");
         return;
     }
-    add(checkup, "config", CHECK_OK, "%s, with %zu datasource%s", config->file, config->policy_count,
-        config->policy_count == 1 ? "" : "s");
-    if (config->policy_count == 0)
+    const char *patterns = arena_printf(&checkup->arena, " and %zu file%s of patterns", config->pattern_count,
+                                        config->pattern_count == 1 ? "" : "s");
+    add(checkup, "config", CHECK_OK, "%s, with %zu datasource%s%s", config->file, config->policy_count,
+        config->policy_count == 1 ? "" : "s", config->pattern_count > 0 ? patterns : "");
+    if (config->policy_count + config->pattern_count == 0)
         add(checkup, "config", CHECK_WARNING, "no datasource is managed")->hint =
             "put a file for each into datasourceDir, or let \"tampctl import DIR\" write them";
 }
@@ -325,6 +327,19 @@ static void check_plan(struct checkup *checkup, const struct config *config, con
     history_release(history);
 }
 
+/* The caller owns the result. */
+static const struct config *check_patterns(struct checkup *checkup, const struct config *config,
+                                           const struct catalog *catalog)
+{
+    const struct config *matched = config_match(config, catalog);
+    for (size_t i = config->problem_count; i < matched->problem_count; i++)
+        add(checkup, "config", CHECK_FAILED, "%s", matched->problems[i].message);
+    size_t count = matched->policy_count - config->policy_count;
+    if (config->pattern_count > 0)
+        add(checkup, "datasource", CHECK_OK, "the patterns take in %zu datasource%s", count, count == 1 ? "" : "s");
+    return matched;
+}
+
 void checkup_servers(struct checkup *checkup, const struct config *config)
 {
     struct error err = {0};
@@ -334,6 +349,7 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
         add_failure(checkup, "database", &err, "check database.conninfo, and that PostgreSQL is running");
     else
         catalog = check_catalog(checkup, config, db);
+    config = catalog != NULL ? check_patterns(checkup, config, catalog) : config_retain(config);
     if (catalog != NULL) {
         check_datasources(checkup, config, catalog);
         if (config->overlord.url_count > 0)
@@ -349,6 +365,7 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
         check_plan(checkup, config, catalog, cluster);
     cluster_release(cluster);
     catalog_release(catalog);
+    config_release(config);
 }
 
 void checkup_free(struct checkup *checkup)

@@ -31,6 +31,9 @@ struct health {
     struct link links[LINK_COUNT];
     int64_t polls;             /* loads that have succeeded */
     int64_t plan_ms;           /* what the last plan took */
+    struct digest config_hash; /* of the files as they were loaded */
+    bool files_differ;         /* from that */
+    int64_t published_at;      /* on the monotonic clock */
     struct error reload_error; /* why the last SIGHUP was refused; kind ERROR_NONE otherwise */
 };
 

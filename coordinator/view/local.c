@@ -107,7 +107,8 @@ static bool read_history_if_allowed(struct local *local, struct error *err)
 static void build_plan(struct local *local, const struct catalog *catalog)
 {
     const struct config *config =
-        local->stored_configs ? config_from_catalog(local->config, catalog) : config_retain(local->config);
+        local->stored_configs ? config_from_catalog(local->config, catalog)
+                              : config_match(local->plan != NULL ? local->plan->input.config : local->config, catalog);
     const struct cluster *cluster = NULL;
     if (config->overlord.url_count > 0) {
         struct error err = {0};

@@ -59,6 +59,10 @@ static void write_health_warnings(struct view *view, const struct health *health
                                         instant_format(link->since_ms).text);
         write_problem(&view->json, "connection", NULL, view_warning_text(&view->scratch, down, &link->error));
     }
+    if (health->files_differ && health->reload_error.kind == ERROR_NONE)
+        write_problem(
+            &view->json, "config_changed", NULL,
+            "the config's files differ from those that tampd has loaded (send it SIGHUP, or set watchConfig)");
     if (health->reload_error.kind != ERROR_NONE)
         write_problem(&view->json, "reload", NULL,
                       view_warning_text(&view->scratch, "tampd refused the last reload and keeps its old config",

@@ -59,6 +59,8 @@ static void write_daemon(struct json_writer *json, const struct health *health)
     health_write(json, health, true, true);
     json_write_string(json, "release", PACKAGE_VERSION);
     view_write_instant(json, "started", health->started_ms);
+    json_write_string(json, "configHash", health->config_hash.hex);
+    json_write_bool(json, "configChanged", health->files_differ);
     json_close_object(json);
 }
 

@@ -106,7 +106,7 @@ static const struct {
     {"\npolPeriod: PT1S", "tamp.yaml:2: polPeriod: unknown key", "`pollPeriod`"},
     {"poll_period: PT1S", "poll_period: unknown key", "`pollPeriod`"},
     {"overlord:\n  url: http://a", "tamp.yaml:2: overlord.url: unknown key", "`urls`"},
-    {"overlord: {password: hunter2}", "overlord.password: unknown key", "`passwordFile`"},
+    {"overlord: {password: hunter2}", "overlord.password: a password does not belong", "`passwordFile`"},
     {"conninfo: x", "conninfo: unknown key", "under `database`"},
     {"log: {colour: true}", "log.colour: unknown key", "level, format"},
     {"dataSource: wiki", "looks like a datasource's file", "datasources.d"},

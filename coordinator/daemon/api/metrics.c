@@ -64,6 +64,16 @@ static void reload_failed(const struct scrape *scrape)
     sample(scrape, NO_LABELS, scrape->health->reload_error.kind != ERROR_NONE);
 }
 
+static void config_info(const struct scrape *scrape)
+{
+    sample(scrape, LABELS("hash", scrape->health->config_hash.hex), 1);
+}
+
+static void config_changed(const struct scrape *scrape)
+{
+    sample(scrape, NO_LABELS, scrape->health->files_differ);
+}
+
 static void polls(const struct scrape *scrape)
 {
     sample(scrape, NO_LABELS, (double)scrape->health->polls);
@@ -259,9 +269,11 @@ static const struct metric metrics[] = {
     {"tamp_start_time_seconds", "", .of_daemon = start_time, .help = "When the process started, in Unix time."},
     {"tamp_leader", "", .of_daemon = leader, .help = "1 on the leader, 0 on a standby."},
     {"tamp_connection_up", "connection", .of_daemon = connection_up,
-     .help = "1 while the connection (catalog, ledger or overlord) works. Absent for one that is not configured."},
+     .help = "1 while the connection (catalog, ledger, overlord or storage) works. Absent for one that is not configured."},
     {"tamp_config_reload_failed", "", .of_daemon = reload_failed,
      .help = "1 if the last reload was refused, so that an older config is in force."},
+    {"tamp_config_info", "hash", .of_daemon = config_info, .help = "Always 1. The hash is that of the config's files as they were loaded."},
+    {"tamp_config_changed", "", .of_daemon = config_changed, .help = "1 while the files differ from the loaded config."},
     {"tamp_config_errors", "", .of_plan = config_errors, .help = "Errors in datasource files."},
 
     {"tamp_polls_total", "", .of_daemon = polls, .help = "Reads of the segments table that succeeded."},

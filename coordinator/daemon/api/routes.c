@@ -13,7 +13,8 @@
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 enum {
-    STREAM_BLOCK_BYTES = 64 * 1024
+    STREAM_BLOCK_BYTES = 64 * 1024,
+    FROZEN_MS = 5 * 60 * 1000, /* the main thread publishes every second, unless it is planning */
 };
 
 struct reply {
@@ -147,6 +148,16 @@ static struct reply answer_health(const struct published *published)
                       JSON_TYPE, &body);
 }
 
+/* Whether a restart could help, which it can't while a server is away. */
+static struct reply answer_liveness(const struct published *published)
+{
+    int64_t published_at = published->health.published_at;
+    bool is_alive = published_at == 0 || clock_monotonic_ms() - published_at < FROZEN_MS;
+    struct buffer body = {0};
+    buffer_printf(&body, "{\"status\":\"%s\"}\n", is_alive ? "alive" : "frozen");
+    return reply_with(is_alive ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE, JSON_TYPE, &body);
+}
+
 static struct reply answer_metrics(const struct published *published)
 {
     struct buffer body = {0};
@@ -205,12 +216,14 @@ static struct reply route(struct MHD_Connection *connection, const char *method,
         return refuse_asking_for(MHD_HTTP_METHOD_NOT_ALLOWED, MHD_HTTP_HEADER_ALLOW, "GET, HEAD", &err);
     }
 
-    /* Neither of these two holds any data. The page must load in order to ask for the token, and probes have none. */
+    /* None of these holds any data. The page must load in order to ask for the token, and probes have none. */
     const struct page_file *file = find_page_file(path);
     if (file != NULL)
         return answer_page(file);
     if (text_equal(path, "/healthz"))
         return answer_health(published);
+    if (text_equal(path, "/livez"))
+        return answer_liveness(published);
 
     if (!is_authorized(connection, token)) {
         error_fill(&err, ERROR_DENIED, "the bearer token is missing or wrong");
