@@ -18,6 +18,8 @@ const char *const hold_codes[HOLD_COUNT] = {
     [HOLD_DRUID_WOULD_FAIL] = "druid_would_fail",
     [HOLD_RELEASE_TOO_OLD] = "release_too_old",
     [HOLD_UNDONE] = "undone",
+    [HOLD_DRUID_WOULD_DAMAGE] = "druid_would_damage",
+    [HOLD_PROJECTION_UNFIT] = "projection_does_not_fit",
     [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many",
     [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
 };
@@ -35,6 +37,8 @@ const struct hold_traits hold_traits[HOLD_COUNT] = {
     [HOLD_DRUID_WOULD_FAIL] = {"tamp.runner", HOLD_THE_INTERVAL},
     [HOLD_RELEASE_TOO_OLD] = {NULL, HOLD_THE_INTERVAL},
     [HOLD_UNDONE] = {NULL, HOLD_THE_INTERVAL},
+    [HOLD_PROJECTION_UNFIT] = {"projections", HOLD_THESE_INPUTS},
+    [HOLD_DRUID_WOULD_DAMAGE] = {NULL, HOLD_THESE_INPUTS},
     [HOLD_TOO_MANY_DROPPED] = {"tamp.maxDroppedPercent", HOLD_THESE_INPUTS},
     [HOLD_DROPPED_TOO_MANY] = {"tamp.maxDroppedPercent", HOLD_THE_DATASOURCE},
 };

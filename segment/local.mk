@@ -25,6 +25,7 @@ libtamp_a_SOURCES += segment/spec/compaction_spec.c segment/spec/compaction_spec
 libtamp_a_SOURCES += segment/spec/expression.c segment/spec/expression.h
 libtamp_a_SOURCES += segment/spec/filter.c segment/spec/filter.h segment/spec/filter_table.c
 libtamp_a_SOURCES += segment/spec/index.c
+libtamp_a_SOURCES += segment/spec/json_path.c
 libtamp_a_SOURCES += segment/spec/partitions.c
 libtamp_a_SOURCES += segment/spec/read.c
 libtamp_a_SOURCES += segment/spec/schema.h

@@ -12,6 +12,7 @@ enum druid_feature {
     DRUID_THREE_VALUED_FILTERS,       /* always; before, a property could make filters two-valued */
     DRUID_PROJECTIONS,                /* a `compact` task obeys `projections` */
     DRUID_UNZIPPED_S3,                /* a Historical loads a segment that lies in S3 as plain files */
+    DRUID_PROJECTION_FILTERS,         /* before, a Historical would take a filtered projection for a whole one */
     DRUID_FORMAT_V10,
     DRUID_MINOR_TASKS,        /* the `minor` inputSpec */
     DRUID_MARK_TO_UPGRADE,    /* the task action markSegmentsToUpgrade */

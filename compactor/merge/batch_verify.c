@@ -162,6 +162,8 @@ bool batch_verify(const struct batch *batch, struct error *err)
          batch_run_columns(batch, MERGE_STAGE_VERIFY, pipeline, batch->outputs.count, &verifying.first_position, err) &&
          compare_checksums(&verifying, err) && compare_totals(&verifying, err) && check_shards(&verifying, err);
     for (size_t i = 0; i < batch->outputs.count; i++) {
+        if (ok && batch->purpose == BATCH_SEGMENTS)
+            ok = projections_verify(&merger->schema.projections, &verifying.written[i].segment, err);
         merger_close_input(merger, &verifying.written[i].segment);
         row_hashes_free(verifying.written[i].hashes);
     }

@@ -190,6 +190,19 @@ static bool write_column(void *context, struct pool_item *item, struct error *er
     return true;
 }
 
+static bool add_projections(const struct writing *writing, size_t output, struct interval interval,
+                            struct json *metadata, struct error *err)
+{
+    const struct batch *batch = writing->batch;
+    const struct projection_list *projections = &batch->merger->schema.projections;
+    if (batch->purpose != BATCH_SEGMENTS || projections->count == 0)
+        return true;
+    double bytes = (double)batch->outputs.items[output].row_count * PROJECTION_ROW_BYTES;
+    return merger_check_memory(batch->merger, bytes, "building a segment's projections", err) &&
+           projections_write(projections, writing->writers[output], &writing->spec, interval,
+                             batch->merger->request->limits.memory_bytes, metadata, err);
+}
+
 static bool finish_outputs(const struct writing *writing, struct error *err)
 {
     const struct batch *batch = writing->batch;
@@ -207,7 +220,8 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
         struct interval interval = batch->purpose == BATCH_RUN
                                        ? batch->merger->span
                                        : routing_chunk_of(batch->routing, output->shard)->interval;
-        ok = segment_writer_finish(writing->writers[i], dimensions, dimension_count, interval.start_ms, interval.end_ms,
+        ok = add_projections(writing, i, interval, metadata, err) &&
+             segment_writer_finish(writing->writers[i], dimensions, dimension_count, interval.start_ms, interval.end_ms,
                                    metadata, &output->size_bytes, err);
     }
     json_free(metadata);

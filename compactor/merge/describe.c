@@ -1,5 +1,7 @@
 #include "compactor/merge/describe.h"
 
+#include "segment/file/container/container.h"
+
 static struct json *add_object(struct json *array)
 {
     struct json *object = json_new_object();
@@ -111,8 +113,8 @@ static struct json *describe_state(const struct merger *merger)
     json_set_bool(granularities, "rollup", schema->rollup);
     json_append(json_set(granularities, "intervals", json_new_array()),
                 json_new_string(interval_format(merger->span).text));
-    if (schema->spec->projections != NULL)
-        json_set(state, "projections", json_new_array());
+    if (schema->spec->projections != NULL || schema->projections.count > 0)
+        json_set(state, "projections", projections_to_state(&schema->projections));
     return state;
 }
 
@@ -202,6 +204,14 @@ static struct segment_names describe_names(const struct output_column_list *colu
     return (struct segment_names){names, count};
 }
 
+static struct segment_names describe_projections(const struct projection_list *projections, struct arena *arena)
+{
+    const char **names = arena_alloc(arena, projections->count, sizeof *names);
+    for (size_t i = 0; i < projections->count; i++)
+        names[i] = arena_strdup(arena, projections_name(projections, i));
+    return (struct segment_names){names, projections->count};
+}
+
 void describe_outputs(const struct merger *merger, const struct routing *routing, const struct output_list *outputs,
                       struct data_segment_list *segments)
 {
@@ -217,7 +227,8 @@ void describe_outputs(const struct merger *merger, const struct routing *routing
         .datasource = tombstone.datasource,
         .dimensions = describe_names(&merger->schema.keys, arena),
         .metrics = describe_names(&merger->schema.metrics, arena),
-        .binary_version = 9,
+        .projections = describe_projections(&merger->schema.projections, arena),
+        .binary_version = merger->schema.index_spec.format->binary_version,
         .state = tombstone.state,
     };
     for (size_t c = 0, first = 0, end = 0; c < routing->chunks.count; c++, first = end) {

@@ -8,6 +8,9 @@
 
 static const char *const resource_names[] = {[MERGE_RESOURCE_MEMORY] = "memory", [MERGE_RESOURCE_SCRATCH] = "scratch"};
 
+static const char *const format_names[] = {FORMAT_CHOICE_NAMES};
+static const char *const compression_names[] = {COMPRESSION_NAMES};
+
 /* An int64_t in a struct. */
 struct count_member {
     const char *key;
@@ -86,6 +89,8 @@ struct json *merge_request_to_json(const struct merge_request *request)
     struct json *inputs = json_set(json, "inputs", json_new_array());
     for (size_t i = 0; i < request->input_count; i++)
         json_append(inputs, input_to_json(&request->inputs[i]));
+    json_set_string(json, "segmentFormat", format_names[request->files.format]);
+    json_set_string(json, "compression", compression_names[request->files.compression]);
     json_set_int64(json, "threads", request->limits.threads);
     json_set_int64(json, "memory", request->limits.memory_bytes);
     json_set_int64(json, "scratchSize", request->limits.scratch_bytes);
@@ -122,6 +127,17 @@ static bool input_from_json(const struct json *json, struct arena *arena, struct
     return read_interval(json_get(json, "interval"), &input->interval, err);
 }
 
+static bool files_from_json(const struct json *json, struct file_options *files, struct error *err)
+{
+    int format = text_find(json_get_string(json, "segmentFormat", "auto"), format_names, COUNT_OF(format_names));
+    int compression =
+        text_find(json_get_string(json, "compression", "fast"), compression_names, COUNT_OF(compression_names));
+    if (format < 0 || compression < 0)
+        return error_set(err, ERROR_UNSUPPORTED, "the merge's request has an unknown segmentFormat or compression");
+    *files = (struct file_options){(enum format_choice)format, (enum compression)compression};
+    return true;
+}
+
 bool merge_request_from_json(const struct json *json, struct arena *arena, struct merge_request *request,
                              struct error *err)
 {
@@ -141,6 +157,8 @@ bool merge_request_from_json(const struct json *json, struct arena *arena, struc
     };
     if (request->datasource == NULL || request->scratch_folder == NULL)
         return error_set(err, ERROR_CORRUPT, "the merge's request needs a dataSource and a scratchFolder");
+    if (!files_from_json(json, &request->files, err))
+        return false;
     JSON_EACH(entry, json_get(json, "inputs")) {
         struct merge_input *input = &inputs[request->input_count++];
         if (!input_from_json(entry, arena, input, err))

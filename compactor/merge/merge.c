@@ -6,6 +6,7 @@
 #include "compactor/merge/fetch.h"
 #include "compactor/merge/piece.h"
 #include "compactor/merge/spill/spill.h"
+#include "segment/hold.h"
 
 #include <inttypes.h>
 
@@ -162,6 +163,7 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct out
         return false;
     if (!output_schema_complete(&merger->schema, merger->headers, merger->header_count, err))
         return false;
+    output_schema_choose_files(&merger->schema, merger->request->files, merger->headers, merger->header_count);
     note_changes(merger);
     bool were_rolled_up = are_rolled_up(merger);
     if (merger->request->inspect_only)
@@ -174,6 +176,17 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct out
     merger->result->begins_rollup = merger->progress.rows_combined > 0 && !were_rolled_up;
     describe_outputs(merger, routing, outputs, &merger->result->segments);
     return true;
+}
+
+/* A declined task would go to Druid. */
+static void hold_if_druid_damages(const struct output_schema *schema, struct error *err)
+{
+    if (schema->damage == NULL || (err->kind != ERROR_UNSUPPORTED && err->kind != ERROR_LIMIT))
+        return;
+    struct error why = *err;
+    error_hold(err, HOLD_DRUID_WOULD_DAMAGE, "Druid's own task would %s, and the merge declines: %s", schema->damage,
+               why.message);
+    error_add_hint(err, "%s", why.hint[0] != '\0' ? why.hint : "to accept that, set tamp.runner to druid");
 }
 
 bool merge_run(const struct merge_request *request, const struct merge_hooks *hooks, struct merge_result *result)
@@ -191,6 +204,7 @@ bool merge_run(const struct merge_request *request, const struct merge_hooks *ho
         merger.progress.segments_out = (int64_t)result->segments.count;
         merger_advance(&merger, 1);
     } else {
+        hold_if_druid_damages(&merger.schema, &err);
         result->error = err;
     }
     result->totals = merger.progress;

@@ -7,6 +7,7 @@
 #include "common/buffer.h"
 #include "common/pool.h"
 #include "segment/data_segment.h"
+#include "segment/file/options.h"
 #include "segment/spec/compaction_spec.h"
 
 enum {
@@ -39,6 +40,7 @@ struct merge_request {
     const char *datasource;
     struct interval interval; /* no time chunk may cross its edge; INTERVAL_ETERNITY will do */
     struct compaction_spec spec;
+    struct file_options files;
     const struct merge_input *inputs; /* by interval, and then in their order of arrival */
     size_t input_count;
     struct merge_limits limits;

@@ -4,6 +4,9 @@
 #include "common/text.h"
 #include "compactor/merge/auto_dimension.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 static const char *const list_handling_names[] = {
     [LISTS_SORTED_ARRAY] = "SORTED_ARRAY", [LISTS_SORTED_SET] = "SORTED_SET", [LISTS_ARRAY] = "ARRAY"};
 
@@ -182,13 +185,23 @@ bool output_schema_read(struct output_schema *schema, const struct compaction_sp
         .rollup = spec->rollup,
     };
     make_partition_rule(schema);
-    if (json_count(spec->projections) > 0)
-        return error_set(err, ERROR_UNSUPPORTED, "projections are not supported");
     if (spec->base_table != NULL)
         return error_set(err, ERROR_UNSUPPORTED, "a baseTable is not supported");
     return index_spec_parse(spec->index_spec, &schema->index_spec, err) &&
            read_dimensions(schema, spec->dimensions_spec, err) && read_metrics(schema, spec->metrics_spec, err) &&
-           read_transform(schema, spec->transform_spec, err);
+           read_transform(schema, spec->transform_spec, err) &&
+           projections_read(&schema->projections, spec->projections, err);
+}
+
+void output_schema_note_damage(struct output_schema *schema, const char *format, ...)
+{
+    char text[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (schema->damage == NULL)
+        schema->damage = arena_strdup(&schema->arena, text);
 }
 
 void output_schema_free(struct output_schema *schema)
@@ -198,5 +211,6 @@ void output_schema_free(struct output_schema *schema)
     free(schema->metrics.items);
     free(schema->keys.items);
     json_free(schema->partitions.json);
+    projections_free(&schema->projections);
     arena_free(&schema->arena);
 }

@@ -4,7 +4,9 @@
 
 #include "compactor/merge/aggregate/aggregator.h"
 #include "compactor/merge/filter/row_filter.h"
+#include "compactor/merge/projection/projection.h"
 #include "segment/file/index_spec.h"
+#include "segment/file/options.h"
 #include "segment/spec/compaction_spec.h"
 
 /* Druid's multiValueHandling. */
@@ -58,6 +60,8 @@ struct output_schema {
     const struct row_filter *filter; /* may be NULL */
     struct partition_rule partitions;
     struct index_spec index_spec;
+    struct projection_list projections;
+    const char *damage; /* NULL, or what Druid's own task would do to these inputs; see output_schema_note_damage() */
 };
 
 /* Reads what the spec says, and borrows it. `span` is the umbrella of the inputs. Free the output schema either way. */
@@ -66,6 +70,12 @@ bool output_schema_read(struct output_schema *schema, const struct compaction_sp
 /* Infers the rest from the open inputs, which are in the order of segment_compare(). */
 bool output_schema_complete(struct output_schema *schema, const struct input *inputs, size_t input_count,
                             struct error *err);
+/* Settles how the files are written, once the inputs are open. */
+void output_schema_choose_files(struct output_schema *schema, struct file_options options, const struct input *inputs,
+                                size_t input_count);
+/* Notes that Druid's own task would do harm, in words that follow "would". If the merge then declines, the task is held
+ * and not handed over. The first note stays. */
+PRINTF_LIKE(2) void output_schema_note_damage(struct output_schema *schema, const char *format, ...);
 void output_schema_free(struct output_schema *schema);
 
 /* NULL if there is none of that name. */

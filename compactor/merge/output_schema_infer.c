@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "compactor/merge/auto_dimension.h"
 #include "compactor/merge/input_check.h"
+#include "segment/file/container/container.h"
 
 struct visit_order {
     const struct input **inputs;
@@ -64,7 +65,13 @@ static bool infer_query_granularity(struct output_schema *schema, struct visit_o
 
 static void offer_key(struct output_schema *schema, const struct column_info *column)
 {
-    if (column == NULL || output_column_find(&schema->keys, column->schema.name) != NULL)
+    struct output_column *known = column != NULL ? output_column_find(&schema->keys, column->schema.name) : NULL;
+    /* An input without a point has no tree, which is no reason to lose that of the others. */
+    if (known != NULL && column->schema.is_spatial && known->schema.has_bitmaps && !known->schema.is_auto) {
+        known->schema.is_spatial = true;
+        known->lists = LISTS_SORTED_ARRAY;
+    }
+    if (column == NULL || known != NULL)
         return;
     struct output_column *key = LIST_PUSH(&schema->keys);
     key->schema = column->schema;
@@ -268,9 +275,6 @@ static bool infer_all(struct output_schema *schema, struct visit_order visits, s
         if (!check_key_type(&schema->keys.items[i], visits, err) ||
             !check_coordinates(&schema->keys.items[i], visits, err))
             return false;
-    for (size_t i = 0; i < visits.count; i++)
-        if (segment_reader_info(visits.inputs[i]->reader)->projection_count > 0)
-            return error_set(err, ERROR_UNSUPPORTED, "segment %s has projections", visits.inputs[i]->id);
     return check_discovery(schema, visits, err) && auto_dimensions_settle(schema, visits.inputs, visits.count, err) &&
            check_partition_dimensions(schema, visits, err);
 }
@@ -282,7 +286,18 @@ bool output_schema_complete(struct output_schema *schema, const struct input *in
     for (size_t i = 0; i < input_count; i++)
         visits.inputs[i] = &inputs[i];
     mem_sort(visits.inputs, visits.count, sizeof *visits.inputs, compare_visits);
-    bool ok = input_check_inference(schema->spec, inputs, input_count, err) && infer_all(schema, visits, err);
+    projections_note_damage(schema, visits.inputs, visits.count);
+    bool ok = input_check_inference(schema->spec, inputs, input_count, err) && infer_all(schema, visits, err) &&
+              projections_complete(schema, visits.inputs, visits.count, err);
     free(visits.inputs);
     return ok;
+}
+
+void output_schema_choose_files(struct output_schema *schema, struct file_options options, const struct input *inputs,
+                                size_t input_count)
+{
+    bool wants_v10 = options.format == FORMAT_V10;
+    for (size_t i = 0; options.format == FORMAT_AUTO && i < input_count; i++)
+        wants_v10 |= segment_reader_info(inputs[i].reader)->format == &container_v10;
+    schema->index_spec.format = wants_v10 ? &container_v10 : &container_v9;
 }

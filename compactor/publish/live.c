@@ -102,6 +102,27 @@ static bool has_free_slot(struct publication *publication, const struct cluster 
     return false;
 }
 
+/* What the outputs hold that a Historical of this release would not load, or would misread; NULL if nothing. */
+static const char *find_unreadable(const struct data_segment_list *outputs, int release)
+{
+    for (size_t i = 0; i < outputs->count; i++) {
+        const struct data_segment *output = &outputs->items[i];
+        if (output->binary_version >= 10 && release_lacks(release, DRUID_FORMAT_V10))
+            return "format v10, which embedded.segmentFormat asks for";
+        if (output->projections.count == 0 || !release_lacks(release, DRUID_PROJECTION_FILTERS))
+            continue;
+        struct json *state = json_parse_or_null(output->state);
+        bool has_filter = false;
+        JSON_EACH(projection, json_get(state, "projections")) {
+            has_filter |= json_get(projection, "filter") != NULL;
+        }
+        json_free(state);
+        if (has_filter)
+            return "a projection with a filter";
+    }
+    return NULL;
+}
+
 static bool survey(struct publication *publication, int64_t priority, bool *may_go, struct error *err)
 {
     const char *datasource = datasource_of(publication);
@@ -111,7 +132,10 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
     publication->can_mark = release_has(cluster->release, DRUID_MARK_TO_UPGRADE);
     *may_go = has_free_slot(publication, cluster);
     EACH_OPEN_ENTRY(entry, publication) {
-        if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)
+        const char *unreadable = find_unreadable(entry->outputs, cluster->release);
+        if (unreadable != NULL)
+            commit_entry_refuse(entry, COMMIT_ENTRY_DECLINED, "Druid %s can't read %s", cluster->version, unreadable);
+        else if (!release_is_tested(cluster->release) && !publication->context->allow_untested_druid)
             commit_entry_refuse(entry, COMMIT_ENTRY_DECLINED,
                                 "publishing has not been tested on Druid %s; "
                                 "embedded.allowUntestedDruid allows it",

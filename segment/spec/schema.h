@@ -65,6 +65,8 @@ PRINTF_LIKE(3) bool spec_fail(struct spec_reader *reader, const char *key, const
 struct json *spec_member(struct json *spec, const char *key);
 /* For finish(): checks the column type in `key`, if any, and spells it as Druid does. */
 bool spec_finish_column_type(struct spec_reader *reader, struct json *spec, const char *key);
+/* The `pathParts` of a JSONPath such as $.a[0]. NULL if it is in no form that is known here. */
+struct json *spec_parse_json_path(const char *path);
 /* Converts a scalar to `kind` as Druid would. NULL if it can't be. */
 struct json *spec_convert(const struct json *value, enum field_kind kind);
 /* Sorts a list of scalars and drops its repeats. */

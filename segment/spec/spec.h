@@ -62,6 +62,7 @@ void spec_fill_column_formats(struct json *state);
 /* Sets the two defaults that moved between releases, wherever a state leaves them open. */
 void spec_pin_moved_defaults(struct json *state, const char *metadata_compression, int64_t front_coding_version);
 
-extern const struct spec_family spec_state;  /* a segment's lastCompactionState */
-extern const struct spec_family spec_config; /* the keys of a compaction config that shape segments */
-extern const struct spec_family spec_index;  /* an indexSpec alone */
+extern const struct spec_family spec_state;      /* a segment's lastCompactionState */
+extern const struct spec_family spec_config;     /* the keys of a compaction config that shape segments */
+extern const struct spec_family spec_projection; /* one entry of `projections` */
+extern const struct spec_family spec_index;      /* an indexSpec alone */

@@ -23,6 +23,17 @@ static bool finish_expression(struct spec_reader *reader, struct json *spec)
     return spec_finish_column_type(reader, spec, "outputType");
 }
 
+static bool finish_nested_field(struct spec_reader *reader, struct json *spec)
+{
+    const char *path = json_get(spec, "useJqSyntax") == NULL ? json_get_string(spec, "path", NULL) : NULL;
+    struct json *parts = path != NULL && reader->form != SPEC_TASK ? spec_parse_json_path(path) : NULL;
+    if (parts != NULL) {
+        json_set(spec, "pathParts", parts);
+        json_remove(spec, "path");
+    }
+    return spec_finish_column_type(reader, spec, "expectedType");
+}
+
 /* Names are unique in the list, and differ from those in `taken`. */
 static bool claim_names(struct spec_reader *reader, const char *key, const struct json *list, struct map *taken)
 {
@@ -50,6 +61,8 @@ static bool finish_projection(struct spec_reader *reader, struct json *spec)
         json_set(key, "columnName", json_copy(json_get(column, "name")));
         json_set_string(key, "order", "ascending");
         json_append(ordering, key);
+        if (text_equal(json_get_string(column, "name", NULL), "__time"))
+            break;
     }
     return columns != NULL || json_get(spec, "aggregators") != NULL ||
            spec_fail(reader, NULL, "set groupingColumns, aggregators or both");
@@ -116,6 +129,12 @@ static const struct spec_type virtual_column_types[] = {
     {NAMES("expression"),
      FIELDS(NAME, {"expression", FIELD_TEXT, .flags = REQUIRED}, {"outputType", .kind = FIELD_TEXT}),
      finish_expression},
+    {NAMES("nested-field"),
+     FIELDS({"columnName", .kind = FIELD_TEXT}, {"outputName", .kind = FIELD_TEXT},
+            {"expectedType", FIELD_TEXT, .flags = WRITES_NULL}, {"pathParts", .kind = FIELD_ANY},
+            {"processFromRaw", FIELD_BOOL, .fallback = "false"}, {"path", .kind = FIELD_TEXT},
+            {"useJqSyntax", FIELD_BOOL, OMITS_DEFAULT, .fallback = "false"}),
+     finish_nested_field},
     {0},
 };
 
@@ -130,7 +149,7 @@ static const struct spec_type projection_types[] = {
     {0},
 };
 
-static const struct spec_family projection = {projection_types, .default_type = "aggregate"};
+const struct spec_family spec_projection = {projection_types, .default_type = "aggregate"};
 
 static const struct spec_family transform =
     CLOSED({"filter", FIELD_SPEC, WRITES_NULL, .family = &spec_filter}, OPTIONAL_LIST("virtualColumns", &virtual_column));
@@ -162,7 +181,7 @@ const struct spec_family spec_state =
           {"dimensionsSpec", FIELD_SPEC, WRITES_NULL, .family = &stored_dimensions},
           {"metricsSpec", FIELD_SPEC, LIST | WRITES_NULL, .family = &spec_aggregator},
           {"transformSpec", FIELD_SPEC, WRITES_NULL, .family = &transform},
-          {"projections", FIELD_SPEC, LIST, .family = &projection},
+          {"projections", FIELD_SPEC, LIST, .family = &spec_projection},
           {"baseTable", FIELD_SPEC, .family = &spec_opaque},
           {"segmentGranularitySpec", FIELD_SPEC, .family = &segment_granularity});
 
@@ -191,7 +210,7 @@ const struct spec_family spec_config = {
                             {"dimensionsSpec", FIELD_SPEC, .family = &configured_dimensions},
                             {"metricsSpec", FIELD_SPEC, LIST, .family = &spec_aggregator},
                             {"transformSpec", FIELD_SPEC, .family = &transform},
-                            {"projections", FIELD_SPEC, LIST, .family = &projection},
+                            {"projections", FIELD_SPEC, LIST, .family = &spec_projection},
                             {"baseTable", FIELD_SPEC, .family = &spec_opaque}),
            .finish = finish_config}),
     .partial = true,

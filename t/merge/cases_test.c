@@ -33,6 +33,9 @@ static const char *const merged_cases[] = {
     "wiki-merge",
     "zoned-granularity",
     "spatial-indexes",
+    "projections",
+    "projections-added",
+    "v10-input",
 };
 
 static const struct refusal {
@@ -40,11 +43,9 @@ static const struct refusal {
     enum error_kind kind;
     const char *reason;
 } refused_cases[] = {
-    {"projections", ERROR_UNSUPPORTED, "projections"},
     {"range-multi-value", ERROR_FAILED, "cannot partition by range on the multi-value dimension \"tags\""},
     {"sketches", ERROR_UNSUPPORTED, "uniting"},
     {"type-conflict", ERROR_HELD, "has conflicting types"},
-    {"v10-input", ERROR_UNSUPPORTED, "v10"},
 };
 
 static void assert_same_json(const struct json *found, const struct json *expected, const char *what)
@@ -136,7 +137,8 @@ static struct json *input_rows(const char *folder)
 
 static void run_chunk(struct trial *all, const struct json *json, const char *interval)
 {
-    struct trial trial = {.interval = interval};
+    struct trial trial = {.interval = interval,
+                          .files.format = json_get_bool(json, "buildV10", false) ? FORMAT_V10 : FORMAT_V9};
     ck_assert_msg(trial_run(&trial, json_get(json, "config"), json_get(json, "segments")), "%s", trial.err.message);
     ck_assert(trial.accepted);
     assert_same_when_spilled(&trial, json_get(json, "config"), json_get(json, "segments"), 3);

@@ -34,7 +34,7 @@ static const struct decline {
     const char *task;
     const char *reason;
 } declines[] = {
-    {false, "{'projections':[{'name':'p'}]}", "projections"},
+    {false, "{'projections':[{'name':'p'}]}", "projection \"p\": set groupingColumns"},
     {false, "{'dimensionsSpec':{'dimensions':[],'dimensionExclusions':['city']}}", "dimensionExclusions"},
     {false, "{'dimensionsSpec':{'dimensions':[{'name':'j','type':'xml'}]}}", "dimension \"j\": the type \"xml\""},
     {false, "{'dimensionsSpec':{'dimensions':[{'name':'j','type':'json','formatVersion':4}]}}", "formatVersion"},

@@ -276,6 +276,7 @@ bool trial_run(struct trial *trial, const struct json *task, const struct json *
         .threads = trial->limits.threads != 0 ? trial->limits.threads : 2,
         .memory_bytes = trial->limits.memory_bytes != 0 ? trial->limits.memory_bytes : 1 << 30,
         .scratch_bytes = trial->limits.scratch_bytes != 0 ? trial->limits.scratch_bytes : 1 << 30,
+        .files = trial->files,
     };
     struct embedded_merge job = {
         .task_id = arena_printf(&arena, "task_%u", runs),
@@ -322,7 +323,7 @@ struct json *trial_rows(const struct trial *trial)
 
 uint64_t trial_digest(const struct trial *trial)
 {
-    static const char *const files[] = {"00000.smoosh", "meta.smoosh"};
+    static const char *const files[] = {"00000.smoosh", "meta.smoosh", "druid.segment"};
     struct error err;
     struct buffer all = {0};
     JSON_EACH(payload, trial->outputs) {
@@ -334,7 +335,8 @@ uint64_t trial_digest(const struct trial *trial)
         json_free(copy);
         for (size_t i = 0; payload_path(payload) != NULL && i < COUNT_OF(files); i++) {
             char *path = mem_printf("%s/%s", payload_path(payload), files[i]);
-            ck_assert_ok(file_read(path, 1 << 30, &all, &err));
+            bool is_v10 = json_get_int64(payload, "binaryVersion", 0) == 10;
+            ck_assert_ok(is_v10 != text_equal(files[i], "druid.segment") || file_read(path, 1 << 30, &all, &err));
             free(path);
         }
     }

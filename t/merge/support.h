@@ -26,6 +26,7 @@ struct trial {
     /* Optional settings. */
     struct merge_limits limits;
     void (*on_progress)(void *trial, const struct merge_progress *progress);
+    struct file_options files;
     const char *interval; /* of the task; by default all of time */
 
     struct json *outputs; /* NULL after a failure */

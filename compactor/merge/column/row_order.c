@@ -28,6 +28,14 @@ void row_order_free(struct row_order *order)
     *order = (struct row_order){0};
 }
 
+size_t row_order_count_runs(const struct row_order *order)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < order->count; at++)
+        count += order->starts[at];
+    return count;
+}
+
 /* Below, an entry is a 32-bit key above a row's number. Rows come ascending, so sorting entries is a stable sort. */
 static void insertion_sort(uint64_t *entries, size_t count)
 {

@@ -13,6 +13,8 @@ struct row_order {
 /* One run of ties, whose `rows` the caller fills. */
 struct row_order row_order_new(size_t count);
 void row_order_free(struct row_order *order);
+/* How many runs there are; a row that is tied with none is one. */
+size_t row_order_count_runs(const struct row_order *order);
 
 /* Sorts each run of ties by keys[row]. */
 void row_order_refine(struct row_order *order, const uint32_t *keys);

@@ -2,6 +2,7 @@
 
 #include "common/map.h"
 #include "common/text.h"
+#include "segment/file/container/container.h"
 #include "segment/file/schema_payload.h"
 
 #include <pthread.h>
@@ -42,12 +43,8 @@ static bool check_descriptor(const struct data_segment *segment, struct error *e
     /* The merge would take it for a tombstone, and hide its rows unread. */
     if (segment->load_spec == NULL)
         return error_set(err, ERROR_UNSUPPORTED, "it has no loadSpec");
-    if (segment->binary_version > 9)
-        return error_set(err, ERROR_UNSUPPORTED, "it is in the v%d format, and only v9 is supported",
-                         (int)segment->binary_version);
-    if (segment->projections.count > 0)
-        return error_set(err, ERROR_UNSUPPORTED, "it has projections, which are not supported");
-    return true;
+    return segment->binary_version <= container_v9.binary_version ||
+           container_format_find(segment->binary_version, err) != NULL;
 }
 
 /* A local folder is read where it lies, and a local zip is unpacked from there. Any other zip is downloaded first. */
@@ -91,6 +88,7 @@ bool embedded_merge_request(const struct embedded_merge *merge, struct arena *ar
         .inputs = inputs,
         .input_count = merge->input_count,
         .limits = {options->threads, options->memory_bytes, options->scratch_bytes},
+        .files = options->files,
         .scratch_folder = merge->scratch_folder,
         .inspect_only = merge->inspect_only,
     };
