@@ -142,7 +142,7 @@ TEST(real_rows_take_at_most_a_tenth_more_room_than_druid_gives_them)
 #define PACKED "{'metricCompression': 'uncompressed', 'longEncoding': 'auto'}"
 #define PACKED_BARE "{'metricCompression': 'none', 'longEncoding': 'auto'}"
 
-/* Where no compressor has a say, our bytes can be Druid's own. */
+/* Where no compressor has a say, and no small bitmap, our bytes can be Druid's own. */
 static const struct {
     const char *name;
     const char *segment;
@@ -151,7 +151,6 @@ static const struct {
 } same_bytes[] = {
     {"auto-scalar", "out/0/index", "{}", "n.__longDictionary"},
     {"auto-scalar", "out/0/index", "{}", "x.__doubleDictionary"},
-    {"auto-scalar", "out/0/index", "{}", "x.__valueIndexes"},
     {"auto-scalar", "out/0/index", "{}", "s.__stringDictionary"},
     {"arrays", "out/0/index", "{}", "doubles.__doubleDictionary"},
     {"arrays", "out/0/index", "{}", "strings.__arrayDictionary"},
@@ -172,7 +171,6 @@ static const struct {
     {"codecs", "in/3/index", BARE, "x"},
     {"long-encodings", "in/1/index", PACKED, "delta12"},
     {"long-encodings", "in/1/index", PACKED, "delta40"},
-    {"long-encodings", "in/1/index", PACKED, "holes"},
     {"long-encodings", "in/1/index", PACKED, "overflow"},
     {"long-encodings", "in/1/index", PACKED, "table3"},
     {"long-encodings", "in/2/index", PACKED_BARE, "delta20"},

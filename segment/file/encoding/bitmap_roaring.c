@@ -1,6 +1,9 @@
 /* CRoaring reads and writes Roaring's portable format. But most bitmaps of a large dictionary mark a row or two, and
  * the library allocates several times for each. So the simplest form, arrays alone, is read and written in place:
- *     cookie, n, n x (high 16 bits, count - 1), n x offset, and then the low 16 bits of every row. */
+ *     cookie, n, n x (high 16 bits, count - 1), n x offset, and then the low 16 bits of every row.
+ * The format has a second header, which libraries write only for bitmaps with runs, but read for any:
+ *     half a cookie, n - 1 in 16 bits, a bit for each container that is a run, and then as above.
+ * With fewer than four containers it has no offsets, which shrinks a bitmap of one row from 18 bytes to 11. */
 #include "segment/file/bytes.h"
 #include "segment/file/encoding/bitmap.h"
 
@@ -8,39 +11,58 @@
 
 enum {
     COOKIE_WITHOUT_RUNS = 12346,
+    COOKIE_WITH_RUNS = 12347,
     HEADER_BYTES = 8,
+    SHORT_HEADER_BYTES = 5,
+    SHORT_MAX_KEYS = 3,
     KEY_BYTES = 4,
     OFFSET_BYTES = 4,
     ARRAY_MAX_ROWS = 4096,
     MAX_KEYS = 65536,
 };
 
-static size_t container_rows(struct slice bitmap, size_t container)
+/* Where the parts of a bitmap of arrays start. It has offsets if there is room for them between these two. */
+struct array_layout {
+    size_t count;
+    size_t keys_at;
+    size_t rows_at;
+};
+
+static struct array_layout lay_out_arrays(size_t count, bool is_short)
 {
-    return load_le(bitmap.data + HEADER_BYTES + container * KEY_BYTES + 2, 2) + 1;
+    if (is_short)
+        return (struct array_layout){count, SHORT_HEADER_BYTES, SHORT_HEADER_BYTES + count * KEY_BYTES};
+    return (struct array_layout){count, HEADER_BYTES, HEADER_BYTES + count * (KEY_BYTES + OFFSET_BYTES)};
 }
 
-/* Whether the bitmap is exactly `count` arrays, each where its offset says. */
-static bool holds_only_arrays(struct slice bitmap, size_t count)
+static size_t container_rows(const uint8_t *keys, size_t container)
 {
-    size_t at = HEADER_BYTES + count * (KEY_BYTES + OFFSET_BYTES);
+    return load_le(keys + container * KEY_BYTES + 2, 2) + 1;
+}
+
+/* Whether the bitmap is exactly those arrays, each where its offset says. */
+static bool holds_only_arrays(struct slice bitmap, struct array_layout layout)
+{
+    size_t at = layout.rows_at;
     if (at > bitmap.size)
         return false;
-    const uint8_t *offsets = bitmap.data + HEADER_BYTES + count * KEY_BYTES;
-    for (size_t i = 0; i < count; i++) {
-        if (container_rows(bitmap, i) > ARRAY_MAX_ROWS || load_le(offsets + i * OFFSET_BYTES, OFFSET_BYTES) != at)
+    const uint8_t *keys = bitmap.data + layout.keys_at, *offsets = keys + layout.count * KEY_BYTES;
+    bool has_offsets = offsets < bitmap.data + layout.rows_at;
+    for (size_t i = 0; i < layout.count; i++) {
+        if (container_rows(keys, i) > ARRAY_MAX_ROWS ||
+            (has_offsets && load_le(offsets + i * OFFSET_BYTES, OFFSET_BYTES) != at))
             return false;
-        at += 2 * container_rows(bitmap, i);
+        at += 2 * container_rows(keys, i);
     }
     return at == bitmap.size;
 }
 
-static void read_arrays(struct slice bitmap, size_t count, struct row_window *window)
+static void read_arrays(struct slice bitmap, struct array_layout layout, struct row_window *window)
 {
-    const uint8_t *low = bitmap.data + HEADER_BYTES + count * (KEY_BYTES + OFFSET_BYTES);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t high = load_le(bitmap.data + HEADER_BYTES + i * KEY_BYTES, 2) << 16;
-        for (const uint8_t *end = low + 2 * container_rows(bitmap, i); low < end; low += 2) {
+    const uint8_t *keys = bitmap.data + layout.keys_at, *low = bitmap.data + layout.rows_at;
+    for (size_t i = 0; i < layout.count; i++) {
+        uint64_t high = load_le(keys + i * KEY_BYTES, 2) << 16;
+        for (const uint8_t *end = low + 2 * container_rows(keys, i); low < end; low += 2) {
             if (!row_window_add(window, high | load_le(low, 2)))
                 return;
         }
@@ -70,12 +92,14 @@ static void read_with_library(struct slice bitmap, struct row_window *window)
 
 void bitmap_read_roaring(struct slice bitmap, struct row_window *window)
 {
-    bool has_count = bitmap.size >= HEADER_BYTES && load_le(bitmap.data, 4) == COOKIE_WITHOUT_RUNS;
-    size_t count = has_count ? load_le(bitmap.data + 4, 4) : 0;
+    uint64_t header = bitmap.size >= HEADER_BYTES ? load_le(bitmap.data, HEADER_BYTES) : 0;
+    bool is_long = (uint32_t)header == COOKIE_WITHOUT_RUNS;
+    size_t count = is_long ? header >> 32 : (header >> 16 & UINT16_MAX) + 1;
+    bool is_short = (uint16_t)header == COOKIE_WITH_RUNS && count <= SHORT_MAX_KEYS && (uint8_t)(header >> 32) == 0;
     if (count > MAX_KEYS)
         window->is_damaged = true;
-    else if (has_count && holds_only_arrays(bitmap, count))
-        read_arrays(bitmap, count, window);
+    else if ((is_long || is_short) && holds_only_arrays(bitmap, lay_out_arrays(count, is_short)))
+        read_arrays(bitmap, lay_out_arrays(count, is_short), window);
     else
         read_with_library(bitmap, window);
 }
@@ -99,19 +123,24 @@ static size_t count_arrays(const uint32_t *rows, size_t count)
 
 static void write_arrays(const uint32_t *rows, size_t count, size_t arrays, struct buffer *out)
 {
-    size_t rows_at = HEADER_BYTES + arrays * (KEY_BYTES + OFFSET_BYTES);
+    bool is_short = arrays <= SHORT_MAX_KEYS;
+    struct array_layout layout = lay_out_arrays(arrays, is_short);
+    size_t rows_at = layout.rows_at;
     uint8_t *bitmap = put_space(out, rows_at + 2 * count);
-    uint8_t *keys = bitmap + HEADER_BYTES;
+    uint8_t *keys = bitmap + layout.keys_at;
     uint8_t *offsets = keys + arrays * KEY_BYTES;
-    store_le(bitmap, COOKIE_WITHOUT_RUNS, 4);
-    store_le(bitmap + 4, arrays, 4);
+    if (is_short)
+        store_le(bitmap, COOKIE_WITH_RUNS | (arrays - 1) << 16, SHORT_HEADER_BYTES);
+    else
+        store_le(bitmap, COOKIE_WITHOUT_RUNS | (uint64_t)arrays << 32, HEADER_BYTES);
     for (size_t array = 0, i = 0; array < arrays; array++) {
         size_t start = i;
         uint32_t high = rows[start] >> 16;
         for (; i < count && rows[i] >> 16 == high; i++)
             store_le(bitmap + rows_at + 2 * i, rows[i], 2);
         store_le(keys + array * KEY_BYTES, high | (i - start - 1) << 16, KEY_BYTES);
-        store_le(offsets + array * OFFSET_BYTES, rows_at + 2 * start, OFFSET_BYTES);
+        if (!is_short)
+            store_le(offsets + array * OFFSET_BYTES, rows_at + 2 * start, OFFSET_BYTES);
     }
 }
 
