@@ -11,7 +11,7 @@ AC_SYS_LARGEFILE
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([CORE], [libcjson libcrypto yaml-0.1])
-PKG_CHECK_MODULES([FORMAT], [liblz4 libzstd libzip liblzf libpcre2-8])
+PKG_CHECK_MODULES([FORMAT], [liblz4 libzstd libzip libisal liblzf libpcre2-8])
 PKG_CHECK_MODULES([NETWORK], [libpq libcurl expat libmicrohttpd])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing: "make check" will not build])])
 dnl Not every distribution ships a pkg-config file for CRoaring.

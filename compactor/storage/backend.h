@@ -23,8 +23,8 @@ struct storage_backend {
     /* Adds to `files` the paths or keys of what the loadSpec names: a zip, or the files of a folder. */
     bool (*list)(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err);
     /* Stores a segment below `subpath`, which is its alone, and fills in `load_spec`. */
-    bool (*push)(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
-                 struct error *err);
+    bool (*push)(struct storage *storage, const char *subpath, const char *folder, struct archive_options zipping,
+                 struct json *load_spec, struct error *err);
     /* Creates or replaces one small file, which need not be durable. */
     bool (*put)(struct storage *storage, const char *subpath, const char *text, struct error *err);
     /* Removes all that is below `subpath`, whole or not. It is no error if there is nothing. */

@@ -187,9 +187,10 @@ static bool stage_files(const char *folder, struct staged_path *target, struct e
     return ok;
 }
 
-static bool store_zip(const char *folder, struct staged_path *target, struct error *err)
+static bool store_zip(const char *folder, struct archive_options zipping, struct staged_path *target, struct error *err)
 {
-    return target_make_parent(target, err) && archive_pack(folder, target->staging, err) && target_commit(target, err);
+    return target_make_parent(target, err) && archive_pack(folder, target->staging, zipping, err) &&
+           target_commit(target, err);
 }
 
 static bool store_files(const char *folder, struct staged_path *target, struct error *err)
@@ -197,15 +198,16 @@ static bool store_files(const char *folder, struct staged_path *target, struct e
     return stage_files(folder, target, err) && target_commit(target, err) && sync_files(target->path, err);
 }
 
-static bool push(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
-                 struct error *err)
+static bool push(struct storage *storage, const char *subpath, const char *folder, struct archive_options zipping,
+                 struct json *load_spec, struct error *err)
 {
     bool zip = storage->options.zip;
     struct staged_path target = {0};
     /* Druid's kill task refuses any other name. */
     const char *index = arena_printf(&target.arena, "%s/index%s", subpath, zip ? ".zip" : "");
     bool ok = target_find(storage, index, &target, err) &&
-              (zip ? store_zip(folder, &target, err) : store_files(folder, &target, err)) && target_sync(&target, err);
+              (zip ? store_zip(folder, zipping, &target, err) : store_files(folder, &target, err)) &&
+              target_sync(&target, err);
     if (ok) {
         json_set_string(load_spec, "type", "local");
         json_set_string(load_spec, "path", arena_printf(&target.arena, "%s%s", target.path, zip ? "" : "/"));

@@ -258,12 +258,13 @@ static struct buffer task_subpath(const char *datasource, const char *task_id)
 }
 
 struct json *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
-                          const char *folder, struct error *err)
+                          const char *folder, struct archive_options zipping, struct error *err)
 {
     struct buffer subpath = task_subpath(datasource, without_prefix(task_id));
     buffer_printf(&subpath, "/%u", number);
     struct json *load_spec = json_new_object();
-    bool ok = check_writable(storage, err) && storage->backend->push(storage, subpath.data, folder, load_spec, err);
+    bool ok =
+        check_writable(storage, err) && storage->backend->push(storage, subpath.data, folder, zipping, load_spec, err);
     buffer_free(&subpath);
     if (ok)
         return load_spec;

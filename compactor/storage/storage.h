@@ -5,6 +5,7 @@
 #include "common/buffer.h"
 #include "common/json.h"
 #include "compactor/storage/options.h"
+#include "segment/file/container/archive.h"
 
 /* Options travel to a task's child process as JSON. The strings of the result borrow from `json`. */
 struct json *storage_options_to_json(const struct storage_options *options);
@@ -47,7 +48,7 @@ bool storage_find(struct storage *storage, const struct json *load_spec, struct 
 /* Stores the segment files in `folder`, which may be moved away, as output `number` of the task: durable, and in
  * place all at once, except that loose files in S3 arrive one by one. Returns the loadSpec, which the caller owns. */
 struct json *storage_push(struct storage *storage, const char *datasource, const char *task_id, unsigned number,
-                          const char *folder, struct error *err);
+                          const char *folder, struct archive_options zipping, struct error *err);
 /* Removes all that the task pushed or began to push. The caller has made sure that no segment row names any of it. */
 bool storage_remove_task(struct storage *storage, const char *datasource, const char *task_id, struct error *err);
 /* Keeps a copy of a task's final report, apart from all segments. It is not synced, since the ledger has it too. */

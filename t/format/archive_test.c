@@ -1,11 +1,15 @@
 #include "common/file.h"
+#include "common/random.h"
 #include "segment/file/bytes.h"
 #include "segment/file/container/archive.h"
 #include "segment/file/container/file_list.h"
+#include "segment/file/container/zip_deflate.h"
 #include "t/format/sample.h"
 #include "t/support/test.h"
 
 #include <zip.h>
+
+#define DEFAULTS ((struct archive_options){0})
 
 enum {
     MAX_BYTES = 1 << 24,
@@ -63,14 +67,66 @@ TEST(a_segment_packs_into_the_same_zip_every_time_and_unpacks_unchanged)
     const char *unpacked = test_folder();
     char *first = arena_printf(&sample.arena, "%s/index.zip", test_folder());
     char *second = arena_printf(&sample.arena, "%s/index.zip", test_folder());
-    ck_assert_ok(archive_pack(folder, first, &err) && archive_unpack(first, unpacked, MAX_BYTES, &err));
+    ck_assert_ok(archive_pack(folder, first, DEFAULTS, &err) && archive_unpack(first, unpacked, MAX_BYTES, &err));
     setenv("TZ", "XXX-9", 1);
-    ck_assert_ok(archive_pack(unpacked, second, &err));
+    ck_assert_ok(archive_pack(unpacked, second, DEFAULTS, &err));
     ck_assert(same_contents(first, second));
     ck_assert(same_contents(arena_printf(&sample.arena, "%s/00000.smoosh", folder),
                             arena_printf(&sample.arena, "%s/00000.smoosh", unpacked)));
     ck_assert_uint_eq(count_files(unpacked), 4);
     arena_free(&sample.arena);
+}
+
+static const size_t file_sizes[] = {
+    0,       1, ZIP_DEFLATE_PIECE_BYTES, ZIP_DEFLATE_PIECE_BYTES + 1, ZIP_DEFLATE_MAX_THREADS *ZIP_DEFLATE_PIECE_BYTES,
+    5000001,
+};
+
+/* Stretches of noise, which is stored, of text and of zeros. */
+static struct buffer mixed_bytes(size_t size)
+{
+    struct random random = {size};
+    struct buffer bytes = {0};
+    while (bytes.size <= size) {
+        uint64_t mask = (uint64_t[]){UINT64_MAX, 0x0707070707070707, 0}[bytes.size / 600000 % 3];
+        put_le(&bytes, random_next(&random) & mask, 8);
+    }
+    buffer_set_size(&bytes, size);
+    return bytes;
+}
+
+static void assert_zlib_reads(const char *zip_path, const struct buffer *expected)
+{
+    zip_t *zip = zip_open(zip_path, ZIP_CHECKCONS, NULL);
+    ck_assert_ptr_nonnull(zip);
+    zip_file_t *file = zip_fopen(zip, "f", 0);
+    char *bytes = mem_alloc(expected->size + 1, 1);
+    ck_assert_int_eq(zip_fread(file, bytes, expected->size + 1), (zip_int64_t)expected->size);
+    ck_assert(zip_fread(file, bytes, 1) == 0 && zip_fclose(file) == 0);
+    ck_assert(memcmp(bytes, expected->data, expected->size) == 0);
+    free(bytes);
+    zip_discard(zip);
+}
+
+TEST_EACH(a_file_of_any_size_packs_alike_on_any_threads_and_zlib_reads_it, COUNT_OF(file_sizes))
+{
+    static const struct archive_options choices[] = {{.threads = 1}, {.threads = 3}, {COMPRESSION_SMALL, 0}};
+    struct error err;
+    struct arena arena = {0};
+    struct buffer bytes = mixed_bytes(file_sizes[_i]);
+    const char *folder = test_folder(), *original = arena_printf(&arena, "%s/f", folder), *zips[COUNT_OF(choices)];
+    ck_assert_ok(file_write(original, bytes.data, bytes.size, &err));
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
+        const char *unpacked = test_folder();
+        zips[i] = arena_printf(&arena, "%s/index.zip", test_folder());
+        ck_assert_ok(archive_pack(folder, zips[i], choices[i], &err) &&
+                     archive_unpack(zips[i], unpacked, MAX_BYTES, &err));
+        assert_zlib_reads(zips[i], &bytes);
+        ck_assert(same_contents(original, arena_printf(&arena, "%s/f", unpacked)));
+    }
+    ck_assert(same_contents(zips[0], zips[1]));
+    buffer_free(&bytes);
+    arena_free(&arena);
 }
 
 static const char *const escaping_names[] = {"../escaped", "a/../../escaped", "..", "folder/file", "..\\escaped"};
@@ -150,11 +206,11 @@ TEST(a_missing_file_or_folder_is_no_damage)
     char *missing = mem_printf("%s/missing/index.zip", test_folder());
     ck_assert(!archive_unpack(missing, test_folder(), MAX_BYTES, &err) && err.kind == ERROR_NOT_FOUND);
     ck_assert_contains(err.message, missing);
-    ck_assert(!archive_pack(missing, missing, &err) && err.kind == ERROR_NOT_FOUND);
+    ck_assert(!archive_pack(missing, missing, DEFAULTS, &err) && err.kind == ERROR_NOT_FOUND);
 
     char *folder = zip_of_zeros("a", 1);
     *strrchr(folder, '/') = '\0';
-    ck_assert(!archive_pack(folder, missing, &err) && err.kind == ERROR_FAILED);
+    ck_assert(!archive_pack(folder, missing, DEFAULTS, &err) && err.kind == ERROR_FAILED);
     ck_assert_contains(err.message, missing);
     free(folder);
     free(missing);

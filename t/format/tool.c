@@ -26,7 +26,8 @@ static bool rewrite(const struct json *json, char **words, int count, struct err
 
 static bool push(struct storage *storage, char **words, int64_t number, struct error *err)
 {
-    struct json *load_spec = storage_push(storage, words[0], words[1], (unsigned)number, words[3], err);
+    struct json *load_spec =
+        storage_push(storage, words[0], words[1], (unsigned)number, words[3], (struct archive_options){0}, err);
     if (load_spec == NULL)
         return false;
     char *text = json_print(load_spec);

@@ -17,7 +17,7 @@
 #define WITH(aggregators) ",'aggregators':[" aggregators "]"
 #define VIRTUAL(name, expression, type)                                                                                \
     ",'virtualColumns':[{'type':'expression','name':'" name "','expression':'" expression "','outputType':'" type "'}" \
-                                                                                                                  "]"
+    "]"
 #define FLOOR(period) VIRTUAL("t", "timestamp_floor(__time,\\u0027" period "\\u0027)", "LONG")
 #define LONG_KEY(name) "{'type':'long','name':'" name "'}"
 #define IS(column, value) ",'filter':{'type':'selector','dimension':'" column "','value':'" value "'}"

@@ -58,7 +58,8 @@ static const char *push(struct storage *storage, const char *datasource, const c
 {
     struct error err;
     struct buffer folder = {0};
-    struct json *load_spec = storage_push(storage, datasource, task_id, 3, new_segment(from), &err);
+    struct json *load_spec =
+        storage_push(storage, datasource, task_id, 3, new_segment(from), (struct archive_options){0}, &err);
     ck_assert_ok(load_spec != NULL &&
                  storage_fetch(storage, load_spec, PATH("%s/new", test_folder()), 1000, &folder, &err));
     assert_file(PATH("%s/00000.smoosh", folder.data), CONTENTS);
@@ -206,7 +207,7 @@ TEST_EACH(an_unwritable_directory_comes_with_advice, 2)
     struct error errors[3];
     act_as_root(false);
     bool any_worked = storage_check(storage, &errors[0]) || storage_put_report(storage, "d", "t", "{}", &errors[1]) ||
-                      storage_push(storage, "d", "t", 0, from, &errors[2]) != NULL;
+                      storage_push(storage, "d", "t", 0, from, (struct archive_options){0}, &errors[2]) != NULL;
     act_as_root(true);
     ck_assert(!any_worked);
     for (size_t i = 0; i < COUNT_OF(errors); i++) {
@@ -224,7 +225,8 @@ TEST(without_deep_storage_nothing_is_written)
     ck_assert_ptr_null(storage_open(&(struct storage_options){.type = STORAGE_LOCAL}, &err));
     ck_assert_contains(err.message, "needs a directory");
     struct storage *storage = storage_open(&(struct storage_options){.type = STORAGE_NONE}, &err);
-    ck_assert(!storage_check(storage, &err) && storage_push(storage, "d", "t", 0, test_folder(), &err) == NULL);
+    ck_assert(!storage_check(storage, &err) &&
+              storage_push(storage, "d", "t", 0, test_folder(), (struct archive_options){0}, &err) == NULL);
     ck_assert_int_eq(err.kind, ERROR_CONFIG);
     ck_assert_contains(err.hint, "set deepStorage");
     storage_close(storage);
@@ -239,7 +241,7 @@ TEST_EACH(a_push_that_fails_at_any_step_shows_no_half_segment_and_can_be_removed
     const char *from = new_segment(test_folder());
     struct storage *storage = open_local(root, zip);
     setenv("TAMP_FAULT", PATH("fail:%d", 1 + _i / 2), 1);
-    ck_assert_ptr_null(storage_push(storage, "wiki", "t", 0, from, &err));
+    ck_assert_ptr_null(storage_push(storage, "wiki", "t", 0, from, (struct archive_options){0}, &err));
     ck_assert_contains(err.message, "injected");
     const char *path = PATH("%s/wiki/tamp_t/0/index%s", root, zip ? ".zip" : "");
     if (access(path, F_OK) == 0)

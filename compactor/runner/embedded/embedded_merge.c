@@ -101,6 +101,7 @@ bool embedded_merge_request(const struct embedded_merge *merge, struct arena *ar
 struct transfer_context {
     const struct merge_transfer *transfer;
     const char *datasource;
+    struct archive_options zipping;
 
     pthread_mutex_t mutex; /* guards the rest, since outputs are pushed side by side */
     struct arena arena;
@@ -127,7 +128,7 @@ static struct json *push(void *context, unsigned number, const char *folder, str
     if (schema == NULL)
         return NULL;
     struct json *load_spec =
-        storage_push(to->transfer->storage, to->datasource, to->transfer->task_id, number, folder, err);
+        storage_push(to->transfer->storage, to->datasource, to->transfer->task_id, number, folder, to->zipping, err);
     if (load_spec != NULL) {
         pthread_mutex_lock(&to->mutex);
         const char *key = data_segment_load_spec(load_spec, &to->arena);
@@ -178,7 +179,10 @@ bool embedded_merge_run(const struct merge_request *request, const struct merge_
     }
     if (transfer->location != NULL && !storage_check_location(transfer->location, &result->error))
         return false;
-    struct transfer_context context = {transfer, request->datasource, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct transfer_context context = {transfer,
+                                       request->datasource,
+                                       {request->files.compression, request->limits.threads},
+                                       .mutex = PTHREAD_MUTEX_INITIALIZER};
     struct merge_hooks hooks = {.context = &context,
                                 .fetch = fetch,
                                 .take = push,

@@ -159,10 +159,11 @@ static bool note_encryption(struct storage *storage, const struct json *load_spe
     return ok;
 }
 
-static bool push_zip(struct s3_client *client, const char *folder, struct s3_location to, struct error *err)
+static bool push_zip(struct s3_client *client, const char *folder, struct archive_options zipping,
+                     struct s3_location to, struct error *err)
 {
     char *path = mem_printf("%s/index.zip", folder);
-    bool ok = archive_pack(folder, path, err) && s3_upload(client, path, to, err);
+    bool ok = archive_pack(folder, path, zipping, err) && s3_upload(client, path, to, err);
     unlink(path);
     free(path);
     return ok;
@@ -181,15 +182,15 @@ static bool push_files(struct s3_client *client, const char *folder, struct s3_l
     return ok;
 }
 
-static bool push(struct storage *storage, const char *subpath, const char *folder, struct json *load_spec,
-                 struct error *err)
+static bool push(struct storage *storage, const char *subpath, const char *folder, struct archive_options zipping,
+                 struct json *load_spec, struct error *err)
 {
     struct arena arena = {0};
     bool zip = storage->options.zip;
     struct s3_location to = locate(storage, subpath, zip ? "/index.zip" : "/", &arena);
     bool ok = check_encryption(storage, subpath, &arena, err);
     if (ok)
-        ok = zip ? push_zip(storage->s3, folder, to, err) : push_files(storage->s3, folder, to, &arena, err);
+        ok = zip ? push_zip(storage->s3, folder, zipping, to, err) : push_files(storage->s3, folder, to, &arena, err);
     json_set_string(load_spec, "type", "s3_zip");
     json_set_string(load_spec, "bucket", to.bucket);
     json_set_string(load_spec, "key", to.key);

@@ -4,18 +4,21 @@
 #include "common/file.h"
 #include "common/text.h"
 #include "segment/file/container/file_list.h"
+#include "segment/file/container/zip_deflate.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <isa-l/igzip_lib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 #include <zip.h>
 
 enum {
-    COPY_STEP_BYTES = 1024 * 1024,
-    DEFLATE_LEVEL = 1, /* most of a segment is compressed already, and its `size` counts the unzipped files */
+    COPY_STEP_BYTES = 256 * 1024,
+    SMALL_LEVEL = 6, /* of zlib, as in Druid */
     FILE_MODE = 0100644,
 };
 
@@ -79,15 +82,66 @@ static bool copy_entry(zip_file_t *file, zip_uint64_t size, int fd, const char *
     return ok;
 }
 
+struct inflating {
+    struct inflate_state state;
+    uint8_t deflated[COPY_STEP_BYTES];
+    uint8_t plain[COPY_STEP_BYTES];
+};
+
+static bool inflate_steps(zip_file_t *file, zip_uint64_t left_bytes, struct inflating *work, int fd, const char *path,
+                          struct error *err)
+{
+    struct inflate_state *state = &work->state;
+    while (state->block_state != ISAL_BLOCK_FINISH) {
+        zip_int64_t got = state->avail_in;
+        if (got == 0) {
+            got = zip_fread(file, work->deflated, sizeof work->deflated);
+            if (got < 0)
+                return fail_to_read(zip_file_get_error(file), err);
+            state->next_in = work->deflated;
+            state->avail_in = (uint32_t)got;
+        }
+        state->next_out = work->plain;
+        state->avail_out = sizeof work->plain;
+        if (isal_inflate(state) != ISAL_DECOMP_OK)
+            return error_set(err, ERROR_CORRUPT, "its deflated data is damaged");
+        size_t size = sizeof work->plain - state->avail_out;
+        if (size > left_bytes || (got == 0 && size == 0 && state->block_state != ISAL_BLOCK_FINISH))
+            break;
+        if (size > 0 && !file_write_all(fd, work->plain, size, path, err))
+            return false;
+        left_bytes -= size;
+        if (state->block_state == ISAL_BLOCK_FINISH && left_bytes == 0)
+            return true;
+    }
+    return error_set(err, ERROR_CORRUPT, "it does not inflate to its stated size");
+}
+
+/* `file` gives the bytes as they are stored. ISA-L inflates them about three times as fast as libzip's zlib. */
+static bool inflate_entry(zip_file_t *file, const zip_stat_t *entry, int fd, const char *path, struct error *err)
+{
+    struct inflating *work = mem_resize(NULL, 1, sizeof *work);
+    isal_inflate_init(&work->state);
+    work->state.crc_flag = ISAL_GZIP_NO_HDR; /* gzip's checksum is that of zip */
+    bool ok = inflate_steps(file, entry->size, work, fd, path, err) &&
+              (work->state.crc == entry->crc || error_set(err, ERROR_CORRUPT, "its checksum is wrong"));
+    free(work);
+    return ok;
+}
+
 static bool unpack_entry(zip_t *zip, zip_uint64_t index, const char *folder, struct error *err)
 {
     zip_stat_t entry;
-    zip_file_t *file = zip_stat_index(zip, index, 0, &entry) == 0 ? zip_fopen_index(zip, index, 0) : NULL;
+    if (zip_stat_index(zip, index, 0, &entry) != 0)
+        return fail_to_read(zip_get_error(zip), err);
+    bool is_deflated = entry.comp_method == ZIP_CM_DEFLATE;
+    zip_file_t *file = zip_fopen_index(zip, index, is_deflated ? ZIP_FL_COMPRESSED : 0);
     if (file == NULL)
         return fail_to_read(zip_get_error(zip), err);
     char *path = mem_printf("%s/%s", folder, entry.name);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool ok = fd >= 0 ? copy_entry(file, entry.size, fd, path, err) : error_errno(err, "can't create %s", path);
+    bool ok = fd >= 0 || error_errno(err, "can't create %s", path);
+    ok = ok && (is_deflated ? inflate_entry(file, &entry, fd, path, err) : copy_entry(file, entry.size, fd, path, err));
     if (fd >= 0 && close(fd) != 0 && ok)
         ok = error_errno(err, "can't write %s", path);
     free(path);
@@ -112,9 +166,10 @@ bool archive_unpack(const char *zip_path, const char *folder, int64_t max_bytes,
     return ok || error_wrap(err, "can't unpack %s", zip_path);
 }
 
-static bool add_file(zip_t *zip, const char *path)
+/* Without a pool, libzip deflates the file itself. */
+static bool add_file(zip_t *zip, const char *path, struct pool *pool)
 {
-    zip_source_t *source = zip_source_file(zip, path, 0, -1);
+    zip_source_t *source = pool != NULL ? zip_deflate_file(zip, path, pool) : zip_source_file(zip, path, 0, -1);
     zip_int64_t added = source == NULL ? -1 : zip_file_add(zip, strrchr(path, '/') + 1, source, 0);
     if (added < 0) {
         zip_source_free(source);
@@ -123,19 +178,19 @@ static bool add_file(zip_t *zip, const char *path)
     /* Zip times are local, so this is the same date in every zone. */
     time_t fixed_time = mktime(&(struct tm){.tm_year = 100, .tm_mday = 1, .tm_isdst = -1});
     zip_uint64_t index = (zip_uint64_t)added;
-    return zip_set_file_compression(zip, index, ZIP_CM_DEFLATE, DEFLATE_LEVEL) == 0 &&
+    return zip_set_file_compression(zip, index, ZIP_CM_DEFLATE, SMALL_LEVEL) == 0 &&
            zip_file_set_mtime(zip, index, fixed_time, 0) == 0 &&
            zip_file_set_external_attributes(zip, index, 0, ZIP_OPSYS_UNIX, (zip_uint32_t)FILE_MODE << 16) == 0;
 }
 
-static bool pack_files(const struct file_list *files, const char *zip_path, struct error *err)
+static bool pack_files(const struct file_list *files, const char *zip_path, struct pool *pool, struct error *err)
 {
     zip_error_t cause;
     zip_error_init(&cause);
     zip_t *zip = open_zip(zip_path, ZIP_CREATE | ZIP_TRUNCATE, &cause);
     bool ok = zip != NULL;
     for (size_t i = 0; ok && i < files->count; i++)
-        ok = add_file(zip, files->items[i]);
+        ok = add_file(zip, files->items[i], pool);
     ok = ok && zip_close(zip) == 0;
     if (!ok) {
         error_fill(err, ERROR_FAILED, "%s", zip_error_strerror(zip == NULL ? &cause : zip_get_error(zip)));
@@ -145,11 +200,25 @@ static bool pack_files(const struct file_list *files, const char *zip_path, stru
     return ok;
 }
 
-bool archive_pack(const char *folder, const char *zip_path, struct error *err)
+static unsigned choose_threads(const struct file_list *files, unsigned allowed)
+{
+    off_t largest = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        struct stat status;
+        largest = stat(files->items[i], &status) == 0 ? MAX_OF(largest, status.st_size) : largest;
+    }
+    off_t useful = MIN_OF(largest / ZIP_DEFLATE_PIECE_BYTES + 1, ZIP_DEFLATE_MAX_THREADS);
+    return (unsigned)MIN_OF(useful, allowed != 0 ? allowed : pool_usable_cpus());
+}
+
+bool archive_pack(const char *folder, const char *zip_path, struct archive_options options, struct error *err)
 {
     struct file_list files = {0};
-    bool ok = fault_point("file.write", ERROR_FAILED, err) && file_list_read(folder, &files, err) &&
-              pack_files(&files, zip_path, err);
+    bool ok = fault_point("file.write", ERROR_FAILED, err) && file_list_read(folder, &files, err);
+    struct pool *pool =
+        options.compression == COMPRESSION_FAST ? pool_new(choose_threads(&files, options.threads)) : NULL;
+    ok = ok && pack_files(&files, zip_path, pool, err);
+    pool_free(pool);
     file_list_free(&files);
     return ok || error_wrap(err, "can't write %s", zip_path);
 }
