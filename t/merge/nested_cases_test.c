@@ -7,8 +7,10 @@
 #include "t/support/inner.h"
 
 static const char *const nested_cases[] = {
-    "arrays",        "arrays-converted",  "discovery-drift", "json-events",      "json-index-specs",
-    "json-oddities", "json-old-releases", "json-rollup",     "json-without-raw",
+    "arrays",           "arrays-converted",  "discovery-drift",     "json-events",
+    "json-index-specs", "json-oddities",     "json-old-releases",   "json-rollup",
+    "json-without-raw", "projections-added", "projections-dropped", "projections-kept",
+    "spatial-indexes",  "v10-to-v10",        "v9-to-v10",
 };
 
 static void remove_lossy(struct json *items, const struct json *lossy)
@@ -16,13 +18,15 @@ static void remove_lossy(struct json *items, const struct json *lossy)
     for (struct json *item = json_first(items), *next; item != NULL; item = next) {
         next = json_next(item);
         JSON_EACH(name, lossy) {
-            if (text_equal(json_get_string(item, "column", NULL), json_string(name))) {
+            const char *slash = strchr(json_string(name), '/'); /* after the name of a projection */
+            const char *column = slash != NULL ? slash + 1 : json_string(name);
+            if (text_equal(json_get_string(item, "column", NULL), column)) {
                 json_free(json_detach(items, item));
                 break;
             }
             json_remove(json_get(item, "table") != NULL && json_get(item, "row") != NULL ? json_member(item, "row")
                                                                                          : item,
-                        json_string(name));
+                        column);
         }
     }
 }
@@ -39,7 +43,7 @@ static void assert_same_but_for(struct json *found, struct json *expected, const
 
 static struct trial run_case(const struct json *json)
 {
-    struct trial trial = {0};
+    struct trial trial = {.files.format = json_get_bool(json, "buildV10", false) ? FORMAT_V10 : FORMAT_V9};
     ck_assert_msg(trial_run(&trial, json_get(json, "config"), json_get(json, "segments")), "%s", trial.err.message);
     assert_same_when_spilled(&trial, json_get(json, "config"), json_get(json, "segments"), 3);
     return trial;

@@ -82,7 +82,9 @@ static struct json *plain_input(const char *columns, const char *rows)
     return payloads;
 }
 
-static const char *const cases[] = {"projections", "projections-added", "v10-input"};
+static const char *const cases[] = {"projections",      "projections-added", "projections-dropped",
+                                    "projections-kept", "v10-input",         "v10-to-v10",
+                                    "v9-to-v10"};
 
 static const struct json *find_named(const struct json *list, const char *name)
 {
@@ -195,6 +197,34 @@ TEST_EACH(projections_agree_with_their_base_table_where_druids_would_not, COUNT_
     json_free(found);
     json_free(expected);
     json_free(outputs);
+}
+
+static const char *const paths[][3] = {
+    {"$.a", "STRING", "[{'v':null},{'v':'1'},{'v':'x'}]"},
+    {"$.a", "LONG", "[{'v':null},{'v':'1'}]"},
+    {"$.list[1]", "DOUBLE", "[{'v':null},{'v':'6.0'}]"},
+    {"$.deep[0][\\u0027b.c\\u0027]", "STRING", "[{'v':null},{'v':'y'}]"},
+    {"$.missing", "STRING", "[{'v':null}]"},
+};
+
+TEST_EACH(a_projection_groups_on_a_json_path, COUNT_OF(paths))
+{
+    struct json *outputs = json_new_array(), *expected = test_json("%s", paths[_i][2]);
+    char *task = mem_printf(ASK(BY("p", "'v'",
+                                   ",'virtualColumns':[{'type':'nested-field','columnName':'doc',"
+                                   "'outputName':'v','path':'%s','expectedType':'%s'}]")),
+                            paths[_i][0], paths[_i][1]);
+    add_merged(outputs,
+               plain_input("doc:json", "[{'__time':1,'doc':{'a':'x','list':[5,6]}},{'__time':2,'doc':{'a':1}},"
+                                       "{'__time':3,'doc':{'deep':[{'b.c':'y'}]}},{'__time':4}]"),
+               task, FORMAT_V9);
+    struct json *found = projection_rows(payload_path(json_first(outputs))), *config = test_json("%s", task);
+    assert_equal(json_get(found, "p"), expected);
+    assert_state_is_wanted(json_first(outputs), config);
+    struct json *trees[] = {found, expected, config, outputs};
+    for (size_t i = 0; i < COUNT_OF(trees); i++)
+        json_free(trees[i]);
+    free(task);
 }
 
 #define UNKNOWN_FUNCTION BY("q", "'v'", VIRTUAL("v", "reverse(city)", "STRING"))

@@ -50,7 +50,7 @@ bool projection_read_key(const struct projection *projection, const struct group
 {
     *vector = (struct vector){0};
     if (key->virtual_column == NULL)
-        return input_read(table, key->name, input_all_rows(table), vector, err);
+        return input_read_stored(table, key->name, input_all_rows(table), vector, err);
     if (key != projection->time_key)
         return virtual_column_evaluate(key->virtual_column, table, key->schema.type, vector, err);
     /* Nearly every projection has this one, and neighbouring rows share their bucket. */

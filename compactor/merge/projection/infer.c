@@ -80,13 +80,18 @@ void projections_note_damage(struct output_schema *schema, const struct input *c
     }
 }
 
+static const char *key_type_name(const struct column_schema *column)
+{
+    return column->is_auto ? "auto" : dimension_type_name(column);
+}
+
 static struct json *describe_key(const struct column_schema *column, enum list_handling lists)
 {
     struct json *json = json_new_object();
-    json_set_string(json, "type", dimension_type_name(column));
+    json_set_string(json, "type", key_type_name(column));
     json_set_string(json, "name", column->name);
     json_set_string(json, "multiValueHandling", list_handling_name(lists));
-    json_set_bool(json, "createBitmapIndex", column->has_bitmaps);
+    json_set_bool(json, "createBitmapIndex", column->is_auto || column->has_bitmaps);
     return json;
 }
 
@@ -189,10 +194,12 @@ static bool fit_key(const struct output_schema *schema, const struct projection 
     if (base != NULL) {
         /* Druid takes an auto column for a string until it has seen a value. */
         bool is_string = base->schema.is_auto || base->schema.type == COLUMN_STRING;
-        bool fits = text_equal(type, dimension_type_name(&base->schema)) || (is_string && text_equal(type, "string")) ||
-                    (base->schema.is_auto && (text_equal(type, "auto") || text_equal(type, "json")));
+        bool fits =
+            text_equal(type, key_type_name(&base->schema)) || (is_string && text_equal(type, "string")) ||
+            (base->schema.is_auto && text_equal(type, "json")) ||
+            (base->schema.is_cast && text_find(type, (const char *[]){column_type_name(&base->schema)}, 1) == 0);
         return fits || UNFIT(err, "it groups on \"%s\" as %s, but that dimension is %s", key->name, type,
-                             dimension_type_name(&base->schema));
+                             key_type_name(&base->schema));
     }
     key->virtual_column = projection_find_virtual(projection, key->name);
     if (key->virtual_column == NULL)

@@ -1,5 +1,6 @@
 /* Builds each projection: sorts the base table's rows by its keys, and makes one row of each run of equal ones. */
 #include "compactor/merge/projection/definition.h"
+#include "segment/file/column/nested.h"
 #include "segment/hold.h"
 
 struct projection_writer {
@@ -44,9 +45,14 @@ static bool add_child(const struct projection_writer *out, const struct grouping
 {
     struct column_schema schema = segment_reader_find(out->table->reader, key->name)->schema;
     schema.is_dimension = true;
-    struct column_values values = parent->type == COLUMN_STRING
-                                      ? select_ids(parent, out->leaders, out->groups.count)
-                                      : vector_gather(parent, out->leaders, out->groups.count).values;
+    size_t count = out->groups.count;
+    struct column_values values = {.row_count = count};
+    if (parent->type == COLUMN_NESTED)
+        values.nested = nested_select(parent->values.nested, out->leaders, count);
+    else if (parent->type == COLUMN_STRING)
+        values = select_ids(parent, out->leaders, count);
+    else
+        values = vector_gather(parent, out->leaders, count).values;
     bool ok = add_column(out, &schema, &parent->dictionary, &values, err);
     column_values_free(&values);
     return ok;
