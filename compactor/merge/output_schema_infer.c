@@ -300,4 +300,5 @@ void output_schema_choose_files(struct output_schema *schema, struct file_option
     for (size_t i = 0; options.format == FORMAT_AUTO && i < input_count; i++)
         wants_v10 |= segment_reader_info(inputs[i].reader)->format == &container_v10;
     schema->index_spec.format = wants_v10 ? &container_v10 : &container_v9;
+    schema->index_spec.compression = options.compression;
 }

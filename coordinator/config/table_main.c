@@ -132,6 +132,8 @@ static const struct option embedded_options[] = {
      .help = "Scratch space for each task. A task that needs more is declined."},
     {"segmentFormat", OPTION_CHOICE, FIELD(embedded.files.format), OPTION_CHOICES(FORMAT_CHOICE_NAMES), .fallback = "auto",
      .help = "The format of the written segments. `auto` writes v10 if an input is v10. Druid reads v10 from release 36."},
+    {"compression", OPTION_CHOICE, FIELD(embedded.files.compression), OPTION_CHOICES(COMPRESSION_NAMES), .fallback = "fast",
+     .help = "How hard the encoders try. `small` takes several times as long, and gives files no larger than Druid's."},
     {"placeholderRunTime", OPTION_DURATION, FIELD(embedded.placeholder_ms), .fallback = "PT5S", .min = "PT0.1S",
      .max = "PT1H", .help = "How long the Druid task lives that holds the locks for a commit."},
     {"placeholderContext", OPTION_SECTION, .members = &placeholder_context_table,

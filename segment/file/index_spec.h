@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "segment/file/options.h"
 
 #define DEFAULT_SEGMENT_LOADER "mMapSegmentFactory"
 
@@ -63,6 +64,7 @@ enum stated_since auto_column_spec_needs(const struct auto_column_spec *spec);
 struct index_spec {
     const struct container_format *format; /* Druid's indexSpec has no say in it; parsing sets v9 */
     struct pager *pager;                   /* nor in this: it holds the encoded columns; NULL for the heap */
+    enum compression compression;          /* nor in this, which parsing sets to fast */
     enum bitmap_type bitmap;
     enum codec dimension_codec; /* ids of strings */
     enum codec metric_codec;    /* numbers, in dimensions and __time too */

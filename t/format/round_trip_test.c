@@ -138,7 +138,8 @@ TEST_EACH(longs_of_every_spread_are_packed_and_read_back, 64)
     for (size_t i = 0; i < COUNT; i++)
         written[i].bits = (random_next(&random) >> _i) - 5;
     struct buffer bytes = {0};
-    number_array_write(COLUMN_LONG, written, COUNT, _i % 2 ? CODEC_NONE : CODEC_LZ4, true, &bytes);
+    number_array_write(COLUMN_LONG, written, COUNT, (struct packing){.codec = _i % 2 ? CODEC_NONE : CODEC_LZ4}, true,
+                       &bytes);
     struct error err;
     struct cursor in = cursor_over(slice_of_buffer(&bytes));
     struct number_array array;

@@ -108,6 +108,11 @@ struct part_output {
     const struct stored_column *parent; /* as in a stored column */
 };
 
+static inline struct packing part_packing(const struct part_output *part, enum codec codec)
+{
+    return (struct packing){codec, part->spec->compression};
+}
+
 /* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */
 struct buffer *part_add_entry(const struct part_output *part, const char *suffix);
 /* An object with `byteOrder` and `bitmapSerdeFactory`, after `type` unless that is NULL. */

@@ -215,13 +215,13 @@ static void auto_part_write(const struct part_output *part)
     struct column_values encoded = {.row_count = values->row_count};
     encoded.ids = mem_resize(NULL, values->row_count, sizeof *encoded.ids);
     uint32_t cardinality = write_dictionary(part, encoded.ids);
-    id_array_write(&encoded, cardinality, spec->id_codec, part_add_entry(part, IDS_SUFFIX));
+    id_array_write(&encoded, cardinality, part_packing(part, spec->id_codec), part_add_entry(part, IDS_SUFFIX));
     value_index_write(&encoded, cardinality, part->spec->bitmap, part_add_entry(part, INDEX_SUFFIX));
     column_values_free(&encoded);
     if (type != COLUMN_STRING)
         number_array_write(type, values->numbers, values->row_count,
-                           type == COLUMN_LONG ? spec->long_codec : spec->double_codec, spec->pack_longs,
-                           part_add_entry(part, kinds[type].numbers_suffix));
+                           part_packing(part, type == COLUMN_LONG ? spec->long_codec : spec->double_codec),
+                           spec->pack_longs, part_add_entry(part, kinds[type].numbers_suffix));
 }
 
 static bool is_auto_part(const struct json *json)

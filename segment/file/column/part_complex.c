@@ -175,7 +175,7 @@ static bool complex_part_read(const struct stored_column *column, size_t first_r
 
 /* A stream that is compressed as it grows, so that its plain bytes are never in memory all at once. */
 struct stream_writer {
-    enum codec codec;
+    struct compressor compressor;
     size_t done_bytes;
     struct buffer plain; /* what follows those */
     struct buffer ends;
@@ -187,7 +187,7 @@ static void stream_write_full_blocks(struct stream_writer *stream)
     size_t rest = stream->plain.size % BLOCK_MAX_BYTES, size = stream->plain.size - rest;
     if (size == 0)
         return;
-    blocks_write_stream((struct slice){(uint8_t *)stream->plain.data, size}, stream->codec, &stream->ends,
+    blocks_write_stream((struct slice){(uint8_t *)stream->plain.data, size}, &stream->compressor, &stream->ends,
                         &stream->data);
     memmove(stream->plain.data, stream->plain.data + size, rest);
     buffer_set_size(&stream->plain, rest);
@@ -197,9 +197,9 @@ static void stream_write_full_blocks(struct stream_writer *stream)
 static void stream_finish(struct stream_writer *stream, struct buffer *out)
 {
     if (stream->plain.size > 0 || stream->done_bytes == 0)
-        blocks_write_stream(slice_of_buffer(&stream->plain), stream->codec, &stream->ends, &stream->data);
+        blocks_write_stream(slice_of_buffer(&stream->plain), &stream->compressor, &stream->ends, &stream->data);
     put_u8(out, STREAM_VERSION);
-    put_u8(out, stream->codec);
+    put_u8(out, stream->compressor.packing.codec);
     put_be(out, BLOCK_MAX_BYTES, 4);
     put_be(out, stream->ends.size / 4, 4);
     put_slice(out, slice_of_buffer(&stream->ends));
@@ -216,8 +216,11 @@ void complex_part_write_streams(const struct part_output *part, const char *suff
     put_u8(header, HEADER_VERSION);
     put_be(header, part->values->row_count, 4);
 
-    struct stream_writer offsets = {.codec = codec};
-    struct stream_writer bytes = {.codec = codec, .data.pager = part->spec->pager};
+    /* Cells are no smaller than their offsets, as a rule. */
+    size_t least_bytes = part->values->row_count * OFFSET_BYTES;
+    struct stream_writer offsets = {.compressor = {part_packing(part, codec), OFFSET_BYTES, .left_bytes = least_bytes}};
+    struct stream_writer bytes = {.compressor = {part_packing(part, codec), .left_bytes = least_bytes},
+                                  .data.pager = part->spec->pager};
     for (size_t row = 0; row < part->values->row_count; row++) {
         put_cell(part->values, row, &bytes.plain);
         put_le(&offsets.plain, bytes.done_bytes + bytes.plain.size, OFFSET_BYTES);

@@ -401,6 +401,7 @@ static void write_paths(const struct part_output *part, uint8_t *types)
         .row_count = part->values->row_count,
         .format = auto_part_format(part),
         .bitmap_type = part->spec->bitmap,
+        .compression = part->spec->compression,
         .numbering = id_numbering_new(nested->dictionary.count),
     };
     struct values_by_path all = sort_by_path(nested, context.row_count);

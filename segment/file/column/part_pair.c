@@ -184,12 +184,13 @@ static void write_value(enum complex_type type, const struct pair *pair, struct 
 }
 
 /* Frees `plain`. */
-static void write_stream(struct buffer *plain, struct buffer *out)
+static void write_stream(const struct part_output *part, struct buffer *plain, struct buffer *out)
 {
     struct buffer starts = {0};
     struct buffer data = {0};
     put_le(&starts, 0, 4);
-    blocks_write_stream(slice_of_buffer(plain), CODEC_LZ4, &starts, &data);
+    struct compressor compressor = {part_packing(part, CODEC_LZ4), .left_bytes = plain->size};
+    blocks_write_stream(slice_of_buffer(plain), &compressor, &starts, &data);
     buffer_free(plain);
     put_le(out, 4 + starts.size + 4 + data.size, 4);
     put_le(out, starts.size, 4);
@@ -225,6 +226,6 @@ void pair_part_write_cells(const struct part_output *part, struct buffer *out)
     put_u8(out, FORMAT_VERSION);
     put_le(out, has_short_times ? FLAG_SHORT_TIMES : 0, 3);
     put_le(out, base_ms, 8);
-    write_stream(&offsets, out);
-    write_stream(&cells, out);
+    write_stream(part, &offsets, out);
+    write_stream(part, &cells, out);
 }

@@ -141,7 +141,7 @@ static void string_part_write(const struct part_output *part)
     write_version(part, out);
     if (part->parent == NULL)
         string_dictionary_write(dictionary, part->spec->dictionary, out);
-    id_array_write(part->values, dictionary->count, part->spec->dimension_codec, out);
+    id_array_write(part->values, dictionary->count, part_packing(part, part->spec->dimension_codec), out);
     if (part->schema->has_bitmaps)
         value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
     if (part->schema->is_spatial) {

@@ -118,9 +118,9 @@ static size_t encode_block(const struct block_source *source, size_t first, size
     return size + source->padding_bytes;
 }
 
-void blocks_write(const struct block_source *source, enum codec codec, struct buffer *out)
+void blocks_write(const struct block_source *source, struct packing packing, struct buffer *out)
 {
-    if (codec == CODEC_NONE) {
+    if (packing.codec == CODEC_NONE) {
         size_t room = bytes_for(source->value_count, source->value_bits) + source->padding_bytes + BLOCK_SLACK_BYTES;
         size_t size = encode_block(source, 0, source->value_count, (uint8_t *)buffer_reserve(out, room));
         buffer_set_size(out, out->size + size);
@@ -128,22 +128,24 @@ void blocks_write(const struct block_source *source, enum codec codec, struct bu
     }
     uint8_t block[BLOCK_MAX_BYTES + BLOCK_SLACK_BYTES];
     size_t per_block = blocks_values_per_block(source);
+    struct compressor compressor = {packing, (source->value_bits + 7) / 8,
+                                    .left_bytes = bytes_for(source->value_count, source->value_bits)};
     struct indexed_writer list = indexed_begin(out, blocks_for(source->value_count, per_block), false);
     for (size_t first = 0; first < source->value_count; first += per_block) {
         size_t size = encode_block(source, first, MIN_OF(per_block, source->value_count - first), block);
         indexed_open_item(&list, false);
-        codec_compress(codec, (struct slice){block, size}, out);
+        compressor_add(&compressor, (struct slice){block, size}, out);
         indexed_close_item(&list);
     }
     indexed_end(&list);
 }
 
-void blocks_write_stream(struct slice plain, enum codec codec, struct buffer *ends, struct buffer *data)
+void blocks_write_stream(struct slice plain, struct compressor *compressor, struct buffer *ends, struct buffer *data)
 {
     size_t done = 0;
     do {
         size_t size = MIN_OF(plain.size - done, (size_t)BLOCK_MAX_BYTES);
-        codec_compress(codec, (struct slice){plain.data + done, size}, data);
+        compressor_add(compressor, (struct slice){plain.data + done, size}, data);
         put_le(ends, data->size, STREAM_END_BYTES);
         done += size;
     } while (done < plain.size);

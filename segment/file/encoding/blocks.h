@@ -2,7 +2,7 @@
  * of bytes are all stored so. This finds and inflates the blocks; what the bits mean is up to the caller. */
 #pragma once
 
-#include "segment/file/encoding/codec.h"
+#include "segment/file/encoding/compressor.h"
 #include "segment/file/encoding/indexed.h"
 
 struct blocks {
@@ -53,6 +53,6 @@ enum {
 /* The largest power of two that fits a block. */
 size_t blocks_values_per_block(const struct block_source *source);
 /* Appends what blocks_parse() reads. */
-void blocks_write(const struct block_source *source, enum codec codec, struct buffer *out);
+void blocks_write(const struct block_source *source, struct packing packing, struct buffer *out);
 /* Appends to both what blocks_of_stream() reads. There is at least one block. */
-void blocks_write_stream(struct slice plain, enum codec codec, struct buffer *ends, struct buffer *data);
+void blocks_write_stream(struct slice plain, struct compressor *compressor, struct buffer *ends, struct buffer *data);

@@ -3,13 +3,8 @@
 #include "segment/file/bytes.h"
 
 #include <lz4.h>
+#include <lz4hc.h>
 #include <zstd.h>
-
-/* Druid uses each library's slowest settings. On typical data they take ten times as long as these and save a few
- * percent, since dictionaries and bitmaps, which no codec touches, are most of a segment. */
-enum {
-    ZSTD_LEVEL = 3,
-};
 
 bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struct error *err)
 {
@@ -19,17 +14,23 @@ bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struc
     return true;
 }
 
-static void compress_lz4(struct slice plain, struct buffer *out)
+static void compress_lz4(struct slice plain, int level, struct buffer *out)
 {
     int room = LZ4_compressBound((int)plain.size);
-    int size = LZ4_compress_default((const char *)plain.data, buffer_reserve(out, (size_t)room), (int)plain.size, room);
+    const char *from = (const char *)plain.data;
+    char *to = buffer_reserve(out, (size_t)room);
+    int size = level == CODEC_QUICK_LEVEL ? LZ4_compress_default(from, to, (int)plain.size, room)
+                                          : LZ4_compress_HC(from, to, (int)plain.size, room, level);
+    if (size == 0)
+        abort(); /* as below */
     buffer_set_size(out, out->size + (size_t)size);
 }
 
-static void compress_zstd(struct slice plain, struct buffer *out)
+/* To zstd, level 0 is its default. */
+static void compress_zstd(struct slice plain, int level, struct buffer *out)
 {
     size_t room = ZSTD_compressBound(plain.size);
-    size_t size = ZSTD_compress(buffer_reserve(out, room), room, plain.data, plain.size, ZSTD_LEVEL);
+    size_t size = ZSTD_compress(buffer_reserve(out, room), room, plain.data, plain.size, level);
     if (ZSTD_isError(size))
         abort(); /* with this much room it can only be out of memory, which memory.h makes fatal too */
     buffer_set_size(out, out->size + size);
@@ -37,12 +38,17 @@ static void compress_zstd(struct slice plain, struct buffer *out)
 
 void codec_compress(enum codec codec, struct slice plain, struct buffer *out)
 {
+    codec_compress_at(codec, CODEC_QUICK_LEVEL, plain, out);
+}
+
+void codec_compress_at(enum codec codec, int level, struct slice plain, struct buffer *out)
+{
     switch (codec) {
     case CODEC_LZ4:
-        compress_lz4(plain, out);
+        compress_lz4(plain, level, out);
         break;
     case CODEC_ZSTD:
-        compress_zstd(plain, out);
+        compress_zstd(plain, level, out);
         break;
     case CODEC_LZF:
         lzf_chunks_compress(plain, out);

@@ -6,18 +6,25 @@
 #include "segment/file/index_spec.h"
 
 enum {
-    BLOCK_MAX_BYTES = 64 * 1024 /* inflated; the size of Druid's read buffers */
+    CODEC_QUICK_LEVEL = 0,
+    BLOCK_MAX_BYTES = 64 * 1024, /* inflated; the size of Druid's read buffers */
 };
 
 /* Checks an id that was just read from `in`. */
 bool codec_from_id(const struct cursor *in, uint8_t id, enum codec *codec, struct error *err);
-/* Appends the block. */
+/* Appends the block, from the library's quick encoder. */
 void codec_compress(enum codec codec, struct slice plain, struct buffer *out);
+/* The same at one of the levels of zstd, or of LZ4's slow encoder. */
+void codec_compress_at(enum codec codec, int level, struct slice plain, struct buffer *out);
 /* `plain` points into `scratch`, which holds BLOCK_MAX_BYTES, or into `block` if that is not compressed. */
 bool codec_inflate(enum codec codec, struct slice block, uint8_t *scratch, struct slice *plain, struct error *err);
 /* The same for a block of another size: `scratch` holds `room` bytes, at most INT32_MAX. */
 bool codec_inflate_up_to(enum codec codec, struct slice block, uint8_t *scratch, size_t room, struct slice *plain,
                          struct error *err);
+
+/* In lz4_words.c: an LZ4 block of at most BLOCK_MAX_BYTES, for words of `stride` bytes of which the one at `phase`
+ * varies most. Any bytes, and any phase, give a valid block. */
+void lz4_words_compress(struct slice plain, size_t stride, size_t phase, struct buffer *out);
 
 /* In lzf_chunks.c: the same two for LZF. */
 void lzf_chunks_compress(struct slice plain, struct buffer *out);

@@ -216,12 +216,12 @@ static void write_plain(const struct column_values *values, size_t width, struct
         .encode = encode_big_endian,
         .context = &(struct id_encoder){values->ids, width},
     };
-    blocks_write(&source, CODEC_NONE, out);
+    blocks_write(&source, (struct packing){.codec = CODEC_NONE}, out);
     put_size_end(out, size_at);
 }
 
 /* All of a compressed array that follows its version and width. */
-static void write_blocks(const uint32_t *ids, size_t count, size_t width, enum codec codec, struct buffer *out)
+static void write_blocks(const uint32_t *ids, size_t count, size_t width, struct packing packing, struct buffer *out)
 {
     struct block_source source = {
         .value_count = count,
@@ -231,25 +231,26 @@ static void write_blocks(const uint32_t *ids, size_t count, size_t width, enum c
     };
     put_be(out, count, 4);
     put_be(out, blocks_values_per_block(&source), 4);
-    put_u8(out, codec);
-    blocks_write(&source, codec, out);
+    put_u8(out, packing.codec);
+    blocks_write(&source, packing, out);
 }
 
-void id_array_write(const struct column_values *values, uint32_t cardinality, enum codec codec, struct buffer *out)
+void id_array_write(const struct column_values *values, uint32_t cardinality, struct packing packing,
+                    struct buffer *out)
 {
     size_t width = 1;
     while (width < MAX_WIDTH && (cardinality - 1) >> 8 * width != 0)
         width++;
-    if (codec == CODEC_UNCOMPRESSED) {
+    if (packing.codec == CODEC_UNCOMPRESSED) {
         write_plain(values, width, out);
         return;
     }
     if (values->offsets != NULL) {
         put_u8(out, VERSION_COMPRESSED_LISTS);
         put_u8(out, VERSION_COMPRESSED);
-        write_blocks(values->offsets, values->row_count + 1, MAX_WIDTH, codec, out);
+        write_blocks(values->offsets, values->row_count + 1, MAX_WIDTH, packing, out);
     }
     put_u8(out, VERSION_COMPRESSED);
     put_u8(out, (unsigned)width);
-    write_blocks(values->ids, column_values_id_count(values), width, codec, out);
+    write_blocks(values->ids, column_values_id_count(values), width, packing, out);
 }

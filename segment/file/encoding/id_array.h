@@ -30,4 +30,5 @@ bool id_array_parse(struct cursor *in, const struct parse_context *context, enum
 bool id_array_read(const struct id_array *array, size_t first_row, uint32_t cardinality, size_t max_bytes,
                    struct column_values *values, struct error *err);
 /* Writes lists if `values` has offsets, and a plain layout for CODEC_UNCOMPRESSED. */
-void id_array_write(const struct column_values *values, uint32_t cardinality, enum codec codec, struct buffer *out);
+void id_array_write(const struct column_values *values, uint32_t cardinality, struct packing packing,
+                    struct buffer *out);

@@ -90,7 +90,7 @@ static void encode_numbers(const void *context, size_t first, size_t count, uint
     }
 }
 
-void number_array_write(enum column_type type, const union number *numbers, size_t count, enum codec codec,
+void number_array_write(enum column_type type, const union number *numbers, size_t count, struct packing packing,
                         bool pack_longs, struct buffer *out)
 {
     struct long_packer packer;
@@ -104,9 +104,9 @@ void number_array_write(enum column_type type, const union number *numbers, size
     };
     put_u8(out, LAYOUT_VERSION);
     put_be(out, count, 4);
-    put_be(out, codec == CODEC_NONE ? 0 : blocks_values_per_block(&source), 4);
-    put_u8(out, (uint8_t)(codec - (is_packed ? PACKED_CODEC_SHIFT : 0)));
+    put_be(out, packing.codec == CODEC_NONE ? 0 : blocks_values_per_block(&source), 4);
+    put_u8(out, (uint8_t)(packing.codec - (is_packed ? PACKED_CODEC_SHIFT : 0)));
     if (is_packed)
         long_packer_write_header(&packer, out);
-    blocks_write(&source, codec, out);
+    blocks_write(&source, packing, out);
 }

@@ -16,5 +16,5 @@ bool number_array_parse(struct cursor *in, const struct parse_context *context, 
                         struct number_array *array, struct error *err);
 bool number_array_read(const struct number_array *array, size_t first, size_t count, union number *numbers,
                        struct error *err);
-void number_array_write(enum column_type type, const union number *numbers, size_t count, enum codec codec,
+void number_array_write(enum column_type type, const union number *numbers, size_t count, struct packing packing,
                         bool pack_longs, struct buffer *out);

@@ -10,6 +10,7 @@ struct path_context {
     size_t row_count;
     const struct auto_column_spec *format;
     enum bitmap_type bitmap_type;
+    enum compression compression;    /* for writing */
     struct id_numbering numbering;   /* scratch space for writing and checking */
     struct parse_context of_entries; /* for reading and checking */
 };

@@ -1,0 +1,121 @@
+/* Druid always takes its libraries' slow settings: level 9 of LZ4's second encoder, and zstd's highest. Those run at 2
+ * to 30 MB a second, and on many columns gain next to nothing. */
+#include "segment/file/encoding/compressor.h"
+
+#include "segment/file/bytes.h"
+
+#include <lz4hc.h>
+
+enum {
+    BLOCKS_PER_CHOICE = 128,
+    MIN_SAMPLE_BYTES = 1024,
+    FAST_SAMPLE_BYTES = 16 * 1024,
+    /* Trying the quick encoders then takes at most as long as the rest of the array, and mostly far less. */
+    FAST_SAMPLE_SHARE = 16,
+    /* To be taken, a slower encoder must save this share of the size: 1 in so many bytes. */
+    WORDS_MIN_GAIN = 32,
+    ZSTD_MIN_GAIN = 16,
+    SMALL_MIN_GAIN = 128,
+    SMALL_MIN_BLOCKS = 8, /* for fewer, choosing would cost more than it saves */
+};
+
+/* Ascending; the last is Druid's. */
+static const int lz4_levels[] = {4, 6, LZ4HC_CLEVEL_DEFAULT};
+static const int zstd_levels[] = {9, 22};
+
+static void encode_block(enum codec codec, struct block_encoder encoder, struct slice plain, struct buffer *out)
+{
+    if (encoder.stride != 0)
+        lz4_words_compress(plain, encoder.stride, encoder.phase, out);
+    else
+        codec_compress_at(codec, encoder.level, plain, out);
+}
+
+/* The end of the output serves as scratch space. */
+static size_t measure(enum codec codec, struct block_encoder encoder, struct slice sample, struct buffer *out)
+{
+    size_t start = out->size;
+    encode_block(codec, encoder, sample, out);
+    size_t size = out->size - start;
+    buffer_set_size(out, start);
+    return size;
+}
+
+static bool gains(size_t size, size_t over_size, size_t min_gain)
+{
+    return size + size / min_gain < over_size;
+}
+
+/* Tries each byte of a word as its noisiest. */
+static struct block_encoder choose_quick_lz4(size_t word_bytes, struct slice sample, struct buffer *out)
+{
+    struct block_encoder plain = {CODEC_QUICK_LEVEL, 0, 0}, best = plain;
+    if (word_bytes != 4 && word_bytes != 8)
+        return plain;
+    size_t plain_size = measure(CODEC_LZ4, plain, sample, out), best_size = SIZE_MAX;
+    for (uint8_t phase = 0; plain_size < sample.size && phase < word_bytes; phase++) {
+        struct block_encoder words = {.stride = (uint8_t)word_bytes, .phase = phase};
+        size_t size = measure(CODEC_LZ4, words, sample, out);
+        if (size < best_size) {
+            best = words;
+            best_size = size;
+        }
+    }
+    return best_size != SIZE_MAX && gains(best_size, plain_size, WORDS_MIN_GAIN) ? best : plain;
+}
+
+static struct block_encoder choose_quick(const struct compressor *compressor, struct slice block, size_t left_bytes,
+                                         struct buffer *out)
+{
+    struct block_encoder quick = {CODEC_QUICK_LEVEL, 0, 0}, slower = {zstd_levels[0], 0, 0};
+    size_t size = MIN_OF(MAX_OF(left_bytes / FAST_SAMPLE_SHARE, (size_t)MIN_SAMPLE_BYTES), (size_t)FAST_SAMPLE_BYTES);
+    if (size > block.size)
+        return quick;
+    struct slice sample = {block.data + (block.size - size) / 16 * 8, size}; /* from the middle, at a whole word */
+    if (compressor->packing.codec == CODEC_LZ4)
+        return choose_quick_lz4(compressor->word_bytes, sample, out);
+    size_t quick_size = measure(CODEC_ZSTD, quick, sample, out);
+    return gains(measure(CODEC_ZSTD, slower, sample, out), quick_size, ZSTD_MIN_GAIN) ? slower : quick;
+}
+
+/* The quickest encoder on which Druid's own does not gain. */
+static struct block_encoder choose_small(const struct compressor *compressor, struct slice block, size_t left_bytes,
+                                         struct buffer *out)
+{
+    enum codec codec = compressor->packing.codec;
+    const int *levels = codec == CODEC_LZ4 ? lz4_levels : zstd_levels;
+    size_t count = codec == CODEC_LZ4 ? COUNT_OF(lz4_levels) : COUNT_OF(zstd_levels);
+    struct block_encoder encoder = {levels[count - 1], 0, 0};
+    if (left_bytes < (size_t)SMALL_MIN_BLOCKS * BLOCK_MAX_BYTES)
+        return encoder;
+    size_t druids_size = measure(codec, encoder, block, out);
+    encoder = choose_quick(compressor, block, left_bytes, out);
+    for (size_t i = 0; i < count && gains(druids_size, measure(codec, encoder, block, out), SMALL_MIN_GAIN); i++)
+        encoder = (struct block_encoder){levels[i], 0, 0};
+    return encoder;
+}
+
+void compressor_add(struct compressor *compressor, struct slice plain, struct buffer *out)
+{
+    enum codec codec = compressor->packing.codec;
+    size_t left_bytes = MAX_OF(compressor->left_bytes, plain.size);
+    compressor->left_bytes = left_bytes - plain.size;
+    if (codec != CODEC_LZ4 && codec != CODEC_ZSTD) {
+        codec_compress(codec, plain, out);
+        return;
+    }
+    size_t start = out->size;
+    if (compressor->blocks_left > 0) {
+        encode_block(codec, compressor->encoder, plain, out);
+        compressor->blocks_left--;
+        /* A block that is far larger holds other data than the sample did, as after a long run of nulls. */
+        if (out->size - start <= 2 * compressor->usual_bytes + MIN_SAMPLE_BYTES)
+            return;
+        buffer_set_size(out, start);
+    }
+    bool is_small = compressor->packing.compression == COMPRESSION_SMALL;
+    compressor->encoder = (is_small ? choose_small : choose_quick)(compressor, plain, left_bytes, out);
+    encode_block(codec, compressor->encoder, plain, out);
+    compressor->blocks_left = BLOCKS_PER_CHOICE - 1;
+    compressor->usual_bytes = out->size - start;
+}

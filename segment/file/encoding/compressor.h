@@ -1,0 +1,31 @@
+/* compressor.h: compresses the blocks of one array, with the encoder that gains most on a sample of them. All encoders
+ * of a codec write the same format. The choice goes by sizes and never by time, so equal input gives equal output. */
+#pragma once
+
+#include "segment/file/encoding/codec.h"
+
+/* How an array is to be compressed. */
+struct packing {
+    enum codec codec;
+    enum compression compression;
+};
+
+struct block_encoder {
+    int level;      /* of the codec's library */
+    uint8_t stride; /* unless this is 0, the encoder is lz4_words_compress() */
+    uint8_t phase;
+};
+
+/* Set the first three members, and zero the rest. */
+struct compressor {
+    struct packing packing;
+    size_t word_bytes; /* of the array's values; 0 for a stream of bytes */
+    size_t left_bytes; /* of all the blocks to come, or a guess */
+
+    struct block_encoder encoder;
+    size_t blocks_left; /* until the next choice */
+    size_t usual_bytes; /* what the block of the last choice came to */
+};
+
+/* Appends the next block, of at most BLOCK_MAX_BYTES. */
+void compressor_add(struct compressor *compressor, struct slice plain, struct buffer *out);

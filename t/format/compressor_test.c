@@ -1,0 +1,120 @@
+/* The choice of encoders, and the LZ4 encoder for words, with the library as their oracle. */
+#include "common/random.h"
+#include "segment/file/bytes.h"
+#include "segment/file/encoding/compressor.h"
+#include "t/support/test.h"
+
+#include <lz4hc.h>
+
+enum shape {
+    SMALL_LONGS,
+    SIGNED_LONGS,
+    TIMES,
+    PRICES,
+    WHOLE_DOUBLES,
+    WHOLE_FLOATS,
+    NULLS_THEN_LONGS,
+    NOISE,
+    SHAPE_COUNT,
+};
+
+static size_t width_of(enum shape shape)
+{
+    return shape == WHOLE_FLOATS ? 4 : 8;
+}
+
+static uint64_t bits_of(double value)
+{
+    uint64_t bits;
+    return *(uint64_t *)memcpy(&bits, &value, sizeof bits);
+}
+
+static struct buffer make_words(enum shape shape, size_t size, uint64_t seed)
+{
+    struct random random = {seed};
+    struct buffer bytes = {0};
+    for (uint64_t time_ms = 1700000000000; bytes.size <= size; time_ms += random_below(&random, 100)) {
+        uint64_t small = random_below(&random, 1000);
+        const uint64_t words[SHAPE_COUNT] = {
+            [SMALL_LONGS] = small,
+            [SIGNED_LONGS] = small - 500,
+            [TIMES] = time_ms,
+            [PRICES] = bits_of((double)random_below(&random, 5000) / 100),
+            [WHOLE_DOUBLES] = bits_of((double)small),
+            [WHOLE_FLOATS] = float_to_bits((double)(small % 12)),
+            [NULLS_THEN_LONGS] = bytes.size < BLOCK_MAX_BYTES ? 0 : small,
+            [NOISE] = random_next(&random),
+        };
+        put_le(&bytes, words[shape], width_of(shape));
+    }
+    buffer_set_size(&bytes, size);
+    return bytes;
+}
+
+static void assert_inflates_to(enum codec codec, const struct buffer *block, struct slice plain)
+{
+    struct error err;
+    struct slice read;
+    uint8_t *scratch = mem_resize(NULL, plain.size, 1); /* with no room to spare, LZ4 checks the rules for the end */
+    ck_assert_ok(codec_inflate_up_to(codec, slice_of_buffer(block), scratch, plain.size, &read, &err));
+    ck_assert(slice_equal(read, plain));
+    free(scratch);
+}
+
+TEST_EACH(the_library_reads_what_the_word_encoder_writes, SHAPE_COUNT)
+{
+    static const size_t sizes[] = {1, 12, 55, 56, 57, 64, 300, 4099, BLOCK_MAX_BYTES};
+    for (size_t i = 0; i < 8 * COUNT_OF(sizes); i++) {
+        struct buffer words = make_words((enum shape)_i, sizes[i / 8], i), block = {0};
+        struct slice plain = {mem_copy(words.data, words.size, 1), words.size};
+        lz4_words_compress(plain, i % 3 == 0 ? 4 : 8, i % 8, &block);
+        assert_inflates_to(CODEC_LZ4, &block, plain);
+        free((void *)plain.data);
+        buffer_free(&block);
+        buffer_free(&words);
+    }
+}
+
+static size_t compress_all(struct packing packing, enum shape shape, const struct buffer *words)
+{
+    struct compressor compressor = {packing, width_of(shape), .left_bytes = words->size};
+    size_t total = 0;
+    for (size_t at = 0; at < words->size; at += BLOCK_MAX_BYTES) {
+        struct slice plain = {(const uint8_t *)words->data + at, BLOCK_MAX_BYTES};
+        struct buffer block = {0};
+        compressor_add(&compressor, plain, &block);
+        assert_inflates_to(packing.codec, &block, plain);
+        total += block.size;
+        buffer_free(&block);
+    }
+    return total;
+}
+
+static size_t compress_at(enum codec codec, int level, const struct buffer *words)
+{
+    struct buffer out = {0};
+    for (size_t at = 0; at < words->size; at += BLOCK_MAX_BYTES)
+        codec_compress_at(codec, level, (struct slice){(const uint8_t *)words->data + at, BLOCK_MAX_BYTES}, &out);
+    size_t size = out.size;
+    buffer_free(&out);
+    return size;
+}
+
+TEST_EACH(numbers_come_within_a_tenth_of_druids_size_and_small_within_a_hundredth, SHAPE_COUNT)
+{
+    enum shape shape = (enum shape)_i;
+    struct buffer words = make_words(shape, (size_t)10 * BLOCK_MAX_BYTES, 1);
+    size_t druids = compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &words);
+    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_FAST}, shape, &words), druids * 11 / 10);
+    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL}, shape, &words), druids * 101 / 100);
+    buffer_free(&words);
+}
+
+TEST(small_zstd_is_as_small_as_its_highest_level)
+{
+    struct buffer words = make_words(PRICES, (size_t)2 * BLOCK_MAX_BYTES, 1);
+    size_t small = compress_all((struct packing){CODEC_ZSTD, COMPRESSION_SMALL}, PRICES, &words);
+    ck_assert_uint_le(small, compress_at(CODEC_ZSTD, 22, &words));
+    ck_assert_uint_lt(small, compress_all((struct packing){CODEC_ZSTD, COMPRESSION_FAST}, PRICES, &words));
+    buffer_free(&words);
+}
