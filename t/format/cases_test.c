@@ -5,6 +5,7 @@
 #include "segment/file/reader.h"
 #include "t/format/rewrite.h"
 #include "t/support/cases.h"
+#include <stdio.h> // SIZES
 
 static const struct {
     const char *name;
@@ -119,9 +120,11 @@ static int64_t size_of(const char *folder)
     return size_bytes;
 }
 
-TEST(real_rows_take_at_most_a_tenth_more_room_than_druid_gives_them)
+static const char *const sized_cases[] = {"wiki-merge", "multi-block", "json-events", "rollup-numeric"};
+
+TEST_EACH(rows_take_at_most_a_tenth_more_room_than_druid_gives_them_and_small_none, COUNT_OF(sized_cases))
 {
-    const char *folder = test_case_unpack("wiki-merge");
+    const char *folder = test_case_unpack(sized_cases[_i]);
     if (folder == NULL)
         return;
     struct error err;
@@ -129,10 +132,14 @@ TEST(real_rows_take_at_most_a_tenth_more_room_than_druid_gives_them)
     struct json *description = test_case_json(folder);
     const struct json *payload = json_first(json_get(description, "druid_output"));
     char *druids = test_case_segment_folder(folder, payload);
-    const char *ours = test_folder();
-    ck_assert_ok(index_spec_parse(NULL, &spec, &err) && rewrite_segment(druids, ours, &spec, &err));
+    const char *fast = test_folder(), *small = test_folder();
+    ck_assert_ok(index_spec_parse(NULL, &spec, &err) && rewrite_segment(druids, fast, &spec, &err));
+    spec.compression = COMPRESSION_SMALL;
+    ck_assert_ok(rewrite_segment(druids, small, &spec, &err));
     ck_assert_int_eq(size_of(druids), json_get_int64(payload, "size", 0));
-    ck_assert_int_le(size_of(ours), size_of(druids) * 11 / 10);
+    printf("SIZES %s %ld %ld %ld\n", sized_cases[_i], size_of(druids), size_of(fast), size_of(small)); fflush(stdout);
+    ck_assert_int_le(size_of(fast), size_of(druids) * 11 / 10);
+    ck_assert_int_le(size_of(small), size_of(druids));
     free(druids);
     json_free(description);
 }

@@ -195,6 +195,9 @@ static bool push(struct storage *storage, const char *subpath, const char *folde
     json_set_string(load_spec, "bucket", to.bucket);
     json_set_string(load_spec, "key", to.key);
     json_set_string(load_spec, "S3Schema", "s3n");
+    /* It lets a Historical fetch only the parts of a v10 file that queries need. */
+    if (!zip && access(arena_printf(&arena, "%s/druid.segment", folder), F_OK) == 0)
+        json_set_bool(load_spec, "rangeable", true);
     arena_free(&arena);
     return ok;
 }
