@@ -5,7 +5,6 @@
 #include "segment/file/reader.h"
 #include "t/format/rewrite.h"
 #include "t/support/cases.h"
-#include <stdio.h> // SIZES
 
 static const struct {
     const char *name;
@@ -137,7 +136,6 @@ TEST_EACH(rows_take_at_most_a_tenth_more_room_than_druid_gives_them_and_small_no
     spec.compression = COMPRESSION_SMALL;
     ck_assert_ok(rewrite_segment(druids, small, &spec, &err));
     ck_assert_int_eq(size_of(druids), json_get_int64(payload, "size", 0));
-    printf("SIZES %s %ld %ld %ld\n", sized_cases[_i], size_of(druids), size_of(fast), size_of(small)); fflush(stdout);
     ck_assert_int_le(size_of(fast), size_of(druids) * 11 / 10);
     ck_assert_int_le(size_of(small), size_of(druids));
     free(druids);

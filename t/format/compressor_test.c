@@ -1,10 +1,12 @@
-/* The choice of encoders, and the LZ4 encoder for words, with the library as their oracle. */
+/* What makes files small: the choice of encoders, LZ4 for words and short bitmaps, with the libraries as oracles. */
 #include "common/random.h"
 #include "segment/file/bytes.h"
+#include "segment/file/encoding/bitmap.h"
 #include "segment/file/encoding/compressor.h"
 #include "t/support/test.h"
 
 #include <lz4hc.h>
+#include <roaring/roaring.h>
 
 enum shape {
     SMALL_LONGS,
@@ -117,4 +119,20 @@ TEST(small_zstd_is_as_small_as_its_highest_level)
     ck_assert_uint_le(small, compress_at(CODEC_ZSTD, 22, &words));
     ck_assert_uint_lt(small, compress_all((struct packing){CODEC_ZSTD, COMPRESSION_FAST}, PRICES, &words));
     buffer_free(&words);
+}
+
+TEST_EACH(sparse_bitmaps_take_the_shorter_header_and_the_library_reads_them, 5)
+{
+    static const uint32_t rows[] = {7, 70000, 140000, 210000, 280000};
+    static const size_t sizes[] = {11, 17, 23, 48, 58};
+    size_t count = (size_t)_i + 1;
+    struct buffer bytes = {0};
+    bitmap_write(BITMAP_ROARING, rows, count, &bytes);
+    ck_assert_uint_eq(bytes.size, sizes[_i]);
+    roaring_bitmap_t *read = roaring_bitmap_portable_deserialize_safe(bytes.data, bytes.size);
+    roaring_bitmap_t *expected = roaring_bitmap_of_ptr(count, rows);
+    ck_assert(read != NULL && roaring_bitmap_equals(read, expected));
+    roaring_bitmap_free(read);
+    roaring_bitmap_free(expected);
+    buffer_free(&bytes);
 }

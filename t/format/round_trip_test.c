@@ -8,8 +8,6 @@
 #include "t/format/sample.h"
 #include "t/support/test.h"
 
-#include <roaring/roaring.h>
-
 static bool strings_equal(const struct sample_column *written, size_t row, const struct dictionary *dictionary,
                           const struct column_values *read, size_t read_row)
 {
@@ -166,22 +164,6 @@ TEST_EACH(bitmaps_reach_the_last_possible_row, 2)
     ck_assert(window.count == COUNT_OF(rows) && memcmp(read, rows, sizeof rows) == 0);
     window.end = window.row_count = INT32_MAX - 1;
     ck_assert(!bitmap_read((enum bitmap_type)_i, slice_of_buffer(&bytes), &window, &err));
-    buffer_free(&bytes);
-}
-
-TEST_EACH(sparse_bitmaps_take_the_shorter_header_and_the_library_reads_them, 5)
-{
-    static const uint32_t rows[] = {7, 70000, 140000, 210000, 280000};
-    static const size_t sizes[] = {11, 17, 23, 48, 58};
-    size_t count = (size_t)_i + 1;
-    struct buffer bytes = {0};
-    bitmap_write(BITMAP_ROARING, rows, count, &bytes);
-    ck_assert_uint_eq(bytes.size, sizes[_i]);
-    roaring_bitmap_t *read = roaring_bitmap_portable_deserialize_safe(bytes.data, bytes.size);
-    roaring_bitmap_t *expected = roaring_bitmap_of_ptr(count, rows);
-    ck_assert(read != NULL && roaring_bitmap_equals(read, expected));
-    roaring_bitmap_free(read);
-    roaring_bitmap_free(expected);
     buffer_free(&bytes);
 }
 

@@ -226,6 +226,14 @@ def test_a_segment_comes_back_unchanged_in_both_forms(s3, relay, storage, zipped
     assert len(s3.objects(storage.base)) == (1 if zipped else 3)
 
 
+@pytest.mark.parametrize("zipped", [True, False])
+def test_v10_is_rangeable_unless_it_is_zipped(storage, zipped):
+    storage.options["zip"] = zipped
+    load_spec = storage.push({"druid.segment": b"\x0a"})
+    assert load_spec.get("rangeable") == (None if zipped else True)
+    assert storage.fetch(load_spec) == {"druid.segment": b"\x0a"}
+
+
 def test_odd_names_are_signed_listed_and_removed(s3, storage):
     storage.options["zip"] = False
     datasource, task = "a b+c&d=é<😀>?#'\"", "compact_2024-03-01T00:00:00.000Z/../x%"
