@@ -136,6 +136,51 @@ bool auto_dimensions_settle(struct output_schema *schema, const struct input *co
     return true;
 }
 
+/* `key` is what Druid's task makes the column: as the config lists it, or else as the first input has it. */
+static void note_column_damage(struct output_schema *schema, const struct column_schema *key, bool is_asked,
+                               const struct column_schema *stored)
+{
+    const char *name = stored->name;
+    bool is_open = key->is_auto && !key->is_cast;
+    if (column_is_json(stored) && !is_open)
+        output_schema_note_damage(schema, "turn the json of column \"%s\" into %s", name,
+                                  key->type == COLUMN_STRING && !key->is_auto ? "Java's debugging text" : "nulls");
+    else if (column_is_json(stored) && !is_asked && key->format.lacks_documents && !stored->format.lacks_documents)
+        output_schema_note_damage(schema, "throw away the raw json of column \"%s\"", name);
+    else if (stored->is_variant && (stored->logical_type & VALUE_SCALARS) != 0 && is_open)
+        output_schema_note_damage(schema, "turn every number of column \"%s\" into a %s", name,
+                                  stored->logical_type == VALUE_STRING ? "string" : "double");
+    else if (key->is_cast && !is_asked && type_of(stored) != type_of(key))
+        output_schema_note_damage(schema, "cast all of column \"%s\" to %s", name, column_type_name(key));
+}
+
+void auto_dimensions_note_damage(struct output_schema *schema, const struct input *const *inputs, size_t count)
+{
+    struct map keys = {0}; /* of struct column_schema */
+    for (size_t i = 0; i < schema->keys.count; i++) {
+        struct column_schema *key = &schema->keys.items[i].schema;
+        map_put(&keys, key->name, strlen(key->name), key);
+    }
+    struct map firsts = {0}; /* likewise */
+    for (size_t i = 0; i < count; i++) {
+        const struct segment_info *info = segment_reader_info(inputs[i]->reader);
+        for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++) {
+            const struct column_schema *stored = &column->schema;
+            size_t size = strlen(stored->name);
+            if (!stored->is_dimension || column->unsupported != NULL)
+                continue;
+            if (map_get(&firsts, stored->name, size) == NULL)
+                map_put(&firsts, stored->name, size, (void *)stored);
+            const struct column_schema *asked = map_get(&keys, stored->name, size);
+            if (!column_holds_only_nulls(column) && (asked != NULL || keys.count == 0 || schema->discovers))
+                note_column_damage(schema, asked != NULL ? asked : map_get(&firsts, stored->name, size), asked != NULL,
+                                   stored);
+        }
+    }
+    map_free(&keys);
+    map_free(&firsts);
+}
+
 bool auto_dimension_convert(const struct column_schema *key, struct vector *vector, struct error *err)
 {
     if (key->is_cast)

@@ -10,6 +10,8 @@ bool auto_dimension_read(const struct json *json, const struct index_spec *index
 /* Settles the type and the format of each auto key. The type is nested unless all inputs have one scalar type. */
 bool auto_dimensions_settle(struct output_schema *schema, const struct input *const *inputs, size_t count,
                             struct error *err);
+/* Notes the values that Druid's own task would change unasked. Call it before the keys are inferred. */
+void auto_dimensions_note_damage(struct output_schema *schema, const struct input *const *inputs, size_t count);
 /* Gives an input's rows the form of the key. The caller frees the vector, also after a failure. */
 bool auto_dimension_convert(const struct column_schema *key, struct vector *vector, struct error *err);
 

@@ -286,6 +286,7 @@ bool output_schema_complete(struct output_schema *schema, const struct input *in
     for (size_t i = 0; i < input_count; i++)
         visits.inputs[i] = &inputs[i];
     mem_sort(visits.inputs, visits.count, sizeof *visits.inputs, compare_visits);
+    auto_dimensions_note_damage(schema, visits.inputs, visits.count);
     projections_note_damage(schema, visits.inputs, visits.count);
     bool ok = input_check_inference(schema->spec, inputs, input_count, err) && infer_all(schema, visits, err) &&
               projections_complete(schema, visits.inputs, visits.count, err);

@@ -97,6 +97,35 @@ TEST(a_boolean_stays_one_however_the_merge_spills)
     json_free(payloads);
 }
 
+#define BY_RANGE PARTITIONS("{'type':'range','targetRowsPerSegment':9,'partitionDimensions':['a']}")
+
+static const struct {
+    const char *first_type;
+    const char *first;
+    const char *second;
+    const char *task;
+    const char *reason;
+} held[] = {
+    {"json", "[1]", "[{'k':1}]", AS("'type':'string'"), "turn the json of column \"a\" into Java's debugging text"},
+    {"json", "[1]", "[{'k':1}]", CAST("LONG"), "turn the json of column \"a\" into nulls"},
+    {"string", "['x']", "[{'k':1}]", "{}", "column \"a\" has conflicting types"},
+    {"json", "[1]", "[1,'x']", BY_RANGE, "turn every number of column \"a\" into a string"},
+    {"json", "[1]", "[1,0.5]", BY_RANGE, "turn every number of column \"a\" into a double"},
+};
+
+TEST_EACH(what_druids_task_would_damage_is_held_and_not_declined, COUNT_OF(held))
+{
+    struct json *payloads = json_new_array(), *task = test_json("%s", held[_i].task);
+    add_values(payloads, held[_i].first_type, held[_i].first, 0);
+    add_values(payloads, "json", held[_i].second, 0);
+    struct trial trial = {0};
+    ck_assert(!trial_run(&trial, task, payloads));
+    ck_assert_contains(trial.err.message, held[_i].reason);
+    ck_assert_int_eq(trial.err.kind, ERROR_HELD);
+    json_free(task);
+    json_free(payloads);
+}
+
 #define WITHOUT_RAW AS("'type':'json','columnFormatSpec':{'objectStorageEncoding':'none'}")
 
 TEST(a_format_is_honoured_only_where_the_inputs_show_that_druid_can_read_it)
