@@ -3,6 +3,10 @@
 static bool read_input(const void *context, const char *name, struct vector *vector, struct error *err)
 {
     const struct input_rows *rows = context;
+    const struct column_info *column = segment_reader_find(rows->input->reader, name);
+    /* Druid's task reads a variant as its widest type, and the others as they are. */
+    if (column != NULL && !column->schema.is_variant)
+        return input_read_stored(rows->input, name, rows->span, vector, err);
     return input_read(rows->input, name, rows->span, vector, err);
 }
 

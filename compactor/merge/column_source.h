@@ -5,8 +5,8 @@
 
 struct column_source {
     size_t row_count;
-    /* Gives all rows of the column; a missing one reads as nulls. The reader may change the vector, and frees it, also
-     * after a failure. */
+    /* Gives all rows of the column; a missing one reads as nulls, and a nested one is json or holds only arrays. The
+     * reader may change the vector, and frees it, also after a failure. */
     bool (*read)(const void *context, const char *name, struct vector *vector, struct error *err);
     /* Says that the vector's bytes are no longer needed. May be NULL. */
     void (*release)(const void *context, const char *name);

@@ -4,6 +4,7 @@
 #include "common/text.h"
 #include "compactor/merge/expression/evaluate.h"
 #include "compactor/merge/filter/row_filter.h"
+#include "t/support/inner.h"
 #include "t/support/test.h"
 
 #include <stdio.h>
@@ -34,6 +35,20 @@ static struct vector vector_of_strings(const struct json *value)
     return vector;
 }
 
+static struct vector vector_of_nested(const struct json *value)
+{
+    const struct json *array = json_get(value, "array");
+    struct json *rows = test_json("[{}]");
+    json_set(json_first(rows), "v", json_copy(array != NULL ? array : json_get(value, "json")));
+    struct vector vector = {.type = COLUMN_NESTED, .values = test_json_values(rows, "v")};
+    json_free(rows);
+    if (array != NULL) {
+        free(vector.values.nested->documents);
+        vector.values.nested->documents = NULL;
+    }
+    return vector;
+}
+
 /* The one row of the column v is the JSON value in `context`. */
 static bool read_value(const void *context, const char *name, struct vector *vector, struct error *err)
 {
@@ -41,6 +56,8 @@ static bool read_value(const void *context, const char *name, struct vector *vec
     const struct json *value = context, *as_float = json_get(value, "float");
     if (!text_equal(name, "v") || json_is_null(value)) {
         *vector = vector_of_nulls(1);
+    } else if (json_get(value, "array") != NULL || json_get(value, "json") != NULL) {
+        *vector = vector_of_nested(value);
     } else if (json_is_number(value) || as_float != NULL) {
         union number number;
         enum column_type type = as_float != NULL ? COLUMN_FLOAT : COLUMN_DOUBLE;

@@ -7,10 +7,10 @@
 #include "t/support/inner.h"
 
 static const char *const nested_cases[] = {
-    "arrays",           "arrays-converted",  "discovery-drift",     "json-events",
-    "json-index-specs", "json-oddities",     "json-old-releases",   "json-rollup",
-    "json-without-raw", "projections-added", "projections-dropped", "projections-kept",
-    "spatial-indexes",  "v10-to-v10",        "v9-to-v10",
+    "arrays",           "arrays-converted", "discovery-drift",   "json-events",
+    "json-index-specs", "json-oddities",    "json-old-releases", "json-rollup",
+    "json-split",       "json-without-raw", "projections-added", "projections-dropped",
+    "projections-kept", "spatial-indexes",  "v10-to-v10",        "v9-to-v10",
 };
 
 static void remove_lossy(struct json *items, const struct json *lossy)

@@ -2,6 +2,7 @@
 
 #include "common/map.h"
 #include "compactor/merge/expression/function.h"
+#include "segment/file/column/document.h"
 
 struct prepared_expression {
     const struct expression *syntax;
@@ -13,7 +14,9 @@ bool expression_evaluate(const struct prepared_node *node, const struct expressi
 {
     if (node->is_constant || node->function == NULL) {
         *result = node->is_constant ? node->constant : row->columns[node->syntax->column];
-        return true;
+        return result->type != TYPE_DOCUMENT ||
+               error_set(row->err, ERROR_UNSUPPORTED,
+                         "a json column is supported only in json_value(), isnull() and notnull()");
     }
     *result = (struct expression_value){TYPE_NULL};
     if (node->function->flags & FUNCTION_IS_LAZY)
@@ -23,7 +26,10 @@ bool expression_evaluate(const struct prepared_node *node, const struct expressi
         *arguments = count <= COUNT_OF(few) ? few : arena_alloc(row->arena, count, sizeof *arguments);
     bool has_null = false;
     for (size_t i = 0; i < count; i++) {
-        if (!expression_evaluate(&node->arguments[i], row, &arguments[i]))
+        const struct expression_node *syntax = node->arguments[i].syntax;
+        if (syntax->kind == EXPRESSION_COLUMN && (node->function->flags & FUNCTION_TAKES_DOCUMENT))
+            arguments[i] = row->columns[syntax->column];
+        else if (!expression_evaluate(&node->arguments[i], row, &arguments[i]))
             return false;
         has_null |= arguments[i].type == TYPE_NULL;
     }
@@ -95,7 +101,8 @@ const struct prepared_expression *expression_prepare(const struct expression *ex
     return prepare_node(expression->root, &prepared->root, arena, err) ? prepared : NULL;
 }
 
-/* One pass over the rows. Where a column holds a list, Druid evaluates the whole expression for each of its values. */
+/* One pass over the rows. Where a column holds a list or an array, Druid evaluates the whole expression for each of its
+ * values. */
 struct expression_pass {
     const struct prepared_expression *expression;
     const struct column_source *source;
@@ -105,14 +112,60 @@ struct expression_pass {
     struct arena arena;
 };
 
-static struct expression_value value_at(const struct vector *vector, size_t row, size_t item)
+static bool is_array(const struct vector *vector)
+{
+    return vector->type == COLUMN_NESTED && vector->values.nested->documents == NULL;
+}
+
+static struct element_list elements_at(const struct vector *arrays, size_t row)
+{
+    return global_elements(&arrays->values.nested->dictionary, nested_root(arrays->values.nested, row));
+}
+
+static bool read_document(const struct nested_values *nested, size_t row, struct arena *arena,
+                          struct expression_value *value, struct error *err)
+{
+    *value = (struct expression_value){TYPE_DOCUMENT, .text = nested->documents[row]};
+    if (value->text.size > 0)
+        return true;
+    struct buffer rebuilt = {0};
+    bool ok = document_rebuild(nested, row, &rebuilt, err);
+    if (ok)
+        value->text = (struct slice){arena_copy(arena, rebuilt.data, rebuilt.size, 1), rebuilt.size};
+    buffer_free(&rebuilt);
+    return ok;
+}
+
+static bool read_value(const struct vector *vector, size_t row, size_t item, struct arena *arena,
+                       struct expression_value *value, struct error *err)
 {
     if (vector->type == COLUMN_STRING)
-        return value_of_text(vector->dictionary.values[vector_list(vector, row).ids[item]]);
-    if (vector_is_null(vector, row))
-        return (struct expression_value){TYPE_NULL};
-    return (struct expression_value){vector->type == COLUMN_LONG ? TYPE_LONG : TYPE_DOUBLE,
-                                     .number = vector->values.numbers[row]};
+        *value = value_of_text(vector->dictionary.values[vector_list(vector, row).ids[item]]);
+    else if (vector_is_null(vector, row))
+        *value = (struct expression_value){TYPE_NULL};
+    else if (vector_is_numeric(vector))
+        *value = (struct expression_value){vector->type == COLUMN_LONG ? TYPE_LONG : TYPE_DOUBLE,
+                                           .number = vector->values.numbers[row]};
+    else if (!is_array(vector))
+        return read_document(vector->values.nested, row, arena, value, err);
+    else if (elements_at(vector, row).count == 0) /* Druid's answer then depends on the types that it guesses */
+        return error_set(err, ERROR_UNSUPPORTED, "an expression on an empty array is not supported");
+    else
+        *value = value_of_scalar(global_scalar(&vector->values.nested->dictionary, elements_at(vector, row).ids[item]));
+    return true;
+}
+
+static bool pass_add_column(struct expression_pass *pass, const struct vector *vector, struct error *err)
+{
+    if (vector->type == COLUMN_COMPLEX)
+        return error_set(err, ERROR_UNSUPPORTED, "an expression on a complex column is not supported");
+    if (!is_array(vector) && vector->values.offsets == NULL)
+        return true;
+    if (pass->lists != NULL)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "an expression on more than one multi-value or array column is not supported");
+    pass->lists = vector;
+    return true;
 }
 
 /* Close the pass either way. */
@@ -125,14 +178,7 @@ static bool pass_open(struct expression_pass *pass, struct error *err)
         struct vector *vector = &pass->vectors[i];
         if (!pass->source->read(pass->source->context, syntax->columns[i], vector, err))
             return false;
-        bool has_lists = vector->type == COLUMN_STRING && vector->values.offsets != NULL;
-        if (vector->type != COLUMN_STRING && !vector_is_numeric(vector))
-            error_fill(err, ERROR_UNSUPPORTED, "an expression on a column of this type is not supported");
-        else if (has_lists && pass->lists != NULL)
-            error_fill(err, ERROR_UNSUPPORTED, "an expression on more than one multi-value column is not supported");
-        else if (has_lists)
-            pass->lists = vector;
-        if (vector->type != COLUMN_STRING ? !vector_is_numeric(vector) : has_lists && pass->lists != vector)
+        if (!pass_add_column(pass, vector, err))
             return column_source_blame(pass->source, syntax->columns[i], err);
     }
     return true;
@@ -150,7 +196,9 @@ static void pass_close(struct expression_pass *pass)
 
 static size_t pass_item_count(const struct expression_pass *pass, size_t row)
 {
-    return pass->lists != NULL ? vector_list(pass->lists, row).count : 1;
+    if (pass->lists == NULL)
+        return 1;
+    return is_array(pass->lists) ? MAX_OF(elements_at(pass->lists, row).count, 1) : vector_list(pass->lists, row).count;
 }
 
 /* The result's text lasts until the next call. */
@@ -159,8 +207,12 @@ static bool pass_evaluate(struct expression_pass *pass, size_t row, size_t item,
 {
     if (row % 256 == 0)
         arena_free(&pass->arena);
-    for (size_t i = 0; i < pass->expression->syntax->column_count; i++)
-        pass->values[i] = value_at(&pass->vectors[i], row, &pass->vectors[i] == pass->lists ? item : 0);
+    const struct expression *syntax = pass->expression->syntax;
+    for (size_t i = 0; i < syntax->column_count; i++) {
+        const struct vector *vector = &pass->vectors[i];
+        if (!read_value(vector, row, vector == pass->lists ? item : 0, &pass->arena, &pass->values[i], err))
+            return column_source_blame(pass->source, syntax->columns[i], err);
+    }
     return expression_evaluate(&pass->expression->root, &(struct expression_row){pass->values, &pass->arena, err},
                                result) ||
            column_source_blame(pass->source, NULL, err);
@@ -289,7 +341,10 @@ bool expression_vector(const struct prepared_expression *expression, const struc
 {
     struct expression_pass pass = {expression, .source = source};
     *vector = (struct vector){.type = type, .values.row_count = source->row_count};
-    bool ok = pass_open(&pass, err) && (type == COLUMN_STRING ? fill_strings : fill_numbers)(&pass, vector, err);
+    bool ok = pass_open(&pass, err);
+    if (ok && pass.lists != NULL && is_array(pass.lists))
+        ok = error_set(err, ERROR_UNSUPPORTED, "a virtual column on an array is not supported");
+    ok = ok && (type == COLUMN_STRING ? fill_strings : fill_numbers)(&pass, vector, err);
     pass_close(&pass);
     return ok;
 }

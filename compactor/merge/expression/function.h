@@ -21,8 +21,9 @@ struct expression_row {
 };
 
 enum function_flag {
-    FUNCTION_IS_LAZY = 1 << 0,     /* it evaluates its arguments itself, as far as it needs them */
-    FUNCTION_PASSES_NULL = 1 << 1, /* it is null if any argument is, and is then not called */
+    FUNCTION_IS_LAZY = 1 << 0,        /* it evaluates its arguments itself, as far as it needs them */
+    FUNCTION_PASSES_NULL = 1 << 1,    /* it is null if any argument is, and is then not called */
+    FUNCTION_TAKES_DOCUMENT = 1 << 2, /* an argument may be a json column */
 };
 
 struct expression_function {
@@ -42,3 +43,13 @@ extern const struct expression_function expression_operators[], expression_funct
 
 bool expression_evaluate(const struct prepared_node *node, const struct expression_row *row,
                          struct expression_value *result);
+
+/* For `prepare`: an argument that is a string constant, or NULL; and one that names a scalar type. */
+const char *prepared_text_argument(const struct prepared_node *node, size_t index, struct arena *arena);
+bool prepared_type_argument(const struct prepared_node *node, size_t index, struct arena *arena,
+                            enum expression_type *type, struct error *err);
+
+/* In json_value.c. */
+bool json_value_prepare(struct prepared_node *node, struct arena *arena, struct error *err);
+bool json_value_apply(const struct prepared_node *node, struct expression_value *arguments,
+                      const struct expression_row *row, struct expression_value *result);

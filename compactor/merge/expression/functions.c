@@ -120,8 +120,7 @@ static bool apply_substring(const struct prepared_node *node, struct expression_
     return true;
 }
 
-/* An argument that is a string constant, or NULL. */
-static const char *text_argument(const struct prepared_node *node, size_t index, struct arena *arena)
+const char *prepared_text_argument(const struct prepared_node *node, size_t index, struct arena *arena)
 {
     if (index >= node->syntax->argument_count || node->arguments[index].constant.type != TYPE_STRING)
         return NULL;
@@ -129,16 +128,24 @@ static const char *text_argument(const struct prepared_node *node, size_t index,
     return arena_strndup(arena, (const char *)text.data, text.size);
 }
 
-static bool prepare_cast(struct prepared_node *node, struct arena *arena, struct error *err)
+bool prepared_type_argument(const struct prepared_node *node, size_t index, struct arena *arena,
+                            enum expression_type *type, struct error *err)
 {
     static const char *const names[] = {"LONG", "DOUBLE", "STRING"};
     static const enum expression_type types[] = {TYPE_LONG, TYPE_DOUBLE, TYPE_STRING};
-    const char *name = text_argument(node, 1, arena);
+    const char *name = prepared_text_argument(node, index, arena);
     int found = name != NULL ? text_find(name, names, COUNT_OF(names)) : -1;
     if (found < 0)
         return error_set(err, ERROR_UNSUPPORTED, "only casts to LONG, DOUBLE and STRING are supported");
-    node->settings = &types[found];
+    *type = types[found];
     return true;
+}
+
+static bool prepare_cast(struct prepared_node *node, struct arena *arena, struct error *err)
+{
+    enum expression_type *type = arena_alloc(arena, 1, sizeof *type);
+    node->settings = type;
+    return prepared_type_argument(node, 1, arena, type, err);
 }
 
 static bool apply_cast(const struct prepared_node *node, struct expression_value *arguments,
@@ -163,12 +170,12 @@ static bool prepare_floor(struct prepared_node *node, struct arena *arena, struc
 {
     struct expression_value origin =
         node->syntax->argument_count > 2 ? node->arguments[2].constant : (struct expression_value){TYPE_NULL};
-    const char *zone = text_argument(node, 3, arena);
+    const char *zone = prepared_text_argument(node, 3, arena);
     if (origin.type != TYPE_NULL && origin.type != TYPE_LONG)
         return error_set(err, ERROR_UNSUPPORTED, "the origin of timestamp_floor() is supported only as a long");
     struct json *json = json_new_object();
     json_set_string(json, "type", "period");
-    json_set_string(json, "period", text_argument(node, 1, arena));
+    json_set_string(json, "period", prepared_text_argument(node, 1, arena));
     json_set_string(json, "timeZone", zone);
     json_set_string(json, "origin", origin.type == TYPE_LONG ? instant_format(origin.number.as_long).text : NULL);
     struct granularity *granularity = arena_alloc(arena, 1, sizeof *granularity);
@@ -195,8 +202,8 @@ static bool apply_floor(const struct prepared_node *node, struct expression_valu
 }
 
 const struct expression_function expression_functions[] = {
-    {"isnull", 1, 1, 0, true, apply_is_null, NULL},
-    {"notnull", 1, 1, 0, false, apply_is_null, NULL},
+    {"isnull", 1, 1, FUNCTION_TAKES_DOCUMENT, true, apply_is_null, NULL},
+    {"notnull", 1, 1, FUNCTION_TAKES_DOCUMENT, false, apply_is_null, NULL},
     {"nvl", 2, 2, FUNCTION_IS_LAZY, 0, apply_nvl, NULL},
     {"if", 3, 3, FUNCTION_IS_LAZY, 0, apply_if, NULL},
     {"concat", 1, SIZE_MAX, FUNCTION_PASSES_NULL, 0, apply_concat, NULL},
@@ -207,5 +214,6 @@ const struct expression_function expression_functions[] = {
     {"cast", 2, 2, 0, 0, apply_cast, prepare_cast},
     {"timestamp", 1, 1, 0, 0, apply_timestamp, NULL},
     {"timestamp_floor", 2, 4, 0, 0, apply_floor, prepare_floor},
+    {"json_value", 2, 3, FUNCTION_TAKES_DOCUMENT, 0, json_value_apply, json_value_prepare},
     {0},
 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "segment/file/column/column.h"
+#include "segment/file/column/nested.h"
 #include "segment/spec/filter.h"
 
 enum expression_type {
@@ -11,6 +11,7 @@ enum expression_type {
     TYPE_LONG,
     TYPE_DOUBLE,
     TYPE_STRING,
+    TYPE_DOCUMENT, /* a json column's row, whose `text` is Smile; only for FUNCTION_TAKES_DOCUMENT */
 };
 
 /* A zeroed value is null. A boolean is the long 1 or 0. */
@@ -33,6 +34,13 @@ static inline struct expression_value value_of_double(double number)
 static inline struct expression_value value_of_text(struct slice text)
 {
     return (struct expression_value){text.data != NULL ? TYPE_STRING : TYPE_NULL, .text = text};
+}
+
+static inline struct expression_value value_of_scalar(struct scalar scalar)
+{
+    if (scalar.type == VALUE_LONG || scalar.type == VALUE_DOUBLE)
+        return (struct expression_value){scalar.type == VALUE_LONG ? TYPE_LONG : TYPE_DOUBLE, .number = scalar.number};
+    return value_of_text(scalar.text);
 }
 
 /* True for a number above 0, and for the text "true" in any case. */

@@ -21,6 +21,8 @@ struct bound {
 
 struct predicate {
     const char *type;
+    enum filter_type filter_type;
+    bool wants_null_element;
     enum truth of_null;
     unsigned unsure_types; /* column types on which Druid's answer is not certain */
     bool parses_floats;    /* a literal for a float column is parsed as a float, rather than as a double */
@@ -177,6 +179,8 @@ static const void *prepare(const struct filter *filter, struct arena *arena, str
 {
     struct predicate *predicate = arena_alloc(arena, 1, sizeof *predicate);
     predicate->type = filter->type_name;
+    predicate->filter_type = filter->type;
+    predicate->wants_null_element = filter->type == FILTER_ARRAY_CONTAINS_ELEMENT && filter->values->text == NULL;
     predicate->parses_floats = filter->value_type == NULL;
     predicate->number_type = text_equal(filter->value_type, "LONG") ? COLUMN_LONG : COLUMN_DOUBLE;
     filter_truth_of_nulls(filter, &predicate->of_null);
@@ -299,15 +303,59 @@ static bool judge_numbers(const struct predicate *predicate, const struct vector
     return (predicate->unsure_types & TYPE_BIT(vector->type)) == 0;
 }
 
+/* False if Druid's answer is not certain. A null element is just unequal, and not unknown. */
+static bool judge_element(const struct predicate *predicate, struct scalar element, uint8_t *truth)
+{
+    if (element.type == VALUE_NULL || predicate->wants_null_element) {
+        *truth = (uint8_t)truth_of(element.type == VALUE_NULL && predicate->wants_null_element);
+        return true;
+    }
+    if (element.type == VALUE_STRING)
+        return judge_text(predicate, element.text, truth);
+    enum column_type type = value_type_to_column(element.type);
+    *truth = (uint8_t)truth_of(holds_for_number(predicate, type, element.number));
+    return (predicate->unsure_types & TYPE_BIT(type)) == 0;
+}
+
+static bool judge_arrays(const struct predicate *predicate, const struct vector *vector, uint8_t *truths)
+{
+    const struct global_dictionary *dictionary = &vector->values.nested->dictionary;
+    bool is_sure = true;
+    uint8_t *by_id = mem_alloc(dictionary->count, sizeof *by_id);
+    for (uint32_t id = 0; is_sure && id < dictionary->first_array; id++)
+        is_sure = judge_element(predicate, global_scalar(dictionary, id), &by_id[id]);
+    for (uint32_t id = dictionary->first_array; id < dictionary->count; id++) {
+        struct element_list elements = global_elements(dictionary, id);
+        for (size_t i = 0; i < elements.count; i++)
+            by_id[id] = MAX_OF(by_id[id], by_id[elements.ids[i]]);
+    }
+    by_id[0] = (uint8_t)predicate->of_null;
+    for (size_t row = 0; row < vector->values.row_count; row++)
+        truths[row] = by_id[nested_root(vector->values.nested, row)];
+    free(by_id);
+    return is_sure;
+}
+
 static bool judge_column(const void *prepared, struct vector *vector, uint8_t *truths, struct error *err)
 {
     const struct predicate *predicate = prepared;
     if (vector->type == COLUMN_COMPLEX)
         return error_set(err, ERROR_UNSUPPORTED, "a filter on a complex column is not supported");
+    if (vector->type == COLUMN_NESTED && predicate->filter_type == FILTER_NULL) {
+        for (size_t row = 0; row < vector->values.row_count; row++)
+            truths[row] = (uint8_t)truth_of(vector_is_null(vector, row));
+        return true;
+    }
+    if (vector->type == COLUMN_NESTED && vector->values.nested->documents != NULL)
+        return error_set(err, ERROR_UNSUPPORTED, "on a json column only the filters null and expression are supported");
+    if (vector->type == COLUMN_NESTED && predicate->filter_type != FILTER_ARRAY_CONTAINS_ELEMENT)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "on arrays only the filters null, arrayContainsElement and expression are supported");
     if (predicate->numbers_as_text && !vector_convert(vector, COLUMN_STRING, CONVERT_AS_DIMENSION, err))
         return false;
-    if (vector->type == COLUMN_STRING ? judge_strings(predicate, vector, truths)
-                                      : judge_numbers(predicate, vector, truths))
+    if (vector->type == COLUMN_STRING   ? judge_strings(predicate, vector, truths)
+        : vector->type == COLUMN_NESTED ? judge_arrays(predicate, vector, truths)
+                                        : judge_numbers(predicate, vector, truths))
         return true;
     return error_set(err, ERROR_UNSUPPORTED,
                      "the filter \"%s\" needs a conversion between text and numbers that is not supported",
