@@ -2,7 +2,7 @@
 include tools/local.mk
 
 completiondir = $(datadir)/bash-completion/completions
-dist_completion_DATA = packaging/completion/tampctl packaging/completion/tampd
+dist_completion_DATA = packaging/completion/tampctl packaging/completion/tampd packaging/completion/tampseg
 
 exampledir = $(docdir)
 nobase_example_DATA = examples/tamp.yaml examples/alerts.yml \

@@ -31,9 +31,15 @@ tampctl_SOURCES += cli/control/cmd_control.c
 tampctl_SOURCES += cli/control/cmd_undo.c
 tampctl_SOURCES += cli/tampctl.c
 
+bin_PROGRAMS += tampseg
+tampseg_SOURCES = $(TERMINAL) cli/tampseg.c \
+	cli/control/fields.c cli/terminal/screen.c cli/terminal/table.c \
+	cli/segments/cmd_dump.c cli/segments/cmd_inspect.c cli/segments/cmd_merge.c cli/segments/cmd_verify.c \
+	cli/segments/commands.h cli/segments/segment_files.c cli/segments/segment_files.h
+
 check_PROGRAMS += t/cli/tests
 TESTS += t/cli/tests
 t_cli_tests_SOURCES = $(RENDERING) t/cli/show_test.c
 t_cli_tests_LDADD = $(TEST_LIBS)
 
-dist_man_MANS += man/tampctl.1 man/tampd.8
+dist_man_MANS += man/tampctl.1 man/tampd.8 man/tampseg.1

@@ -27,6 +27,7 @@ libtamp_a_SOURCES += compactor/merge/describe.c compactor/merge/describe.h
 libtamp_a_SOURCES += compactor/merge/column_source.c compactor/merge/column_source.h
 libtamp_a_SOURCES += compactor/merge/expression/evaluate.c compactor/merge/expression/evaluate.h
 libtamp_a_SOURCES += compactor/merge/expression/json_value.c
+libtamp_a_SOURCES += compactor/merge/segment_check.c compactor/merge/segment_check.h
 libtamp_a_SOURCES += compactor/merge/expression/function.h compactor/merge/expression/operators.c compactor/merge/expression/functions.c
 libtamp_a_SOURCES += compactor/merge/expression/value.c compactor/merge/expression/value.h
 libtamp_a_SOURCES += compactor/merge/filter/comparison.c

@@ -404,6 +404,20 @@ const struct config *config_load(const char *path, const char *conninfo, struct 
     return finish_if(ok, loaded, &scratch);
 }
 
+const struct config *config_load_datasource(const char *path, struct error *err)
+{
+    struct loaded_config *loaded = mem_alloc(1, sizeof *loaded);
+    struct arena scratch = {0};
+    bool ok = read_main(loaded, NULL, "", err);
+    if (ok)
+        add_file(loaded, &(struct document_file){.path = arena_strdup(&loaded->arena, path)});
+    for (size_t i = 0; ok && i < loaded->problems.count; i++) {
+        if (!loaded->problems.items[i].is_warning)
+            ok = error_set(err, ERROR_CONFIG, "%s", loaded->problems.items[i].message);
+    }
+    return finish_if(ok, loaded, &scratch);
+}
+
 const struct config *config_from_text(const char *main, const char *const *datasources, size_t count, struct error *err)
 {
     struct loaded_config *loaded = mem_alloc(1, sizeof *loaded);

@@ -62,7 +62,9 @@ const char *config_path(const char *option, bool *chosen);
 /* Reads the file at `path` and its datasource folder; a NULL path gives all defaults and no datasource. `conninfo`,
  * unless NULL, overrides the file's. A fault in the main file gives NULL, with ERROR_CONFIG. */
 const struct config *config_load(const char *path, const char *conninfo, struct error *err);
-/* The same from text, for tests and simulations: one main document and one for each datasource. */
+/* One datasource file, under a tamp.yaml that sets nothing. Any fault in it gives NULL, with ERROR_CONFIG. */
+const struct config *config_load_datasource(const char *path, struct error *err);
+/* As config_load(), from text, for tests and simulations: one main document and one for each datasource. */
 const struct config *config_from_text(const char *main, const char *const *datasources, size_t count,
                                       struct error *err);
 /* `base` with the configs that Druid has stored in place of its datasources. */

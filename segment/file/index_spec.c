@@ -18,6 +18,14 @@ static const char *const dictionary_names[] = {"utf8", "frontCoded"};
 static const char *const storage_names[] = {"smile", "none"};
 static const char *const index_type_names[] = {"dictionaryEncodedValueIndex", "nullValueIndex"};
 
+const char *codec_name(enum codec codec)
+{
+    size_t at = 0;
+    while (at + 1 < COUNT_OF(codecs) && codecs[at] != codec)
+        at++;
+    return codec_names[at];
+}
+
 static bool refuse(const struct json *json, const char *key, struct error *err)
 {
     char *value = json_print(json_get(json, key));
@@ -110,10 +118,7 @@ bool auto_column_spec_parse(const struct json *json, struct auto_column_spec *sp
 
 static void set_codec(struct json *json, const char *key, enum codec codec)
 {
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(codecs) && codecs[i] != codec)
-        i++;
-    json_set_string(json, key, codec_names[i]);
+    json_set_string(json, key, codec_name(codec));
 }
 
 static struct json *set_typed(struct json *json, const char *key, const char *type)

@@ -20,6 +20,9 @@ enum bitmap_type {
     BITMAP_CONCISE,
 };
 
+/* As an indexSpec names it. */
+const char *codec_name(enum codec codec);
+
 struct dictionary_spec {
     uint8_t bucket_size; /* 0 for a plain dictionary; else it is front-coded, and this is a power of two */
     uint8_t version;     /* of the front coding: 0 or 1 */

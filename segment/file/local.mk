@@ -45,6 +45,7 @@ libtamp_a_SOURCES += segment/file/encoding/value_index.c segment/file/encoding/v
 libtamp_a_SOURCES += segment/file/index_spec.c segment/file/index_spec.h
 libtamp_a_SOURCES += segment/file/limit.h
 libtamp_a_SOURCES += segment/file/options.h
+libtamp_a_SOURCES += segment/file/describe_encoding.c segment/file/describe_encoding.h
 libtamp_a_SOURCES += segment/file/reader.c segment/file/reader.h
 libtamp_a_SOURCES += segment/file/schema_payload.c segment/file/schema_payload.h
 libtamp_a_SOURCES += segment/file/slice.h

@@ -24,6 +24,7 @@ def test_the_tour_compacts_and_keeps_every_row(tmp_path):
     assert status == 0, output
     counts = [(int(rows), int(segments)) for rows, segments in re.findall(r"^(?:before|after) +(\d+) +(\d+)$", output, re.M)]
     assert counts == [(630_000, 630), (630_000, 39), (630_600, 45), (630_600, 40)], output
+    assert re.search(r"^ok +\S+: 96,000 rows$", output, re.M), output
     assert "minor" in output.partition("== After")[2]
     assert not list((tmp_path / "tmp").glob("tmp.*"))
 

@@ -23,7 +23,7 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # whateve
 
 
 def program(name: str) -> Path:
-    """tampd or tampctl, from the build in $TAMP_BUILD."""
+    """tampd, tampctl or tampseg, from the build in $TAMP_BUILD."""
     for path in (BUILD / name, BUILD / "cli" / name):
         if path.is_file():
             return path
