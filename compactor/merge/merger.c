@@ -14,8 +14,8 @@ enum {
 };
 
 /* Of the memory beyond the process's own. What these two leave is for the pages of mapped files. */
-#define ROOM_SHARE 0.8125
-#define BUFFER_SHARE 0.0625
+#define ROOM_SHARE 0.86
+#define BUFFER_SHARE 0.05
 /* On what a refusal asks for, as the work is cut differently at that limit. */
 #define REFUSAL_MARGIN 1.1
 
