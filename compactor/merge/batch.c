@@ -30,6 +30,8 @@ bool batch_begin(struct batch *batch, struct error *err)
     bool combines = merger->schema.rollup && batch->purpose != BATCH_RUN && !batch->reads_combined;
     batch->schedule = weigh_selection(merger, &batch->selection, combines);
     batch->totals = mem_alloc(output_schema_column_count(&merger->schema), sizeof *batch->totals);
+    batch->combined_checksums =
+        mem_alloc(output_schema_column_count(&merger->schema), sizeof *batch->combined_checksums);
     batch->row_count = batch->selection.row_count;
     if (!merger_check_memory(merger, batch->schedule.least_bytes, "writing a segment", err))
         return error_hint(err, "ask for smaller partitions");
@@ -188,4 +190,5 @@ void batch_free(struct batch *batch)
     free(batch->group_starts);
     free(batch->leaders);
     free(batch->totals);
+    free(batch->combined_checksums);
 }

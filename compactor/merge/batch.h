@@ -62,8 +62,9 @@ struct batch {
 
     /* What its segments held, taken as they were read, in their own order. */
     uint64_t checksum;
-    struct metric_total *totals; /* by column; see batch_is_hashed() */
-    uint64_t whole_checksum;     /* of every column, if it writes or reads runs */
+    struct metric_total *totals;  /* by column; see batch_is_hashed() */
+    uint64_t *combined_checksums; /* likewise: of such a metric as it was combined, before it is encoded */
+    uint64_t whole_checksum;      /* of every column, if it writes or reads runs */
 };
 
 /* How many segments one batch may write. */

@@ -9,10 +9,16 @@ struct written {
     struct row_hashes *hashes;
 };
 
+/* Of a combined metric in one output. */
+struct written_metric {
+    struct metric_total total;
+    uint64_t checksum;
+};
+
 struct verifying {
     const struct batch *batch;
-    struct written *written;     /* for each output */
-    struct metric_total *totals; /* for each output of each column */
+    struct written *written;        /* for each output */
+    struct written_metric *metrics; /* for each output of each column */
     size_t first_position;
 };
 
@@ -58,6 +64,14 @@ static bool check_vector(const struct input *segment, const struct output_schema
     return segment_check_index(segment->reader, stored, &vector->values, err);
 }
 
+static struct written_metric sum_up_metric(const struct output_column *column, const struct vector *vector,
+                                           const struct output *output)
+{
+    struct written_metric metric = {.checksum = checksum_in_order(vector, output->first_row)};
+    metric_total_add_all(&column->aggregator, &metric.total, vector);
+    return metric;
+}
+
 static bool read_back(void *context, struct pool_item *item, struct error *err)
 {
     const struct verifying *verifying = context;
@@ -74,7 +88,8 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
     if (ok && batch_is_hashed(batch, column))
         row_hashes_add(verifying->written[output].hashes, 0, number, &vector);
     else if (ok)
-        metric_total_add_all(&column->aggregator, &verifying->totals[number * batch->outputs.count + output], &vector);
+        verifying->metrics[number * batch->outputs.count + output] =
+            sum_up_metric(column, &vector, &batch->outputs.items[output]);
     if (ok)
         item->bytes = segment_reader_find(segment->reader, column->schema.name)->stored_bytes;
     vector_free(&vector);
@@ -135,10 +150,18 @@ static bool compare_totals(const struct verifying *verifying, struct error *err)
     for (size_t number = schema->keys.count; number < output_schema_column_count(schema); number++) {
         const struct output_column *column = output_schema_column(schema, number);
         struct metric_total total = {0};
-        for (size_t i = 0; i < batch->outputs.count; i++)
-            metric_total_join(&column->aggregator, &total, verifying->totals[number * batch->outputs.count + i]);
+        uint64_t checksum = 0;
+        for (size_t i = 0; i < batch->outputs.count; i++) {
+            const struct written_metric *metric = &verifying->metrics[number * batch->outputs.count + i];
+            metric_total_join(&column->aggregator, &total, metric->total);
+            checksum += metric->checksum;
+        }
         if (!totals_equal(column->schema.type, total, batch->totals[number]))
             return error_set(err, ERROR_FAILED, "the total of metric \"%s\" differs from that of the rows read",
+                             column->schema.name);
+        if (checksum != batch->combined_checksums[number])
+            return error_set(err, ERROR_FAILED,
+                             "the written values of metric \"%s\" differ from those that were combined",
                              column->schema.name);
     }
     return true;
@@ -149,7 +172,7 @@ bool batch_verify(const struct batch *batch, struct error *err)
     struct merger *merger = batch->merger;
     size_t item_count = output_schema_column_count(&merger->schema) * batch->outputs.count;
     struct verifying verifying = {batch, mem_alloc(batch->outputs.count, sizeof *verifying.written),
-                                  mem_alloc(item_count, sizeof *verifying.totals), 0};
+                                  mem_alloc(item_count, sizeof *verifying.metrics), 0};
     merger->progress.stage = MERGE_STAGE_VERIFY;
     merger_advance(merger, 0);
     bool ok = true;
@@ -168,7 +191,7 @@ bool batch_verify(const struct batch *batch, struct error *err)
         row_hashes_free(verifying.written[i].hashes);
     }
     free(verifying.written);
-    free(verifying.totals);
+    free(verifying.metrics);
     if (ok) {
         merger_advance(merger, BATCH_SHARE_OF_VERIFY * batch->share);
         return true;

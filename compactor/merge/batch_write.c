@@ -17,6 +17,7 @@ struct writing {
 
 /* A column in flight. Each stage frees what the later ones don't need. */
 struct flight {
+    size_t number;
     const struct output_column *column;
     struct selected_column *loaded;
     struct vector *vectors; /* for each output, as is the next */
@@ -43,6 +44,7 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
     const struct batch *batch = writing->batch;
     size_t number = batch->merger->column_order[writing->first_position + item->index];
     struct flight *flight = item->value = mem_alloc(1, sizeof *flight);
+    flight->number = number;
     flight->column = output_schema_column(&batch->merger->schema, number);
     flight->vectors = mem_alloc(batch->outputs.count, sizeof *flight->vectors);
     flight->encoded = mem_alloc(batch->outputs.count, sizeof *flight->encoded);
@@ -121,6 +123,7 @@ static bool merge_column(void *context, struct pool_item *item, struct error *er
         struct row_groups groups = {batch->order.rows, batch->group_starts + output->first_row, output->row_count};
         if (!combine_groups(&flight->column->aggregator, whole, groups, &flight->vectors[i], err))
             return error_wrap(err, "metric \"%s\"", flight->column->schema.name);
+        batch->combined_checksums[flight->number] += checksum_in_order(&flight->vectors[i], output->first_row);
     }
     vector_free(whole);
     return true;

@@ -77,3 +77,14 @@ uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_s
         sum += row_hashes_get(hashes, row) * (group_starts != NULL ? group_starts[row + 1] - group_starts[row] : 1);
     return sum;
 }
+
+uint64_t checksum_in_order(const struct vector *vector, size_t first_row)
+{
+    struct row_hashes *hashes = row_hashes_new(vector->values.row_count);
+    row_hashes_add(hashes, 0, 0, vector);
+    uint64_t sum = 0;
+    for (size_t row = 0; row < hashes->row_count; row++)
+        sum += murmur_mix(row_hashes_get(hashes, row) + first_row + row);
+    row_hashes_free(hashes);
+    return sum;
+}

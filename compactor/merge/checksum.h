@@ -21,3 +21,7 @@ uint64_t row_hashes_get(const struct row_hashes *hashes, size_t row);
 void row_hashes_join(struct row_hashes *hashes, const struct row_hashes *other);
 /* With `group_starts`, row r counts group_starts[r + 1] - group_starts[r] times. */
 uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_starts);
+
+/* For a metric that rollup has combined, whose rows no longer are those that were read: a checksum of the one column
+ * that does change with the order. Those of its parts add up, given where each begins. */
+uint64_t checksum_in_order(const struct vector *vector, size_t first_row);

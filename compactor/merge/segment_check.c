@@ -1,6 +1,7 @@
 #include "compactor/merge/segment_check.h"
 
 #include "common/text.h"
+#include "compactor/merge/sketch/sketch.h"
 #include "segment/file/encoding/smile.h"
 
 struct segment_check {
@@ -25,6 +26,15 @@ static bool check_times(const struct segment_info *info, const struct column_val
     return true;
 }
 
+static bool check_sketches(enum complex_type type, const struct column_values *values, struct error *err)
+{
+    for (size_t row = 0; row < values->row_count; row++) {
+        if (values->cells[row].size > 0 && !sketch_check(type, values->cells[row], err))
+            return error_wrap(err, "row %zu", row);
+    }
+    return true;
+}
+
 static bool check_documents(const struct slice *documents, size_t row_count, struct error *err)
 {
     struct smile_tree tree = {0};
@@ -40,6 +50,8 @@ static bool check_values(const struct segment_info *table, bool is_base, const s
 {
     if (is_base && text_equal(schema->name, TIME_COLUMN))
         return check_times(table, values, err);
+    if (schema->type == COLUMN_COMPLEX)
+        return check_sketches(schema->complex_type, values, err);
     if (schema->type == COLUMN_NESTED && values->nested->documents != NULL)
         return check_documents(values->nested->documents, values->row_count, err);
     return true;

@@ -247,7 +247,9 @@ struct json *aggregator_combining_json(const struct aggregator *aggregator)
         json_set(json, "metricColumns", NULL);
     if (aggregator->aggregation == AGGREGATE_VARIANCE)
         json_set_string(json, "inputType", "variance");
-    if (aggregator->hashes_utf8)
+    if (!aggregator->hashes_utf8)
+        json_remove(json, "stringEncoding");
+    else
         json_set_string(json, "stringEncoding", "utf8");
     return json;
 }

@@ -1,5 +1,8 @@
 /* The merge against what Druid's own task made of the same segments. */
 #include "common/text.h"
+#include "segment/file/reader.h"
+#include "segment/spec/schema.h"
+#include "t/merge/sketch_model.h"
 #include "t/merge/support.h"
 
 static const char *const merged_cases[] = {
@@ -38,13 +41,19 @@ static const char *const merged_cases[] = {
     "v10-input",
 };
 
+static const char *const sketch_cases[] = {
+    "built-from-raw", "coarser-hashed", "expression-interval", "filtered-aggregator", "hll-union",
+    "kll-union",      "like-regex",     "mixed-precisions",    "quantiles-union",     "respecified",
+    "sketches",       "theta-union",    "tuple-union",
+};
+
 static const struct refusal {
     const char *name;
     enum error_kind kind;
     const char *reason;
 } refused_cases[] = {
+    {"encoding-conflict", ERROR_FAILED, "a union of the sketches would count each string twice"},
     {"range-multi-value", ERROR_FAILED, "cannot partition by range on the multi-value dimension \"tags\""},
-    {"sketches", ERROR_UNSUPPORTED, "uniting"},
     {"type-conflict", ERROR_HELD, "has conflicting types"},
 };
 
@@ -59,6 +68,15 @@ static void assert_same_member(const struct json *found, const struct json *expe
     assert_same_json(json_get(found, key), json_get(expected, key), key);
 }
 
+/* The merge records a filter as the config has it, and Druid with the defaults that it has read in. */
+static void spell_filter_as_druid(struct json *transform)
+{
+    struct error err;
+    struct spec_reader reader = {.form = SPEC_HASHED, .err = &err};
+    if (json_get(transform, "filter") != NULL)
+        json_set(transform, "filter", spec_read(&reader, &spec_filter, json_get(transform, "filter")));
+}
+
 /* Druid's state, without the defaults that only some of its releases write. */
 static void assert_same_state(const struct json *found, const struct json *druids)
 {
@@ -70,9 +88,12 @@ static void assert_same_state(const struct json *found, const struct json *druid
     /* The recorded Long.MAX_VALUE has been through a double. */
     if (json_get(json_get(expected, "partitionsSpec"), "maxTotalRows") != NULL)
         json_set_int64(json_member(expected, "partitionsSpec"), "maxTotalRows", INT64_MAX);
+    struct json *ours = json_copy(found);
+    spell_filter_as_druid(json_member(ours, "transformSpec"));
     JSON_EACH(member, expected)
-        assert_same_member(found, expected, json_key(member));
-    ck_assert_uint_eq(json_count(found), json_count(expected));
+        assert_same_member(ours, expected, json_key(member));
+    ck_assert_uint_eq(json_count(ours), json_count(expected));
+    json_free(ours);
     json_free(expected);
 }
 
@@ -89,8 +110,21 @@ static void assert_same_order(const struct json *rows, const struct json *druids
     }
 }
 
+static void assert_same_aggregators(const char *ours, const char *druids)
+{
+    struct error err;
+    struct segment_reader *a = segment_reader_open(ours, INT32_MAX, &err);
+    struct segment_reader *b = segment_reader_open(druids, INT32_MAX, &err);
+    ck_assert_ok(a != NULL && b != NULL);
+    assert_same_member(segment_reader_info(a)->metadata, segment_reader_info(b)->metadata, "aggregators");
+    segment_reader_close(a);
+    segment_reader_close(b);
+}
+
 static void compare_with_druids(const struct json *payload, const struct json *druids, const char *folder)
 {
+    char *druids_folder = test_case_segment_folder(folder, druids);
+    assert_same_aggregators(payload_path(payload), druids_folder);
     static const char *const keys[] = {"dimensions", "metrics", "binaryVersion"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         assert_same_member(payload, druids, keys[i]);
@@ -101,9 +135,10 @@ static void compare_with_druids(const struct json *payload, const struct json *d
             assert_same_member(shard, json_get(druids, "shardSpec"), json_key(member));
 
     /* Where Druid had no choice of cuts, each segment has the same rows. */
-    if (json_get(shard, "bucketId") == NULL && json_get_int64(shard, "partitions", 0) != 1)
+    if (json_get(shard, "bucketId") == NULL && json_get_int64(shard, "partitions", 0) != 1) {
+        free(druids_folder);
         return;
-    char *druids_folder = test_case_segment_folder(folder, druids);
+    }
     struct json *rows = output_rows(payload), *expected = test_segment_rows(druids_folder);
     ck_assert_int_eq(json_get_int64(payload, "totalRows", -1), (int64_t)json_count(expected));
     assert_same_order(rows, expected, payload);
@@ -122,19 +157,6 @@ static void imitate_druids_loss(struct json *rows)
     }
 }
 
-/* Druid reorders the coupons of an HLL sketch, whereas the merge copies its bytes. */
-static struct json *input_rows(const char *folder)
-{
-    struct json *json = test_case_json(folder), *all = json_new_array();
-    JSON_EACH(payload, json_get(json, "segments")) {
-        char *segment_folder = test_case_segment_folder(folder, payload);
-        move_items(all, test_segment_rows(segment_folder));
-        free(segment_folder);
-    }
-    json_free(json);
-    return all;
-}
-
 static void run_chunk(struct trial *all, const struct json *json, const char *interval)
 {
     struct trial trial = {.interval = interval,
@@ -145,12 +167,35 @@ static void run_chunk(struct trial *all, const struct json *json, const char *in
     move_items(all->outputs, trial.outputs);
 }
 
-TEST_EACH(a_case_gives_druids_rows_and_payloads, COUNT_OF(merged_cases))
+/* Druid lists the metrics that it infers in the order of a hash set, and the merge lists them by name. */
+static void sort_druids_metrics(struct json *payload)
 {
-    const char *name = merged_cases[_i], *folder = test_case_unpack(name);
+    struct json *state = json_member(payload, "lastCompactionState"), *unsorted = json_take(state, "metricsSpec");
+    struct json *sorted = json_set(state, "metricsSpec", json_new_array());
+    struct buffer names = {0};
+    while (json_first(unsorted) != NULL) {
+        struct json *least = json_first(unsorted);
+        for (struct json *other = least; other != NULL; other = json_next(other))
+            if (strcmp(json_get_string(other, "name", ""), json_get_string(least, "name", "")) < 0)
+                least = other;
+        buffer_printf(&names, "%s%s", names.size > 0 ? "," : "", json_get_string(least, "name", ""));
+        json_append(sorted, json_detach(unsorted, least));
+    }
+    json_set_string(payload, "metrics", buffer_text(&names));
+    buffer_free(&names);
+    json_free(unsorted);
+}
+
+static void check_case(const char *name)
+{
+    const char *folder = test_case_unpack(name);
     if (folder == NULL)
         return;
     struct json *json = load_case(folder);
+    if (text_equal(name, "mixed-precisions"))
+        for (struct json *payload = json_first(json_get(json, "druid_output")); payload != NULL;
+             payload = json_next(payload))
+            sort_druids_metrics(payload);
     struct trial all = {.outputs = json_new_array()};
     run_chunk(&all, json, text_starts_with(name, "wiki") ? "2015-09-12/P1D" : DAY_ONE);
     if (text_equal(name, "range-single"))
@@ -166,15 +211,27 @@ TEST_EACH(a_case_gives_druids_rows_and_payloads, COUNT_OF(merged_cases))
             compare_with_druids(payload, druids, folder);
     }
 
-    struct json *rows = trial_rows(&all), *expected = text_equal(name, "sketches-compressed")
-                                                          ? input_rows(folder)
-                                                          : test_case_expected_rows(folder);
+    struct json *rows = trial_rows(&all), *expected = test_case_expected_rows(folder);
+    const struct json *written = json_first(all.outputs);
+    while (payload_path(written) == NULL)
+        written = json_next(written);
+    assert_sketches_agree(rows, expected, payload_path(written));
     imitate_druids_loss(rows);
     assert_same_rows(rows, expected);
     json_free(rows);
     json_free(expected);
     trial_free(&all);
     json_free(json);
+}
+
+TEST_EACH(a_case_gives_druids_rows_and_payloads, COUNT_OF(merged_cases))
+{
+    check_case(merged_cases[_i]);
+}
+
+TEST_EACH(a_case_with_sketches_gives_druids_rows_and_payloads, COUNT_OF(sketch_cases))
+{
+    check_case(sketch_cases[_i]);
 }
 
 TEST_EACH(a_case_is_refused_with_its_reason, COUNT_OF(refused_cases))

@@ -87,7 +87,7 @@ static const struct decline {
      "segment " FIRST_ID ": column \"city\""},
     {true, "{'dimensionsSpec':{'dimensions':[{'name':'city','type':'long'}]}}", "no plain number"},
     {true, "{'metricsSpec':[{'type':'count','name':'n'}]}", "column \"n\" is named twice"},
-    {true, "{'metricsSpec':[{'type':'thetaSketch','name':'t','fieldName':'city'}]}", "building sketches"},
+    {true, "{'metricsSpec':[{'type':'HLLSketchMerge','name':'t','fieldName':'city'}]}", "takes only sketches"},
     {true, PARTITIONS("{'type':'range','targetRowsPerSegment':1,'partitionDimensions':['n']}"), "no string"},
     {true, PARTITIONS("{'type':'hashed','numShards':2,'partitionDimensions':['total']}"), "no dimension"},
 };
@@ -113,7 +113,7 @@ static const struct odd_input {
     {"a:long", "1", "null", "{}", "has no metadata; set rollup"},
     {"a:long", "1", "'ordering':[{'columnName':'a','order':'descending'}]", "{}", "descending order"},
     {"a:longSum", "1", AGGREGATOR("longSum", "b"), "{}", "does not read the metric itself"},
-    {"a:longSum", "1", AGGREGATOR("thetaSketch", "a"), "{}", "building sketches"},
+    {"a:longSum", "1", AGGREGATOR("HLLSketchMerge", "a"), "{}", "holds no values of HLLSketchMerge"},
     {"a:json", "[1,2]", NULL, "{'dimensionsSpec':{'dimensions':[{'name':'a','type':'long'}]}}", "holds arrays"},
     {"a:json", "[1,2]", NULL, "{'metricsSpec':[{'type':'longSum','name':'m','fieldName':'a'}]}", "it is ARRAY<LONG>"},
     {"a:json", "{'k':2e23}", NULL, PARTITIONS("{'type':'hashed','numShards':2}"), "releases of Java differ"},
@@ -279,6 +279,7 @@ static const struct forgery {
     {false, ROW(3, "+7", 3, 6) "," ROW(1, "Accra", 1, 5) "," ROW(1, "Accra", 1, 7), "out of order"},
     {true, ROW(1, "Accra", 1, 12) "," ROW(3, "+7", 3, 6), NULL},
     {true, ROW(1, "Accra", 1, 7) "," ROW(3, "+7", 3, 6), "the total of metric \"total\""},
+    {true, ROW(1, "Accra", 1, 6) "," ROW(3, "+7", 3, 12), "the written values of metric \"total\""},
     {true, ROW(1, "+7", 1, 12) "," ROW(3, "Accra", 3, 6), "checksum"},
 };
 

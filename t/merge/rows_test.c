@@ -108,7 +108,7 @@ TEST(a_sketch_that_is_asked_for_as_it_is_stored_is_copied)
 }
 
 static const char *const misuses[][2] = {
-    {HLL("'lgK':11,'tgtHllType':'HLL_6'"), "lacks this sketch with these settings"},
+    {"{'metricsSpec':[{'type':'HLLSketchMerge','name':'m','fieldName':'theta'}]}", "of a column of type thetaSketch"},
     {FILTER("{'type':'null','column':'theta'}"), "a filter on a complex column"},
     {"{'metricsSpec':[],'dimensionsSpec':{'dimensions':['theta']}}", "a complex column as a dimension"},
     {"{'metricsSpec':[{'type':'longSum','name':'m','fieldName':'theta'}]}", "can't become strings or numbers"},

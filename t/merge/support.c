@@ -9,6 +9,7 @@
 #include "compactor/runner/embedded/embedded_merge.h"
 #include "segment/file/writer.h"
 #include "segment/wanted.h"
+#include "t/merge/sketch_model.h"
 #include "t/support/inner.h"
 
 #include <stdio.h>
@@ -80,11 +81,22 @@ static void fill_numbers(struct arena *arena, const struct column_schema *schema
     size_t at = 0;
     for (const struct json *row = json_first(rows); row != NULL; row = json_next(row), at++) {
         double value = json_get_double(row, schema->name, 0);
-        values->nulls[at] = json_get(row, schema->name) == NULL;
+        values->nulls[at] = json_get(row, schema->name) == NULL && !text_equal(schema->name, TIME_COLUMN);
         if (schema->type == COLUMN_LONG)
             values->numbers[at].as_long = base + json_get_int64(row, schema->name, 0);
         else
             values->numbers[at].as_double = schema->type == COLUMN_FLOAT ? (float)value : value;
+    }
+}
+
+static void fill_cells(struct arena *arena, const char *name, const struct json *rows, struct column_values *values)
+{
+    struct slice *cell = values->cells = arena_alloc(arena, values->row_count, sizeof *values->cells);
+    for (const struct json *row = json_first(rows); row != NULL; row = json_next(row), cell++) {
+        struct buffer bytes = cell_bytes(json_get_string(row, name, NULL));
+        if (json_get(row, name) != NULL)
+            *cell = (struct slice){arena_copy(arena, bytes.data, bytes.size + 1, 1), bytes.size};
+        buffer_free(&bytes);
     }
 }
 
@@ -99,6 +111,8 @@ static void add_column(struct segment_writer *writer, const struct index_spec *s
         fill_strings(&arena, schema.name, rows, &dictionary, &values);
     else if (schema.type == COLUMN_NESTED)
         values = test_json_values(rows, schema.name);
+    else if (schema.type == COLUMN_COMPLEX)
+        fill_cells(&arena, schema.name, rows, &values);
     else
         fill_numbers(&arena, &schema, rows, &values);
     struct encoded_column *encoded =

@@ -12,8 +12,8 @@
 #define PARTITIONS(text) "{'tuningConfig':{'partitionsSpec':" text "}}"
 
 /* Writes a segment of these rows, in their order, and appends its payload as the next partition of version "1".
- * `columns` reads as "city:string n:long x:autoDouble total:longSum": a dimension's type or a numeric aggregator.
- * The type "json" holds any values, in the layout that they need.
+ * `columns` reads as "city:string n:long x:autoDouble total:longSum": a dimension's type or an aggregator.
+ * The type "json" holds any values, in the layout that they need. A sketch is given in base64.
  * A row holds __time in milliseconds after DAY_ONE_MS. Takes `rows`. Returns the payload.
  * `metadata` is NULL, or for test_json() members that replace those of metadata.drd, or "null" to leave that out. */
 struct json *add_segment(struct json *payloads, const char *interval, const char *columns, struct json *rows,

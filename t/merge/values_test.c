@@ -4,6 +4,7 @@
 #include "compactor/merge/aggregate/hyper_unique.h"
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/vector.h"
+#include "compactor/merge/java/letter_case.h"
 #include "compactor/merge/java/murmur.h"
 #include "compactor/merge/java/numeral.h"
 #include "t/support/test.h"
@@ -30,7 +31,7 @@ TEST(murmur32_is_the_same_however_its_bytes_are_cut)
 TEST(murmur128_gives_the_published_hash)
 {
     const char *text = "The quick brown fox jumps over the lazy dog";
-    struct murmur128 hash = murmur128_hash(text, strlen(text));
+    struct murmur128 hash = murmur128_hash(text, strlen(text), 0);
     ck_assert_uint_eq(hash.low, UINT64_C(0xe34bbc7bbc071b6c));
     ck_assert_uint_eq(hash.high, UINT64_C(0x7a433ca9c49a9347));
 }
@@ -180,4 +181,24 @@ TEST(a_hyper_unique_whose_registers_are_all_filled_raises_its_offset)
     ck_assert_uint_eq(packed.size, 10);
     ck_assert_mem_eq(packed.data, "\x01\x01\x00\x01\x00\x00\x00\x00\x07\x20", 10);
     buffer_free(&packed);
+}
+
+/* A text, and what Java makes of it in lower and in upper case. NULL where that is left to Druid. */
+static const char *const letter_cases[][3] = {
+    {"Zürich @ÀÞ×÷", "zürich @àþ×÷", "ZÜRICH @ÀÞ×÷"},
+    {"Ёж Я", "ёж я", "ЁЖ Я"},
+    {"東京 😀 €", "東京 😀 €", "東京 😀 €"},
+    {"Maß", "maß", NULL},
+    {"İ", NULL, NULL},
+    {"ΟΔΟΣ", NULL, NULL},
+    {"\xC3", NULL, NULL},
+};
+
+TEST_EACH(letters_change_their_case_as_in_java, COUNT_OF(letter_cases))
+{
+    for (size_t to_upper = 0; to_upper < 2; to_upper++) {
+        char changed[32] = "";
+        bool is_known = letter_case_change(slice_of_text(letter_cases[_i][0]), to_upper, (uint8_t *)changed);
+        ck_assert_pstr_eq(is_known ? changed : NULL, letter_cases[_i][1 + to_upper]);
+    }
 }

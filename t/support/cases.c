@@ -26,10 +26,13 @@ static void run(const char *const *arguments)
 
 static char *find_archive(const char *name)
 {
-    char *nested = mem_printf("%s/%s.tar.zst", test_source_path("t/cases/segments-nested"), name);
-    if (access(nested, R_OK) == 0)
-        return nested;
-    free(nested);
+    static const char *const further[] = {"t/cases/segments-nested", "t/cases/segments-sketches"};
+    for (size_t i = 0; i < COUNT_OF(further); i++) {
+        char *path = mem_printf("%s/%s.tar.zst", test_source_path(further[i]), name);
+        if (access(path, R_OK) == 0)
+            return path;
+        free(path);
+    }
     if (!text_starts_with(name, "wiki-"))
         return mem_printf("%s/%s.tar.zst", test_source_path("t/cases/segments"), name);
     const char *shared = getenv("TAMP_SHARED");

@@ -25,7 +25,8 @@ pytestmark = pytest.mark.druid37
 
 ARCHIVES = {path.name.removesuffix(".tar.zst"): path for path in (SOURCE / "t" / "cases" / "segments").glob("*.tar.zst")}
 ARCHIVES |= {name: SHARED / "cases" / "segments" / f"{name}.tar.zst" for name in ("wiki-merge", "wiki-hour-to-day")}
-DECLINED = {"type-conflict": "may lose values", "sketches": "sketches"}
+del ARCHIVES["sketches"]  # test_sketches.py has it
+DECLINED = {"type-conflict": "may lose values"}
 MERGED = sorted(set(ARCHIVES) - set(DECLINED) - {"range-multi-value", "auto-arrays"})  # Druid changes a variant in the last
 NEEDS_DRUID_33 = "sketches-compressed"  # the lab's Druid 37 has no sketches extension
 

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "compactor/merge/aggregate/operations.h"
+#include "compactor/merge/filter/row_filter.h"
 
 #define ALWAYS(type)                                                                                                   \
     {                                                                                                                  \
@@ -23,9 +24,14 @@ static const struct {
     [AGGREGATE_FIRST] = {&first_last_operations, PAIRS},
     [AGGREGATE_LAST] = {&first_last_operations, PAIRS},
     [AGGREGATE_HYPER_UNIQUE] = {&hyper_unique_operations, ALWAYS(COMPLEX_HYPER_UNIQUE)},
-    [AGGREGATE_THETA] = {&copied_operations, ALWAYS(COMPLEX_THETA_SKETCH)},
-    [AGGREGATE_HLL] = {&copied_operations, ALWAYS(COMPLEX_HLL_SKETCH)},
-    [AGGREGATE_QUANTILES] = {&copied_operations, ALWAYS(COMPLEX_QUANTILES_SKETCH)},
+    [AGGREGATE_THETA] = {&sketch_operations, ALWAYS(COMPLEX_THETA_SKETCH)},
+    [AGGREGATE_HLL] = {&sketch_operations, ALWAYS(COMPLEX_HLL_SKETCH)},
+    [AGGREGATE_QUANTILES] = {&sketch_operations, ALWAYS(COMPLEX_QUANTILES_SKETCH)},
+    [AGGREGATE_KLL] = {&sketch_operations, {[OPERAND_FLOAT] = COMPLEX_KLL_FLOATS_SKETCH, COMPLEX_KLL_DOUBLES_SKETCH}},
+    [AGGREGATE_TUPLE] = {&sketch_operations, ALWAYS(COMPLEX_TUPLE_SKETCH)},
+    [AGGREGATE_VARIANCE] = {&sketch_operations, ALWAYS(COMPLEX_VARIANCE)},
+    [AGGREGATE_FIXED_HISTOGRAM] = {&copied_operations, ALWAYS(COMPLEX_FIXED_HISTOGRAM)},
+    [AGGREGATE_APPROXIMATE_HISTOGRAM] = {&copied_operations, ALWAYS(COMPLEX_APPROXIMATE_HISTOGRAM)},
 };
 
 const struct metric_operations *metric_operations_of(const struct aggregator *aggregator)
@@ -43,15 +49,21 @@ struct column_schema aggregator_column(const struct aggregator *aggregator)
     };
 }
 
+static bool check_filter(const struct json *json, struct error *err)
+{
+    struct arena arena = {0};
+    bool ok = row_filter_prepare(filter_read(json, &arena), &arena, err) != NULL;
+    arena_free(&arena);
+    return ok;
+}
+
 bool aggregator_check(const struct aggregator *aggregator, struct error *err)
 {
     if (aggregator->unsupported != NULL)
         error_fill(err, ERROR_UNSUPPORTED, "%s", aggregator->unsupported);
     else if (metric_operations_of(aggregator) == NULL)
         error_fill(err, ERROR_UNSUPPORTED, "the aggregator \"%s\" is not supported", aggregator->type);
-    else if (aggregator->filter != NULL)
-        error_fill(err, ERROR_UNSUPPORTED, "the aggregator \"filtered\" is not supported");
-    else
+    else if (aggregator->filter == NULL || check_filter(aggregator->filter, err))
         return true;
     return error_wrap(err, "metric \"%s\"", aggregator->name);
 }

@@ -19,9 +19,12 @@ static bool lift_pair(const struct aggregator *aggregator, const struct metric_s
     const struct vector *source = metric_source_of_row(sources, row);
     struct pair pair = {.time_ms = sources->times.values.numbers[row].as_long, .is_null = source == NULL};
     if (source == NULL) {
-        /* A string aggregator passes over a null, and so stays as it began; a numeric one records it. */
+        /* A string aggregator passes over a null, and so stays as it began; a numeric one records it, unless its filter
+         * keeps the row from it. */
         if (aggregator->operand == OPERAND_STRING)
             pair.time_ms = aggregator->aggregation == AGGREGATE_FIRST ? INSTANT_MAX : INSTANT_MIN;
+        else if (!metric_row_matches(sources, row))
+            pair.time_ms = aggregator->aggregation == AGGREGATE_FIRST ? INT64_MAX : INT64_MIN;
     } else if (source->type == COLUMN_COMPLEX) {
         pair = pair_unpack(source->complex_type, source->values.cells[row]);
     } else if (vector_is_numeric(source)) {

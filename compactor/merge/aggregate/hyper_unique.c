@@ -65,7 +65,7 @@ static void observe(struct hyper_unique *sketch, uint16_t number, uint8_t value)
 
 void hyper_unique_add(struct hyper_unique *sketch, struct slice text)
 {
-    struct murmur128 hash = murmur128_hash(text.data, text.size);
+    struct murmur128 hash = murmur128_hash(text.data, text.size, 0);
     uint16_t number = (uint16_t)(__builtin_bswap64(hash.high) % HYPER_UNIQUE_REGISTERS);
     observe(sketch, number, (uint8_t)(hash.low == 0 ? 64 : __builtin_ctzll(hash.low) + 1));
 }
@@ -185,8 +185,7 @@ static bool combine_rows(const struct aggregator *aggregator, const struct vecto
     struct cell_builder builder = cells_start(aggregator, groups.count, combined);
     for (size_t group = 0; group < groups.count; group++) {
         if (groups.starts[group + 1] - groups.starts[group] == 1) {
-            put_slice(&builder.bytes, lifted->values.cells[groups.rows[groups.starts[group]]]);
-            cells_end_one(&builder);
+            cells_borrow_one(&builder, lifted->values.cells[groups.rows[groups.starts[group]]]);
             continue;
         }
         struct hyper_unique sketch = {0};

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "compactor/merge/aggregate/operations.h"
+#include "compactor/merge/filter/row_filter.h"
 
 bool metric_needs_times(const struct aggregator *aggregator)
 {
@@ -24,6 +25,21 @@ bool metric_lift(const struct aggregator *aggregator, struct metric_sources *sou
 {
     *lifted = (struct vector){0};
     return metric_operations_of(aggregator)->lift(aggregator, sources, lifted, err);
+}
+
+bool metric_sources_match(const struct aggregator *aggregator, const struct column_source *columns,
+                          struct metric_sources *sources, struct error *err)
+{
+    if (aggregator->filter == NULL)
+        return true;
+    struct arena arena = {0};
+    const struct row_filter *filter = row_filter_prepare(filter_read(aggregator->filter, &arena), &arena, err);
+    sources->matches = mem_alloc(columns->row_count, sizeof *sources->matches);
+    bool ok = filter != NULL && row_filter_apply(filter, columns, sources->matches, err);
+    for (size_t row = 0; row < columns->row_count; row++)
+        sources->matches[row] = sources->matches[row] == TRUTH_TRUE;
+    arena_free(&arena);
+    return ok || error_wrap(err, "the filter of metric \"%s\"", aggregator->name);
 }
 
 /* What the rows that lack the metric are aggregated from. */
@@ -49,8 +65,11 @@ static bool read_sources(const struct aggregator *aggregator, bool keeps_metrics
     else if (!input_read(input, aggregator->name, span, &sources->own, err))
         return false;
     bool has_other_source = !keeps_metrics || !text_equal(aggregator->name, aggregator->field);
-    if (has_other_source && vector_count_nulls(&sources->own) > 0 &&
-        !read_raw_sources(aggregator, input, span, sources, err))
+    struct input_rows rows = {input, span};
+    struct column_source columns = column_source_of_input(&rows);
+    if (vector_count_nulls(&sources->own) > 0 &&
+        (!metric_sources_match(aggregator, &columns, sources, err) ||
+         (has_other_source && !read_raw_sources(aggregator, input, span, sources, err))))
         return false;
     return !metric_needs_times(aggregator) || input_read(input, TIME_COLUMN, span, &sources->times, err);
 }

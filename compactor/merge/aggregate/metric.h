@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compactor/merge/aggregate/aggregator.h"
-#include "compactor/merge/column/vector.h"
+#include "compactor/merge/column_source.h"
 
 /* Lifts some rows of an input. Like Druid's task it takes the metric where a row has it, if `keeps_metrics` is set, and
  * else aggregates the field. As input_read(), with metric_release() in place of input_release(). */
@@ -21,6 +21,9 @@ struct metric_sources {
 };
 
 void metric_sources_free(const struct aggregator *aggregator, struct metric_sources *sources);
+/* Sets `matches` from the rows' other columns, if the aggregator has a filter. */
+bool metric_sources_match(const struct aggregator *aggregator, const struct column_source *columns,
+                          struct metric_sources *sources, struct error *err);
 bool metric_needs_times(const struct aggregator *aggregator);
 /* May change the sources or take them over. The caller frees them and `lifted`, also after a failure. */
 bool metric_lift(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,
@@ -33,7 +36,9 @@ struct row_groups {
     size_t count;
 };
 
-/* Gives one row for each group, which may borrow from `lifted`. The caller frees it, also after a failure. */
+/* Gives one row for each group, which may borrow from `lifted`, and is a lifted row itself. A group of one stays as it
+ * is. Combining a group in parts may give other bytes than combining it whole, for sums of floats and most sketches.
+ * The caller frees the result, also after a failure. */
 bool metric_combine(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
                     struct vector *combined, struct error *err);
 

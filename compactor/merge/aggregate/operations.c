@@ -27,11 +27,18 @@ struct cell_builder cells_start(const struct aggregator *aggregator, size_t row_
     return (struct cell_builder){.vector = vector};
 }
 
+/* Until the buffer has stopped moving, its cells point here. Those of no bytes stay so. */
+static const uint8_t in_buffer[1];
+
 void cells_end_one(struct cell_builder *builder)
 {
-    builder->vector->values.cells[builder->row++] =
-        (struct slice){(const uint8_t *)"", builder->bytes.size - builder->cell_start};
+    cells_borrow_one(builder, (struct slice){in_buffer, builder->bytes.size - builder->cell_start});
     builder->cell_start = builder->bytes.size;
+}
+
+void cells_borrow_one(struct cell_builder *builder, struct slice cell)
+{
+    builder->vector->values.cells[builder->row++] = cell;
 }
 
 void cells_finish(struct cell_builder *builder)
@@ -39,7 +46,9 @@ void cells_finish(struct cell_builder *builder)
     struct column_values *values = &builder->vector->values;
     const uint8_t *at = values->storage = buffer_take(&builder->bytes);
     for (size_t row = 0; row < builder->row; row++) {
-        values->cells[row].data = at;
-        at += values->cells[row].size;
+        if (values->cells[row].data == in_buffer && values->cells[row].size > 0) {
+            values->cells[row].data = at;
+            at += values->cells[row].size;
+        }
     }
 }

@@ -18,7 +18,7 @@ struct metric_operations {
 };
 
 extern const struct metric_operations number_operations, first_last_operations, hyper_unique_operations,
-    copied_operations;
+    sketch_operations, copied_operations;
 
 /* NULL if the merge can't run it. */
 const struct metric_operations *metric_operations_of(const struct aggregator *aggregator);
@@ -65,5 +65,7 @@ struct cell_builder {
 struct cell_builder cells_start(const struct aggregator *aggregator, size_t row_count, struct vector *vector);
 /* The bytes added since the last cell become the next. */
 void cells_end_one(struct cell_builder *builder);
+/* The next cell is this one, which may be null, and whose bytes stay where they are. */
+void cells_borrow_one(struct cell_builder *builder, struct slice cell);
 /* Hands the bytes to the vector. Call it also after a failure. */
 void cells_finish(struct cell_builder *builder);

@@ -187,18 +187,26 @@ static void put_pair(enum complex_type type, struct pair pair, struct buffer *ou
 }
 
 /* Druid prints the image of an empty sketch where none is stored. */
+static struct slice printed_image(enum complex_type type, struct slice cell)
+{
+    static const uint8_t empty_images[][8] = {
+        [COMPLEX_THETA_SKETCH] = {1, 3, 3, 0, 0, 0x1E},
+        [COMPLEX_QUANTILES_SKETCH] = {1, 3, 8, 0x1E, 128},
+        [COMPLEX_KLL_DOUBLES_SKETCH] = {2, 1, 15, 1, 200, 0, 8},
+        [COMPLEX_KLL_FLOATS_SKETCH] = {2, 1, 15, 1, 200, 0, 8},
+    };
+    bool gets_header = cell.size == 0 && type < COUNT_OF(empty_images) && empty_images[type][0] != 0;
+    return gets_header ? (struct slice){empty_images[type], sizeof empty_images[type]} : cell;
+}
+
 static void put_cell(enum complex_type type, struct slice cell, struct buffer *out)
 {
     if (cell.data == NULL)
         buffer_add_text(out, "null");
     else if (complex_type_is_pair(type))
         put_pair(type, pair_unpack(type, cell), out);
-    else if (cell.size == 0 && type == COMPLEX_THETA_SKETCH)
-        buffer_add_text(out, "\"AQMDAAAeAAA=\"");
-    else if (cell.size == 0 && type == COMPLEX_QUANTILES_SKETCH)
-        buffer_add_text(out, "\"AQMIHoAAAAA=\"");
     else
-        put_base64(cell, out);
+        put_base64(printed_image(type, cell), out);
 }
 
 bool column_put_json(const struct column_schema *schema, const struct dictionary *dictionary,

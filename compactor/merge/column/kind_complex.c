@@ -1,6 +1,17 @@
 /* Complex values, such as sketches: bytes for each row, whose meaning only an aggregator knows. */
 #include "compactor/merge/column/kind.h"
 
+/* Druid reads an HLL sketch of no bytes as null, which lets a metricsSpec build the row from its field. */
+static bool load_cells(const struct segment_reader *reader, const struct column_info *column, struct vector *vector,
+                       struct error *err)
+{
+    (void)reader, (void)column, (void)err;
+    for (size_t row = 0; vector->complex_type == COMPLEX_HLL_SKETCH && row < vector->values.row_count; row++)
+        if (vector->values.cells[row].size == 0)
+            vector->values.cells[row].data = NULL;
+    return true;
+}
+
 static void gather_cells(const struct vector *vector, const uint32_t *rows, struct vector *out)
 {
     out->values.cells = gather_items(vector->values.cells, sizeof(struct slice), rows, out->values.row_count);
@@ -30,6 +41,7 @@ static void hash_cells(const struct vector *vector, struct hashing hashing, cons
 }
 
 const struct vector_kind complex_kind = {
+    .load = load_cells,
     .gather = gather_cells,
     .detach = detach_cells,
     .append = append_cells,

@@ -86,7 +86,7 @@ bool scalar_cast(struct scalar *value, enum value_type type, struct arena *arena
 {
     static const enum expression_type types[] = {
         [VALUE_NULL] = TYPE_NULL, [VALUE_STRING] = TYPE_STRING, [VALUE_LONG] = TYPE_LONG, [VALUE_DOUBLE] = TYPE_DOUBLE};
-    struct expression_value cast = {types[value->type], value->number, value->text};
+    struct expression_value cast = {types[value->type], .number = value->number, .text = value->text};
     if (!value_cast(&cast, types[type], arena, err))
         return error_set(err, ERROR_UNSUPPORTED,
                          type == VALUE_STRING ? "releases of Java differ on the text of one of its numbers"

@@ -1,10 +1,9 @@
 /* functions.c: the functions that expressions may call by name. */
 #include "compactor/merge/expression/function.h"
+#include "compactor/merge/java/letter_case.h"
 
 #include "common/text.h"
 #include "segment/granularity.h"
-
-#include <ctype.h>
 
 static bool apply_is_null(const struct prepared_node *node, struct expression_value *arguments,
                           const struct expression_row *row, struct expression_value *result)
@@ -47,34 +46,30 @@ static bool apply_concat(const struct prepared_node *node, struct expression_val
     return true;
 }
 
-/* The variant is a letter of the wanted case. Beyond ASCII, Java's mapping depends on its release of Unicode. */
+/* The variant is a letter of the wanted case. */
 static bool apply_case(const struct prepared_node *node, struct expression_value *text,
                        const struct expression_row *row, struct expression_value *result)
 {
     if (!value_cast(text, TYPE_STRING, row->arena, row->err))
         return false;
-    if (!text_is_ascii(text->text.data, text->text.size))
-        return error_set(row->err, ERROR_UNSUPPORTED, "%s() is supported only on values in ASCII",
-                         node->function->name);
     uint8_t *changed = arena_alloc(row->arena, text->text.size + 1, 1);
-    for (size_t i = 0; i < text->text.size; i++)
-        changed[i] =
-            (uint8_t)(node->function->variant == 'a' ? tolower(text->text.data[i]) : toupper(text->text.data[i]));
+    if (!letter_case_change(text->text, node->function->variant == 'A', changed))
+        return error_set(row->err, ERROR_UNSUPPORTED, "%s() is not supported on all the letters of a value",
+                         node->function->name);
     *result = value_of_text((struct slice){changed, text->text.size});
     return true;
 }
 
-/* Java counts text in UTF-16 units. Passes `*units` of them from `*offset` on, or fewer at the end, and says how many.
- */
+/* Java counts text in UTF-16 units. Passes `*units` of them from `*offset` on, and says how many: fewer at the
+ * end, and one more if the last is the first half of a character. */
 static bool pass_units(struct slice text, size_t *offset, int64_t *units, struct error *err)
 {
     int64_t passed = 0;
     while (passed < *units && *offset < text.size) {
         size_t length = text_utf8_length((const char *)text.data + *offset, text.size - *offset);
         passed += length == 4 ? 2 : 1;
-        if (length == 0 || passed > *units)
-            return error_set(err, ERROR_UNSUPPORTED,
-                             "the expression cuts a character in two, or meets text that is not UTF-8");
+        if (length == 0)
+            return error_set(err, ERROR_UNSUPPORTED, "the expression meets text that is not UTF-8");
         *offset += length;
     }
     *units = passed;
@@ -112,11 +107,15 @@ static bool apply_substring(const struct prepared_node *node, struct expression_
     size_t start = 0;
     if (!pass_units(text, &start, &from, row->err))
         return false;
+    bool starts_within = from > arguments[1].number.as_long;
+    int64_t passed = starts_within ? 0 : count;
     size_t end = start;
-    if (!pass_units(text, &end, &count, row->err))
+    if (!pass_units(text, &end, &passed, row->err))
         return false;
-    if (start < text.size)
-        *result = value_of_text((struct slice){text.data + start, end - start});
+    if (start == text.size && !starts_within)
+        return true;
+    *result = value_of_text((struct slice){text.data + start, end - start});
+    result->is_cut = starts_within ? count > 0 : passed > count;
     return true;
 }
 

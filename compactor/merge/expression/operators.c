@@ -59,6 +59,8 @@ static bool apply_arithmetic(const struct prepared_node *node, struct expression
     if (sides[0].type == TYPE_STRING) {
         if (sign != '+')
             return fail_as_druid(node, "two strings", row);
+        if (!value_check_whole(sides[0], row->err) || !value_check_whole(sides[1], row->err))
+            return false;
         uint8_t *joined = arena_alloc(row->arena, sides[0].text.size + sides[1].text.size + 1, 1);
         memcpy(mempcpy(joined, sides[0].text.data, sides[0].text.size), sides[1].text.data, sides[1].text.size);
         *result = value_of_text((struct slice){joined, sides[0].text.size + sides[1].text.size});
@@ -96,7 +98,11 @@ static bool apply_comparison(const struct prepared_node *node, struct expression
         return false;
     if (sides[0].type != sides[1].type)
         return true;
-    if (sides[0].type == TYPE_STRING) {
+    if (sides[0].is_cut != sides[1].is_cut && (wanted == EQUAL || wanted == (LESS | GREATER))) {
+        order = 1;
+    } else if (sides[0].type == TYPE_STRING) {
+        if (!value_check_whole(sides[0], row->err) || !value_check_whole(sides[1], row->err))
+            return false;
         order = slice_compare(sides[0].text, sides[1].text);
     } else if (sides[0].type == TYPE_DOUBLE && (wanted == EQUAL || wanted == (LESS | GREATER))) {
         /* Unlike in the order of doubles, NaN equals nothing here, and the two zeros are equal. */

@@ -56,8 +56,16 @@ static int64_t truncate_double(double number)
     return number >= 0x1p63 ? INT64_MAX : number <= -0x1p63 ? INT64_MIN : (int64_t)number;
 }
 
+bool value_check_whole(struct expression_value value, struct error *err)
+{
+    return !value.is_cut ||
+           error_set(err, ERROR_UNSUPPORTED, "the expression cuts a character in two, and uses the half");
+}
+
 bool value_cast(struct expression_value *value, enum expression_type type, struct arena *arena, struct error *err)
 {
+    if (!value_check_whole(*value, err))
+        return false;
     if (value->type == TYPE_STRING && type != TYPE_STRING && !parse_number(value, err))
         return false;
     if (value->type == TYPE_NULL || value->type == type)

@@ -19,6 +19,7 @@ struct expression_value {
     enum expression_type type;
     union number number;
     struct slice text; /* borrowed */
+    bool is_cut;       /* the text also holds half of a character beyond U+FFFF, which UTF-8 can't spell */
 };
 
 static inline struct expression_value value_of_long(int64_t number)
@@ -47,3 +48,5 @@ static inline struct expression_value value_of_scalar(struct scalar scalar)
 enum truth value_truth(struct expression_value value);
 /* Converts in place. Null stays null, and text that is no number becomes null. New text lives in `arena`. */
 bool value_cast(struct expression_value *value, enum expression_type type, struct arena *arena, struct error *err);
+/* Fails for text that is cut. All that is known of it is that it equals no whole text. */
+bool value_check_whole(struct expression_value value, struct error *err);

@@ -253,7 +253,9 @@ static bool is_among_numbers(const struct predicate *predicate, struct slice tex
     bool is_number =
         predicate->number_type == COLUMN_LONG ? numeral_to_long(text, &number.as_long) : numeral.kind != NUMERAL_NONE;
     *holds = is_number && holds_for_number(predicate, predicate->number_type, number);
-    return numeral.kind != NUMERAL_UNSURE;
+    /* Its parser of longs takes only ASCII digits, after a sign. */
+    return numeral.kind != NUMERAL_UNSURE ||
+           (predicate->number_type == COLUMN_LONG && !text_is_ascii(text.data, text.size));
 }
 
 /* False if Druid's answer is not certain. */

@@ -53,10 +53,10 @@ uint32_t murmur32_finish(const struct murmur32 *state)
     return hash ^ hash >> 16;
 }
 
-struct murmur128 murmur128_hash(const void *bytes, size_t size)
+struct murmur128 murmur128_hash(const void *bytes, size_t size, uint32_t seed)
 {
     const uint64_t first = UINT64_C(0x87c37b91114253d5), second = UINT64_C(0x4cf5ad432745937f);
-    uint64_t low = 0, high = 0;
+    uint64_t low = seed, high = seed;
     for (size_t at = 0; at < size; at += 16) {
         uint64_t words[2] = {0, 0};
         size_t count = size - at < sizeof words ? size - at : sizeof words;

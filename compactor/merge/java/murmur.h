@@ -1,10 +1,10 @@
-/* murmur.h: Austin Appleby's MurmurHash3 with seed 0, in the two widths that Druid uses. */
+/* murmur.h: Austin Appleby's MurmurHash3, in the two widths that Druid uses. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* The x86 32-bit hash of bytes that come in parts. Start with a zeroed one. */
+/* The x86 32-bit hash, with seed 0, of bytes that come in parts. Start with a zeroed one. */
 struct murmur32 {
     uint32_t hash;
     uint32_t tail; /* the last size % 4 bytes */
@@ -20,7 +20,7 @@ struct murmur128 {
 };
 
 /* The x64 128-bit hash. */
-struct murmur128 murmur128_hash(const void *bytes, size_t size);
+struct murmur128 murmur128_hash(const void *bytes, size_t size, uint32_t seed);
 
 /* The last step of the 128-bit hash: a one-to-one scramble in which every bit moves every other. */
 static inline uint64_t murmur_mix(uint64_t value)

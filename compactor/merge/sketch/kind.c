@@ -1,0 +1,70 @@
+#include "compactor/merge/sketch/kind.h"
+
+enum {
+    MIN_RUN = 8,
+    HASHES_PER_WORD = 4, /* so few bits are set that a lost hash is seen 15 times in 16 */
+};
+
+void *key_list_lend(struct key_list *list, size_t size)
+{
+    list->count = 0;
+    return memset(key_list_reserve(list, size / sizeof *list->items + 1), 0, size);
+}
+
+/* The end of the ascending run at `start`. A short run is first made longer, by insertion. */
+static size_t take_run(uint64_t *keys, size_t start, size_t count)
+{
+    size_t end = start + 1;
+    for (; end < count && (keys[end - 1] <= keys[end] || end - start < MIN_RUN); end++) {
+        uint64_t key = keys[end];
+        size_t at = end;
+        for (; at > start && keys[at - 1] > key; at--)
+            keys[at] = keys[at - 1];
+        keys[at] = key;
+    }
+    return end;
+}
+
+/* Which run comes next is as good as random, so the choice is arithmetic and not a branch. */
+static void merge_runs(const uint64_t *keys, size_t start, size_t middle, size_t end, uint64_t *restrict out)
+{
+    size_t left = start, right = middle, at = start;
+    while (left < middle && right < end) {
+        uint64_t a = keys[left], b = keys[right];
+        out[at++] = MIN_OF(a, b);
+        left += a <= b;
+        right += a > b;
+    }
+    memcpy(out + at, keys + left, (middle - left) * sizeof *out);
+    memcpy(out + at + (middle - left), keys + right, (end - right) * sizeof *out);
+}
+
+void key_list_sort(struct key_list *list, struct key_list *spare)
+{
+    size_t count = list->count;
+    if (count < 2)
+        return;
+    for (size_t middle = take_run(list->items, 0, count); middle < count;) {
+        uint64_t *out = key_list_reserve(spare, count);
+        size_t first_end = take_run(list->items, middle, count);
+        merge_runs(list->items, 0, middle, first_end, out);
+        for (size_t start = first_end, end; start < count; start = end) {
+            middle = take_run(list->items, start, count);
+            end = middle < count ? take_run(list->items, middle, count) : count;
+            merge_runs(list->items, start, middle, end, out);
+        }
+        struct key_list merged = {out, count, spare->capacity};
+        *spare = (struct key_list){list->items, 0, list->capacity};
+        *list = merged;
+        middle = first_end;
+    }
+}
+
+struct hash_marks hash_marks_new(struct sketch_union *work, size_t count)
+{
+    size_t word_count = 1;
+    while (word_count * HASHES_PER_WORD < count)
+        word_count *= 2;
+    uint64_t *words = key_list_lend(&work->spare, 2 * word_count * sizeof *words);
+    return (struct hash_marks){words, words + word_count, word_count};
+}
