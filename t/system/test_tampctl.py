@@ -159,7 +159,11 @@ def test_unknown_names_fail_with_a_suggestion(wiki):
             start_leader(wiki)
         for command in (["status", "wkii"], ["explain", "Wiki", day(1), "--json"], ["pause", "wikki"]):
             result = wiki.ctl(*command, status=1)
-            assert 'did you mean "wiki"?' in result.stderr and not result.stdout
+            assert 'did you mean "wiki"?' in result.stderr
+            if "--json" in command:
+                assert json.loads(result.stdout)["error"]["hint"] == 'did you mean "wiki"?'
+            else:
+                assert not result.stdout
         assert 'no task "../x?y"' in wiki.ctl("tasks", "../x?y", status=1).stderr
 
 
