@@ -101,8 +101,9 @@ static void add_published_facts(struct table *facts, const struct json *publishe
     int64_t segments = json_get_int64(published, "segments", 0);
     table_fact(facts, "Published", STYLE_PLAIN, "%s, %s", counted(segments, "segment").text,
                field_bytes(published, "bytes").text);
-    if (json_count(json_get(published, "intervals")) == 1)
-        fact_if_given(facts, "Version", STYLE_PLAIN, field_first(published, "intervals"), "version");
+    const char *version = json_string(field_first(published, "versions"));
+    if (json_count(json_get(published, "intervals")) == 1 && version != NULL)
+        table_fact(facts, "Version", STYLE_PLAIN, "%s", version);
     const struct json *rows = json_get(published, "rowsPerSegment");
     if (rows == NULL)
         return;
@@ -280,7 +281,8 @@ static void show_published_intervals(struct screen *screen, const struct json *p
         table_cell(&table, STYLE_PLAIN, "%s", field_count(entry, "segments").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_bytes(entry, "bytes").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_count(entry, "rows").text);
-        table_cell(&table, STYLE_PLAIN, "%s", field_text(entry, "version"));
+        const char *version = json_string(json_at(json_get(published, "versions"), (size_t)shown - 1));
+        table_cell(&table, STYLE_PLAIN, "%s", version != NULL ? version : "-");
     }
     screen_end_line(screen);
     table_finish(&table, screen);

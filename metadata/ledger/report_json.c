@@ -78,10 +78,12 @@ static struct json *published_to_json(const struct report *report)
     struct json *json = sums_to_json(json_new_object(), &report->published);
     set_spread(json, "rowsPerSegment", &report->rows_per_segment);
     struct json *chunks = json_set(json, "intervals", json_new_array());
+    struct json *versions = json_set(json, "versions", json_new_array());
     for (size_t i = 0; i < report->chunk_count; i++) {
         struct json *chunk = json_new_object();
-        json_set_string(chunk, "version", report->chunks[i].version);
         json_set_string(chunk, "interval", interval_format(report->chunks[i].interval).text);
+        json_append(versions,
+                    report->chunks[i].version != NULL ? json_new_string(report->chunks[i].version) : json_new_null());
         json_append(chunks, sums_to_json(chunk, &report->chunks[i]));
     }
     return json;
@@ -184,7 +186,6 @@ static void read_phase(struct report *report, const struct json *json)
 static struct published_sums read_sums(const struct json *json)
 {
     struct published_sums sums = {
-        .version = json_get_string(json, "version", NULL),
         .segments = get_figure(json, "segments"),
         .bytes = get_figure(json, "bytes"),
         .rows = get_figure(json, "rows"),
@@ -203,8 +204,12 @@ static void read_published(struct report *report, const struct json *json, struc
     report->rows_per_segment = get_spread(json, "rowsPerSegment");
     const struct json *listed = json_get(json, "intervals");
     struct published_sums *chunks = arena_alloc(arena, json_count(listed), sizeof *chunks);
-    JSON_EACH(chunk, listed)
-        chunks[report->chunk_count++] = read_sums(chunk);
+    const struct json *version = json_first(json_get(json, "versions"));
+    JSON_EACH(chunk, listed) {
+        chunks[report->chunk_count] = read_sums(chunk);
+        chunks[report->chunk_count++].version = json_string(version);
+        version = version != NULL ? json_next(version) : NULL;
+    }
     report->chunks = chunks;
 }
 

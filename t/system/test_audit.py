@@ -67,6 +67,6 @@ def test_a_report_names_the_inputs_that_druid_read_and_the_version_that_it_wrote
     (output,) = database.newest_segments("wiki")
     assert report["inputs"] == [segment_id(each) for each in chunk("wiki", day(1), 4)]
     assert report["replaced"] == {"segments": 4, "bytes": 4000, "rows": 40}
-    assert [each["version"] for each in report["published"]["intervals"]] == [output["version"]]
+    assert report["published"]["versions"] == [output["version"]]
     text = tamp.ctl("tasks", task.id).stdout
     assert report["inputs"][3] in text and output["version"] in text
