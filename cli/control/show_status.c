@@ -94,6 +94,19 @@ static void add_intervals(struct table *summary, const struct json *document)
     buffer_free(&counts);
 }
 
+static void add_caveats(struct buffer *text, const struct json *document)
+{
+    const struct json *forecast = json_get(document, "forecast");
+    int64_t retries = count_of_verdict(document, "backing_off");
+    bool has_time = json_get(forecast, "durationMs") != NULL;
+    if (has_time && json_get_int64(forecast, "untimedBytes", 0) > 0)
+        buffer_printf(text, "; without %s that is paused", field_bytes(forecast, "untimedBytes").text);
+    if (has_time && retries > 0)
+        buffer_printf(text, "; without the wait to retry %s", counted(retries, "interval").text);
+    if (json_get_int64(forecast, "shadowBytes", 0) > 0)
+        buffer_printf(text, "; with %s in shadow, which will not run", field_bytes(forecast, "shadowBytes").text);
+}
+
 static void add_forecast(struct table *summary, const struct json *document)
 {
     const struct json *forecast = json_get(document, "forecast");
@@ -107,6 +120,7 @@ static void add_forecast(struct table *summary, const struct json *document)
     if (json_get(forecast, "durationMs") != NULL)
         buffer_printf(&text, ", in about %s%s", field_duration(forecast, "durationMs").text,
                       json_get_bool(forecast, "fromHistory", false) ? "" : " (a cautious guess until tasks have run)");
+    add_caveats(&text, document);
     table_fact(summary, "Forecast", STYLE_PLAIN, "%s", buffer_text(&text));
     buffer_free(&text);
 }

@@ -18,13 +18,20 @@ libtamp_a_SOURCES += coordinator/daemon/undo_request.c coordinator/daemon/undo_r
 
 # The status page is served as it is written; its files are only copied into the program.
 PAGE_FILES = \
+	coordinator/daemon/api/page/address.js \
+	coordinator/daemon/api/page/api.js \
+	coordinator/daemon/api/page/attention.js \
 	coordinator/daemon/api/page/axis.js \
+	coordinator/daemon/api/page/commands.js \
+	coordinator/daemon/api/page/details.js \
 	coordinator/daemon/api/page/dom.js \
 	coordinator/daemon/api/page/explain.js \
 	coordinator/daemon/api/page/format.js \
 	coordinator/daemon/api/page/icon.svg \
 	coordinator/daemon/api/page/index.html \
 	coordinator/daemon/api/page/main.js \
+	coordinator/daemon/api/page/requests.js \
+	coordinator/daemon/api/page/runs.js \
 	coordinator/daemon/api/page/strip.js \
 	coordinator/daemon/api/page/style.css \
 	coordinator/daemon/api/page/summary.js \

@@ -34,7 +34,25 @@ static void write_counts(struct json_writer *json, struct tally total, const str
     json_close_object(json);
 }
 
-static void write_forecast(struct json_writer *json, const struct forecast *forecast)
+/* The parts of the bytes to rewrite that the forecast's time leaves out, and that it counts though they won't run. */
+static void write_caveats(struct json_writer *json, const struct datasource_plan *const *datasources, size_t count)
+{
+    struct tally untimed = {0}, shadow = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct policy *policy = datasources[i]->policy;
+        struct tally work = {.bytes = datasources[i]->forecast.rewrite_bytes};
+        if (datasources[i]->forecast.duration_ms < 0)
+            add_tally(&untimed, work);
+        else if (policy != NULL && policy->problem == NULL && policy->shadow)
+            add_tally(&shadow, work);
+    }
+    json_write_int64(json, "untimedBytes", untimed.bytes);
+    json_write_int64(json, "shadowBytes", shadow.bytes);
+}
+
+/* The forecast is that of these datasources. */
+static void write_forecast(struct json_writer *json, const struct forecast *forecast,
+                           const struct datasource_plan *const *datasources, size_t count)
 {
     json_open_object(json, "forecast");
     json_write_int64(json, "tasks", forecast->tasks);
@@ -44,6 +62,7 @@ static void write_forecast(struct json_writer *json, const struct forecast *fore
         json_write_null(json, "durationMs");
     else
         json_write_int64(json, "durationMs", forecast->duration_ms);
+    write_caveats(json, datasources, count);
     json_write_bool(json, "fromHistory", forecast->from_history);
     view_write_strings(json, "dropsData", forecast->drops_data, forecast->drops_data_count);
     json_close_object(json);
@@ -106,7 +125,8 @@ static void write_totals(struct view *view)
     }
     write_counts(&view->json, total, by_verdict);
     bool one = view->query.datasource != NULL;
-    write_forecast(&view->json, one ? &view->datasources[0]->forecast : &view->source.plan->forecast);
+    write_forecast(&view->json, one ? &view->datasources[0]->forecast : &view->source.plan->forecast, view->datasources,
+                   view->datasource_count);
 }
 
 static void write_head(struct view *view)
@@ -145,7 +165,7 @@ static void write_datasource(struct view *view, const struct datasource_plan *da
     json_write_string(json, "error", policy != NULL ? policy->problem : NULL);
     write_counts(json, datasource->total, datasource->by_verdict);
     view_write_instant(json, "oldestDue", datasource->oldest_due_ms);
-    write_forecast(json, &datasource->forecast);
+    write_forecast(json, &datasource->forecast, &datasource, 1);
     view_write_losses(json, datasource->losses);
     json_write_int64(json, "bytesRewritten", account != NULL ? account->bytes_rewritten : 0);
     json_write_int64(json, "bytesIngested", account != NULL ? account->bytes_ingested : 0);

@@ -49,11 +49,18 @@ static bool is_older(const struct task_record *task, const struct task_record *t
     return task->created_ms != than->created_ms ? task->created_ms < than->created_ms : strcmp(task->id, than->id) < 0;
 }
 
-/* While its ledger is away, the daemon goes on answering from the tasks that it remembers. */
+/* While its ledger is away, the daemon goes on answering from the tasks that it remembers. Those always include the
+ * open ones. */
 static bool reads_ledger(const struct view *view)
 {
     const struct health *health = view->source.health;
-    return view->source.history->has_older_tasks && (health == NULL || health->links[LINK_LEDGER].state != LINK_DOWN);
+    return view->source.history->has_older_tasks && !view->query.only_open &&
+           (health == NULL || health->links[LINK_LEDGER].state != LINK_DOWN);
+}
+
+static bool is_listed(const struct view *view, const struct task_filter *filter, const struct task_record *task)
+{
+    return task_filter_selects(filter, task) && !(view->query.only_open && task_has_ended(task));
 }
 
 bool view_find_tasks(const struct view *view, const struct task_filter *filter, struct task_page page,
@@ -65,7 +72,7 @@ bool view_find_tasks(const struct view *view, const struct task_filter *filter, 
     int64_t position = 0;
     for (size_t i = history->tasks.count; i-- > 0 && position - page.offset < page.limit;) {
         const struct task_record *task = history->tasks.items[i];
-        if (task_filter_selects(filter, task) && (page.after == NULL || is_older(task, page.after)) &&
+        if (is_listed(view, filter, task) && (page.after == NULL || is_older(task, page.after)) &&
             position++ >= page.offset)
             *LIST_PUSH(tasks) = task_record_retain(task);
     }
@@ -101,7 +108,7 @@ static bool open_list(struct view *view, struct error *err)
     struct task_filter filter = filter_of(&view->query);
     if (!reads_ledger(view)) {
         for (size_t i = 0; i < history->tasks.count; i++)
-            view->task_total += task_filter_selects(&filter, history->tasks.items[i]);
+            view->task_total += is_listed(view, &filter, history->tasks.items[i]);
     } else if (!archive_count_tasks(view->source.archive, &filter, &view->task_total, err)) {
         return false;
     }

@@ -33,6 +33,7 @@ struct view_query {
     int64_t request_id;        /* only this request, or with VIEW_TASKS its tasks; 0 for all */
     enum task_outcome outcome; /* VIEW_TASKS; OUTCOME_NONE for all */
     int64_t since_ms;          /* VIEW_GAINS; 0 for all time */
+    bool only_open;            /* VIEW_TASKS: those that have not ended */
     bool all;                  /* VIEW_CANDIDATES: also what is compacted or unmanaged */
     bool segments;             /* VIEW_CANDIDATES and VIEW_EXPLAIN: list each interval's segments */
     bool managed_first;        /* VIEW_STATUS: so that a page of the list is not filled by unmanaged datasources */

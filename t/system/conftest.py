@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.browser import Browser
 from harness.fake_overlord import FakeOverlord
 from harness.lab import Datasource, Lab, edits
 from harness.postgres import Database, Postgres
@@ -181,3 +182,17 @@ def tamp(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Tamp]:
     with _install(request, tmp_path) as installed:
         yield installed
     print(installed.logs())  # shown if the test failed
+
+
+@pytest.fixture(scope="module")
+def chromium() -> Iterator[Browser]:
+    with Browser() as opened:
+        yield opened
+
+
+@pytest.fixture
+def browser(tamp: Tamp, chromium: Browser) -> Iterator[Browser]:
+    """Leaves the page before the daemon stops."""
+    chromium.take_complaints()
+    yield chromium
+    chromium.open("about:blank")

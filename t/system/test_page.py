@@ -3,28 +3,11 @@
 import json
 import re
 
-import pytest
-
-from harness.browser import Browser
 from harness.scenes import HOSTILE_NAME, MIXED_VERDICTS, start_leader, start_mixed_backlog
 from harness.segments import chunk, day
 from harness.support import wait_until
 
 ENTER, RIGHT_ARROW = "\ue007", "\ue014"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with Browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(tamp, chromium):
-    """Leaves the page before the daemon stops."""
-    chromium.take_complaints()
-    yield chromium
-    chromium.open("about:blank")
 
 
 def open_page(browser, tamp):

@@ -111,7 +111,7 @@ bool protocol_parse_url(const char *path, const struct parameters *parameters, s
            parse_count(parameters, "limit", &query->limit, err) &&
            parse_count(parameters, "segmentLimit", &query->segment_limit, err) &&
            parse_count(parameters, "request", &query->request_id, err) &&
-           parse_flag(parameters, "all", &query->all, err) &&
+           parse_flag(parameters, "all", &query->all, err) && parse_flag(parameters, "open", &query->only_open, err) &&
            parse_flag(parameters, "segments", &query->segments, err) &&
            parse_flag(parameters, "managedFirst", &query->managed_first, err) &&
            parse_choices(parameters, query, err) &&

@@ -90,17 +90,26 @@ class Browser:
         return wait_until(lambda: next((each for each in self.texts(selector) if text in each), None),
                           f"{text!r} in {selector}")
 
-    def drag(self, selector: str, start: float, end: float) -> None:
+    def back(self) -> None:
+        self._call("POST", "/back", {})
+
+    def drag(self, selector: str, start: float, end: float, times: int = 1) -> None:
         """With the mouse, between two shares of the element's width."""
         box = self.run("const element = document.querySelector(arguments[0]);"
-                       "element.scrollIntoView({block: 'nearest'}); return element.getBoundingClientRect()", selector)
+                       "element.closest('header') ?? element.scrollIntoView({block: 'nearest'});"
+                       "return element.getBoundingClientRect()", selector)
         first, last = ({"type": "pointerMove", "x": int(box["x"] + share * box["width"]),
-                        "y": int(box["y"] + box["height"] / 2)} for share in (start, end))
-        steps = [first, {"type": "pointerDown", "button": 0}, last, {"type": "pointerUp", "button": 0}]
+                        "y": int(box["y"] + box["height"] / 2), "duration": 0} for share in (start, end))
+        steps = [first, {"type": "pointerDown", "button": 0}, last, {"type": "pointerUp", "button": 0}] * times
         self._call("POST", "/actions", {"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]})
 
-    def click(self, selector: str, at: float = 0.5) -> None:
-        self.drag(selector, at, at)
+    def click(self, selector: str, at: float = 0.5, times: int = 1) -> None:
+        self.drag(selector, at, at, times)
+
+    def press(self, key: str) -> None:
+        """Wherever the focus is."""
+        steps = [{"type": "keyDown", "value": key}, {"type": "keyUp", "value": key}]
+        self._call("POST", "/actions", {"actions": [{"type": "key", "id": "keyboard", "actions": steps}]})
 
     def type(self, selector: str, keys: str) -> None:
         (element,) = self._call("POST", "/element", {"using": "css selector", "value": selector}).values()

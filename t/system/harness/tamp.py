@@ -149,6 +149,11 @@ class Tamp:
             env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
         return tampctl("-c", str(self.config_path), *arguments, status=status, env=env)
 
+    def shell(self, command: str) -> None:
+        """Runs a `tampctl` command as it would be pasted into bash."""
+        subprocess.run(["bash", "-c", command], check=True, timeout=300, env=os.environ | {
+            "PATH": f"{program('tampctl').parent}:{os.environ['PATH']}", "TAMP_CONFIG": str(self.config_path)})
+
     def json(self, *arguments: str) -> Json:
         reply: Json = json.loads(self.ctl("--json", *arguments).stdout)
         return reply

@@ -1,8 +1,9 @@
 // What /v1/explain says about an interval.
+import { prose } from "./commands.js";
 import { el, facts, link, table } from "./dom.js";
 import * as format from "./format.js";
 import { stateTag } from "./tasks.js";
-import { swatch } from "./verdicts.js";
+import { meaningOf, swatch } from "./verdicts.js";
 
 function difference({ field, actual, wanted, segments }) {
   return el(
@@ -24,8 +25,9 @@ function attempts(tasks) {
         `${task.mode}, ${task.runner}`,
         stateTag(task),
       ]),
+      tasks.map((task) => task.id),
     ),
-    lastError != null && [el("h3", "Last error"), el("p.notice.bad", lastError)],
+    lastError != null && [el("h3", "Last error"), el("p.notice.bad", prose(lastError))],
   ];
 }
 
@@ -42,9 +44,10 @@ function candidateDetail(candidate) {
         candidate.verdict,
         candidate.shadow && el("span.tag.warning", "shadow"),
       ),
-      reason.message,
+      el("span.meaning.faint", meaningOf(candidate.verdict)),
+      prose(reason.message, candidate),
     ),
-    candidate.finding != null && el("p.notice.bad", `Audit: ${candidate.finding}`),
+    candidate.finding != null && el("p.notice.bad", prose(`Audit: ${candidate.finding}`, candidate)),
     candidate.losses.map((loss) => el(loss.certain ? "p.notice.bad" : "p.notice", `Drops data: ${loss.message}`)),
     facts([
       ["Setting", reason.setting && el("code", reason.setting)],

@@ -1,136 +1,168 @@
-// Polls the API and keeps the page current. All URLs are relative, so the page also works below a proxy's prefix.
-import { byId, el, update } from "./dom.js";
-import { explanation } from "./explain.js";
+// Polls the API, and keeps the page in step with its answers and with the address.
+import { choose, chosen, currentSelection, endingZooms, onChoice, selecting, zoomOf } from "./address.js";
+import { get, hasToken, setToken } from "./api.js";
+import { attentionList } from "./attention.js";
+import { closeDetails, focusDetails, keepInView, refreshDetails } from "./details.js";
+import { arrange, byId, el, keepingFocus, update } from "./dom.js";
 import { DAY, SECOND, count } from "./format.js";
+import { requestList } from "./requests.js";
+import { readRuns } from "./runs.js";
 import { Strip } from "./strip.js";
 import { showHealth, showSummary } from "./summary.js";
-import { taskDetail, taskList } from "./tasks.js";
-import { darkScheme } from "./verdicts.js";
+import { endedTaskList, taskTable } from "./tasks.js";
+import { VERDICTS, darkScheme } from "./verdicts.js";
 
 const REFRESH_MS = 3 * SECOND;
-const REQUEST_TIMEOUT_MS = 30 * SECOND;
-const STRIPS_MAX_AGE_MS = 60 * SECOND; // they are also fetched whenever a count changes
+const PATIENCE_MS = 4 * SECOND; // after which the page says that tampd is silent, and goes on waiting
+const MAX_CHEAP_RUNS = 5000; // so many are fetched at each refresh; more only when a count changes, or they are old
+const RUNS_MAX_AGE_MS = 60 * SECOND;
 const MAX_STRIPS = 100;
 const MAX_TASKS = 15;
-const MAX_EXPLAINED = 10;
-const TOKEN_KEY = "tamp-token";
-const RANGES = [
-  ["All", null],
-  ["1 y", 365 * DAY],
-  ["30 d", 30 * DAY],
-  ["7 d", 7 * DAY],
-  ["24 h", DAY],
-];
+const MAX_TASK_QUERIES = 5; // a filter that leaves more datasources looks through the latest tasks of all
+const MAX_SIFTED_TASKS = 200;
+const MAX_REQUESTS = 5;
+const RANGES = new Map([
+  ["", { label: "All", length: null }],
+  ["1y", { label: "1 y", length: 365 * DAY }],
+  ["30d", { label: "30 d", length: 30 * DAY }],
+  ["7d", { label: "7 d", length: 7 * DAY }],
+  ["24h", { label: "24 h", length: DAY }],
+]);
 
 const strips = new Map(); // by datasource: those on the page
+const verdictsByName = new Map(); // of all datasources, from readRuns()
+let lastRuns = { counts: null, fetchedAt: 0, total: 0 };
 let status = null;
-let packed = { counts: null, fetchedAt: 0, verdicts: [], runs: new Map() }; // from /v1/strips
-let rangeLength = null;
+let tasks = { open: [], ended: [], total: 0 };
+let requests = { requests: [], total: 0 };
+let shownSelection = null;
 
-async function get(path, parameters = {}) {
-  const token = sessionStorage.getItem(TOKEN_KEY);
-  const reply = await fetch(`v1/${path}?${new URLSearchParams(parameters)}`, {
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
-    signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
-  });
-  const body = await reply.json();
-  if (!reply.ok) throw Object.assign(new Error(body.error.message), { status: reply.status });
-  return body;
+const filterText = () => (chosen().filter ?? "").trim().toLowerCase();
+
+/** Those that need a person come first, and the unmanaged ones last. */
+function matchingDataSources() {
+  const { verdict } = chosen();
+  const needsPerson = (entry) => VERDICTS.some((each) => each.needsPerson && entry.verdicts[each.name].intervals > 0);
+  const text = filterText();
+  return status.dataSources
+    .filter((entry) => entry.dataSource.toLowerCase().includes(text) && entry.verdicts[verdict]?.intervals !== 0)
+    .sort((a, b) => needsPerson(b) - needsPerson(a) || b.managed - a.managed);
 }
 
-const selection = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-
-function markSelection() {
-  const { dataSource, interval } = selection();
-  for (const [name, strip] of strips) strip.setSelected(name === dataSource ? (interval ?? null) : null);
-}
-
-function loadRuns(name, strip) {
-  strip.setRuns(packed.runs.get(name) ?? [], packed.verdicts, Date.parse(status.snapshotTime));
-}
-
-function applyRange(endZoom) {
+function showStrips(matching) {
+  const { dataSource, interval, range } = chosen();
   const now = Date.parse(status.snapshotTime);
-  for (const strip of strips.values())
-    strip.setRange(rangeLength && [now - rangeLength, now + rangeLength / 50], endZoom);
-}
-
-/** Managed datasources come first. Strips that stay on the page keep their zoom and focus. */
-function showStrips() {
-  const filter = byId("filter").value.toLowerCase();
-  const matching = status.dataSources
-    .filter((entry) => entry.dataSource.toLowerCase().includes(filter))
-    .sort((a, b) => b.managed - a.managed);
+  const length = RANGES.get(range)?.length;
+  const shown = matching.filter((entry, i) => i < MAX_STRIPS || entry.dataSource === dataSource);
   const before = new Map(strips);
   strips.clear();
-  for (const entry of matching.slice(0, MAX_STRIPS)) {
-    const strip = before.get(entry.dataSource) ?? new Strip(entry.dataSource);
-    if (!before.has(entry.dataSource)) loadRuns(entry.dataSource, strip);
-    strip.setStatus(entry);
-    strips.set(entry.dataSource, strip);
+  for (const entry of shown) {
+    const name = entry.dataSource;
+    strips.set(name, before.get(name) ?? new Strip(name));
+    strips.get(name).show({
+      status: entry,
+      verdicts: verdictsByName.get(name),
+      range: zoomOf(name) ?? (length ? [now - length, now + length / 50] : null),
+      selected: name === dataSource ? interval : null,
+    });
   }
-  applyRange(false);
-  markSelection();
-
-  const holder = byId("strips");
-  const elements = [...strips.values()].map((strip) => strip.element);
-  if (elements.length !== holder.children.length || elements.some((element, i) => element !== holder.children[i])) {
-    holder.replaceChildren(...elements);
-  }
-  const rest = matching.length - strips.size;
+  arrange(
+    byId("strips"),
+    [...strips.values()].map((strip) => strip.element),
+  );
+  const none =
+    status.dataSources.length === 0 ? "No datasource has segments or a config yet." : "No datasource matches.";
+  const rest = matching.length - shown.length;
   update(
     byId("strips-rest"),
-    matching.length === 0 && "There is no such datasource.",
+    shown.length === 0 && none,
     rest > 0 && `… and ${count(rest)} more, which the filter finds.`,
   );
 }
 
-async function refreshRuns() {
-  const counts = JSON.stringify(status.dataSources.map((entry) => [entry.dataSource, entry.verdicts]));
-  if (counts === packed.counts && Date.now() - packed.fetchedAt < STRIPS_MAX_AGE_MS) return;
-  const reply = await get("strips");
-  const runs = new Map(reply.strips.map((entry) => [entry.dataSource, entry.runs]));
-  packed = { counts, fetchedAt: Date.now(), verdicts: reply.verdicts, runs };
-  for (const [name, strip] of strips) loadRuns(name, strip);
+function showTasks() {
+  const text = filterText();
+  const matches = (task) => task.dataSource.toLowerCase().includes(text);
+  const open = tasks.open.filter(matches);
+  byId("running-card").hidden = open.length === 0;
+  update(byId("running"), open.length > 0 && taskTable(open));
+  update(byId("tasks"), endedTaskList(tasks.ended.filter(matches).slice(0, MAX_TASKS), tasks.total, text !== ""));
 }
 
-function panel(title, body) {
-  const close = Object.assign(el("a.close", "×"), { href: "#none", ariaLabel: "Close" });
-  return [el("div.bar", el("h2", title), close), body];
+function show() {
+  const { filter = "", range = "" } = chosen();
+  if (byId("filter").value !== filter) byId("filter").value = filter;
+  for (const button of byId("ranges").children) button.ariaPressed = button.value === range;
+  if (status === null) return;
+  keepingFocus(() => {
+    showSummary(status);
+    update(byId("attention"), attentionList(status, verdictsByName));
+    showStrips(matchingDataSources());
+    showTasks();
+    byId("requests-card").hidden = requests.total === 0;
+    update(byId("requests"), requestList(requests));
+  });
 }
 
-async function describe({ task, dataSource, interval }) {
-  if (task) {
-    const reply = await get(`tasks/${encodeURIComponent(task)}`);
-    return panel(["Task on ", el("bdi", reply.dataSource)], taskDetail(reply));
+/** When the selection is new, what it names comes into view beside its details. */
+async function showSelection() {
+  await refreshDetails();
+  const selection = currentSelection();
+  if (JSON.stringify(selection) === shownSelection) return;
+  shownSelection = JSON.stringify(selection);
+  const row = [...document.querySelectorAll(".columns > div tr")].find((each) => each.dataset.key === selection.task);
+  const element = selection.task ? row : strips.get(selection.dataSource)?.element;
+  if (element) keepInView(element);
+}
+
+/** The selected strip is always fetched, so that it never contradicts its details. */
+async function fetchRuns(fresh) {
+  const counts = JSON.stringify(fresh.dataSources.map((entry) => [entry.dataSource, entry.verdicts]));
+  const fetchesAll =
+    lastRuns.total <= MAX_CHEAP_RUNS || counts !== lastRuns.counts || Date.now() - lastRuns.fetchedAt > RUNS_MAX_AGE_MS;
+  const { dataSource } = chosen();
+  if (!fetchesAll && !verdictsByName.has(dataSource)) return;
+  const reply = await get("strips", fetchesAll ? {} : { dataSource });
+  if (fetchesAll) {
+    lastRuns = {
+      counts,
+      fetchedAt: Date.now(),
+      total: reply.strips.reduce((sum, { runs }) => sum + runs.length / 4, 0),
+    };
+    verdictsByName.clear();
   }
-  if (dataSource && interval) {
-    return panel(
-      el("bdi", dataSource),
-      explanation(await get("explain", { dataSource, interval, limit: MAX_EXPLAINED })),
-    );
-  }
-  return [
-    el("h2", "Details"),
-    el("p.lead.faint", "Click an interval to see why it has its verdict, or a task to see its phases."),
-    el(
-      "p.faint",
-      "Drag across a strip to zoom in, and double-click to zoom out. The arrow keys step through its intervals.",
-    ),
-  ];
+  for (const strip of reply.strips)
+    verdictsByName.set(strip.dataSource, readRuns(strip.runs, reply.verdicts, Date.parse(fresh.snapshotTime)));
 }
 
-async function refreshDetail() {
-  const hash = location.hash;
-  const content = await describe(selection()).catch((error) => panel("Details", el("p.notice.bad", error.message)));
-  if (hash === location.hash) update(byId("detail"), content);
+async function fetchTasks(fresh) {
+  const text = filterText();
+  const names = fresh.dataSources.map((entry) => entry.dataSource).filter((name) => name.toLowerCase().includes(text));
+  const open = (await get("tasks", { open: true })).tasks;
+  const limit = open.length + MAX_TASKS;
+  const queries =
+    text === "" || names.length > MAX_TASK_QUERIES
+      ? [{ limit: text === "" ? limit : MAX_SIFTED_TASKS }]
+      : names.map((dataSource) => ({ dataSource, limit }));
+  const replies = await Promise.all(queries.map((query) => get("tasks", query)));
+  const ended = replies.flatMap((reply) => reply.tasks).filter((task) => task.outcome != null);
+  const stillOpen = open.filter((task) => !ended.some(({ id }) => id === task.id));
+  const total = replies.reduce((sum, reply) => sum + reply.total, 0) - stillOpen.length;
+  if (text === filterText())
+    tasks = { open: stillOpen, ended: ended.sort((a, b) => b.created.localeCompare(a.created)), total };
+}
+
+/** They come from the ledger, whose outage is told elsewhere. */
+async function fetchRequests(fresh) {
+  if (fresh.daemon.connections.ledger.state !== "down")
+    requests = await get("requests", { limit: MAX_REQUESTS }).catch(() => requests);
 }
 
 function showFailure(error) {
   const locked = error.status === 401;
   showHealth(locked ? "locked" : error.status === 503 ? "starting" : "unreachable");
   byId("sign-in").hidden = !locked;
-  byId("token-refused").hidden = sessionStorage.getItem(TOKEN_KEY) === null;
+  byId("token-refused").hidden = !hasToken();
   byId("offline").hidden = locked;
   if (locked) document.querySelector("main").hidden = true;
   const cause = error.status ? error.message : `tampd does not answer (${error.message})`;
@@ -138,45 +170,78 @@ function showFailure(error) {
 }
 
 async function refresh() {
+  const watchdog = setTimeout(() => showFailure(new Error(`silent for over ${PATIENCE_MS / SECOND} s`)), PATIENCE_MS);
   try {
-    const [fresh, tasks] = await Promise.all([get("status"), get("tasks", { limit: MAX_TASKS })]);
+    const fresh = await get("status").finally(() => clearTimeout(watchdog));
+    await Promise.all([fetchRuns(fresh), fetchTasks(fresh), fetchRequests(fresh)]);
     status = fresh;
-    await refreshRuns();
+    showHealth(status.daemon.status);
     byId("sign-in").hidden = byId("offline").hidden = true;
     document.querySelector("main").hidden = false;
-    showSummary(status);
-    showStrips();
-    update(byId("tasks"), taskList(tasks));
-    await refreshDetail();
+    show();
+    await showSelection();
   } catch (error) {
     showFailure(error);
   }
 }
 
-async function poll() {
-  if (!document.hidden) await refresh();
-  setTimeout(poll, REFRESH_MS);
+/** A request that hangs delays no later one, so that a tampd which freezes at any moment is noticed. */
+function poll() {
+  let pending = 0;
+  const tick = () => {
+    if (document.hidden || pending > 1) return;
+    pending++;
+    refresh().finally(() => pending--);
+  };
+  tick();
+  setInterval(tick, REFRESH_MS);
 }
 
-for (const [label, length] of RANGES) {
-  const button = Object.assign(el("button", label), { ariaPressed: length === rangeLength });
+/** A link can't carry the token, so with one, the page fetches the document and shows it. */
+function followLink(event) {
+  const target = event.target.closest("a") ?? event.target.closest("tr[data-link]")?.querySelector("a");
+  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (target.dataset.document && hasToken()) {
+    choose(selecting({ document: target.dataset.document }));
+  } else if (target.matches(".close")) {
+    closeDetails();
+  } else if (target.getAttribute("href").startsWith("#")) {
+    if (event.target !== target && !getSelection().isCollapsed) return;
+    location.hash = target.hash;
+  } else {
+    return;
+  }
+  event.preventDefault();
+  if (!target.matches(".close")) focusDetails(target);
+}
+
+for (const [value, { label }] of RANGES) {
+  const button = Object.assign(el("button", label), { value });
   button.addEventListener("click", () => {
-    rangeLength = length;
-    for (const other of byId("ranges").children) other.ariaPressed = other === button;
-    applyRange(true);
+    const gesture = `range ${Date.now()}`;
+    choose({ range: value, ...endingZooms() }, gesture);
+    if (strips.get(chosen().dataSource)?.isPanned) choose(selecting({}), gesture);
   });
   byId("ranges").append(button);
 }
-
-byId("filter").addEventListener("input", showStrips);
+byId("legend").addEventListener("click", (event) => {
+  const verdict = event.target.closest("button")?.value;
+  if (verdict) choose({ verdict: verdict === chosen().verdict ? null : verdict });
+});
+byId("filter").addEventListener("input", () => choose({ filter: byId("filter").value }, "filter"));
+byId("to-tasks").addEventListener("click", () => byId("tasks-title").scrollIntoView());
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem(TOKEN_KEY, byId("token").value.trim());
+  setToken(byId("token").value.trim());
   refresh();
 });
-addEventListener("hashchange", () => {
-  markSelection();
-  refreshDetail();
+addEventListener("click", followLink);
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && event.target !== byId("filter")) closeDetails();
+});
+onChoice(() => {
+  show();
+  if (status !== null) showSelection();
 });
 darkScheme.addEventListener("change", () => strips.forEach((strip) => strip.draw()));
 poll();

@@ -1,8 +1,11 @@
 // One datasource as a strip of time. Drawing takes one pass over its intervals, and at most a rectangle for each pixel.
+import { choose, currentSelection, selecting, zoomOf, zooming } from "./address.js";
 import { ticks } from "./axis.js";
-import { byId, el, printable, update } from "./dom.js";
+import { prose } from "./commands.js";
+import { byId, el, link, printable, update } from "./dom.js";
 import * as format from "./format.js";
-import { VERDICTS, colour, paint, prepare, urgencyOf } from "./verdicts.js";
+import { endOf, isoInterval } from "./runs.js";
+import { VERDICTS, colour, paint, prepare } from "./verdicts.js";
 
 // In CSS pixels.
 const HEIGHT = 54;
@@ -10,40 +13,43 @@ const BAR_TOP = 4;
 const BAR_HEIGHT = 30;
 const TICK_ROOM = 120;
 const SEPARATED_WIDTH = 5; // intervals at least this wide get a gap between them
+const PRESSING_WIDTH = 7; // the least of an interval that needs a person
 const DRAG_DISTANCE = 6;
 const CLICK_REACH = 4;
 
-// The API cuts eternity down to these.
-const EARLIEST = Date.parse("0001-01-01T00:00:00.000Z");
-const LATEST = Date.parse("9999-12-31T23:59:59.999Z");
 const NONE = -1;
+const MAX_STRAYS = 3;
+const NO_VERDICTS = { runs: [], range: [0, format.DAY], strays: [] };
 
-/** Unpacks the runs of /v1/strips. */
-function decode(runs, verdictNames) {
-  const urgencies = verdictNames.map(urgencyOf);
+function intervalsOf(runs) {
   const intervals = { starts: [], ends: [], urgencies: [] };
-  for (let i = 0, at = 0; i < runs.length; i += 4) {
-    const [gap, length, count, verdict] = [runs[i], runs[i + 1], runs[i + 2], runs[i + 3]];
-    at += gap;
+  for (const { start, length, count, urgency } of runs) {
     for (let n = 0; n < count; n++) {
-      intervals.starts.push(at);
-      intervals.ends.push((at += length));
-      intervals.urgencies.push(urgencies[verdict]);
+      intervals.starts.push(start + n * length);
+      intervals.ends.push(start + (n + 1) * length);
+      intervals.urgencies.push(urgency);
     }
   }
   return intervals;
 }
 
-/** All of the data but for eternity, and for strays in the far future, which would squeeze the rest into a pixel. */
-function wholeRange({ starts, ends }, now) {
-  const edges = [...starts, ...ends].filter((at) => at > EARLIEST && at < LATEST);
-  const near = edges.filter((at) => at <= now + 366 * format.DAY);
-  const shown = near.length >= 2 ? near : edges;
-  if (shown.length < 2) return [(shown[0] ?? now) - format.DAY, (shown[0] ?? now) + format.DAY];
-  return [shown.reduce((a, b) => Math.min(a, b)), shown.reduce((a, b) => Math.max(a, b))];
+/** The range, or else one of its length that has the selection in its middle. */
+function rangeWith([start, end], selected) {
+  if (selected === null || (selected[0] < end && selected[1] > start) || selected.some(Number.isNaN))
+    return [start, end];
+  const middle = (selected[0] + selected[1]) / 2;
+  return [middle - (end - start) / 2, middle + (end - start) / 2];
 }
 
-function describe(status) {
+function strayLinks(dataSource, strays) {
+  const links = strays.slice(0, MAX_STRAYS).map((run) => {
+    const interval = isoInterval(run.start, endOf(run));
+    return [" ", link({ dataSource, interval }, format.interval(interval))];
+  });
+  return el("p.note", "Too far from the rest to draw beside it:", links, strays.length > MAX_STRAYS && " and more");
+}
+
+function describe(status, strays) {
   const { forecast, verdicts } = status;
   const parts = [`${format.counted(status.segments, "segment")}, ${format.bytes(status.bytes)}`];
   if (status.managed)
@@ -57,20 +63,23 @@ function describe(status) {
     status.error != null && el("span.tag.bad", "broken config"),
     el("span.figures", parts.join(" · ")),
     status.losses.map((loss) => el("p.note", `Drops data: ${loss.message}`)),
-    status.notes.map((note) => el("p.note", note)),
+    status.notes.map((note) => el("p.note", prose(note))),
+    strays.length > 0 && strayLinks(status.dataSource, strays),
   ];
 }
 
 export class Strip {
+  isPanned = false; // away from the range that was asked for, to show the selection
   #name;
   #title = el("div.title");
   #canvas = el("canvas");
-  #intervals = decode([], []);
-  #whole = [0, 1];
-  #preset = null; // the range that the page's buttons chose
-  #zoom = null; // the range that was dragged out
+  #verdicts = NO_VERDICTS;
+  #intervals = intervalsOf([]);
+  #range = NO_VERDICTS.range;
   #selected = null; // [start, end]
   #drag = null; // {from, to}, in pixels
+  #hasDragged = false; // then the click that follows selects nothing
+  #lastClick = null; // {gesture, before}
   #columns = new Int32Array(); // the interval that each pixel shows
 
   constructor(name) {
@@ -89,38 +98,23 @@ export class Strip {
     canvas.addEventListener("pointerleave", () => {
       byId("tooltip").hidden = true;
     });
-    canvas.addEventListener("dblclick", () => this.setRange(this.#preset, true));
+    canvas.addEventListener("click", (event) => this.#click(event));
     canvas.addEventListener("keydown", (event) => this.#step(event));
     new ResizeObserver(() => this.draw()).observe(canvas);
   }
 
-  setStatus(status) {
-    update(this.#title, describe(status));
-  }
-
-  setRuns(runs, verdictNames, now) {
-    this.#intervals = decode(runs, verdictNames);
-    this.#whole = wholeRange(this.#intervals, now);
+  /** `verdicts` come from readRuns(). A null `range` shows all of the data. `selected` is an ISO interval, or null. */
+  show({ status, verdicts = NO_VERDICTS, range, selected }) {
+    update(this.#title, describe(status, verdicts.strays));
+    const look = () => `${this.#range} ${this.#selected}`;
+    const before = look();
+    this.#selected = selected?.split("/").map(Date.parse) ?? null;
+    this.#range = rangeWith(range ?? verdicts.range, this.#selected);
+    this.isPanned = this.#range[0] !== (range ?? verdicts.range)[0];
+    if (verdicts === this.#verdicts && look() === before) return;
+    if (verdicts !== this.#verdicts) this.#intervals = intervalsOf(verdicts.runs);
+    this.#verdicts = verdicts;
     this.draw();
-  }
-
-  /** null shows all of the data. */
-  setRange(range, endZoom) {
-    if (endZoom) this.#zoom = null;
-    else if (range === this.#preset) return;
-    this.#preset = range;
-    this.draw();
-  }
-
-  /** An ISO interval, or null. */
-  setSelected(interval) {
-    if (interval === null && this.#selected === null) return;
-    this.#selected = interval?.split("/").map(Date.parse) ?? null;
-    this.draw();
-  }
-
-  get #range() {
-    return this.#zoom ?? this.#preset ?? this.#whole;
   }
 
   #xOf(at) {
@@ -128,10 +122,10 @@ export class Strip {
     return Math.min(Math.max((at - start) / (end - start), 0), 1) * this.#columns.length;
   }
 
-  /** [first, end): at least one pixel. */
-  #pixelsOf(start, end) {
-    const first = Math.min(Math.round(this.#xOf(start)), this.#columns.length - 1);
-    return [first, Math.max(Math.round(this.#xOf(end)), first + 1)];
+  /** [first, end): at least `least` pixels. */
+  #pixelsOf(start, end, least = 1) {
+    const first = Math.max(Math.min(Math.round(this.#xOf(start)), this.#columns.length - least), 0);
+    return [first, Math.max(Math.round(this.#xOf(end)), first + least)];
   }
 
   /** Returns the pixels at which a gap should set an interval off from the one before it. */
@@ -142,7 +136,7 @@ export class Strip {
     const gaps = [];
     for (let i = 0; i < starts.length && starts[i] < end; i++) {
       if (ends[i] <= start) continue;
-      const [first, last] = this.#pixelsOf(starts[i], ends[i]);
+      const [first, last] = this.#pixelsOf(starts[i], ends[i], VERDICTS[urgencies[i]].needsPerson ? PRESSING_WIDTH : 1);
       if (first > 0 && this.#xOf(ends[i]) - this.#xOf(starts[i]) >= SEPARATED_WIDTH) gaps.push(first);
       for (let x = first; x < last; x++)
         if (columns[x] === NONE || urgencies[i] > urgencies[columns[x]]) columns[x] = i;
@@ -216,19 +210,17 @@ export class Strip {
   }
 
   #intervalText(index) {
-    return [this.#intervals.starts[index], this.#intervals.ends[index]]
-      .map((at) => new Date(at).toISOString())
-      .join("/");
+    return isoInterval(this.#intervals.starts[index], this.#intervals.ends[index]);
   }
 
-  #select(index) {
-    this.setSelected(this.#intervalText(index));
-    location.hash = new URLSearchParams({ dataSource: this.#name, interval: this.#intervalText(index) });
+  #select(index, gesture) {
+    choose(selecting({ dataSource: this.#name, interval: this.#intervalText(index) }), gesture);
   }
 
   #press(event) {
     if (event.button !== 0) return;
     this.#drag = { from: event.offsetX, to: event.offsetX };
+    this.#hasDragged = false;
     this.#canvas.setPointerCapture(event.pointerId);
   }
 
@@ -252,29 +244,45 @@ export class Strip {
 
   #release() {
     if (this.#drag === null) return;
-    const { from, to } = this.#drag;
     const [start, end] = this.#range;
-    if (this.#isDragging) {
-      const [first, last] = [Math.min(from, to), Math.max(from, to)].map(
-        (x) => start + (x / this.#columns.length) * (end - start),
-      );
-      this.#zoom = [first, Math.max(last, first + format.MINUTE)];
-    } else if (this.#indexNear(from) !== NONE) {
-      this.#select(this.#indexNear(from));
-    }
+    const [first, last] = [this.#drag.from, this.#drag.to]
+      .sort((a, b) => a - b)
+      .map((x) => start + (x / this.#columns.length) * (end - start));
+    this.#hasDragged = this.#isDragging;
     this.#drag = null;
+    if (this.#hasDragged) {
+      const range = [first, Math.max(last, first + format.MINUTE)];
+      const losesSelection = rangeWith(range, this.#selected)[0] !== first;
+      choose({ ...zooming(this.#name, range), ...(losesSelection && selecting({})) });
+    }
     this.draw();
   }
 
+  /** The first of two clicks has selected something by the time that the second zooms out, so that is taken back. */
+  #click(event) {
+    if (this.#hasDragged) return;
+    if (event.detail === 2 && this.#lastClick && zoomOf(this.#name)) {
+      choose({ ...this.#lastClick.before, ...zooming(this.#name, null) }, this.#lastClick.gesture);
+      return;
+    }
+    this.#lastClick = { gesture: `click ${Date.now()}`, before: currentSelection() };
+    if (this.#indexNear(event.offsetX) !== NONE) this.#select(this.#indexNear(event.offsetX), this.#lastClick.gesture);
+  }
+
+  /** Without a selection, the keys start in view. */
   #step(event) {
-    const { starts } = this.#intervals;
-    const last = starts.length - 1;
+    const { starts, ends } = this.#intervals;
+    const [start, end] = this.#range;
     const current = starts.indexOf(this.#selected?.[0]);
-    const index = { ArrowLeft: current === NONE ? last : current - 1, ArrowRight: current + 1, Home: 0, End: last }[
-      event.key
-    ];
+    const [firstInView, lastInView] = [ends.findIndex((at) => at > start), starts.findLastIndex((at) => at < end)];
+    const index = {
+      ArrowLeft: current === NONE ? lastInView : current - 1,
+      ArrowRight: current === NONE ? firstInView : current + 1,
+      Home: firstInView,
+      End: lastInView,
+    }[event.key];
     if (index === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    if (index >= 0 && index <= last) this.#select(index);
+    if (index >= 0 && index < starts.length) this.#select(index, `keys ${this.#name}`);
   }
 }

@@ -1,9 +1,8 @@
-// The top of the page: the daemon's health, notices, the totals and the legend, all from /v1/status.
+// The top of the page: the daemon's health, the totals and the legend, all from /v1/status.
+import { chosen } from "./address.js";
 import { byId, el, update } from "./dom.js";
 import * as format from "./format.js";
-import { VERDICTS, swatch } from "./verdicts.js";
-
-const MAX_NOTICES = 5;
+import { meaningOf, swatch } from "./verdicts.js";
 
 export function showHealth(status) {
   const tone = { leader: "good", standby: "", starting: "warning" }[status] ?? "bad";
@@ -11,27 +10,13 @@ export function showHealth(status) {
   update(byId("health"), status);
 }
 
-function notices(status) {
-  const idle = status.runners.every((runner) => !runner.enabled);
-  const all = [
-    status.outageSince &&
-      el(
-        "p.notice.bad",
-        `Unrelated tasks have been failing since ${format.instant(status.outageSince)}. Only probes start until one succeeds.`,
-      ),
-    status.paused && el("p.notice", "All datasources are paused, until ", el("code", "tampctl resume"), "."),
-    idle &&
-      el(
-        "p.notice",
-        `No task can start. ${status.runners.map((runner) => `${runner.name}: ${runner.reason}`).join("; ")}`,
-      ),
-    ...status.errors.map((problem) => el("p.notice.bad", problem.message)),
-    ...status.warnings.map((problem) => el("p.notice", problem.message)),
-  ].filter(Boolean);
+/** What the forecast's time and bytes leave unsaid. */
+function caveats({ untimedBytes, shadowBytes, durationMs }, verdicts) {
+  const retries = verdicts.backing_off.intervals;
   return [
-    all.slice(0, MAX_NOTICES),
-    all.length > MAX_NOTICES &&
-      el("p.notice", `… and ${all.length - MAX_NOTICES} more; `, el("code", "tampctl status --json"), " lists them."),
+    durationMs != null && untimedBytes > 0 && `; without ${format.bytes(untimedBytes)} that is paused`,
+    durationMs != null && retries > 0 && `; without the wait to retry ${format.counted(retries, "interval")}`,
+    shadowBytes > 0 && `; with ${format.bytes(shadowBytes)} in shadow, which will not run`,
   ];
 }
 
@@ -75,30 +60,29 @@ function cards({ intervals, segments, bytes, verdicts, forecast, gains, slots, r
     card(
       "Time to finish",
       work ? format.duration(forecast.durationMs) : "–",
-      work ? basis : "nothing is waiting to run",
+      work ? [basis, caveats(forecast, verdicts)] : "nothing is waiting to run",
     ),
     card("Slots in use", `${slots.used} of ${slots.total}`, `runners: ${enabled.join(", ") || "none"}`),
   ];
 }
 
+/** A verdict that is pressed keeps only the datasources that have it. */
 function legend({ verdicts }) {
   return Object.entries(verdicts).map(([name, { intervals }]) => {
-    const item = el(
-      intervals > 0 ? "li" : "li.absent",
-      swatch(name),
-      name,
-      intervals > 0 && el("b", format.count(intervals)),
-    );
-    item.title = VERDICTS.find((verdict) => verdict.name === name).meaning;
-    return item;
+    const button = el("button", swatch(name), name, intervals > 0 && el("b", format.count(intervals)));
+    Object.assign(button, { value: name, title: meaningOf(name), ariaPressed: name === chosen().verdict });
+    return el(intervals > 0 ? "li" : "li.absent", button);
   });
 }
 
 export function showSummary(status) {
   const cluster = status.sandbox ? "sandbox" : status.druidVersion ? `Druid ${status.druidVersion}` : "no Overlord";
-  showHealth(status.daemon.status);
+  const { verdict } = chosen();
   update(byId("about"), `${cluster} · segments as of ${format.instant(status.snapshotTime)} UTC`);
-  update(byId("notices"), notices(status));
   update(byId("summary"), cards(status));
   update(byId("legend"), legend(status));
+  update(
+    byId("meaning"),
+    meaningOf(verdict) && [el("b", verdict), `: ${meaningOf(verdict)}. Only datasources with it are shown.`],
+  );
 }

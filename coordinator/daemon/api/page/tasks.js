@@ -1,4 +1,5 @@
 // The list of tasks, and one task's report with its Gantt chart.
+import { command, prose } from "./commands.js";
 import { el, facts, link, table } from "./dom.js";
 import * as format from "./format.js";
 
@@ -22,33 +23,34 @@ export function stateTag(task) {
   return el(`span.tag${TONES[task.outcome] ?? ""}`, task.outcome ?? task.state + progress);
 }
 
-function timeTaken(task) {
-  return format.duration(
-    task.started && task.finished && Math.max(Date.parse(task.finished) - Date.parse(task.started), 0),
+/** So far, if it still runs. */
+function timeTaken({ started, finished, outcome }) {
+  const end = outcome == null ? Date.now() : finished && Date.parse(finished);
+  return format.duration(started && end && Math.max(end - Date.parse(started), 0));
+}
+
+/** A narrow screen drops the last columns. */
+export function taskTable(tasks) {
+  const rows = tasks.map((task) => [
+    link({ task: task.id }, stateTag(task)),
+    el("bdi", task.dataSource),
+    format.interval(task.interval),
+    timeTaken(task),
+    format.bytes(task.inputBytes),
+    `${task.mode}, ${task.runner}`,
+    format.instant(task.created),
+  ]);
+  return table(
+    ["State", "Datasource", "Interval", ">Took", ">Input", "Work", "Created"],
+    rows,
+    tasks.map(({ id }) => id),
   );
 }
 
-export function taskList({ tasks, total }) {
-  if (total === 0) return el("p.faint", "No task has run yet.");
-  const rows = tasks.map((task) => [
-    link({ task: task.id }, format.instant(task.created)),
-    el("bdi", task.dataSource),
-    format.interval(task.interval),
-    `${task.mode}, ${task.runner}`,
-    format.bytes(task.inputBytes),
-    timeTaken(task),
-    stateTag(task),
-  ]);
-  return [
-    table(["Created", "Datasource", "Interval", "Work", ">Input", ">Took", ">State"], rows),
-    total > tasks.length &&
-      el(
-        "p.faint",
-        `… and ${format.count(total - tasks.length)} older ones; `,
-        el("code", "tampctl tasks"),
-        " lists them.",
-      ),
-  ];
+export function endedTaskList(tasks, total, isFiltered) {
+  if (tasks.length === 0)
+    return el("p.faint", isFiltered ? "No recent task matches the filter." : "No task has ended yet.");
+  return [taskTable(tasks), total > tasks.length && el("p.faint", command("tasks"), " lists the older ones too.")];
 }
 
 /** A phase that has no duration yet lasts until the last heartbeat. null if it has no start. */
@@ -58,7 +60,19 @@ function spanOf(report, phase) {
   return [start, start + Math.max(phase.durationMs ?? (Date.parse(report.updated) - start || 0), 0)];
 }
 
-function gantt(report) {
+/** A task that failed without saying where did so in the last phase that it began. */
+function phaseLook(phase, { outcome, report }) {
+  const hasFailure = (each) => each.subtasks.failed > 0 || each.errors.length > 0;
+  const isBlamed =
+    outcome === "failed" &&
+    !report.phases.some(hasFailure) &&
+    phase === report.phases.findLast((each) => each.start != null);
+  if (hasFailure(phase) || isBlamed) return ".failed";
+  return outcome == null && phase.name === report.phase ? ".live" : "";
+}
+
+function gantt(task) {
+  const { report } = task;
   const spans = report.phases.map((phase) => spanOf(report, phase));
   const edges = spans.filter(Boolean).flat();
   const start = Math.min(...edges);
@@ -66,7 +80,7 @@ function gantt(report) {
   const rows = report.phases.map((phase, i) => {
     const track = el("div.track");
     if (spans[i]) {
-      const bar = el(`div.span${phase.subtasks.failed > 0 ? ".failed" : phase.name === report.phase ? ".live" : ""}`);
+      const bar = el(`div.span${phaseLook(phase, task)}`);
       bar.style.left = `min(${(100 * (spans[i][0] - start)) / length}%, 100% - 3px)`;
       bar.style.width = `${(100 * (spans[i][1] - spans[i][0])) / length}%`;
       track.append(bar);
@@ -118,13 +132,14 @@ function publishedPart({ intervals, rowsPerSegment: rows }) {
   ];
 }
 
-function reportParts(report) {
+function reportParts(task) {
+  const { report } = task;
   const totals = FIGURES.filter(([key]) => report.totals[key] != null).map(([key, label, show]) => [
     label,
     show(report.totals[key]),
   ]);
   return [
-    report.phases.length > 0 && [el("h3", "Phases"), gantt(report), el("h3", "Work in each phase"), phaseTable(report)],
+    report.phases.length > 0 && [el("h3", "Phases"), gantt(task), el("h3", "Work in each phase"), phaseTable(report)],
     report.phases.map((phase) => phase.errors.map((error) => el("p.notice.bad", `${phase.name}: ${error}`))),
     totals.length > 0 && [el("h3", "Totals"), facts(totals)],
     report.published?.intervals.length > 0 && publishedPart(report.published),
@@ -135,19 +150,20 @@ export function taskDetail(task) {
   const { report } = task;
   return [
     el("p.faint", el("code", task.id)),
-    el("p.lead", stateTag(task), " ", task.reason),
-    task.error != null && el("p.notice.bad", task.error),
-    task.finding != null && el("p.notice.bad", `Audit: ${task.finding}`),
+    el("p.lead", stateTag(task)),
+    task.error != null && el("p.notice.bad", prose(task.error, task)),
+    task.finding != null && el("p.notice.bad", prose(`Audit: ${task.finding}`, task)),
     report?.note != null && el("p.notice", report.note),
     facts([
       ["Interval", link({ dataSource: task.dataSource, interval: task.interval }, format.interval(task.interval))],
+      ["Started because", task.reason && prose(task.reason)],
       ["Work", `${task.mode}, on the ${task.runner} runner`],
       ["Slots", task.slots && format.count(task.slots)],
       ["Input", `${format.counted(task.inputSegments, "segment")}, ${format.bytes(task.inputBytes)}`],
       ["Created", format.instant(task.created)],
-      ["Took", task.started && task.finished && timeTaken(task)],
+      [task.outcome == null ? "Running for" : "Took", task.started && timeTaken(task)],
       ["Speed", report?.rowsPerSecond && `${format.count(report.rowsPerSecond)} rows/s`],
     ]),
-    report && reportParts(report),
+    report && reportParts(task),
   ];
 }

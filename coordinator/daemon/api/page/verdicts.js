@@ -28,12 +28,19 @@ export const VERDICTS = [
   { name: "locked", pattern: "level", meaning: "Waits for ingestion's lock" },
   { name: "backing_off", pattern: "falling", meaning: "Waits for the retry time" },
   { name: "running", pattern: "rising", meaning: "A task is on it" },
-  { name: "quarantined", pattern: "crossed", meaning: "It failed too often, or a task changed nothing" },
-  { name: "unsafe", pattern: "checked", meaning: "A task could lose data" },
-  { name: "error", pattern: "spotted", meaning: "One of its rows, or its config, can't be read" },
+  {
+    name: "quarantined",
+    pattern: "crossed",
+    needsPerson: true,
+    meaning: "It failed too often, or a task changed nothing",
+  },
+  { name: "unsafe", pattern: "checked", needsPerson: true, meaning: "A task could lose data" },
+  { name: "error", pattern: "spotted", needsPerson: true, meaning: "One of its rows, or its config, can't be read" },
 ];
 
 export const urgencyOf = (name) => VERDICTS.findIndex((verdict) => verdict.name === name);
+
+export const meaningOf = (name) => VERDICTS[urgencyOf(name)]?.meaning;
 
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 const colours = new Map();
