@@ -206,6 +206,23 @@ static bool check_asked_metrics(struct output_schema *schema, struct visit_order
     return true;
 }
 
+/* Druid's task looks for a filtered metric's old values under its inner name. And it shows the filter a sketch in place
+ * of each value, unless the inner aggregator takes the values as they are. */
+static void filtered_metrics_note_damage(struct output_schema *schema, struct visit_order visits)
+{
+    for (size_t m = 0; m < schema->metrics.count; m++) {
+        const struct aggregator *metric = &schema->metrics.items[m].aggregator;
+        if (metric->filter == NULL)
+            continue;
+        for (size_t i = 0; !text_equal(metric->inner_name, metric->name) && i < visits.count; i++)
+            if (segment_reader_find(visits.inputs[i]->reader, metric->name) != NULL)
+                output_schema_note_damage(schema, "lose the old values of metric \"%s\"", metric->name);
+        if (metric->aggregation == AGGREGATE_QUANTILES || metric->aggregation == AGGREGATE_KLL ||
+            !metric->takes_raw_values)
+            output_schema_note_damage(schema, "misapply the filter of metric \"%s\"", metric->name);
+    }
+}
+
 static bool check_names(const struct output_schema *schema, struct error *err)
 {
     for (size_t i = 0; i < output_schema_column_count(schema); i++) {
@@ -288,6 +305,7 @@ bool output_schema_complete(struct output_schema *schema, const struct input *in
     mem_sort(visits.inputs, visits.count, sizeof *visits.inputs, compare_visits);
     auto_dimensions_note_damage(schema, visits.inputs, visits.count);
     projections_note_damage(schema, visits.inputs, visits.count);
+    filtered_metrics_note_damage(schema, visits);
     bool ok = input_check_inference(schema->spec, inputs, input_count, err) && infer_all(schema, visits, err) &&
               projections_complete(schema, visits.inputs, visits.count, err);
     free(visits.inputs);

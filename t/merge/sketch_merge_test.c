@@ -142,6 +142,15 @@ TEST(a_filtered_metric_keeps_its_old_values_under_its_outer_name)
     json_free(value);
 }
 
+TEST(a_task_that_would_lose_those_is_held_if_the_merge_declines_it)
+{
+    struct json *payloads = one_segment("s:string a:string", "{'s':'x','a':'no number'}");
+    add_segment(payloads, DAY_ONE, "m:longSum", test_json("[{'m':4000}]"), NULL);
+    struct trial trial = run_metric(IF_X("{'type':'longSum','name':'inner','fieldName':'a'}"), payloads);
+    ck_assert_int_eq(hold_of_error(&trial.err), HOLD_DRUID_WOULD_DAMAGE);
+    ck_assert_contains(trial.err.message, "would lose the old values of metric \"m\"");
+}
+
 /* Druid's task hands the filter the value as if it were a sketch. */
 TEST(a_filter_around_quantiles_sees_the_rows_own_values)
 {
