@@ -5,6 +5,8 @@
 #include "common/random.h"
 #include "common/text.h"
 #include "compactor/merge/column/nested_convert.h"
+#include "compactor/merge/sketch/sketch.h"
+#include "segment/file/bytes.h"
 #include "segment/file/encoding/smile.h"
 #include "segment/file/writer.h"
 #include "segment/granularity.h"
@@ -121,14 +123,34 @@ static bool add_json(struct fragment *fragment, struct error *err)
     return ok;
 }
 
+/* An HLL sketch of each row's one session. */
+static bool add_sketches(struct fragment *fragment, struct error *err)
+{
+    const struct sketch_settings settings = {.type = COMPLEX_HLL_SKETCH, .precision = 12};
+    struct slice *cells = arena_alloc(&fragment->arena, fragment->rows, sizeof *cells);
+    struct buffer image = {0};
+    for (size_t row = 0; row < fragment->rows; row++) {
+        uint8_t session[8];
+        store_le(session, random_below(&fragment->random, 20000), sizeof session);
+        image.size = 0;
+        sketch_put_value(&settings, (union sketch_value){.hash = sketch_hash(session, sizeof session)}, NULL, &image);
+        cells[row] = (struct slice){arena_copy(&fragment->arena, image.data, image.size, 1), image.size};
+    }
+    buffer_free(&image);
+    struct column_schema schema = {.name = "sessions", .type = COLUMN_COMPLEX, .complex_type = settings.type};
+    return add_column(fragment, schema, NULL, (struct column_values){.cells = cells}, err);
+}
+
 static bool write_files(struct fragment *fragment, const char *folder, int64_t *size_bytes, struct error *err)
 {
     static const char metadata_text[] =
-        "{\"aggregators\":[],\"queryGranularity\":{\"type\":\"none\"},\"rollup\":false}";
+        "{\"aggregators\":[{\"type\":\"HLLSketchMerge\",\"name\":\"sessions\",\"fieldName\":\"sessions\"}],"
+        "\"queryGranularity\":{\"type\":\"none\"},\"rollup\":false}";
     if (!index_spec_parse(NULL, &fragment->spec, err))
         return false;
     fragment->writer = segment_writer_new(folder, &fragment->spec, err);
-    bool ok = fragment->writer != NULL && add_numbers(fragment, err) && add_json(fragment, err);
+    bool ok = fragment->writer != NULL && add_numbers(fragment, err) && add_sketches(fragment, err) &&
+              add_json(fragment, err);
     for (size_t i = 0; ok && i < COUNT_OF(cardinalities); i++)
         ok = add_text(fragment, dimensions[i], cardinalities[i], err);
     struct json *metadata = json_parse(metadata_text, strlen(metadata_text), err);
@@ -150,7 +172,7 @@ static char *make_payload(const struct order *order, const struct fragment *frag
     json_set_string(load_spec, "type", "local");
     json_set_string(load_spec, "path", folder);
     json_set_string(payload, "dimensions", "channel,page,user,added,client");
-    json_set_string(payload, "metrics", "");
+    json_set_string(payload, "metrics", "sessions");
     struct json *shard_spec = json_set(payload, "shardSpec", json_new_object());
     json_set_string(shard_spec, "type", "numbered");
     json_set_int64(shard_spec, "partitionNum", fragment->partition);
