@@ -210,8 +210,8 @@ static const struct excess {
     const char *hint;
 } excesses[] = {
     {{.memory_bytes = MIB}, "{}", "opening the segments needs about", "embedded.memory"},
-    {{.memory_bytes = 12 * MIB + 600000}, "{}", "writing a segment needs about", "embedded.memory"},
-    {{.memory_bytes = 12 * MIB + 600000},
+    {{.memory_bytes = 12 * MIB + 560000}, "{}", "writing a segment needs about", "embedded.memory"},
+    {{.memory_bytes = 12 * MIB + 560000},
      PARTITIONS("{'type':'hashed','numShards':1}"),
      "writing a segment",
      "smaller partitions"},
