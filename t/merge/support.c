@@ -363,7 +363,8 @@ void assert_same_when_spilled(const struct trial *trial, const struct json *task
                               int64_t piece_count)
 {
     int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
-    struct trial spilled = {.limits.piece_rows = MAX_OF(row_count / piece_count, 1), .interval = trial->interval};
+    struct trial spilled = {
+        .limits.piece_rows = MAX_OF(row_count / piece_count, 1), .files = trial->files, .interval = trial->interval};
     ck_assert_msg(trial_run(&spilled, task, payloads), "%s", spilled.err.message);
     ck_assert(spilled.totals.spills > 0 || row_count < 2);
     ck_assert_int_eq(spilled.totals.rows_combined, trial->totals.rows_combined);

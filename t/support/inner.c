@@ -109,6 +109,18 @@ static void add_table(struct json *lines, const char *table, const struct segmen
     json_free(rows);
 }
 
+/* Druid prints a schema that it has parsed, so what is null or empty there may be absent in the file, or the reverse.
+ */
+static void drop_unset(struct json *schema)
+{
+    for (struct json *member = json_first(schema), *next; member != NULL; member = next) {
+        next = json_next(member);
+        if (json_is_null(member) || (json_is_array(member) && json_count(member) == 0) ||
+            text_equal(json_key(member), "type"))
+            json_free(json_detach(schema, member));
+    }
+}
+
 struct json *test_segment_inner(const char *segment_folder)
 {
     struct error err;
@@ -121,7 +133,7 @@ struct json *test_segment_inner(const char *segment_folder)
         const struct listed_projection *projection = &info->projections[i];
         struct segment_reader *table = segment_reader_open_projection(reader, projection, &err);
         ck_assert_ok(table != NULL);
-        json_remove(json_set(add_line(lines, projection->name), "schema", json_copy(projection->schema)), "type");
+        drop_unset(json_set(add_line(lines, projection->name), "schema", json_copy(projection->schema)));
         add_table(lines, projection->name, table, json_get_string(projection->schema, "timeColumnName", NULL),
                   info->start_ms);
         segment_reader_close(table);
@@ -139,6 +151,8 @@ struct json *test_case_expected_inner(const char *folder)
             json_free(line);
             continue;
         }
+        if (json_get(line, "schema") != NULL)
+            drop_unset(json_member(line, "schema"));
         bool is_head = json_get(line, "column") != NULL && text_equal(json_get_string(line, "table", ""), BASE_TABLE);
         if (lines == NULL || (is_head && !was_head))
             json_append(segments, lines = json_new_array());
