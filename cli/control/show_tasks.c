@@ -269,7 +269,9 @@ static void show_published_intervals(struct screen *screen, const struct json *p
     int count = (int)json_count(json_get(published, "intervals")), shown = 0;
     if (count < 2)
         return;
-    struct table table = TABLE_OF("PUBLISHED IN", ">SEGMENTS", ">SIZE", ">ROWS", "VERSION");
+    /* The reports of earlier releases name no versions. */
+    const struct json *versions = json_get(published, "versions");
+    struct table table = TABLE_OF("PUBLISHED IN", ">SEGMENTS", ">SIZE", ">ROWS", versions != NULL ? "VERSION" : "");
     table.indent = FACTS_INDENT;
     FOR_EACH_ITEM(entry, published, "intervals") {
         if (shown++ == MAX_PUBLISHED_INTERVALS_SHOWN) {
@@ -281,8 +283,8 @@ static void show_published_intervals(struct screen *screen, const struct json *p
         table_cell(&table, STYLE_PLAIN, "%s", field_count(entry, "segments").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_bytes(entry, "bytes").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_count(entry, "rows").text);
-        const char *version = json_string(json_at(json_get(published, "versions"), (size_t)shown - 1));
-        table_cell(&table, STYLE_PLAIN, "%s", version != NULL ? version : "-");
+        const char *version = json_string(json_at(versions, (size_t)shown - 1));
+        table_cell(&table, STYLE_PLAIN, "%s", version != NULL ? version : "");
     }
     screen_end_line(screen);
     table_finish(&table, screen);

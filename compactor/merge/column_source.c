@@ -26,12 +26,3 @@ void column_source_done(const struct column_source *source, const char *name, st
     if (source->release != NULL)
         source->release(source->context, name);
 }
-
-bool column_source_blame(const struct column_source *source, const char *name, struct error *err)
-{
-    if (name != NULL)
-        error_add_prefix(err, "column \"%s\"", name);
-    if (source->segment_id != NULL)
-        error_add_prefix(err, "segment %s", source->segment_id);
-    return false;
-}

@@ -25,4 +25,11 @@ struct column_source column_source_of_input(const struct input_rows *rows);
 /* Frees a vector that was read, and releases its column. */
 void column_source_done(const struct column_source *source, const char *name, struct vector *vector);
 /* Names the segment in the error, and the column unless that is NULL; always false. */
-bool column_source_blame(const struct column_source *source, const char *name, struct error *err);
+static inline bool column_source_blame(const struct column_source *source, const char *name, struct error *err)
+{
+    if (name != NULL)
+        error_add_prefix(err, "column \"%s\"", name);
+    if (source->segment_id != NULL)
+        error_add_prefix(err, "segment %s", source->segment_id);
+    return false;
+}

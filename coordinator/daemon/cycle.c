@@ -89,7 +89,7 @@ static void show_progress(struct cycle *cycle)
     if (now_ms < cycle->next_progress_ms)
         return;
     cycle->next_progress_ms = now_ms + PROGRESS_PERIOD_MS;
-    if (!isatty(STDERR_FILENO))
+    if (cycle->live_history == NULL || !isatty(STDERR_FILENO))
         return;
     for (size_t i = 0; i < cycle->live_history->tasks.count; i++) {
         const struct task_record *task = cycle->live_history->tasks.items[i];

@@ -97,6 +97,7 @@ static void close_task(struct leader *leader, struct open_task *task)
     task_record_release(task->record);
     task_record_release(task->shown);
     free(task->audit);
+    task->audit = NULL;
     *task = leader->open.items[--leader->open.count];
 }
 

@@ -82,8 +82,7 @@ static struct json *published_to_json(const struct report *report)
     for (size_t i = 0; i < report->chunk_count; i++) {
         struct json *chunk = json_new_object();
         json_set_string(chunk, "interval", interval_format(report->chunks[i].interval).text);
-        json_append(versions,
-                    report->chunks[i].version != NULL ? json_new_string(report->chunks[i].version) : json_new_null());
+        json_append(versions, json_new_string(report->chunks[i].version));
         json_append(chunks, sums_to_json(chunk, &report->chunks[i]));
     }
     return json;

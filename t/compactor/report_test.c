@@ -188,7 +188,7 @@ TEST(conclusion_groups_segments_and_never_makes_up_rows)
     ck_assert_contains(known, "\"rowsPerSegment\":{\"total\":12,\"min\":1,\"mean\":4,\"max\":8}");
     ck_assert_contains(known, "1970-01-02T00:00:00.000Z\",\"segments\":2,\"bytes\":30,\"rows\":4}");
     ck_assert_contains(known, "\"rowsOut\":12");
-    ck_assert_contains(known, "{\"version\":\"v2\",\"interval\":\"1970-01-02T");
+    ck_assert_contains(known, "\"versions\":[\"v1\",\"v2\"]");
     ck_assert_contains(known,
                        "\"inputs\":[\"first\",\"second\"],\"replaced\":{\"segments\":9,\"bytes\":90,\"rows\":null}");
     segments[2].rows = REPORT_UNKNOWN;

@@ -44,7 +44,7 @@ static const struct layout layouts[] = {
     {STRING, "00" A_AND_B IDS_1_0 BITMAPS("80000002", "80000001") "00000000", ERROR_UNSUPPORTED, "\"a\" is no point"},
     {PART("LONG", "'type': 'long', 'byteOrder': 'BIG_ENDIAN'"), TWO_LONGS, ERROR_UNSUPPORTED, "order is BIG_ENDIAN"},
     {COMPLEX("tDigestSketch"), "", ERROR_UNSUPPORTED, "the complex type \"tDigestSketch\""},
-    {COMPLEX("json"), "04", ERROR_UNSUPPORTED, "it holds nested json"},
+    {COMPLEX("json"), "04", ERROR_CORRUPT, "need 4 bytes, 0 left"},
     {COMPLEX("serializablePairLongLong"), "04", ERROR_UNSUPPORTED, "its pairs are in format 4"},
     {PART("LONG", "'type': 'long'}, {'type': 'long'"), "", ERROR_UNSUPPORTED, "it has several parts"},
     {PART("LONG", "'type': 'longV3'"), "", ERROR_UNSUPPORTED, "the unknown format \"longV3\""},

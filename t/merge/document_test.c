@@ -20,7 +20,7 @@ TEST(bare_folders_merge_into_numbered_folders)
                                     .interval = INTERVAL_ETERNITY,
                                     .inputs = inputs,
                                     .input_count = 2,
-                                    .limits = {1, 1 << 30, 0},
+                                    .limits = {.threads = 1, .memory_bytes = 1 << 30},
                                     .scratch_folder = test_folder(),
                                     .output_folder = arena_printf(&arena, "%s/new", test_folder())};
     ck_assert_ok(compaction_spec_read(config, &request.spec, &err));

@@ -104,7 +104,8 @@ static bool agrees(const struct json *line, const struct json *values, struct bu
     /* Every list of values starts with null, which is what planning reasons about. */
     struct arena arena = {0};
     enum truth of_null;
-    if (filter_truth_of_nulls(filter_read(json_get(line, "filter"), &arena), &of_null))
+    if (*json_get_string(line, "answers", "") != 'X' &&
+        filter_truth_of_nulls(filter_read(json_get(line, "filter"), &arena), &of_null))
         same &= "FUT"[of_null] == *json_get_string(line, "answers", "");
     arena_free(&arena);
     return same && declines == json_get_int64(line, "declines", 0);

@@ -57,7 +57,8 @@ TEST_EACH(the_segments_are_the_same_at_random_memory_limits, COUNT_OF(tasks))
     int spilled_count = 0;
     for (int64_t bytes = 500000; spilled_count < 2 && bytes < 5000000;
          bytes += bytes / 4 + (int64_t)random_below(&random, 300000)) {
-        struct trial tight = {.limits = {1 + (unsigned)random_below(&random, 4), PROCESS_BYTES + bytes}};
+        struct trial tight = {
+            .limits = {1 + (unsigned)random_below(&random, 4), .memory_bytes = PROCESS_BYTES + bytes}};
         if (!trial_run(&tight, task, payloads)) {
             ck_assert_msg(tight.err.kind == ERROR_LIMIT && spilled_count == 0, "%s", tight.err.message);
             continue;

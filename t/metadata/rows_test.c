@@ -22,8 +22,8 @@ static void insert(struct db *db, const char *interval, bool used)
 static const char *const straddlers[] = {
     "2024-01-01T00:00:00.000Z/2025-01-01T00:00:00.000Z",
     "2024-03-01T23:59:59.999Z/2024-03-20T00:00:00.000Z",
-    FIRST_INSTANT "/2030-01-01T00:00:00.000Z",
-    "2024-03-01T00:00:00.000Z/" LAST_INSTANT,
+    (FIRST_INSTANT "/2030-01-01T00:00:00.000Z"),
+    ("2024-03-01T00:00:00.000Z/" LAST_INSTANT),
 };
 
 TEST_EACH(a_row_that_reaches_past_the_interval_is_found_with_and_without_a_bound, COUNT_OF(straddlers))

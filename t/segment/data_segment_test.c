@@ -11,8 +11,8 @@ static const char *const shards[] = {
     "{'type': 'range', 'partitionNum': 3, 'numCorePartitions': 4, 'dimensions': ['a'], 'start': ['x'], 'end': null}",
     "{'type': 'single', 'partitionNum': 3, 'dimension': 'a', 'start': 'x', 'end': 'y'}",
     "{'type': 'linear', 'partitionNum': 3}",
-    "{'type': 'numbered_overwrite', 'partitionId': 3, 'startRootPartitionId': 0, 'endRootPartitionId': 2,"
-    " 'minorVersion': 1, 'atomicUpdateGroupSize': 1}",
+    ("{'type': 'numbered_overwrite', 'partitionId': 3, 'startRootPartitionId': 0, 'endRootPartitionId': 2,"
+     " 'minorVersion': 1, 'atomicUpdateGroupSize': 1}"),
 };
 
 static struct json *payload_with(const char *shard)

@@ -31,6 +31,8 @@ TEST(a_lock_that_tells_little_is_exclusive_and_of_unknown_priority)
     ck_assert_ok(parse("{'type':null,'dataSource':'wiki','interval':'1970/P1D','priority':null}", &arena, &lock, &err));
     ck_assert(lock.type == LOCK_EXCLUSIVE && !lock.has_priority && !lock.revoked);
     ck_assert_ok(parse("{'type':'KILL','dataSource':'wiki','interval':'1970/P1D'}", &arena, &lock, &err));
+    ck_assert_int_eq(lock.type, LOCK_KILL);
+    ck_assert_ok(parse("{'type':'UNHEARD_OF','dataSource':'wiki','interval':'1970/P1D'}", &arena, &lock, &err));
     ck_assert_int_eq(lock.type, LOCK_OTHER);
     arena_free(&arena);
 }

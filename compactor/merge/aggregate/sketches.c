@@ -6,6 +6,8 @@
 #include "segment/file/bytes.h"
 #include "segment/hold.h"
 
+#include <assert.h>
+
 struct growing_images {
     struct slice *items;
     size_t count;
@@ -135,6 +137,7 @@ static bool lift_list(struct lifting *lifting, const struct raw_values *raw, siz
 
 static bool lift_raw(struct lifting *lifting, const struct raw_values *raw, size_t row, struct error *err)
 {
+    assert(raw->vector != NULL); /* a source with a raw value has been prepared */
     if (!take_numbers(lifting, row))
         return lift_nothing(lifting, err);
     if (raw_values_count(raw, row) > 1)

@@ -215,7 +215,7 @@ bool column_put_json(const struct column_schema *schema, const struct dictionary
     const struct nested_values *nested = values->nested;
     if (nested != NULL && nested->documents != NULL && nested->documents[row].data != NULL)
         return put_document(nested, row, out, err);
-    if (nested != NULL && nested_is_null(nested, row))
+    if (nested != NULL ? nested_is_null(nested, row) : values->nulls != NULL && values->nulls[row])
         buffer_add_text(out, "null");
     else if (nested != NULL)
         global_put_json(&nested->dictionary, nested_root(nested, row), out);
@@ -223,8 +223,6 @@ bool column_put_json(const struct column_schema *schema, const struct dictionary
         put_strings(dictionary, values, row, out);
     else if (schema->type == COLUMN_COMPLEX)
         put_cell(schema->complex_type, values->cells[row], out);
-    else if (values->nulls != NULL && values->nulls[row])
-        buffer_add_text(out, "null");
     else
         put_number(schema->type, values->numbers[row], out);
     return true;

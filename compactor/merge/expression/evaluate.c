@@ -18,7 +18,7 @@ bool expression_evaluate(const struct prepared_node *node, const struct expressi
                error_set(row->err, ERROR_UNSUPPORTED,
                          "a json column is supported only in json_value(), isnull() and notnull()");
     }
-    *result = (struct expression_value){TYPE_NULL};
+    *result = (struct expression_value){0};
     if (node->function->flags & FUNCTION_IS_LAZY)
         return node->function->apply(node, NULL, row, result);
     size_t count = node->syntax->argument_count;
@@ -142,7 +142,7 @@ static bool read_value(const struct vector *vector, size_t row, size_t item, str
     if (vector->type == COLUMN_STRING)
         *value = value_of_text(vector->dictionary.values[vector_list(vector, row).ids[item]]);
     else if (vector_is_null(vector, row))
-        *value = (struct expression_value){TYPE_NULL};
+        *value = (struct expression_value){0};
     else if (vector_is_numeric(vector))
         *value = (struct expression_value){vector->type == COLUMN_LONG ? TYPE_LONG : TYPE_DOUBLE,
                                            .number = vector->values.numbers[row]};

@@ -168,7 +168,7 @@ static bool apply_timestamp(const struct prepared_node *node, struct expression_
 static bool prepare_floor(struct prepared_node *node, struct arena *arena, struct error *err)
 {
     struct expression_value origin =
-        node->syntax->argument_count > 2 ? node->arguments[2].constant : (struct expression_value){TYPE_NULL};
+        node->syntax->argument_count > 2 ? node->arguments[2].constant : (struct expression_value){0};
     const char *zone = prepared_text_argument(node, 3, arena);
     if (origin.type != TYPE_NULL && origin.type != TYPE_LONG)
         return error_set(err, ERROR_UNSUPPORTED, "the origin of timestamp_floor() is supported only as a long");

@@ -24,14 +24,15 @@ static bool parse_number(struct expression_value *value, struct error *err)
 {
     struct slice text = value->text;
     /* The parsers that expressions use know no other digits than those of ASCII. */
-    struct numeral numeral = text_is_ascii(text.data, text.size) ? numeral_parse(text) : (struct numeral){NUMERAL_NONE};
+    struct numeral numeral =
+        text_is_ascii(text.data, text.size) ? numeral_parse(text) : (struct numeral){.kind = NUMERAL_NONE};
     if (is_word(text, "true") || is_word(text, "false"))
         *value = value_of_double(is_word(text, "true"));
     else if (numeral.kind == NUMERAL_UNSURE)
         return error_set(err, ERROR_UNSUPPORTED,
                          "the expression takes text for a number, which Java may read differently");
     else if (numeral.kind == NUMERAL_NONE)
-        *value = (struct expression_value){TYPE_NULL};
+        *value = (struct expression_value){0};
     else
         *value = numeral_to_long(text, &numeral.as_long) ? value_of_long(numeral.as_long)
                                                          : value_of_double(numeral.as_double);

@@ -17,9 +17,9 @@ enum expression_type {
 /* A zeroed value is null. A boolean is the long 1 or 0. */
 struct expression_value {
     enum expression_type type;
+    bool is_cut; /* the text also holds half of a character beyond U+FFFF, which UTF-8 can't spell */
     union number number;
     struct slice text; /* borrowed */
-    bool is_cut;       /* the text also holds half of a character beyond U+FFFF, which UTF-8 can't spell */
 };
 
 static inline struct expression_value value_of_long(int64_t number)

@@ -200,12 +200,13 @@ bool java_regex_translate(struct slice pattern, struct buffer *out, bool *needs_
 {
     const char *text = (const char *)pattern.data;
     struct regex_translation regex = {text, text, text + pattern.size, .out = out};
-    for (const char *before = NULL; regex.at != before;) {
+    const char *before;
+    do {
         before = regex.at;
         bool both = take(&regex, "(?is)") || take(&regex, "(?si)");
         regex.ignores_case |= both || take(&regex, "(?i)");
         regex.dot_takes_all |= both || take(&regex, "(?s)");
-    }
+    } while (regex.at != before);
     while (regex.at < regex.end) {
         if (!translate_next(&regex))
             return error_set(err, ERROR_UNSUPPORTED,

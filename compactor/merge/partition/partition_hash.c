@@ -8,6 +8,8 @@
 #include "compactor/merge/partition/nested_texts.h"
 #include "compactor/merge/transform.h"
 
+#include <assert.h>
+
 struct key_hashes {
     const struct input *input;
     bool is_whole_row;
@@ -135,6 +137,7 @@ static bool hash_vector(struct key_hashes *keys, const char *name, const struct 
     struct quoted_values quoted = quote_values(&vector->dictionary);
     struct nested_texts texts = {0};
     const struct nested_values *nested = vector->values.nested;
+    assert((nested != NULL) == (vector->type == COLUMN_NESTED));
 
     bool ok = true;
     for (size_t row = 0; ok && row < vector->values.row_count; row++) {

@@ -87,7 +87,7 @@ bool embedded_merge_request(const struct embedded_merge *merge, struct arena *ar
         .interval = merge->interval,
         .inputs = inputs,
         .input_count = merge->input_count,
-        .limits = {options->threads, options->memory_bytes, options->scratch_bytes},
+        .limits = {options->threads, options->memory_bytes, .scratch_bytes = options->scratch_bytes},
         .files = options->files,
         .scratch_folder = merge->scratch_folder,
         .inspect_only = merge->inspect_only,
