@@ -196,7 +196,7 @@ def test_a_reload_that_moves_deep_storage_cancels_a_running_merge(tamp, stall):
 
 def test_a_merge_goes_on_without_the_overlord_and_does_not_time_out(database, overlord, tamp, tmp_path):
     held = Stall(database.load_case("nulls", tmp_path))
-    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep")})
+    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep"), "allowOtherLocation": True})
     tamp.manage("nulls", tamp={"runner": "embedded", "timeout": "PT5S"})
     daemon = tamp.start()
     held.child_of(daemon)
@@ -228,8 +228,8 @@ def test_a_merge_that_is_killed_gets_half_the_memory_and_then_goes_to_druid(data
         assert str(memory) in daemon.wait_until(Path(f"/proc/{child}/fd/0").read_text, "its request")
         os.kill(child, signal.SIGKILL)
         killed.append(child)
-    tasks = tamp.settled_tasks(3)
     stall.release()
+    tasks = tamp.settled_tasks(3)
     assert [(task["runner"], task["outcome"]) for task in tasks] == [
         ("embedded", "failed"), ("embedded", "declined"), ("druid", "succeeded")]
     assert "tried again with 256" in tasks[1]["error"]
@@ -237,7 +237,8 @@ def test_a_merge_that_is_killed_gets_half_the_memory_and_then_goes_to_druid(data
 
 def test_a_child_goes_on_to_a_waiting_task_and_none_stays_idle(database, overlord, tamp, tmp_path):
     """Only beside an Overlord do tasks wait for a child."""
-    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep")}, embedded={"maxTasks": 1})
+    tamp.configure(deepStorage={"type": "local", "directory": str(tmp_path / "deep"), "allowOtherLocation": True},
+                   embedded={"maxTasks": 1})
     overlord.ending = "hang"
     stalls = []
     for name in "first", "second":

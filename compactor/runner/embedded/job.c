@@ -288,6 +288,9 @@ static void fail_merge(const struct embedded_context *shared, struct job *job, s
                          text_bytes_like(memory_bytes / 2, memory_bytes).text);
         why->kind = ERROR_LIMIT;
     }
+    /* This hold keeps a task that the merge declines from going to Druid, and a sandbox has no Druid. */
+    if (shared->context->overlord == NULL && hold_of_error(why) == HOLD_CONFLICTING_TYPES)
+        why->kind = ERROR_UNSUPPORTED;
     job_fail(shared, job, outcome_of(why), why);
 }
 

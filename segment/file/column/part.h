@@ -60,7 +60,7 @@ bool stored_column_check_index(const struct stored_column *column, const struct 
 const struct stored_column *segment_reader_stored(const struct segment_reader *reader,
                                                   const struct column_info *column);
 /* Takes over an open container, also if it fails. */
-struct segment_reader *segment_reader_of(struct container *container, int64_t max_read_bytes, struct error *err);
+struct segment_reader *segment_reader_of(struct container *opened, int64_t max_read_bytes, struct error *err);
 
 /* A part that is being parsed. */
 struct part_input {
