@@ -76,7 +76,7 @@ class Results:
 
         with Tamp(folder / "tamp", sandbox, deepStorage={"type": "local", "directory": str(folder / "deep")}) as tamp:
             for name, case in self.cases.items():
-                tamp.manage(name, **case["config"])
+                tamp.manage(name, **case["config"], tamp={"allowMissingPartitionKeys": name == "hashed-before-sorting"})
             tamp.once(status=1)
             self.tasks = tamp.tasks()
             self.candidates = tamp.candidates("--local", "--all")

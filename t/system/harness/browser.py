@@ -93,18 +93,26 @@ class Browser:
     def back(self) -> None:
         self._call("POST", "/back", {})
 
-    def drag(self, selector: str, start: float, end: float, times: int = 1) -> None:
-        """With the mouse, between two shares of the element's width."""
+    def _points(self, selector: str, *shares: float) -> list[Json]:
+        """At these shares of the element's width, once it is in view."""
         box = self.run("const element = document.querySelector(arguments[0]);"
                        "element.closest('header') ?? element.scrollIntoView({block: 'nearest'});"
                        "return element.getBoundingClientRect()", selector)
-        first, last = ({"type": "pointerMove", "x": int(box["x"] + share * box["width"]),
-                        "y": int(box["y"] + box["height"] / 2), "duration": 0} for share in (start, end))
-        steps = [first, {"type": "pointerDown", "button": 0}, last, {"type": "pointerUp", "button": 0}] * times
+        return [{"x": int(box["x"] + share * box["width"]), "y": int(box["y"] + box["height"] / 2)} for share in shares]
+
+    def drag(self, selector: str, start: float, end: float) -> None:
+        """With the mouse, between two shares of the element's width."""
+        first, last = ({"type": "pointerMove", "duration": 0} | point for point in self._points(selector, start, end))
+        steps = [first, {"type": "pointerDown", "button": 0}, last, {"type": "pointerUp", "button": 0}]
         self._call("POST", "/actions", {"actions": [{"type": "pointer", "id": "mouse", "actions": steps}]})
 
     def click(self, selector: str, at: float = 0.5, times: int = 1) -> None:
-        self.drag(selector, at, at, times)
+        """The clicks state their count. Left to the clock, a slow machine would take a double click for two single ones."""
+        (point,) = self._points(selector, at)
+        self._devtools("Input.dispatchMouseEvent", type="mouseMoved", **point)
+        for count in range(1, times + 1):
+            for kind in "mousePressed", "mouseReleased":
+                self._devtools("Input.dispatchMouseEvent", type=kind, button="left", clickCount=count, **point)
 
     def press(self, key: str) -> None:
         """Wherever the focus is."""
