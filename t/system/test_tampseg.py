@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import shutil
+import struct
 import subprocess
 import zipfile
 from collections import Counter
@@ -55,6 +56,12 @@ def case(tmp_path):
     return lambda name: Case(name, tmp_path)
 
 
+def as_text(row, floats):
+    """Before release 19, Java prints some floats with a digit more than they need."""
+    return json.dumps({name: struct.pack("f", value).hex() if name in floats and isinstance(value, float) else value
+                       for name, value in row.items()})
+
+
 def counted(rows):
     return Counter(json.dumps(row, sort_keys=True) for row in rows)
 
@@ -64,8 +71,10 @@ def test_dump_equals_dump_segment_and_verify_accepts_druids_files(case, name):
     given = case(name)
     found, expected = [row for output in given.outputs for row in dump(output)], given.expected()
     assert len(found) == len(expected)
+    floats = {column["name"] for segment in as_json("inspect", *given.outputs)["segments"]
+              for column in segment["columns"] if column["type"] == "FLOAT"}
     for ours, druids in zip(found, expected):
-        assert json.dumps(ours) == json.dumps(druids)
+        assert as_text(ours, floats) == as_text(druids, floats)
     results = as_json("verify", *given.inputs, *given.outputs)["segments"]
     assert [each["status"] for each in results] == ["ok"] * (len(given.inputs) + len(given.outputs))
 
