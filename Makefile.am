@@ -37,5 +37,6 @@ include coordinator/plan/local.mk
 include coordinator/view/local.mk
 include coordinator/daemon/local.mk
 include cli/local.mk
+include extension/local.mk
 include t/local.mk
 include packaging.mk

@@ -26,7 +26,7 @@ TAMP_CFLAGS="$TAMP_CFLAGS -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral
 TAMP_CFLAGS="$TAMP_CFLAGS -fstack-protector-strong"
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
-AS_IF([test "$enable_werror" = yes], [TAMP_CFLAGS="$TAMP_CFLAGS -Werror"])
+AS_IF([test "$enable_werror" = yes], [TAMP_CFLAGS="$TAMP_CFLAGS -Werror" JAVA_WERROR=-Werror])
 
 AC_ARG_WITH([sanitizers], [AS_HELP_STRING([--with-sanitizers=LIST], [for example address,undefined or thread])],
             [TAMP_CFLAGS="$TAMP_CFLAGS -fsanitize=$withval -fno-sanitize-recover=all -fno-omit-frame-pointer"])
@@ -35,5 +35,6 @@ AC_ARG_ENABLE([fault-points], [AS_HELP_STRING([--enable-fault-points], [obey TAM
 AS_IF([test "$enable_fault_points" = yes], [AC_DEFINE([TAMP_FAULT_POINTS], [1], [Obey TAMP_FAULT.])])
 
 AC_SUBST([TAMP_CFLAGS])
+AC_SUBST([JAVA_WERROR])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -34,7 +34,8 @@ tampctl_SOURCES += cli/tampctl.c
 bin_PROGRAMS += tampseg
 tampseg_SOURCES = $(TERMINAL) cli/tampseg.c \
 	cli/control/fields.c cli/terminal/screen.c cli/terminal/table.c \
-	cli/segments/cmd_dump.c cli/segments/cmd_inspect.c cli/segments/cmd_merge.c cli/segments/cmd_verify.c \
+	cli/segments/cmd_dump.c cli/segments/cmd_inspect.c cli/segments/cmd_merge.c cli/segments/cmd_serve.c \
+	cli/segments/cmd_verify.c \
 	cli/segments/commands.h cli/segments/segment_files.c cli/segments/segment_files.h
 
 check_PROGRAMS += t/cli/tests

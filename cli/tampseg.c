@@ -18,6 +18,7 @@ enum segment_command {
     SEGMENT_DUMP,
     SEGMENT_VERIFY,
     SEGMENT_MERGE,
+    SEGMENT_SERVE,
 };
 
 #define DEFAULT_MEMORY_BYTES (INT64_C(1) << 30)
@@ -28,13 +29,12 @@ static const struct command_syntax commands[] = {
     [SEGMENT_VERIFY] = {"verify", "SEGMENT...", 1, SIZE_MAX, 0, "read all; fail if one is damaged"},
     [SEGMENT_MERGE] = {"merge", "[-c FILE] -o FOLDER SEGMENT...", 1, SIZE_MAX,
                        FLAG_CONFIG | FLAG_OUTPUT | FLAG_MEMORY | FLAG_THREADS, "write FOLDER/0, FOLDER/1, ..."},
+    [SEGMENT_SERVE] = {"serve", "", 0, 0, 0, "merge for tamp's extension on a Druid worker"},
 };
 
 static bool (*const runners[])(const struct segment_arguments *, struct segment_files *, struct error *) = {
-    [SEGMENT_INSPECT] = command_inspect,
-    [SEGMENT_DUMP] = command_dump,
-    [SEGMENT_VERIFY] = command_verify,
-    [SEGMENT_MERGE] = command_merge,
+    [SEGMENT_INSPECT] = command_inspect, [SEGMENT_DUMP] = command_dump,   [SEGMENT_VERIFY] = command_verify,
+    [SEGMENT_MERGE] = command_merge,     [SEGMENT_SERVE] = command_serve,
 };
 
 static const struct option_syntax options[] = {

@@ -5,6 +5,8 @@
 
 /* Starts the id of every task that tamp sends to Druid, placeholders included. */
 #define TASK_ID_PREFIX "tamp_"
+/* Starts the id of each that runs tamp's extension. */
+#define WORKER_TASK_PREFIX TASK_ID_PREFIX "worker_"
 
 enum task_mode {
     TASK_MAJOR,

@@ -20,6 +20,7 @@ const char *const hold_codes[HOLD_COUNT] = {
     [HOLD_UNDONE] = "undone",
     [HOLD_DRUID_WOULD_DAMAGE] = "druid_would_damage",
     [HOLD_PROJECTION_UNFIT] = "projection_does_not_fit",
+    [HOLD_WORKER_NOT_READY] = "worker_not_ready",
     [HOLD_TOO_MANY_DROPPED] = "would_drop_too_many",
     [HOLD_DROPPED_TOO_MANY] = "dropped_too_many",
 };
@@ -39,6 +40,7 @@ const struct hold_traits hold_traits[HOLD_COUNT] = {
     [HOLD_UNDONE] = {NULL, HOLD_THE_INTERVAL},
     [HOLD_PROJECTION_UNFIT] = {"projections", HOLD_THESE_INPUTS},
     [HOLD_DRUID_WOULD_DAMAGE] = {NULL, HOLD_THESE_INPUTS},
+    [HOLD_WORKER_NOT_READY] = {"tamp.runner", HOLD_THE_RUNNER},
     [HOLD_TOO_MANY_DROPPED] = {"tamp.maxDroppedPercent", HOLD_THESE_INPUTS},
     [HOLD_DROPPED_TOO_MANY] = {"tamp.maxDroppedPercent", HOLD_THE_DATASOURCE},
 };

@@ -22,6 +22,7 @@ enum hold {
     HOLD_DRUID_WOULD_FAIL,
     HOLD_RELEASE_TOO_OLD,
     HOLD_PROJECTION_UNFIT,
+    HOLD_WORKER_NOT_READY,
     HOLD_COUNT,
 };
 
@@ -38,6 +39,7 @@ enum hold_scope {
     HOLD_THE_INTERVAL,
     HOLD_THE_DATASOURCE,
     HOLD_THE_STORAGE, /* the datasource too, and a change of deepStorage also counts as a new config */
+    HOLD_THE_RUNNER, /* all of the datasource's tasks on that runner; it also ends by itself, after `tamp.retryDelay` */
 };
 
 struct hold_traits {

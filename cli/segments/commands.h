@@ -5,7 +5,7 @@
 
 /* Strings borrow from argv. */
 struct segment_arguments {
-    const char *const *segments; /* at least one */
+    const char *const *segments; /* at least one, but for serve */
     size_t segment_count;
     bool json;
     /* For merge. */
@@ -25,3 +25,5 @@ bool command_dump(const struct segment_arguments *arguments, struct segment_file
 /* A damaged segment is part of the result: it then fails with ERROR_NONE, and has printed all there is to say. */
 bool command_verify(const struct segment_arguments *arguments, struct segment_files *files, struct error *err);
 bool command_merge(const struct segment_arguments *arguments, struct segment_files *files, struct error *err);
+/* A merge that fails is part of the result. */
+bool command_serve(const struct segment_arguments *arguments, struct segment_files *files, struct error *err);

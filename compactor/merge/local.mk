@@ -107,7 +107,7 @@ bench_multiply_SOURCES = bench/multiply.c
 EXTRA_PROGRAMS += bench/make_segments
 bench_make_segments_SOURCES = bench/make_segments.c
 EXTRA_DIST += bench/merge
-EXTRA_DIST += bench/merge-limits bench/merge_inputs.py bench/merge_runs.py
+EXTRA_DIST += bench/merge-limits bench/merge_cache.py bench/merge_inputs.py bench/merge_runs.py
 
 t_merge_tests_SOURCES += t/merge/filters_test.c
 EXTRA_DIST += t/merge/RecordFilters.java t/merge/filter-answers.jsonl

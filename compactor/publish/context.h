@@ -20,7 +20,8 @@ struct runner_context {
     /* During the start or the audit of one task, a row_query's `latest_end_ms` for its interval; otherwise 0. */
     int64_t latest_end_ms;
 
-    /* For a look at a task's inputs; both may be NULL. A reload may replace them between calls. */
+    /* For a look at a task's inputs, and the limits of a merge on a worker; both may be NULL. A reload may replace them
+     * between calls. */
     const struct storage_options *deep_storage;
     const struct embedded_options *embedded;
 };

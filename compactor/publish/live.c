@@ -46,11 +46,12 @@ static struct json *act_as(const struct publication *publication, const struct j
     return reply;
 }
 
-/* A fresh id every time: Druid applies a task's upgrade rows again with each commit under its id. */
-static struct json *new_noop(const char *datasource, int64_t priority, int64_t run_ms)
+/* Without an id it gets a fresh one: Druid applies a task's upgrade rows again with each commit under its id. */
+static struct json *new_noop(const char *id, const char *datasource, int64_t priority, int64_t run_ms)
 {
-    char id[sizeof PLACEHOLDER_PREFIX + 24] = PLACEHOLDER_PREFIX;
-    random_hex(id + strlen(id), sizeof id - strlen(id));
+    char fresh[sizeof PLACEHOLDER_PREFIX + 24] = PLACEHOLDER_PREFIX;
+    random_hex(fresh + strlen(fresh), sizeof fresh - strlen(fresh));
+    id = id != NULL ? id : fresh;
     struct json *task = new_action("noop");
     json_set_string(task, "id", id);
     json_set_string(task, "groupId", id);
@@ -70,7 +71,8 @@ static bool look_at_locks(struct publication *publication, struct commit_entry *
         if (target == NULL || lock->type == LOCK_KILL ||
             (lock->type == LOCK_APPEND && interval_contains(target->interval, lock->interval)))
             continue;
-        if (text_starts_with(lock->group_id, PLACEHOLDER_PREFIX))
+        if (text_starts_with(lock->group_id, PLACEHOLDER_PREFIX) ||
+            text_starts_with(lock->group_id, WORKER_TASK_PREFIX))
             ours = lock;
         else if (lock->priority >= priority)
             commit_entry_refuse(entry, COMMIT_ENTRY_PREEMPTED, "%s holds a lock on %s: %s, priority %d", lock->group_id,
@@ -130,7 +132,7 @@ static bool survey(struct publication *publication, int64_t priority, bool *may_
     if (cluster == NULL)
         return false;
     publication->can_mark = release_has(cluster->release, DRUID_MARK_TO_UPGRADE);
-    *may_go = has_free_slot(publication, cluster);
+    *may_go = publication->holder_id != NULL || has_free_slot(publication, cluster);
     EACH_OPEN_ENTRY(entry, publication) {
         const char *unreadable = find_unreadable(entry->outputs, cluster->release);
         if (unreadable != NULL)
@@ -164,7 +166,11 @@ static void add_context(struct json *context, const char *configured)
 
 static bool submit_placeholder(struct publication *publication, int64_t priority, struct error *err)
 {
-    publication->placeholder = new_noop(datasource_of(publication), priority, publication->placeholder_ms);
+    publication->placeholder =
+        new_noop(publication->holder_id, datasource_of(publication), priority, publication->placeholder_ms);
+    /* Of the task that an action names, Druid looks at no more than a `noop` has. */
+    if (publication->holder_id != NULL)
+        return ledger_confirm_lead(publication->context->ledger, err);
     add_context(json_member(publication->placeholder, "context"), publication->context->placeholder_context);
     publication->submitted_at = clock_monotonic_ms();
     char *text = json_print(publication->placeholder);
@@ -329,7 +335,7 @@ static bool list_used(struct publication *publication, struct error *err)
     struct json *intervals = json_set(action, "intervals", json_new_array());
     EACH_OPEN_ENTRY(entry, publication)
         json_append(intervals, json_new_string(interval_format(entry->task->interval).text));
-    struct json *stranger = new_noop(datasource_of(publication), 0, 0);
+    struct json *stranger = new_noop(NULL, datasource_of(publication), 0, 0);
     struct json *reply = act_as(publication, stranger, action, err);
     bool ok = reply != NULL && row_list_add_payloads(&publication->rows, json_get(reply, "result"), err);
     json_free(reply);

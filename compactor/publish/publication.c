@@ -153,7 +153,7 @@ bool publication_commit(struct publication *publication, struct error *err)
 void publication_close(struct publication *publication)
 {
     bool is_in_doubt = publication->sent && publication_next_open(publication, NULL) != NULL;
-    if (publication->placeholder != NULL && !is_in_doubt)
+    if (publication->placeholder != NULL && publication->holder_id == NULL && !is_in_doubt)
         live_dismiss_placeholder(publication);
     for (size_t i = 0; i < publication->entry_count; i++)
         commit_entry_close(&publication->entries[i]);

@@ -12,6 +12,9 @@ struct publication {
     struct commit_entry *entries;
     size_t entry_count;
     int64_t placeholder_ms;
+    /* An active task of that datasource and priority that stands in for the placeholder, or NULL. It has never held a
+     * lock. The caller sees to its end, and it keeps its locks until then. */
+    const char *holder_id;
 
     /* Set by publication_prepare(). */
     bool ready;               /* commit the entries that are still open; otherwise try them again later */

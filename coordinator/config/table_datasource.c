@@ -150,8 +150,9 @@ static const struct option_table rule_table = {age_options, COUNT_OF(age_options
 static const struct option tamp_options[] = {
     {"shadow", OPTION_BOOL, FIELD(policy.shadow), .fallback = "false",
      .help = "True judges and reports, but starts nothing."},
-    {"runner", OPTION_WORD, FIELD(policy.runner), OPTION_CHOICES("druid", "embedded"),
-     .help = "Who does the work. `embedded` hands to Druid what it declines. The default is `druid` if there is an "
+    {"runner", OPTION_WORD, FIELD(policy.runner), OPTION_CHOICES("druid", "embedded", "worker"),
+     .help = "Who does the work. `embedded` merges on tampd's machine, and `worker` on Druid's workers, which need tamp's "
+             "extension. Both hand to Druid what they decline. The default is `druid` if there is an "
              "Overlord, and `embedded` in a sandbox."},
     {"minAge", OPTION_PERIOD, FIELD(policy.min_age), .max = "P1000Y",
      .help = "An interval waits until its end is this far behind the clock."},

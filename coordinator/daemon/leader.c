@@ -3,6 +3,7 @@
 #include "compactor/audit/audit.h"
 #include "compactor/runner/embedded/embedded.h"
 #include "compactor/runner/undo/undo_runner.h"
+#include "compactor/runner/worker/worker_runner.h"
 #include "compactor/storage/queue.h"
 #include "coordinator/daemon/length_cache.h"
 #include "coordinator/daemon/undo_request.h"
@@ -28,6 +29,7 @@ struct open_task {
 enum runner_place {
     PLACE_DRUID,
     PLACE_EMBEDDED,
+    PLACE_WORKER,
     PLACE_UNDO,
     PLACE_COUNT,
 };
@@ -296,6 +298,15 @@ static bool renew_runners(struct leader *leader, struct error *err)
         close_runner(druid);
     else if (druid->runner == NULL)
         *druid = entry_of(druid_runner_new(&leader->context), "the Druid runner", true);
+
+    struct runner_entry *worker = &leader->runners[PLACE_WORKER];
+    if (leader->context.overlord == NULL) {
+        close_runner(worker);
+    } else if (worker->runner == NULL) {
+        *worker = entry_of(worker_runner_new(&leader->context, err), "the worker runner", true);
+        if (worker->runner == NULL)
+            return false;
+    }
 
     const struct config *config = leader->config;
     struct runner_entry *undo = &leader->runners[PLACE_UNDO];
@@ -586,6 +597,8 @@ static void log_settlement(const struct history *history, const struct task_reco
     size_t count;
     const struct interval_status *status =
         history_find_interval_statuses(history, task->datasource, task->interval, &count);
+    if (hold_traits[task->hold].scope == HOLD_THE_RUNNER)
+        return; /* its runner has said so once for all of its tasks, and nobody has to lift it */
     if (count > 0 && (status->quarantined || status->hold != HOLD_NONE) && text_equal(status->task_id, task->id))
         log_error("quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)", task->datasource,
                   interval_format(task->interval).text,

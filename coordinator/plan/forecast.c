@@ -22,7 +22,7 @@ void forecast_learn(struct history *history, const struct task_record *task)
     speed.samples++;
     double weight = MAX_OF(1 / (double)speed.samples, NEWEST_WEIGHT);
     double bytes = (double)task->input_bytes;
-    double slot_ms = task_slot_ms(task);
+    double slot_ms = task_elapsed_ms(task) * MAX_OF(task->slots, 1); /* as if it had a shared slot to itself */
     speed.mean_bytes += weight * (bytes - speed.mean_bytes);
     speed.mean_ms += weight * (slot_ms - speed.mean_ms);
     speed.mean_bytes_squared += weight * (bytes * bytes - speed.mean_bytes_squared);
@@ -57,7 +57,8 @@ static bool can_progress(const struct whole_plan *plan, const struct planned_dat
            plan->slots.total > 0;
 }
 
-static struct demand make_demand(struct planned_datasource *source, const struct runner_traits *runner)
+static struct demand make_demand(const struct slots *slots, struct planned_datasource *source,
+                                 const struct runner_traits *runner)
 {
     const struct datasource_context *context = &source->context;
     const struct runner_load *load = &source->backlog->loads[runner - runner_table];
@@ -68,10 +69,11 @@ static struct demand make_demand(struct planned_datasource *source, const struct
     double width = (double)load->tasks;
     if (source->backlog->due_count > 0)
         width *= source->backlog->first.due.slots;
+    double sharers = slots_sharers(slots, runner, load->bytes / load->tasks);
     if (context->policy->max_slots > 0)
-        width = MIN_OF(width, context->policy->max_slots);
+        width = MIN_OF(width, context->policy->max_slots * sharers);
     double gap_ms = runner->is_local ? 0 : (double)context->input->config->submit_gap_ms;
-    demand.least_ms = MAX_OF(demand.slot_ms / width, gap_ms * (double)load->due_tasks);
+    demand.least_ms = MAX_OF(demand.slot_ms / width, gap_ms * (double)load->due_tasks / sharers);
     return demand;
 }
 
@@ -124,7 +126,7 @@ static void time_runner(struct whole_plan *plan, const struct runner_traits *run
         const struct runner_load *load = &source->backlog->loads[runner - runner_table];
         if (load->tasks == 0 || !can_progress(plan, source))
             continue;
-        demands[count++] = make_demand(source, runner);
+        demands[count++] = make_demand(&plan->slots, source, runner);
         all.tasks += load->tasks;
         all.bytes = bytes_sum(all.bytes, load->bytes);
     }

@@ -6,6 +6,7 @@
 enum {
     RUNNER_DRUID,
     RUNNER_EMBEDDED,
+    RUNNER_WORKER,
 };
 
 bool runner_in_sandbox(const struct plan_input *input)
@@ -23,6 +24,19 @@ static const char *why_not_druid(const struct plan_input *input)
     return input->config->overlord.url_count == 0 ? "no Overlord is configured; set overlord.urls" : NULL;
 }
 
+static const char *why_not_publish(const struct plan_input *input)
+{
+    bool is_untested = input->cluster != NULL && !release_is_tested(input->cluster->release);
+    if (is_untested && !input->config->embedded.allow_untested_druid)
+        return "publishing has not been tested on this release of Druid; set embedded.allowUntestedDruid to try it";
+    return NULL;
+}
+
+static const char *why_not_worker(const struct plan_input *input)
+{
+    return why_not_druid(input) != NULL ? why_not_druid(input) : why_not_publish(input);
+}
+
 static const char *why_not_embedded(const struct plan_input *input)
 {
     const struct config *config = input->config;
@@ -32,13 +46,11 @@ static const char *why_not_embedded(const struct plan_input *input)
         return NULL;
     if (config->overlord.url_count == 0)
         return "outside a sandbox it publishes through the Overlord; set overlord.urls";
-    if (input->cluster != NULL && !release_is_tested(input->cluster->release) && !config->embedded.allow_untested_druid)
-        return "publishing has not been tested on this release of Druid; set embedded.allowUntestedDruid to try it";
-    return NULL;
+    return why_not_publish(input);
 }
 
-static const char *why_embedded_declines(const struct plan_input *input, const struct age_rule *age_rule,
-                                         int64_t segments, int64_t bytes)
+static const char *why_merge_declines(const struct plan_input *input, const struct age_rule *age_rule, int64_t segments,
+                                      int64_t fetched_bytes)
 {
     if (age_rule->merge_declines != NULL)
         return age_rule->merge_declines;
@@ -46,14 +58,20 @@ static const char *why_embedded_declines(const struct plan_input *input, const s
         return "before Druid 32, filters may be two-valued, and keep nulls that its own would drop";
     if (segments > MERGE_MAX_INPUTS)
         return "it has more segments than one merge can open";
-    if (input->config->deep_storage.type == STORAGE_S3 && bytes > input->config->embedded.scratch_bytes)
+    if (fetched_bytes > input->config->embedded.scratch_bytes)
         return "its segments are larger than embedded.scratchSize";
     return NULL;
 }
 
+static const char *why_embedded_declines(const struct plan_input *input, const struct age_rule *age_rule,
+                                         int64_t segments, int64_t bytes)
+{
+    return why_merge_declines(input, age_rule, segments, input->config->deep_storage.type == STORAGE_S3 ? bytes : 0);
+}
+
 const struct runner_traits runner_table[RUNNER_COUNT] = {
     [RUNNER_DRUID] = {.name = "druid",
-                      .minor_needs_druid = true,
+                      .is_druids = true,
                       .max_priority = INT32_MAX,
                       .assumed_fixed_ms = 30000,
                       .assumed_bytes_per_ms = 1000,
@@ -65,6 +83,13 @@ const struct runner_traits runner_table[RUNNER_COUNT] = {
                          .assumed_bytes_per_ms = 10000,
                          .why_not = why_not_embedded,
                          .why_declines = why_embedded_declines},
+    [RUNNER_WORKER] = {.name = "worker",
+                       .shares_slots = true,
+                       .max_priority = LOCK_STREAMING_PRIORITY - 1,
+                       .assumed_fixed_ms = 30000,
+                       .assumed_bytes_per_ms = 10000,
+                       .why_not = why_not_worker,
+                       .why_declines = why_merge_declines},
 };
 
 const struct runner_traits *runner_find(const char *name)
@@ -78,7 +103,7 @@ const struct runner_traits *runner_find(const char *name)
 
 const struct runner_traits *runner_fallback(const struct plan_input *input, const struct runner_traits *runner)
 {
-    return runner == &runner_table[RUNNER_EMBEDDED] && !runner_in_sandbox(input) ? &runner_table[RUNNER_DRUID] : NULL;
+    return !runner->is_druids && !runner_in_sandbox(input) ? &runner_table[RUNNER_DRUID] : NULL;
 }
 
 const struct runner_traits *runner_choose(const struct plan_input *input, const struct policy *policy)
@@ -96,7 +121,7 @@ bool runner_can_minor(const struct plan_input *input, const struct runner_traits
     int release = release_of(input);
     if (release == 0 && input->catalog->has_indexing_states)
         release = release_first_with(DRUID_INDEXING_STATES);
-    return !runner->minor_needs_druid || release_has(release, DRUID_MINOR_TASKS);
+    return !runner->is_druids || release_has(release, DRUID_MINOR_TASKS);
 }
 
 bool runner_output_is_unloadable(const struct plan_input *input)
@@ -111,7 +136,7 @@ struct druid_limit runner_find_limit(const struct plan_input *input, const struc
                                      const struct age_rule *age_rule)
 {
     struct druid_limit limit = druid_limit_of_release(age_rule->wanted, release_of(input));
-    if (limit.hold != HOLD_NONE || runner->is_local)
+    if (limit.hold != HOLD_NONE || !runner->is_druids)
         return limit;
     return druid_limit_of_task(age_rule->wanted, &age_rule->task, release_of(input));
 }

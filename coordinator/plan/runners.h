@@ -6,14 +6,15 @@
 #include "segment/druid_limits.h"
 
 enum {
-    RUNNER_COUNT = 2
+    RUNNER_COUNT = 3
 };
 
 struct runner_traits {
     const char *name;
-    bool is_local;          /* it works on this machine: its tasks take none of Druid's slots, and are not submitted */
-    bool minor_needs_druid; /* its minor tasks are Druid's, which not every release has */
-    int32_t max_priority;   /* of its locks, whatever `taskPriority` says */
+    bool is_local;        /* it works on this machine: its tasks take none of Druid's slots, and are not submitted */
+    bool is_druids;       /* its tasks are Druid's `compact`, with the limits of the release; otherwise tamp's merge */
+    bool shares_slots;    /* small tasks of one datasource go to Druid as one, in one slot */
+    int32_t max_priority; /* of its locks, whatever `taskPriority` says */
     /* What a task is taken to cost until there is history: deliberately slow. */
     double assumed_fixed_ms;
     double assumed_bytes_per_ms;

@@ -1,6 +1,7 @@
 #include "coordinator/view/checkup.h"
 #include "common/spelling.h"
 #include "compactor/overlord/overlord.h"
+#include "compactor/runner/worker/extension.h"
 #include "compactor/storage/location.h"
 #include "compactor/storage/storage.h"
 #include "coordinator/plan/runners.h"
@@ -11,6 +12,8 @@
 #include "metadata/segment_rows.h"
 
 #include <unistd.h>
+
+#define WORKER_PATIENCE_MS (90 * SECOND_MS) /* a peon or a pod has to start */
 
 const char *const check_status_names[CHECK_FAILED + 1] = {"ok", "warning", "failed"};
 
@@ -313,6 +316,35 @@ static void check_runners(struct checkup *checkup, const struct plan *plan)
     }
 }
 
+/* The first datasource whose config asks for the worker runner, or NULL. */
+static const char *find_worker_datasource(const struct config *config)
+{
+    for (size_t i = 0; i < config->policy_count; i++) {
+        if (config->policies[i].problem == NULL && text_equal(config->policies[i].runner, "worker"))
+            return config->policies[i].datasource;
+    }
+    return NULL;
+}
+
+static void check_workers(struct checkup *checkup, const struct config *config)
+{
+    const char *datasource = find_worker_datasource(config);
+    if (datasource == NULL)
+        return;
+    struct error err = {0};
+    struct buffer release = {0};
+    struct overlord *overlord = overlord_open(&config->overlord, &err);
+    if (overlord != NULL && extension_probe(overlord, datasource, WORKER_PATIENCE_MS, &release, &err))
+        add(checkup, "runner", CHECK_OK, "a worker has the extension, and runs tampseg%s%s",
+            release.size > 0 ? " " : "", buffer_text(&release));
+    else if (err.kind == ERROR_UNAVAILABLE)
+        add(checkup, "runner", CHECK_WARNING, "%s", err.message)->hint = arena_strdup(&checkup->arena, err.hint);
+    else
+        add_failure(checkup, "runner", &err, "see docs/worker.md");
+    overlord_close(overlord);
+    buffer_free(&release);
+}
+
 /* Asks a plan, so that this can't disagree with the daemon. */
 static void check_plan(struct checkup *checkup, const struct config *config, const struct catalog *catalog,
                        const struct cluster *cluster)
@@ -359,6 +391,8 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
     }
 
     const struct cluster *cluster = check_overlord(checkup, config);
+    if (cluster != NULL)
+        check_workers(checkup, config);
     check_storage(checkup, &(struct plan_input){config, catalog, .cluster = cluster}, db);
     db_close(db);
     if (catalog != NULL)

@@ -35,7 +35,8 @@ bool checkup_can_start(const struct config *config, struct error *err);
 void checkup_offline(struct checkup *checkup, const struct config *config);
 /* Adds what loading the config found. Touches no server. */
 void checkup_config(struct checkup *checkup, const struct config *config);
-/* Tries the database, the ledger, the Overlord and deep storage. Writes only a probe file, which it removes again. */
+/* Tries the database, the ledger, the Overlord and deep storage. Writes only a probe file, which it removes again.
+ * For the worker runner, it sends Druid a task that does nothing. */
 void checkup_servers(struct checkup *checkup, const struct config *config);
 /* Adds what each datasource's config could lose, whatever the segments. For a checkup that asks no server. */
 void checkup_possible_losses(struct checkup *checkup, const struct config *config);

@@ -14,6 +14,8 @@ void view_write_task(struct json_writer *json, const struct task_record *task)
     view_write_interval(json, "interval", task->interval);
     json_write_string(json, "mode", task_mode_names[task->mode]);
     json_write_string(json, "runner", task->runner);
+    if (task->worker_task != NULL)
+        json_write_string(json, "workerTask", task->worker_task);
     json_write_string(json, "state", task_state_names[task->state]);
     /* While it is being cancelled, the record already holds an outcome that may not come true. */
     json_write_string(json, "outcome", task_has_ended(task) ? task_outcome_names[task->outcome] : NULL);

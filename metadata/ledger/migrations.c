@@ -40,7 +40,7 @@ static const char *const migrations[] = {
     /* Version 2. The names of the kinds of request are checked where they are read, as all other names are. */
     "ALTER TABLE requests DROP CONSTRAINT requests_kind_check;"
 
-    "ALTER TABLE tasks ADD hold text;"
+    "ALTER TABLE tasks ADD hold text, ADD worker_task text;"
     "ALTER TABLE marks ADD hold text;"
     "ALTER TABLE tasks ADD max_dropped_percent float8 DEFAULT 100;"
     "ALTER TABLE accounts ADD rows_read bigint DEFAULT 0, ADD rows_filtered bigint DEFAULT 0;"

@@ -81,7 +81,8 @@ struct task_record *task_record_copy(const struct task_record *task)
     size_t start = offsetof(struct task_record, id);
     memcpy((char *)copy + start, (const char *)task + start, sizeof *copy - start);
     const char **strings[] = {
-        &copy->id, &copy->datasource, &copy->runner, &copy->reason, &copy->payload, &copy->error, &copy->finding,
+        &copy->id,     &copy->datasource, &copy->runner, &copy->worker_task,
+        &copy->reason, &copy->payload,    &copy->error,  &copy->finding,
     };
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         task_record_set(copy, strings[i], *strings[i]);

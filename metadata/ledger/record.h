@@ -66,8 +66,9 @@ struct task_record {
     struct interval interval;
     enum task_mode mode;
     const char *runner;
-    const char *reason;  /* why it was due, for people */
-    const char *payload; /* Druid's `compact` task as JSON, which every runner reads; dropped once settled */
+    const char *worker_task; /* the Druid task that merges it, which others may share; only on the worker runner */
+    const char *reason;      /* why it was due, for people */
+    const char *payload;     /* Druid's `compact` task as JSON, which every runner reads; dropped once settled */
     const struct task_input *inputs; /* in the order of segment_compare(); dropped once settled */
     size_t input_count;
     struct digest config_hash; /* of the policy that it ran under */
@@ -75,8 +76,8 @@ struct task_record {
     int64_t input_segments; /* those that it rewrites */
     int64_t input_bytes;
     int64_t timeout_ms;
-    int64_t request_id; /* the operator's `run` behind it, or 0 */
-    int32_t slots;
+    int64_t request_id;         /* the operator's `run` behind it, or 0 */
+    int32_t slots;              /* of the tasks that share a `worker_task`, only the first has one */
     bool may_drop_rows;         /* a filter or rollup may leave fewer rows */
     double max_dropped_percent; /* the policy's */
     bool follows_kill;          /* the task before it on the interval failed with TASK_ERROR_KILLED; not saved */

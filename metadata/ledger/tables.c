@@ -22,6 +22,7 @@ static const struct field task_fields[] = {
     FIELD("end_ms", FIELD_INT64, interval.end_ms),
     ENUM_FIELD("mode", mode, task_mode_names),
     FIELD("runner", FIELD_TEXT, runner),
+    FIELD("worker_task", FIELD_TEXT, worker_task),
     FIELD("reason", FIELD_TEXT, reason),
     {.column = "payload", .type = FIELD_TEXT, .offset = offsetof(ROW, payload), .bulky = true},
     {.column = "inputs", .type = FIELD_INPUTS, .bulky = true},

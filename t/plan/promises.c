@@ -2,14 +2,20 @@
 
 #include <string.h>
 
+/* Against its datasource's limit. */
+static int32_t counted_slots(const struct task_record *task)
+{
+    return text_equal(task->runner, "embedded") ? 1 : task->slots;
+}
+
 static const char *check_slots(const struct world *world, const struct task_record *task)
 {
     int32_t all = task->slots;
-    int32_t own = MAX_OF(task->slots, 1);
+    int32_t own = counted_slots(task);
     for (size_t i = 0; i < world->jobs.count; i++) {
         const struct task_record *other = world->jobs.items[i].task;
         all += other->slots;
-        own += strcmp(other->datasource, task->datasource) == 0 ? MAX_OF(other->slots, 1) : 0;
+        own += strcmp(other->datasource, task->datasource) == 0 ? counted_slots(other) : 0;
     }
     for (size_t i = 0; i < world->foreign_tasks.count; i++)
         all += world->foreign_tasks.items[i].slots;

@@ -59,7 +59,7 @@ static const char *random_config(struct simulation *simulation, const char *name
                             "partitionsSpec: {type: range, partitionDimensions: [x], targetRowsPerSegment: 3000}"));
     buffer_printf(&text, "taskContext: {useConcurrentLocks: %s}\n", PICK_TEXT(simulation, "true", "false"));
     buffer_printf(&text, "tamp: {timeout: PT4M, maxAttempts: 3, weight: %" PRId64, 1 + pick(simulation, 2));
-    buffer_add_text(&text, PICK_TEXT(simulation, "", "", ", runner: embedded", ", maxSlots: 3"));
+    buffer_add_text(&text, PICK_TEXT(simulation, "", "", ", runner: embedded", ", runner: worker", ", maxSlots: 3"));
     buffer_add_text(&text,
                     PICK_TEXT(simulation, "", "", "", ", minAge: P2D", ", windows: [{from: '23:00', to: '01:00'}]",
                               ", rules: [{olderThan: P20D, granularitySpec: {segmentGranularity: MONTH}}]"));
@@ -133,7 +133,7 @@ static struct fate random_fate(struct simulation *simulation, const struct task_
         fate.duration_ms = DAY_MS;
     else if (luck == 3)
         fate.output = OUTPUT_NOTHING;
-    else if (luck > 32 && task->slots == 0)
+    else if (luck > 32 && !text_equal(task->runner, "druid"))
         fate.outcome = OUTCOME_DECLINED;
     return fate;
 }

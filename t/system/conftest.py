@@ -94,7 +94,7 @@ class Labs:
     def get(self, release: int) -> Lab:
         if self._lab is None or self._lab.release != release:
             self.close()
-            self._lab = self._stack.enter_context(Lab(release))
+            self._lab = self._stack.enter_context(Lab(release, extension=True))
         return self._lab
 
     def close(self) -> None:

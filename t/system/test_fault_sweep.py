@@ -26,3 +26,8 @@ def test_faults_in_an_undo(postgres):
 @pytest.mark.druid37
 def test_faults_while_publishing_through_the_overlord(lab):
     assert sweep(in_live_druid(lab), ["http"], stride=7).total() >= 6
+
+
+@pytest.mark.druid37
+def test_faults_on_the_worker_runner(lab):
+    assert sweep(in_live_druid(lab, "worker"), ["http"], stride=7).total() >= 6

@@ -32,14 +32,14 @@ def compact(tamp, datasource, runner="embedded", **keys):
     return task
 
 
-@pytest.mark.parametrize("runner", ["embedded", "druid"])
+@pytest.mark.parametrize("runner", ["embedded", "druid", "worker"])
 def test_a_wrong_filter_an_append_and_a_minor_are_undone(release, datasource, tamp, runner):
     rows, late = sample_rows([DAY], 70), sample_rows([DAY], 14, first_id=70)
     datasource.ingest(rows, rows_per_segment=20)
     task = compact(tamp, datasource, runner, transformSpec=keep_only("channel", "#1"))
     assert datasource.totals() == (10, 10)
     datasource.append(late)
-    mode = "minor" if runner == "embedded" or release >= 37 else "major"  # Druid's own task has no minor before 37
+    mode = "minor" if runner != "druid" or release >= 37 else "major"  # Druid's own task has no minor before 37
     merged = tamp.json("run", datasource.name, day(1), f"--{mode}", "--wait")["tasks"][0]
     assert (merged["mode"], merged["runner"]) == (mode, runner) and datasource.totals() == (12, 12)
 

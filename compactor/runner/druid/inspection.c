@@ -14,7 +14,7 @@ struct inspection {
     struct storage *storage;
     struct scratch scratch;
     struct child child;
-    struct child_message latest;
+    struct merge_message latest;
     int64_t deadline_ms; /* on the monotonic clock */
 };
 

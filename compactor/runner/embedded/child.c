@@ -45,31 +45,11 @@ struct json *child_file_read(int fd, struct error *err)
     return json;
 }
 
-char *child_message_print(const struct child_message *message)
-{
-    struct json *json = json_new_object();
-    json_set_int64(json, "version", CHILD_PROTOCOL_VERSION);
-    json_set_bool(json, "last", message->is_last);
-    json_set(json, "progress", merge_progress_to_json(&message->progress));
-    struct json *began = json_set(json, "stageBegan", json_new_object());
-    for (enum merge_stage stage = 0; stage < MERGE_STAGE_COUNT; stage++)
-        json_set_int64(began, merge_stage_name(stage), message->stage_began_ms[stage]);
-    char *text = json_print(json);
-    json_free(json);
-    return text;
-}
-
-static bool parse_message(const char *text, size_t size, struct child_message *message)
+static bool parse_message(const char *text, size_t size, struct merge_message *message)
 {
     struct error ignored;
     struct json *json = json_parse(text, size, &ignored);
-    bool ok = json_get_int64(json, "version", 0) == CHILD_PROTOCOL_VERSION;
-    if (ok) {
-        message->is_last = json_get_bool(json, "last", false);
-        merge_progress_from_json(json_get(json, "progress"), &message->progress);
-        for (enum merge_stage stage = 0; stage < MERGE_STAGE_COUNT; stage++)
-            message->stage_began_ms[stage] = json_get_int64(json_get(json, "stageBegan"), merge_stage_name(stage), 0);
-    }
+    bool ok = merge_message_from_json(json, message);
     json_free(json);
     return ok;
 }
@@ -150,7 +130,7 @@ bool child_assign(struct child *child, const struct embedded_merge *merge, struc
     return ok;
 }
 
-enum child_state child_listen(struct child *child, struct child_message *latest)
+enum child_state child_listen(struct child *child, struct merge_message *latest)
 {
     enum child_state state = CHILD_SILENT;
     char text[CHILD_MESSAGE_MAX_BYTES];
@@ -188,7 +168,7 @@ static void explain_death(int status, struct error *err)
     error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
 }
 
-bool child_collect(struct child *child, const struct child_message *latest, struct storage *storage,
+bool child_collect(struct child *child, const struct merge_message *latest, struct storage *storage,
                    struct merge_result *result)
 {
     *result = (struct merge_result){0};

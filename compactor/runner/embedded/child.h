@@ -5,6 +5,7 @@
 #pragma once
 
 #include "compactor/runner/embedded/embedded_merge.h"
+#include "compactor/runner/merge_process.h"
 
 #include <sys/types.h>
 
@@ -12,15 +13,6 @@ enum {
     CHILD_PROTOCOL_VERSION = 1,
     CHILD_MESSAGE_MAX_BYTES = 4096,
 };
-
-struct child_message {
-    struct merge_progress progress;
-    int64_t stage_began_ms[MERGE_STAGE_COUNT]; /* when each was first seen at work, or 0 */
-    bool is_last;                              /* the result is in the file */
-};
-
-/* The caller frees the text. */
-char *child_message_print(const struct child_message *message);
 
 /* Start zeroed. */
 struct child {
@@ -40,10 +32,10 @@ enum child_state {
 };
 
 /* Leaves in `latest` the last message that the child has sent, without waiting. */
-enum child_state child_listen(struct child *child, struct child_message *latest);
+enum child_state child_listen(struct child *child, struct merge_message *latest);
 /* For a child that is done: its result, to be freed either way. It is then idle; after a failure there is no child.
  * `storage` gets the credentials that it has found. */
-bool child_collect(struct child *child, const struct child_message *latest, struct storage *storage,
+bool child_collect(struct child *child, const struct merge_message *latest, struct storage *storage,
                    struct merge_result *result);
 /* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
 void child_dismiss(struct child *child);

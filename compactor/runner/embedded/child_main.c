@@ -2,12 +2,10 @@
 #include "compactor/runner/embedded/child.h"
 
 #include "common/file.h"
-#include "common/pager.h"
 #include "compactor/merge/document.h"
 #include "compactor/runner/embedded/embedded.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,44 +14,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    PROGRESS_PERIOD_MS = 200,
-    HEAP_CHECK_PERIOD_MS = 20,
-};
-
-/* A sanitizer's heap is many times the program's. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define CHECKS_HEAP false
-#else
-#define CHECKS_HEAP true
-#endif
-
-static atomic_int_fast64_t max_heap_bytes = INT64_MAX;
-
-struct reporter {
-    struct child_message message;
-    int64_t sent_at; /* on the monotonic clock */
-};
-
-static bool send_message(const struct child_message *message, int flags)
+static bool send_message(const struct merge_message *message, int flags)
 {
-    char *text = child_message_print(message);
+    struct json *json = merge_message_to_json(message);
+    char *text = json_print(json);
     bool ok = send(STDOUT_FILENO, text, strlen(text), flags | MSG_NOSIGNAL) >= 0;
     free(text);
+    json_free(json);
     return ok;
 }
 
 /* Never waits: a busy parent misses some progress, and the merge goes on. */
 static void report_progress(void *context, const struct merge_progress *progress)
 {
-    struct reporter *reporter = context;
-    reporter->message.progress = *progress;
-    if (reporter->message.stage_began_ms[progress->stage] == 0)
-        reporter->message.stage_began_ms[progress->stage] = clock_now_ms();
-    if (clock_monotonic_ms() - reporter->sent_at < PROGRESS_PERIOD_MS)
-        return;
-    reporter->sent_at = clock_monotonic_ms();
-    send_message(&reporter->message, MSG_DONTWAIT);
+    struct merge_reporter *reporter = context;
+    if (merge_reporter_take(reporter, progress))
+        send_message(&reporter->message, MSG_DONTWAIT);
 }
 
 /* What the thread that watches the parent must clean up. */
@@ -69,22 +45,10 @@ static void note_scratch(const char *folder)
     pthread_mutex_unlock(&scratch.mutex);
 }
 
-/* The merge plans its heap from the inputs' headers. Where those have misled it, it ends as the kernel would end it,
- * and so is tried again with less. */
-static void check_heap(void)
-{
-    if (!CHECKS_HEAP || pager_resident_heap_bytes() <= max_heap_bytes)
-        return;
-    fputs("the merge process has passed embedded.memory, and kills itself\n", stderr);
-    raise(SIGKILL);
-}
-
-/* With no event asked for, only a closed socket ends the wait. The next runner sweeps up what is missed here. */
+/* The next runner sweeps up what is missed here. */
 static void *watch_parent_and_heap(void *unused)
 {
-    for (int ready; (ready = poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, HEAP_CHECK_PERIOD_MS)) == 0 ||
-                    (ready < 0 && errno == EINTR);)
-        check_heap();
+    merge_process_watch(STDOUT_FILENO);
     pthread_mutex_lock(&scratch.mutex);
     struct error ignored;
     if (scratch.folder != NULL)
@@ -95,7 +59,8 @@ static void *watch_parent_and_heap(void *unused)
 }
 
 /* Adds to `reply` what is no part of the merge's result. */
-static void merge(const struct json *json, struct reporter *reporter, struct merge_result *result, struct json *reply)
+static void merge(const struct json *json, struct merge_reporter *reporter, struct merge_result *result,
+                  struct json *reply)
 {
     if (json_get_int64(json, "version", 0) != CHILD_PROTOCOL_VERSION) {
         error_fill(&result->error, ERROR_FAILED, "the merge process got a request of a version that it can't read");
@@ -119,9 +84,9 @@ static void merge(const struct json *json, struct reporter *reporter, struct mer
         transfer.location = &location;
         storage_import_credentials(transfer.storage, json_get(json, "credentials"));
         note_scratch(request.scratch_folder);
-        max_heap_bytes = request.limits.memory_bytes;
+        merge_process_limit_heap(request.limits.memory_bytes);
         embedded_merge_run(&request, &transfer, result);
-        max_heap_bytes = INT64_MAX;
+        merge_process_limit_heap(INT64_MAX);
         note_scratch(NULL);
         json_set(reply, "credentials", storage_export_credentials(transfer.storage));
         storage_close(transfer.storage);
@@ -132,7 +97,7 @@ static void merge(const struct json *json, struct reporter *reporter, struct mer
 /* False if the parent can't be told. */
 static bool serve_request(void)
 {
-    struct reporter reporter = {.sent_at = clock_monotonic_ms()};
+    struct merge_reporter reporter = {.sent_at = clock_monotonic_ms()};
     struct merge_result result = {0};
     struct json *request = child_file_read(STDIN_FILENO, &result.error);
     struct json *reply = json_new_object();

@@ -1,10 +1,8 @@
 /* embedded.c: the runner's table. Decides which job merges next, and closes those that have ended. */
 #include "compactor/runner/embedded/embedded.h"
 
-#include "common/map.h"
-#include "compactor/runner/embedded/job.h"
+#include "compactor/runner/embedded/embedded_job.h"
 
-#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -16,40 +14,28 @@ struct embedded {
     struct runner runner;
     struct embedded_context shared;
     char *scratch_directory;
-    struct {
-        struct job **items; /* oldest first */
-        size_t count, capacity;
-    } jobs;
-    struct map jobs_by_id;
+    struct committer committer;
+    struct job_list jobs;
 };
 
-static struct job *job_of(struct embedded *embedded, struct task_record *task)
+static struct embedded_job *job_of(struct embedded *embedded, struct task_record *task)
 {
-    struct job *job = map_get(&embedded->jobs_by_id, task->id, strlen(task->id));
-    if (job == NULL) {
-        job = *LIST_PUSH(&embedded->jobs) = job_new(task);
-        map_put(&embedded->jobs_by_id, job->id, strlen(job->id), job);
+    struct embedded_job *found = (struct embedded_job *)job_list_find(&embedded->jobs, task);
+    if (found == NULL) {
+        found = embedded_job_new(task);
+        job_list_add(&embedded->jobs, &found->job);
     }
-    job->task = task;
-    if (task->state == TASK_CANCELLING)
-        job_end(&embedded->shared, job, task->outcome, task->error);
-    return job;
+    found->job.task = task;
+    if (task->state == TASK_CANCELLING) {
+        embedded_job_stop(&embedded->shared, found);
+        job_end(&found->job, task->outcome, task->error);
+    }
+    return found;
 }
 
-/* Drops the jobs whose tasks have finished, or were not named in this call. */
-static void drop_closed(struct embedded *embedded)
+static void free_job(void *shared, struct job *job)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < embedded->jobs.count; i++) {
-        struct job *job = embedded->jobs.items[i];
-        if (job->task != NULL && !task_has_ended(job->task)) {
-            embedded->jobs.items[kept++] = job;
-        } else {
-            map_remove(&embedded->jobs_by_id, job->id, strlen(job->id));
-            job_free(&embedded->shared, job);
-        }
-    }
-    embedded->jobs.count = kept;
+    embedded_job_free(shared, (struct embedded_job *)job);
 }
 
 static bool has_merge_slot(const struct embedded *embedded)
@@ -71,7 +57,7 @@ static bool start_queued(struct embedded *embedded, struct error *err)
             continue;
         if (!has_merge_slot(embedded))
             break;
-        ok = job_start(shared, job, err);
+        ok = embedded_job_start(shared, (struct embedded_job *)job, err);
     }
     while (shared->idle_children.count > 0)
         child_dismiss(&shared->idle_children.items[--shared->idle_children.count]);
@@ -89,9 +75,9 @@ static bool close_ended(struct embedded *embedded, struct error *err)
         struct job *job = embedded->jobs.items[i];
         struct error failure = {0};
         if (job->phase == JOB_IN_DOUBT && can_resolve && !shared->context->overlord_is_down)
-            can_resolve = job_resolve(shared, job, &failure);
+            can_resolve = job_resolve(shared->context, job, &failure);
         bool is_due = job->phase == JOB_ENDING && (can_remove || job->outcome == OUTCOME_SUCCEEDED);
-        bool failed = is_due && !job_finish(shared, job, &failure);
+        bool failed = is_due && !embedded_job_finish(shared, (struct embedded_job *)job, &failure);
         can_remove = can_remove && !failed;
         if (ok && (failed || !can_resolve)) {
             *err = failure;
@@ -117,19 +103,18 @@ static void explain_waits(const struct embedded *embedded)
 static bool embedded_poll(struct runner *runner, struct task_record *const *tasks, size_t count, struct error *err)
 {
     struct embedded *embedded = (struct embedded *)runner;
-    for (size_t i = 0; i < embedded->jobs.count; i++)
-        embedded->jobs.items[i]->task = NULL;
+    job_list_forget_tasks(&embedded->jobs);
     for (size_t i = 0; i < count; i++)
         job_of(embedded, tasks[i]);
-    drop_closed(embedded);
+    job_list_drop_closed(&embedded->jobs, free_job, &embedded->shared);
     for (size_t i = 0; i < embedded->jobs.count; i++) {
         if (embedded->jobs.items[i]->phase == JOB_MERGING)
-            job_listen(&embedded->shared, embedded->jobs.items[i]);
+            embedded_job_listen(&embedded->shared, (struct embedded_job *)embedded->jobs.items[i]);
     }
     bool ok = start_queued(embedded, err);
     /* One commit in a call, so that children and cancels are not kept waiting. */
     if (ok && !embedded->shared.context->overlord_is_down)
-        ok = jobs_commit_next(&embedded->shared, embedded->jobs.items, embedded->jobs.count, err);
+        ok = jobs_commit_next(&embedded->committer, &embedded->jobs, err);
     explain_waits(embedded);
     struct error later;
     return close_ended(embedded, ok ? err : &later) && ok;
@@ -141,16 +126,16 @@ static bool embedded_start(struct runner *runner, struct task_record *task, stru
     bool has_queue = false;
     for (size_t i = 0; i < embedded->jobs.count; i++)
         has_queue = has_queue || embedded->jobs.items[i]->phase == JOB_QUEUED;
-    struct job *job = job_of(embedded, task);
-    if (has_queue || job->phase != JOB_QUEUED || !has_merge_slot(embedded))
+    struct embedded_job *started = job_of(embedded, task);
+    if (has_queue || started->job.phase != JOB_QUEUED || !has_merge_slot(embedded))
         return true;
-    return job_start(&embedded->shared, job, err);
+    return embedded_job_start(&embedded->shared, started, err);
 }
 
 static bool embedded_cancel(struct runner *runner, struct task_record *task, struct error *err)
 {
     struct embedded *embedded = (struct embedded *)runner;
-    return job_finish(&embedded->shared, job_of(embedded, task), err);
+    return embedded_job_finish(&embedded->shared, job_of(embedded, task), err);
 }
 
 static int embedded_wake_fd(const struct runner *runner)
@@ -161,14 +146,13 @@ static int embedded_wake_fd(const struct runner *runner)
 static void embedded_free(struct runner *runner)
 {
     struct embedded *embedded = (struct embedded *)runner;
-    for (size_t i = 0; i < embedded->jobs.count; i++)
-        job_free(&embedded->shared, embedded->jobs.items[i]);
+    job_list_forget_tasks(&embedded->jobs);
+    job_list_drop_closed(&embedded->jobs, free_job, &embedded->shared);
     if (embedded->shared.storage != NULL)
         storage_close(embedded->shared.storage);
     if (embedded->shared.epoll_fd >= 0)
         close(embedded->shared.epoll_fd);
-    map_free(&embedded->jobs_by_id);
-    free(embedded->jobs.items);
+    job_list_free(&embedded->jobs);
     free(embedded->shared.idle_children.items);
     free(embedded->scratch_directory);
     free(embedded);
@@ -189,6 +173,7 @@ struct runner *embedded_runner_new(const struct runner_context *context, const s
     struct embedded *embedded = mem_alloc(1, sizeof *embedded);
     embedded->runner.type = &embedded_type;
     embedded->scratch_directory = mem_strdup(options->scratch_directory);
+    embedded->committer = (struct committer){context, options->placeholder_ms, .max_tasks = options->max_commit_tasks};
     struct embedded_context *shared = &embedded->shared;
     *shared = (struct embedded_context){context, *options, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
     shared->options.scratch_directory = embedded->scratch_directory;

@@ -33,6 +33,7 @@ struct admission admission_begin(const struct plan *plan, struct pacing *pacing,
     struct admission admission = {
         .plan = whole, .pacing = pacing, .random = random, .decision = decision, .slots = whole->slots};
     admission.source_slots = mem_alloc(plan->datasource_count, sizeof *admission.source_slots);
+    admission.shared_slots = mem_alloc(plan->datasource_count, sizeof *admission.shared_slots);
     for (size_t i = 0; i < plan->datasource_count; i++) {
         const struct planned_datasource *source = &whole->sources[i];
         const struct policy *policy = source->context.policy;
@@ -50,6 +51,7 @@ struct admission admission_begin(const struct plan *plan, struct pacing *pacing,
 
 void admission_end(struct admission *admission)
 {
+    free(admission->shared_slots);
     free(admission->source_slots);
 }
 
@@ -138,6 +140,29 @@ static enum admit_result check_room(struct admission *admission, const struct pl
     return ADMIT_STARTED;
 }
 
+static bool can_join(const struct admission *admission, const struct shared_slot *slot, const struct work *work,
+                     int32_t priority)
+{
+    return work->runner->shares_slots && slot->worker_task != NULL && slot->priority == priority &&
+           slot->tasks < admission->slots.max_sharers && work->rewrite_bytes <= SHARED_SLOT_BYTES - slot->bytes &&
+           work->rewrite_segments <= SHARED_SLOT_SEGMENTS - slot->segments;
+}
+
+/* Puts the task into the slot, or else makes it the first of a new one. */
+static void share_slot(struct shared_slot *slot, struct task_record *task, int32_t priority, bool joins)
+{
+    if (joins) {
+        task_record_set(task, &task->worker_task, slot->worker_task);
+        task->slots = 0;
+    } else {
+        task->worker_task = arena_printf(&task->arena, WORKER_TASK_PREFIX "%s", task->id + strlen(TASK_ID_PREFIX));
+        *slot = (struct shared_slot){task->worker_task, .priority = priority};
+    }
+    slot->tasks++;
+    slot->bytes = bytes_sum(slot->bytes, task->input_bytes);
+    slot->segments += task->input_segments;
+}
+
 enum admit_result admission_try(struct admission *admission, const struct planned_datasource *source,
                                 const struct task_interval *task_interval, const struct judgement *judgement,
                                 int64_t request_id)
@@ -147,10 +172,14 @@ enum admit_result admission_try(struct admission *admission, const struct planne
     if (history_awaits_undo(context->input->history, source->summary.name))
         return ADMIT_CAPPED; /* its result would have to be undone too */
     int32_t sub_tasks = order_sub_tasks(work, room_to_grow(admission, context->policy));
-    enum admit_result result =
-        must_await_first_result(admission, source, task_interval)
-            ? ADMIT_WAITS
-            : check_room(admission, source, work, work_slots(context, task_interval, work, sub_tasks));
+    struct shared_slot *slot = &admission->shared_slots[source - admission->plan->sources];
+    int32_t priority = task_interval_age_rule(context, task_interval)->task.priority;
+    bool joins = can_join(admission, slot, work, priority);
+    enum admit_result result = ADMIT_STARTED;
+    if (must_await_first_result(admission, source, task_interval))
+        result = ADMIT_WAITS;
+    else if (!joins)
+        result = check_room(admission, source, work, work_slots(context, task_interval, work, sub_tasks));
     if (result == ADMIT_WAITS || result == ADMIT_CAPPED)
         admission->decision->work_waits = true;
     if (result != ADMIT_STARTED)
@@ -167,11 +196,13 @@ enum admit_result admission_try(struct admission *admission, const struct planne
     bool is_crowded = admission->last_created_ms >= now_ms && admission->last_created_ms < now_ms + SECOND_MS;
     task->created_ms = admission->last_created_ms = is_crowded ? admission->last_created_ms + 1 : now_ms;
     task->request_id = request_id;
+    if (work->runner->shares_slots)
+        share_slot(slot, task, priority, joins);
     *LIST_PUSH(&admission->decision->starts) = task;
     slots_take(&admission->slots, task);
     admission->pacing->has_started = true;
     admission->source_slots[source - admission->plan->sources] += task_share(task);
-    if (!work->runner->is_local)
+    if (!work->runner->is_local && !joins)
         pacing_count_submission(admission->pacing, context->input);
     if (task->timeout_ms > 0)
         admission_wake_at(admission, task->created_ms + task->timeout_ms);

@@ -9,15 +9,24 @@ enum {
     MAX_PASSED = 200
 };
 
+/* The last slot that a decision has given to a datasource on a runner that shares them. */
+struct shared_slot {
+    const char *worker_task; /* NULL if there is none */
+    int32_t priority;
+    int32_t tasks;
+    int64_t bytes, segments;
+};
+
 struct admission {
     const struct whole_plan *plan;
     struct pacing *pacing;
     struct random *random;
     struct decision *decision;
-    struct slots slots;        /* counting what has been admitted */
-    int32_t *source_slots;     /* likewise, for each datasource */
-    bool closed[RUNNER_COUNT]; /* nothing more starts on that runner in this decision */
-    double busy_weight;        /* of the datasources that have work */
+    struct slots slots;               /* counting what has been admitted */
+    int32_t *source_slots;            /* likewise, for each datasource */
+    struct shared_slot *shared_slots; /* for each datasource */
+    bool closed[RUNNER_COUNT];        /* nothing more starts on that runner in this decision */
+    double busy_weight;               /* of the datasources that have work */
     int64_t last_created_ms;
 };
 

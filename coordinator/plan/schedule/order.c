@@ -68,8 +68,8 @@ struct task_record *order_task(const struct datasource_context *context, const s
         task->follows_kill = last_error != NULL && text_starts_with(last_error, TASK_ERROR_KILLED);
         task->timeout_ms = context->policy->timeout_ms;
         task->max_dropped_percent = context->policy->max_dropped_percent;
-        if (work->runner->is_local)
-            task->slots = 0;
+        if (!work->runner->is_druids)
+            task->slots = work->runner->is_local ? 0 : 1;
     }
     arena_free(&arena);
     return task;

@@ -18,7 +18,7 @@ static void set_limits(struct slots *slots, const struct plan_input *input)
         slots->total = slots->largest_task = slots->local_limit;
         return;
     }
-    slots->local_extra = (int32_t)MIN_OF(config->embedded.max_commit_tasks, INT16_MAX);
+    slots->local_extra = slots->max_sharers = (int32_t)MIN_OF(config->embedded.max_commit_tasks, INT16_MAX);
     slots->total = cluster_compaction_slots(input->cluster, config->max_slots);
     slots->largest_task = config->max_slots >= 0 ? slots->total : ceiling;
 }
@@ -84,9 +84,15 @@ void slots_take(struct slots *slots, const struct task_record *task)
     }
 }
 
+int32_t slots_sharers(const struct slots *slots, const struct runner_traits *runner, int64_t mean_bytes)
+{
+    int64_t fitting = runner->shares_slots ? SHARED_SLOT_BYTES / MAX_OF(mean_bytes, 1) : 1;
+    return (int32_t)MAX_OF(MIN_OF(fitting, slots->max_sharers), 1);
+}
+
 int32_t slots_width(const struct slots *slots, const struct runner_traits *runner, int64_t mean_bytes)
 {
     if (!runner->is_local || slots->total == 0)
-        return slots->total;
+        return (int32_t)MIN_OF((int64_t)slots->total * slots_sharers(slots, runner, mean_bytes), INT32_MAX);
     return slots->local_limit + (mean_bytes <= SMALL_TASK_BYTES ? slots->local_extra : 0);
 }

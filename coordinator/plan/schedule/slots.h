@@ -5,6 +5,13 @@
 
 #include "coordinator/plan/runners.h"
 
+enum {
+    /* The most that tasks which share a slot may read together. So much merges in less time than a peon takes to start.
+     */
+    SHARED_SLOT_BYTES = 500 * 1000 * 1000,
+    SHARED_SLOT_SEGMENTS = 5000,
+};
+
 struct slots {
     bool sandbox;
     int32_t total;
@@ -12,6 +19,7 @@ struct slots {
     int32_t ours;         /* taken by our tasks on Druid */
     int32_t foreign;      /* by the compaction tasks of others */
     int32_t placeholders;
+    int32_t max_sharers; /* tasks in one slot, on a runner that shares them */
 
     int32_t local_limit; /* of open local tasks that are not small */
     int32_t local_extra; /* small ones may be open beyond that, so that one commit publishes many */
@@ -33,17 +41,24 @@ int32_t slots_used(const struct slots *slots);
 enum fit slots_fit(const struct slots *slots, const struct runner_traits *runner, int32_t needed, int64_t bytes);
 /* Counts a task that has not yet ended. */
 void slots_take(struct slots *slots, const struct task_record *task);
+/* How many tasks of this mean size the runner puts into one slot. */
+int32_t slots_sharers(const struct slots *slots, const struct runner_traits *runner, int64_t mean_bytes);
 /* How many tasks of this mean size the runner can have open at once, at one slot each. */
 int32_t slots_width(const struct slots *slots, const struct runner_traits *runner, int64_t mean_bytes);
 
 /* What a task counts for in fair sharing and against its datasource's `maxSlots`. */
 static inline int32_t task_share(const struct task_record *task)
 {
-    return MAX_OF(task->slots, 1);
+    return task->worker_task != NULL ? task->slots : MAX_OF(task->slots, 1);
 }
 
-/* The slot time of a task that has ended, from its submission on: a slot is as much taken while the task is queued. */
+/* The time of a task that has ended, from its submission on: a slot is as much taken while the task is queued. */
+static inline double task_elapsed_ms(const struct task_record *task)
+{
+    return (double)MAX_OF(task->finished_ms - task->created_ms, 1);
+}
+
 static inline double task_slot_ms(const struct task_record *task)
 {
-    return (double)MAX_OF(task->finished_ms - task->created_ms, 1) * task_share(task);
+    return task_elapsed_ms(task) * task_share(task);
 }

@@ -236,7 +236,8 @@ static void settle_compaction(const struct plan *plan, struct settlement *settle
         settle_failure(settlement, random, history);
     else if (task->outcome == OUTCOME_DECLINED)
         settlement->status.declined_by = task->runner;
-    else if (task->outcome != OUTCOME_HELD && (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task)))
+    else if (hold_traits[task->hold].scope == HOLD_THE_RUNNER ||
+             (task->outcome != OUTCOME_HELD && (task->outcome != OUTCOME_LOST || keeps_getting_lost(history, task))))
         back_off(settlement, random, 1);
     store_interval_status(settlement, history);
     if (settlement->policy != NULL)

@@ -105,6 +105,18 @@ static const struct interval_status *find_datasource_hold(const struct datasourc
     return NULL;
 }
 
+static const struct interval_status *find_runner_hold(const struct datasource_context *context)
+{
+    const struct interval_status *last = NULL;
+    for (size_t i = 0; context->runner->shares_slots && i < context->status_count; i++) {
+        const struct interval_status *status = &context->statuses[i];
+        if (hold_traits[status->hold].scope == HOLD_THE_RUNNER &&
+            (last == NULL || status->not_before_ms > last->not_before_ms))
+            last = status;
+    }
+    return last;
+}
+
 static int64_t count_tasks_begun(const struct datasource_context *context)
 {
     int64_t count = (int64_t)context->tasks.count;
@@ -139,6 +151,7 @@ struct datasource_context datasource_context_gather(const struct plan_input *inp
         context.has_runs = context.has_runs || request_is_run_of(&input->history->requests.items[i], datasource);
     context.rival = find_rival(input->catalog, datasource);
     context.held_by = find_datasource_hold(&context);
+    context.runner_held_by = find_runner_hold(&context);
     context.tasks_begun = count_tasks_begun(&context);
     return context;
 }

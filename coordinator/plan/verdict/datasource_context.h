@@ -23,12 +23,13 @@ struct datasource_context {
     const struct runner_traits *runner;
     struct retention retention;
     struct window_state window;
-    const struct pause *pause;             /* its own, if that holds now; or NULL */
-    const struct pause *all_pause;         /* likewise, that of all datasources */
-    bool has_runs;                         /* an operator's `run` is open */
-    const struct stored_config *rival;     /* Druid's own compaction, if that is on */
-    const struct interval_status *held_by; /* one whose hold covers the whole datasource, or NULL */
-    int64_t tasks_begun;                   /* those that succeeded, and those still open */
+    const struct pause *pause;                    /* its own, if that holds now; or NULL */
+    const struct pause *all_pause;                /* likewise, that of all datasources */
+    bool has_runs;                                /* an operator's `run` is open */
+    const struct stored_config *rival;            /* Druid's own compaction, if that is on */
+    const struct interval_status *held_by;        /* one whose hold covers the whole datasource, or NULL */
+    const struct interval_status *runner_held_by; /* of those whose hold covers its runner, the last to end; or NULL */
+    int64_t tasks_begun;                          /* those that succeeded, and those still open */
 };
 
 /* `tasks` and `locks` are those of all datasources. The caller sets `layout`, and keeps it alive. */

@@ -32,7 +32,7 @@ static enum hold find_druid_limit(const struct intended_task *task, struct buffe
     const struct age_rule *age_rule = task_interval_age_rule(task->context, task->task_interval);
     const struct runner_traits *runner = task->work->runner;
     struct druid_limit limit = runner_find_limit(task->context->input, runner, age_rule);
-    if (limit.hold == HOLD_NONE && !runner->is_local)
+    if (limit.hold == HOLD_NONE && runner->is_druids)
         limit = druid_limit_of_interval(age_rule->wanted, &age_rule->task, task->task_interval->interval);
     if (why == NULL || limit.hold == HOLD_NONE)
         return limit.hold;

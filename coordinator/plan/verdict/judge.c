@@ -45,6 +45,7 @@ static const struct {
     [REASON_MIN_AGE] = {VERDICT_TOO_RECENT, "min_age", "tamp.minAge"},
     [REASON_OPERATOR_PAUSE] = {VERDICT_PAUSED, "operator_pause", NULL},
     [REASON_DRUID_COMPACTION] = {VERDICT_PAUSED, "druid_compaction", NULL},
+    [REASON_RUNNER_HELD] = {VERDICT_BACKING_OFF, NULL, NULL},
     [REASON_TASK_FAILED] = {VERDICT_BACKING_OFF, "task_failed", "tamp.retryDelay"},
     [REASON_TASK_STOPPED] = {VERDICT_BACKING_OFF, "task_stopped", "tamp.retryDelay"},
     [REASON_INGESTION_LOCK] = {VERDICT_LOCKED, "ingestion_lock", "taskContext.useConcurrentLocks"},
@@ -101,7 +102,7 @@ static void read_interval_statuses(struct evaluation *evaluation)
             continue;
         if (judgement->status == NULL || status->not_before_ms > judgement->status->not_before_ms)
             judgement->status = status;
-        if (status->hold != HOLD_NONE &&
+        if (status->hold != HOLD_NONE && hold_traits[status->hold].scope != HOLD_THE_RUNNER &&
             (hold_traits[status->hold].scope != HOLD_THESE_INPUTS ||
              digest_equal(status->inputs_hash, layout_inputs_hash(context->layout, task_interval))))
             judgement->held_by = status;
@@ -295,6 +296,16 @@ static bool has_rival(struct evaluation *evaluation)
     return evaluation->context->rival != NULL && decide(evaluation, REASON_DRUID_COMPACTION);
 }
 
+static bool is_runner_held(struct evaluation *evaluation)
+{
+    const struct interval_status *status = evaluation->context->runner_held_by;
+    if (status == NULL || evaluation->judgement.work.runner != evaluation->context->runner ||
+        valid_until_reached(evaluation->valid_until, status->not_before_ms))
+        return false;
+    evaluation->judgement.hold = status->hold;
+    return decide_until(evaluation, REASON_RUNNER_HELD, status->not_before_ms);
+}
+
 static bool is_backing_off(struct evaluation *evaluation)
 {
     const struct interval_status *status = evaluation->judgement.status;
@@ -356,10 +367,10 @@ static struct judgement evaluate(struct evaluation *evaluation)
         bool (*applies)(struct evaluation *evaluation);
         bool yields_to_operator;
     } checks[] = {
-        {is_running, false},       {is_out_of_reach, false}, {is_compacted, false},  {is_excluded, false},
-        {is_held_by_check, false}, {is_held_by_task, false}, {is_quarantined, true}, {is_too_recent, true},
-        {is_paused, false},        {has_rival, true},        {is_backing_off, true}, {is_locked, false},
-        {is_outside_window, true}, {is_due, false},
+        {is_running, false},       {is_out_of_reach, false},  {is_compacted, false},  {is_excluded, false},
+        {is_held_by_check, false}, {is_held_by_task, false},  {is_quarantined, true}, {is_too_recent, true},
+        {is_paused, false},        {has_rival, true},         {is_runner_held, true}, {is_backing_off, true},
+        {is_locked, false},        {is_outside_window, true}, {is_due, false},
     };
     read_interval_statuses(evaluation);
     find_work(evaluation);

@@ -175,6 +175,9 @@ static void add_hold(struct buffer *out, const struct datasource_context *contex
 {
     if (judgement->reason == REASON_HELD_BY_CHECK)
         judgement->hold_check->find(&(struct intended_task){context, task_interval, &judgement->work}, out);
+    else if (judgement->reason == REASON_RUNNER_HELD)
+        buffer_printf(out, "%s; the next try is at %s, or after `tampctl retry`", cause_of(context->runner_held_by),
+                      instant_format(judgement->not_before_ms).text);
     else
         buffer_printf(out, "%s; a new config%s or `tampctl retry` lifts the hold", cause_of(judgement->held_by),
                       hold_traits[judgement->hold].scope == HOLD_THESE_INPUTS ? ", new data" : "");

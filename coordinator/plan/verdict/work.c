@@ -138,5 +138,5 @@ int32_t work_slots(const struct datasource_context *context, const struct task_i
                    const struct work *work, int32_t sub_tasks)
 {
     const struct age_rule *age_rule = task_interval_age_rule(context, task_interval);
-    return work->runner->is_local ? 1 : task_slots(&age_rule->task, age_rule->wanted->partitioning, sub_tasks);
+    return work->runner->is_druids ? task_slots(&age_rule->task, age_rule->wanted->partitioning, sub_tasks) : 1;
 }

@@ -14,12 +14,13 @@ import urllib.parse
 import urllib.request
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 from .postgres import Database
 from .segments import is_tombstone, segment_id
-from .support import DIRECT, EDITS, SOURCE, Json, basic_authorization, wait_until
+from .support import BUILD, DIRECT, EDITS, SOURCE, Json, basic_authorization, program, wait_until
 from .tamp import Tamp
 
 ALL_SERVERS = ("coordinator", "indexer", "historical", "broker")
@@ -29,7 +30,7 @@ TEST_FLAGS = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Ddrui
               "-Ddruid.server.http.numThreads=40")
 _SCRIPT = SOURCE / "t" / "lab" / "lab"
 _PORT_OFFSETS = {"zookeeper": 21, "postgres": 32, "coordinator": 81, "broker": 82, "historical": 83, "standby": 85,
-                 "indexer": 91, "middleManager": 92}
+                 "indexer": 91, "middleManager": 92, "indexer2": 93, "middleManager2": 94}
 
 
 class DruidError(Exception):
@@ -60,11 +61,12 @@ class Lab:
     """Entering starts the cluster, and leaving stops it and removes its files.
 
     With LAB_KEEP=1 and LAB_PORT set it stays up instead, and the next run finds it; stop it with `t/lab/lab down`.
-    A benchmark passes `java=()`, which leaves the JVM its usual settings.
+    A benchmark passes `java=()`, which leaves the JVM its usual settings. With `extension`, the servers load tamp's, and
+    run the build's tampseg by way of the link `program`.
     """
 
     def __init__(self, release: int = 37, servers: Sequence[str] = ALL_SERVERS, java: Sequence[str] = TEST_FLAGS,
-                 env: Mapping[str, str] | None = None) -> None:
+                 env: Mapping[str, str] | None = None, extension: bool = False) -> None:
         self.release = release
         self.servers = servers
         self.base = _choose_base()
@@ -72,6 +74,8 @@ class Lab:
         self.deep_storage = self.folder / "deep"
         self.database = Database(self.base + _PORT_OFFSETS["postgres"], "druid")
         self.overlord = self.url("coordinator")
+        self.program = self.folder / "tampseg"
+        self._has_extension = extension
         self._submitted: dict[str, Json] = {}
         self._keep = bool(os.environ.get("LAB_KEEP"))
         self._env = {**os.environ, "LAB_RELEASE": str(release), "LAB_PORT": str(self.base), "LAB_DIR": str(self.folder),
@@ -83,6 +87,8 @@ class Lab:
                 raise RuntimeError(f"a lab is already up at {self.base}: stop it, or set LAB_KEEP=1 to use it")
             shutil.rmtree(self.folder, ignore_errors=True)
         try:
+            if self._has_extension:
+                self._install_extension()
             self.run("up", *self.servers)
         except BaseException:
             self.__exit__()
@@ -95,14 +101,42 @@ class Lab:
             subprocess.run([_SCRIPT, "down"], env=self._env, start_new_session=True, check=True)
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def run(self, *arguments: str) -> str:
+    def _install_extension(self) -> None:
+        """One jar serves both releases: it is built against the one that starts first."""
+        self.run("fetch")
+        jars = Path(os.environ.get("LAB_CACHE", Path.home() / ".cache" / "druid-lab")) / str(self.release) / "lib"
+        subprocess.run(["make", "-s", "-C", BUILD, "install-extension", f"DRUID_LIB={jars}", f"pkgdatadir={self.folder}"],
+                       check=True, stdout=subprocess.DEVNULL)
+        self._env["LAB_EXTENSIONS"] = str(self.folder / "extensions")
+        self.program.unlink(missing_ok=True)
+        self.program.symlink_to(program("tampseg"))
+
+    def processes(self, word: str) -> list[int]:
+        """The ids of this lab's processes whose command line holds the word, such as "peon" or "serve"."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with suppress(OSError):
+                words = path.read_text(errors="replace").split("\0")
+                if word in words and any(f"{self.folder}/" in each for each in words):
+                    found.append(int(path.parent.name))
+        return found
+
+    def run(self, *arguments: str, env: Mapping[str, str] | None = None) -> str:
         """A command of t/lab/lab, such as run("down", "coordinator"). Returns what it prints."""
-        result = subprocess.run([_SCRIPT, *arguments], env=self._env, stdin=subprocess.DEVNULL,
+        result = subprocess.run([_SCRIPT, *arguments], env=self._env | dict(env or {}), stdin=subprocess.DEVNULL,
                                 capture_output=True, text=True, check=False)
         if result.returncode != 0:
             logs = "".join(f"\n{log.name}: {log.read_text(errors='replace')[-2000:]}" for log in self.folder.glob("*.log"))
             raise RuntimeError(f"lab {' '.join(arguments)}: {result.stdout[-2000:]}{result.stderr[-2000:]}{logs}")
         return result.stdout
+
+    def change_worker(self, old: str, new: str) -> None:
+        wait_until(lambda: not self.request("/druid/indexer/v1/tasks?max=0"), "all tasks to end")
+        self.run("down", old)
+        self.run("up", new)
+        address = self.url(new).removeprefix("http://")
+        wait_until(lambda: [each["worker"]["host"] for each in self.request("/druid/indexer/v1/workers")] == [address],
+                   "the Overlord to change workers")
 
     def url(self, server: str) -> str:
         return f"http://127.0.0.1:{self.base + _PORT_OFFSETS[server]}"
@@ -222,6 +256,14 @@ class Datasource:
     def segments_without_files(self) -> list[str]:
         return [segment_id(each) for each in self.visible_segments()
                 if not is_tombstone(each) and not (Path(each["loadSpec"]["path"]) / "version.bin").exists()]
+
+    def stray_files(self) -> list[Path]:
+        """Those in its folder of deep storage that belong to no segment, used or not."""
+        rows = self.lab.database.query("SELECT convert_from(payload, 'UTF8')::json #>> '{loadSpec,path}' FROM druid_segments "
+                                       "WHERE datasource = %s", self.name)
+        named = {Path(path) for (path,) in rows if path}
+        return [path for path in (self.lab.deep_storage / self.name).rglob("*")
+                if path.is_file() and not named & {path, path.parent}]
 
     def visible_segments(self) -> list[Json]:
         """By the Overlord's own timeline, tombstones included."""

@@ -68,11 +68,11 @@ class Trial:
 Setting = Callable[[Path], AbstractContextManager[Trial]]
 
 
-def _embedded_trial(tamp: Tamp, deep_storage: Path) -> Trial:
+def _merge_trial(tamp: Tamp, deep_storage: Path, runner: str = "embedded") -> Trial:
     name = f"sweep_{uuid.uuid4().hex[:8]}"
     case = tamp.database.load_case(_CASE, tamp.folder, name)
     tamp.configure(listen="off", embedded={"scratchDir": str(tamp.folder / "scratch"), "placeholderRunTime": "PT2S"})
-    tamp.manage(name, **case["config"], tamp=_QUICK_RETRIES | {"runner": "embedded"})
+    tamp.manage(name, **case["config"], tamp=_QUICK_RETRIES | {"runner": runner})
     return Trial(tamp, name, deep_storage)
 
 
@@ -81,7 +81,7 @@ def in_sandbox(postgres: Postgres) -> Setting:
     def setting(folder: Path) -> Iterator[Trial]:
         database = postgres.new_sandbox()
         with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}) as tamp:
-            yield _embedded_trial(tamp, folder / "deep")
+            yield _merge_trial(tamp, folder / "deep")
         postgres.drop(database)
     return setting
 
@@ -101,11 +101,11 @@ def spilling(postgres: Postgres) -> Setting:
     return setting
 
 
-def in_live_druid(lab: Lab) -> Setting:
+def in_live_druid(lab: Lab, runner: str = "embedded") -> Setting:
     @contextmanager
     def setting(folder: Path) -> Iterator[Trial]:
         with lab.new_tamp(folder) as tamp:
-            trial = _embedded_trial(tamp, lab.deep_storage)
+            trial = _merge_trial(tamp, lab.deep_storage, runner)
             wait_until(Datasource(lab, trial.datasource).visible_segments, "the Overlord to see the rows")
             yield trial
     return setting

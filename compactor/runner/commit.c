@@ -1,9 +1,8 @@
 /* commit.c: takes merged jobs through one publication, with the ledger a step ahead of it, and learns how a commit
  * went whose end nobody saw. */
-#include "compactor/runner/embedded/job.h"
+#include "compactor/runner/job.h"
 
 #include "common/log.h"
-#include "compactor/publish/publication.h"
 
 #include <string.h>
 
@@ -42,8 +41,7 @@ static enum task_outcome outcome_unless_inserted(const struct error *failure)
 }
 
 /* For a job whose own fate is still open. `failure` is what stopped the publication as a whole, or NULL. */
-static void leave_open(const struct embedded_context *shared, struct job *job, bool was_sent,
-                       const struct error *failure)
+static void leave_open(struct job *job, bool was_sent, const struct error *failure)
 {
     if (failure != NULL && was_sent) {
         /* A commit is never repeated, whatever the failure says: that can double rows. */
@@ -51,15 +49,15 @@ static void leave_open(const struct embedded_context *shared, struct job *job, b
         job->phase = JOB_IN_DOUBT;
     } else if (failure != NULL && job->task->state == TASK_COMMITTING) {
         /* Nothing was sent, but the ledger names outputs of a version that is gone with its locks. */
-        job_fail(shared, job, OUTCOME_LOST, failure);
+        job_fail(job, OUTCOME_LOST, failure);
     } else if (failure != NULL && failure->kind != ERROR_UNAVAILABLE && ++job->failed_tries >= MAX_TRIES) {
-        job_fail(shared, job, OUTCOME_FAILED, failure);
+        job_fail(job, OUTCOME_FAILED, failure);
     } else {
         job->next_try_at = clock_monotonic_ms() + RETRY_MS;
     }
 }
 
-static void take_fate(const struct embedded_context *shared, struct job *job, const struct commit_entry *entry)
+static void take_fate(struct job *job, const struct commit_entry *entry)
 {
     static const enum task_outcome outcomes[] = {
         [COMMIT_ENTRY_PREEMPTED] = OUTCOME_PREEMPTED,
@@ -69,16 +67,16 @@ static void take_fate(const struct embedded_context *shared, struct job *job, co
     if (entry->why_is_finding)
         task_record_set(job->task, &job->task->finding, entry->why.message);
     if (entry->fate == COMMIT_ENTRY_COMMITTED)
-        job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
+        job_end(job, OUTCOME_SUCCEEDED, NULL);
     else
-        job_fail(shared, job, outcomes[entry->fate], &entry->why);
+        job_fail(job, outcomes[entry->fate], &entry->why);
 }
 
 /* A busy Overlord stays busy for a while, and a lock that runs out under the commit costs a whole merge. */
-static int64_t choose_run_time_ms(const struct embedded_context *shared, unsigned failed_tries)
+static int64_t choose_run_time_ms(const struct committer *committer, unsigned failed_tries)
 {
-    int64_t usual_ms = shared->options.placeholder_ms;
-    return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * shared->last_commit_ms), usual_ms << (MAX_TRIES - 1));
+    int64_t usual_ms = committer->placeholder_ms;
+    return MIN_OF(MAX_OF(usual_ms << failed_tries, 2 * committer->last_commit_ms), usual_ms << (MAX_TRIES - 1));
 }
 
 static bool publish(struct publication *publication, struct job *const *jobs, struct error *err)
@@ -111,7 +109,13 @@ static void explain_wait(const struct publication *publication, struct job *cons
     free(what);
 }
 
-static bool commit_batch(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
+/* NULL if the job needs a placeholder. */
+static struct lock_holder *holder_of(const struct job *job)
+{
+    return job->holder != NULL && !job->holder->is_spent ? job->holder : NULL;
+}
+
+static bool commit_batch(struct committer *committer, struct job *const *jobs, size_t count, struct error *err)
 {
     struct commit_entry *entries = mem_alloc(count, sizeof *entries);
     unsigned failed_tries = 0;
@@ -120,25 +124,29 @@ static bool commit_batch(struct embedded_context *shared, struct job *const *job
             (struct commit_entry){.task = jobs[i]->task, .outputs = &jobs[i]->outputs, .basis = jobs[i]->basis};
         failed_tries = MAX_OF(failed_tries, jobs[i]->failed_tries);
     }
+    struct lock_holder *holder = holder_of(jobs[0]);
     struct publication publication = {
-        .context = shared->context,
+        .context = committer->context,
         .entries = entries,
         .entry_count = count,
-        .placeholder_ms = choose_run_time_ms(shared, failed_tries),
+        .placeholder_ms = choose_run_time_ms(committer, failed_tries),
+        .holder_id = holder != NULL ? holder->id : NULL,
     };
     int64_t began_at = clock_monotonic_ms();
     bool ok = publish(&publication, jobs, err);
     if (publication.placeholder != NULL)
-        shared->last_commit_ms = clock_monotonic_ms() - began_at;
+        committer->last_commit_ms = clock_monotonic_ms() - began_at;
+    if (publication.placeholder != NULL && holder != NULL)
+        holder->is_spent = true;
     publication_close(&publication);
     for (size_t i = 0; i < count; i++) {
         /* From now on only the rows can tell whether its files may be removed. */
         if (jobs[i]->task->state == TASK_COMMITTING)
             jobs[i]->owns_files = false;
         if (entries[i].fate == COMMIT_ENTRY_OPEN)
-            leave_open(shared, jobs[i], publication.sent, ok ? NULL : err);
+            leave_open(jobs[i], publication.sent, ok ? NULL : err);
         else
-            take_fate(shared, jobs[i], &entries[i]);
+            take_fate(jobs[i], &entries[i]);
     }
     explain_wait(&publication, jobs, ok ? NULL : err);
     if (!ok && err->kind != ERROR_UNAVAILABLE)
@@ -151,17 +159,17 @@ static bool commit_batch(struct embedded_context *shared, struct job *const *job
  * should yield to, or lose one that it should keep. */
 static bool may_share_placeholder(const struct job *a, const struct job *b)
 {
-    return a->priority == b->priority && strcmp(a->datasource, b->datasource) == 0;
+    return holder_of(a) == holder_of(b) && a->priority == b->priority && strcmp(a->datasource, b->datasource) == 0;
 }
 
 /* Fills `batch` with the merged jobs that may go with `first`, and returns how many of them should go now. */
-static size_t gather(const struct embedded_context *shared, struct job *const *jobs, size_t job_count,
+static size_t gather(const struct committer *committer, struct job *const *jobs, size_t job_count,
                      const struct job *first, struct job **batch)
 {
     size_t count = 0;
     bool more_to_come = false;
     bool has_waited = false;
-    for (size_t i = 0; i < job_count && count < shared->options.max_commit_tasks; i++) {
+    for (size_t i = 0; i < job_count && count < committer->max_tasks; i++) {
         struct job *job = jobs[i];
         if (!may_share_placeholder(job, first))
             continue;
@@ -171,11 +179,13 @@ static size_t gather(const struct embedded_context *shared, struct job *const *j
             has_waited = has_waited || llabs(clock_now_ms() - job->merged_ms) >= GATHER_MS;
         }
     }
-    return !more_to_come || has_waited || count == shared->options.max_commit_tasks ? count : 0;
+    return !more_to_come || has_waited || count == committer->max_tasks ? count : 0;
 }
 
-bool jobs_commit_next(struct embedded_context *shared, struct job *const *jobs, size_t count, struct error *err)
+bool jobs_commit_next(struct committer *committer, const struct job_list *list, struct error *err)
 {
+    struct job *const *jobs = list->items;
+    size_t count = list->count;
     struct job **batch = mem_alloc(count, sizeof *batch);
     struct job **firsts =
         mem_alloc(count, sizeof *firsts); /* the oldest merged job of each batch, which sets its time */
@@ -188,24 +198,24 @@ bool jobs_commit_next(struct embedded_context *shared, struct job *const *jobs, 
             continue;
         firsts[first_count++] = jobs[i];
         if (clock_monotonic_ms() >= jobs[i]->next_try_at)
-            batch_count = gather(shared, jobs, count, jobs[i], batch);
+            batch_count = gather(committer, jobs, count, jobs[i], batch);
     }
-    bool ok = batch_count == 0 || commit_batch(shared, batch, batch_count, err);
+    bool ok = batch_count == 0 || commit_batch(committer, batch, batch_count, err);
     free(firsts);
     free(batch);
     return ok;
 }
 
-bool job_resolve(const struct embedded_context *shared, struct job *job, struct error *err)
+bool job_resolve(const struct runner_context *context, struct job *job, struct error *err)
 {
     if (clock_monotonic_ms() < job->next_try_at)
         return true;
     job->next_try_at = clock_monotonic_ms() + RESOLVE_PERIOD_MS;
     enum commit_result result;
-    if (!publication_resolve(shared->context, job->datasource, &job->task->commit, &result, err))
+    if (!publication_resolve(context, job->datasource, &job->task->commit, &result, err))
         return false;
     if (result == COMMIT_WENT_THROUGH)
-        job_end(shared, job, OUTCOME_SUCCEEDED, NULL);
+        job_end(job, OUTCOME_SUCCEEDED, NULL);
     else if (result == COMMIT_NEVER_WILL)
         job->phase = JOB_ENDING;
     else
