@@ -34,6 +34,7 @@ include compactor/audit/local.mk
 include compactor/runner/local.mk
 include coordinator/config/local.mk
 include coordinator/plan/local.mk
+include coordinator/advice/local.mk
 include coordinator/view/local.mk
 include coordinator/daemon/local.mk
 include cli/local.mk

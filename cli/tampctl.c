@@ -9,7 +9,7 @@ static bool (*const commands[COMMAND_COUNT])(struct query_client *, struct error
     [COMMAND_CANCEL] = command_control, [COMMAND_RETRY] = command_control,   [COMMAND_PAUSE] = command_control,
     [COMMAND_RESUME] = command_control, [COMMAND_CHECK] = command_check,     [COMMAND_IMPORT] = command_import,
     [COMMAND_REQUESTS] = command_read,  [COMMAND_PREVIEW] = command_preview, [COMMAND_UNDO] = command_undo,
-    [COMMAND_GAINS] = command_read,
+    [COMMAND_GAINS] = command_read,     [COMMAND_ADVISE] = command_advise,
 };
 
 /* Returns the exit status. `failure` is NULL after a success. */

@@ -28,7 +28,8 @@ static struct short_text timestamp(void)
     return out;
 }
 
-static void add_line(struct buffer *line, enum log_level level, const char *event, const char *message)
+static void add_line(struct buffer *line, struct log_subject subject, enum log_level level, const char *event,
+                     const char *message)
 {
     if (line_format == LOG_FORMAT_JSON) {
         struct json_writer writer = {.out = line};
@@ -37,6 +38,12 @@ static void add_line(struct buffer *line, enum log_level level, const char *even
         json_write_string(&writer, "level", level_names[level]);
         json_write_string(&writer, "event", event);
         json_write_string(&writer, "message", message);
+        const char *const fields[][2] = {
+            {"dataSource", subject.datasource}, {"interval", subject.interval}, {"taskId", subject.task_id}};
+        for (size_t i = 0; i < COUNT_OF(fields); i++) {
+            if (fields[i][1] != NULL)
+                json_write_string(&writer, fields[i][0], fields[i][1]);
+        }
         json_close_object(&writer);
     } else {
         buffer_printf(line, "%s %-7s %s: ", timestamp().text, level_names[level], event);
@@ -45,7 +52,7 @@ static void add_line(struct buffer *line, enum log_level level, const char *even
     buffer_add_char(line, '\n');
 }
 
-void log_event(enum log_level level, const char *event, const char *format, ...)
+void log_about(struct log_subject subject, enum log_level level, const char *event, const char *format, ...)
 {
     if (level < least_level)
         return;
@@ -54,7 +61,7 @@ void log_event(enum log_level level, const char *event, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
-    add_line(&line, level, event, buffer_text(&message));
+    add_line(&line, subject, level, event, buffer_text(&message));
     /* One write, so that the lines of threads and of child processes never mix. */
     fwrite(line.data, 1, line.size, stderr);
     buffer_free(&message);

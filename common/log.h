@@ -24,7 +24,16 @@ struct log_options {
 void log_configure(const struct log_options *options);
 
 /* `event` is a stable snake_case code, such as "task_started". */
-PRINTF_LIKE(3) void log_event(enum log_level level, const char *event, const char *format, ...);
+#define log_event(...) log_about((struct log_subject){0}, __VA_ARGS__)
+/* What an event concerns. JSON has a field for each that is not NULL; text has only the message. */
+struct log_subject {
+    const char *datasource;
+    const char *interval;
+    const char *task_id;
+};
+
+PRINTF_LIKE(4)
+void log_about(struct log_subject subject, enum log_level level, const char *event, const char *format, ...);
 /* The error's message and hint. */
 void log_failure(enum log_level level, const char *event, const struct error *err);
 

@@ -87,3 +87,23 @@ groups:
           runbook_url: docs/runbook.md#the-backlog-is-old
           summary: "Data of {{ $labels.datasource }} that came {{ $value | humanizeDuration }} ago is still due."
           description: Compaction is not keeping up. See "tampctl status", and raise maxSlots or the weight.
+
+      - alert: TampPauseForgotten
+        expr: tamp_intervals{verdict="paused"} > 0 and on (instance) tamp_leader == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          runbook_url: docs/runbook.md#a-pause-has-lasted-a-day
+          summary: "{{ $value }} intervals of {{ $labels.datasource }} have been paused for over a day."
+          description: '"tampctl status" says who paused it and why, and "tampctl resume" ends that.'
+
+      - alert: TampUnmanagedGrowth
+        expr: >-
+          tamp_segments{verdict="unmanaged"} > 1000 and delta(tamp_segments{verdict="unmanaged"}[1d]) > 200
+          and on (instance) tamp_leader == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          runbook_url: docs/runbook.md#an-unmanaged-datasource-grows
+          summary: "{{ $labels.datasource }} has {{ $value }} segments, gains over 200 a day, and has no config."
+          description: '"tampctl advise" writes a file for it.'

@@ -21,6 +21,8 @@ static const struct command_syntax commands[COMMAND_COUNT] = {
     [COMMAND_REQUESTS] = {"requests", "[--watch]", 0, 0, OPTION_WATCH | PAGE_OPTIONS,
                           "commands: who, when, and how far"},
     [COMMAND_GAINS] = {"gains", "[DS] [--since TIME]", 0, 1, OPTION_SINCE | PAGE_OPTIONS, "what compaction has saved"},
+    [COMMAND_ADVISE] = {"advise", "[DS] [--yaml] [--budget PERIOD]", 0, 1, OPTION_YAML | OPTION_BUDGET,
+                        "find the settings that suit the data"},
     [COMMAND_PREVIEW] = {"preview", "[DS [INTERVAL]] [--sample N] [--fail-on-loss]", 0, 2,
                          OPTION_SAMPLE | OPTION_FAIL_ON_LOSS, "merge a sample, and publish nothing"},
     [COMMAND_RUN] = {"run", "DS INTERVAL [--major|--minor] [--wait|--dry-run]", 2, 2,
@@ -47,6 +49,8 @@ static const struct option_syntax options[] = {
     {OPTION_ALL, 0, "all", NULL, "also list what is compacted or unmanaged"},
     {OPTION_SEGMENTS, 0, "segments", NULL, "also list each interval's segments"},
     {OPTION_WATCH, 0, "watch", NULL, "repeat every 2 seconds, until interrupted"},
+    {OPTION_YAML, 0, "yaml", NULL, "print the advice as a datasource's file"},
+    {OPTION_BUDGET, 0, "budget", "PERIOD", "merge samples for at most this long (PT2M)"},
     {OPTION_SAMPLE, 0, "sample", "N", "merge N intervals (3)"},
     {OPTION_FAIL_ON_LOSS, 0, "fail-on-loss", NULL, "exit with 1 if the config loses data"},
     {OPTION_MAJOR, 0, "major", NULL, "rewrite every segment"},
@@ -64,6 +68,17 @@ static const struct option_syntax options[] = {
     {OPTION_HELP, 'h', "help", NULL, "print this text"},
     {OPTION_VERSION, 'V', "version", NULL, "print the release"},
 };
+
+static bool parse_budget(const char *text, int64_t *budget_ms, struct error *err)
+{
+    struct period period;
+    if (!period_parse(text, strlen(text), &period, err)) {
+        err->kind = ERROR_CONFIG;
+        return error_wrap(err, "--budget");
+    }
+    *budget_ms = MIN_OF(period_nominal_ms(&period), DAY_MS);
+    return true;
+}
 
 static bool take_option(const struct option_syntax *option, const char *value, void *context, struct error *err)
 {
@@ -86,6 +101,8 @@ static bool take_option(const struct option_syntax *option, const char *value, v
         return error_set(err, ERROR_CONFIG, "--request: \"%s\" is not the number of a request", value);
     if (option->flag == OPTION_SINCE && !view_parse_since(value, &arguments->since_ms, err))
         return error_wrap(err, "--since");
+    if (option->flag == OPTION_BUDGET)
+        return parse_budget(value, &arguments->budget_ms, err);
     int64_t *count = option->flag == OPTION_LIMIT ? &arguments->limit : &arguments->offset;
     if ((option->flag & PAGE_OPTIONS) != 0 && (!text_to_int64(value, count) || *count < 0))
         return error_set(err, ERROR_CONFIG, "--%s: \"%s\" is not a whole number from 0", option->name, value);
@@ -96,7 +113,7 @@ static const struct program_syntax program = {
     .name = "tampctl",
     .help_head = "Usage: tampctl [-c FILE] [-d CONNINFO] [--local] [--json] COMMAND\n"
                  "Shows and steers the compaction of Apache Druid's segments.\n",
-    .help_foot = "DS is a datasource. An INTERVAL reads 2026-05-01/2026-05-02 or 2026-05-01T10:00/PT1H.\n"
+    .help_foot = "DS is a datasource. An INTERVAL reads 2026-05-01, 2026-05-01/2026-05-08 or 2026-05-01T10:00/PT1H.\n"
                  "Exit status: 0 success, 1 a failure at run time, 2 wrong usage or config. See tampctl(1).\n",
     .commands = commands,
     .command_count = COMMAND_COUNT,
@@ -112,6 +129,8 @@ static bool check_combination(const struct arguments *arguments, struct error *e
         return error_set(err, ERROR_CONFIG, "--major and --minor exclude each other");
     if (arguments_have(arguments, OPTION_WAIT) && arguments_have(arguments, OPTION_DRY_RUN))
         return error_set(err, ERROR_CONFIG, "--wait and --dry-run exclude each other");
+    if (arguments_have(arguments, OPTION_YAML) && arguments_have(arguments, OPTION_JSON))
+        return error_set(err, ERROR_CONFIG, "--yaml and --json exclude each other");
     if (arguments->command == COMMAND_RUN && arguments_have(arguments, PAGE_OPTIONS) &&
         !arguments_have(arguments, OPTION_DRY_RUN))
         return error_set(err, ERROR_CONFIG, "--limit and --offset go with \"run\" only under --dry-run");

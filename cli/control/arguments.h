@@ -14,6 +14,7 @@ enum command {
     COMMAND_TASKS,
     COMMAND_REQUESTS,
     COMMAND_GAINS,
+    COMMAND_ADVISE,
     COMMAND_PREVIEW,
     COMMAND_RUN,
     COMMAND_CANCEL,
@@ -52,6 +53,8 @@ enum argument_flag {
     OPTION_FAIL_ON_LOSS = 1 << 22,
     OPTION_SINCE = 1 << 23,
     OPTION_NO_FILE_CHECK = 1 << 24,
+    OPTION_YAML = 1 << 25,
+    OPTION_BUDGET = 1 << 26,
 };
 
 enum {
@@ -71,6 +74,7 @@ struct arguments {
     int64_t offset;
     int64_t sample;
     int64_t since_ms;
+    int64_t budget_ms;
 };
 
 /* `option` is one flag, or several of which any will do. */

@@ -1,19 +1,14 @@
 /* cmd_preview.c: `tampctl preview`. It asks no daemon: the config on disk is the one to be tried. */
+#include "cli/control/command_scratch.h"
 #include "cli/control/commands.h"
 #include "cli/control/fields.h"
 #include "cli/terminal/progress_line.h"
-#include "common/file.h"
-#include "compactor/runner/embedded/scratch.h"
 #include "coordinator/plan/sample.h"
 #include "coordinator/view/local.h"
 #include "coordinator/view/preview.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 enum {
-    DEFAULT_SAMPLE = 3,
-    STOP_SIGNAL = SIGUSR1, /* for the cleaner */
+    DEFAULT_SAMPLE = 3
 };
 
 struct preview_progress {
@@ -80,67 +75,15 @@ static bool show_summary(const struct plan_sample *sample, struct error *err)
     return screen_flush(&screen, err);
 }
 
-/* Takes the signals that end a program, so that an interrupted preview leaves no gigabytes behind. */
-struct cleaner {
-    sigset_t signals;
-    const char *folder;
-    pthread_t thread;
-};
-
-static void *clean_up_on_signal(void *context)
-{
-    const struct cleaner *cleaner = context;
-    int number = 0;
-    sigwait(&cleaner->signals, &number);
-    if (number == STOP_SIGNAL)
-        return NULL;
-    /* The merge goes on meanwhile, and may add a file to a folder that is being removed. */
-    for (int tries = 0; tries < 3 && !file_remove_tree(cleaner->folder, &(struct error){0}); tries++)
-        continue;
-    pthread_sigmask(SIG_UNBLOCK, &cleaner->signals, NULL);
-    raise(number);
-    return NULL;
-}
-
-static bool cleaner_start(struct cleaner *cleaner, const char *folder, struct error *err)
-{
-    cleaner->folder = folder;
-    sigemptyset(&cleaner->signals);
-    sigaddset(&cleaner->signals, SIGINT);
-    sigaddset(&cleaner->signals, SIGTERM);
-    sigaddset(&cleaner->signals, STOP_SIGNAL);
-    pthread_sigmask(SIG_BLOCK, &cleaner->signals, NULL);
-    return pthread_create(&cleaner->thread, NULL, clean_up_on_signal, cleaner) == 0 ||
-           error_set(err, ERROR_FAILED, "can't start a thread");
-}
-
-static void cleaner_stop(struct cleaner *cleaner)
-{
-    pthread_kill(cleaner->thread, STOP_SIGNAL);
-    pthread_join(cleaner->thread, NULL);
-    pthread_sigmask(SIG_UNBLOCK, &cleaner->signals, NULL);
-}
-
-/* tampd's own folder is often closed to the person who runs this. */
-static bool make_scratch(const struct config *config, struct scratch *scratch, struct error *err)
-{
-    const char *base = config->embedded.scratch_directory;
-    scratch_sweep(base);
-    return scratch_make(base, scratch, err) || (err->kind == ERROR_DENIED && scratch_make(NULL, scratch, err));
-}
-
 /* Adds to `previews`, and unless it is `as_json` shows each as soon as it is done. */
 static bool merge_sample(const struct plan *plan, const struct plan_sample *sample, bool as_json, struct json *previews,
                          struct error *err)
 {
-    struct scratch scratch = {0};
-    struct cleaner cleaner;
-    if (!make_scratch(plan->input.config, &scratch, err) || !cleaner_start(&cleaner, scratch.path, err)) {
-        scratch_remove(&scratch);
+    struct command_scratch scratch;
+    if (!command_scratch_make(&scratch, plan->input.config->embedded.scratch_directory, err))
         return false;
-    }
     struct preview_progress progress = {.count = sample->count};
-    struct preview_setting setting = {plan, scratch.path, show_progress, &progress};
+    struct preview_setting setting = {plan, scratch.folder.path, show_progress, &progress};
     bool ok = true;
     for (; ok && progress.done_count < sample->count; progress.done_count++) {
         struct json *preview = preview_run(&setting, sample->items[progress.done_count], err);
@@ -149,8 +92,7 @@ static bool merge_sample(const struct plan *plan, const struct plan_sample *samp
             json_append(previews, preview);
         ok = preview != NULL && (as_json || show_preview(preview, err));
     }
-    cleaner_stop(&cleaner);
-    scratch_remove(&scratch);
+    command_scratch_remove(&scratch);
     return ok;
 }
 

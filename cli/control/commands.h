@@ -12,5 +12,6 @@ bool command_control(struct query_client *client, struct error *err);
 bool command_send(struct query_client *client, struct db *db, const struct request *request, struct error *err);
 bool command_undo(struct query_client *client, struct error *err);
 bool command_preview(struct query_client *client, struct error *err);
+bool command_advise(struct query_client *client, struct error *err);
 bool command_check(struct query_client *client, struct error *err);
 bool command_import(struct query_client *client, struct error *err);

@@ -36,7 +36,7 @@ static void add_backlog(struct table *table, const struct json *datasource)
         buffer_add_text(&backlog, " (broken config)");
     if (json_get_bool(datasource, "shadow", false))
         buffer_add_text(&backlog, " (shadow)");
-    if (json_get_bool(datasource, "paused", false))
+    if (json_get_bool(datasource, "paused", false) && count_of_verdict(datasource, "paused") == 0)
         buffer_add_text(&backlog, " (paused)");
     table_cell(table, style, "%s", buffer_text(&backlog));
     buffer_free(&backlog);

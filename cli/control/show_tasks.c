@@ -33,7 +33,7 @@ static const char *task_code(const struct json *task)
 
 void show_add_task_state(struct buffer *out, const struct json *task)
 {
-    buffer_add_text(out, task_code(task));
+    buffer_add_text(out, text_equal(task_code(task), "intent") ? "starting" : task_code(task));
     if (json_get(task, "phase") != NULL)
         buffer_printf(out, ": %s", field_text(task, "phase"));
     if (json_get(task, "progress") != NULL)
@@ -60,7 +60,7 @@ static struct short_text time_taken(const struct json *task)
 void show_task_table(struct screen *screen, const struct json *object, const char *key, size_t indent)
 {
     struct table table =
-        TABLE_OF("TASK", "DATASOURCE", "INTERVAL", "MODE", "RUNNER", ">INPUT", ">CREATED", ">TOOK", "STATE");
+        TABLE_OF("TASK", "DATASOURCE", "INTERVAL", "MODE", "RUNNER", ">INPUT", ">OUTPUT", ">CREATED", ">TOOK", "STATE");
     table.indent = indent;
     FOR_EACH_ITEM(task, object, key) {
         table_cell(&table, STYLE_PLAIN, "%s", field_text(task, "id"));
@@ -69,6 +69,7 @@ void show_task_table(struct screen *screen, const struct json *object, const cha
         table_cell(&table, STYLE_PLAIN, "%s", field_text(task, "mode"));
         table_cell(&table, STYLE_PLAIN, "%s", field_text(task, "runner"));
         table_cell(&table, STYLE_PLAIN, "%s", field_bytes(task, "inputBytes").text);
+        table_cell(&table, STYLE_PLAIN, "%s", field_bytes(task, "outputBytes").text);
         table_cell(&table, STYLE_PLAIN, "%s", field_relative_time(task, "created").text);
         table_cell(&table, STYLE_PLAIN, "%s", time_taken(task).text);
         add_state_cell(&table, task);

@@ -151,8 +151,8 @@ static bool repair(const struct runner_context *context, const struct published_
         return false;
     if (entry.fate != COMMIT_ENTRY_COMMITTED)
         return explain_refusal(&entry, chunk, err);
-    log_warning("append_restored", "%s: %zu lost segments of %s are visible again", published->task->id, lost->count,
-                interval_format(chunk->interval).text);
+    task_log(published->task, LOG_LEVEL_WARNING, "append_restored", "%s: %zu lost segments of %s are visible again",
+             published->task->id, lost->count, interval_format(chunk->interval).text);
     published_rows_add_finding(published, "tamp has restored what was hidden in %s",
                                interval_format(chunk->interval).text);
     return true;

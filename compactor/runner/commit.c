@@ -103,7 +103,7 @@ static void explain_wait(const struct publication *publication, struct job *cons
     struct job *oldest = jobs[0];
     if (oldest->phase == JOB_MERGED && oldest->note != NULL && !oldest->has_logged_wait &&
         clock_now_ms() - oldest->merged_ms >= WAIT_WORTH_LOGGING_MS) {
-        log_info("commit_waits", "%s: %s", oldest->id, oldest->note);
+        task_log(oldest->task, LOG_LEVEL_INFO, "commit_waits", "%s: %s", oldest->id, oldest->note);
         oldest->has_logged_wait = true;
     }
     free(what);

@@ -182,7 +182,7 @@ bool job_files_are_named(const struct job *job, const struct runner_context *con
     if (!rows_mention(ledger_db(context->ledger), &filter, job->id, named, err))
         return false;
     if (*named)
-        log_warning("files_kept", "%s: segment rows name its files, so they stay", job->id);
+        task_log(job->task, LOG_LEVEL_WARNING, "files_kept", "%s: segment rows name its files, so they stay", job->id);
     return true;
 }
 

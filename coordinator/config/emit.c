@@ -90,11 +90,13 @@ static int write_to_buffer(void *out, unsigned char *bytes, size_t size)
 }
 
 /* libyaml writes no comments, so each key at the top is a document of its own, without markers. */
-static bool emit_member(struct buffer *out, const struct json *member, struct error *err)
+static bool emit_member(struct buffer *out, const struct json *member, const struct json *reasons, struct error *err)
 {
     const struct option *option = option_find(&datasource_table, json_key(member), NULL);
     buffer_add_char(out, '\n');
-    if (option != NULL && option->help != NULL)
+    JSON_EACH(reason, json_get(reasons, json_key(member)))
+        emit_comment(out, json_string(reason));
+    if (reasons == NULL && option != NULL && option->help != NULL)
         emit_comment(out, option->help);
 
     yaml_emitter_t emitter;
@@ -113,16 +115,16 @@ static bool emit_member(struct buffer *out, const struct json *member, struct er
     return ok || error_set(err, ERROR_CONFIG, "%.80s holds text that YAML cannot", json_key(member));
 }
 
-bool emit_datasource(struct buffer *out, const struct json *config, struct error *err)
+bool emit_datasource(struct buffer *out, const struct json *config, const struct json *reasons, struct error *err)
 {
     const struct option *option;
     for (size_t i = 0; (option = option_at(&datasource_table, i)) != NULL; i++) {
         const struct json *member = json_get(config, option->name);
-        if (member != NULL && !emit_member(out, member, err))
+        if (member != NULL && !emit_member(out, member, reasons, err))
             return false;
     }
     JSON_EACH(member, config) {
-        if (option_find(&datasource_table, json_key(member), NULL) == NULL && !emit_member(out, member, err))
+        if (option_find(&datasource_table, json_key(member), NULL) == NULL && !emit_member(out, member, reasons, err))
             return false;
     }
     return true;

@@ -134,7 +134,7 @@ static bool compose(const struct import *import, const struct stored_config *sto
                      "compaction of this datasource, and set `shadow` to false.");
         for (size_t i = 0; i < notes->count; i++)
             emit_comment(text, arena_printf(import->arena, "Note: %s", notes->items[i]));
-        ok = emit_datasource(text, config, err);
+        ok = emit_datasource(text, config, NULL, err);
     }
     json_free(config);
     return ok;

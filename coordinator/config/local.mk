@@ -29,11 +29,11 @@ t_config_tests_SOURCES += t/config/import_test.c
 t_config_tests_SOURCES += t/config/settings_test.c
 t_config_tests_SOURCES += t/config/tables_test.c
 t_config_tests_LDADD = $(TEST_LIBS)
-man_config_page_SOURCES = man/config_page.c
+man_config_page_SOURCES = man/config_page.c man/config_schema.c man/config_schema.h
 
 dist_man_MANS += man/tamp.yaml.5
-EXTRA_DIST += examples man/tamp.yaml.5.in t/config/man-page-is-current
+EXTRA_DIST += examples man/config.md.in man/tamp.yaml.5.in man/update-reference t/config/man-page-is-current
 
 .PHONY: update-man
 update-man: man/config-page
-	man/config-page < $(srcdir)/man/tamp.yaml.5.in > $(srcdir)/man/tamp.yaml.5
+	$(srcdir)/man/update-reference $(abs_builddir)/man/config-page

@@ -182,7 +182,7 @@ static const struct option tamp_options[] = {
     {"windows", OPTION_SECTION, OPTION_LIST, .members = &window_table,
      .help = "When tasks may start; a running task is not stopped. Without any, they always may."},
     {"rules", OPTION_SECTION, OPTION_LIST, .members = &rule_table,
-     .help = "Other settings for older data: see RULES."},
+     .help = "Other settings for older data. A rule takes `olderThan`, and the keys from `granularitySpec` to `taskContext`."},
 };
 static const struct option_table tamp_table = OPTION_TABLE(tamp_options, UNKNOWN_KEY_FAILS);
 

@@ -121,7 +121,7 @@ static const struct option_table placeholder_context_table = OPTION_TABLE(placeh
 
 static const struct option embedded_options[] = {
     {"threads", OPTION_INTEGER, FIELD(embedded.threads), .fallback = "0", .min = "0", .max = "1024",
-     .help = "Threads for each task. 0 means one for each CPU."},
+     .help = "Threads for each task. 0 means one for each CPU, and on a worker as many as that allows."},
     {"maxTasks", OPTION_INTEGER, FIELD(embedded.max_tasks), .fallback = "2", .min = "1", .max = "1024",
      .help = "Tasks that merge at once."},
     {"memory", OPTION_BYTES, FIELD(embedded.memory_bytes), .fallback = "1GiB", .min = "1MiB",
@@ -140,7 +140,8 @@ static const struct option embedded_options[] = {
      .help = "Added to the context of that task, as for choosing a pod template on Kubernetes. It takes any key. The "
              "priority is always the datasource's."},
     {"maxTasksPerCommit", OPTION_INTEGER, FIELD(embedded.max_commit_tasks), .fallback = "200", .min = "1",
-     .max = "10000", .help = "Finished tasks that are published together. One slot publishes at most so many in each placeholderRunTime."},
+     .max = "10000", .help = "Finished tasks that are published together. One slot publishes at most so many in each placeholderRunTime. "
+                             "On the worker runner, at most so many small tasks share a slot."},
     {"allowUntestedDruid", OPTION_BOOL, FIELD(embedded.allow_untested_druid), .fallback = "false",
      .help = "Whether to publish into a release of Druid on which the protocol has not been run."},
 };
@@ -178,7 +179,7 @@ static const struct option main_options[] = {
     {"deepStorage", OPTION_SECTION, .members = &storage_table,
      .help = "Where the embedded runner writes segments, and where task reports are kept."},
     {"embedded", OPTION_SECTION, .members = &embedded_table,
-     .help = "The limits of tamp's own runner."},
+     .help = "The limits of tamp's own merge. All but `maxTasks` and `scratchDir` hold on the worker runner too."},
     {"listen", OPTION_TEXT, OPTION_FIELD(struct main_settings, listen), .fallback = "127.0.0.1:9470",
      .help = "The address of the read-only HTTP API and the status page, as `host:port` or `[address]:port`, or `off`."},
     {"api", OPTION_SECTION, .members = &api_table,

@@ -101,7 +101,8 @@ static void show_progress(struct cycle *cycle)
                       task->report->phase != NULL ? task->report->phase : "working");
         if (task->report->progress >= 0)
             buffer_printf(&line, ", %.0f%%", 100 * task->report->progress);
-        log_info("task_progress", "%s, for %s", line.data, text_duration(now_ms - task->started_ms).text);
+        task_log(task, LOG_LEVEL_INFO, "task_progress", "%s, for %s", line.data,
+                 text_duration(now_ms - task->started_ms).text);
         buffer_free(&line);
     }
 }
@@ -186,7 +187,8 @@ static void log_new_notes(const struct plan *before, const struct plan *after)
         const struct datasource_plan *now = after->datasources[i];
         for (size_t k = 0; k < now->note_count; k++)
             if (before == NULL || !has_note(plan_find(before, now->name), now->notes[k]))
-                log_warning("datasource_note", "%s: %s", now->name, now->notes[k]);
+                log_about((struct log_subject){.datasource = now->name}, LOG_LEVEL_WARNING, "datasource_note", "%s: %s",
+                          now->name, now->notes[k]);
     }
 }
 
@@ -204,9 +206,11 @@ static void match_patterns(struct cycle *cycle)
         if (config_find_policy(before, policy->datasource) != NULL)
             continue;
         if (policy->problem != NULL)
-            log_error("config_problem", "%s", policy->problem);
+            log_about((struct log_subject){.datasource = policy->datasource}, LOG_LEVEL_ERROR, "config_problem", "%s",
+                      policy->problem);
         else
-            log_info("datasource_matched", "%s is managed by %s", policy->datasource, policy->file);
+            log_about((struct log_subject){.datasource = policy->datasource}, LOG_LEVEL_INFO, "datasource_matched",
+                      "%s is managed by %s", policy->datasource, policy->file);
     }
     config_release(before);
 }

@@ -93,13 +93,17 @@ static void open_task(struct leader *leader, const struct task_record *shown)
         (struct open_task){.record = task_record_copy(shown), .shown = task_record_retain(shown)};
 }
 
-/* The last open task takes its place. */
-static void close_task(struct leader *leader, struct open_task *task)
+static void release_task(struct open_task *task)
 {
     task_record_release(task->record);
     task_record_release(task->shown);
     free(task->audit);
-    task->audit = NULL;
+}
+
+/* The last open task takes its place. */
+static void close_task(struct leader *leader, struct open_task *task)
+{
+    release_task(task);
     *task = leader->open.items[--leader->open.count];
 }
 
@@ -129,7 +133,7 @@ static void show_tasks(struct leader *leader)
         if (!moved && task->shown->report == task->record->report)
             continue;
         if (task->record->finding != NULL && !text_equal(task->shown->finding, task->record->finding))
-            log_error("audit_finding", "%s: %s", task->record->id, task->record->finding);
+            task_log(task->record, LOG_LEVEL_ERROR, "audit_finding", "%s: %s", task->record->id, task->record->finding);
         if (task_has_ended(task->record) && !task_has_ended(task->shown))
             leader->has_freed_slots = true;
         task_record_release(task->shown);
@@ -158,7 +162,8 @@ struct leader *leader_open(struct ledger *ledger, struct storage_queue *chores, 
         const struct task_record *task = history->tasks.items[i];
         if (task->state == TASK_SETTLED)
             continue;
-        log_info("task_recovered", "%s was left in the state %s", task->id, task_state_names[task->state]);
+        task_log(task, LOG_LEVEL_INFO, "task_recovered", "%s was left in the state %s", task->id,
+                 task_state_names[task->state]);
         open_task(leader, task);
     }
     return leader;
@@ -178,8 +183,8 @@ void leader_close(struct leader *leader)
     for (size_t i = 0; i < PLACE_COUNT; i++)
         close_runner(&leader->runners[i]);
     storage_close(leader->storage);
-    while (leader->open.count > 0)
-        close_task(leader, &leader->open.items[0]);
+    for (size_t i = 0; i < leader->open.count; i++)
+        release_task(&leader->open.items[i]);
     free(leader->open.items);
     history_release(leader->history);
     history_release(leader->stored);
@@ -374,10 +379,11 @@ static bool start_tasks(struct leader *leader, const struct plan *plan, struct t
         const struct task_record *task = tasks[i];
         history_put_task(edit_history(leader), task);
         open_task(leader, task);
-        log_info("task_started", "%s: %s compaction of %s %s on the %s runner, %s segments, %s: %s", task->id,
+        task_log(task, LOG_LEVEL_INFO, "task_started",
+                 "%s: %s compaction of %s %s on the %s runner, %s segment%s, %s: %s", task->id,
                  task_mode_names[task->mode], task->datasource, interval_format(task->interval).text, task->runner,
-                 text_count(task->input_segments).text, text_bytes(task->input_bytes).text,
-                 task->reason != NULL ? task->reason : "due");
+                 text_count(task->input_segments).text, task->input_segments == 1 ? "" : "s",
+                 text_bytes(task->input_bytes).text, task->reason != NULL ? task->reason : "due");
     }
     for (size_t i = leader->open.count - count; i < leader->open.count; i++) {
         struct task_record *task = leader->open.items[i].record;
@@ -600,9 +606,9 @@ static void log_settlement(const struct history *history, const struct task_reco
     if (hold_traits[task->hold].scope == HOLD_THE_RUNNER)
         return; /* its runner has said so once for all of its tasks, and nobody has to lift it */
     if (count > 0 && (status->quarantined || status->hold != HOLD_NONE) && text_equal(status->task_id, task->id))
-        log_error("quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)", task->datasource,
-                  interval_format(task->interval).text,
-                  status->cause != NULL ? status->cause : "a task changed nothing");
+        task_log(task, LOG_LEVEL_ERROR, "quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)",
+                 task->datasource, interval_format(task->interval).text,
+                 status->cause != NULL ? status->cause : "a task changed nothing");
 }
 
 static void file_report(struct leader *leader, const struct task_record *task)

@@ -74,7 +74,8 @@ static const struct config *take_loaded(struct reloader *reloader, const struct 
     reloader->look_at = clock_monotonic_ms() + SHORTEST_LOOK_PERIOD_MS;
     log_configure(&config->log);
     for (size_t i = 0; i < config->problem_count; i++)
-        log_event(config->problems[i].is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "config_problem", "%s",
+        log_about((struct log_subject){.datasource = config->problems[i].datasource},
+                  config->problems[i].is_warning ? LOG_LEVEL_WARNING : LOG_LEVEL_ERROR, "config_problem", "%s",
                   config->problems[i].message);
     log_info(current == NULL ? "config_loaded" : "config_reloaded", "%s manages %zu datasource%s", reloader->path,
              config->policy_count, config->policy_count == 1 ? "" : "s");

@@ -175,11 +175,12 @@ static void list_runners(struct whole_plan *plan)
 {
     struct runner_status *runners = arena_alloc(&plan->arena, RUNNER_COUNT, sizeof *runners);
     for (size_t i = 0; i < RUNNER_COUNT; i++) {
+        if (!runner_is_listed(&plan->summary.input, &runner_table[i]))
+            continue;
         const char *why_not = runner_table[i].why_not(&plan->summary.input);
-        runners[i] = (struct runner_status){runner_table[i].name, why_not == NULL, why_not};
+        runners[plan->summary.runner_count++] = (struct runner_status){runner_table[i].name, why_not == NULL, why_not};
     }
     plan->summary.runners = runners;
-    plan->summary.runner_count = RUNNER_COUNT;
 }
 
 const struct plan *plan_build(const struct plan_input *input, const struct plan *previous, unsigned threads)

@@ -141,6 +141,15 @@ struct druid_limit runner_find_limit(const struct plan_input *input, const struc
     return druid_limit_of_task(age_rule->wanted, &age_rule->task, release_of(input));
 }
 
+bool runner_is_listed(const struct plan_input *input, const struct runner_traits *runner)
+{
+    bool is_listed = runner != &runner_table[RUNNER_WORKER];
+    for (size_t i = 0; i < input->config->policy_count && !is_listed; i++)
+        is_listed =
+            input->config->policies[i].problem == NULL && text_equal(input->config->policies[i].runner, runner->name);
+    return is_listed;
+}
+
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner)
 {
     return runner->why_not(input) == NULL && (input->cluster != NULL || runner_in_sandbox(input));

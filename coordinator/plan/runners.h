@@ -41,5 +41,8 @@ bool runner_output_is_unloadable(const struct plan_input *input);
 /* What keeps every task of this age rule from succeeding on the runner, with the Druid that is there. */
 struct druid_limit runner_find_limit(const struct plan_input *input, const struct runner_traits *runner,
                                      const struct age_rule *age_rule);
+/* Whether people are told that it is on or off. That an Overlord has the extension shows only once a config asks for
+ * it. */
+bool runner_is_listed(const struct plan_input *input, const struct runner_traits *runner);
 /* It is on, and the Overlord has answered if there is one. */
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner);

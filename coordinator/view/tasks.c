@@ -7,6 +7,22 @@ enum {
     TASKS_AT_A_TIME = 500
 };
 
+static void write_outputs(struct json_writer *json, const struct task_record *task)
+{
+    const struct report *report = task->report;
+    bool has_published = report != NULL && report->concluded && report->published.segments > 0;
+    const struct published_sums none = {.segments = REPORT_UNKNOWN, .bytes = REPORT_UNKNOWN, .rows = REPORT_UNKNOWN};
+    const struct published_sums *sums = has_published ? &report->published : &none;
+    const char *const keys[] = {"outputSegments", "outputBytes", "outputRows"};
+    const int64_t values[] = {sums->segments, sums->bytes, sums->rows};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (values[i] == REPORT_UNKNOWN)
+            json_write_null(json, keys[i]);
+        else
+            json_write_int64(json, keys[i], values[i]);
+    }
+}
+
 void view_write_task(struct json_writer *json, const struct task_record *task)
 {
     json_write_string(json, "id", task->id);
@@ -26,6 +42,7 @@ void view_write_task(struct json_writer *json, const struct task_record *task)
     json_write_int64(json, "slots", task->slots);
     json_write_int64(json, "inputSegments", task->input_segments);
     json_write_int64(json, "inputBytes", task->input_bytes);
+    write_outputs(json, task);
     view_write_instant(json, "created", task->created_ms);
     view_write_instant(json, "started", task->started_ms);
     view_write_instant(json, "finished", task->finished_ms);

@@ -27,6 +27,11 @@ bool view_needs_plan(enum view_kind kind)
 
 bool view_parse_interval(const char *text, struct interval *interval, struct error *err)
 {
+    if (strlen(text) == strlen("2026-05-01") && text[4] == '-' &&
+        instant_parse(text, strlen(text), &interval->start_ms, err)) {
+        interval->end_ms = interval->start_ms + DAY_MS;
+        return true;
+    }
     if (interval_parse(text, strlen(text), interval, err)) {
         if (interval->start_ms < interval->end_ms)
             return true;

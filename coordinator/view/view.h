@@ -46,7 +46,7 @@ struct view_query {
 struct view_query view_query_of(enum view_kind kind);
 /* False for the kinds that read the ledger alone. */
 bool view_needs_plan(enum view_kind kind);
-/* An interval as a user typed it. Fails with ERROR_CONFIG, also if it is empty. */
+/* An interval as a user typed it; a bare date is that day in UTC. Fails with ERROR_CONFIG, also if it is empty. */
 bool view_parse_interval(const char *text, struct interval *interval, struct error *err);
 /* Likewise. */
 bool view_parse_outcome(const char *text, enum task_outcome *outcome, struct error *err);

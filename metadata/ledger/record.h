@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/arena.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "metadata/ledger/report.h"
 #include "segment/compact_task.h"
@@ -113,6 +114,10 @@ static inline bool task_has_ended(const struct task_record *task)
 {
     return task->state == TASK_FINISHED || task->state == TASK_SETTLED;
 }
+
+/* As log_event(), with the task's datasource, interval and id as its subject. */
+#define task_log(task, ...)                                                                                            \
+    log_about((struct log_subject){(task)->datasource, interval_format((task)->interval).text, (task)->id}, __VA_ARGS__)
 
 /* Zeroed but for `max_dropped_percent`, which sets no limit; with one owner. */
 struct task_record *task_record_new(void);

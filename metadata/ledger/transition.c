@@ -7,13 +7,13 @@ static void log_move(const struct task_record *task)
 {
     const char *error = task->error != NULL ? task->error : "";
     if (task->state == TASK_CANCELLING)
-        log_info("task_cancelling", "%s: %s", task->id, error);
+        task_log(task, LOG_LEVEL_INFO, "task_cancelling", "%s: %s", task->id, error);
     else if (task->state == TASK_FINISHED)
-        log_event(task->outcome == OUTCOME_FAILED ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "task_finished",
-                  "%s: %s after %s%s%s", task->id, task_outcome_names[task->outcome],
-                  text_duration(task->finished_ms - task->created_ms).text, task->error != NULL ? ": " : "", error);
+        task_log(task, task->outcome == OUTCOME_FAILED ? LOG_LEVEL_WARNING : LOG_LEVEL_INFO, "task_finished",
+                 "%s: %s after %s%s%s", task->id, task_outcome_names[task->outcome],
+                 text_duration(task->finished_ms - task->created_ms).text, task->error != NULL ? ": " : "", error);
     else
-        log_debug("task_moved", "%s is %s", task->id, task_state_names[task->state]);
+        task_log(task, LOG_LEVEL_DEBUG, "task_moved", "%s is %s", task->id, task_state_names[task->state]);
 }
 
 bool ledger_move_tasks(struct ledger *ledger, struct task_record *const *tasks, const struct task_move *moves,

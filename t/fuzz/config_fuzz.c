@@ -36,7 +36,7 @@ static void write_and_read_back(const struct json *json, const struct node *root
     struct error err;
     const struct node *again;
     const char *name = json_get_string(json, "dataSource", NULL);
-    if (name != NULL && node_get(root, "<<") == NULL && emit_datasource(&text, json, &err) &&
+    if (name != NULL && node_get(root, "<<") == NULL && emit_datasource(&text, json, NULL, &err) &&
         document_parse(arena, "fuzz.yaml", text.data, text.size, &again, &err))
         assert(text_equal(node_get_text(again, "dataSource"), name));
     buffer_free(&text);

@@ -1,5 +1,5 @@
 /* The runners' steps around a commit, and their recovery, with each server failing at the worst moment. */
-#include "compactor/runner/embedded/job.h"
+#include "compactor/runner/embedded/embedded_job.h"
 #include "t/publish/fake_druid.h"
 #include "t/support/test.h"
 
@@ -42,6 +42,7 @@ static struct task_record *running_task(struct fake_druid *druid, int number, in
 struct scene {
     struct fake_druid *druid;
     struct embedded_context shared;
+    struct committer committer;
     struct job *jobs[3];
     size_t count;
 };
@@ -49,14 +50,15 @@ struct scene {
 static struct scene scene_new(void)
 {
     struct fake_druid *druid = fake_druid_new();
-    return (struct scene){
-        druid, .shared = {&druid->context, {.placeholder_ms = 5000, .max_commit_tasks = 10}, .epoll_fd = -1}};
+    return (struct scene){druid,
+                          {&druid->context, .epoll_fd = -1},
+                          .committer = {&druid->context, .placeholder_ms = 5000, .max_tasks = 10}};
 }
 
 static struct job *add_merged_job(struct scene *scene, int priority)
 {
     struct task_record *task = running_task(scene->druid, (int)scene->count, priority);
-    struct job *job = scene->jobs[scene->count++] = job_new(task);
+    struct job *job = scene->jobs[scene->count++] = &embedded_job_new(task)->job;
     job->phase = JOB_MERGED;
     job->owns_files = true;
     *LIST_PUSH(&job->outputs) = (struct data_segment){
@@ -78,14 +80,14 @@ static bool commit_next(struct scene *scene)
     struct error err;
     for (size_t i = 0; i < scene->count; i++)
         scene->jobs[i]->next_try_at = 0;
-    return jobs_commit_next(&scene->shared, scene->jobs, scene->count, &err);
+    return jobs_commit_next(&scene->committer, &(struct job_list){scene->jobs, .count = scene->count}, &err);
 }
 
 static void resolve(struct scene *scene, struct job *job)
 {
     struct error err;
     job->next_try_at = 0;
-    ck_assert_ok(job_resolve(&scene->shared, job, &err));
+    ck_assert_ok(job_resolve(scene->shared.context, job, &err));
 }
 
 static void end_placeholder(struct fake_druid *druid)
@@ -100,7 +102,7 @@ static void scene_free(struct scene *scene)
     for (size_t i = 0; i < scene->count; i++) {
         task_record_release(scene->jobs[i]->task);
         scene->jobs[i]->owns_files = false;
-        job_free(&scene->shared, scene->jobs[i]);
+        embedded_job_free(&scene->shared, (struct embedded_job *)scene->jobs[i]);
     }
     fake_druid_free(scene->druid);
 }
@@ -222,8 +224,8 @@ TEST_EACH(a_commit_in_doubt_is_never_repeated_and_the_rows_decide, 2 * ARRIVAL_C
     druid->fails_afterwards = arrival == ARRIVES_AT_ONCE;
     ck_assert(!commit_next(&scene));
     if (_i >= ARRIVAL_COUNT) {
-        scene.jobs[0] = job_new(job->task);
-        job_free(&scene.shared, job);
+        scene.jobs[0] = &embedded_job_new(job->task)->job;
+        embedded_job_free(&scene.shared, (struct embedded_job *)job);
         job = scene.jobs[0];
     }
     ck_assert(job->phase == JOB_IN_DOUBT && !job->owns_files);
@@ -355,7 +357,7 @@ TEST(a_commit_that_must_wait_says_for_what)
     struct error err;
     scene.druid->active_locks = "";
     ck_assert(commit_next(&scene));
-    ck_assert_ok(job_finish(&scene.shared, job, &err));
+    ck_assert_ok(embedded_job_finish(&scene.shared, (struct embedded_job *)job, &err));
     ck_assert(job->task->outcome == OUTCOME_SUCCEEDED && job->task->report->note == NULL);
     scene_free(&scene);
 }

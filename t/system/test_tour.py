@@ -61,7 +61,7 @@ def test_the_page_stays_up_until_a_signal_ends_every_server(tmp_path, stop):
 
 @pytest.mark.parametrize("words, completions", [
     ("ca", ["candidates", "cancel"]),
-    ("-c check r", ["run", "retry", "resume"]),
+    ("-c check r", ["requests", "run", "retry", "resume"]),
     ("run wiki --m", ["--major", "--minor"]),
     ("--json check --l", ["--local", "--live"]),
 ])

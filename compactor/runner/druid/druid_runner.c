@@ -271,8 +271,9 @@ static bool check_edges_blindly(struct druid_runner *runner, struct task_record 
 {
     struct tracked_task *tracked = track(runner, task);
     if (!tracked->locks_unknown)
-        log_warning("locks_unknown", "%s: its locks can't be listed, so a revoked one is noticed only at its end: %s",
-                    task->id, err->message);
+        task_log(task, LOG_LEVEL_WARNING, "locks_unknown",
+                 "%s: its locks can't be listed, so a revoked one is noticed only at its end: %s", task->id,
+                 err->message);
     tracked->locks_unknown = true;
     return tracked->edges_checked || check_edges(runner, task, err);
 }

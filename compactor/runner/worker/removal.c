@@ -57,8 +57,8 @@ static void end_removal(struct worker_task *remover, const char *failure, bool i
         job->remover = NULL;
         job->may_have_files = failure != NULL && !is_final && ++job->failed_removals < MAX_REMOVALS;
         if (failure != NULL && !job->may_have_files)
-            log_warning("files_left", "%s: its files may remain in deep storage, in a folder of that name: %s",
-                        job->job.id, failure);
+            task_log(job->job.task, LOG_LEVEL_WARNING, "files_left",
+                     "%s: its files may remain in deep storage, in a folder of that name: %s", job->job.id, failure);
     }
     remover->jobs.count = 0;
     remover->state = WORKER_TASK_ENDED;

@@ -106,7 +106,9 @@ static int64_t estimate_outputs(const struct datasource_context *context, const 
         in_each = wanted->shard_count;
     else if (rows >= 0 && wanted->rows_per_segment > 0)
         in_each = 1 + (rows / buckets - 1) / wanted->rows_per_segment;
-    return buckets * MIN_OF(MAX_OF(in_each, 1), INT32_MAX);
+    int64_t outputs = buckets * MIN_OF(MAX_OF(in_each, 1), INT32_MAX);
+    /* A segment has a row, and a row takes a byte even where they were not counted. */
+    return MAX_OF(MIN_OF(outputs, rows >= 0 ? rows : bytes), 1);
 }
 
 struct work work_plan(const struct datasource_context *context, const struct task_interval *task_interval,
