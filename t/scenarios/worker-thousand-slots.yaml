@@ -1,5 +1,5 @@
 # 1,000 slots are all used and never exceeded, and are shared by weight. Each task takes a minute.
-main: "maxSlots: 1000"
+main: "maxSlots: 1000\nsubmitInterval: PT0S"
 workers: 2000
 steps:
   - configure: {wiki: "tamp: {runner: worker, weight: 3}", logs: "tamp: {runner: worker}"}

@@ -3,11 +3,17 @@
 #include "common/file.h"
 #include "common/memory.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 enum {
-    TEST_TIMEOUT_S = 300
+    TEST_TIMEOUT_S = 300,
+#ifdef __SANITIZE_THREAD__
+    MAX_ROUNDS = 8, /* further seeds and cases use threads as the first do, and TSan makes each ten times as slow */
+#else
+    MAX_ROUNDS = INT_MAX,
+#endif
 };
 
 struct entry {
@@ -30,7 +36,7 @@ static char *run_folder;
 
 void test_register(const TTest *test, int rounds)
 {
-    *LIST_PUSH(&entries) = (struct entry){test, rounds};
+    *LIST_PUSH(&entries) = (struct entry){test, MIN_OF(rounds, MAX_ROUNDS)};
 }
 
 void test_assert_contains(const char *text, const char *part, const char *file, int line)

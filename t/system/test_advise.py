@@ -69,7 +69,7 @@ def test_punctual_data_in_large_chunks_needs_no_locks_and_no_rule(tamp):
 
 
 def test_partitions_that_somebody_chose_are_kept(tamp):
-    partitions = {"type": "range", "partitionDimensions": ["channel"], "targetRowsPerSegment": 1000}
+    partitions = {"type": "range", "partitionDimensions": ["page"], "targetRowsPerSegment": 1000}
     tamp.database.insert_segments(chunk("wiki", day(1), 2, state=compaction_state(partitionsSpec=partitions)))
     tamp.database.insert_segments(chunk("wiki", day(2), 9, size=100 * MB))
     (tamp.folder / "datasources.d" / "wiki.yaml").write_text(tamp.ctl("advise", "wiki", "--yaml", "--budget", "PT0S").stdout)

@@ -6,12 +6,12 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from harness.lab import TEST_FLAGS, Lab, sample_rows
+from harness.lab import TEST_FLAGS, DruidError, Lab, sample_rows
 from harness.publishing import Appender, Interceptor, LockHolder
 from harness.segments import day
 from harness.support import BUILD, program, wait_until
@@ -61,28 +61,31 @@ def replaced_program(lab, script):
 
 
 class Gate:
-    """Holds back each request to tampseg that names the word, until it is opened."""
+    """Holds back the requests to tampseg, until it is opened."""
 
-    def __init__(self, folder, word):
+    def __init__(self, folder):
         self.request, self.closed = folder / "request.json", folder / "closed"
         self.closed.touch()
         self.script = f"""exec -a "$0" '{program("tampseg")}' serve < <(IFS= read -r line || exit
-            if [[ $line == *'{word}'* ]]; then
-                echo "$line" > '{self.request}'
-                while [ -e '{self.closed}' ]; do sleep 0.05; done
-            fi
+            while word=$(cat '{self.closed}' 2> /dev/null) && [[ $line == *"$word"* ]]; do
+                echo "$line" > '{self.request}'.$$ && mv '{self.request}'.$$ '{self.request}' && sleep 0.1
+            done
             printf '%s\\n' "$line"; exec cat)"""
 
-    def await_merge(self):
-        return json.loads(wait_until(lambda: self.request.exists() and self.request.read_text(), "the merge to begin"))
+    def await_merge(self, word=""):
+        """With a word, it lets all pass that lack it."""
+        self.closed.with_suffix(".draft").write_text(word)
+        self.closed.with_suffix(".draft").replace(self.closed)
+        return json.loads(wait_until(lambda: self.request.exists() and word in (text := self.request.read_text()) and text,
+                                     "the merge to begin"))
 
     def open(self):
         self.closed.unlink(missing_ok=True)
 
 
 @contextmanager
-def gated(lab, folder, word=""):
-    gate = Gate(folder, word)
+def gated(lab, folder):
+    gate = Gate(folder)
     with replaced_program(lab, gate.script):
         try:
             yield gate
@@ -119,10 +122,10 @@ def test_it_writes_what_the_embedded_runner_does_and_small_chunks_share_a_task(l
     assert succeeded == {task["workerTask"] for task in tasks} and len(succeeded) == 2
     assert [each["id"] for each in druid_tasks(datasource, "noop") if each["id"].startswith("tamp_")] == []
 
-    report = tamp.json("--local", "tasks", tasks[0]["id"])["tasks"][0]["report"]
+    report = tamp.json("--local", "tasks", tasks[0]["id"])["report"]
     phases = {phase["name"]: phase for phase in report["phases"]}
     assert list(phases) == ["fetch", "decode", "merge", "encode", "write", "verify", "push", "publish"]
-    assert (phases["fetch"]["succeeded"], phases["push"]["succeeded"], report["totals"]["rowsOut"]) == (3, 1, 30)
+    assert [phases[name]["subtasks"]["succeeded"] for name in ("fetch", "push")] == [3, 1] and report["totals"]["rowsOut"] == 30
 
 
 @pytest.mark.overlaps
@@ -194,9 +197,9 @@ def test_a_removal_finds_outputs_that_nobody_has_counted_and_spares_published_on
     tamp.once()
     (task,) = tamp.tasks()
     (pushed,) = (lab.deep_storage / datasource.name).glob(f"*/{task['id']}")
-    shutil.copytree(pushed, pushed.with_name(f"tamp_major_{datasource.name}"))
+    shutil.copytree(pushed, pushed.with_name(f"tamp_major_lost_{datasource.name}"))
     assert len({path.parent for path in datasource.stray_files()}) == 4
-    assert remove(f"tamp_major_{datasource.name}")["statusCode"] == "SUCCESS" and not datasource.stray_files()
+    assert remove(f"tamp_major_lost_{datasource.name}")["statusCode"] == "SUCCESS" and not datasource.stray_files()
     assert remove(task["id"])["statusCode"] == "FAILED" and datasource.values() == ids
 
 
@@ -242,8 +245,8 @@ def test_a_new_tampd_adopts_the_merge_and_shows_it_live(lab, tamp, datasource):
         assert request["threads"] == 2 and request["memory"] == 1 << 30
         first.kill()
         tamp.start()
-        wait_until(lambda: tamp.health().get("code") == 200 and [
-            task["report"]["phase"] for task in tamp.json("tasks")["tasks"] if task.get("report")] == ["fetch"], "a live report")
+        wait_until(lambda: tamp.health().get("code") == 200 and [task["phase"] for task in tamp.json("tasks")["tasks"]] == ["fetch"],
+                   "a live report")
         gate.open()
         (task,) = tamp.settled_tasks(1)
     assert task["outcome"] == "succeeded" and [each["id"] for each in ended_tasks(datasource)] == [task["workerTask"]]
@@ -294,19 +297,20 @@ def test_two_middle_managers_share_a_backlog_and_a_killed_peon_leaves_nothing(la
         tamp.configure(embedded={"maxTasksPerCommit": 2})
         on_workers(tamp, datasource, {"retryDelay": "PT1S"})
 
-        # Newer days go first, so the first day is the second merge of its task, whose first has been pushed by then.
-        with gated(lab, tmp_path, day(1)) as gate:
+        with gated(lab, tmp_path) as gate:
             tamp.start()
             assert gate.await_merge()["memory"] == 300 << 20
-            tasks = {task["interval"]: task for task in tamp.tasks()}
-            doomed, pushed = tasks[day(1)], tasks[day(2)]
+            tasks = wait_until(lambda: len(found := tamp.tasks()) == 4 and found, "all four tasks")
+            pushed, doomed = tasks[:2]
+            gate.await_merge(doomed["interval"])
             assert doomed["workerTask"] == pushed["workerTask"] and any(pushed["id"] in str(path) for path in datasource.stray_files())
             (peon,) = [pid for pid in lab.processes("peon") if doomed["workerTask"] in Path(f"/proc/{pid}/cmdline").read_text()]
             os.kill(peon, signal.SIGKILL)
         wait_until(lambda: tamp.verdicts(datasource.name) == 4 * ["compacted"], "all days to be compacted", 600)
         assert not datasource.stray_files() and not lab.processes("serve")
-        assert sum(task["report"]["totals"]["rowsOut"] for task in tamp.tasks() if task["outcome"] == "succeeded") == 120
-        first_two = {task["workerTask"] for task in tasks.values()}
+        assert sum(tamp.json("--local", "tasks", task["id"])["report"]["totals"]["rowsOut"]
+                   for task in tamp.tasks() if task["outcome"] == "succeeded") == 120
+        first_two = {task["workerTask"] for task in tasks}
         assert [sum(name in (lab.folder / f"{server}.log").read_text() for name in first_two)
                 for server in ("middleManager", "middleManager2")] == [1, 1]
 
@@ -320,10 +324,14 @@ def test_a_missing_extension_is_named_on_the_overlord_and_on_a_worker(labs, tmp_
         assert (verdict["verdict"], verdict["reason"]["code"]) == ("backing_off", "worker_not_ready")
         return verdict["reason"]["message"]
 
+    def has_worker():
+        with suppress(DruidError):
+            return lab.request("/druid/indexer/v1/workers")
+
     labs.close()
     without = {"LAB_EXTENSIONS": ""}
-    with Lab(37, ("postgres",), [*TEST_FLAGS, "-Ddruid.indexer.runner.taskAssignmentTimeout=PT3S"], extension=True) as lab, \
-            lab.new_tamp(tmp_path) as tamp:
+    impatient = ["-Ddruid.indexer.runner.taskAssignmentTimeout=PT3S", "-Ddruid.zk.service.sessionTimeoutMs=10000"]
+    with Lab(37, ("postgres",), [*TEST_FLAGS, *impatient], extension=True) as lab, lab.new_tamp(tmp_path) as tamp:
         lab.run("up", "coordinator", "indexer", env=without)
         datasource = lab.new_datasource()
         fill(datasource)
@@ -333,6 +341,7 @@ def test_a_missing_extension_is_named_on_the_overlord_and_on_a_worker(labs, tmp_
 
         lab.run("down", "coordinator")
         lab.run("up", "coordinator")
+        wait_until(has_worker, "the Overlord to lead")
         assert "lacks tamp's extension" in tamp.ctl("check", "--live", status=1).stderr
         tamp.ctl("retry", datasource.name)
         assert "lacks tamp's extension" in verdict_after(2)
