@@ -2,9 +2,16 @@
 
 #include "common/buffer.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+
+static atomic_bool prefers_huge_pages;
 
 static void *checked(void *memory)
 {
@@ -15,14 +22,29 @@ static void *checked(void *memory)
     return memory;
 }
 
+void mem_prefer_huge_pages(bool prefers)
+{
+    prefers_huge_pages = prefers;
+}
+
+/* It covers the whole block, since a mapping that is split can't be moved by realloc(). Only a hint. */
+static void *advised(void *memory, size_t size)
+{
+    if (size >= HUGE_PAGE_BYTES && prefers_huge_pages) {
+        size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
+    return memory;
+}
+
 void *mem_alloc(size_t count, size_t size)
 {
-    return checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
+    return advised(checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1))), count * size);
 }
 
 void *mem_resize(void *old, size_t count, size_t size)
 {
-    return checked(reallocarray(old, MAX_OF(count, 1), MAX_OF(size, 1)));
+    return advised(checked(reallocarray(old, MAX_OF(count, 1), MAX_OF(size, 1))), count * size);
 }
 
 void *mem_copy(const void *items, size_t count, size_t size)

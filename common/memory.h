@@ -19,6 +19,9 @@ NEVER_NULL void *mem_alloc(size_t count, size_t size);
 /* Like realloc; the new part is not zeroed, and `old` may be NULL. */
 NEVER_NULL void *mem_resize(void *old, size_t count, size_t size);
 NEVER_NULL void *mem_copy(const void *items, size_t count, size_t size);
+/* From now on, large blocks ask for huge pages, or no longer do. That spares most page faults and misses of the TLB,
+ * but makes up to 2 MB of each resident before it is used. For the whole process. */
+void mem_prefer_huge_pages(bool prefers);
 /* NULL for NULL. */
 char *mem_strdup(const char *text);
 NEVER_NULL char *mem_strndup(const char *text, size_t length);

@@ -6,7 +6,8 @@
 
 enum {
     PROCESS_BYTES = 12 << 20,
-    LISTED_INPUT_BYTES = 3 << 10, /* in the request */
+    LISTED_INPUT_BYTES = 3 << 10,     /* in the request */
+    HUGE_PAGES_MIN_BYTES = 512 << 20, /* under a lower limit, their unused ends would count */
     OPEN_INPUT_BYTES = 24 << 10,
     OPEN_COLUMN_BYTES = 1280,
     WATCHED_FILE_BYTES = 16 << 10,  /* a smaller file counts as part of the headers */
@@ -70,6 +71,7 @@ static unsigned choose_threads(const struct merger *merger)
 
 void merger_start(struct merger *merger)
 {
+    mem_prefer_huge_pages(merger->request->limits.memory_bytes >= HUGE_PAGES_MIN_BYTES);
     merger->pool = pool_new(choose_threads(merger));
     merger->pager = pager_new(merger->request->scratch_folder, merger->request->limits.memory_bytes);
     merger->schema.index_spec.pager = merger->pager;
