@@ -19,7 +19,7 @@ enum {
 /* A sample misjudges a shard's size by a few percent, which must not take it past maxRowsPerSegment. */
 #define SAMPLING_MARGIN 0.9
 
-struct sample {
+struct key_sample {
     uint32_t chunk;
     uint32_t row;
     uint64_t hash;
@@ -28,7 +28,7 @@ struct sample {
 };
 
 struct sample_list {
-    struct sample *items;
+    struct key_sample *items;
     size_t count;
     size_t capacity;
 };
@@ -47,7 +47,7 @@ struct sampling {
 
 static int compare_samples(const void *left, const void *right)
 {
-    const struct sample *a = left, *b = right;
+    const struct key_sample *a = left, *b = right;
     if (a->chunk != b->chunk)
         return a->chunk < b->chunk ? -1 : 1;
     int order = range_key_compare(a->key, b->key, a->key_size);
@@ -97,7 +97,7 @@ static bool pick_rows(const struct sampling *sampling, size_t number, struct sam
         uint32_t chunk = routes_get(&sampling->routing->routes[number], row);
         uint64_t hash = by_value ? row_hashes_get(hashes, row) : murmur_mix((uint64_t)number << 32 | row);
         if (chunk != ROUTE_NOWHERE && fraction_of(hash) < sampling->rates[chunk])
-            *LIST_PUSH(list) = (struct sample){.chunk = chunk, .row = row, .hash = hash};
+            *LIST_PUSH(list) = (struct key_sample){.chunk = chunk, .row = row, .hash = hash};
     }
     row_hashes_free(hashes);
     if (by_value)
@@ -123,7 +123,7 @@ static bool sample_rows(const struct sampling *sampling, size_t number, struct e
     struct range_keys keys;
     bool ok = range_keys_read(&keys, rule, input, err);
     for (size_t i = 0; ok && i < samples->list.count; i++) {
-        struct sample *sample = &samples->list.items[i];
+        struct key_sample *sample = &samples->list.items[i];
         struct slice *key = arena_alloc(&samples->keys, keys.count, sizeof *key);
         ok = range_keys_get(&keys, sample->row, key, err);
         copy_key(&samples->keys, key, keys.count, key);
@@ -144,7 +144,7 @@ static bool sample_input(void *context, struct pool_item *item, struct error *er
 }
 
 /* Cuts between different keys: at even shares of the sample, or earlier where a shard would grow past `max_samples`. */
-static void choose_boundaries(struct routing *routing, struct target_chunk *chunk, const struct sample *samples,
+static void choose_boundaries(struct routing *routing, struct target_chunk *chunk, const struct key_sample *samples,
                               size_t count, double max_samples)
 {
     size_t key_size = samples[0].key_size, shard_start = 0, cuts = 0;
@@ -166,7 +166,7 @@ static void choose_boundaries(struct routing *routing, struct target_chunk *chun
     free(boundaries);
 }
 
-static void plan_chunk(const struct sampling *sampling, const struct sample *samples, size_t count)
+static void plan_chunk(const struct sampling *sampling, const struct key_sample *samples, size_t count)
 {
     const struct partition_rule *rule = &sampling->merger->schema.partitions;
     struct target_chunk *chunk = &sampling->routing->chunks.items[samples[0].chunk];
