@@ -71,7 +71,7 @@ static bool cut_chunks(struct advice *advice, const struct timeline *timeline, c
 
 static bool chunks_are_large_enough(const struct advice *advice)
 {
-    int64_t count = (int64_t)advice->chunks.count;
+    int64_t count = MAX_OF((int64_t)advice->chunks.count, (int64_t)1);
     return advice->now.bytes / count >= GOOD_SEGMENT_BYTES / ENOUGH_DIVISOR ||
            advice->now.rows / count >= GOOD_SEGMENT_ROWS / ENOUGH_DIVISOR;
 }

@@ -4,7 +4,10 @@ import json
 import signal
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from harness.fake_server import FakeServer, Reply
+from harness.lab import sample_rows
 from harness.proxy import Proxy
 from harness.scenes import HOSTILE_NAME, start_leader, verdict_counts
 from harness.segments import chunk, compaction_state, day, instant_text
@@ -258,6 +261,24 @@ def test_tasks_are_told_in_plain_facts(tamp, sandbox, tmp_path, browser):
             browser.wait_for_text("#detail", ids[outcome])
             assert browser.texts("#detail .lead") == [outcome] and {"Started because", "Took"} <= set(browser.texts("#detail dt"))
             assert len(browser.texts(".gantt .span.failed")) == failed_phases
+
+
+@pytest.mark.druid37
+def test_a_parallel_task_of_druid_is_drawn_phase_after_phase(tamp, datasource, tmp_path, browser):
+    datasource.ingest(sample_rows(["2020-01-01"], 400), rows_per_segment=100)
+    tamp.manage(datasource.name, tuningConfig={
+        "partitionsSpec": {"type": "range", "partitionDimensions": ["channel"], "targetRowsPerSegment": 200},
+        "maxNumConcurrentSubTasks": 2, "splitHintSpec": {"type": "maxSize", "maxNumFiles": 2}, "taskStatusCheckPeriodMs": 100})
+    tamp.once()
+    start_leader(tamp)
+    (task,) = tamp.tasks()
+    for width, _ in on_each_screen(browser, tamp, f"#task={task['id']}"):
+        browser.wait_for_text("#detail", task["id"])
+        browser.screenshot(tmp_path / f"{width}.png")
+        assert browser.texts(".gantt > span:not(.number)") == ["queued", "determinePartitions", "buildSegments", "mergeSegments"]
+        starts = browser.run("return [...document.querySelectorAll('.gantt .span')].map((bar) => bar.getBoundingClientRect().left)")
+        assert len(starts) == 4 and starts[0] <= starts[1] < starts[2] < starts[3]
+        assert "2/2" in browser.texts("#detail td") and browser.take_complaints() == []
 
 
 def test_an_empty_cluster_and_the_links_behind_a_token_make_sense(tamp, browser):

@@ -15,8 +15,8 @@
 enum {
     PIECE_BYTES = ZIP_DEFLATE_PIECE_BYTES,
     DEFLATED_BYTES = PIECE_BYTES + PIECE_BYTES / 64, /* what won't shrink is stored, at five bytes for each block */
-    LEVEL = 1,
-    LEVEL_BYTES = ISAL_DEF_LVL1_DEFAULT,
+    LEVEL = 2,
+    LEVEL_BYTES = ISAL_DEF_LVL2_DEFAULT,
     MAX_PIECES = ZIP_DEFLATE_MAX_THREADS, /* in one round */
 };
 
