@@ -259,7 +259,7 @@ static const struct {
     {"tamp: {weight: .nan}", "not a number", ""},
     {"tamp: {minorBelowPercent: 101}", "too large", "at most 100"},
     {"tamp: {maxAttempts: 0}", "too small", "at least 1"},
-    {"tamp: {runner: spark}", "\"spark\"", "druid or embedded"},
+    {"tamp: {runner: spark}", "\"spark\"", "druid, embedded or worker"},
     {"tamp: {windows: {from: '1:00'}}", "tamp.windows: expected a list", "brackets"},
     {"tamp: {windows: [{from: '25:00'}]}", "tamp.windows[0].from: \"25:00\" is not a time of day", "22:00"},
     {"tamp: {windows: [{from: 10pm}]}", "\"10pm\" is not a time of day", "22:00"},

@@ -45,6 +45,12 @@ class Trial:
         return sorted((each.get("totalRows", -1), digest(Path(each["loadSpec"]["path"])))
                       for each in self.tamp.database.newest_segments(self.datasource))
 
+    def holds(self, wanted: list[tuple[int, str]]) -> bool:
+        """A merge that is killed twice goes to Druid's task, which writes other bytes, and on 33 no count of rows."""
+        contents = self.contents()
+        return contents == wanted or ("declined" in self.tamp.outcomes() and len(contents) == len(wanted)
+                                      and all(rows in (count, -1) for (rows, _), (count, _) in zip(contents, wanted)))
+
     def stray_files(self) -> list[Path]:
         rows = self.tamp.database.query("SELECT convert_from(payload, 'UTF8')::json #>> '{loadSpec,path}' "
                                         "FROM druid_segments WHERE datasource = %s", self.datasource)
@@ -148,12 +154,9 @@ def _run_trial(setting: Setting, fault: str, wanted: list[tuple[int, str]]) -> b
         try:
             before, old_versions = trial.contents(), trial.versions()
             fired = "fault_injected" in trial.tamp.once(status=None, env={"TAMP_FAULT": fault}).log
-            assert trial.contents() in (before, wanted), "the fault itself changed the rows"
+            assert trial.contents() == before or trial.holds(wanted), "the fault itself changed the rows"
             wait_until(trial.is_done, "recovery")
-            if "declined" in trial.tamp.outcomes():  # the merge was killed twice, and Druid wrote other bytes
-                assert len(trial.contents()) == len(wanted) and trial.contents()[0][0] in (wanted[0][0], -1)
-            else:
-                assert trial.contents() == wanted
+            assert trial.holds(wanted), trial.contents()
             assert not trial.stray_files(), trial.stray_files()
             assert len(trial.versions()) == len(old_versions) + 1, f"published more than once: {trial.versions()}"
         except (AssertionError, TimeoutError) as error:
