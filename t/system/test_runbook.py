@@ -33,7 +33,7 @@ def test_tampctl_understands_each_command(tamp, sandbox, tmp_path):
     tamp.manage("wiki")
     tamp.start()
     values = {"$DS": "wiki", "$INTERVAL": case["segments"][0]["interval"], "$TASK": tamp.settled_tasks(1)[0]["id"]}
-    commands = dict.fromkeys(re.findall(r"^ {4,}tampctl (.*)", RUNBOOK, re.M))
+    commands = dict.fromkeys(re.findall(r"^ {4,}tampctl ([^|\n]*)", RUNBOOK, re.M))
     assert len(commands) > 15
     for command in commands:
         result = tamp.ctl(*(values.get(word, word) for word in shlex.split(command)), status=None)

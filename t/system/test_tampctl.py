@@ -51,7 +51,7 @@ def test_the_man_pages_have_every_command_option_and_key():
     manual = (SOURCE / "man" / "tampctl.1").read_text().replace("\\-", "-")
     commands, options = tampctl("--help").stdout.split("Commands:\n")[1].split("\nOptions")
     names = re.findall(r"^  (\w+) ", commands, re.M)
-    assert names == "status candidates explain states tasks requests gains preview run cancel retry pause resume undo check import".split()
+    assert names == "status candidates explain states tasks requests gains advise preview run cancel retry pause resume undo check import".split()
     assert [name for name in names if f".It Cm {name}" not in manual] == []
     assert [name for name in re.findall(r"--(\w+)", options) if f"Fl -{name}" not in manual] == []
     manual = (SOURCE / "man" / "tampd.8").read_text()
