@@ -100,13 +100,15 @@ def test_the_advised_file_loses_nothing_and_gives_the_predicted_bytes(sandbox, t
     assert written == pytest.approx(advice["predicted"]["bytes"], rel=0.02) and written < default_bytes
 
 
-def test_a_chunk_of_many_segments_gets_partition_keys_only_if_they_pay(sandbox, tamp):
+def test_a_chunk_of_many_segments_gets_partition_keys(sandbox, tamp):
     add_fragments(tamp)
+    assert "partitionsSpec" not in advise(tamp, "wiki")["config"]["tuningConfig"]
     # One more day, whose files are not sampled, says that there are many more rows.
     sandbox.insert_segments(chunk("wiki", day(0), 1, size=1, rows=30 * 10**6))
     advice = advise(tamp, "wiki")
-    partitions = advice["config"]["tuningConfig"].get("partitionsSpec")
-    assert ("range_partitions" in codes(advice)) == (partitions is not None) and advice["predicted"]["segments"] > 3
+    partitions = advice["config"]["tuningConfig"]["partitionsSpec"]
+    assert "range_partitions" in codes(advice) and advice["predicted"]["segments"] > 3
+    assert partitions["type"] == "range" and "channel" in partitions["partitionDimensions"]
 
 
 def test_a_budget_that_is_too_short_is_named(sandbox, tamp):
