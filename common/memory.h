@@ -43,6 +43,10 @@ struct refcount {
     atomic_uint others;
 };
 
+/* Copies an object that begins with its count, and gives the copy one owner. An assignment would read the count, which
+ * other threads may be changing. */
+void refcount_copy_object(void *to, const void *from, size_t size);
+
 void refcount_retain(const struct refcount *refs);
 /* True for the last holder, who frees the object. */
 bool refcount_release(const struct refcount *refs);

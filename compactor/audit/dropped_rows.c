@@ -53,7 +53,7 @@ void dropped_rows_check(const struct published_rows *published, const struct seg
     struct report report;
     report_init(&report);
     if (task->report != NULL)
-        report = *task->report;
+        refcount_copy_object(&report, task->report, sizeof report);
     int64_t *read = &report.totals[FIGURE_ROWS_IN], *filtered = &report.totals[FIGURE_ROWS_FILTERED];
     if (*read < 0 && read_as_planned)
         *read = task_input_rows(task);

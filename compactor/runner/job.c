@@ -101,7 +101,7 @@ void job_note_wait(struct job *job, const char *what)
     /* It has yet to merge, or an earlier leader's report is all that is known of its merge. */
     struct report report;
     if (job->task->report != NULL)
-        report = *job->task->report;
+        refcount_copy_object(&report, job->task->report, sizeof report);
     else
         report_init(&report);
     report.note = note;

@@ -460,8 +460,7 @@ const struct config *config_from_catalog(const struct config *base, const struct
 {
     struct loaded_config *loaded = mem_alloc(1, sizeof *loaded);
     loaded->lender = config_retain(base);
-    loaded->settings.config = *base;
-    loaded->settings.config.refs = (struct refcount){0};
+    refcount_copy_object(&loaded->settings.config, base, sizeof *base);
     loaded->settings.config.has_nameless_file = false;
     loaded->settings.config.pattern_count = 0;
     loaded->cluster_index_spec = json_copy(((const struct loaded_config *)base)->cluster_index_spec);
@@ -537,8 +536,7 @@ const struct config *config_match(const struct config *config, const struct cata
     struct loaded_config *loaded = mem_alloc(1, sizeof *loaded);
     loaded->lender = config_retain(base);
     loaded->is_matched = true;
-    loaded->settings = origin->settings;
-    loaded->settings.config.refs = (struct refcount){0};
+    refcount_copy_object(&loaded->settings, &origin->settings, sizeof origin->settings);
     loaded->base = origin->base;
     for (size_t i = 0; i < base->problem_count; i++)
         *LIST_PUSH(&loaded->problems) = base->problems[i];
