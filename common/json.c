@@ -1,6 +1,5 @@
 /* A `struct json` is a cJSON node. cJSON holds numbers as doubles, so ours are raw nodes, which keep their text. */
 #include "common/json.h"
-#include "common/json_borrow.h"
 
 #include "common/json_writer.h"
 #include "common/text.h"

@@ -109,3 +109,8 @@ struct json *json_detach(struct json *parent, struct json *item);
 /* One bit on an object that is its owner's to use. Copies keep it, and it is not printed. */
 void json_flag(struct json *object);
 bool json_is_flagged(const struct json *object);
+
+/* The one exception to the rule that a tree owns all that is in it: this stands for an object of another tree, without
+ * a copy of its members. That object must neither change nor be freed while this is in use, and this must not be
+ * changed. */
+struct json *json_borrow(const struct json *object);

@@ -6,7 +6,6 @@ libtamp_a_SOURCES += common/fault.c common/fault.h
 libtamp_a_SOURCES += common/file.c common/file.h
 libtamp_a_SOURCES += common/http.c common/http.h
 libtamp_a_SOURCES += common/json.c common/json.h
-libtamp_a_SOURCES += common/json_borrow.h
 libtamp_a_SOURCES += common/json_parse.c
 libtamp_a_SOURCES += common/json_scan.c common/json_scan.h
 libtamp_a_SOURCES += common/json_writer.c common/json_writer.h

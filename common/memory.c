@@ -89,7 +89,6 @@ void mem_sort(void *items, size_t count, size_t size, int (*compare)(const void 
         qsort(items, count, size, compare);
 }
 
-/* The count is the one part of a shared object that changes, hence the casts. */
 void refcount_copy_object(void *to, const void *from, size_t size)
 {
     size_t skipped = sizeof(struct refcount);
@@ -97,6 +96,7 @@ void refcount_copy_object(void *to, const void *from, size_t size)
     memcpy((char *)to + skipped, (const char *)from + skipped, size - skipped);
 }
 
+/* The count is the one part of a shared object that changes, hence the casts. */
 void refcount_retain(const struct refcount *refs)
 {
     atomic_fetch_add_explicit((atomic_uint *)&refs->others, 1, memory_order_relaxed);

@@ -1,6 +1,5 @@
 #include "segment/wanted.h"
 
-#include "common/json_borrow.h"
 #include "segment/criteria.h"
 
 /* What a wanted state points to. */

@@ -154,6 +154,8 @@ static bool is_among(const struct json *names, const char *name)
 /* It takes a list of the dimensions, which drops any that is added later. So it is measured, and never advised. */
 static void try_sort_order(struct trial *trial)
 {
+    if (trial->sample.dimensions == NULL)
+        return;
     double top_share;
     struct json *keys = choose_keys(&trial->sample, MAX_SORT_KEYS, INT32_MAX, &top_share);
     struct json *settings = json_copy(trial->settings);
@@ -174,7 +176,7 @@ static void try_sort_order(struct trial *trial)
             json_append(order, json_copy(dimension));
     }
     struct merge_progress totals;
-    if (trial->sample.dimensions != NULL && names.size > 0 && measure(trial, "sort order", settings, &totals) &&
+    if (names.size > 0 && measure(trial, "sort order", settings, &totals) &&
         saving(&trial->best, &totals) >= LEAST_SAVING)
         advice_add_finding(
             trial->advice, "sort_order", NULL,
@@ -231,11 +233,11 @@ static void try_all(struct trial *trial)
     }
     try_sort_order(trial);
     try_rollup(trial);
-    advice_add_finding(
-        advice, "sampled", NULL,
-        "The bytes were measured by tamp's merge on %s rows (%s) of %s. Druid's own task writes up to a tenth fewer.",
-        text_count(first.rows_in).text, text_bytes(trial->sample.input_bytes).text,
-        interval_format(trial->sample.request.interval).text);
+    advice_add_finding(advice, "sampled", NULL,
+                       "The bytes were measured by tamp's merge on %s rows (%s) of %s. With Druid's own task they may "
+                       "differ by a tenth.",
+                       text_count(first.rows_in).text, text_bytes(trial->sample.input_bytes).text,
+                       interval_format(trial->sample.request.interval).text);
     if (trial->sample.is_out_of_time)
         advice_add_finding(advice, "out_of_time", NULL, "Some settings were not tried; raise --budget.");
 }

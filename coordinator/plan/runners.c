@@ -34,7 +34,8 @@ static const char *why_not_publish(const struct plan_input *input)
 
 static const char *why_not_worker(const struct plan_input *input)
 {
-    return why_not_druid(input) != NULL ? why_not_druid(input) : why_not_publish(input);
+    const char *why = why_not_druid(input);
+    return why != NULL ? why : why_not_publish(input);
 }
 
 static const char *why_not_embedded(const struct plan_input *input)
@@ -85,6 +86,7 @@ const struct runner_traits runner_table[RUNNER_COUNT] = {
                          .why_declines = why_embedded_declines},
     [RUNNER_WORKER] = {.name = "worker",
                        .shares_slots = true,
+                       .needs_extension = true,
                        .max_priority = LOCK_STREAMING_PRIORITY - 1,
                        .assumed_fixed_ms = 30000,
                        .assumed_bytes_per_ms = 10000,
@@ -141,13 +143,18 @@ struct druid_limit runner_find_limit(const struct plan_input *input, const struc
     return druid_limit_of_task(age_rule->wanted, &age_rule->task, release_of(input));
 }
 
+const char *runner_find_datasource(const struct config *config, const char *runner_name)
+{
+    for (size_t i = 0; i < config->policy_count; i++) {
+        if (config->policies[i].problem == NULL && text_equal(config->policies[i].runner, runner_name))
+            return config->policies[i].datasource;
+    }
+    return NULL;
+}
+
 bool runner_is_listed(const struct plan_input *input, const struct runner_traits *runner)
 {
-    bool is_listed = runner != &runner_table[RUNNER_WORKER];
-    for (size_t i = 0; i < input->config->policy_count && !is_listed; i++)
-        is_listed =
-            input->config->policies[i].problem == NULL && text_equal(input->config->policies[i].runner, runner->name);
-    return is_listed;
+    return !runner->needs_extension || runner_find_datasource(input->config, runner->name) != NULL;
 }
 
 bool runner_is_ready(const struct plan_input *input, const struct runner_traits *runner)

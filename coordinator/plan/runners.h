@@ -14,6 +14,7 @@ struct runner_traits {
     bool is_local;        /* it works on this machine: its tasks take none of Druid's slots, and are not submitted */
     bool is_druids;       /* its tasks are Druid's `compact`, with the limits of the release; otherwise tamp's merge */
     bool shares_slots;    /* small tasks of one datasource go to Druid as one, in one slot */
+    bool needs_extension; /* of Druid's; whether a worker lacks it shows only when a task is sent */
     int32_t max_priority; /* of its locks, whatever `taskPriority` says */
     /* What a task is taken to cost until there is history: deliberately slow. */
     double assumed_fixed_ms;
@@ -41,6 +42,8 @@ bool runner_output_is_unloadable(const struct plan_input *input);
 /* What keeps every task of this age rule from succeeding on the runner, with the Druid that is there. */
 struct druid_limit runner_find_limit(const struct plan_input *input, const struct runner_traits *runner,
                                      const struct age_rule *age_rule);
+/* The first datasource whose config asks for the runner, or NULL. */
+const char *runner_find_datasource(const struct config *config, const char *runner_name);
 /* Whether people are told that it is on or off. That an Overlord has the extension shows only once a config asks for
  * it. */
 bool runner_is_listed(const struct plan_input *input, const struct runner_traits *runner);

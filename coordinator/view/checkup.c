@@ -316,19 +316,9 @@ static void check_runners(struct checkup *checkup, const struct plan *plan)
     }
 }
 
-/* The first datasource whose config asks for the worker runner, or NULL. */
-static const char *find_worker_datasource(const struct config *config)
-{
-    for (size_t i = 0; i < config->policy_count; i++) {
-        if (config->policies[i].problem == NULL && text_equal(config->policies[i].runner, "worker"))
-            return config->policies[i].datasource;
-    }
-    return NULL;
-}
-
 static void check_workers(struct checkup *checkup, const struct config *config)
 {
-    const char *datasource = find_worker_datasource(config);
+    const char *datasource = runner_find_datasource(config, "worker");
     if (datasource == NULL)
         return;
     struct error err = {0};

@@ -108,7 +108,7 @@ static const struct interval_status *find_datasource_hold(const struct datasourc
 static const struct interval_status *find_runner_hold(const struct datasource_context *context)
 {
     const struct interval_status *last = NULL;
-    for (size_t i = 0; context->runner->shares_slots && i < context->status_count; i++) {
+    for (size_t i = 0; context->runner->needs_extension && i < context->status_count; i++) {
         const struct interval_status *status = &context->statuses[i];
         if (hold_traits[status->hold].scope == HOLD_THE_RUNNER &&
             (last == NULL || status->not_before_ms > last->not_before_ms))
