@@ -187,45 +187,40 @@ static bool is_beyond_help(const struct published_rows *published, const struct 
     return true;
 }
 
-/* Finds and stores what an undo would work from. It must be found now, before a kill task takes the rows away. The
- * lineage lives in the arena of `rows`, which this fills. */
+/* Finds and stores what an undo would work from. It must be found now, before a kill task takes the rows away. */
 static bool keep_lineage(struct ledger *ledger, const struct published_rows *published,
-                         const struct task_outputs *outputs, struct row_list *rows, struct lineage *lineage,
+                         const struct task_outputs *outputs, struct arena *arena, struct lineage *lineage,
                          struct error *err)
 {
     const struct task_record *task = published->task;
-    struct row_query query = {task->datasource, task->interval, .with_unused = true,
-                              .latest_end_ms = published->latest_end_ms};
-    if (rows_read(ledger_db(ledger), &query, rows, err))
-        *lineage = trace_lineage(task, outputs, rows, &rows->arena);
-    else if (err->kind == ERROR_CORRUPT)
-        lineage->unknown = arena_printf(&rows->arena, "its inputs could not be found out: %s", err->message);
+    if (published->unreadable == NULL)
+        *lineage = trace_lineage(task, outputs, &published->all, arena);
     else
-        return false;
+        lineage->unknown = arena_printf(arena, "its inputs could not be found out: %s", published->unreadable);
     struct undo_group undone = {0};
     if (task->mode == TASK_UNDO)
-        undone = undo_order_of(task, &rows->arena).group;
+        undone = undo_order_of(task, arena).group;
     return lineage_save(ledger_db(ledger), ledger_schema(ledger), task->id, lineage, undone.task_ids, undone.task_count,
                         err);
 }
 
-static bool conclude(const struct published_rows *published, struct ledger *ledger, struct error *err)
+static bool conclude(struct published_rows *published, struct ledger *ledger, struct error *err)
 {
     struct task_record *task = published->task;
     struct task_outputs outputs = find_outputs(published);
-    struct row_list rows = {0};
+    struct arena arena = {0};
     struct lineage lineage = {0};
     bool ok = false;
     if (!check_outputs(published, ledger_db(ledger), &outputs, err) && !is_beyond_help(published, err))
         goto out;
-    if (task->outcome == OUTCOME_SUCCEEDED && !keep_lineage(ledger, published, &outputs, &rows, &lineage, err))
+    if (task->outcome == OUTCOME_SUCCEEDED && !keep_lineage(ledger, published, &outputs, &arena, &lineage, err))
         goto out;
-    if (task->finding != NULL && task->mode != TASK_UNDO && undo_would_work(task, &lineage, &rows))
+    if (task->finding != NULL && task->mode != TASK_UNDO && undo_would_work(task, &lineage, &published->all))
         published_rows_add_finding(published, "`tampctl undo %s` brings its inputs back", task->id);
     complete_report(task, &outputs, &lineage);
     ok = true;
 out:
-    row_list_free(&rows);
+    arena_free(&arena);
     free(outputs.items);
     return ok;
 }

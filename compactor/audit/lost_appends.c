@@ -37,10 +37,7 @@ static bool read_late(struct search *search, struct db *db, struct error *err)
         first_grant_ms = MIN_OF(first_grant_ms, granted_ms(published->chunks.items[i]->version));
     if (first_grant_ms == INSTANT_MAX)
         return true;
-    struct instant_text since = instant_format(first_grant_ms);
-    struct row_query filter = {published->task->datasource, published->task->interval, .with_unused = true,
-                               .created_since = since.text, .latest_end_ms = published->latest_end_ms};
-    if (!rows_read(db, &filter, &search->late, err))
+    if (!published_rows_select(published, db, NULL, first_grant_ms, &search->late, err))
         return false;
     for (size_t i = 0; i < search->late.count; i++) {
         struct segment_row *row = &search->late.items[i];

@@ -19,12 +19,43 @@ static bool may_be_ours(const struct task_record *task, const struct segment_row
     return (row->data.state != NULL || has_undone) && interval_contains(task->interval, row->data.segment.interval);
 }
 
+static struct row_query query_all(const struct published_rows *published)
+{
+    return (struct row_query){published->task->datasource, published->task->interval, .with_unused = true,
+                              .latest_end_ms = published->latest_end_ms};
+}
+
+/* One query serves all checks, unless a row can't be read: that must stop only the checks that need it. */
+bool published_rows_select(const struct published_rows *published, struct db *db, const char *above_version,
+                           int64_t created_since_ms, struct row_list *rows, struct error *err)
+{
+    if (published->unreadable != NULL) {
+        struct instant_text since = instant_format(created_since_ms);
+        struct row_query query = query_all(published);
+        query.above_version = above_version;
+        query.created_since = created_since_ms != 0 ? since.text : NULL;
+        return rows_read(db, &query, rows, err);
+    }
+    for (size_t i = 0; i < published->all.count; i++) {
+        const struct segment *segment = &published->all.items[i].data.segment;
+        if ((above_version == NULL || segment_version_compare(segment->version, above_version) > 0) &&
+            (created_since_ms == 0 || segment->created_ms >= created_since_ms))
+            *LIST_PUSH(rows) = published->all.items[i];
+    }
+    return true;
+}
+
 bool published_rows_read(struct published_rows *published, struct db *db, struct error *err)
 {
     const struct task_record *task = published->task;
-    struct row_query filter = {task->datasource, task->interval, .with_unused = true,
-                               .above_version = newest_input_version(task), .latest_end_ms = published->latest_end_ms};
-    if (!rows_read(db, &filter, &published->newer, err))
+    struct row_query query = query_all(published);
+    if (!rows_read(db, &query, &published->all, err)) {
+        if (err->kind != ERROR_CORRUPT)
+            return false;
+        published->all.count = 0;
+        published->unreadable = arena_strdup(&published->all.arena, err->message);
+    }
+    if (!published_rows_select(published, db, newest_input_version(task), 0, &published->newer, err))
         return false;
     const struct segment *last = NULL;
     for (size_t i = 0; i < published->newer.count; i++) {
@@ -39,6 +70,7 @@ void published_rows_free(struct published_rows *published)
 {
     free(published->chunks.items);
     row_list_free(&published->newer);
+    row_list_free(&published->all);
 }
 
 const struct segment *published_rows_chunk_above(const struct published_rows *published, struct interval interval,

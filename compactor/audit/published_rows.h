@@ -7,8 +7,10 @@
 /* Start with `{.task = ...}`. */
 struct published_rows {
     struct task_record *task;
-    int64_t latest_end_ms; /* for queries on the task's interval; may be 0 */
-    struct row_list newer; /* used or not, of versions above every input's */
+    int64_t latest_end_ms;  /* for queries on the task's interval; may be 0 */
+    struct row_list all;    /* of that interval, used or not; empty if the next is set */
+    const char *unreadable; /* what is wrong with a used one of them, or NULL */
+    struct row_list newer;  /* of versions above every input's */
     /* One segment of each compacted chunk among them that lies inside the task's interval. */
     struct {
         const struct segment **items;
@@ -18,6 +20,10 @@ struct published_rows {
 
 /* Free it after a failure too. ERROR_CORRUPT names a row that can't be read. */
 bool published_rows_read(struct published_rows *published, struct db *db, struct error *err);
+/* Adds the interval's rows that are above the version and were created since then; NULL and 0 let all through. They
+ * may borrow from `published`. Fails as published_rows_read() does. */
+bool published_rows_select(const struct published_rows *published, struct db *db, const char *above_version,
+                           int64_t created_since_ms, struct row_list *rows, struct error *err);
 void published_rows_free(struct published_rows *published);
 
 /* The lowest of `chunks` that covers the interval with a version above `version`; NULL if none does. */
