@@ -15,9 +15,6 @@
 
 enum {
     APPEND_RACE_MS = 1000, /* an append that missed a new lock has been seen to commit 170 ms after it */
-    ASSIGNMENT_MS = 500,   /* a placeholder that no worker has taken by then waits for a slot */
-    STATUS_PERIOD_MS = 50,
-    IN_DOUBT_PENDING_MS = 15000, /* a commit that has not arrived by then is given up, rather than a worker awaited */
 };
 
 static const char *datasource_of(const struct publication *publication)
@@ -180,18 +177,12 @@ static bool submit_placeholder(struct publication *publication, int64_t priority
     return ok;
 }
 
-static struct json *lock_action(const char *type, struct interval interval)
-{
-    struct json *action = new_action(type);
-    json_set_string(action, "interval", interval_format(interval).text);
-    return action;
-}
-
 static bool take_locks(struct publication *publication, struct commit_entry *entry, struct error *err)
 {
     for (size_t i = 0; i < entry->targets.count && entry->fate == COMMIT_ENTRY_OPEN; i++) {
         struct target *target = &entry->targets.items[i];
-        struct json *action = lock_action("lockTryAcquire", target->interval);
+        struct json *action = new_action("lockTryAcquire");
+        json_set_string(action, "interval", interval_format(target->interval).text);
         json_set_string(action, "lockType", "REPLACE");
         struct json *reply = act_as(publication, publication->placeholder, action, err);
         if (reply == NULL)
@@ -553,65 +544,4 @@ bool live_commit(struct publication *publication, struct error *err)
     json_free(reply);
     json_free(action);
     return ok;
-}
-
-/* At a placeholder's end Druid deletes its upgrade rows, but only if it still has a lock.
- * So one that has such rows keeps its locks. */
-static void release_locks(struct publication *publication)
-{
-    struct error ignored;
-    bool has_marks;
-    if (!rows_have_marks(ledger_db(publication->context->ledger), placeholder_id(publication), &has_marks, &ignored) ||
-        has_marks)
-        return;
-    for (const struct commit_entry *entry = publication->entries;
-         entry < publication->entries + publication->entry_count; entry++) {
-        for (size_t i = 0; i < entry->targets.count && entry->targets.items[i].version != NULL; i++) {
-            struct json *reply = act_as(publication, publication->placeholder,
-                                        lock_action("lockRelease", entry->targets.items[i].interval), &ignored);
-            if (reply == NULL)
-                return;
-            json_free(reply);
-        }
-    }
-}
-
-/* Only a courtesy, so failures are ignored. On a full cluster the placeholder would keep its locks and its slot until a
- * worker had run it for nothing. One that runs is left to end as a success: a peon can't be stopped while it starts. */
-void live_dismiss_placeholder(struct publication *publication)
-{
-    struct overlord *overlord = publication->context->overlord;
-    struct error ignored;
-    struct druid_task placeholder;
-    for (;;) {
-        if (!overlord_status(overlord, placeholder_id(publication), &placeholder, &ignored))
-            return;
-        if (placeholder.status != DRUID_QUEUED || clock_monotonic_ms() - publication->submitted_at >= ASSIGNMENT_MS)
-            break;
-        clock_sleep_ms(STATUS_PERIOD_MS);
-    }
-    if (placeholder.status == DRUID_QUEUED)
-        overlord_shutdown(overlord, placeholder_id(publication), &ignored);
-    else if (placeholder.status == DRUID_RUNNING)
-        release_locks(publication);
-}
-
-bool live_has_ended(struct overlord *overlord, const char *datasource, const char *placeholder_id, bool *ended,
-                    struct error *err)
-{
-    *ended = false;
-    struct druid_task placeholder;
-    if (!overlord_status(overlord, placeholder_id, &placeholder, err))
-        return false;
-    if (placeholder.status == DRUID_QUEUED && clock_now_ms() - placeholder.created_ms >= IN_DOUBT_PENDING_MS)
-        return overlord_shutdown(overlord, placeholder_id, err);
-    if (placeholder.status == DRUID_QUEUED || placeholder.status == DRUID_RUNNING)
-        return true;
-    /* The Overlord notes a task's end before it takes the locks away, and that waits for a commit under way. */
-    struct json *locks = overlord_task_locks(overlord, placeholder_id, datasource, err);
-    if (locks == NULL)
-        return false;
-    *ended = json_first(locks) == NULL;
-    json_free(locks);
-    return true;
 }

@@ -150,11 +150,24 @@ bool publication_commit(struct publication *publication, struct error *err)
     return true;
 }
 
+static void dismiss_placeholder(struct publication *publication)
+{
+    struct placeholder placeholder = {publication->placeholder, .submitted_at = publication->submitted_at,
+                                      .run_ms = publication->placeholder_ms};
+    publication->placeholder = NULL;
+    for (const struct commit_entry *entry = publication->entries;
+         entry < publication->entries + publication->entry_count; entry++) {
+        for (size_t i = 0; i < entry->targets.count && entry->targets.items[i].version != NULL; i++)
+            *LIST_PUSH(&placeholder.locks) = entry->targets.items[i].interval;
+    }
+    placeholder_dismiss(publication->context, placeholder, publication->running);
+}
+
 void publication_close(struct publication *publication)
 {
     bool is_in_doubt = publication->sent && publication_next_open(publication, NULL) != NULL;
     if (publication->placeholder != NULL && publication->holder_id == NULL && !is_in_doubt)
-        live_dismiss_placeholder(publication);
+        dismiss_placeholder(publication);
     for (size_t i = 0; i < publication->entry_count; i++)
         commit_entry_close(&publication->entries[i]);
     json_free(publication->placeholder);
@@ -172,7 +185,7 @@ static bool has_ended(const struct runner_context *context, const char *datasour
         return true;
     if (context->overlord == NULL)
         return error_set(err, ERROR_CONFIG, "only the Overlord knows how %s ended: set overlord.urls", placeholder_id);
-    return live_has_ended(context->overlord, datasource, placeholder_id, ended, err);
+    return placeholder_has_ended(context->overlord, datasource, placeholder_id, ended, err);
 }
 
 /* A commit inserts all of its rows or none, so one id tells. */

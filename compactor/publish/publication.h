@@ -4,7 +4,7 @@
 #pragma once
 
 #include "compactor/publish/commit_entry.h"
-#include "compactor/publish/context.h"
+#include "compactor/publish/placeholder.h"
 
 struct publication {
     /* Given by the caller. The entries' tasks have one datasource and one priority, and don't overlap. */
@@ -15,6 +15,7 @@ struct publication {
     /* An active task of that datasource and priority that stands in for the placeholder, or NULL. It has never held a
      * lock. The caller sees to its end, and it keeps its locks until then. */
     const char *holder_id;
+    struct placeholder_list *running; /* as in placeholder_dismiss() */
 
     /* Set by publication_prepare(). */
     bool ready;               /* commit the entries that are still open; otherwise try them again later */

@@ -131,6 +131,7 @@ static bool commit_batch(struct committer *committer, struct job *const *jobs, s
         .entry_count = count,
         .placeholder_ms = choose_run_time_ms(committer, failed_tries),
         .holder_id = holder != NULL ? holder->id : NULL,
+        .running = &committer->running,
     };
     int64_t began_at = clock_monotonic_ms();
     bool ok = publish(&publication, jobs, err);
@@ -201,6 +202,8 @@ bool jobs_commit_next(struct committer *committer, const struct job_list *list, 
             batch_count = gather(committer, jobs, count, jobs[i], batch);
     }
     bool ok = batch_count == 0 || commit_batch(committer, batch, batch_count, err);
+    if (batch_count == 0)
+        placeholder_list_release_overdue(committer->context, &committer->running);
     free(firsts);
     free(batch);
     return ok;

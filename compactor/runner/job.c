@@ -28,6 +28,42 @@ void job_clear(struct job *job)
     free(job->id);
 }
 
+static bool make_order(struct job *job, struct job_order *order, struct error *err)
+{
+    struct visible_segments visible = visible_segments_build(&order->rows);
+    if (!visible_segments_digest(&visible, job->task, &job->basis, err))
+        return false;
+    order->merge = embedded_merge_of_task(job->task, &visible, &order->rows.arena);
+    order->merge.task = order->task = json_parse(job->task->payload, strlen(job->task->payload), err);
+    order->merge.options = &order->options;
+    return order->task != NULL;
+}
+
+bool job_read_order(struct job *job, const struct runner_context *context, const struct embedded_options *options,
+                    const struct row_list *known, struct job_order *order, struct error *err)
+{
+    *order = (struct job_order){.options = *options};
+    order->options.memory_bytes /= job->task->follows_kill ? 2 : 1;
+    struct row_query filter = {job->datasource, job->task->interval, .latest_end_ms = context->latest_end_ms};
+    for (size_t i = 0; known != NULL && i < known->count; i++) {
+        if (interval_overlaps(known->items[i].data.segment.interval, filter.interval))
+            *LIST_PUSH(&order->rows) = known->items[i];
+    }
+    bool was_read = known != NULL || rows_read(ledger_db(context->ledger), &filter, &order->rows, err);
+    /* A row that can't be read is the task's failure, and not the server's. */
+    if (!was_read && err->kind != ERROR_CORRUPT)
+        return false;
+    if (!was_read || !make_order(job, order, err))
+        job_fail(job, job_outcome_of(err), err);
+    return true;
+}
+
+void job_order_free(struct job_order *order)
+{
+    json_free(order->task);
+    row_list_free(&order->rows);
+}
+
 static void add_stage(struct report *report, const struct job *job, enum merge_stage stage)
 {
     const struct merge_message *latest = &job->latest;
@@ -174,6 +210,25 @@ void job_take_result(struct job *job, const struct runner_context *context, int6
         job->merged_ms = clock_now_ms();
     else
         fail_merge(job, context, memory_bytes, &result->error);
+}
+
+bool jobs_finish(const struct runner_context *context, struct job *const *jobs, size_t count, struct error *err)
+{
+    struct task_record **tasks = mem_alloc(count, sizeof *tasks);
+    struct task_move *moves = mem_alloc(count, sizeof *moves);
+    for (size_t i = 0; i < count; i++) {
+        struct job *job = jobs[i];
+        job_note_wait(job, NULL);
+        if (job->merged_ms != 0)
+            job_report(job);
+        tasks[i] = job->task;
+        moves[i] =
+            (struct task_move){TASK_FINISHED, .at_ms = clock_now_ms(), .outcome = job->outcome, .error = job->error};
+    }
+    bool ok = count == 0 || ledger_move_tasks(context->ledger, tasks, moves, count, err);
+    free(moves);
+    free(tasks);
+    return ok;
 }
 
 bool job_files_are_named(const struct job *job, const struct runner_context *context, bool *named, struct error *err)

@@ -4,6 +4,7 @@
 
 #include "common/map.h"
 #include "compactor/publish/publication.h"
+#include "compactor/runner/embedded/embedded_merge.h"
 #include "compactor/runner/merge_process.h"
 #include "compactor/runner/runner.h"
 
@@ -48,6 +49,20 @@ void job_init(struct job *job, struct task_record *task);
 /* Frees what it holds, and not the job itself. */
 void job_clear(struct job *job);
 
+/* What a queued job is to merge. Free it after a failure too. */
+struct job_order {
+    struct row_list rows; /* of its interval */
+    struct json *task;
+    struct embedded_options options;
+    struct embedded_merge merge; /* borrows from those; it lacks a scratch folder */
+};
+
+/* Fills the order, and notes the job's basis. False if a server failed; any other failure ends the job. It
+ * borrows its rows from `known`, or with NULL reads them. */
+bool job_read_order(struct job *job, const struct runner_context *context, const struct embedded_options *options,
+                    const struct row_list *known, struct job_order *order, struct error *err);
+void job_order_free(struct job_order *order);
+
 /* Sets the task's report from `latest`. */
 void job_report(const struct job *job);
 /* Says in its report what it waits for, by words that complete "it waits for". NULL ends the wait. */
@@ -64,6 +79,9 @@ void job_blame(struct job *job, enum task_outcome outcome, const struct error *w
 void job_fail(struct job *job, enum task_outcome outcome, const struct error *why);
 /* What an error before or in the merge makes of a task. */
 enum task_outcome job_outcome_of(const struct error *why);
+
+/* Records the outcomes of ending jobs that have no files left to remove, all or none. */
+bool jobs_finish(const struct runner_context *context, struct job *const *jobs, size_t count, struct error *err);
 
 /* Whether some segment row names the job's files, whose paths hold its id. They must then stay, which this logs. It
  * guards against a ledger that was restored from a backup. */
@@ -90,8 +108,9 @@ void job_list_free(struct job_list *jobs);
 struct committer {
     const struct runner_context *context;
     int64_t placeholder_ms;
-    unsigned max_tasks;     /* in one commit */
-    int64_t last_commit_ms; /* how long the last publication took from its first call to its last */
+    unsigned max_tasks;              /* in one commit */
+    int64_t last_commit_ms;          /* how long the last publication took from its first call to its last */
+    struct placeholder_list running; /* the runner's to free */
 };
 
 /* These two return false if a server failed. Any other failure ends a job. */

@@ -12,6 +12,7 @@ libtamp_a_SOURCES += compactor/runner/embedded/options.h
 libtamp_a_SOURCES += compactor/runner/embedded/scratch.c compactor/runner/embedded/scratch.h
 libtamp_a_SOURCES += compactor/runner/commit.c compactor/runner/job.c compactor/runner/job.h
 libtamp_a_SOURCES += compactor/runner/merge_process.c compactor/runner/merge_process.h
+libtamp_a_SOURCES += compactor/runner/rows_ahead.c compactor/runner/rows_ahead.h
 libtamp_a_SOURCES += compactor/runner/runner.c compactor/runner/runner.h
 libtamp_a_SOURCES += compactor/runner/undo/undo_runner.c compactor/runner/undo/undo_runner.h
 libtamp_a_SOURCES += compactor/runner/worker/extension.c compactor/runner/worker/extension.h

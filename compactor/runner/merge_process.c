@@ -3,11 +3,13 @@
 #include "common/clock.h"
 #include "common/pager.h"
 #include "compactor/merge/document.h"
+#include "metadata/ledger/record.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     PROGRESS_PERIOD_MS = 200,
@@ -55,6 +57,18 @@ bool merge_reporter_take(struct merge_reporter *reporter, const struct merge_pro
         return false;
     reporter->sent_at = clock_monotonic_ms();
     return true;
+}
+
+void merge_process_explain_end(int signal_number, int64_t exit_status, const char *hint, struct error *err)
+{
+    if (signal_number == SIGKILL) {
+        error_fill(err, ERROR_FAILED, TASK_ERROR_KILLED);
+        error_add_hint(err, "%s", hint);
+    } else if (signal_number != 0) {
+        error_fill(err, ERROR_FAILED, "the merge process died: %s", strsignal(signal_number));
+    } else {
+        error_fill(err, ERROR_FAILED, "the merge process exited with status %lld", (long long)exit_status);
+    }
 }
 
 void merge_process_limit_heap(int64_t max_bytes)

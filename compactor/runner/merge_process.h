@@ -27,6 +27,10 @@ struct merge_reporter {
 /* Puts the progress into the message. True if it is time to send that. */
 bool merge_reporter_take(struct merge_reporter *reporter, const struct merge_progress *progress);
 
+/* For the parent: why the process gave no result. `signal_number` is 0 if it exited. `hint` is for a kill, which most
+ * likely was for memory. */
+void merge_process_explain_end(int signal_number, int64_t exit_status, const char *hint, struct error *err);
+
 /* INT64_MAX lifts the limit. Safe from any thread. */
 void merge_process_limit_heap(int64_t max_bytes);
 /* Returns once the other end of `fd` is closed. Until then, it kills the process if its heap passes the limit. */

@@ -1,5 +1,6 @@
 /* The runners' steps around a commit, and their recovery, with each server failing at the worst moment. */
 #include "compactor/runner/embedded/embedded_job.h"
+#include "compactor/runner/rows_ahead.h"
 #include "t/publish/fake_druid.h"
 #include "t/support/test.h"
 
@@ -43,7 +44,7 @@ struct scene {
     struct fake_druid *druid;
     struct embedded_context shared;
     struct committer committer;
-    struct job *jobs[3];
+    struct job *jobs[30];
     size_t count;
 };
 
@@ -104,6 +105,7 @@ static void scene_free(struct scene *scene)
         scene->jobs[i]->owns_files = false;
         embedded_job_free(&scene->shared, (struct embedded_job *)scene->jobs[i]);
     }
+    placeholder_list_free(&scene->committer.running);
     fake_druid_free(scene->druid);
 }
 
@@ -323,6 +325,46 @@ TEST(a_spent_placeholder_gives_up_its_locks_or_is_shut_down_if_no_worker_has_it)
     scene_free(&scene);
 }
 
+TEST_EACH(many_locks_are_released_only_if_their_placeholder_outlives_its_run_time, 2)
+{
+    struct scene scene = scene_new();
+    scene.committer.max_tasks = COUNT_OF(scene.jobs);
+    while (scene.count < COUNT_OF(scene.jobs))
+        add_merged_job(&scene, 25);
+    ck_assert(commit_next(&scene) && commit_next(&scene));
+    ck_assert_uint_eq(fake_druid_count(scene.druid, COMMIT), 1);
+    ck_assert_uint_eq(json_count(scene.druid->locks), scene.count);
+
+    scene.committer.running.items->submitted_at -= 2 * scene.committer.placeholder_ms;
+    if (_i == 0)
+        end_placeholder(scene.druid);
+    ck_assert(commit_next(&scene) && commit_next(&scene));
+    ck_assert_uint_eq(fake_druid_count(scene.druid, "lockRelease"), _i == 0 ? 0 : scene.count);
+    ck_assert_uint_eq(json_count(scene.druid->locks), 0);
+    scene_free(&scene);
+}
+
+TEST(queued_neighbours_share_one_read_and_each_gets_its_own_rows)
+{
+    struct scene scene = scene_new();
+    for (size_t i = 0; i < 4; i++)
+        add_merged_job(&scene, 25)->phase = i == 2 ? JOB_MERGING : JOB_QUEUED;
+    struct rows_ahead ahead = {0};
+    const struct row_list *known = rows_ahead_find(&ahead, scene.druid->db, scene.jobs, 4);
+    ck_assert(known != NULL && known->count == 2);
+    struct error err;
+    struct job_order order;
+    ck_assert_ok(job_read_order(scene.jobs[1], scene.shared.context, &scene.shared.options, known, &order, &err));
+    ck_assert(order.rows.count == 1 && interval_equal(order.rows.items->data.segment.interval, day(1)));
+    job_order_free(&order);
+
+    /* A task that was planned after the read may have inputs that it lacks. */
+    scene.jobs[1]->task->created_ms = ahead.read_ms + 1;
+    ck_assert(rows_ahead_find(&ahead, scene.druid->db, scene.jobs + 1, 3) == NULL);
+    rows_ahead_free(&ahead);
+    scene_free(&scene);
+}
+
 TEST(a_commit_in_doubt_does_not_wait_for_a_worker)
 {
     struct scene scene = scene_new();
@@ -357,7 +399,7 @@ TEST(a_commit_that_must_wait_says_for_what)
     struct error err;
     scene.druid->active_locks = "";
     ck_assert(commit_next(&scene));
-    ck_assert_ok(embedded_job_finish(&scene.shared, (struct embedded_job *)job, &err));
+    ck_assert_ok(jobs_finish(scene.shared.context, &job, 1, &err));
     ck_assert(job->task->outcome == OUTCOME_SUCCEEDED && job->task->report->note == NULL);
     scene_free(&scene);
 }

@@ -154,26 +154,15 @@ static int reap(struct child *child)
     return status;
 }
 
-static void explain_death(int status, struct error *err)
-{
-    if (!WIFSIGNALED(status)) {
-        error_set(err, ERROR_FAILED, "the merge process exited with status %d", WEXITSTATUS(status));
-        return;
-    }
-    if (WTERMSIG(status) != SIGKILL) {
-        error_set(err, ERROR_FAILED, "the merge process died: %s", strsignal(WTERMSIG(status)));
-        return;
-    }
-    error_set(err, ERROR_FAILED, TASK_ERROR_KILLED);
-    error_hint(err, "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks");
-}
-
 bool child_collect(struct child *child, const struct merge_message *latest, struct storage *storage,
                    struct merge_result *result)
 {
     *result = (struct merge_result){0};
     if (!latest->is_last) {
-        explain_death(reap(child), &result->error);
+        int status = reap(child);
+        merge_process_explain_end(WIFSIGNALED(status) ? WTERMSIG(status) : 0, WEXITSTATUS(status),
+                                  "if the kernel ran out of memory, lower embedded.memory or embedded.maxTasks",
+                                  &result->error);
         return false;
     }
     struct error err;

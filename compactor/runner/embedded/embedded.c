@@ -2,6 +2,7 @@
 #include "compactor/runner/embedded/embedded.h"
 
 #include "compactor/runner/embedded/embedded_job.h"
+#include "compactor/runner/rows_ahead.h"
 
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ struct embedded {
     char *scratch_directory;
     struct committer committer;
     struct job_list jobs;
+    struct rows_ahead ahead;
 };
 
 static struct embedded_job *job_of(struct embedded *embedded, struct task_record *task)
@@ -57,7 +59,9 @@ static bool start_queued(struct embedded *embedded, struct error *err)
             continue;
         if (!has_merge_slot(embedded))
             break;
-        ok = embedded_job_start(shared, (struct embedded_job *)job, err);
+        const struct row_list *known = rows_ahead_find(&embedded->ahead, ledger_db(shared->context->ledger),
+                                                       embedded->jobs.items + i, embedded->jobs.count - i);
+        ok = embedded_job_start(shared, (struct embedded_job *)job, known, err);
     }
     while (shared->idle_children.count > 0)
         child_dismiss(&shared->idle_children.items[--shared->idle_children.count]);
@@ -71,19 +75,26 @@ static bool close_ended(struct embedded *embedded, struct error *err)
     bool ok = true;
     bool can_resolve = true;
     bool can_remove = true;
+    struct job **done = mem_alloc(embedded->jobs.count, sizeof *done);
+    size_t done_count = 0;
     for (size_t i = 0; i < embedded->jobs.count && db_is_alive(ledger_db(shared->context->ledger)); i++) {
         struct job *job = embedded->jobs.items[i];
         struct error failure = {0};
         if (job->phase == JOB_IN_DOUBT && can_resolve && !shared->context->overlord_is_down)
             can_resolve = job_resolve(shared->context, job, &failure);
         bool is_due = job->phase == JOB_ENDING && (can_remove || job->outcome == OUTCOME_SUCCEEDED);
-        bool failed = is_due && !embedded_job_finish(shared, (struct embedded_job *)job, &failure);
+        bool failed = is_due && !embedded_job_remove_files(shared, (struct embedded_job *)job, &failure);
+        if (is_due && !failed && !((struct embedded_job *)job)->is_removing)
+            done[done_count++] = job;
         can_remove = can_remove && !failed;
         if (ok && (failed || !can_resolve)) {
             *err = failure;
             ok = false;
         }
     }
+    struct error later;
+    ok = jobs_finish(shared->context, done, done_count, ok ? err : &later) && ok;
+    free(done);
     return ok;
 }
 
@@ -129,13 +140,15 @@ static bool embedded_start(struct runner *runner, struct task_record *task, stru
     struct embedded_job *started = job_of(embedded, task);
     if (has_queue || started->job.phase != JOB_QUEUED || !has_merge_slot(embedded))
         return true;
-    return embedded_job_start(&embedded->shared, started, err);
+    return embedded_job_start(&embedded->shared, started, NULL, err);
 }
 
 static bool embedded_cancel(struct runner *runner, struct task_record *task, struct error *err)
 {
     struct embedded *embedded = (struct embedded *)runner;
-    return embedded_job_finish(&embedded->shared, job_of(embedded, task), err);
+    struct embedded_job *cancelled = job_of(embedded, task);
+    return embedded_job_remove_files(&embedded->shared, cancelled, err) &&
+           (cancelled->is_removing || jobs_finish(embedded->shared.context, &(struct job *){&cancelled->job}, 1, err));
 }
 
 static int embedded_wake_fd(const struct runner *runner)
@@ -153,6 +166,8 @@ static void embedded_free(struct runner *runner)
     if (embedded->shared.epoll_fd >= 0)
         close(embedded->shared.epoll_fd);
     job_list_free(&embedded->jobs);
+    rows_ahead_free(&embedded->ahead);
+    placeholder_list_free(&embedded->committer.running);
     free(embedded->shared.idle_children.items);
     free(embedded->scratch_directory);
     free(embedded);

@@ -42,29 +42,18 @@ void embedded_job_free(const struct embedded_context *shared, struct embedded_jo
     free(embedded);
 }
 
-static bool assign(struct embedded_context *shared, struct embedded_job *embedded,
-                   const struct visible_segments *visible, const struct location_query *location, struct error *err)
+static bool assign(struct embedded_context *shared, struct embedded_job *embedded, struct embedded_merge merge,
+                   struct error *err)
 {
-    const struct task_record *task = embedded->job.task;
-    struct arena arena = {0};
-    struct json *payload = json_parse(task->payload, strlen(task->payload), err);
-    struct embedded_merge merge = embedded_merge_of_task(task, visible, &arena);
-    merge.task = payload;
-    struct embedded_options options = shared->options;
-    if (task->follows_kill)
-        options.memory_bytes /= 2;
-    merge.options = &options;
-    merge.location = location;
+    if (!scratch_make(shared->options.scratch_directory, &embedded->scratch, err))
+        return false;
     merge.scratch_folder = embedded->scratch.path;
     if (shared->idle_children.count > 0)
         embedded->child = shared->idle_children.items[--shared->idle_children.count];
-    bool ok = payload != NULL && child_assign(&embedded->child, &merge, shared->storage, err) &&
-              (epoll_ctl(shared->epoll_fd, EPOLL_CTL_ADD, embedded->child.socket_fd,
-                         &(struct epoll_event){.events = EPOLLIN}) == 0 ||
-               error_errno(err, "can't watch the merge process"));
-    json_free(payload);
-    arena_free(&arena);
-    return ok;
+    return child_assign(&embedded->child, &merge, shared->storage, err) &&
+           (epoll_ctl(shared->epoll_fd, EPOLL_CTL_ADD, embedded->child.socket_fd,
+                      &(struct epoll_event){.events = EPOLLIN}) == 0 ||
+            error_errno(err, "can't watch the merge process"));
 }
 
 static bool save_running(const struct embedded_context *shared, struct task_record *task, struct error *err)
@@ -97,51 +86,39 @@ static bool gather_locations(const struct embedded_context *shared, const struct
     return *doubtful != NULL;
 }
 
-/* False ends the job, and says why. */
-static bool begin_merge(struct embedded_context *shared, struct embedded_job *embedded, struct row_list *rows,
-                        const struct location_query *location, struct error *err)
-{
-    struct visible_segments visible = visible_segments_build(rows);
-    if (!visible_segments_digest(&visible, embedded->job.task, &embedded->job.basis, err))
-        return false;
-    if (!scratch_make(shared->options.scratch_directory, &embedded->scratch, err))
-        return false;
-    return assign(shared, embedded, &visible, location, err);
-}
-
-bool embedded_job_start(struct embedded_context *shared, struct embedded_job *embedded, struct error *err)
+static bool begin_merge(struct embedded_context *shared, struct embedded_job *embedded, const struct job_order *order,
+                        struct error *err)
 {
     struct job *job = &embedded->job;
-    bool ok = false;
-    struct row_list rows = {0};
     struct json *doubtful = NULL;
     struct location_query location = {storage_options_of(shared->storage), job->datasource,
                                       .any_folder = shared->context->overlord == NULL};
-
-    /* A row that can't be read is the task's failure, and not the server's. */
-    struct row_query filter = {job->datasource, job->task->interval, .latest_end_ms = shared->context->latest_end_ms};
-    bool was_read = rows_read(ledger_db(shared->context->ledger), &filter, &rows, err);
-    if (!was_read && err->kind != ERROR_CORRUPT)
-        goto out;
-    if (was_read && !gather_locations(shared, &rows, &location, &doubtful, err))
-        goto out;
-
     /* Whoever finds the task `running` after a crash removes its files. */
-    if (!save_running(shared, job->task, err))
-        goto out;
-    ok = true;
-    job->phase = JOB_MERGING;
-    job_note_wait(job, NULL);
-    job->owns_files = true;
-    if (was_read && begin_merge(shared, embedded, &rows, doubtful != NULL ? &location : NULL, err)) {
-        job_report(job);
-    } else {
-        embedded_job_stop(shared, embedded);
-        job_fail(job, job_outcome_of(err), err);
+    bool ok = gather_locations(shared, &order->rows, &location, &doubtful, err) && save_running(shared, job->task, err);
+    if (ok) {
+        job->phase = JOB_MERGING;
+        job_note_wait(job, NULL);
+        job->owns_files = true;
+        struct embedded_merge merge = order->merge;
+        merge.location = doubtful != NULL ? &location : NULL;
+        if (assign(shared, embedded, merge, err)) {
+            job_report(job);
+        } else {
+            embedded_job_stop(shared, embedded);
+            job_fail(job, job_outcome_of(err), err);
+        }
     }
-out:
     json_free(doubtful);
-    row_list_free(&rows);
+    return ok;
+}
+
+bool embedded_job_start(struct embedded_context *shared, struct embedded_job *embedded, const struct row_list *known,
+                        struct error *err)
+{
+    struct job_order order;
+    bool ok = job_read_order(&embedded->job, shared->context, &shared->options, known, &order, err) &&
+              (embedded->job.phase == JOB_ENDING || begin_merge(shared, embedded, &order, err));
+    job_order_free(&order);
     return ok;
 }
 
@@ -189,16 +166,13 @@ static bool remove_files(const struct embedded_context *shared, struct embedded_
     return true;
 }
 
-bool embedded_job_finish(const struct embedded_context *shared, struct embedded_job *embedded, struct error *err)
+bool embedded_job_remove_files(const struct embedded_context *shared, struct embedded_job *embedded, struct error *err)
 {
     struct job *job = &embedded->job;
     bool may_have_files = job->outcome != OUTCOME_SUCCEEDED && job->task->started_ms != 0;
     if (may_have_files && !remove_files(shared, embedded, err))
         return false;
-    job_note_wait(job, embedded->is_removing ? "deep storage to remove its files" : NULL);
     if (embedded->is_removing)
-        return true;
-    if (job->merged_ms != 0)
-        job_report(job);
-    return runner_finish(shared->context, job->task, job->outcome, job->error, err);
+        job_note_wait(job, "deep storage to remove its files");
+    return true;
 }

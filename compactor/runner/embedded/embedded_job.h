@@ -35,7 +35,8 @@ void embedded_job_free(const struct embedded_context *shared, struct embedded_jo
 void embedded_job_listen(struct embedded_context *shared, struct embedded_job *embedded);
 
 /* These two return false if a server failed. Any other failure ends the job. */
-/* Starts the child of a queued job. */
-bool embedded_job_start(struct embedded_context *shared, struct embedded_job *embedded, struct error *err);
-/* For an ending job: has the files that were not published removed, and once they are, records the outcome. */
-bool embedded_job_finish(const struct embedded_context *shared, struct embedded_job *embedded, struct error *err);
+/* Starts the child of a queued job. `known` is as in job_read_order(). */
+bool embedded_job_start(struct embedded_context *shared, struct embedded_job *embedded, const struct row_list *known,
+                        struct error *err);
+/* For an ending job: has the files that were not published removed. Call it again while the job `is_removing`. */
+bool embedded_job_remove_files(const struct embedded_context *shared, struct embedded_job *embedded, struct error *err);

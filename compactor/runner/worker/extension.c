@@ -130,14 +130,9 @@ void extension_read_progress(const struct json *merge, struct merge_message *mes
 
 static void explain_exit(int64_t status, struct error *err)
 {
-    if (status == JAVA_SIGNAL_BASE + SIGKILL) {
-        error_fill(err, ERROR_FAILED, TASK_ERROR_KILLED);
-        error_add_hint(err, "if the worker ran out of memory, lower embedded.memory");
-    } else if (status > JAVA_SIGNAL_BASE && status < JAVA_SIGNAL_BASE + NSIG) {
-        error_fill(err, ERROR_FAILED, "the merge process died: %s", strsignal((int)status - JAVA_SIGNAL_BASE));
-    } else {
-        error_fill(err, ERROR_FAILED, "the merge process exited with status %lld", (long long)status);
-    }
+    bool is_signal = status > JAVA_SIGNAL_BASE && status < JAVA_SIGNAL_BASE + NSIG;
+    merge_process_explain_end(is_signal ? (int)status - JAVA_SIGNAL_BASE : 0, status,
+                              "if the worker ran out of memory, lower embedded.memory", err);
 }
 
 void extension_read_result(const struct json *merge, struct merge_result *result, struct digest *basis)

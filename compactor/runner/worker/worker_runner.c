@@ -168,19 +168,31 @@ static bool begin_removals(struct worker_runner *runner, struct error *err)
     return true;
 }
 
-static bool finish(const struct worker_runner *runner, struct worker_job *job, struct error *err)
+/* What an ending job waits for, or NULL. */
+static const char *find_wait(const struct worker_job *job)
 {
-    struct job *base = &job->job;
-    if (!pushes_no_more(job->merger)) {
-        job_note_wait(base, job->merger->is_dismissed ? "its worker to stop" : "the other merges of its worker's task");
-        return true;
+    if (!pushes_no_more(job->merger))
+        return job->merger->is_dismissed ? "its worker to stop" : "the other merges of its worker's task";
+    return job->may_have_files ? "a worker to remove its files" : NULL;
+}
+
+static bool finish_ended(const struct worker_runner *runner, struct error *err)
+{
+    struct job **done = mem_alloc(runner->jobs.count, sizeof *done);
+    size_t count = 0;
+    for (size_t i = 0; i < runner->jobs.count; i++) {
+        struct job *job = runner->jobs.items[i];
+        if (job->phase != JOB_ENDING)
+            continue;
+        const char *wait = find_wait((struct worker_job *)job);
+        if (wait != NULL)
+            job_note_wait(job, wait);
+        else
+            done[count++] = job;
     }
-    job_note_wait(base, job->may_have_files ? "a worker to remove its files" : NULL);
-    if (job->may_have_files)
-        return true;
-    if (base->merged_ms != 0)
-        job_report(base);
-    return runner_finish(runner->context, base->task, base->outcome, base->error, err);
+    bool ok = jobs_finish(runner->context, done, count, err);
+    free(done);
+    return ok;
 }
 
 /* The daemon's own period would add more to a small task than its merge takes. */
@@ -204,14 +216,7 @@ static bool take_steps(struct worker_runner *runner, struct error *err)
     /* Before the commits too: the locks of a task whose name is spent would be in a placeholder's way. */
     if (!dismiss_tasks(runner, err) || !commit_merged(runner, err) || !dismiss_tasks(runner, err))
         return false;
-    if (!begin_removals(runner, err))
-        return false;
-    for (size_t i = 0; i < runner->jobs.count; i++) {
-        struct job *job = runner->jobs.items[i];
-        if (job->phase == JOB_ENDING && !finish(runner, (struct worker_job *)job, err))
-            return false;
-    }
-    return true;
+    return begin_removals(runner, err) && finish_ended(runner, err);
 }
 
 static bool worker_poll(struct runner *base, struct task_record *const *tasks, size_t count, struct error *err)
@@ -252,6 +257,7 @@ static void worker_free(struct runner *base)
     job_list_forget_tasks(&runner->jobs);
     drop_closed(runner);
     job_list_free(&runner->jobs);
+    placeholder_list_free(&runner->committer.running);
     free(runner->tasks.items);
     close(runner->timer_fd);
     free(runner);

@@ -2,7 +2,6 @@
 
 #include "common/log.h"
 #include "compactor/runner/druid/druid_failure.h"
-#include "compactor/runner/embedded/embedded_merge.h"
 
 #include <string.h>
 
@@ -10,6 +9,8 @@ enum {
     MIN_GAP_MS = 40,
     MAX_GAP_MS = 5000,
     AGE_PER_GAP = 30,
+    FASTEST_BYTES_PER_MS = 400000, /* of a merge */
+    PROGRESS_GAP_MS = 1000,
     RESEND_MS = 1000,
     MAX_SEND_ERRORS = 3,
     QUEUED_WORTH_A_NOTE_MS = 2000,
@@ -63,45 +64,20 @@ bool worker_task_send(const struct runner_context *context, struct worker_task *
     return true;
 }
 
-static int64_t memory_for(const struct runner_context *context, const struct task_record *task)
-{
-    return context->embedded->memory_bytes / (task->follows_kill ? 2 : 1);
-}
-
-static bool make_merge(const struct runner_context *context, struct worker_job *job, struct row_list *rows,
-                       struct error *err)
-{
-    const struct task_record *task = job->job.task;
-    struct visible_segments visible = visible_segments_build(rows);
-    if (!visible_segments_digest(&visible, task, &job->job.basis, err))
-        return false;
-    struct json *payload = json_parse(task->payload, strlen(task->payload), err);
-    if (payload == NULL)
-        return false;
-    struct embedded_options options = *context->embedded;
-    options.memory_bytes = memory_for(context, task);
-    struct embedded_merge merge = embedded_merge_of_task(task, &visible, &rows->arena);
-    merge.task = payload;
-    merge.options = &options;
-    struct merge_request request;
-    if (embedded_merge_request(&merge, &rows->arena, &request, err))
-        job->merge = extension_merge_new(task->id, job->job.basis, &request);
-    json_free(payload);
-    return job->merge != NULL;
-}
-
 bool worker_job_prepare(const struct runner_context *context, struct worker_job *job, struct error *err)
 {
     if (job->job.phase != JOB_QUEUED || job->merge != NULL)
         return true;
-    struct row_list rows = {0};
-    struct row_query filter = {job->job.datasource, job->job.task->interval, .latest_end_ms = context->latest_end_ms};
-    bool was_read = rows_read(ledger_db(context->ledger), &filter, &rows, err);
-    /* A row that can't be read is the task's failure, and not the server's. */
-    bool ok = was_read || err->kind == ERROR_CORRUPT;
-    if (ok && !(was_read && make_merge(context, job, &rows, err)))
-        job_fail(&job->job, job_outcome_of(err), err);
-    row_list_free(&rows);
+    struct job_order order;
+    bool ok = job_read_order(&job->job, context, context->embedded, NULL, &order, err);
+    if (ok && job->job.phase == JOB_QUEUED) {
+        struct merge_request request;
+        if (embedded_merge_request(&order.merge, &order.rows.arena, &request, err))
+            job->merge = extension_merge_new(job->job.id, job->job.basis, &request);
+        else
+            job_fail(&job->job, job_outcome_of(err), err);
+    }
+    job_order_free(&order);
     return ok;
 }
 
@@ -204,6 +180,19 @@ static void take_result(const struct runner_context *context, struct worker_job 
     merge_result_free(&result);
 }
 
+/* Each look passes through two JVMs, which may share their cores with the merge. */
+static void skip_looks_until_near_the_end(struct worker_task *task)
+{
+    double left_bytes = 0;
+    for (size_t i = 0; i < task->jobs.count; i++) {
+        const struct job *job = &task->jobs.items[i]->job;
+        if (job->phase == JOB_MERGING)
+            left_bytes += (1 - job->latest.progress.fraction) * (double)job->task->input_bytes;
+    }
+    int64_t gap_ms = (int64_t)MAX_OF(MIN_OF(left_bytes / FASTEST_BYTES_PER_MS, PROGRESS_GAP_MS), 0);
+    task->next_look_at = MAX_OF(task->next_look_at, clock_monotonic_ms() + gap_ms);
+}
+
 static bool take_report(const struct runner_context *context, struct worker_task *task,
                         const struct extension_report *report, struct error *err)
 {
@@ -224,7 +213,9 @@ static bool take_report(const struct runner_context *context, struct worker_task
                       job->job.phase == JOB_MERGING && is_idle ? "the other merges of its worker's task" : NULL);
         job_report(&job->job);
     }
-    if (report->state != EXTENSION_MERGING)
+    if (report->state == EXTENSION_MERGING)
+        skip_looks_until_near_the_end(task);
+    else
         task->state = report->state == EXTENSION_WAITING ? WORKER_TASK_WAITING : WORKER_TASK_ENDED;
     task->holder.is_spent = task->holder.is_spent || task->state == WORKER_TASK_ENDED;
     return true;
@@ -278,6 +269,8 @@ bool worker_task_advance(const struct runner_context *context, struct worker_tas
         forget_files(task);
     if (refusal.kind != ERROR_NONE)
         give_up(task, OUTCOME_FAILED, &refusal);
+    else if (task->state == WORKER_TASK_AT_WORK)
+        skip_looks_until_near_the_end(task);
     return true;
 }
 
