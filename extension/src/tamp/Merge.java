@@ -70,7 +70,7 @@ final class Merge {
     report.set(id, "basis", order.path("basis"));
   }
 
-  /** Works in the folder, which it makes and removes. */
+  /** Works in the folder, which it makes, and which is the caller's to remove. */
   void run(File folder) throws IOException, InterruptedException, NotSetUpException {
     try {
       fetch(new File(folder, "inputs"));
@@ -84,7 +84,6 @@ final class Merge {
       report.set(id, "failure", TextNode.valueOf("on the worker: " + e.getMessage()));
     } finally {
       report.set(id, "done", BooleanNode.TRUE);
-      FileUtils.deleteDirectory(folder);
     }
   }
 

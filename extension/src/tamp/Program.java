@@ -23,6 +23,8 @@ final class Program {
   private final int maxThreads;
   private final long maxMemory;
   private Process process;
+  /** The rest of its output, while it waits for a request. */
+  private BufferedReader greeted;
   private boolean isStopped;
 
   Program(Properties properties, Map<String, Object> context, ObjectMapper mapper) throws NotSetUpException {
@@ -43,16 +45,10 @@ final class Program {
     }
   }
 
-  /** Tries the program, and gives its release. */
-  String release() throws NotSetUpException, InterruptedException {
+  /** Tries the program, and gives its release. The process then waits for the first merge, or for stop(). */
+  String release() throws NotSetUpException {
     try {
-      Process started = start();
-      started.getOutputStream().close();
-      try (BufferedReader lines = linesOf(started)) {
-        return readGreeting(lines);
-      } finally {
-        started.destroyForcibly().waitFor();
-      }
+      return start();
     } catch (IOException e) {
       throw new NotSetUpException("it can't run tampseg; install that, or set " + PREFIX + "program: " + e.getMessage());
     }
@@ -63,9 +59,12 @@ final class Program {
     int threads = request.path("threads").asInt();
     request.put("threads", threads > 0 ? Math.min(threads, maxThreads) : maxThreads);
     request.put("memory", Math.min(request.path("memory").asLong(), maxMemory));
-    Process started = start();
-    try (OutputStream input = started.getOutputStream(); BufferedReader lines = linesOf(started)) {
-      readGreeting(lines);
+    if (greeted == null) {
+      start();
+    }
+    Process started = process;
+    try (OutputStream input = started.getOutputStream(); BufferedReader lines = greeted) {
+      greeted = null;
       input.write(mapper.writeValueAsBytes(request));
       input.write('\n');
       input.flush();
@@ -86,7 +85,7 @@ final class Program {
     }
   }
 
-  private synchronized Process start() throws IOException {
+  private synchronized Process spawn() throws IOException {
     if (isStopped) {
       throw new IOException("the task was stopped");
     }
@@ -94,11 +93,9 @@ final class Program {
     return process;
   }
 
-  private static BufferedReader linesOf(Process process) {
-    return new BufferedReader(new InputStreamReader(process.getInputStream(), StandardCharsets.UTF_8));
-  }
-
-  private String readGreeting(BufferedReader lines) throws IOException, NotSetUpException {
+  /** Gives the release by which the new process greets. */
+  private String start() throws IOException, NotSetUpException {
+    BufferedReader lines = new BufferedReader(new InputStreamReader(spawn().getInputStream(), StandardCharsets.UTF_8));
     String line = lines.readLine();
     if (line == null) {
       throw new IOException("`" + path + " serve` ended without a word; the task's log may say why");
@@ -110,6 +107,7 @@ final class Program {
       throw new NotSetUpException("its tampseg " + release + " speaks version " + version + " of the protocol, and tampd version "
           + TampTask.PROTOCOL_VERSION);
     }
+    greeted = lines;
     return release;
   }
 }

@@ -123,6 +123,10 @@ public final class TampTask extends AbstractTask {
   @Override
   public void stopGracefully(TaskConfig config) {
     stopped.countDown();
+    stopProgram();
+  }
+
+  private void stopProgram() {
     Program running = program;
     if (running != null) {
       running.stop();
@@ -152,6 +156,7 @@ public final class TampTask extends AbstractTask {
     } catch (NotSetUpException e) {
       return TaskStatus.failure(getId(), "This worker is not set up for tamp: " + e.getMessage());
     } finally {
+      stopProgram();
       FileUtils.deleteDirectory(scratch);
       toolbox.getTaskReportFileWriter().write(getId(), report.last());
     }
@@ -160,20 +165,23 @@ public final class TampTask extends AbstractTask {
   private TaskStatus mergeAndWait(TaskToolbox toolbox, DeepStorage storage, Report report, File scratch)
       throws IOException, InterruptedException, NotSetUpException {
     List<Merge> begun = new ArrayList<>();
+    File folder = new File(scratch, "merge");
     toolbox.getChatHandlerProvider().register(getId(), report, false);
     try {
       for (ObjectNode order : merges) {
         if (isStopped()) {
           break;
         }
+        FileUtils.deleteDirectory(folder);
         Merge merge = new Merge(order, storage, program, report, this::isStopped);
         begun.add(merge);
-        merge.run(new File(scratch, Integer.toString(begun.size())));
+        merge.run(folder);
       }
       if (isStopped()) {
         return TaskStatus.failure(getId(), "It was stopped while it merged.");
       }
       report.offerResults();
+      FileUtils.deleteDirectory(folder); // only now, since the commit need not wait for it
       return awaitCommit(toolbox.getTaskActionClient());
     } finally {
       // Once anybody has seen the outputs they may be published, and only tampd can know.
