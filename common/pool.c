@@ -39,6 +39,26 @@ struct pipeline_run {
     struct error *err;
 };
 
+/* A call of pool_for_each() in which other threads may join. */
+struct loop {
+    bool (*run)(void *context, size_t index, struct error *err);
+    void *context;
+    size_t next_index;
+    size_t end_index; /* the count, or the lowest index that failed */
+    size_t busy;
+    struct error *err;
+    int64_t lent_cpu_ns;
+    struct loop *next;
+};
+
+/* What a stage may borrow threads from, and the CPU time that they have spent for it. */
+struct lender {
+    struct pool *pool;
+    int64_t lent_cpu_ns;
+};
+
+static _Thread_local struct lender lender;
+
 struct pool_thread {
     struct pool *pool;
     unsigned number;
@@ -49,6 +69,7 @@ struct pool {
     pthread_mutex_t mutex; /* guards all that follows, and the run; never held while a stage runs */
     pthread_cond_t changed;
     struct pipeline_run *run;
+    struct loop *loops;
     bool closing;
     unsigned threads;
     struct pool_thread *workers; /* the first stands for the calling thread */
@@ -137,9 +158,12 @@ static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *
     enter_stage(run, slot);
 
     pthread_mutex_unlock(&pool->mutex);
+    struct lender outer = lender; /* a stage may run another pool */
+    lender = (struct lender){.pool = pipeline->lends_threads && pool->threads > 1 ? pool : NULL};
     int64_t cpu_start_ns = clock_thread_cpu_ns();
     bool ok = pipeline->stages[slot->stage].run(pipeline->context, &slot->item, &err);
-    int64_t cpu_ns = clock_thread_cpu_ns() - cpu_start_ns;
+    int64_t cpu_ns = clock_thread_cpu_ns() - cpu_start_ns + lender.lent_cpu_ns;
+    lender = outer;
     pthread_mutex_lock(&pool->mutex);
 
     bool passed = ok && !slot->item.end;
@@ -156,13 +180,45 @@ static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *
         slot->state = SLOT_READY;
 }
 
-/* Takes one item one step further. False if there is nothing to do just now. Called with the mutex held. */
+/* Makes the loop's next call. Called with the mutex held, as are the next two. */
+static void run_index(struct pool *pool, struct loop *loop, bool is_lent)
+{
+    size_t index = loop->next_index++;
+    loop->busy++;
+    pthread_mutex_unlock(&pool->mutex);
+    struct error err;
+    err.kind = ERROR_NONE;
+    err.message[0] = err.hint[0] = '\0';
+    int64_t cpu_start_ns = is_lent ? clock_thread_cpu_ns() : 0;
+    bool ok = loop->run(loop->context, index, &err);
+    int64_t cpu_ns = is_lent ? clock_thread_cpu_ns() - cpu_start_ns : 0;
+    pthread_mutex_lock(&pool->mutex);
+    loop->lent_cpu_ns += cpu_ns;
+    if (!ok && index < loop->end_index) {
+        loop->end_index = index;
+        *loop->err = err;
+    }
+    if (--loop->busy == 0 && is_lent)
+        pthread_cond_broadcast(&pool->changed);
+}
+
+static bool join_loop(struct pool *pool)
+{
+    struct loop *loop = pool->loops;
+    while (loop != NULL && loop->next_index >= loop->end_index)
+        loop = loop->next;
+    if (loop != NULL)
+        run_index(pool, loop, true);
+    return loop != NULL;
+}
+
+/* Takes one item one step further. False if there is nothing to do just now. */
 static bool work(struct pool *pool, unsigned worker)
 {
     struct pipeline_run *run = pool->run;
     struct slot *slot = run != NULL ? next_slot(run) : NULL;
     if (slot == NULL)
-        return false;
+        return join_loop(pool);
     slot->state = SLOT_RUNNING;
     slot->item.worker = worker;
     if (slot->item.index >= run->end_index)
@@ -260,4 +316,31 @@ bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *
     free(run.slots);
     free(run.stages);
     return !run.failed;
+}
+
+bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct error *err), void *context,
+                   struct error *err)
+{
+    struct pool *pool = lender.pool;
+    if (pool == NULL || count < 2) {
+        for (size_t index = 0; index < count; index++)
+            if (!run(context, index, err))
+                return false;
+        return true;
+    }
+    pthread_mutex_lock(&pool->mutex);
+    struct loop loop = {run, context, .end_index = count, .err = err, .next = pool->loops};
+    pool->loops = &loop;
+    pthread_cond_broadcast(&pool->changed);
+    while (loop.next_index < loop.end_index)
+        run_index(pool, &loop, false);
+    while (loop.busy > 0)
+        pthread_cond_wait(&pool->changed, &pool->mutex);
+    struct loop **link = &pool->loops;
+    while (*link != &loop)
+        link = &(*link)->next;
+    *link = loop.next;
+    pthread_mutex_unlock(&pool->mutex);
+    lender.lent_cpu_ns += loop.lent_cpu_ns;
+    return loop.end_index == count;
 }

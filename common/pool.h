@@ -47,6 +47,8 @@ struct pipeline {
     void *context;
     size_t item_count; /* SIZE_MAX: until the first stage sets `end` */
     size_t window;     /* most items in flight; 0 means twice the threads */
+    /* Idle threads may join a stage's pool_for_each(). That takes memory as if each thread had an item. */
+    bool lends_threads;
     /* Frees a non-NULL `value` that a failure kept from passing the last stage. May be NULL. */
     void (*discard)(void *context, void *value);
 };
@@ -54,3 +56,8 @@ struct pipeline {
 /* Runs the pipeline to its end. An error is an item's result: the run stops, and reports the error of the earliest
  * item that failed, whatever the timing. One run at a time; a stage must not start another on the same pool. */
 bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *err);
+
+/* Calls `run` with each index below `count`, and reports the error of the lowest that fails. In a stage of a pipeline
+ * that lends threads, those with no item of their own take some of the calls; anywhere else it is a plain loop. */
+bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct error *err), void *context,
+                   struct error *err);

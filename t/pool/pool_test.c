@@ -68,7 +68,7 @@ static bool run_squares(struct pool *pool, struct squares *squares, size_t item_
 {
     const struct pool_stage stages[] = {
         {make, true, &squares->stats[0]}, {square, false, &squares->stats[1]}, {collect, true, &squares->stats[2]}};
-    struct pipeline pipeline = {stages, COUNT_OF(stages), squares, item_count, 5, discard};
+    struct pipeline pipeline = {stages, COUNT_OF(stages), squares, item_count, .window = 5, .discard = discard};
     return pool_run(pool, &pipeline, err);
 }
 
@@ -144,5 +144,47 @@ TEST(an_unordered_stage_runs_on_every_thread_at_once)
     const struct pool_stage stage = {.run = meet};
     ck_assert_ok(pool_run(
         pool, &(struct pipeline){.stages = &stage, .stage_count = 1, .context = &arrived, .item_count = 3}, &err));
+    pool_free(pool);
+}
+
+enum {
+    LOOP_COUNT = 40
+};
+
+/* One item, whose loop other threads can join. */
+struct looping {
+    size_t fail_from;
+    bool awaits_other_thread;
+    atomic_int calls[LOOP_COUNT];
+};
+
+static bool count_call(void *context, size_t index, struct error *err)
+{
+    struct looping *looping = context;
+    looping->calls[index]++;
+    while (index == 0 && looping->awaits_other_thread && looping->calls[1] == 0)
+        clock_sleep_ms(1);
+    if (index == looping->fail_from)
+        clock_sleep_ms(5); /* lets a later one fail first */
+    return index < looping->fail_from || error_set(err, ERROR_CORRUPT, "call %zu", index);
+}
+
+static bool run_loop(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item;
+    return pool_for_each(LOOP_COUNT, count_call, context, err);
+}
+
+TEST_EACH(idle_threads_join_a_loop_and_its_lowest_error_counts, 2 * COUNT_OF(thread_counts))
+{
+    struct pool *pool = pool_new(thread_counts[_i / 2]);
+    struct looping looping = {_i % 2 == 0 ? LOOP_COUNT : 17, .awaits_other_thread = pool_threads(pool) > 1};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_loop}, 1, &looping, 1, .lends_threads = true};
+    struct error err;
+    ck_assert(pool_run(pool, &pipeline, &err) == (looping.fail_from == LOOP_COUNT));
+    if (looping.fail_from < LOOP_COUNT)
+        ck_assert_str_eq(err.message, "call 17");
+    for (size_t i = 0; i < looping.fail_from; i++)
+        ck_assert_int_eq(looping.calls[i], 1);
     pool_free(pool);
 }
