@@ -102,6 +102,9 @@ t_merge_tests_SOURCES += t/merge/sketch_merge_test.c t/merge/sketch_property_tes
 t_merge_tests_SOURCES += t/merge/values_test.c
 t_merge_tests_LDADD = $(TEST_LIBS)
 
+EXTRA_PROGRAMS += bench/floor
+bench_floor_SOURCES = bench/floor.c
+bench_floor_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=LZ4_decompress_safe
 EXTRA_PROGRAMS += bench/multiply
 bench_multiply_SOURCES = bench/multiply.c
 EXTRA_PROGRAMS += bench/make_segments
