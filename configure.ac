@@ -14,9 +14,6 @@ PKG_CHECK_MODULES([CORE], [libcjson libcrypto yaml-0.1])
 PKG_CHECK_MODULES([FORMAT], [liblz4 libzstd libzip libisal liblzf libpcre2-8])
 PKG_CHECK_MODULES([NETWORK], [libpq libcurl expat libmicrohttpd])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([Check is missing: "make check" will not build])])
-dnl Not every distribution ships a pkg-config file for CRoaring.
-AC_CHECK_LIB([roaring], [roaring_bitmap_portable_deserialize_safe], [FORMAT_LIBS="$FORMAT_LIBS -lroaring"],
-             [AC_MSG_ERROR([CRoaring is missing (Debian: libroaring-dev)])])
 
 dnl The libraries' headers are not ours to warn about or to lint.
 AC_SUBST([LIBRARY_CPPFLAGS], [`echo " $CORE_CFLAGS $FORMAT_CFLAGS $NETWORK_CFLAGS" | sed 's/ -I/ -isystem /g'`])

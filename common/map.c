@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 
+#include <endian.h>
 #include <string.h>
 
 /* Open addressing with linear probing. A slot is free while its value is NULL. */
@@ -28,8 +29,13 @@ uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
         hash = fold(hash, word);
     }
     word = 0;
-    for (size_t i = 0; i < size; i++)
-        word |= (uint64_t)(unsigned char)at[i] << (8 * i);
+    if (at != bytes) { /* then one load that overlaps the last word gives the rest */
+        memcpy(&word, at + size - sizeof word, sizeof word);
+        word = le64toh(word) >> 8 >> (56 - 8 * size);
+    } else {
+        for (size_t i = 0; i < size; i++)
+            word |= (uint64_t)(unsigned char)at[i] << (8 * i);
+    }
     hash = fold(hash, word);
     return fold(hash, hash >> 32);
 }

@@ -16,7 +16,9 @@
 #define RESIDENT_PATH "/proc/self/statm"
 
 enum {
-    LOOK_PERIOD_NS = 2000000,
+    SHORTEST_PERIOD_NS = 2000000,
+    LONGEST_PERIOD_NS = 32000000,
+    MOST_BYTES_PER_NS = 16, /* at which pages come in */
     NANOSECONDS = 1000000000,
     MIN_FILE_BYTES = 64 << 10, /* a smaller buffer is not worth a file */
 };
@@ -70,8 +72,9 @@ int64_t pager_resident_heap_bytes(void)
     return bytes;
 }
 
-/* `lowest` is the least of each kind since it was last given back, so that what can't go is not tried at every look. */
-static void give_back(const struct pager *pager, int fd, struct residence *lowest)
+/* `lowest` is the least of each kind since it was last given back, so that what can't go is not tried at every look.
+ * Returns by how much the process may grow before anything need go. */
+static int64_t give_back(const struct pager *pager, int fd, struct residence *lowest)
 {
     struct residence now = read_residence(fd);
     lowest->heap_bytes = MIN_OF(lowest->heap_bytes, now.heap_bytes);
@@ -88,6 +91,8 @@ static void give_back(const struct pager *pager, int fd, struct residence *lowes
         malloc_trim(0);
         lowest->heap_bytes = read_residence(fd).heap_bytes;
     }
+    return MIN_OF((pager->resident_bytes - now.heap_bytes) / 2 - now.mapped_bytes,
+                  pager->resident_bytes / 4 * 3 - now.heap_bytes);
 }
 
 static void *watch_residence(void *context)
@@ -99,11 +104,12 @@ static void *watch_residence(void *context)
     struct residence lowest = {0};
     pthread_mutex_lock(&pager->mutex);
     while (!pager->is_ending) {
-        give_back(pager, fd, &lowest);
+        int64_t period_ns = give_back(pager, fd, &lowest) / MOST_BYTES_PER_NS;
+        period_ns = MIN_OF(MAX_OF(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
         struct timespec until;
         clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_sec += (until.tv_nsec + LOOK_PERIOD_NS) / NANOSECONDS;
-        until.tv_nsec = (until.tv_nsec + LOOK_PERIOD_NS) % NANOSECONDS;
+        until.tv_sec += (until.tv_nsec + period_ns) / NANOSECONDS;
+        until.tv_nsec = (until.tv_nsec + period_ns) % NANOSECONDS;
         pthread_cond_timedwait(&pager->ending, &pager->mutex, &until);
     }
     pthread_mutex_unlock(&pager->mutex);

@@ -94,9 +94,8 @@ bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, str
 }
 
 /* Runs are compared with the inputs as a whole, so all batches that write or read them must hash alike. */
-struct row_hashes *batch_new_hashes(const struct batch *batch, size_t row_count)
+struct row_hashes *batch_adopt_hashes(const struct batch *batch, struct row_hashes *hashes)
 {
-    struct row_hashes *hashes = row_hashes_new(row_count);
     bool has_runs = batch->purpose == BATCH_RUN || batch->reads_runs;
     row_hashes_ignore_key_order(hashes, has_runs ? batch->merger->schema.rollup : batch->group_starts != NULL);
     return hashes;
@@ -107,6 +106,7 @@ bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct
 {
     struct merger *merger = batch->merger;
     size_t count = output_schema_column_count(&merger->schema);
+    pipeline.lends_threads = batch->schedule.lends_threads;
     for (size_t start = 0, end = 0; start < count; start = end) {
         pipeline.window = batch->schedule.windows[merger->column_order[start]];
         while (end < count && batch->schedule.windows[merger->column_order[end]] == pipeline.window)
@@ -182,6 +182,7 @@ bool batch_finish(struct batch *batch, struct output_list *outputs, struct error
 
 void batch_free(struct batch *batch)
 {
+    kept_keys_free(&batch->kept);
     selection_free(&batch->selection);
     row_order_free(&batch->order);
     output_list_free(&batch->outputs);

@@ -53,6 +53,7 @@ struct batch {
 
     struct column_schedule schedule;
     struct row_order order;
+    struct kept_keys kept;
     struct shard_end_list shard_ends; /* in the order; only if it was sorted from the inputs */
     size_t row_count;                 /* to write */
     uint32_t *group_starts; /* NULL unless rows combine; else where in `order` each written row starts, and the end */
@@ -92,8 +93,8 @@ static inline bool batch_is_hashed(const struct batch *batch, const struct outpu
     return batch->group_starts == NULL || !output_column_is_metric(column);
 }
 
-/* Hashes for the rows that it reads or for those that it writes. */
-struct row_hashes *batch_new_hashes(const struct batch *batch, size_t row_count);
+/* Sets up hashes for the rows that it reads or for those that it writes, and returns them. */
+struct row_hashes *batch_adopt_hashes(const struct batch *batch, struct row_hashes *hashes);
 /* Runs `items_per_column` items for each column, in the merger's order of columns and as many at once as fit. The
  * pipeline's own count and window are not used. An item's index counts from the column at `*first_position`. */
 bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct pipeline pipeline,

@@ -36,7 +36,7 @@ static bool open_written(const struct batch *batch, const struct output *output,
     if (count != output_schema_column_count(&batch->merger->schema))
         return error_set(err, ERROR_FAILED, "segment %s has %zu columns, but should have %zu", segment->id, count,
                          output_schema_column_count(&batch->merger->schema));
-    written->hashes = batch_new_hashes(batch, segment->row_count);
+    written->hashes = batch_adopt_hashes(batch, row_hashes_new(segment->row_count));
     return true;
 }
 

@@ -50,8 +50,10 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
     flight->encoded = mem_alloc(batch->outputs.count, sizeof *flight->encoded);
 
     bool is_hashed = batch_is_hashed(batch, flight->column);
-    flight->loaded = selection_load(&batch->selection, &batch->merger->schema, number,
-                                    is_hashed ? writing->hashes : writing->metric_hashes, err);
+    flight->loaded = kept_keys_take(&writing->batch->kept, number);
+    if (flight->loaded == NULL)
+        flight->loaded = selection_load(&batch->selection, &batch->merger->schema, number,
+                                        is_hashed ? writing->hashes : writing->metric_hashes, err);
     if (flight->loaded == NULL)
         return false;
     if (!is_hashed)
@@ -247,6 +249,7 @@ static bool choose_spec(const struct batch *batch, struct index_spec *spec, stru
 {
     if (batch->purpose == BATCH_SEGMENTS) {
         *spec = batch->merger->schema.index_spec;
+        spec->will_be_synced = batch->merger->hooks.take_syncs;
         return true;
     }
     if (!index_spec_parse(NULL, spec, err))
@@ -275,9 +278,13 @@ bool batch_write(struct batch *batch, struct error *err)
         .batch = batch,
         .writers = mem_alloc(batch->outputs.count, sizeof *writing.writers),
         .is_in_order = is_in_order(batch),
-        .hashes = batch_new_hashes(batch, row_count),
-        .metric_hashes = batch->reads_runs && batch->group_starts != NULL ? batch_new_hashes(batch, row_count) : NULL,
+        .hashes =
+            batch_adopt_hashes(batch, batch->kept.hashes != NULL ? batch->kept.hashes : row_hashes_new(row_count)),
+        .metric_hashes = batch->reads_runs && batch->group_starts != NULL
+                             ? batch_adopt_hashes(batch, row_hashes_new(row_count))
+                             : NULL,
     };
+    batch->kept.hashes = NULL;
     bool ok = choose_spec(batch, &writing.spec, err);
     for (size_t i = 0; ok && i < batch->outputs.count; i++) {
         writing.writers[i] = segment_writer_new(batch->outputs.items[i].folder, &writing.spec, err);

@@ -1,5 +1,6 @@
 #include "compactor/merge/checksum.h"
 
+#include "common/pool.h"
 #include "compactor/merge/column/kind.h"
 
 #include <pthread.h>
@@ -8,6 +9,7 @@
 enum {
     BLOCK_ROWS = 4096,
     LOCK_COUNT = 16,
+    THREAD_ROWS = 16 * BLOCK_ROWS, /* worth waking a thread for */
 };
 
 struct row_hashes {
@@ -42,20 +44,40 @@ void row_hashes_free(struct row_hashes *hashes)
     free(hashes);
 }
 
+struct column_hashing {
+    struct row_hashes *hashes;
+    size_t first_row;
+    const struct vector *vector;
+    struct hashing hashing;
+    uint64_t *by_id;
+};
+
+static bool add_some_rows(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct column_hashing *column = context;
+    struct row_hashes *hashes = column->hashes;
+    size_t end = MIN_OF((index + 1) * THREAD_ROWS, column->vector->values.row_count);
+    for (size_t first = index * THREAD_ROWS, count; first < end; first += count) {
+        size_t row = column->first_row + first;
+        pthread_mutex_t *lock = &hashes->locks[row / BLOCK_ROWS % LOCK_COUNT];
+        count = MIN_OF(end - first, BLOCK_ROWS - row % BLOCK_ROWS);
+        pthread_mutex_lock(lock);
+        vector_kind_of(column->vector->type)
+            ->hash_rows(column->vector, column->hashing, column->by_id, first, count, hashes->rows + row);
+        pthread_mutex_unlock(lock);
+    }
+    return true;
+}
+
 void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector)
 {
     const struct vector_kind *kind = vector_kind_of(vector->type);
     struct hashing hashing = {murmur_mix(column + 1), hashes->ignores_key_order};
     uint64_t *by_id = kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
-
-    for (size_t first = 0, count; first < vector->values.row_count; first += count) {
-        size_t row = first_row + first;
-        pthread_mutex_t *lock = &hashes->locks[row / BLOCK_ROWS % LOCK_COUNT];
-        count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS - row % BLOCK_ROWS);
-        pthread_mutex_lock(lock);
-        kind->hash_rows(vector, hashing, by_id, first, count, hashes->rows + row);
-        pthread_mutex_unlock(lock);
-    }
+    struct error never;
+    pool_for_each((vector->values.row_count + THREAD_ROWS - 1) / THREAD_ROWS, add_some_rows,
+                  &(struct column_hashing){hashes, first_row, vector, hashing, by_id}, &never);
     free(by_id);
 }
 

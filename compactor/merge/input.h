@@ -21,6 +21,7 @@ struct input {
     const struct interval *visible;
     size_t visible_count;
     atomic_bool *lists_changed; /* set when transforming it sorts or shortens a list; may be NULL */
+    bool keeps_pages;           /* there is memory for all inputs, so input_release() does nothing */
     bool is_spilled;            /* its columns are those of the output schema, transformed already */
 
     /* Known once it is fetched. */

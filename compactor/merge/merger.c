@@ -17,6 +17,8 @@ enum {
 /* Of the memory beyond the process's own. What these two leave is for the pages of mapped files. */
 #define ROOM_SHARE 0.86
 #define BUFFER_SHARE 0.05
+/* Inputs of up to this share of the limit stay mapped: dropping pages interrupts every core. */
+#define KEPT_INPUT_SHARE 0.2
 /* On what a refusal asks for, as the work is cut differently at that limit. */
 #define REFUSAL_MARGIN 1.1
 
@@ -71,6 +73,11 @@ static unsigned choose_threads(const struct merger *merger)
 
 void merger_start(struct merger *merger)
 {
+    double input_bytes = 0;
+    for (size_t i = 0; i < merger->input_count; i++)
+        input_bytes += (double)merger->inputs[i].source->size_bytes;
+    for (size_t i = 0; i < merger->input_count; i++)
+        merger->inputs[i].keeps_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
     mem_prefer_huge_pages(merger->request->limits.memory_bytes >= HUGE_PAGES_MIN_BYTES);
     merger->pool = pool_new(choose_threads(merger));
     merger->pager = pager_new(merger->request->scratch_folder, merger->request->limits.memory_bytes);

@@ -43,20 +43,49 @@ struct shard_end_list shard_ends_of(const struct row_order *order, const uint32_
     return ends;
 }
 
+struct selected_column *kept_keys_take(struct kept_keys *kept, size_t number)
+{
+    struct selected_column *column = number < kept->count ? kept->columns[number] : NULL;
+    if (column != NULL)
+        kept->columns[number] = NULL;
+    return column;
+}
+
+void kept_keys_free(struct kept_keys *kept)
+{
+    for (size_t i = 0; i < kept->count; i++)
+        selected_column_free(kept->columns[i]);
+    free(kept->columns);
+    row_hashes_free(kept->hashes);
+}
+
 /* Some keys applied to some rows. */
 struct sort_round {
     struct merger *merger;
     const struct selection *selection;
     struct row_order *order;
+    const struct column_schedule *schedule;
+    struct kept_keys *kept; /* NULL unless the rows are all of the selection */
     size_t first_key;
     size_t key_count;
-    size_t window;
+
+    /* The ids of string keys that have yet to be applied, as the digits of one number: a sort by several keys costs
+     * about as much as a sort by one. */
+    uint32_t *packed;
+    uint64_t packed_cardinality; /* 1 if there are none */
 };
+
+static bool is_kept(const struct sort_round *round, size_t number)
+{
+    return round->kept != NULL && number < round->kept->count;
+}
 
 static bool load_key(void *context, struct pool_item *item, struct error *err)
 {
     const struct sort_round *round = context;
-    item->value = selection_load(round->selection, &round->merger->schema, round->first_key + item->index, NULL, err);
+    size_t number = round->first_key + item->index;
+    item->value = selection_load(round->selection, &round->merger->schema, number,
+                                 is_kept(round, number) ? round->kept->hashes : NULL, err);
     return item->value != NULL;
 }
 
@@ -66,13 +95,46 @@ static void discard_key(void *context, void *value)
     selected_column_free(value);
 }
 
+static void apply_packed(struct sort_round *round)
+{
+    if (round->packed_cardinality > 1)
+        row_order_refine(round->order, round->packed);
+    free(round->packed);
+    round->packed = NULL;
+    round->packed_cardinality = 1;
+}
+
+static void pack_key(struct sort_round *round, const struct vector *key)
+{
+    uint32_t cardinality = key->dictionary.count;
+    if (round->packed_cardinality * cardinality > UINT32_MAX)
+        apply_packed(round);
+    if (round->packed == NULL)
+        round->packed = mem_alloc(key->values.row_count, sizeof *round->packed);
+    uint32_t *packed = round->packed;
+    const uint32_t *ids = key->values.ids;
+    for (size_t row = 0, count = key->values.row_count; row < count; row++)
+        packed[row] = packed[row] * cardinality + ids[row];
+    round->packed_cardinality *= cardinality;
+}
+
 static bool apply_key(void *context, struct pool_item *item, struct error *err)
 {
     (void)err;
-    const struct sort_round *round = context;
+    struct sort_round *round = context;
     struct selected_column *key = item->value;
-    vector_kind_of(key->vector.type)->break_ties(&key->vector, round->order);
-    selected_column_free(key);
+    if (key->vector.type == COLUMN_STRING && key->vector.values.offsets == NULL) {
+        pack_key(round, &key->vector);
+    } else {
+        apply_packed(round);
+        vector_kind_of(key->vector.type)->break_ties(&key->vector, round->order);
+    }
+    if (is_kept(round, round->first_key + item->index))
+        round->kept->columns[round->first_key + item->index] = key;
+    else
+        selected_column_free(key);
+    if (item->index + 1 == round->key_count)
+        apply_packed(round);
     return true;
 }
 
@@ -81,20 +143,24 @@ static bool run_round(struct sort_round round, struct error *err)
     struct stage_stats *stats = round.merger->stats;
     const struct pool_stage stages[] = {{.run = load_key, .stats = &stats[MERGE_STAGE_DECODE]},
                                         {.run = apply_key, .ordered = true, .stats = &stats[MERGE_STAGE_MERGE]}};
+    /* A loaded key is far larger than an encoded column, so none may wait beyond those that threads are at. */
     struct pipeline pipeline = {
         .stages = stages,
         .stage_count = COUNT_OF(stages),
         .context = &round,
         .item_count = round.key_count,
-        .window = round.window,
+        .window = MIN_OF(round.schedule->key_window, pool_threads(round.merger->pool)),
+        .lends_threads = round.schedule->lends_threads,
         .discard = discard_key,
     };
-    return merger_run(round.merger, MERGE_STAGE_MERGE, &pipeline, err);
+    bool ok = merger_run(round.merger, MERGE_STAGE_MERGE, &pipeline, err);
+    free(round.packed);
+    return ok;
 }
 
 static bool is_tied(const struct row_order *order, size_t at)
 {
-    return order->starts[at] == 0 || order->starts[at + 1] == 0;
+    return (order->starts[at] & order->starts[at + 1]) == 0;
 }
 
 /* The tied rows alone, renumbered as a selection of their own. */
@@ -152,6 +218,7 @@ static bool run_round_on_ties(struct sort_round round, size_t tied_count, struct
     struct ties ties = ties_extract(whole, round.selection, tied_count);
     round.selection = &ties.selection;
     round.order = &ties.order;
+    round.kept = NULL;
     bool ok = run_round(round, err);
     ties_put_back(&ties, whole);
     return ok;
@@ -167,16 +234,13 @@ static size_t round_key_count(const struct output_schema *schema, size_t first_k
     return count;
 }
 
-bool row_order_sort(struct row_order *order, struct merger *merger, const struct selection *selection, size_t window,
-                    struct error *err)
+bool row_order_sort(struct row_order *order, struct merger *merger, const struct selection *selection,
+                    const struct column_schedule *schedule, struct kept_keys *kept, struct error *err)
 {
-    /* A loaded key is far larger than an encoded column, so none may wait beyond those that threads are at. */
-    struct sort_round round = {
-        .merger = merger,
-        .selection = selection,
-        .order = order,
-        .window = MIN_OF(window, pool_threads(merger->pool)),
-    };
+    if (kept != NULL && schedule->kept_keys > 0)
+        *kept = (struct kept_keys){mem_alloc(schedule->kept_keys, sizeof *kept->columns), schedule->kept_keys,
+                                   row_hashes_new(selection->row_count)};
+    struct sort_round round = {merger, selection, order, schedule, kept, .packed_cardinality = 1};
     size_t key_count = merger->schema.keys.count;
     for (size_t size = 1; round.first_key < key_count; round.first_key += round.key_count) {
         size_t tied_count = 0;

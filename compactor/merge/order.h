@@ -3,8 +3,7 @@
 #pragma once
 
 #include "compactor/merge/column/row_order.h"
-#include "compactor/merge/merger.h"
-#include "compactor/merge/selection.h"
+#include "compactor/merge/weight.h"
 
 /* Where a shard's rows end, among rows that are sorted by shard. */
 struct shard_end {
@@ -22,7 +21,19 @@ struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count);
 /* For such an order. The caller frees the items. */
 struct shard_end_list shard_ends_of(const struct row_order *order, const uint32_t *shards);
 
-/* Sorts each run of ties that `order` comes with. Afterwards, the rows still tied are equal in every key. At most
- * `window` columns are in memory at once. */
-bool row_order_sort(struct row_order *order, struct merger *merger, const struct selection *selection, size_t window,
-                    struct error *err);
+/* Keys that the sort has read for all rows, which need not be read again to be written. Starts zeroed. */
+struct kept_keys {
+    struct selected_column **columns; /* by number; NULL if it was not kept */
+    size_t count;
+    struct row_hashes *hashes; /* has those that were; may be NULL */
+};
+
+/* NULL if it was not kept; else it is now the caller's. Threads may take different columns at once. */
+struct selected_column *kept_keys_take(struct kept_keys *kept, size_t number);
+/* Before their selection. */
+void kept_keys_free(struct kept_keys *kept);
+
+/* Sorts each run of ties that `order` comes with. Afterwards, the rows still tied are equal in every key. `kept` may be
+ * NULL. */
+bool row_order_sort(struct row_order *order, struct merger *merger, const struct selection *selection,
+                    const struct column_schedule *schedule, struct kept_keys *kept, struct error *err);

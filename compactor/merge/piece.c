@@ -121,5 +121,5 @@ bool piece_sort(struct batch *batch, struct merger *merger, const struct routing
         batch->shard_ends = shard_ends_of(&batch->order, shards);
     }
     free(shards);
-    return ok && row_order_sort(&batch->order, merger, selection, batch->schedule.key_window, err);
+    return ok && row_order_sort(&batch->order, merger, selection, &batch->schedule, &batch->kept, err);
 }

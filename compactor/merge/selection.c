@@ -1,7 +1,12 @@
 #include "compactor/merge/selection.h"
 
+#include "common/pool.h"
 #include "compactor/merge/column/kind.h"
 #include "compactor/merge/transform.h"
+
+enum {
+    PARTS_AT_ONCE = 16 /* gives several threads work, and the parts are still in the cache when they are joined */
+};
 
 void selection_add_span(struct selection *selection, const struct input *input, struct row_span span)
 {
@@ -67,6 +72,32 @@ static bool load_part(const struct output_schema *schema, const struct output_co
     return true;
 }
 
+/* Some neighbouring parts of one column. */
+struct loading {
+    const struct output_schema *schema;
+    size_t number;
+    struct selected_column *loaded;
+    struct row_hashes *hashes;
+    size_t first_part;
+    size_t first_row;
+};
+
+static bool load_and_hash_part(void *context, size_t index, struct error *err)
+{
+    const struct loading *loading = context;
+    const struct selected_column *loaded = loading->loaded;
+    const struct selection_part *parts = loaded->selection->items + loading->first_part;
+    struct vector *vector = &loaded->parts[loading->first_part + index];
+    if (!load_part(loading->schema, loaded->column, &parts[index], vector, err))
+        return false;
+    size_t first_row = loading->first_row;
+    for (size_t i = 0; i < index; i++)
+        first_row += parts[i].row_count;
+    if (loading->hashes != NULL)
+        row_hashes_add(loading->hashes, first_row, loading->number, vector);
+    return true;
+}
+
 struct selected_column *selection_load(const struct selection *selection, const struct output_schema *schema,
                                        size_t number, struct row_hashes *hashes, struct error *err)
 {
@@ -84,9 +115,9 @@ struct selected_column *selection_load(const struct selection *selection, const 
     bool ok = true;
     for (size_t p = 0; ok && p < selection->count; p++) {
         const struct selection_part *part = &selection->items[p];
-        ok = load_part(schema, column, part, &loaded->parts[p], err);
-        if (ok && hashes != NULL)
-            row_hashes_add(hashes, join.row_count, number, &loaded->parts[p]);
+        if (p % PARTS_AT_ONCE == 0)
+            ok = pool_for_each(MIN_OF(selection->count - p, PARTS_AT_ONCE), load_and_hash_part,
+                               &(struct loading){schema, number, loaded, hashes, p, join.row_count}, err);
         ok = ok && (kind->append(&join, p, err) || input_blame(part->input, column->schema.name, err));
         join.row_count += part->row_count;
         join.id_ends[p] = join.id_count;

@@ -4,8 +4,10 @@
 #include "compactor/merge/column/kind.h"
 
 enum {
-    ROW_BYTES = 34,    /* held for each row beside its columns: its place, group and hashes, or the sort's keys */
-    WIDEST_WINDOW = 64 /* beyond those that threads are at, columns only wait, encoded, to be written */
+    ROW_BYTES = 34, /* held for each row beside its columns: its place, group and hashes, or the sort's keys */
+    HASH_BYTES = 8,
+    LENT_ROW_BYTES = 32, /* for a thread that writes or checks one path of a json column */
+    WIDEST_WINDOW = 64   /* beyond those that threads are at, columns only wait, encoded, to be written */
 };
 
 struct column_cost {
@@ -134,6 +136,21 @@ void weigh_column_order(struct merger *merger, const atomic_int_fast64_t *bytes)
     free(sizes);
 }
 
+/* They get half of what is spare. The rows' hashes are then needed from the sort on, too. */
+static void keep_keys(struct column_schedule *schedule, const struct output_schema *schema,
+                      const struct column_cost *costs, size_t row_count)
+{
+    double bytes = (double)row_count * HASH_BYTES, kept_bytes = 0;
+    for (size_t i = 0; i < schema->keys.count && !vector_kind_of(schema->keys.items[i].schema.type)->is_costly; i++) {
+        bytes += costs[i].working_bytes;
+        if (bytes > schedule->spare_bytes / 2)
+            break;
+        kept_bytes = bytes;
+        schedule->kept_keys++;
+    }
+    schedule->spare_bytes -= kept_bytes;
+}
+
 struct column_schedule weigh_selection(const struct merger *merger, const struct selection *selection, bool combines)
 {
     const struct output_schema *schema = &merger->schema;
@@ -145,7 +162,9 @@ struct column_schedule weigh_selection(const struct merger *merger, const struct
 
     double row_bytes = (double)selection->row_count * ROW_BYTES;
     double room_bytes = MAX_OF(merger_room_bytes(merger) - row_bytes, 0);
-    struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.windows), threads, row_bytes, room_bytes};
+    struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.windows), threads, .least_bytes = row_bytes,
+                                       .spare_bytes = room_bytes};
+    double spare_if_lent_bytes = room_bytes;
     for (size_t i = 0; i < count; i++) {
         /* While an input is read, the rows taken so far hold up to half of what they will at their peak. */
         double bytes = MAX_OF(costs[i].working_bytes, costs[i].working_bytes / 2 + costs[i].read_bytes) + 1;
@@ -155,7 +174,15 @@ struct column_schedule weigh_selection(const struct merger *merger, const struct
             schedule.key_window = MIN_OF(schedule.key_window, at_once);
         schedule.least_bytes = MAX_OF(schedule.least_bytes, row_bytes + bytes);
         schedule.spare_bytes = MIN_OF(schedule.spare_bytes, MAX_OF(room_bytes - (double)at_once * bytes, 0));
+        double lent_bytes =
+            MIN_OF(costs[i].read_bytes + (double)selection->row_count * LENT_ROW_BYTES + bytes / 16, bytes);
+        spare_if_lent_bytes = MIN_OF(spare_if_lent_bytes,
+                                     room_bytes - (double)at_once * bytes - (double)(threads - at_once) * lent_bytes);
     }
+    schedule.lends_threads = spare_if_lent_bytes >= 0;
+    if (schedule.lends_threads)
+        schedule.spare_bytes = spare_if_lent_bytes;
+    keep_keys(&schedule, schema, costs, selection->row_count);
     free(costs);
     return schedule;
 }

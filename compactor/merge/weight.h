@@ -21,6 +21,8 @@ void weigh_column_order(struct merger *merger, const atomic_int_fast64_t *bytes)
 struct column_schedule {
     size_t *windows;    /* by column: how many of its weight may be in flight at once. The caller frees them */
     size_t key_window;  /* the same for the sort */
+    bool lends_threads; /* there is room for the threads that those windows leave idle to help */
+    size_t kept_keys;   /* so many of the first keys may stay in memory from the sort on */
     double least_bytes; /* the peak with one column at a time */
     double spare_bytes; /* what the peak with these windows leaves of the room */
 };

@@ -1,6 +1,7 @@
 /* slice.h: a view of bytes that something else owns, and the order of Druid's strings. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -33,16 +34,30 @@ static inline uint8_t slice_byte_rank(uint8_t byte)
     return (uint8_t)(byte <= 0xEF ? byte + 0x10 : byte - 2);
 }
 
+/* The bits in which the eight bytes at `at` differ, with the first byte lowest. */
+static inline uint64_t slice_word_difference(struct slice a, struct slice b, size_t at)
+{
+    uint64_t left, right;
+    memcpy(&left, a.data + at, sizeof left);
+    memcpy(&right, b.data + at, sizeof right);
+    return le64toh(left ^ right);
+}
+
 /* The length of the prefix that both share. */
 static inline size_t slice_common_prefix(struct slice a, struct slice b)
 {
     size_t limit = a.size < b.size ? a.size : b.size;
     size_t at = 0;
-    while (at + 8 <= limit && memcmp(a.data + at, b.data + at, 8) == 0)
-        at += 8;
-    while (at < limit && a.data[at] == b.data[at])
-        at++;
-    return at;
+    if (limit < 8) {
+        while (at < limit && a.data[at] == b.data[at])
+            at++;
+        return at;
+    }
+    /* The last word overlaps the one before it, which spares a loop over bytes whose end can't be predicted. */
+    uint64_t difference;
+    while ((difference = slice_word_difference(a, b, at)) == 0 && at + 8 < limit)
+        at = at + 16 < limit ? at + 8 : limit - 8;
+    return difference == 0 ? limit : at + (size_t)__builtin_ctzll(difference) / 8;
 }
 
 /* Negative, zero or positive, in the order of Druid's dictionaries: null first, then as Java compares strings. */

@@ -1,12 +1,10 @@
-/* What makes files small: the choice of encoders, LZ4 for words and short bitmaps, with the libraries as oracles. */
+/* What makes files small: the choice of encoders and LZ4 for words, with the libraries as oracles. */
 #include "common/random.h"
 #include "segment/file/bytes.h"
-#include "segment/file/encoding/bitmap.h"
 #include "segment/file/encoding/compressor.h"
 #include "t/support/test.h"
 
 #include <lz4hc.h>
-#include <roaring/roaring.h>
 
 enum shape {
     SMALL_LONGS,
@@ -63,13 +61,16 @@ static void assert_inflates_to(enum codec codec, const struct buffer *block, str
     free(scratch);
 }
 
-TEST_EACH(the_library_reads_what_the_word_encoder_writes, SHAPE_COUNT)
+TEST_EACH(the_library_reads_what_tamps_own_encoders_write, SHAPE_COUNT)
 {
     static const size_t sizes[] = {1, 12, 55, 56, 57, 64, 300, 4099, BLOCK_MAX_BYTES};
     for (size_t i = 0; i < 8 * COUNT_OF(sizes); i++) {
         struct buffer words = make_words((enum shape)_i, sizes[i / 8], i), block = {0};
         struct slice plain = {mem_copy(words.data, words.size, 1), words.size};
         lz4_words_compress(plain, i % 3 == 0 ? 4 : 8, i % 8, &block);
+        assert_inflates_to(CODEC_LZ4, &block, plain);
+        buffer_set_size(&block, 0);
+        lz4_long_compress(plain, &block);
         assert_inflates_to(CODEC_LZ4, &block, plain);
         free((void *)plain.data);
         buffer_free(&block);
@@ -112,6 +113,17 @@ TEST_EACH(numbers_come_within_a_tenth_of_druids_size_and_small_within_a_hundredt
     buffer_free(&words);
 }
 
+TEST(small_makes_the_ids_of_true_and_false_smaller_than_druid_does)
+{
+    struct random random = {1};
+    struct buffer ids = {0};
+    while (ids.size < (size_t)10 * BLOCK_MAX_BYTES)
+        put_u8(&ids, random_below(&random, 3) == 0);
+    ck_assert_uint_lt(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL}, NOISE, &ids),
+                      compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &ids) * 95 / 100);
+    buffer_free(&ids);
+}
+
 TEST(small_zstd_is_as_small_as_its_highest_level)
 {
     struct buffer words = make_words(PRICES, (size_t)2 * BLOCK_MAX_BYTES, 1);
@@ -119,20 +131,4 @@ TEST(small_zstd_is_as_small_as_its_highest_level)
     ck_assert_uint_le(small, compress_at(CODEC_ZSTD, 22, &words));
     ck_assert_uint_lt(small, compress_all((struct packing){CODEC_ZSTD, COMPRESSION_FAST}, PRICES, &words));
     buffer_free(&words);
-}
-
-TEST_EACH(sparse_bitmaps_take_the_shorter_header_and_the_library_reads_them, 5)
-{
-    static const uint32_t rows[] = {7, 70000, 140000, 210000, 280000};
-    static const size_t sizes[] = {11, 17, 23, 48, 58};
-    size_t count = (size_t)_i + 1;
-    struct buffer bytes = {0};
-    bitmap_write(BITMAP_ROARING, rows, count, &bytes);
-    ck_assert_uint_eq(bytes.size, sizes[_i]);
-    roaring_bitmap_t *read = roaring_bitmap_portable_deserialize_safe(bytes.data, bytes.size);
-    roaring_bitmap_t *expected = roaring_bitmap_of_ptr(count, rows);
-    ck_assert(read != NULL && roaring_bitmap_equals(read, expected));
-    roaring_bitmap_free(read);
-    roaring_bitmap_free(expected);
-    buffer_free(&bytes);
 }

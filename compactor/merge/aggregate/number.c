@@ -1,6 +1,10 @@
 /* Counts, and the sums, minima and maxima of longs, floats and doubles. */
 #include "compactor/merge/aggregate/operations.h"
 
+enum {
+    PREFETCH_ROWS = 64
+};
+
 static bool lift_numbers(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,
                          struct error *err)
 {
@@ -55,12 +59,29 @@ static struct metric_total total_of_row(const struct vector *vector, size_t row)
     return (struct metric_total){!vector_is_null(vector, row), vector->values.numbers[row]};
 }
 
+/* The usual metric, which needs no look at the aggregator for each row. */
+static bool is_plain_long_sum(const struct aggregator *aggregator, const struct vector *vector)
+{
+    bool is_sum = aggregator->aggregation == AGGREGATE_COUNT || aggregator->aggregation == AGGREGATE_SUM;
+    const struct column_values *values = &vector->values;
+    return is_sum && vector->type == COLUMN_LONG &&
+           (values->nulls == NULL || memchr(values->nulls, 1, values->row_count) == NULL);
+}
+
 void metric_total_add_all(const struct aggregator *aggregator, struct metric_total *total, const struct vector *vector)
 {
     if (!vector_is_numeric(vector) || (vector->type != COLUMN_LONG && aggregator->aggregation == AGGREGATE_SUM))
         return;
-    for (size_t row = 0; row < vector->values.row_count; row++)
-        metric_total_join(aggregator, total, total_of_row(vector, row));
+    struct metric_total all = {0};
+    if (is_plain_long_sum(aggregator, vector)) {
+        all.has_value = vector->values.row_count > 0;
+        for (size_t row = 0; row < vector->values.row_count; row++)
+            all.value.bits += vector->values.numbers[row].bits;
+    } else {
+        for (size_t row = 0; row < vector->values.row_count; row++)
+            metric_total_join(aggregator, &all, total_of_row(vector, row));
+    }
+    metric_total_join(aggregator, total, all);
 }
 
 static bool combine_numbers(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
@@ -69,10 +90,18 @@ static bool combine_numbers(const struct aggregator *aggregator, const struct ve
     *combined = (struct vector){.type = lifted->type, .values.row_count = groups.count};
     combined->values.numbers = mem_alloc(groups.count, sizeof *combined->values.numbers);
     combined->values.nulls = mem_alloc(groups.count, sizeof *combined->values.nulls);
+    bool is_plain = is_plain_long_sum(aggregator, lifted);
+    const union number *numbers = lifted->values.numbers;
     for (size_t group = 0; group < groups.count; group++) {
-        struct metric_total total = {0};
-        for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at++)
-            metric_total_join(aggregator, &total, total_of_row(lifted, groups.rows[at]));
+        struct metric_total total = {.has_value = is_plain};
+        for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at++) {
+            if (at + PREFETCH_ROWS < groups.starts[groups.count])
+                __builtin_prefetch(&numbers[groups.rows[at + PREFETCH_ROWS]]);
+            if (is_plain)
+                total.value.bits += numbers[groups.rows[at]].bits;
+            else
+                metric_total_join(aggregator, &total, total_of_row(lifted, groups.rows[at]));
+        }
         combined->values.numbers[group] = total.value;
         combined->values.nulls[group] = !total.has_value;
     }

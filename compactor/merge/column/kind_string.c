@@ -2,6 +2,10 @@
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/kind.h"
 
+enum {
+    MARKED_BY_BYTES = 16384 /* ids at most */
+};
+
 uint32_t dictionary_ensure_null(struct dictionary *dictionary)
 {
     if (dictionary->count > 0 && dictionary->values[0].data == NULL)
@@ -63,9 +67,22 @@ static uint64_t *mark_used(const struct column_values *values, uint32_t cardinal
 {
     size_t word_count = ((size_t)cardinality + 63) / 64, id_count = column_values_id_count(values);
     uint64_t *used = mem_alloc(word_count, sizeof *used);
+    const uint32_t *ids = values->ids;
     uint32_t count = 0;
-    for (size_t i = 0; i < id_count && count < cardinality; i++) {
-        uint64_t *word = &used[values->ids[i] / 64], bit = UINT64_C(1) << values->ids[i] % 64;
+    if (cardinality <= MARKED_BY_BYTES) {
+        /* A store of a byte waits for no load, as that of a bit does where rows repeat a value. */
+        uint8_t is_used[MARKED_BY_BYTES];
+        memset(is_used, 0, cardinality);
+        for (size_t done = 0; done < id_count && memchr(is_used, 0, cardinality) != NULL;)
+            for (size_t end = MIN_OF(done + MARKED_BY_BYTES / 8, id_count); done < end; done++)
+                is_used[ids[done]] = 1;
+        for (uint32_t id = 0; id < cardinality; id++) {
+            used[id / 64] |= (uint64_t)is_used[id] << id % 64;
+            count += is_used[id];
+        }
+    }
+    for (size_t i = 0; cardinality > MARKED_BY_BYTES && i < id_count && count < cardinality; i++) {
+        uint64_t *word = &used[ids[i] / 64], bit = UINT64_C(1) << ids[i] % 64;
         count += (*word & bit) == 0;
         *word |= bit;
     }

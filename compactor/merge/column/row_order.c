@@ -1,6 +1,7 @@
 #include "compactor/merge/column/row_order.h"
 
 #include "common/memory.h"
+#include "common/pool.h"
 
 #include <string.h>
 
@@ -8,6 +9,8 @@ enum {
     INSERTION_SORT_MAX = 48,
     DIGIT_BITS = 8,
     DIGIT_VALUES = 1 << DIGIT_BITS,
+    STRETCH_ROWS = 65536, /* that one thread sorts at a time; their entries fit into its cache */
+    PREFETCH_ROWS = 64,
 };
 
 struct row_order row_order_new(size_t count)
@@ -68,6 +71,11 @@ static uint64_t *radix_sort(uint64_t *entries, uint64_t *spare, size_t count, ui
     return entries;
 }
 
+static size_t find_start(const struct row_order *order, size_t from)
+{
+    return (size_t)((const uint8_t *)memchr(order->starts + from, 1, order->count + 1 - from) - order->starts);
+}
+
 /* Finds the next run of two or more tied rows at or after `*start`, and returns its end; or 0 if there is none. */
 static size_t next_run(const struct row_order *order, size_t *start)
 {
@@ -75,18 +83,61 @@ static size_t next_run(const struct row_order *order, size_t *start)
     if (tie == NULL)
         return 0;
     *start = (size_t)(tie - order->starts) - 1;
-    return (size_t)((const uint8_t *)memchr(tie, 1, order->count - *start) - order->starts);
+    return find_start(order, *start + 1);
 }
 
-void row_order_refine(struct row_order *order, const uint32_t *keys)
+/* Cuts a run into shorter ones by the highest bits in which its keys differ. */
+static void split_run(struct row_order run, const uint32_t *keys)
 {
-    uint64_t *scratch = mem_resize(NULL, 2 * order->count, sizeof *scratch);
-    for (size_t start = 0, end; (end = next_run(order, &start)) != 0; start = end) {
-        uint32_t *rows = order->rows + start, varying = 0;
+    uint32_t least = UINT32_MAX, greatest = 0;
+    for (size_t i = 0; i < run.count; i++) {
+        least = MIN_OF(least, keys[run.rows[i]]);
+        greatest = MAX_OF(greatest, keys[run.rows[i]]);
+    }
+    if (least == greatest)
+        return;
+    int shift = MAX_OF(32 - __builtin_clz(greatest - least) - DIGIT_BITS, 0);
+    uint32_t places[DIGIT_VALUES + 1] = {0};
+    for (size_t i = 0; i < run.count; i++)
+        places[((keys[run.rows[i]] - least) >> shift) + 1]++;
+    for (size_t digit = 1; digit < DIGIT_VALUES; digit++) {
+        places[digit] += places[digit - 1];
+        run.starts[places[digit]] = 1;
+    }
+    uint32_t *unsorted = mem_copy(run.rows, run.count, sizeof *unsorted);
+    for (size_t i = 0; i < run.count; i++)
+        run.rows[places[(keys[unsorted[i]] - least) >> shift]++] = unsorted[i];
+    free(unsorted);
+}
+
+/* The positions [start, end) as an order of their own. Runs start at both. */
+static struct row_order stretch_of(const struct row_order *order, size_t start, size_t end)
+{
+    return (struct row_order){.rows = order->rows + start, .starts = order->starts + start, .count = end - start};
+}
+
+struct refining {
+    const struct row_order *order;
+    const uint32_t *keys;
+    size_t *stretch_starts;
+};
+
+static bool refine_stretch(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct refining *refining = context;
+    const uint32_t *keys = refining->keys;
+    struct row_order order =
+        stretch_of(refining->order, refining->stretch_starts[index], refining->stretch_starts[index + 1]);
+    uint64_t *scratch = mem_resize(NULL, 2 * order.count, sizeof *scratch);
+    for (size_t start = 0, end; (end = next_run(&order, &start)) != 0; start = end) {
+        uint32_t *rows = order.rows + start, varying = 0;
         uint64_t *entries = scratch;
         size_t count = end - start;
         bool is_sorted = true;
         for (size_t i = 0; i < count; i++) {
+            if (start + i + PREFETCH_ROWS < order.count)
+                __builtin_prefetch(&keys[rows[i + PREFETCH_ROWS]]);
             entries[i] = (uint64_t)keys[rows[i]] << 32 | rows[i];
             varying |= (uint32_t)((entries[i] ^ entries[0]) >> 32);
             is_sorted &= i == 0 || entries[i - 1] < entries[i];
@@ -97,12 +148,38 @@ void row_order_refine(struct row_order *order, const uint32_t *keys)
             insertion_sort(entries, count);
         else if (!is_sorted)
             entries = radix_sort(entries, scratch + count, count, varying);
-        for (size_t i = 0; i < count; i++) {
+        rows[0] = (uint32_t)entries[0];
+        for (size_t i = 1; i < count; i++) {
             rows[i] = (uint32_t)entries[i];
-            order->starts[start + i] = i == 0 || (entries[i] ^ entries[i - 1]) >> 32 != 0;
+            order.starts[start + i] = (entries[i] ^ entries[i - 1]) >> 32 != 0;
         }
     }
     free(scratch);
+    return true;
+}
+
+/* Where the first run starts from each multiple of STRETCH_ROWS on, and then the end. */
+static void find_stretches(const struct row_order *order, size_t count, size_t *starts)
+{
+    for (size_t i = 1; i <= count; i++)
+        starts[i] = find_start(order, MAX_OF(MIN_OF(i * STRETCH_ROWS, order->count), starts[i - 1]));
+}
+
+void row_order_refine(struct row_order *order, const uint32_t *keys)
+{
+    size_t count = order->count / STRETCH_ROWS + 1, *starts = mem_alloc(count + 1, sizeof *starts);
+    find_stretches(order, count, starts);
+    for (size_t i = 0; i < count; i++) {
+        /* Only the last run of a stretch can be long. */
+        size_t size = starts[i + 1] - starts[i];
+        const uint8_t *last = size > 2 * (size_t)STRETCH_ROWS ? memrchr(order->starts + starts[i], 1, size) : NULL;
+        if (last != NULL)
+            split_run(stretch_of(order, (size_t)(last - order->starts), starts[i + 1]), keys);
+    }
+    find_stretches(order, count, starts);
+    struct error never;
+    pool_for_each(count, refine_stretch, &(struct refining){order, keys, starts}, &never);
+    free(starts);
 }
 
 struct row_comparison {

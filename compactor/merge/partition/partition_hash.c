@@ -7,6 +7,7 @@
 #include "compactor/merge/java/numeral.h"
 #include "compactor/merge/partition/nested_texts.h"
 #include "compactor/merge/transform.h"
+#include "segment/file/bytes.h"
 
 #include <assert.h>
 
@@ -37,6 +38,16 @@ static size_t add_escape(struct buffer *out, struct slice text)
     return 1;
 }
 
+/* Each byte of the word is tested at once: for being below 0x20, from 0xF0 on, a quote or a backslash. */
+static bool may_need_escape(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / 0xFF;
+    uint64_t quotes = word ^ ones * '"', backslashes = word ^ ones * '\\';
+    uint64_t found = ((word - ones * 0x20) & ~word) | ((~word - ones * 0x10) & word) | ((quotes - ones) & ~quotes) |
+                     ((backslashes - ones) & ~backslashes);
+    return (found & ones * 0x80) != 0;
+}
+
 /* As Jackson writes a string. */
 static void add_quoted(struct buffer *out, struct slice text)
 {
@@ -44,16 +55,18 @@ static void add_quoted(struct buffer *out, struct slice text)
         buffer_add_text(out, "null");
         return;
     }
-    buffer_add_char(out, '"');
+    put_u8(out, '"');
     for (size_t at = 0; at < text.size;) {
         size_t end = at;
+        while (end + 8 <= text.size && !may_need_escape(load_le(text.data + end, 8)))
+            end += 8;
         while (end < text.size && text.data[end] >= 0x20 && text.data[end] < 0xF0 && text.data[end] != '"' &&
                text.data[end] != '\\')
             end++;
-        buffer_add(out, text.data + at, end - at);
+        put_slice(out, (struct slice){text.data + at, end - at});
         at = end < text.size ? end + add_escape(out, (struct slice){text.data + end, text.size - end}) : end;
     }
-    buffer_add_char(out, '"');
+    put_u8(out, '"');
 }
 
 static void hash_text(struct murmur32 *hash, const char *text)
@@ -237,10 +250,10 @@ static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
     for (uint32_t id = 0; id < vector->dictionary.count; id++) {
         struct murmur32 key = {0};
         buffer_set_size(&text, 0);
-        buffer_add(&text, "[[", 2);
+        put_slice(&text, slice_of_text("[["));
         if (vector->dictionary.values[id].data != NULL)
             add_quoted(&text, vector->dictionary.values[id]);
-        buffer_add(&text, "]]", 2);
+        put_slice(&text, slice_of_text("]]"));
         murmur32_add(&key, text.data, text.size);
         by_id[id] = murmur32_finish(&key);
     }

@@ -114,7 +114,7 @@ static bool sort_round(struct row_queue *queue, const struct round *round, struc
     uint32_t *shards = find_shards(round);
     *order = row_order_of_shards(shards, round->selection.row_count);
     free(shards);
-    return row_order_sort(order, queue->merger, &round->selection, schedule.key_window, err);
+    return row_order_sort(order, queue->merger, &round->selection, &schedule, NULL, err);
 }
 
 /* For each row of the round: the number of its part, and IS_LAST. The caller frees the result. */

@@ -187,6 +187,7 @@ bool embedded_merge_run(const struct merge_request *request, const struct merge_
                                 .fetch = fetch,
                                 .take = push,
                                 .take_zips = transfer->zips_in_scratch,
+                                .take_syncs = transfer->syncs_files,
                                 .on_progress = pass_progress};
     bool ok = merge_run(request, &hooks, result);
     if (ok)

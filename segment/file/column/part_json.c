@@ -1,5 +1,6 @@
 /* A json column. Each document is stored twice: whole, as Smile in a compressed stream, and cut up into a column for
  * each path. Its own entry lists the paths and their types. */
+#include "common/pool.h"
 #include "common/text.h"
 #include "segment/file/column/part_nested.h"
 #include "segment/file/encoding/path_column.h"
@@ -15,6 +16,7 @@ enum {
     OLDEST_COMPLEX_VERSION = 3,
     NEWEST_COMPLEX_VERSION = 5,
     USUAL_VALUE_BYTES = 12, /* of Smile, with the key */
+    PATH_GROUPS = 8,        /* that different threads may write or check */
     ROW_BYTES = sizeof(struct slice) + 2 * sizeof(uint32_t),
 };
 
@@ -350,21 +352,40 @@ static bool check_root_documents(const struct column_values *values, struct erro
     return ok;
 }
 
-static bool check_paths(const struct stored_column *column, const struct column_values *values, struct error *err)
+static size_t first_path_of_group(const struct nested_values *nested, size_t group)
 {
-    const struct nested_values *nested = values->nested;
+    return group * nested->paths.count / PATH_GROUPS;
+}
+
+struct path_checking {
+    const struct stored_column *column;
+    const struct nested_values *nested;
+    struct values_by_path all;
+};
+
+static bool check_path_group(void *argument, size_t group, struct error *err)
+{
+    const struct path_checking *checking = argument;
+    const struct stored_nested *stored = checking->column->nested;
+    const struct nested_values *nested = checking->nested;
     struct arena arena = {0};
-    struct path_context context = context_of_stored(column, nested, &arena);
+    struct path_context context = context_of_stored(checking->column, nested, &arena);
     context.numbering = id_numbering_new(nested->dictionary.count);
-    struct values_by_path all = sort_by_path(nested, values->row_count);
     bool ok = true;
-    for (size_t path = 0; ok && path < nested->paths.count; path++)
-        ok = path_column_check(&context, column->nested->path_entries[path], column->nested->types.data[path],
-                               values_of_path(&all, path), err) ||
+    for (size_t path = first_path_of_group(nested, group); ok && path < first_path_of_group(nested, group + 1); path++)
+        ok = path_column_check(&context, stored->path_entries[path], stored->types.data[path],
+                               values_of_path(&checking->all, path), err) ||
              blame_path(nested->paths.values[path], err);
-    values_by_path_free(&all);
     id_numbering_free(&context.numbering);
     arena_free(&arena);
+    return ok;
+}
+
+static bool check_paths(const struct stored_column *column, const struct column_values *values, struct error *err)
+{
+    struct path_checking checking = {column, values->nested, sort_by_path(values->nested, values->row_count)};
+    bool ok = pool_for_each(PATH_GROUPS, check_path_group, &checking, err);
+    values_by_path_free(&checking.all);
     return ok;
 }
 
@@ -392,9 +413,18 @@ static void put_document(const struct column_values *values, size_t row, struct 
     }
 }
 
-/* Sets each of the `types` that is 0. */
-static void write_paths(const struct part_output *part, uint8_t *types)
+struct json_writing {
+    const struct part_output *part;
+    uint8_t *types; /* of each path; those that are 0 are set */
+    struct values_by_path all;
+    struct buffer *entries; /* for each path */
+};
+
+static bool write_path_group(void *argument, size_t group, struct error *err)
 {
+    (void)err;
+    const struct json_writing *writing = argument;
+    const struct part_output *part = writing->part;
     const struct nested_values *nested = part->values->nested;
     struct path_context context = {
         .dictionary = &nested->dictionary,
@@ -404,18 +434,18 @@ static void write_paths(const struct part_output *part, uint8_t *types)
         .compression = part->spec->compression,
         .numbering = id_numbering_new(nested->dictionary.count),
     };
-    struct values_by_path all = sort_by_path(nested, context.row_count);
-    for (size_t path = 0; path < nested->paths.count; path++)
-        path_column_write(&context, &types[path], values_of_path(&all, path),
-                          part_add_entry(part, path_suffix(path).text));
-    values_by_path_free(&all);
+    for (size_t path = first_path_of_group(nested, group); path < first_path_of_group(nested, group + 1); path++) {
+        writing->entries[path].pager = part->spec->pager;
+        path_column_write(&context, &writing->types[path], values_of_path(&writing->all, path),
+                          &writing->entries[path]);
+    }
     id_numbering_free(&context.numbering);
+    return true;
 }
 
-void json_part_write(const struct part_output *part)
+static void write_all_but_paths(const struct part_output *part)
 {
     const struct auto_column_spec *format = auto_part_format(part);
-    const struct dictionary *paths = &part->values->nested->paths;
     size_t null_count;
     uint32_t *null_rows = find_null_rows(part->values, &null_count);
     auto_part_begin(part, null_count > 0);
@@ -429,10 +459,31 @@ void json_part_write(const struct part_output *part)
         put_size_end(out, size_at);
     }
     free(null_rows);
+}
 
+/* The first is the longest, and the only one that adds entries to the column. */
+static bool write_some(void *argument, size_t index, struct error *err)
+{
+    if (index > 0)
+        return write_path_group(argument, index - 1, err);
+    write_all_but_paths(((const struct json_writing *)argument)->part);
+    return true;
+}
+
+void json_part_write(const struct part_output *part)
+{
+    const struct auto_column_spec *format = auto_part_format(part);
+    const struct dictionary *paths = &part->values->nested->paths;
     uint8_t *types =
         part->parent != NULL ? mem_copy(part->parent->nested->types.data, paths->count, 1) : mem_alloc(paths->count, 1);
-    write_paths(part, types);
+    struct json_writing writing = {part, types, sort_by_path(part->values->nested, part->values->row_count),
+                                   mem_alloc(paths->count, sizeof *writing.entries)};
+    struct error never;
+    pool_for_each(1 + PATH_GROUPS, write_some, &writing, &never);
+    for (size_t path = 0; path < paths->count; path++)
+        *part_add_entry(part, path_suffix(path).text) = writing.entries[path];
+    values_by_path_free(&writing.all);
+    free(writing.entries);
     if (part->parent == NULL) {
         struct buffer *own = &part->column->entries[0].bytes;
         string_dictionary_write(paths, paths->count > 0 ? format->path_dictionary : (struct dictionary_spec){0}, own);

@@ -241,7 +241,7 @@ static bool add_entry(struct container_writer *writer, const char *name, const s
     bool ok = container_append(writer, name, slice_of_buffer(&head), bytes, err);
     buffer_free(&head);
     /* Only a hint: the disk works while other columns are encoded, which shortens the final sync. */
-    if (ok && bytes.size >= EARLY_WRITEBACK_MIN_BYTES)
+    if (ok && writer->spec.will_be_synced && bytes.size >= EARLY_WRITEBACK_MIN_BYTES)
         sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return ok;
 }

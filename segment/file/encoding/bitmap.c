@@ -1,6 +1,7 @@
 #include "segment/file/encoding/bitmap.h"
 
 #include "common/text.h"
+#include "segment/file/encoding/row_bits.h"
 
 static const char *const type_names[] = {[BITMAP_ROARING] = "roaring", [BITMAP_CONCISE] = "concise"};
 
@@ -38,6 +39,18 @@ void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, str
         bitmap_write_roaring(rows, count, out);
     else
         bitmap_write_concise(rows, count, out);
+}
+
+void bitmap_write_bits(enum bitmap_type type, const uint64_t *words, size_t word_count, struct buffer *out)
+{
+    if (type == BITMAP_ROARING) {
+        bitmap_write_roaring_bits(words, word_count, out);
+        return;
+    }
+    size_t count;
+    uint32_t *rows = row_bits_list(words, word_count, &count);
+    bitmap_write(type, rows, count, out);
+    free(rows);
 }
 
 struct json *bitmap_type_to_json(enum bitmap_type type)

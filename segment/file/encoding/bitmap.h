@@ -24,6 +24,8 @@ bool bitmap_check(enum bitmap_type type, struct slice bitmap, const uint32_t *ro
                   struct error *err);
 /* Appends the bitmap of `rows`, which are strictly ascending. */
 void bitmap_write(enum bitmap_type type, const uint32_t *rows, size_t count, struct buffer *out);
+/* The same from the words of row_bits.h. */
+void bitmap_write_bits(enum bitmap_type type, const uint64_t *words, size_t word_count, struct buffer *out);
 
 /* Druid's JSON for the type, and back. NULL means Concise, which was once the only one. */
 struct json *bitmap_type_to_json(enum bitmap_type type);
@@ -42,8 +44,10 @@ static inline bool row_window_add(struct row_window *window, uint64_t row)
     return true;
 }
 
-/* In bitmap_roaring.c and bitmap_concise.c. No bitmap is empty, and a reader reports through `is_damaged`. */
+/* In bitmap_roaring.c and bitmap_concise.c. No bitmap or list of rows is empty, and a reader reports through
+ * `is_damaged`. */
 void bitmap_read_roaring(struct slice bitmap, struct row_window *window);
 void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out);
+void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct buffer *out);
 void bitmap_read_concise(struct slice bitmap, struct row_window *window);
 void bitmap_write_concise(const uint32_t *rows, size_t count, struct buffer *out);

@@ -1,162 +1,297 @@
-/* CRoaring reads and writes Roaring's portable format. But most bitmaps of a large dictionary mark a row or two, and
- * the library allocates several times for each. So the simplest form, arrays alone, is read and written in place:
- *     cookie, n, n x (high 16 bits, count - 1), n x offset, and then the low 16 bits of every row.
- * The format has a second header, which libraries write only for bitmaps with runs, but read for any:
- *     half a cookie, n - 1 in 16 bits, a bit for each container that is a run, and then as above.
- * With fewer than four containers it has no offsets, which shrinks a bitmap of one row from 18 bytes to 11. */
+/* Roaring's portable format. Rows that share their high 16 bits, the key, form a container, which holds the low 16 bits
+ * as an array, as a bitset or as runs, whichever is smallest:
+ *     cookie, n, n x (key, count - 1), n x offset, and then the n containers.
+ * A second header, which libraries write only for bitmaps with runs but read for any, is the one that is written here:
+ *     half a cookie, n - 1 in 16 bits, a bit for each container that holds runs, and then as above.
+ * With fewer than four containers it has no offsets, which shrinks a bitmap of one row from 18 bytes to 11.
+ *
+ * CRoaring would allocate several times for each of a large dictionary's bitmaps, so it is only the tests' oracle. */
 #include "segment/file/bytes.h"
 #include "segment/file/encoding/bitmap.h"
-
-#include <roaring/roaring.h>
+#include "segment/file/encoding/row_bits.h"
 
 enum {
     COOKIE_WITHOUT_RUNS = 12346,
     COOKIE_WITH_RUNS = 12347,
-    HEADER_BYTES = 8,
-    SHORT_HEADER_BYTES = 5,
-    SHORT_MAX_KEYS = 3,
+    COOKIE_BYTES = 4,
+    LEAST_KEYS_WITH_OFFSETS = 4,
     KEY_BYTES = 4,
     OFFSET_BYTES = 4,
     ARRAY_MAX_ROWS = 4096,
     MAX_KEYS = 65536,
+    CONTAINER_ROWS = 65536,
+    CONTAINER_WORDS = CONTAINER_ROWS / 64,
+    BITSET_BYTES = CONTAINER_ROWS / 8,
+    RUN_BYTES = 4,
 };
 
-/* Where the parts of a bitmap of arrays start. It has offsets if there is room for them between these two. */
-struct array_layout {
+enum container_kind {
+    CONTAINER_ARRAY,
+    CONTAINER_BITSET,
+    CONTAINER_RUNS,
+};
+
+/* Where the parts of a header start. It has no offsets if those start where it ends. */
+struct roaring_header {
     size_t count;
+    bool has_run_flags;
     size_t keys_at;
-    size_t rows_at;
+    size_t offsets_at;
+    size_t size;
 };
 
-static struct array_layout lay_out_arrays(size_t count, bool is_short)
+static struct roaring_header lay_out_header(size_t count, bool has_run_flags)
 {
-    if (is_short)
-        return (struct array_layout){count, SHORT_HEADER_BYTES, SHORT_HEADER_BYTES + count * KEY_BYTES};
-    return (struct array_layout){count, HEADER_BYTES, HEADER_BYTES + count * (KEY_BYTES + OFFSET_BYTES)};
+    size_t keys_at = COOKIE_BYTES + (has_run_flags ? (count + 7) / 8 : 4), offsets_at = keys_at + count * KEY_BYTES;
+    bool has_offsets = !has_run_flags || count >= LEAST_KEYS_WITH_OFFSETS;
+    return (struct roaring_header){count, has_run_flags, keys_at, offsets_at,
+                                   offsets_at + (has_offsets ? count * OFFSET_BYTES : 0)};
 }
 
-static size_t container_rows(const uint8_t *keys, size_t container)
+static size_t container_bytes(enum container_kind kind, size_t row_count, size_t run_count)
 {
-    return load_le(keys + container * KEY_BYTES + 2, 2) + 1;
+    if (kind == CONTAINER_RUNS)
+        return 2 + run_count * RUN_BYTES;
+    return kind == CONTAINER_ARRAY ? 2 * row_count : BITSET_BYTES;
 }
 
-/* Whether the bitmap is exactly those arrays, each where its offset says. */
-static bool holds_only_arrays(struct slice bitmap, struct array_layout layout)
+/* Reading */
+
+struct stored_container {
+    enum container_kind kind;
+    uint64_t first_row;
+    size_t row_count;
+    struct slice bytes;
+};
+
+static bool read_header(struct slice bitmap, struct roaring_header *header)
 {
-    size_t at = layout.rows_at;
-    if (at > bitmap.size)
-        return false;
-    const uint8_t *keys = bitmap.data + layout.keys_at, *offsets = keys + layout.count * KEY_BYTES;
-    bool has_offsets = offsets < bitmap.data + layout.rows_at;
-    for (size_t i = 0; i < layout.count; i++) {
-        if (container_rows(keys, i) > ARRAY_MAX_ROWS ||
-            (has_offsets && load_le(offsets + i * OFFSET_BYTES, OFFSET_BYTES) != at))
+    uint64_t start = bitmap.size >= 8 ? load_le(bitmap.data, 8) : 0;
+    bool has_run_flags = (uint16_t)start == COOKIE_WITH_RUNS;
+    size_t count = has_run_flags ? (start >> 16 & UINT16_MAX) + 1 : start >> 32;
+    *header = lay_out_header(count, has_run_flags);
+    return (has_run_flags || (uint32_t)start == COOKIE_WITHOUT_RUNS) && count <= MAX_KEYS &&
+           header->size <= bitmap.size;
+}
+
+/* The container that starts at `at`, which is within the bitmap. False if it does not fit, or its offset differs. */
+static bool find_container(struct slice bitmap, const struct roaring_header *header, size_t number, size_t at,
+                           struct stored_container *container)
+{
+    uint64_t key = load_le(bitmap.data + header->keys_at + number * KEY_BYTES, KEY_BYTES);
+    size_t row_count = (key >> 16) + 1, run_count = 0;
+    enum container_kind kind = row_count <= ARRAY_MAX_ROWS ? CONTAINER_ARRAY : CONTAINER_BITSET;
+    if (header->has_run_flags && (bitmap.data[COOKIE_BYTES + number / 8] >> number % 8 & 1) != 0) {
+        kind = CONTAINER_RUNS;
+        run_count = bitmap.size - at >= 2 ? load_le(bitmap.data + at, 2) : 0;
+    }
+    size_t size = container_bytes(kind, row_count, run_count);
+    *container = (struct stored_container){kind, (key & UINT16_MAX) << 16, row_count, {bitmap.data + at, size}};
+    return size <= bitmap.size - at &&
+           (header->offsets_at == header->size ||
+            load_le(bitmap.data + header->offsets_at + number * OFFSET_BYTES, OFFSET_BYTES) == at);
+}
+
+/* These three return false to stop, as row_window_add() does. Queries trust a container's count, so it is checked. */
+static inline bool read_array(struct stored_container container, struct row_window *window)
+{
+    for (size_t at = 0; at < container.bytes.size; at += 2)
+        if (!row_window_add(window, container.first_row + load_le(container.bytes.data + at, 2)))
             return false;
-        at += 2 * container_rows(keys, i);
-    }
-    return at == bitmap.size;
+    return true;
 }
 
-static void read_arrays(struct slice bitmap, struct array_layout layout, struct row_window *window)
+static inline bool read_bitset(struct stored_container container, struct row_window *window)
 {
-    const uint8_t *keys = bitmap.data + layout.keys_at, *low = bitmap.data + layout.rows_at;
-    for (size_t i = 0; i < layout.count; i++) {
-        uint64_t high = load_le(keys + i * KEY_BYTES, 2) << 16;
-        for (const uint8_t *end = low + 2 * container_rows(keys, i); low < end; low += 2) {
-            if (!row_window_add(window, high | load_le(low, 2)))
-                return;
+    size_t count = 0;
+    for (size_t at = 0; at < BITSET_BYTES; at += 8)
+        for (uint64_t word = load_le(container.bytes.data + at, 8); word != 0; word &= word - 1, count++)
+            if (!row_window_add(window, container.first_row + 8 * at + (unsigned)__builtin_ctzll(word)))
+                return false;
+    window->is_damaged = count != container.row_count;
+    return !window->is_damaged;
+}
+
+static inline bool read_runs(struct stored_container container, struct row_window *window)
+{
+    size_t count = 0;
+    for (const uint8_t *run = container.bytes.data + 2; run < container.bytes.data + container.bytes.size;
+         run += RUN_BYTES) {
+        uint64_t low = load_le(run, 2), end = low + load_le(run + 2, 2) + 1;
+        if (end > CONTAINER_ROWS) {
+            window->is_damaged = true;
+            return false;
         }
+        count += end - low;
+        for (; low < end; low++)
+            if (!row_window_add(window, container.first_row + low))
+                return false;
     }
+    window->is_damaged = count != container.row_count;
+    return !window->is_damaged;
 }
 
-static bool add_row(uint32_t row, void *window)
+static inline bool read_container(struct stored_container container, struct row_window *window)
 {
-    return row_window_add(window, row);
-}
-
-/* The library checks sizes but not contents, and only iterating is safe on a bitmap whose contents are wrong. The size
- * is asked for first because that call, unlike the next, refuses without printing. */
-static void read_with_library(struct slice bitmap, struct row_window *window)
-{
-    const char *bytes = (const char *)bitmap.data;
-    roaring_bitmap_t *set = NULL;
-    if (roaring_bitmap_portable_deserialize_size(bytes, bitmap.size) == bitmap.size)
-        set = roaring_bitmap_portable_deserialize_safe(bytes, bitmap.size);
-    if (set == NULL) {
-        window->is_damaged = true;
-        return;
-    }
-    roaring_iterate(set, add_row, window);
-    roaring_bitmap_free(set);
+    if (container.first_row + CONTAINER_ROWS <= window->first)
+        return true;
+    if (container.kind == CONTAINER_ARRAY)
+        return read_array(container, window);
+    return container.kind == CONTAINER_BITSET ? read_bitset(container, window) : read_runs(container, window);
 }
 
 void bitmap_read_roaring(struct slice bitmap, struct row_window *window)
 {
-    uint64_t header = bitmap.size >= HEADER_BYTES ? load_le(bitmap.data, HEADER_BYTES) : 0;
-    bool is_long = (uint32_t)header == COOKIE_WITHOUT_RUNS;
-    size_t count = is_long ? header >> 32 : (header >> 16 & UINT16_MAX) + 1;
-    bool is_short = (uint16_t)header == COOKIE_WITH_RUNS && count <= SHORT_MAX_KEYS && (uint8_t)(header >> 32) == 0;
-    if (count > MAX_KEYS)
-        window->is_damaged = true;
-    else if ((is_long || is_short) && holds_only_arrays(bitmap, lay_out_arrays(count, is_short)))
-        read_arrays(bitmap, lay_out_arrays(count, is_short), window);
-    else
-        read_with_library(bitmap, window);
+    struct roaring_header header;
+    bool is_whole = read_header(bitmap, &header), reads_on = true;
+    struct row_window own = *window; /* which can stay in registers while rows are stored */
+    size_t at = header.size;
+    uint64_t least_row = 0;
+    for (size_t number = 0; is_whole && number < header.count; number++) {
+        struct stored_container container;
+        is_whole = find_container(bitmap, &header, number, at, &container) && container.first_row >= least_row;
+        reads_on = is_whole && reads_on && read_container(container, &own);
+        at += container.bytes.size;
+        least_row = container.first_row + CONTAINER_ROWS;
+    }
+    window->count = own.count;
+    window->is_damaged = own.is_damaged || !is_whole || at != bitmap.size;
 }
 
-/* The number of arrays that hold the rows, or 0 if bitsets or runs would be smaller. */
-static size_t count_arrays(const uint32_t *rows, size_t count)
+/* Writing */
+
+struct roaring_writer {
+    struct buffer *out;
+    size_t start;
+    struct roaring_header header;
+    size_t next;
+};
+
+static struct roaring_writer begin_bitmap(struct buffer *out, size_t container_count)
 {
-    size_t arrays = 1;
-    size_t runs = 1;
-    for (size_t i = 1, array_start = 0; i < count; i++) {
-        if (rows[i] >> 16 != rows[i - 1] >> 16) {
-            arrays++;
-            array_start = i;
+    struct roaring_writer writer = {out, out->size, lay_out_header(container_count, true), 0};
+    store_le(put_space(out, writer.header.size), COOKIE_WITH_RUNS | (container_count - 1) << 16, COOKIE_BYTES);
+    return writer;
+}
+
+/* The space for a container's array, its bitset, or its runs after their count. */
+struct container_space {
+    enum container_kind kind;
+    uint8_t *bytes;
+};
+
+static inline struct container_space add_container(struct roaring_writer *writer, size_t key, size_t row_count,
+                                                   size_t run_count)
+{
+    enum container_kind kind = row_count <= ARRAY_MAX_ROWS ? CONTAINER_ARRAY : CONTAINER_BITSET;
+    if (run_count * RUN_BYTES < container_bytes(kind, row_count, 0) - 2)
+        kind = CONTAINER_RUNS;
+    size_t number = writer->next++, offset = writer->out->size - writer->start;
+    uint8_t *bytes = put_space(writer->out, container_bytes(kind, row_count, run_count)), *header = bytes - offset;
+    uint8_t *flags = &header[COOKIE_BYTES + number / 8];
+    *flags = (uint8_t)((number % 8 == 0 ? 0 : *flags) | (kind == CONTAINER_RUNS) << number % 8);
+    store_le(header + writer->header.keys_at + number * KEY_BYTES, key | (row_count - 1) << 16, KEY_BYTES);
+    if (writer->header.offsets_at < writer->header.size)
+        store_le(header + writer->header.offsets_at + number * OFFSET_BYTES, offset, OFFSET_BYTES);
+    if (kind != CONTAINER_RUNS)
+        return (struct container_space){kind, bytes};
+    store_le(bytes, run_count, 2);
+    return (struct container_space){kind, bytes + 2};
+}
+
+static uint8_t *store_run(uint8_t *at, size_t first, size_t end)
+{
+    store_le(at, (first & UINT16_MAX) | (end - first - 1) << 16, RUN_BYTES);
+    return at + RUN_BYTES;
+}
+
+static void fill_from_rows(struct container_space space, const uint32_t *rows, size_t count)
+{
+    if (space.kind == CONTAINER_ARRAY) {
+        for (size_t i = 0; i < count; i++)
+            store_le(space.bytes + 2 * i, rows[i], 2);
+    } else if (space.kind == CONTAINER_BITSET) {
+        memset(space.bytes, 0, BITSET_BYTES);
+        for (size_t i = 0; i < count; i++)
+            space.bytes[rows[i] % CONTAINER_ROWS / 8] |= (uint8_t)(1U << rows[i] % 8);
+    } else {
+        for (size_t first = 0, end = 1; first < count; first = end++) {
+            while (end < count && rows[end] == rows[end - 1] + 1)
+                end++;
+            space.bytes = store_run(space.bytes, rows[first], rows[first] + (end - first));
         }
-        if (i - array_start >= ARRAY_MAX_ROWS)
-            return 0;
-        runs += rows[i] != rows[i - 1] + 1;
     }
-    return 2 * runs >= count ? arrays : 0;
-}
-
-static void write_arrays(const uint32_t *rows, size_t count, size_t arrays, struct buffer *out)
-{
-    bool is_short = arrays <= SHORT_MAX_KEYS;
-    struct array_layout layout = lay_out_arrays(arrays, is_short);
-    size_t rows_at = layout.rows_at;
-    uint8_t *bitmap = put_space(out, rows_at + 2 * count);
-    uint8_t *keys = bitmap + layout.keys_at;
-    uint8_t *offsets = keys + arrays * KEY_BYTES;
-    if (is_short)
-        store_le(bitmap, COOKIE_WITH_RUNS | (arrays - 1) << 16, SHORT_HEADER_BYTES);
-    else
-        store_le(bitmap, COOKIE_WITHOUT_RUNS | (uint64_t)arrays << 32, HEADER_BYTES);
-    for (size_t array = 0, i = 0; array < arrays; array++) {
-        size_t start = i;
-        uint32_t high = rows[start] >> 16;
-        for (; i < count && rows[i] >> 16 == high; i++)
-            store_le(bitmap + rows_at + 2 * i, rows[i], 2);
-        store_le(keys + array * KEY_BYTES, high | (i - start - 1) << 16, KEY_BYTES);
-        if (!is_short)
-            store_le(offsets + array * OFFSET_BYTES, rows_at + 2 * start, OFFSET_BYTES);
-    }
-}
-
-static void write_with_library(const uint32_t *rows, size_t count, struct buffer *out)
-{
-    roaring_bitmap_t *set = roaring_bitmap_of_ptr(count, rows);
-    roaring_bitmap_run_optimize(set);
-    roaring_bitmap_portable_serialize(set, (char *)put_space(out, roaring_bitmap_portable_size_in_bytes(set)));
-    roaring_bitmap_free(set);
 }
 
 void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out)
 {
-    size_t arrays = count_arrays(rows, count);
-    if (arrays > 0)
-        write_arrays(rows, count, arrays, out);
-    else
-        write_with_library(rows, count, out);
+    size_t container_count = 1;
+    for (size_t i = 1; i < count; i++)
+        container_count += (rows[i] ^ rows[i - 1]) >= CONTAINER_ROWS;
+    struct roaring_writer writer = begin_bitmap(out, container_count);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        size_t run_count = 1;
+        for (; end < count && (rows[end] ^ rows[first]) < CONTAINER_ROWS; end++)
+            run_count += rows[end] != rows[end - 1] + 1;
+        fill_from_rows(add_container(&writer, rows[first] / CONTAINER_ROWS, end - first, run_count), rows + first,
+                       end - first);
+    }
+}
+
+/* The rows of a word that differ from the row before: each starts a run or follows one. */
+static uint64_t edges_of(const uint64_t *words, size_t w)
+{
+    return words[w] ^ (words[w] << 1 | (w > 0 ? words[w - 1] >> 63 : 0));
+}
+
+static void fill_runs_from_bits(uint8_t *bytes, const uint64_t *words, size_t word_count)
+{
+    size_t first = 0;
+    bool is_in_run = false;
+    for (size_t w = 0; w < word_count; w++) {
+        for (uint64_t edges = edges_of(words, w); edges != 0; edges &= edges - 1, is_in_run = !is_in_run) {
+            size_t row = 64 * w + (size_t)__builtin_ctzll(edges);
+            if (is_in_run)
+                bytes = store_run(bytes, first, row);
+            first = row;
+        }
+    }
+    if (is_in_run)
+        store_run(bytes, first, 64 * word_count);
+}
+
+static void fill_from_bits(struct container_space space, const uint64_t *words, size_t word_count)
+{
+    if (space.kind == CONTAINER_ARRAY) {
+        for (size_t w = 0; w < word_count; w++)
+            for (uint64_t word = words[w]; word != 0; word &= word - 1, space.bytes += 2)
+                store_le(space.bytes, 64 * w + (size_t)__builtin_ctzll(word), 2);
+    } else if (space.kind == CONTAINER_BITSET) {
+        for (size_t w = 0; w < CONTAINER_WORDS; w++)
+            store_le(space.bytes + 8 * w, w < word_count ? words[w] : 0, 8);
+    } else {
+        fill_runs_from_bits(space.bytes, words, word_count);
+    }
+}
+
+void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct buffer *out)
+{
+    size_t key_count = (word_count + CONTAINER_WORDS - 1) / CONTAINER_WORDS, container_count = 0;
+    size_t *row_counts = mem_alloc(key_count, sizeof *row_counts);
+    for (size_t key = 0; key < key_count; key++) {
+        size_t first = key * CONTAINER_WORDS;
+        row_counts[key] = row_bits_count(words + first, MIN_OF(word_count - first, CONTAINER_WORDS));
+        container_count += row_counts[key] > 0;
+    }
+    struct roaring_writer writer =
+        container_count > 0 ? begin_bitmap(out, container_count) : (struct roaring_writer){0};
+    for (size_t key = 0; writer.next < container_count; key++) {
+        const uint64_t *own = words + key * CONTAINER_WORDS;
+        size_t count = MIN_OF(word_count - key * CONTAINER_WORDS, CONTAINER_WORDS), run_count = 0;
+        for (size_t w = 0; w < count; w++)
+            run_count += (size_t)__builtin_popcountll(edges_of(own, w) & own[w]);
+        if (row_counts[key] > 0)
+            fill_from_bits(add_container(&writer, key, row_counts[key], run_count), own, count);
+    }
+    free(row_counts);
 }

@@ -1,7 +1,10 @@
 #include "segment/file/encoding/blocks.h"
 
+#include "common/pool.h"
+
 enum {
-    STREAM_END_BYTES = 4
+    STREAM_END_BYTES = 4,
+    THREAD_BYTES = 64 * BLOCK_MAX_BYTES, /* of a stream: worth waking a thread for */
 };
 
 static size_t bytes_for(size_t value_count, size_t value_bits)
@@ -96,9 +99,24 @@ static void copy_bytes(void *context, const struct block_span *span)
     memcpy((uint8_t *)context + span->done, span->block + span->first, span->count);
 }
 
+struct stream_reading {
+    const struct blocks *stream;
+    size_t offset, size;
+    uint8_t *out;
+};
+
+static bool read_some_bytes(void *context, size_t index, struct error *err)
+{
+    const struct stream_reading *reading = context;
+    size_t done = index * THREAD_BYTES;
+    return blocks_read(reading->stream, reading->offset + done, MIN_OF(reading->size - done, THREAD_BYTES), copy_bytes,
+                       reading->out + done, err);
+}
+
 bool blocks_read_bytes(const struct blocks *stream, size_t offset, size_t size, void *out, struct error *err)
 {
-    return blocks_read(stream, offset, size, copy_bytes, out, err);
+    return pool_for_each(size / THREAD_BYTES + 1, read_some_bytes, &(struct stream_reading){stream, offset, size, out},
+                         err);
 }
 
 size_t blocks_values_per_block(const struct block_source *source)

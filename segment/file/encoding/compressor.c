@@ -19,14 +19,18 @@ enum {
     SMALL_MIN_BLOCKS = 8, /* for fewer, choosing would cost more than it saves */
 };
 
-/* Ascending; the last is Druid's. */
-static const int lz4_levels[] = {4, 6, LZ4HC_CLEVEL_DEFAULT};
+#define LZ4_LONG_LEVEL (-1) /* stands for lz4_long_compress() */
+
+/* Ever slower; the last is Druid's. */
+static const int lz4_levels[] = {4, LZ4_LONG_LEVEL, 6, LZ4HC_CLEVEL_DEFAULT};
 static const int zstd_levels[] = {9, 22};
 
 static void encode_block(enum codec codec, struct block_encoder encoder, struct slice plain, struct buffer *out)
 {
     if (encoder.stride != 0)
         lz4_words_compress(plain, encoder.stride, encoder.phase, out);
+    else if (encoder.level == LZ4_LONG_LEVEL)
+        lz4_long_compress(plain, out);
     else
         codec_compress_at(codec, encoder.level, plain, out);
 }

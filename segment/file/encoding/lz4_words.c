@@ -2,18 +2,8 @@
  * the library's quick encoder, which looks up 4 to 5 bytes, finds short matches everywhere and the long ones never. Its
  * slow encoder finds them by walking long chains. This one looks only once for each word, but for keys of several
  * lengths, which start at the word's noisiest byte or just after it. The result is an ordinary LZ4 block. */
-#include "segment/file/bytes.h"
 #include "segment/file/encoding/codec.h"
-
-#include <lz4.h>
-
-enum {
-    MIN_MATCH = 4,
-    TOKEN_MAX = 15,    /* a token holds two lengths up to this; a longer one goes on in further bytes */
-    LAST_LITERALS = 5, /* the format keeps matches out of a block's last bytes */
-    LOOKAHEAD = 48,    /* covers the longest key, the format's 12 bytes without a match, and a short copy's excess */
-    SHORT_COPY = 16,
-};
+#include "segment/file/encoding/lz4_block.h"
 
 /* Where each key was last seen. `whole` keys start at the noisiest byte, and the others skip one or two bytes. */
 struct word_tables {
@@ -25,10 +15,6 @@ struct word_tables {
     uint16_t skip_1_word[1 << 12];
     uint16_t skip_2_4_bytes[1 << 13];
 };
-
-#define MIX_A UINT64_C(0x9E3779B97F4A7C15)
-#define MIX_B UINT64_C(0xC4CEB9FE1A85EC53)
-#define MIX_C UINT64_C(0xFF51AFD7ED558CCD)
 
 /* Puts `at` into the table, by the top bits of the hash, and gives what was there. */
 #define EXCHANGE(table, hash, at) exchange(&(table)[(hash) >> (64 - __builtin_ctz(COUNT_OF(table)))], at)
@@ -80,47 +66,11 @@ static inline struct word_match find_match(struct word_tables *tables, const uin
     return (struct word_match){0};
 }
 
-static inline size_t count_equal(const uint8_t *at, const uint8_t *from, const uint8_t *end)
-{
-    size_t count = 0;
-    for (; at + count + 8 <= end; count += 8) {
-        uint64_t difference = load_le(at + count, 8) ^ load_le(from + count, 8);
-        if (difference != 0)
-            return count + (size_t)__builtin_ctzll(difference) / 8;
-    }
-    while (at + count < end && at[count] == from[count])
-        count++;
-    return count;
-}
-
-static inline uint8_t *put_length(uint8_t *out, size_t length)
-{
-    if (length < TOKEN_MAX)
-        return out;
-    for (length -= TOKEN_MAX; length >= UINT8_MAX; length -= UINT8_MAX)
-        *out++ = UINT8_MAX;
-    *out++ = (uint8_t)length;
-    return out;
-}
-
-static inline uint8_t *put_sequence(uint8_t *out, struct slice literals, size_t distance, size_t length)
-{
-    *out++ = (uint8_t)(MIN_OF(literals.size, TOKEN_MAX) << 4 | MIN_OF(length - MIN_MATCH, TOKEN_MAX));
-    out = put_length(out, literals.size);
-    if (literals.size <= SHORT_COPY)
-        memcpy(out, literals.data, SHORT_COPY); /* two moves, where a call would cost more than the search */
-    else
-        memcpy(out, literals.data, literals.size);
-    out += literals.size;
-    store_le(out, distance, 2);
-    return put_length(out + 2, length - MIN_MATCH);
-}
-
 void lz4_words_compress(struct slice plain, size_t stride, size_t phase, struct buffer *out)
 {
     struct word_tables tables = {0};
     const uint8_t *in = plain.data;
-    uint8_t *start = (uint8_t *)buffer_reserve(out, LZ4_COMPRESSBOUND(plain.size) + SHORT_COPY), *to = start;
+    uint8_t *to = lz4_block_begin(plain, out);
     size_t done = 0;
     for (size_t at = 8 + phase; at + LOOKAHEAD <= plain.size; at += stride) {
         struct word_match match = find_match(&tables, in, at, done < at + MIN_MATCH);
@@ -135,8 +85,5 @@ void lz4_words_compress(struct slice plain, size_t stride, size_t phase, struct 
         to = put_sequence(to, (struct slice){in + done, first - done}, distance, length);
         done = first + length;
     }
-    size_t rest = plain.size - done;
-    *to++ = (uint8_t)(MIN_OF(rest, TOKEN_MAX) << 4);
-    to = mempcpy(put_length(to, rest), in + done, rest);
-    buffer_set_size(out, out->size + (size_t)(to - start));
+    lz4_block_end(to, (struct slice){in + done, plain.size - done}, out);
 }

@@ -1,0 +1,61 @@
+#include "segment/file/encoding/row_bits.h"
+
+#include "common/memory.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+__attribute__((target("avx2"))) static void find_with_avx2(const uint32_t *ids, size_t word_count, uint32_t id,
+                                                           uint64_t *words)
+{
+    __m256i wanted = _mm256_set1_epi32((int)id);
+    for (size_t w = 0; w < word_count; w++) {
+        uint64_t word = 0;
+        for (size_t at = 0; at < 64; at += 8) {
+            __m256i equal = _mm256_cmpeq_epi32(_mm256_loadu_si256((const void *)(ids + 64 * w + at)), wanted);
+            word |= (uint64_t)_mm256_movemask_ps(_mm256_castsi256_ps(equal)) << at;
+        }
+        words[w] = word;
+    }
+}
+#endif
+
+void row_bits_find_plainly(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words)
+{
+    for (size_t first = 0; first < row_count; first += 64) {
+        uint64_t word = 0;
+        for (size_t at = 0, count = MIN_OF(row_count - first, 64); at < count; at++)
+            word |= (uint64_t)(ids[first + at] == id) << at;
+        words[first / 64] = word;
+    }
+}
+
+void row_bits_find(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words)
+{
+    size_t done_words = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        done_words = row_count / 64;
+        find_with_avx2(ids, done_words, id, words);
+    }
+#endif
+    row_bits_find_plainly(ids + 64 * done_words, row_count - 64 * done_words, id, words + done_words);
+}
+
+size_t row_bits_count(const uint64_t *words, size_t word_count)
+{
+    size_t count = 0;
+    for (size_t w = 0; w < word_count; w++)
+        count += (size_t)__builtin_popcountll(words[w]);
+    return count;
+}
+
+uint32_t *row_bits_list(const uint64_t *words, size_t word_count, size_t *count)
+{
+    uint32_t *rows = mem_resize(NULL, row_bits_count(words, word_count), sizeof *rows), *next = rows;
+    for (size_t w = 0; w < word_count; w++)
+        for (uint64_t word = words[w]; word != 0; word &= word - 1)
+            *next++ = (uint32_t)(64 * w) + (uint32_t)__builtin_ctzll(word);
+    *count = (size_t)(next - rows);
+    return rows;
+}

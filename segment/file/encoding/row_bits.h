@@ -1,0 +1,19 @@
+/* row_bits.h: a set of rows as plain bits, 64 in a word with the first row lowest. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+static inline size_t row_bits_word_count(size_t row_count)
+{
+    return (row_count + 63) / 64;
+}
+
+/* Sets all the words, to the rows that hold the id. It uses AVX2 where the processor has that. */
+void row_bits_find(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words);
+/* The same in plain C. */
+void row_bits_find_plainly(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words);
+
+size_t row_bits_count(const uint64_t *words, size_t word_count);
+/* The rows, ascending. The caller frees them. */
+uint32_t *row_bits_list(const uint64_t *words, size_t word_count, size_t *count);
