@@ -33,7 +33,7 @@ bool input_read(const struct input *input, const char *name, struct row_span spa
 void input_release(const struct input *input, const char *name)
 {
     const struct column_info *column = name != NULL ? segment_reader_find(input->reader, name) : NULL;
-    if (column != NULL && !input->keeps_pages)
+    if (column != NULL && !input->keeps_pages && !input->is_resident)
         segment_release_pages(input->reader, column);
 }
 

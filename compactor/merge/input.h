@@ -29,6 +29,7 @@ struct input {
     int64_t scratch_bytes;         /* 0 unless the folder is in the scratch folder, and the merge's to remove */
     struct segment_reader *reader; /* NULL while it is closed */
     bool stays_open;               /* between the steps that read it */
+    bool is_resident;              /* its files are so small that they count as part of `header_bytes` */
     size_t row_count;
     int64_t header_bytes; /* the memory that it takes to be open */
     int64_t column_bytes; /* and to read its heaviest column */

@@ -3,14 +3,15 @@
 #include "common/file.h"
 #include "common/pager.h"
 #include "common/text.h"
+#include "segment/file/container/container.h"
 
 enum {
     PROCESS_BYTES = 12 << 20,
     LISTED_INPUT_BYTES = 3 << 10,     /* in the request */
     HUGE_PAGES_MIN_BYTES = 512 << 20, /* under a lower limit, their unused ends would count */
     OPEN_INPUT_BYTES = 24 << 10,
+    SMALL_FILES_BYTES = 16 << 10, /* are part of that */
     OPEN_COLUMN_BYTES = 1280,
-    WATCHED_FILE_BYTES = 16 << 10,  /* a smaller file counts as part of the headers */
     THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
 
@@ -133,6 +134,23 @@ int64_t merger_header_bytes(size_t column_count)
     return OPEN_INPUT_BYTES + (int64_t)column_count * OPEN_COLUMN_BYTES;
 }
 
+/* A touch of a column brings in the pages around it. With thousands of inputs that is more than the pager's share. And
+ * where columns are tiny it is much of the file, which would take longer to drop again for each column than all else.
+ */
+static void count_open_bytes(struct merger *merger, struct input *input, const struct segment_info *info)
+{
+    int64_t bytes = merger_header_bytes(info->column_count);
+    bool is_one_of_many = input->source != NULL && (double)merger->input_count * CONTAINER_FAULT_AROUND_BYTES >
+                                                       BUFFER_SHARE * (double)merger->request->limits.memory_bytes;
+    input->is_resident = info->size_bytes <= (input->source != NULL ? bytes : SMALL_FILES_BYTES);
+    if (input->is_resident)
+        bytes += MAX_OF(info->size_bytes - SMALL_FILES_BYTES, 0);
+    else if (is_one_of_many)
+        bytes += MIN_OF(info->size_bytes, CONTAINER_FAULT_AROUND_BYTES);
+    input->header_bytes = bytes;
+    merger->header_bytes += bytes;
+}
+
 bool merger_open_input(struct merger *merger, struct input *input, struct error *err)
 {
     if (input->reader != NULL)
@@ -141,11 +159,11 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
     if (input->reader == NULL)
         return error_wrap(err, "segment %s", input->id);
     const struct segment_info *info = segment_reader_info(input->reader);
-    input->header_bytes = merger_header_bytes(info->column_count);
-    merger->header_bytes += input->header_bytes;
-    for (size_t i = 0; i < info->mapping_count; i++)
-        if (info->mappings[i].size > WATCHED_FILE_BYTES)
-            pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
+    count_open_bytes(merger, input, info);
+    for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
+        pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
+    if (!input->is_resident && !input->keeps_pages)
+        segment_release_all_pages(input->reader);
     if (input->row_count != 0 && input->row_count != info->row_count)
         return error_set(err, ERROR_CORRUPT, "segment %s has %zu rows, but should have %zu", input->id, info->row_count,
                          input->row_count);
@@ -158,9 +176,8 @@ void merger_close_input(struct merger *merger, struct input *input)
     if (input->reader == NULL)
         return;
     const struct segment_info *info = segment_reader_info(input->reader);
-    for (size_t i = 0; i < info->mapping_count; i++)
-        if (info->mappings[i].size > WATCHED_FILE_BYTES)
-            pager_forget(merger->pager, info->mappings[i].data);
+    for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
+        pager_forget(merger->pager, info->mappings[i].data);
     segment_reader_close(input->reader);
     input->reader = NULL;
     merger->header_bytes -= input->header_bytes;

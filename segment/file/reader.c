@@ -126,8 +126,6 @@ struct segment_reader *segment_reader_of(struct container *opened, int64_t max_r
         segment_reader_close(reader);
         return NULL;
     }
-    for (size_t i = 0; i < container->files.count; i++)
-        container_release(container, container->files.items[i]);
     return reader;
 }
 
@@ -263,4 +261,10 @@ void segment_release_pages(const struct segment_reader *reader, const struct col
     const struct stored_column *stored = segment_reader_stored(reader, column);
     for (size_t i = 0; i < stored->entry_count; i++)
         container_release(reader->context.container, stored->entries[i]);
+}
+
+void segment_release_all_pages(const struct segment_reader *reader)
+{
+    for (size_t i = 0; i < reader->container.files.count; i++)
+        container_release(&reader->container, reader->container.files.items[i]);
 }

@@ -81,3 +81,5 @@ bool segment_check_index(const struct segment_reader *reader, const struct colum
                          const struct column_values *values, struct error *err);
 /* Takes the column's mapped pages out of the process's resident memory. Slices into them stay valid. */
 void segment_release_pages(const struct segment_reader *reader, const struct column_info *column);
+/* The same for all of its files, of which opening it has touched each column. */
+void segment_release_all_pages(const struct segment_reader *reader);

@@ -8,10 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    KEPT_FILE_BYTES = 16 * 1024, /* so few pages cost more to fault in for each column than to keep */
-};
-
 /* In the order in which Druid looks for their marker files. */
 static const struct container_format *const formats[] = {&container_v9, &container_v10};
 
@@ -134,7 +130,7 @@ void container_release(const struct container *container, struct slice entry)
     for (size_t i = 0; entry.size > 0 && i < container->files.count; i++) {
         struct slice file = container->files.items[i];
         size_t start = (uintptr_t)entry.data - (uintptr_t)file.data;
-        if (start >= file.size || file.size <= KEPT_FILE_BYTES)
+        if (start >= file.size)
             continue;
         size_t end = MIN_OF(start + entry.size + CONTAINER_FAULT_AROUND_BYTES, file.size);
         start -= MIN_OF(start, start % CONTAINER_FAULT_AROUND_BYTES + CONTAINER_FAULT_AROUND_BYTES);
