@@ -52,8 +52,9 @@ static void describe_progress(const struct request_wait *request_wait, struct bu
     if (!request_wait->has_leader) {
         buffer_add_text(line, "waiting for a tampd to lead");
     } else if (task == NULL) {
-        buffer_add_text(line, request_wait->request.kind == REQUEST_UNDO ? "waiting for running tasks to stop"
-                                                                         : "waiting for a free slot");
+        buffer_add_text(line, request_wait->request.kind == REQUEST_UNDO
+                                  ? "waiting for its turn, and for any task there to stop"
+                                  : "waiting for a free slot");
     } else {
         buffer_printf(line, "%s ", field_short_interval(task).text);
         show_add_task_state(line, task);

@@ -159,11 +159,11 @@ static bool start_tasks(struct leader *leader, const struct plan *plan, struct t
         const struct task_record *task = tasks[i];
         history_put_task(leader_edit_history(leader), task);
         open_task(leader, task);
-        task_log(task, LOG_LEVEL_INFO, "task_started",
-                 "%s: %s compaction of %s %s on the %s runner, %s segment%s, %s: %s", task->id,
-                 task_mode_names[task->mode], task->datasource, interval_format(task->interval).text, task->runner,
-                 text_count(task->input_segments).text, task->input_segments == 1 ? "" : "s",
-                 text_bytes(task->input_bytes).text, task->reason != NULL ? task->reason : "due");
+        task_log(task, LOG_LEVEL_INFO, "task_started", "%s: %s%s of %s %s on the %s runner, %s segment%s, %s: %s",
+                 task->id, task_mode_names[task->mode], task->mode == TASK_UNDO ? "" : " compaction", task->datasource,
+                 interval_format(task->interval).text, task->runner, text_count(task->input_segments).text,
+                 task->input_segments == 1 ? "" : "s", text_bytes(task->input_bytes).text,
+                 task->reason != NULL ? task->reason : "due");
     }
     for (size_t i = leader->open.count - count; i < leader->open.count; i++) {
         struct task_record *task = leader->open.items[i].record;
@@ -272,8 +272,11 @@ static void log_settlement(const struct history *history, const struct task_reco
         history_find_interval_statuses(history, task->datasource, task->interval, &count);
     if (hold_traits[task->hold].scope == HOLD_THE_RUNNER)
         return; /* its runner has said so once for all of its tasks, and nobody has to lift it */
+    /* The hold after an undo is what the operator has asked for. */
+    bool is_wanted = task->mode == TASK_UNDO && task->outcome == OUTCOME_SUCCEEDED;
+    enum log_level level = is_wanted ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR;
     if (count > 0 && (status->quarantined || status->hold != HOLD_NONE) && text_equal(status->task_id, task->id))
-        task_log(task, LOG_LEVEL_ERROR, "quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)",
+        task_log(task, level, "quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)",
                  task->datasource, interval_format(task->interval).text,
                  status->cause != NULL ? status->cause : "a task changed nothing");
 }

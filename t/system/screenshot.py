@@ -75,7 +75,7 @@ def main(file: str = str(SOURCE / "docs" / "status-page.png"), scheme: str = "li
         database = postgres.new_database()
         with FakeOverlord(database) as overlord, Tamp(Path(folder), database) as tamp:
             set_scene(tamp, overlord)
-            browser.resize(1440, 964, scale=1.5)
+            browser.resize(1440, 1120, scale=1.5)
             browser.prefer_scheme(scheme)
             selection = urllib.parse.urlencode({"dataSource": "wikipedia", "interval": days_ago(12)})
             browser.open(f"http://{tamp.config['listen']}/#{selection}")

@@ -26,7 +26,7 @@ function gained({ tasks, segments, bytes }) {
   const saved = bytes.before - bytes.after;
   const fewer = segments.before - segments.after;
   return [
-    `${format.bytes(Math.abs(saved))} ${saved < 0 ? "more" : "less"}`,
+    saved === 0 ? "same size" : `${format.bytes(Math.abs(saved))} ${saved < 0 ? "more" : "less"}`,
     `${format.counted(Math.abs(fewer), fewer < 0 ? "more segment" : "fewer segment")}, by ${format.counted(tasks, "task")}`,
   ];
 }
