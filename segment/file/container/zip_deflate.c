@@ -15,8 +15,9 @@
 enum {
     PIECE_BYTES = ZIP_DEFLATE_PIECE_BYTES,
     DEFLATED_BYTES = PIECE_BYTES + PIECE_BYTES / 64, /* what won't shrink is stored, at five bytes for each block */
-    LEVEL = 2,
-    LEVEL_BYTES = ISAL_DEF_LVL2_DEFAULT,
+    LEVEL = 3,
+    LEVEL_BYTES =
+        ISAL_DEF_LVL3_SMALL, /* which makes short blocks, whose codes follow each column's bytes more closely */
     MAX_PIECES = ZIP_DEFLATE_MAX_THREADS, /* in one round */
 };
 
