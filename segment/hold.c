@@ -37,7 +37,7 @@ const struct hold_traits hold_traits[HOLD_COUNT] = {
     [HOLD_UNZIPPED] = {"deepStorage.allowUnzipped", HOLD_THE_STORAGE},
     [HOLD_DRUID_WOULD_FAIL] = {"tamp.runner", HOLD_THE_INTERVAL},
     [HOLD_RELEASE_TOO_OLD] = {NULL, HOLD_THE_INTERVAL},
-    [HOLD_UNDONE] = {NULL, HOLD_THE_INTERVAL},
+    [HOLD_UNDONE] = {NULL, HOLD_THE_INTERVAL, .is_asked_for = true},
     [HOLD_PROJECTION_UNFIT] = {"projections", HOLD_THESE_INPUTS},
     [HOLD_DRUID_WOULD_DAMAGE] = {NULL, HOLD_THESE_INPUTS},
     [HOLD_WORKER_NOT_READY] = {"tamp.runner", HOLD_THE_RUNNER},

@@ -45,6 +45,7 @@ enum hold_scope {
 struct hold_traits {
     const char *setting; /* the config key that lifts it, or NULL */
     enum hold_scope scope;
+    bool is_asked_for; /* by an operator, so that nothing has gone wrong */
 };
 
 extern const struct hold_traits hold_traits[HOLD_COUNT];

@@ -272,11 +272,8 @@ static void log_settlement(const struct history *history, const struct task_reco
         history_find_interval_statuses(history, task->datasource, task->interval, &count);
     if (hold_traits[task->hold].scope == HOLD_THE_RUNNER)
         return; /* its runner has said so once for all of its tasks, and nobody has to lift it */
-    /* The hold after an undo is what the operator has asked for. */
-    bool is_wanted = task->mode == TASK_UNDO && task->outcome == OUTCOME_SUCCEEDED;
-    enum log_level level = is_wanted ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR;
     if (count > 0 && (status->quarantined || status->hold != HOLD_NONE) && text_equal(status->task_id, task->id))
-        task_log(task, level, "quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)",
+        task_log(task, hold_traits[status->hold].is_asked_for ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, "quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)",
                  task->datasource, interval_format(task->interval).text,
                  status->cause != NULL ? status->cause : "a task changed nothing");
 }

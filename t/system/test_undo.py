@@ -1,6 +1,7 @@
 """tampctl undo in a sandbox. t/undo has the planning, and test_undo_on_druid.py the races."""
 
 import json
+import re
 import shutil
 import uuid
 from pathlib import Path
@@ -66,7 +67,8 @@ def test_the_inputs_come_back_beside_an_append_that_a_minor_has_merged(tamp, cas
 @pytest.mark.parametrize("lift", ["retry", "config"])
 def test_the_interval_is_held_until_a_retry_or_a_new_config(tamp, case, lift):
     assert tamp.json("undo", case["task"])["state"] == "queued"
-    tamp.once()
+    log = tamp.once().log
+    assert ": undo of wiki " in log and re.search(r"info +quarantined: wiki .*an operator has undone", log)
     append(tamp, case)
     tamp.once()
     assert reasons(tamp) == ["undone"] and [task["mode"] for task in tamp.tasks()] == ["major", "undo"]
