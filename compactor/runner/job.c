@@ -222,8 +222,7 @@ bool jobs_finish(const struct runner_context *context, struct job *const *jobs, 
         if (job->merged_ms != 0)
             job_report(job);
         tasks[i] = job->task;
-        moves[i] =
-            (struct task_move){TASK_FINISHED, .at_ms = clock_now_ms(), .outcome = job->outcome, .error = job->error};
+        moves[i] = runner_finishing_move(job->outcome, job->error);
     }
     bool ok = count == 0 || ledger_move_tasks(context->ledger, tasks, moves, count, err);
     free(moves);

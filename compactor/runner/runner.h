@@ -28,7 +28,9 @@ struct runner_type {
     void (*free)(struct runner *runner);
 };
 
-/* Moves the task to `finished`, now. `error` may be NULL. */
+/* To `finished`, now. `error` may be NULL. */
+struct task_move runner_finishing_move(enum task_outcome outcome, const char *error);
+/* Makes that move. */
 bool runner_finish(const struct runner_context *context, struct task_record *task, enum task_outcome outcome,
                    const char *error, struct error *err);
 
