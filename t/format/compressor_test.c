@@ -124,6 +124,15 @@ TEST(small_makes_the_ids_of_true_and_false_smaller_than_druid_does)
     buffer_free(&ids);
 }
 
+TEST_EACH(the_encoder_for_recurring_strings_comes_within_three_percent_of_druids_on_random_longs, 2)
+{
+    struct buffer words = make_words(_i == 0 ? SMALL_LONGS : SIGNED_LONGS, BLOCK_MAX_BYTES, 1), block = {0};
+    lz4_long_compress(slice_of_buffer(&words), &block);
+    ck_assert_uint_le(block.size, compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &words) * 103 / 100);
+    buffer_free(&block);
+    buffer_free(&words);
+}
+
 TEST(small_zstd_is_as_small_as_its_highest_level)
 {
     struct buffer words = make_words(PRICES, (size_t)2 * BLOCK_MAX_BYTES, 1);

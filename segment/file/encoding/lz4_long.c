@@ -1,97 +1,134 @@
-/* An LZ4 encoder for arrays of very few values, such as the ids of true and false. Any four bytes of those recur
- * thousands of times, so the library's slow encoder gives up long before it has seen the longest match. This one keeps
- * where keys of many lengths were last seen, and so finds nearly the longest in a few steps. */
+/* An LZ4 encoder for arrays in which short strings recur thousands of times, such as the ids of true and false, or
+ * small numbers in wide words. The library's slow encoder walks long chains there, and still gives up before it has
+ * seen the longest match. This one keeps where keys of many lengths last ended, and so finds nearly the longest in a
+ * few steps. Then it chooses among all that it has found, from the end of the block backwards. */
 #include "segment/file/encoding/codec.h"
 #include "segment/file/encoding/lz4_block.h"
 
+/* Most are a byte more than some whole words: a match of numbers ends in the byte that differs. */
+static const uint8_t key_sizes[] = {4, 5, 6, 8, 9, 12, 17, 25, 41, 73};
+
 enum {
-    KEY_COUNT = 10,
+    KEY_COUNT = COUNT_OF(key_sizes),
     TABLE_BITS = 14,
+    KEPT_HASHES = 256,                        /* more than the longest key has bytes */
+    MAX_BACKWARDS = 1024,                     /* bounds the work; earlier matches cover what lies further back */
+    MATCH_BYTES = 3,                          /* a token and a distance */
+    TOKEN_LENGTH = MIN_MATCH + TOKEN_MAX - 1, /* the longest match that takes no more than those */
+};
+
+/* The bytes [first, end) were there `distance` before. */
+struct long_match {
+    uint16_t first, end, distance;
 };
 
 struct long_search {
-    struct slice plain;
-    size_t remembered; /* the keys before this place are in the tables */
     uint16_t tables[KEY_COUNT][1 << TABLE_BITS];
+    struct long_match matches[BLOCK_MAX_BYTES]; /* each ends later than the one before */
+    size_t match_count;
+    uint32_t costs[BLOCK_MAX_BYTES + 1];       /* of all from a place on, in bytes */
+    struct long_match chosen[BLOCK_MAX_BYTES]; /* at a place; `end` is 0 for a literal */
 };
 
-struct long_match {
-    size_t at, distance, length;
-};
-
-static inline uint64_t extend_hash(uint64_t hash, const uint8_t *word, uint64_t mix)
+/* How many bytes are equal that end at `at` and at `from`, which is earlier. */
+static inline size_t count_equal_backwards(const uint8_t *in, size_t at, size_t from)
 {
-    return ((hash ^ hash >> 29) + load_le(word, 8)) * mix;
-}
-
-/* The places in the tables of the first 4, 5, 6, 8, 10, 12, 16, 24, 32 and 48 bytes. */
-static inline void find_slots(struct long_search *search, size_t at, uint16_t *slots[KEY_COUNT])
-{
-    const uint8_t *in = search->plain.data + at;
-    uint64_t first = load_le(in, 8), second = load_le(in + 8, 8), of_8 = first * MIX_A;
-    uint64_t of_16 = extend_hash(of_8, in + 8, MIX_B), of_24 = extend_hash(of_16, in + 16, MIX_A);
-    uint64_t of_32 = extend_hash(of_24, in + 24, MIX_B);
-    const uint64_t hashes[KEY_COUNT] = {
-        (uint32_t)first * MIX_A,
-        (first << 24 >> 24) * MIX_A,
-        (first << 16 >> 16) * MIX_A,
-        of_8,
-        of_8 + (uint16_t)second * MIX_B,
-        of_8 + (uint32_t)second * MIX_B,
-        of_16,
-        of_24,
-        of_32,
-        extend_hash(of_32, in + 32, MIX_A) + load_le(in + 40, 8) * MIX_B,
-    };
-#pragma GCC unroll 10
-    for (size_t key = 0; key < KEY_COUNT; key++)
-        slots[key] = &search->tables[key][hashes[key] >> (64 - TABLE_BITS)];
-}
-
-/* The longest match that holds the bytes at `at`, and none before `done`. Its length is 0 if there is none. */
-static struct long_match find_longest(struct long_search *search, size_t at, size_t done)
-{
-    uint16_t *slots[KEY_COUNT];
-    for (; search->remembered < at; search->remembered++) {
-        find_slots(search, search->remembered, slots);
-#pragma GCC unroll 10
-        for (size_t key = 0; key < KEY_COUNT; key++)
-            *slots[key] = (uint16_t)search->remembered;
+    size_t count = 0, most = MIN_OF(from + 1, MAX_BACKWARDS);
+    for (; count + 8 <= most; count += 8) {
+        uint64_t difference = load_le(in + at - count - 7, 8) ^ load_le(in + from - count - 7, 8);
+        if (difference != 0)
+            return count + (size_t)__builtin_clzll(difference) / 8;
     }
-    find_slots(search, at, slots);
-    const uint8_t *in = search->plain.data;
-    struct long_match best = {0};
-    for (size_t key = 0; key < KEY_COUNT; key++) {
-        size_t from = *slots[key], before = 0;
-        if (key > 0 && from == *slots[key - 1])
+    while (count < most && in[at - count] == in[from - count])
+        count++;
+    return count;
+}
+
+/* Notes the match that holds the byte at `at` and starts earliest, if there is one. Returns where it ends, or else 0.
+ */
+static size_t add_match(struct long_search *search, struct slice plain, size_t at, const uint16_t *candidates)
+{
+    const uint8_t *in = plain.data;
+    for (size_t key = KEY_COUNT; at > 0 && key-- > 0;) {
+        size_t from = candidates[key], before = count_equal_backwards(in, at, from);
+        if (before < key_sizes[key])
             continue;
-        size_t length = count_equal(in + at, in + from, in + search->plain.size - LAST_LITERALS);
-        while (length >= MIN_MATCH && at - before > done && from > before &&
-               in[at - before - 1] == in[from - before - 1])
-            before++;
-        if (length >= MIN_MATCH && before + length > best.length)
-            best = (struct long_match){at - before, at - from, before + length};
+        size_t end = at + count_equal(in + at, in + from, in + plain.size - LAST_LITERALS);
+        search->matches[search->match_count++] =
+            (struct long_match){(uint16_t)(at + 1 - before), (uint16_t)end, (uint16_t)(at - from)};
+        return end;
     }
-    return best;
+    return 0;
+}
+
+/* The hash of a key is the difference of two hashes of all bytes so far, so each takes one multiplication. */
+static void find_matches(struct long_search *search, struct slice plain)
+{
+    uint64_t hashes[KEPT_HASHES] = {0}, hash = 0, powers[KEY_COUNT], power = 1;
+    for (size_t key = 0, size = 0; key < KEY_COUNT; powers[key++] = power)
+        for (; size < key_sizes[key]; size++)
+            power *= MIX_A;
+    for (size_t at = 0, covered = 0; at + LAST_LITERALS < plain.size; at++) {
+        hashes[at % KEPT_HASHES] = hash = (hash + plain.data[at] + 1) * MIX_A;
+        uint16_t *slots[KEY_COUNT], candidates[KEY_COUNT];
+#pragma GCC unroll 16
+        for (size_t key = 0; key < KEY_COUNT; key++)
+            slots[key] = &search->tables[key][(hash - hashes[(at - key_sizes[key]) % KEPT_HASHES] * powers[key]) >>
+                                              (64 - TABLE_BITS)];
+        if (at >= covered) {
+#pragma GCC unroll 16
+            for (size_t key = 0; key < KEY_COUNT; key++)
+                candidates[key] = *slots[key];
+            covered = add_match(search, plain, at, candidates);
+        }
+#pragma GCC unroll 16
+        for (size_t key = 0; key < KEY_COUNT; key++)
+            *slots[key] = (uint16_t)at;
+    }
+}
+
+/* The rest of a block costs no more for starting later. So of the lengths that cost the same, only the longest is
+ * tried. */
+static void choose_matches(struct long_search *search, size_t size)
+{
+    size_t count = search->match_count;
+    uint32_t *costs = search->costs, cost = costs[size] = 0;
+    for (size_t at = size; at-- > 0; costs[at] = cost) {
+        while (count > 0 && search->matches[count - 1].first > at)
+            count--;
+        struct long_match match =
+            count > 0 && at + SHORT_COPY <= size ? search->matches[count - 1] : (struct long_match){0};
+        size_t end = 0;
+        cost++;
+        if (match.end >= at + MIN_MATCH) {
+            size_t short_end = MIN_OF(match.end, at + TOKEN_LENGTH);
+            uint32_t if_short = MATCH_BYTES + costs[short_end];
+            uint32_t if_whole =
+                MATCH_BYTES + (uint32_t)(match.end - short_end + UINT8_MAX - 1) / UINT8_MAX + costs[match.end];
+            end = if_short <= cost ? short_end : end;
+            cost = MIN_OF(cost, if_short);
+            end = if_whole <= cost ? match.end : end;
+            cost = MIN_OF(cost, if_whole);
+        }
+        search->chosen[at] = (struct long_match){(uint16_t)at, (uint16_t)end, match.distance};
+    }
 }
 
 void lz4_long_compress(struct slice plain, struct buffer *out)
 {
-    struct long_search *search = mem_alloc(1, sizeof *search);
-    search->plain = plain;
+    struct long_search *search = mem_resize(NULL, 1, sizeof *search);
+    memset(search->tables, 0, sizeof search->tables);
+    search->match_count = 0;
+    find_matches(search, plain);
+    choose_matches(search, plain.size);
     uint8_t *to = lz4_block_begin(plain, out);
     size_t done = 0;
-    for (size_t at = 1; at + LOOKAHEAD <= plain.size; at = MAX_OF(at + 1, done)) {
-        struct long_match match = find_longest(search, at, done);
-        if (match.length == 0)
+    for (size_t at = 0; at < plain.size; at = MAX_OF(at + 1, done)) {
+        struct long_match match = search->chosen[at];
+        if (match.end == 0)
             continue;
-        /* A literal more is cheaper than a match that ends sooner. */
-        for (struct long_match next;
-             at + 1 + LOOKAHEAD <= plain.size && (next = find_longest(search, at + 1, done)).length > match.length;
-             at++)
-            match = next;
-        to = put_sequence(to, (struct slice){plain.data + done, match.at - done}, match.distance, match.length);
-        done = match.at + match.length;
+        to = put_sequence(to, (struct slice){plain.data + done, at - done}, match.distance, match.end - at);
+        done = match.end;
     }
     lz4_block_end(to, (struct slice){plain.data + done, plain.size - done}, out);
     free(search);
