@@ -13,31 +13,46 @@ struct map_slot {
     uint32_t hash;
 };
 
-static uint64_t fold(uint64_t hash, uint64_t word)
+#define MIX_A UINT64_C(0x9E3779B97F4A7C15)
+#define MIX_B UINT64_C(0xC4CEB9FE1A85EC53)
+#define MIX_C UINT64_C(0x2545F4914F6CDD1D)
+
+/* Both halves of the product, so that each bit moves all others. The difference keeps a 0 from erasing its partner. */
+static inline uint64_t fold(uint64_t a, uint64_t b)
 {
-    hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-    return hash ^ (hash >> 29);
+    __uint128_t product = (__uint128_t)a * b;
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) + (a - b);
 }
 
+static inline uint64_t load(const uint8_t *at, size_t width)
+{
+    uint64_t word = 0;
+    memcpy(&word, at, width);
+    return le64toh(word);
+}
+
+/* The last loads overlap those before them, which spares a loop over bytes whose end can't be predicted. */
 uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
 {
-    const char *at = bytes;
-    uint64_t hash = fold(seed + UINT64_C(0x2545F4914F6CDD1D), size);
-    uint64_t word;
-    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
-        memcpy(&word, at, sizeof word);
-        hash = fold(hash, word);
+    const uint8_t *at = bytes;
+    uint64_t first = fold(seed ^ MIX_A, size ^ MIX_B), second = first ^ MIX_C;
+    if (size > 16) {
+        const uint8_t *last = at + size - MIN_OF(size, 32), *end = at + size;
+        for (; at < last; at += 32) {
+            first = fold(first ^ load(at, 8), load(at + 8, 8) ^ MIX_A);
+            second = fold(second ^ load(at + 16, 8), load(at + 24, 8) ^ MIX_B);
+        }
+        first = fold(first ^ load(last, 8), load(last + 8, 8) ^ MIX_A);
+        second = fold(second ^ load(end - 16, 8), load(end - 8, 8) ^ MIX_B);
+    } else if (size >= 8) {
+        first ^= load(at, 8);
+        second ^= load(at + size - 8, 8);
+    } else if (size >= 4) {
+        first ^= load(at, 4) | load(at + size - 4, 4) << 32;
+    } else if (size > 0) {
+        first ^= (uint64_t)at[0] | (uint64_t)at[size / 2] << 8 | (uint64_t)at[size - 1] << 16;
     }
-    word = 0;
-    if (at != bytes) { /* then one load that overlaps the last word gives the rest */
-        memcpy(&word, at + size - sizeof word, sizeof word);
-        word = le64toh(word) >> 8 >> (56 - 8 * size);
-    } else {
-        for (size_t i = 0; i < size; i++)
-            word |= (uint64_t)(unsigned char)at[i] << (8 * i);
-    }
-    hash = fold(hash, word);
-    return fold(hash, hash >> 32);
+    return fold(fold(first, second), MIX_C);
 }
 
 static struct map_slot wanted_slot(const void *key, size_t key_size)

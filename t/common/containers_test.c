@@ -6,6 +6,24 @@
 
 #include <unistd.h>
 
+/* The merge's checksums rest on this. */
+TEST_EACH(every_bit_and_the_size_and_the_seed_change_a_hash, 2)
+{
+    for (size_t size = 0; size <= 100; size++) {
+        uint8_t *bytes = memset(mem_alloc(size, 1), _i * 0xFF, size);
+        uint64_t hash = hash_bytes(bytes, size, 0);
+        bool all_differ = hash_bytes(bytes, size, 1) != hash && (size == 0 || hash_bytes(bytes, size - 1, 0) != hash);
+        for (size_t bit = 0; bit < 8 * size; bit++) {
+            bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+            uint64_t difference = hash_bytes(bytes, size, 0) ^ hash;
+            all_differ &= (uint32_t)difference != 0 && difference >> 32 != 0;
+            bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        }
+        ck_assert_msg(all_differ, "with %zu bytes", size);
+        free(bytes);
+    }
+}
+
 TEST_EACH(map_agrees_with_an_array, 5)
 {
     enum {
