@@ -30,6 +30,7 @@ libtamp_a_SOURCES += compactor/merge/column/kind_complex.c
 libtamp_a_SOURCES += compactor/merge/column/kind_nested.c
 libtamp_a_SOURCES += compactor/merge/column/kind_number.c
 libtamp_a_SOURCES += compactor/merge/column/kind_string.c
+libtamp_a_SOURCES += compactor/merge/column/loser_tree.c compactor/merge/column/loser_tree.h
 libtamp_a_SOURCES += compactor/merge/column/nested_convert.c compactor/merge/column/nested_convert.h
 libtamp_a_SOURCES += compactor/merge/column/nested_cut.c
 libtamp_a_SOURCES += compactor/merge/column/row_order.c compactor/merge/column/row_order.h

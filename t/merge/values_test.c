@@ -119,29 +119,71 @@ static struct dictionary random_dictionary(struct random *random, struct arena *
     return dictionary;
 }
 
+static bool merge_keeps_every_value(const struct dictionary *dictionaries, size_t count, struct arena *arena)
+{
+    uint32_t **new_ids = arena_alloc(arena, count, sizeof *new_ids);
+    for (size_t d = 0; d < count; d++)
+        new_ids[d] = memset(arena_alloc(arena, dictionaries[d].count, sizeof **new_ids), 0xFF,
+                            dictionaries[d].count * sizeof **new_ids);
+    struct dictionary merged = dictionary_merge(dictionaries, count, new_ids);
+    uint8_t *is_used = arena_alloc(arena, merged.count, 1);
+    bool ok = true;
+    for (uint32_t id = 1; id < merged.count; id++)
+        ok &= slice_compare(merged.values[id - 1], merged.values[id]) < 0;
+    for (size_t d = 0; d < count; d++) {
+        for (uint32_t id = 0; ok && id < dictionaries[d].count; id++) {
+            ok =
+                new_ids[d][id] < merged.count && slice_equal(merged.values[new_ids[d][id]], dictionaries[d].values[id]);
+            is_used[ok ? new_ids[d][id] : 0] = 1;
+        }
+    }
+    ok = ok && memchr(is_used, 0, merged.count) == NULL;
+    dictionary_free(&merged);
+    return ok;
+}
+
 TEST(merged_dictionaries_ascend_and_keep_every_value)
 {
     struct random random = {1};
     for (size_t count = 1; count <= 70; count++) {
         struct arena arena = {0};
         struct dictionary *dictionaries = arena_alloc(&arena, count, sizeof *dictionaries);
-        uint32_t **new_ids = arena_alloc(&arena, count, sizeof *new_ids);
-        for (size_t d = 0; d < count; d++) {
-            dictionaries[d] = random_dictionary(&random, &arena);
-            new_ids[d] = arena_alloc(&arena, dictionaries[d].count, sizeof **new_ids);
-        }
-        struct dictionary merged = dictionary_merge(dictionaries, count, new_ids);
-        bool ok = true;
-        for (uint32_t id = 1; id < merged.count; id++)
-            ok &= slice_compare(merged.values[id - 1], merged.values[id]) < 0;
         for (size_t d = 0; d < count; d++)
-            for (uint32_t id = 0; id < dictionaries[d].count; id++)
-                ok &= new_ids[d][id] < merged.count &&
-                      slice_equal(merged.values[new_ids[d][id]], dictionaries[d].values[id]);
-        ck_assert_msg(ok, "with %zu dictionaries", count);
-        dictionary_free(&merged);
+            dictionaries[d] = random_dictionary(&random, &arena);
+        ck_assert_msg(merge_keeps_every_value(dictionaries, count, &arena), "with %zu dictionaries", count);
         arena_free(&arena);
     }
+}
+
+/* Each dictionary has about one in `rarity` of so many values, of which the first two are null and "". */
+static const struct large_merge {
+    size_t dictionary_count;
+    uint32_t value_count;
+    uint32_t rarity;
+} large_merges[] = {
+    {40, 3000, 2},   /* mostly repeats */
+    {8, 100000, 1},  /* the same, and several ranges of what is left */
+    {12, 200000, 6}, /* the table of repeats overflows */
+    {3, 200000, 2},  /* a single dictionary would fill it */
+    {1, 150000, 1},
+};
+
+TEST_EACH(large_dictionaries_keep_every_value_however_often_they_repeat_each_other, COUNT_OF(large_merges))
+{
+    const struct large_merge *merge = &large_merges[_i];
+    struct random random = {(uint64_t)_i};
+    struct arena arena = {0};
+    struct dictionary *dictionaries = arena_alloc(&arena, merge->dictionary_count, sizeof *dictionaries);
+    for (size_t d = 0; d < merge->dictionary_count; d++)
+        dictionaries[d].values = arena_alloc(&arena, merge->value_count, sizeof(struct slice));
+    for (uint32_t value = 0; value < merge->value_count; value++) {
+        const char *text = value == 0 ? NULL : value == 1 ? "" : arena_printf(&arena, "value %07u", value);
+        for (size_t d = 0; d < merge->dictionary_count; d++)
+            if (random_below(&random, merge->rarity) == 0)
+                dictionaries[d].values[dictionaries[d].count++] = slice_of_text(text);
+    }
+    ck_assert(merge_keeps_every_value(dictionaries, merge->dictionary_count, &arena));
+    arena_free(&arena);
 }
 
 TEST(an_empty_list_becomes_null_even_if_the_dictionary_had_none)

@@ -1,126 +1,196 @@
-/* A tree of losers with offset-value codes (Conner, 1977). Each value in the tree carries a code that says where it
- * first differs from the value that beat it, and by which byte. Two codes with one base order their values unless they
- * are equal, so most games touch no string, and no byte of a shared prefix is compared twice. */
 #include "compactor/merge/column/dictionary_merge.h"
 
+#include "common/map.h"
 #include "common/memory.h"
+#include "common/pool.h"
+#include "compactor/merge/column/loser_tree.h"
 
-/* An entry is a code above the number of a stream, so that the lesser entry wins. */
-#define STREAM_BITS 24
-#define STREAM_MASK ((UINT64_C(1) << STREAM_BITS) - 1)
-#define CODE_EQUAL UINT64_C(0)
-#define CODE_ENDED (UINT64_MAX >> STREAM_BITS)
-#define MAX_OFFSET (UINT64_C(1) << 31)
+enum {
+    /* A large merge is cut into ranges of values, which different threads may take. */
+    MAX_RANGES = 8,
+    RANGE_VALUES = 65536,
+    RANGE_VALUES_OF_EACH = 64, /* dictionary, on average: a range costs a search in each */
 
-struct dictionary_cursor {
-    const struct slice *head;
-    const struct slice *end;
-    uint32_t *new_id;
+    /* Inputs mostly repeat each other's values. A table finds the repeats several times as fast as the tree does, as
+     * long as it stays in the cache. */
+    MAX_TABLE_VALUES = 131072,
+    LEAST_REPEATS = 4, /* of a value, on average */
+    LEAST_VALUES_FOR_TABLE = 1024,
+    PREFETCH_VALUES = 16,
 };
 
-struct tree {
-    struct dictionary_cursor *streams;
-    uint64_t *losers; /* node n has the children 2n and 2n + 1; stream s is the leaf count + s */
+struct value_range {
+    uint32_t *firsts;     /* for each dictionary, its first id in the range */
+    struct slice *values; /* room for all of them; then the distinct ones */
+    uint32_t count;       /* of those */
+};
+
+struct merging {
+    const struct dictionary *dictionaries;
     size_t count;
+    uint32_t *const *new_ids;                  /* at first from 0 in each range */
+    struct value_range ranges[MAX_RANGES + 1]; /* one more tells where the last ends */
 };
 
-/* The entry of a stream whose head shares `offset` bytes with a base that is not above it. */
-static uint64_t entry_of(struct slice head, size_t offset, uint64_t stream)
+static bool merge_range(void *context, size_t index, struct error *err)
 {
-    uint64_t code = offset == head.size ? CODE_EQUAL : (MAX_OFFSET - offset) << 8 | slice_byte_rank(head.data[offset]);
-    return code << STREAM_BITS | stream;
-}
-
-static struct slice slice_from(struct slice slice, size_t offset)
-{
-    return (struct slice){slice.data + offset, slice.size - offset};
-}
-
-static uint64_t break_tie(const struct tree *tree, uint64_t entry, uint64_t *other)
-{
-    uint64_t code = entry >> STREAM_BITS;
-    if (code == CODE_EQUAL || code == CODE_ENDED)
-        return entry;
-    struct slice a = *tree->streams[entry & STREAM_MASK].head, b = *tree->streams[*other & STREAM_MASK].head;
-    size_t offset = (size_t)(MAX_OFFSET - (code >> 8)) + 1;
-    offset += slice_common_prefix(slice_from(a, offset), slice_from(b, offset));
-    if (offset == a.size || (offset < b.size && slice_byte_rank(a.data[offset]) < slice_byte_rank(b.data[offset]))) {
-        *other = entry_of(b, offset, *other & STREAM_MASK);
-        return entry;
+    (void)err;
+    struct merging *merging = context;
+    struct value_range *range = &merging->ranges[index];
+    struct dictionary_cursor *streams = mem_alloc(merging->count, sizeof *streams);
+    for (size_t i = 0; i < merging->count; i++) {
+        const struct slice *values = merging->dictionaries[i].values;
+        streams[i] = (struct dictionary_cursor){values + range->firsts[i], values + range[1].firsts[i],
+                                                merging->new_ids[i] + range->firsts[i]};
     }
-    uint64_t winner = *other;
-    *other = entry_of(a, offset, entry & STREAM_MASK);
-    return winner;
+    range->count = loser_tree_merge(streams, merging->count, range->values);
+    free(streams);
+    return true;
 }
 
-/* Returns the winner, and leaves the loser in `other`, coded against the winner. */
-static inline uint64_t play(const struct tree *tree, uint64_t entry, uint64_t *other)
+static uint32_t count_below(const struct dictionary *dictionary, struct slice value)
 {
-    uint64_t rival = *other;
-    if ((entry ^ rival) >> STREAM_BITS == 0)
-        return break_tie(tree, entry, other);
-    *other = MAX_OF(entry, rival);
-    return MIN_OF(entry, rival);
-}
-
-/* Plays the first games below `node`, with the empty string as the base. */
-static uint64_t build(struct tree *tree, size_t node)
-{
-    if (node >= tree->count) {
-        uint64_t number = node - tree->count;
-        const struct dictionary_cursor *stream = &tree->streams[number];
-        return stream->head == stream->end ? CODE_ENDED << STREAM_BITS | number : entry_of(*stream->head, 0, number);
+    uint32_t low = 0;
+    for (uint32_t high = dictionary->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (slice_compare(dictionary->values[middle], value) < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    tree->losers[node] = build(tree, 2 * node + 1);
-    return play(tree, build(tree, 2 * node), &tree->losers[node]);
+    return low;
 }
 
-/* Moves the winner's stream on, and returns the next winner. */
-static uint64_t advance(struct tree *tree, uint64_t number)
+/* The first starts after null, and the others at values of the largest dictionary. Returns whether any has null. */
+static bool cut_ranges(struct merging *merging, size_t range_count, struct slice *room)
 {
-    struct dictionary_cursor *stream = &tree->streams[number];
-    const struct slice *head = ++stream->head;
-    uint64_t entry = CODE_ENDED << STREAM_BITS | number;
-    if (head != stream->end) {
-        /* There are more streams than the processor's own prefetcher follows. */
-        if (stream->end - head > 8) {
-            __builtin_prefetch(head + 8);
-            __builtin_prefetch(head[2].data);
+    const struct dictionary *largest = merging->dictionaries;
+    for (size_t i = 0; i < merging->count; i++)
+        largest = merging->dictionaries[i].count > largest->count ? &merging->dictionaries[i] : largest;
+    for (size_t r = 0; r <= range_count; r++) {
+        struct value_range *range = &merging->ranges[r];
+        *range = (struct value_range){mem_alloc(merging->count, sizeof *range->firsts), room, 0};
+        for (size_t i = 0; i < merging->count; i++) {
+            const struct dictionary *dictionary = &merging->dictionaries[i];
+            if (r == range_count)
+                range->firsts[i] = dictionary->count;
+            else
+                range->firsts[i] = count_below(dictionary, r == 0 ? slice_of_text("")
+                                                                  : largest->values[largest->count * r / range_count]);
+            range->values += range->firsts[i];
         }
-        entry = entry_of(*head, slice_common_prefix(head[-1], *head), number);
     }
-    for (size_t node = (tree->count + number) / 2; node > 0; node /= 2)
-        entry = play(tree, entry, &tree->losers[node]);
-    return entry;
+    return merging->ranges[0].values > room;
+}
+
+/* Appends the range's values to the merged ones, and makes its new ids count from there. */
+static void join_range(const struct merging *merging, const struct value_range *range, struct dictionary *merged)
+{
+    uint32_t first_id = merged->count;
+    if (range->values != merged->values + first_id)
+        memmove(merged->values + first_id, range->values, range->count * sizeof *range->values);
+    merged->count += range->count;
+    for (size_t i = 0; first_id > 0 && i < merging->count; i++) {
+        uint32_t *new_ids = merging->new_ids[i];
+        for (size_t id = range->firsts[i], end = range[1].firsts[i]; id < end; id++)
+            new_ids[id] += first_id;
+    }
+}
+
+static struct dictionary merge_in_ranges(const struct dictionary *dictionaries, size_t count, size_t total,
+                                         uint32_t *const *new_ids)
+{
+    for (size_t i = 0; i < count; i++)
+        if (dictionaries[i].count > 0)
+            new_ids[i][0] = 0; /* which stays if it is null */
+    struct dictionary merged = {.values = mem_resize(NULL, total + 1, sizeof *merged.values)};
+    merged.values[0] = (struct slice){NULL, 0};
+    struct merging merging = {.dictionaries = dictionaries, .count = count, .new_ids = new_ids};
+    size_t range_count = MIN_OF(total / (RANGE_VALUES + count * RANGE_VALUES_OF_EACH) + 1, MAX_RANGES);
+    merged.count = cut_ranges(&merging, range_count, merged.values);
+    struct error never;
+    pool_for_each(range_count, merge_range, &merging, &never);
+    for (size_t r = 0; r < range_count; r++)
+        join_range(&merging, &merging.ranges[r], &merged);
+    for (size_t r = 0; r <= range_count; r++)
+        free(merging.ranges[r].firsts);
+    return merged;
+}
+
+/* Values in the order in which they were first seen. A slot holds 32 bits of a hash above a place + 1, or else 0. */
+struct value_table {
+    struct slice *values;
+    uint32_t count;
+    uint32_t capacity;
+    uint64_t *slots;
+    size_t slot_mask;
+};
+
+/* Sets the place of each value, and adds those that are new. False if there is no room for one. */
+static bool find_places(struct value_table *table, const struct dictionary *dictionary, uint32_t *places)
+{
+    /* The hashes wait among the places, so that a value's slot can be fetched ahead. */
+    for (size_t id = 0; id < dictionary->count; id++)
+        places[id] = (uint32_t)hash_bytes(dictionary->values[id].data, dictionary->values[id].size, 0);
+    for (size_t id = 0; id < dictionary->count; id++) {
+        if (id + PREFETCH_VALUES < dictionary->count)
+            __builtin_prefetch(&table->slots[places[id + PREFETCH_VALUES] & table->slot_mask]);
+        uint64_t hash = places[id], *slot = &table->slots[hash & table->slot_mask];
+        while (*slot != 0 &&
+               (*slot >> 32 != hash || !slice_equal(table->values[(uint32_t)*slot - 1], dictionary->values[id])))
+            slot = &table->slots[(size_t)(slot - table->slots + 1) & table->slot_mask];
+        if (*slot == 0 && table->count == table->capacity)
+            return false;
+        if (*slot == 0) {
+            table->values[table->count++] = dictionary->values[id];
+            *slot = hash << 32 | table->count;
+        }
+        places[id] = (uint32_t)*slot - 1;
+    }
+    return true;
+}
+
+/* Merges only the values that no earlier dictionary has. False if those are too many for that to pay. */
+static bool merge_without_repeats(const struct dictionary *dictionaries, size_t count, size_t total,
+                                  uint32_t *const *new_ids, struct dictionary *merged)
+{
+    struct value_table table = {.capacity = (uint32_t)MIN_OF(total / LEAST_REPEATS, MAX_TABLE_VALUES)};
+    for (size_t i = 0; i < count; i++)
+        if (dictionaries[i].count > table.capacity)
+            return false;
+    table.slot_mask = UINT64_MAX >> __builtin_clzll(2 * (uint64_t)table.capacity - 1);
+    table.slots = mem_alloc(table.slot_mask + 1, sizeof *table.slots);
+    table.values = mem_resize(NULL, table.capacity, sizeof *table.values);
+    uint32_t *by_place = mem_resize(NULL, table.capacity, sizeof *by_place);
+    struct dictionary *news = mem_alloc(count, sizeof *news);
+    uint32_t **ids_of_news = mem_alloc(count, sizeof *ids_of_news);
+    bool pays = true;
+    for (size_t i = 0; pays && i < count; i++) {
+        uint32_t first = table.count;
+        pays = find_places(&table, &dictionaries[i], new_ids[i]);
+        news[i] = (struct dictionary){.values = table.values + first, .count = table.count - first};
+        ids_of_news[i] = by_place + first;
+    }
+    if (pays)
+        *merged = merge_in_ranges(news, count, table.count, ids_of_news);
+    for (size_t i = 0; pays && i < count; i++)
+        for (uint32_t *id = new_ids[i], *end = id + dictionaries[i].count; id < end; id++)
+            *id = by_place[*id];
+    free(ids_of_news);
+    free(news);
+    free(by_place);
+    free(table.values);
+    free(table.slots);
+    return pays;
 }
 
 struct dictionary dictionary_merge(const struct dictionary *dictionaries, size_t count, uint32_t *const *new_ids)
 {
-    struct tree tree = {mem_alloc(count, sizeof *tree.streams), mem_alloc(count, sizeof *tree.losers), count};
     size_t total = 0;
-    uint32_t first_id = 0; /* of a value that is not null */
-    for (size_t i = 0; i < count; i++) {
-        struct dictionary_cursor *stream = &tree.streams[i];
-        *stream = (struct dictionary_cursor){dictionaries[i].values, dictionaries[i].values + dictionaries[i].count,
-                                             new_ids[i]};
+    for (size_t i = 0; i < count; i++)
         total += dictionaries[i].count;
-        if (stream->head != stream->end && stream->head->data == NULL) {
-            stream->head++;
-            *stream->new_id++ = 0;
-            first_id = 1;
-        }
-    }
-
-    struct dictionary merged = {.values = mem_resize(NULL, total + 1, sizeof *merged.values), .count = first_id};
-    merged.values[0] = (struct slice){NULL, 0};
-    for (uint64_t entry = build(&tree, 1); entry >> STREAM_BITS != CODE_ENDED;) {
-        struct dictionary_cursor *stream = &tree.streams[entry & STREAM_MASK];
-        if (entry >> STREAM_BITS != CODE_EQUAL || merged.count == first_id)
-            merged.values[merged.count++] = *stream->head;
-        *stream->new_id++ = merged.count - 1;
-        entry = advance(&tree, entry & STREAM_MASK);
-    }
-    free(tree.streams);
-    free(tree.losers);
-    return merged;
+    struct dictionary merged;
+    if (total >= LEAST_VALUES_FOR_TABLE && merge_without_repeats(dictionaries, count, total, new_ids, &merged))
+        return merged;
+    return merge_in_ranges(dictionaries, count, total, new_ids);
 }
