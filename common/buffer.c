@@ -5,24 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
-char *buffer_reserve(struct buffer *buffer, size_t count)
+void buffer_grow(struct buffer *buffer, size_t count)
 {
-    if (buffer->data == NULL || count >= buffer->capacity - buffer->size) {
-        size_t capacity = MAX_OF(buffer->size + count + 1, buffer->capacity + buffer->capacity / 2 + 64);
-        buffer->data = buffer->pager != NULL
-                           ? pager_resize(buffer->pager, buffer->data, buffer->size, buffer->capacity, capacity)
-                           : mem_resize(buffer->data, capacity, 1);
-        buffer->capacity = capacity;
-        buffer->data[buffer->size] = '\0';
-    }
-    return buffer->data + buffer->size;
-}
-
-void buffer_set_size(struct buffer *buffer, size_t size)
-{
-    buffer->size = size;
-    if (buffer->data != NULL)
-        buffer->data[size] = '\0';
+    size_t capacity = MAX_OF(buffer->size + count + 1, buffer->capacity + buffer->capacity / 2 + 64);
+    buffer->data = buffer->pager != NULL
+                       ? pager_resize(buffer->pager, buffer->data, buffer->size, buffer->capacity, capacity)
+                       : mem_resize(buffer->data, capacity, 1);
+    buffer->capacity = capacity;
+    buffer->data[buffer->size] = '\0';
 }
 
 void buffer_add(struct buffer *buffer, const void *bytes, size_t count)

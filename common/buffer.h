@@ -12,10 +12,26 @@ struct buffer {
     struct pager *pager; /* may be set while it is empty, and then decides whether it lies on the heap or in a file */
 };
 
-/* Makes room for `count` more bytes and returns where they go; the size stays. */
-NEVER_NULL char *buffer_reserve(struct buffer *buffer, size_t count);
+/* Moves it to where `count` more bytes fit. */
+void buffer_grow(struct buffer *buffer, size_t count);
+
+/* Makes room for `count` more bytes and returns where they go; the size stays. The usual case makes no call, since some
+ * columns append a few bytes for each row. */
+NEVER_NULL static inline char *buffer_reserve(struct buffer *buffer, size_t count)
+{
+    if (buffer->data == NULL || count >= buffer->capacity - buffer->size)
+        buffer_grow(buffer, count);
+    return buffer->data + buffer->size;
+}
+
 /* Sets the size, to shrink or to take in bytes written after buffer_reserve(). */
-void buffer_set_size(struct buffer *buffer, size_t size);
+static inline void buffer_set_size(struct buffer *buffer, size_t size)
+{
+    buffer->size = size;
+    if (buffer->data != NULL)
+        buffer->data[size] = '\0';
+}
+
 void buffer_add(struct buffer *buffer, const void *bytes, size_t count);
 void buffer_add_char(struct buffer *buffer, char byte);
 void buffer_add_text(struct buffer *buffer, const char *text);

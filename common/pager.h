@@ -1,6 +1,6 @@
 /* pager.h: keeps the process's resident memory below a limit while it works on more bytes than that.
  * It counts the heap that its buffers hold, and moves a buffer that would pass the allowance into a mapped file. And a
- * thread reads the kernel's count of resident pages every few milliseconds, and drops those of all watched mappings
+ * thread reads the kernel's count of resident pages every 2 to 32 ms, and drops those of all watched mappings
  * when they take half of what the heap leaves. They fault in again when they are used. Safe from any thread. */
 #pragma once
 

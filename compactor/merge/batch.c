@@ -39,33 +39,24 @@ bool batch_begin(struct batch *batch, struct error *err)
     return true;
 }
 
-static size_t count_groups(const struct row_order *order, size_t start, size_t end)
-{
-    size_t count = 0;
-    for (size_t at = start; at < end; at++)
-        count += order->starts[at];
-    return count;
-}
-
 void batch_group(struct batch *batch)
 {
     const struct row_order *order = &batch->order;
-    batch->row_count = batch->merger->schema.rollup ? count_groups(order, 0, order->count) : order->count;
+    batch->row_count = batch->merger->schema.rollup ? row_order_count_runs(order, 0, order->count) : order->count;
     if (batch->row_count == order->count)
         return;
     batch->merger->progress.rows_combined += (int64_t)(order->count - batch->row_count);
     batch->group_starts = mem_alloc(batch->row_count + 1, sizeof *batch->group_starts);
     batch->leaders = mem_alloc(batch->row_count, sizeof *batch->leaders);
-    for (uint32_t at = 0, group = 0; at <= order->count; at++)
-        if (order->starts[at] != 0)
-            batch->group_starts[group++] = at;
+    for (uint32_t at = 0, group = 0; at <= order->count; group += order->starts[at++])
+        batch->group_starts[group] = at;
     for (size_t group = 0; group < batch->row_count; group++)
         batch->leaders[group] = order->rows[batch->group_starts[group]];
 }
 
 size_t batch_count_written(const struct batch *batch, size_t start, size_t end)
 {
-    return batch->group_starts != NULL ? count_groups(&batch->order, start, end) : end - start;
+    return batch->group_starts != NULL ? row_order_count_runs(&batch->order, start, end) : end - start;
 }
 
 static char *name_folder(const struct batch *batch, size_t number)
@@ -165,7 +156,7 @@ static bool push_outputs(struct batch *batch, struct error *err)
 
 bool batch_finish(struct batch *batch, struct output_list *outputs, struct error *err)
 {
-    if (!batch_write(batch, err) || !batch_verify(batch, err) || !push_outputs(batch, err))
+    if (!batch_verify(batch, err) || !push_outputs(batch, err))
         return false;
     struct merger *merger = batch->merger;
     for (size_t i = 0; i < batch->outputs.count; i++) {

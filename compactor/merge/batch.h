@@ -81,7 +81,7 @@ bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, str
 bool batch_write(struct batch *batch, struct error *err);
 /* Reads the segments back, and fails with ERROR_FAILED unless they hold what was read. */
 bool batch_verify(const struct batch *batch, struct error *err);
-/* For BATCH_SEGMENTS: writes, verifies and pushes them, and moves them to the end of `outputs`. */
+/* For BATCH_SEGMENTS: verifies and pushes what was written, and moves it to the end of `outputs`. */
 bool batch_finish(struct batch *batch, struct output_list *outputs, struct error *err);
 void batch_free(struct batch *batch);
 

@@ -194,3 +194,15 @@ bool fetch_inputs(struct merger *merger, struct error *err)
     map_free(&fetch.seen_headers);
     return ok;
 }
+
+static bool release_input(void *context, struct pool_item *item, struct error *err)
+{
+    struct merger *merger = context;
+    return merger_release_input(merger, &merger->inputs[item->index], err);
+}
+
+bool fetch_release_inputs(struct merger *merger, struct error *err)
+{
+    const struct pool_stage stage = {.run = release_input};
+    return pool_run(merger->pool, &(struct pipeline){&stage, 1, merger, .item_count = merger->input_count}, err);
+}

@@ -8,3 +8,5 @@
 bool fetch_check_room(const struct merger *merger, struct error *err);
 /* Sets the merger's `headers`. */
 bool fetch_inputs(struct merger *merger, struct error *err);
+/* Closes them all, and removes those that were fetched into the scratch folder. */
+bool fetch_release_inputs(struct merger *merger, struct error *err);

@@ -30,10 +30,21 @@ bool input_read(const struct input *input, const char *name, struct row_span spa
             input_blame(input, name, err));
 }
 
+bool input_check_times(const struct input *input, size_t first_row, const struct vector *times, struct error *err)
+{
+    for (size_t i = 0; i < times->values.row_count; i++) {
+        int64_t time_ms = times->values.numbers[i].as_long;
+        if (time_ms < input->interval.start_ms || time_ms >= input->interval.end_ms)
+            return error_set(err, ERROR_CORRUPT, "segment %s: the time of row %zu lies outside its interval", input->id,
+                             first_row + i);
+    }
+    return true;
+}
+
 void input_release(const struct input *input, const char *name)
 {
     const struct column_info *column = name != NULL ? segment_reader_find(input->reader, name) : NULL;
-    if (column != NULL && !input->keeps_pages && !input->is_resident)
+    if (column != NULL && !input->keeps_pages)
         segment_release_pages(input->reader, column);
 }
 

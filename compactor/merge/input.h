@@ -21,7 +21,6 @@ struct input {
     const struct interval *visible;
     size_t visible_count;
     atomic_bool *lists_changed; /* set when transforming it sorts or shortens a list; may be NULL */
-    bool keeps_pages;           /* there is memory for all inputs, so input_release() does nothing */
     bool is_spilled;            /* its columns are those of the output schema, transformed already */
 
     /* Known once it is fetched. */
@@ -30,6 +29,7 @@ struct input {
     struct segment_reader *reader; /* NULL while it is closed */
     bool stays_open;               /* between the steps that read it */
     bool is_resident;              /* its files are so small that they count as part of `header_bytes` */
+    bool keeps_pages;              /* there is memory for its files, so input_release() does nothing */
     size_t row_count;
     int64_t header_bytes; /* the memory that it takes to be open */
     int64_t column_bytes; /* and to read its heaviest column */
@@ -57,6 +57,8 @@ bool input_read_stored(const struct input *input, const char *name, struct row_s
  * task. Arrays and json are ERROR_UNSUPPORTED. */
 bool input_read(const struct input *input, const char *name, struct row_span span, struct vector *vector,
                 struct error *err);
+/* A row outside its own segment's interval is damage, and must not pass for an overshadowed one. */
+bool input_check_times(const struct input *input, size_t first_row, const struct vector *times, struct error *err);
 /* Takes the column's file pages out of resident memory. Accepts a NULL name. */
 void input_release(const struct input *input, const char *name);
 /* Names the segment and the column in the error; always false. */

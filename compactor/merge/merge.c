@@ -83,7 +83,8 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
     batch.share = SHARE_OF_REWRITE;
     if (ok)
         batch_group(&batch);
-    ok = ok && cut_outputs(&batch, err) && batch_finish(&batch, outputs, err);
+    ok = ok && cut_outputs(&batch, err) && batch_write(&batch, err) && fetch_release_inputs(merger, err) &&
+         batch_finish(&batch, outputs, err);
     batch_free(&batch);
     return ok;
 }

@@ -86,8 +86,8 @@ struct merge_hooks {
                   struct buffer *folder, struct error *err);
     /* Takes a verified segment out of the scratch folder, and returns its loadSpec. The merge removes what is left. */
     struct json *(*take)(void *context, unsigned number, const char *folder, struct error *err);
-    bool take_zips;  /* it writes a zip beside the files, which counts as scratch space */
-    bool take_syncs; /* it keeps the very files, and waits for them to be on the disk */
+    bool take_zips;      /* it writes a zip beside the files, which counts as scratch space */
+    bool will_be_synced; /* `take` keeps the very files, and waits for them to be on the disk */
     /* Called as each step begins and now and then, from one thread at a time. */
     void (*on_progress)(void *context, const struct merge_progress *progress);
 };

@@ -77,8 +77,7 @@ void merger_start(struct merger *merger)
     double input_bytes = 0;
     for (size_t i = 0; i < merger->input_count; i++)
         input_bytes += (double)merger->inputs[i].source->size_bytes;
-    for (size_t i = 0; i < merger->input_count; i++)
-        merger->inputs[i].keeps_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
+    merger->keeps_input_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
     mem_prefer_huge_pages(merger->request->limits.memory_bytes >= HUGE_PAGES_MIN_BYTES);
     merger->pool = pool_new(choose_threads(merger));
     merger->pager = pager_new(merger->request->scratch_folder, merger->request->limits.memory_bytes);
@@ -162,7 +161,8 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
     count_open_bytes(merger, input, info);
     for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
         pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
-    if (!input->is_resident && !input->keeps_pages)
+    input->keeps_pages = input->is_resident || (input->source != NULL && merger->keeps_input_pages);
+    if (!input->keeps_pages)
         segment_release_all_pages(input->reader);
     if (input->row_count != 0 && input->row_count != info->row_count)
         return error_set(err, ERROR_CORRUPT, "segment %s has %zu rows, but should have %zu", input->id, info->row_count,

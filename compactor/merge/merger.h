@@ -22,7 +22,8 @@ struct merger {
     struct pager *pager;
     atomic_int_fast64_t header_bytes; /* of all open segments */
     atomic_bool lists_changed;
-    int64_t scratch_used_bytes;
+    bool keeps_input_pages; /* there is memory for the files of all inputs */
+    atomic_int_fast64_t scratch_used_bytes;
     struct stage_stats stats[MERGE_STAGE_COUNT]; /* the pool's to change during a run */
     struct merge_progress progress;
 };

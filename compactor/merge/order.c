@@ -158,11 +158,6 @@ static bool run_round(struct sort_round round, struct error *err)
     return ok;
 }
 
-static bool is_tied(const struct row_order *order, size_t at)
-{
-    return (order->starts[at] & order->starts[at + 1]) == 0;
-}
-
 /* The tied rows alone, renumbered as a selection of their own. */
 struct ties {
     struct selection selection;
@@ -174,27 +169,28 @@ struct ties {
 static struct ties ties_extract(const struct row_order *order, const struct selection *selection, size_t tied_count)
 {
     uint8_t *chosen = mem_alloc(order->count, sizeof *chosen);
-    for (size_t at = 0; at < order->count; at++)
-        if (is_tied(order, at))
+    uint32_t *places = mem_resize(NULL, tied_count, sizeof *places), *place = places;
+    for (size_t at = 0, end; (end = row_order_next_ties(order, &at)) != 0;) {
+        for (; at < end; at++) {
             chosen[order->rows[at]] = 1;
+            *place++ = (uint32_t)at;
+        }
+    }
     struct ties ties = {
         .selection = selection_narrow(selection, chosen),
         .order = row_order_new(tied_count),
         .old_rows = mem_alloc(tied_count, sizeof *ties.old_rows),
-        .places = mem_alloc(tied_count, sizeof *ties.places),
+        .places = places,
     };
-    for (uint32_t row = 0, count = 0; row < order->count; row++)
-        if (chosen[row] != 0)
-            ties.old_rows[count++] = row;
+    uint32_t *old_row = ties.old_rows;
+    for (const uint8_t *at = chosen; (at = memchr(at, 1, order->count - (size_t)(at - chosen))) != NULL; at++)
+        *old_row++ = (uint32_t)(at - chosen);
     free(chosen);
 
-    for (uint32_t at = 0, count = 0; at < order->count; at++) {
-        if (!is_tied(order, at))
-            continue;
-        const uint32_t *found = bsearch(&order->rows[at], ties.old_rows, tied_count, sizeof *found, id_compare);
-        ties.places[count] = at;
-        ties.order.starts[count] = order->starts[at];
-        ties.order.rows[count++] = (uint32_t)(found - ties.old_rows);
+    for (size_t i = 0; i < tied_count; i++) {
+        const uint32_t *found = bsearch(&order->rows[places[i]], ties.old_rows, tied_count, sizeof *found, id_compare);
+        ties.order.starts[i] = order->starts[places[i]];
+        ties.order.rows[i] = (uint32_t)(found - ties.old_rows);
     }
     return ties;
 }
@@ -243,9 +239,7 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
     struct sort_round round = {merger, selection, order, schedule, kept, .packed_cardinality = 1};
     size_t key_count = merger->schema.keys.count;
     for (size_t size = 1; round.first_key < key_count; round.first_key += round.key_count) {
-        size_t tied_count = 0;
-        for (size_t at = 0; at < order->count; at++)
-            tied_count += is_tied(order, at);
+        size_t tied_count = row_order_count_tied(order);
         if (tied_count == 0)
             break;
         round.key_count = round_key_count(&merger->schema, round.first_key, size);

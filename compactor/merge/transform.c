@@ -76,6 +76,7 @@ bool transform_column(const struct output_schema *schema, const struct output_co
     if (output_column_is_metric(column))
         return metric_read(&column->aggregator, schema->keeps_metrics, input, span, vector, err);
     return input_read_stored(input, column->schema.name, span, vector, err) &&
+           (!output_column_is_time(column) || input_check_times(input, span.first, vector, err)) &&
            (shape_key(schema, column, input, vector, err) || input_blame(input, column->schema.name, err));
 }
 

@@ -36,9 +36,7 @@ static inline void store_be(uint8_t *at, uint64_t value, size_t width)
 /* Appends `count` bytes for the caller to fill, and returns where they are. */
 static inline uint8_t *put_space(struct buffer *out, size_t count)
 {
-    /* The usual case makes no call, since some columns append a few bytes for each row. */
-    bool has_room = out->data != NULL && count < out->capacity - out->size;
-    uint8_t *at = (uint8_t *)(has_room ? out->data + out->size : buffer_reserve(out, count));
+    uint8_t *at = (uint8_t *)buffer_reserve(out, count);
     out->size += count;
     at[count] = '\0';
     return at;

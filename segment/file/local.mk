@@ -13,6 +13,7 @@ libtamp_a_SOURCES += segment/file/column/part_pair.c
 libtamp_a_SOURCES += segment/file/column/part_string.c
 libtamp_a_SOURCES += segment/file/column/part_variant.c
 libtamp_a_SOURCES += segment/file/column/stored_column.c
+libtamp_a_SOURCES += segment/file/column/values_by_path.c segment/file/column/values_by_path.h
 libtamp_a_SOURCES += segment/file/container/archive.c segment/file/container/archive.h
 libtamp_a_SOURCES += segment/file/container/container.c segment/file/container/container.h
 libtamp_a_SOURCES += segment/file/container/file_list.c segment/file/container/file_list.h

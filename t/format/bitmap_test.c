@@ -79,8 +79,16 @@ TEST_EACH(roaring_bitmaps_pass_both_ways_between_tamp_and_the_library, 24)
         char *bytes = mem_alloc(size, 1);
         roaring_bitmap_portable_serialize(expected, bytes);
         ck_assert(reads_as((struct slice){(uint8_t *)bytes, size}, rows, count, row_count));
+        ck_assert_uint_eq(bitmap_count_roaring_within((struct slice){(uint8_t *)bytes, size}, words, word_count),
+                          count);
         ck_assert_uint_le(of_rows.size, size);
         free(bytes);
+    }
+    for (int trial = 0; trial < 20; trial++) {
+        uint32_t row = rows[trial == 0 ? count - 1 : random_below(&random, count)];
+        words[row / 64] ^= UINT64_C(1) << row % 64;
+        ck_assert_uint_eq(bitmap_count_roaring_within(slice_of_buffer(&of_rows), words, word_count), 0);
+        words[row / 64] = plain[row / 64];
     }
     roaring_bitmap_free(read);
     roaring_bitmap_free(expected);
@@ -116,10 +124,12 @@ TEST(no_changed_bit_of_a_header_and_no_cut_goes_unnoticed)
         ROW_COUNT = 5 * 65536
     };
     uint32_t *rows = mem_alloc(ROW_COUNT, sizeof *rows), count = 0;
+    uint64_t words[ROW_COUNT / 64] = {0};
     for (uint32_t row = 0; row < 4 * 65536; row++) {
         const bool is_marked[] = {row % 9000 == 5, row % 3 == 0, row % 20000 < 9, row % 30000 == 1};
         if (is_marked[row / 65536])
             rows[count++] = row;
+        words[row / 64] |= (uint64_t)is_marked[row / 65536] << row % 64;
     }
     struct buffer bytes = {0};
     bitmap_write(BITMAP_ROARING, rows, count, &bytes);
@@ -129,11 +139,14 @@ TEST(no_changed_bit_of_a_header_and_no_cut_goes_unnoticed)
         bool is_unused_flag = bit >= 36 && bit < 40;
         ck_assert_msg(reads_as((struct slice){changed, bytes.size}, rows, count, ROW_COUNT) == is_unused_flag,
                       "bit %zu", bit);
+        ck_assert_uint_eq(bitmap_count_roaring_within((struct slice){changed, bytes.size}, words, COUNT_OF(words)),
+                          is_unused_flag ? count : 0);
         free(changed);
     }
     for (size_t size = 1; size < bytes.size; size += size < 64 || size + 128 > bytes.size ? 1 : 61) {
         uint8_t *cut = mem_copy(bytes.data, size, 1);
         ck_assert_msg(!reads_as((struct slice){cut, size}, rows, count, ROW_COUNT), "size %zu", size);
+        ck_assert_uint_eq(bitmap_count_roaring_within((struct slice){cut, size}, words, COUNT_OF(words)), 0);
         free(cut);
     }
     buffer_free(&bytes);

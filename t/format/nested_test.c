@@ -1,8 +1,10 @@
 /* Array, variant and json columns as Druid wrote them, and Smile. */
+#include "common/random.h"
 #include "common/text.h"
 #include "compactor/merge/column/dump.h"
 #include "segment/file/bytes.h"
 #include "segment/file/column/document.h"
+#include "segment/file/column/values_by_path.h"
 #include "t/format/rewrite.h"
 #include "t/support/inner.h"
 
@@ -125,4 +127,43 @@ TEST_EACH(a_document_may_be_nested_to_the_limit_and_no_deeper, 2)
     ck_assert_contains(text, _i == 0 ? "[[]]" : "limit: it is nested more than 1000 deep");
     free(text);
     buffer_free(&bytes);
+}
+
+static const size_t row_counts[] = {0, 1, 8192, 8193, 100000};
+
+/* Path p is in about one of p + 1 rows, but for the last, which no row has. */
+TEST_EACH(values_go_from_rows_to_paths_and_back, COUNT_OF(row_counts))
+{
+    enum {
+        PATH_COUNT = 6
+    };
+    size_t row_count = row_counts[_i];
+    struct random random = {1};
+    struct nested_values nested = {.paths.count = PATH_COUNT,
+                                   .starts = mem_alloc(row_count + 1, sizeof *nested.starts),
+                                   .values = mem_alloc(row_count * PATH_COUNT, sizeof *nested.values)};
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < row_count; nested.starts[++row] = count)
+        for (uint32_t path = 0; path + 1 < PATH_COUNT; path++)
+            if (random_below(&random, path + 1) == 0)
+                nested.values[count++] = (struct path_value){path, 1 + row * PATH_COUNT + path};
+
+    struct values_by_path all = values_by_path_of(&nested, row_count);
+    bool are_in_place = all.starts[PATH_COUNT] == count;
+    for (size_t path = 0; path < PATH_COUNT; path++) {
+        struct row_ids values = values_of_path(&all, path);
+        for (size_t i = 0; i < values.count; i++)
+            are_in_place &= values.ids[i] == 1 + values.rows[i] * PATH_COUNT + path &&
+                            (i == 0 || values.rows[i - 1] < values.rows[i]);
+    }
+    ck_assert(are_in_place);
+    struct nested_values again = {.paths.count = PATH_COUNT};
+    values_by_path_to_rows(&all, row_count, &again);
+    ck_assert(memcmp(again.starts, nested.starts, (row_count + 1) * sizeof *again.starts) == 0);
+    ck_assert(memcmp(again.values, nested.values, count * sizeof *again.values) == 0);
+    values_by_path_free(&all);
+    free(again.starts);
+    free(again.values);
+    free(nested.starts);
+    free(nested.values);
 }

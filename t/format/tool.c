@@ -2,6 +2,7 @@
  * stdout; a failure goes to stderr, after the error's kind. */
 #include "common/text.h"
 #include "compactor/storage/storage.h"
+#include "segment/file/writer.h"
 #include "t/format/rewrite.h"
 
 #include <stdio.h>
@@ -9,6 +10,7 @@
 
 #define USAGE                                                                                                          \
     "usage: tool rewrite INDEX_SPEC FROM TO [FROM TO]...\n"                                                            \
+    "       tool large INDEX_SPEC FOLDER\n"                                                                            \
     "       tool check STORAGE\n"                                                                                      \
     "       tool push STORAGE DATASOURCE TASK NUMBER FOLDER\n"                                                         \
     "       tool fetch STORAGE LOAD_SPEC FOLDER MAX_BYTES\n"                                                           \
@@ -21,6 +23,45 @@ static bool rewrite(const struct json *json, char **words, int count, struct err
     bool ok = index_spec_parse(json, &spec, err);
     for (int i = 0; ok && i + 1 < count; i += 2)
         ok = rewrite_segment(words[i], words[i + 1], &spec, err);
+    return ok;
+}
+
+static bool add_column(struct segment_writer *writer, struct column_schema schema, const struct dictionary *dictionary,
+                       struct column_values values, const struct index_spec *spec, struct error *err)
+{
+    struct encoded_column *column = column_encode(&schema, dictionary, &values, spec, err);
+    bool ok = column != NULL && segment_writer_add(writer, column, err);
+    encoded_column_free(column);
+    column_values_free(&values);
+    return ok;
+}
+
+/* A segment with so many rows that its Roaring bitmaps have offsets. They hold bitsets, arrays, runs, and a single row.
+ */
+static bool write_large(const struct json *json, const char *folder, struct error *err)
+{
+    enum {
+        ROW_COUNT = 300000
+    };
+    struct index_spec spec;
+    struct segment_writer *writer = index_spec_parse(json, &spec, err) ? segment_writer_new(folder, &spec, err) : NULL;
+    if (writer == NULL)
+        return false;
+    struct slice texts[] = {slice_of_text("arrays"), slice_of_text("bitsets"), slice_of_text("one"),
+                            slice_of_text("rest"), slice_of_text("runs")};
+    uint32_t *ids = mem_alloc(ROW_COUNT, sizeof *ids);
+    for (size_t row = 0; row < ROW_COUNT; row++)
+        ids[row] = row == ROW_COUNT - 1 ? 2 : row % 20000 < 50 ? 4 : row % 1001 == 0 ? 0 : row % 2 == 0 ? 1 : 3;
+    struct column_schema schema = {.name = "kind", .type = COLUMN_STRING, .is_dimension = true, .has_bitmaps = true};
+    int64_t size_bytes;
+    bool ok = add_column(writer, schema, &(struct dictionary){.values = texts, .count = COUNT_OF(texts)},
+                         (struct column_values){.row_count = ROW_COUNT, .ids = ids}, &spec, err) &&
+              add_column(
+                  writer, (struct column_schema){.name = TIME_COLUMN, .type = COLUMN_LONG}, NULL,
+                  (struct column_values){.row_count = ROW_COUNT, .numbers = mem_alloc(ROW_COUNT, sizeof(union number))},
+                  &spec, err) &&
+              segment_writer_finish(writer, &schema.name, 1, 0, 1, NULL, &size_bytes, err);
+    segment_writer_free(writer);
     return ok;
 }
 
@@ -69,6 +110,8 @@ static bool run(const char *command, const struct json *json, char **words, int 
 {
     if (text_equal(command, "rewrite"))
         return rewrite(json, words, count, err);
+    if (text_equal(command, "large") && count == 1)
+        return write_large(json, words[0], err);
     struct storage_options options = storage_options_from_json(json);
     struct storage *storage = storage_open(&options, err);
     bool ok = storage != NULL && run_on_storage(storage, command, words, count, err);

@@ -184,10 +184,14 @@ TEST(damage_is_blamed_on_its_segment)
     ck_assert_contains(trial.err.message, "segment " FIRST_ID "_1: ");
     ck_assert_int_eq(trial.err.kind, ERROR_CORRUPT);
 
-    payloads = json_new_array();
-    add_segment(payloads, DAY_ONE, "", test_json("[{'__time':-1}]"), NULL);
-    trial = run_failing((struct trial){0}, "{}", payloads);
-    ck_assert_contains(trial.err.message, "segment " FIRST_ID ": the time of row 0 lies outside its interval");
+    /* The times are first read for the sort, or else to route the rows. */
+    const char *tasks[] = {"{}", "{'granularitySpec':{'queryGranularity':'HOUR'}}"};
+    for (size_t i = 0; i < COUNT_OF(tasks); i++) {
+        payloads = json_new_array();
+        add_segment(payloads, DAY_ONE, "", test_json("[{'__time':-1}]"), NULL);
+        trial = run_failing((struct trial){0}, tasks[i], payloads);
+        ck_assert_contains(trial.err.message, "segment " FIRST_ID ": the time of row 0 lies outside its interval");
+    }
 }
 
 static struct json *many_rows(void)

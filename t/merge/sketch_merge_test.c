@@ -79,6 +79,37 @@ TEST_EACH(a_raw_value_gets_druids_hash, COUNT_OF(known_hashes))
     model_free(&hll);
 }
 
+/* Spilled in pieces, each batch has too few groups to share them out. */
+TEST(the_sketches_of_thousands_of_groups_stay_with_their_rows)
+{
+    enum {
+        GROUP_COUNT = 3000
+    };
+    struct json *payloads = json_new_array();
+    for (int input = 1; input <= 3; input++) {
+        struct json *rows = json_new_array();
+        for (int group = 0; group < GROUP_COUNT; group += input)
+            json_append(rows, test_json("{'__time':%d,'a':%d}", group, input));
+        add_segment(payloads, DAY_ONE, "a:long", rows, NULL);
+    }
+    struct json *task = test_json("{" ROLLED_UP ",'metricsSpec':[%s]}", METRIC("thetaSketch", ""));
+    struct trial trial = {.limits.threads = 3};
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    struct json *rows = trial_rows(&trial);
+    ck_assert_uint_eq(json_count(rows), GROUP_COUNT);
+    size_t group = 0;
+    for (const struct json *row = json_first(rows); row != NULL; row = json_next(row), group++) {
+        struct sketch_model model = model_of_cell(COMPLEX_THETA_SKETCH, json_get_string(row, "m", NULL));
+        ck_assert_uint_eq(model.count, 1U + (group % 2 == 0) + (group % 3 == 0));
+        model_free(&model);
+    }
+    assert_same_when_spilled(&trial, task, payloads, 6);
+    json_free(rows);
+    trial_free(&trial);
+    json_free(task);
+    json_free(payloads);
+}
+
 static const struct known_variance {
     const char *metric;
     double sum, squares;

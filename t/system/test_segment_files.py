@@ -41,6 +41,8 @@ def segments_of(name, folder):
 @pytest.mark.parametrize("druid_release", CASES)
 def test_druid_finds_the_same_values_and_indexes_in_every_encoding(druid_release, tmp_path):
     originals = [segment for name in CASES[druid_release] for segment in segments_of(name, tmp_path)]
+    originals.append(tmp_path / "large")
+    subprocess.run([BUILD / "t/format/tool", "large", json.dumps({"bitmap": {"type": "concise"}}), originals[-1]], check=True)
     groups = [[str(original)] + [f"{original}-{number}" for number in range(len(SPECS))] for original in originals]
     for number, spec in enumerate(SPECS, 1):
         pairs = [folder for group in groups for folder in (group[0], group[number])]

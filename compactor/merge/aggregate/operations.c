@@ -41,6 +41,19 @@ void cells_borrow_one(struct cell_builder *builder, struct slice cell)
     builder->vector->values.cells[builder->row++] = cell;
 }
 
+void cells_join(struct cell_builder *builder, struct cell_builder *others, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += others[i].bytes.size;
+    buffer_grow(&builder->bytes, size);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add(&builder->bytes, others[i].bytes.data, others[i].cell_start);
+        buffer_free(&others[i].bytes);
+        builder->row = others[i].row;
+    }
+}
+
 void cells_finish(struct cell_builder *builder)
 {
     struct column_values *values = &builder->vector->values;

@@ -1,5 +1,6 @@
 /* The aggregators of sketches and variances. A lifted row is a sound image that fits the aggregator's precision: the
  * stored one where that will do, so that most bytes are only passed along. */
+#include "common/pool.h"
 #include "common/text.h"
 #include "compactor/merge/aggregate/operations.h"
 #include "compactor/merge/aggregate/raw_values.h"
@@ -7,6 +8,12 @@
 #include "segment/hold.h"
 
 #include <assert.h>
+
+enum {
+    /* The groups of a column are combined in shares, which different threads may take. */
+    MAX_SHARES = 32,
+    SHARE_GROUPS = 1024,
+};
 
 struct growing_images {
     struct slice *items;
@@ -200,30 +207,56 @@ static bool lift_sketches(const struct aggregator *aggregator, struct metric_sou
     return ok;
 }
 
-static bool combine_sketches(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
-                             struct vector *combined, struct error *err)
+struct combining {
+    struct sketch_settings settings;
+    const struct slice *images; /* by row */
+    struct row_groups groups;
+    size_t share_count;
+    struct cell_builder shares[MAX_SHARES];
+};
+
+static bool combine_share(void *context, size_t index, struct error *err)
 {
-    struct sketch_union *work = sketch_union_new(settings_of(aggregator));
-    struct cell_builder cells = cells_start(aggregator, groups.count, combined);
-    size_t most_rows = 0;
-    for (size_t group = 0; group < groups.count; group++)
+    struct combining *combining = context;
+    struct row_groups groups = combining->groups;
+    struct cell_builder cells = combining->shares[index]; /* a copy, as the others lie in the same lines of the cache */
+    size_t end = groups.count * (index + 1) / combining->share_count, most_rows = 0;
+    for (size_t group = cells.row; group < end; group++)
         most_rows = MAX_OF(most_rows, groups.starts[group + 1] - groups.starts[group]);
     struct slice *images = mem_resize(NULL, most_rows, sizeof *images);
+    struct sketch_union *work = sketch_union_new(combining->settings);
 
     bool ok = true;
-    for (size_t group = 0; ok && group < groups.count; group++) {
+    for (size_t group = cells.row; ok && group < end; group++) {
         const uint32_t *rows = groups.rows + groups.starts[group];
         size_t count = groups.starts[group + 1] - groups.starts[group];
         for (size_t i = 0; i < count; i++)
-            images[i] = lifted->values.cells[rows[i]];
+            images[i] = combining->images[rows[i]];
+        /* The next group's sketches lie scattered over the inputs. */
+        for (size_t i = count; group + 1 < end && i < groups.starts[group + 2] - groups.starts[group]; i++)
+            __builtin_prefetch(combining->images[rows[i]].data);
         if (count == 1)
             cells_borrow_one(&cells, images[0]);
         else
             ok = unite_into_cell(work, (struct image_list){images, count}, &cells, err);
     }
-    cells_finish(&cells);
+    combining->shares[index] = cells;
     sketch_union_free(work);
     free(images);
+    return ok;
+}
+
+static bool combine_sketches(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
+                             struct vector *combined, struct error *err)
+{
+    struct cell_builder cells = cells_start(aggregator, groups.count, combined);
+    struct combining combining = {settings_of(aggregator), lifted->values.cells, groups,
+                                  .share_count = MIN_OF(groups.count / SHARE_GROUPS + 1, MAX_SHARES)};
+    for (size_t i = 0; i < combining.share_count; i++)
+        combining.shares[i] = (struct cell_builder){combined, .row = groups.count * i / combining.share_count};
+    bool ok = pool_for_each(combining.share_count, combine_share, &combining, err);
+    cells_join(&cells, combining.shares, combining.share_count);
+    cells_finish(&cells);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 /* Arrays, variants and json: for each row, paths and ids into a global dictionary, and perhaps a document. A document
  * is only pointed at. It is parsed only where rollup must know whether two differ in more than the order of keys. */
+#include "common/pool.h"
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/global_build.h"
 #include "compactor/merge/column/kind.h"
@@ -7,6 +8,10 @@
 #include "segment/file/bytes.h"
 #include "segment/file/encoding/global_dictionary.h"
 #include "segment/file/encoding/smile.h"
+
+enum {
+    PREFETCH_ROWS = 4
+};
 
 static bool load_nested(const struct segment_reader *reader, const struct column_info *column, struct vector *vector,
                         struct error *err)
@@ -152,20 +157,27 @@ static bool append_nested(struct vector_join *join, size_t number, struct error 
            error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
 }
 
+struct uniting {
+    struct vector_join *join;
+    uint32_t **new_ids;
+    uint32_t **new_paths;
+    size_t *first_rows; /* all three for each part */
+};
+
 /* Leaves in the part only the bytes that the whole borrows. */
-static void move_rows(struct vector_join *join, struct column_values *part, const uint32_t *new_ids,
-                      const uint32_t *new_paths)
+static bool move_rows(void *context, size_t number, struct error *err)
 {
-    struct nested_values *whole = join->whole->values.nested, *from = part->nested;
-    uint32_t start = whole->starts[join->row_count];
+    (void)err;
+    const struct uniting *uniting = context;
+    struct column_values *part = &uniting->join->parts[number].values;
+    struct nested_values *whole = uniting->join->whole->values.nested, *from = part->nested;
+    const uint32_t *new_ids = uniting->new_ids[number], *new_paths = uniting->new_paths[number];
+    size_t start = number > 0 ? uniting->join->id_ends[number - 1] : 0;
     for (size_t row = 1; row <= part->row_count; row++)
-        whole->starts[join->row_count + row] = start + from->starts[row];
+        whole->starts[uniting->first_rows[number] + row] = (uint32_t)start + from->starts[row];
     struct path_value *to = whole->values + start;
     for (size_t i = 0, count = from->starts[part->row_count]; i < count; i++)
         to[i] = (struct path_value){new_paths[from->values[i].path], new_ids[from->values[i].id]};
-    whole->documents = join_items(join, whole->documents, from->documents, part->row_count, sizeof *from->documents);
-    whole->has_old_spelling |= from->has_old_spelling;
-    join->row_count += part->row_count;
 
     part->nested = mem_alloc(1, sizeof *part->nested);
     part->nested->dictionary.strings.storage = from->dictionary.strings.storage;
@@ -173,6 +185,7 @@ static void move_rows(struct vector_join *join, struct column_values *part, cons
     part->nested->storage = from->storage;
     from->dictionary.strings.storage = from->paths.storage = from->storage = NULL;
     nested_values_free(from);
+    return true;
 }
 
 static bool unite_nested(struct vector_join *join, struct error *err)
@@ -195,8 +208,16 @@ static bool unite_nested(struct vector_join *join, struct error *err)
     whole->starts = mem_alloc(join->row_count + 1, sizeof *whole->starts);
     whole->values = mem_resize(NULL, join->id_count, sizeof *whole->values);
     join->row_count = 0;
-    for (size_t p = 0; p < count; p++)
-        move_rows(join, &join->parts[p].values, new_ids[p], new_paths[p]);
+    size_t *first_rows = arena_alloc(&arena, count, sizeof *first_rows);
+    for (size_t p = 0; p < count; p++) {
+        const struct column_values *part = &join->parts[p].values;
+        whole->documents =
+            join_items(join, whole->documents, part->nested->documents, part->row_count, sizeof *whole->documents);
+        whole->has_old_spelling |= part->nested->has_old_spelling;
+        first_rows[p] = join->row_count;
+        join->row_count += part->row_count;
+    }
+    pool_for_each(count, move_rows, &(struct uniting){join, new_ids, new_paths, first_rows}, err);
     arena_free(&arena);
     return whole->paths.count <= NESTED_MAX_PATHS ||
            error_set(err, ERROR_LIMIT, "it has %u paths, and the limit is %d", whole->paths.count, NESTED_MAX_PATHS);
@@ -310,9 +331,12 @@ static void hash_nested(const struct vector *vector, struct hashing hashing, con
 {
     const struct nested_values *nested = vector->values.nested;
     struct smile_tree tree = {0};
-    for (size_t i = 0; i < count; i++)
-        sums[i] += nested_is_structured(nested, first + i) ? hash_structured(nested, first + i, hashing, by_id, &tree)
-                                                           : by_id[nested_root(nested, first + i)];
+    for (size_t row = first, fetched = nested->starts[first]; row < first + count; row++) {
+        for (size_t end = nested->starts[MIN_OF(row + PREFETCH_ROWS, first + count)]; fetched < end; fetched++)
+            __builtin_prefetch(&by_id[nested->values[fetched].id]);
+        sums[row - first] += nested_is_structured(nested, row) ? hash_structured(nested, row, hashing, by_id, &tree)
+                                                               : by_id[nested_root(nested, row)];
+    }
     free(tree.items);
 }
 

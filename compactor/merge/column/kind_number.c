@@ -47,10 +47,16 @@ static void hash_numbers(const struct vector *vector, struct hashing hashing, co
 {
     (void)by_id;
     const struct column_values *values = &vector->values;
+    const union number *numbers = values->numbers + first;
+    if (vector->type == COLUMN_LONG && values->nulls == NULL) {
+        for (size_t i = 0; i < count; i++)
+            sums[i] += hash_of_number(COLUMN_LONG, numbers[i], hashing.seed);
+        return;
+    }
     for (size_t i = 0; i < count; i++)
         sums[i] += values->nulls != NULL && values->nulls[first + i]
                        ? HASH_OF_NULL
-                       : hash_of_number(vector->type, values->numbers[first + i], hashing.seed);
+                       : hash_of_number(vector->type, numbers[i], hashing.seed);
 }
 
 const struct vector_kind number_kind = {

@@ -1,6 +1,7 @@
 /* Strings: ids into a sorted dictionary, one for each row or a list. */
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/kind.h"
+#include "segment/file/encoding/row_bits.h"
 
 enum {
     MARKED_BY_BYTES = 16384 /* ids at most */
@@ -62,31 +63,42 @@ static bool load_strings(const struct segment_reader *reader, const struct colum
     return true;
 }
 
-/* A bit for each id that the rows use. Bits rather than bytes, as one dictionary may be cut for many small outputs. */
+/* A store of a byte waits for no load, as that of a bit does where rows repeat a value. */
+static uint64_t *mark_by_bytes(const uint32_t *ids, size_t id_count, uint32_t cardinality)
+{
+    uint8_t is_used[MARKED_BY_BYTES];
+    memset(is_used, 0, cardinality);
+    for (size_t done = 0; done < id_count;) {
+        for (size_t end = MIN_OF(done + MARKED_BY_BYTES / 8, id_count); done < end; done++)
+            is_used[ids[done]] = 1;
+        if (memchr(is_used, 0, cardinality) == NULL)
+            return NULL;
+    }
+    uint64_t *used = mem_alloc(row_bits_word_count(cardinality), sizeof *used);
+    for (uint32_t id = 0; id < cardinality; id++)
+        used[id / 64] |= (uint64_t)is_used[id] << id % 64;
+    return used;
+}
+
+static uint64_t *mark_by_bits(const uint32_t *ids, size_t id_count, uint32_t cardinality)
+{
+    size_t word_count = row_bits_word_count(cardinality);
+    uint64_t *used = mem_alloc(word_count, sizeof *used);
+    for (size_t i = 0; i < id_count; i++)
+        used[ids[i] / 64] |= UINT64_C(1) << ids[i] % 64;
+    if (row_bits_count(used, word_count) < cardinality)
+        return used;
+    free(used);
+    return NULL;
+}
+
+/* A bit for each id that the rows use, or NULL if they use all. Bits rather than bytes, as one dictionary may be cut
+ * for many small outputs. */
 static uint64_t *mark_used(const struct column_values *values, uint32_t cardinality, uint32_t *used_count)
 {
-    size_t word_count = ((size_t)cardinality + 63) / 64, id_count = column_values_id_count(values);
-    uint64_t *used = mem_alloc(word_count, sizeof *used);
-    const uint32_t *ids = values->ids;
-    uint32_t count = 0;
-    if (cardinality <= MARKED_BY_BYTES) {
-        /* A store of a byte waits for no load, as that of a bit does where rows repeat a value. */
-        uint8_t is_used[MARKED_BY_BYTES];
-        memset(is_used, 0, cardinality);
-        for (size_t done = 0; done < id_count && memchr(is_used, 0, cardinality) != NULL;)
-            for (size_t end = MIN_OF(done + MARKED_BY_BYTES / 8, id_count); done < end; done++)
-                is_used[ids[done]] = 1;
-        for (uint32_t id = 0; id < cardinality; id++) {
-            used[id / 64] |= (uint64_t)is_used[id] << id % 64;
-            count += is_used[id];
-        }
-    }
-    for (size_t i = 0; cardinality > MARKED_BY_BYTES && i < id_count && count < cardinality; i++) {
-        uint64_t *word = &used[ids[i] / 64], bit = UINT64_C(1) << ids[i] % 64;
-        count += (*word & bit) == 0;
-        *word |= bit;
-    }
-    *used_count = count;
+    uint64_t *used = (cardinality <= MARKED_BY_BYTES ? mark_by_bytes : mark_by_bits)(
+        values->ids, column_values_id_count(values), cardinality);
+    *used_count = used != NULL ? (uint32_t)row_bits_count(used, row_bits_word_count(cardinality)) : cardinality;
     return used;
 }
 
@@ -103,9 +115,9 @@ static void keep_used(const struct dictionary *dictionary, const uint64_t *used,
             kept[count++] = dictionary->values[id];
         }
     }
-    size_t id_count = count < dictionary->count ? column_values_id_count(values) : 0;
-    for (size_t i = 0; i < id_count; i++)
-        values->ids[i] = new_ids[values->ids[i]];
+    uint32_t *ids = values->ids;
+    for (size_t i = 0, id_count = column_values_id_count(values); i < id_count; i++)
+        ids[i] = new_ids[ids[i]];
     free(new_ids);
 }
 
@@ -146,7 +158,10 @@ static void gather_strings(const struct vector *vector, const uint32_t *rows, st
         out->values.ids = gather_items(values->ids, sizeof *values->ids, rows, out->values.row_count);
     uint64_t *used = mark_used(&out->values, vector->dictionary.count, &out->dictionary.count);
     out->dictionary.values = mem_resize(NULL, out->dictionary.count, sizeof *out->dictionary.values);
-    keep_used(&vector->dictionary, used, out->dictionary.values, &out->values);
+    if (used != NULL)
+        keep_used(&vector->dictionary, used, out->dictionary.values, &out->values);
+    else
+        memcpy(out->dictionary.values, vector->dictionary.values, out->dictionary.count * sizeof(struct slice));
     free(used);
 }
 

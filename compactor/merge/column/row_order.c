@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "common/pool.h"
+#include "segment/file/bytes.h"
 
 #include <string.h>
 
@@ -31,12 +32,26 @@ void row_order_free(struct row_order *order)
     *order = (struct row_order){0};
 }
 
-size_t row_order_count_runs(const struct row_order *order)
+/* How many of the places start a run, as does the one `distance` further on. Eight are added up by one multiplication.
+ */
+static size_t count_starts(const uint8_t *starts, size_t count, size_t distance)
 {
-    size_t count = 0;
-    for (size_t at = 0; at < order->count; at++)
-        count += order->starts[at];
-    return count;
+    size_t found = 0, at = 0;
+    for (; at + 8 <= count; at += 8)
+        found += (load_le(starts + at, 8) & load_le(starts + at + distance, 8)) * (UINT64_MAX / 0xFF) >> 56;
+    for (; at < count; at++)
+        found += starts[at] & starts[at + distance];
+    return found;
+}
+
+size_t row_order_count_runs(const struct row_order *order, size_t start, size_t end)
+{
+    return count_starts(order->starts + start, end - start, 0);
+}
+
+size_t row_order_count_tied(const struct row_order *order)
+{
+    return order->count - count_starts(order->starts, order->count, 1);
 }
 
 /* Below, an entry is a 32-bit key above a row's number. Rows come ascending, so sorting entries is a stable sort. */
@@ -76,8 +91,7 @@ static size_t find_start(const struct row_order *order, size_t from)
     return (size_t)((const uint8_t *)memchr(order->starts + from, 1, order->count + 1 - from) - order->starts);
 }
 
-/* Finds the next run of two or more tied rows at or after `*start`, and returns its end; or 0 if there is none. */
-static size_t next_run(const struct row_order *order, size_t *start)
+size_t row_order_next_ties(const struct row_order *order, size_t *start)
 {
     const uint8_t *tie = memchr(order->starts + *start, 0, order->count - *start);
     if (tie == NULL)
@@ -90,9 +104,12 @@ static size_t next_run(const struct row_order *order, size_t *start)
 static void split_run(struct row_order run, const uint32_t *keys)
 {
     uint32_t least = UINT32_MAX, greatest = 0;
+    bool is_sorted = true;
     for (size_t i = 0; i < run.count; i++) {
-        least = MIN_OF(least, keys[run.rows[i]]);
-        greatest = MAX_OF(greatest, keys[run.rows[i]]);
+        uint32_t key = keys[run.rows[i]];
+        is_sorted &= key >= greatest;
+        least = MIN_OF(least, key);
+        greatest = MAX_OF(greatest, key);
     }
     if (least == greatest)
         return;
@@ -104,6 +121,8 @@ static void split_run(struct row_order run, const uint32_t *keys)
         places[digit] += places[digit - 1];
         run.starts[places[digit]] = 1;
     }
+    if (is_sorted)
+        return;
     uint32_t *unsorted = mem_copy(run.rows, run.count, sizeof *unsorted);
     for (size_t i = 0; i < run.count; i++)
         run.rows[places[(keys[unsorted[i]] - least) >> shift]++] = unsorted[i];
@@ -130,7 +149,7 @@ static bool refine_stretch(void *context, size_t index, struct error *err)
     struct row_order order =
         stretch_of(refining->order, refining->stretch_starts[index], refining->stretch_starts[index + 1]);
     uint64_t *scratch = mem_resize(NULL, 2 * order.count, sizeof *scratch);
-    for (size_t start = 0, end; (end = next_run(&order, &start)) != 0; start = end) {
+    for (size_t start = 0, end; (end = row_order_next_ties(&order, &start)) != 0; start = end) {
         uint32_t *rows = order.rows + start, varying = 0;
         uint64_t *entries = scratch;
         size_t count = end - start;
@@ -199,7 +218,7 @@ void row_order_refine_by(struct row_order *order, int (*compare)(void *context, 
                          void *context)
 {
     struct row_comparison comparison = {compare, context};
-    for (size_t start = 0, end; (end = next_run(order, &start)) != 0; start = end) {
+    for (size_t start = 0, end; (end = row_order_next_ties(order, &start)) != 0; start = end) {
         qsort_r(order->rows + start, end - start, sizeof *order->rows, compare_stably, &comparison);
         for (size_t at = start + 1; at < end; at++)
             order->starts[at] = compare(context, order->rows[at - 1], order->rows[at]) != 0;

@@ -13,8 +13,12 @@ struct row_order {
 /* One run of ties, whose `rows` the caller fills. */
 struct row_order row_order_new(size_t count);
 void row_order_free(struct row_order *order);
-/* How many runs there are; a row that is tied with none is one. */
-size_t row_order_count_runs(const struct row_order *order);
+/* How many runs start at the positions [start, end); a row that is tied with none is one. */
+size_t row_order_count_runs(const struct row_order *order, size_t start, size_t end);
+/* How many rows are tied with another. */
+size_t row_order_count_tied(const struct row_order *order);
+/* Finds the next run of two or more tied rows at or after `*start`, and returns its end; or 0 if there is none. */
+size_t row_order_next_ties(const struct row_order *order, size_t *start);
 
 /* Sorts each run of ties by keys[row]. */
 void row_order_refine(struct row_order *order, const uint32_t *keys);

@@ -20,13 +20,6 @@ struct id_list {
     size_t count;
 };
 
-/* Orders two ids. For qsort. */
-static inline int id_compare(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
 static inline struct id_list vector_list(const struct vector *vector, size_t row)
 {
     const struct column_values *values = &vector->values;

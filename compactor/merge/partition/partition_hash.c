@@ -48,6 +48,17 @@ static bool may_need_escape(uint64_t word)
     return (found & ones * 0x80) != 0;
 }
 
+/* False may also mean that it is too short to tell quickly. */
+static bool needs_no_escape(struct slice text)
+{
+    if (text.size < 8)
+        return false;
+    bool may_need = may_need_escape(load_le(text.data + text.size - 8, 8));
+    for (size_t at = 0; at + 8 < text.size; at += 8)
+        may_need |= may_need_escape(load_le(text.data + at, 8));
+    return !may_need;
+}
+
 /* As Jackson writes a string. */
 static void add_quoted(struct buffer *out, struct slice text)
 {
@@ -57,9 +68,7 @@ static void add_quoted(struct buffer *out, struct slice text)
     }
     put_u8(out, '"');
     for (size_t at = 0; at < text.size;) {
-        size_t end = at;
-        while (end + 8 <= text.size && !may_need_escape(load_le(text.data + end, 8)))
-            end += 8;
+        size_t end = at == 0 && needs_no_escape(text) ? text.size : at;
         while (end < text.size && text.data[end] >= 0x20 && text.data[end] < 0xF0 && text.data[end] != '"' &&
                text.data[end] != '\\')
             end++;
@@ -69,7 +78,7 @@ static void add_quoted(struct buffer *out, struct slice text)
     put_u8(out, '"');
 }
 
-static void hash_text(struct murmur32 *hash, const char *text)
+static inline void hash_text(struct murmur32 *hash, const char *text)
 {
     murmur32_add(hash, text, strlen(text));
 }
@@ -240,6 +249,25 @@ static uint32_t finish_key(struct murmur32 *key)
     return murmur32_finish(key);
 }
 
+/* `text` is scratch space. */
+static uint32_t hash_one_string(struct slice value, struct buffer *text)
+{
+    struct murmur32 key = {0};
+    if (needs_no_escape(value)) {
+        hash_text(&key, "[[\"");
+        murmur32_add(&key, value.data, value.size);
+        hash_text(&key, "\"]]");
+        return murmur32_finish(&key);
+    }
+    buffer_set_size(text, 0);
+    put_slice(text, slice_of_text("[["));
+    if (value.data != NULL)
+        add_quoted(text, value);
+    put_slice(text, slice_of_text("]]"));
+    murmur32_add(&key, text->data, text->size);
+    return murmur32_finish(&key);
+}
+
 /* Where the key is one string, each value of the dictionary is hashed once. False if it is anything else. */
 static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
 {
@@ -247,16 +275,8 @@ static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
         return false;
     uint32_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
     struct buffer text = {0};
-    for (uint32_t id = 0; id < vector->dictionary.count; id++) {
-        struct murmur32 key = {0};
-        buffer_set_size(&text, 0);
-        put_slice(&text, slice_of_text("[["));
-        if (vector->dictionary.values[id].data != NULL)
-            add_quoted(&text, vector->dictionary.values[id]);
-        put_slice(&text, slice_of_text("]]"));
-        murmur32_add(&key, text.data, text.size);
-        by_id[id] = murmur32_finish(&key);
-    }
+    for (uint32_t id = 0; id < vector->dictionary.count; id++)
+        by_id[id] = hash_one_string(vector->dictionary.values[id], &text);
     for (size_t row = 0; row < vector->values.row_count; row++)
         hashes[row] = by_id[vector->values.ids[row]];
     buffer_free(&text);

@@ -92,26 +92,19 @@ static uint32_t route_time(const struct routing *routing, const struct input *in
     return (uint32_t)(chunk - routing->chunks.items);
 }
 
-/* A row outside its own segment's interval is damage, and must not pass for an overshadowed one. */
-static bool route_times(struct survey *survey, const struct input *input, const struct vector *times, uint32_t *routes,
-                        struct error *err)
+static void route_times(struct survey *survey, const struct input *input, const struct vector *times, uint32_t *routes)
 {
     struct interval same = {0, 0};
     uint32_t route = ROUTE_NOWHERE;
     int64_t visible_count = 0;
     for (size_t row = 0; row < input->row_count; row++) {
         int64_t time_ms = times->values.numbers[row].as_long;
-        if (locate_time(&time_ms, &same) != 0) {
-            if (locate_time(&time_ms, &input->interval) != 0)
-                return error_set(err, ERROR_CORRUPT, "segment %s: the time of row %zu lies outside its interval",
-                                 input->id, row);
+        if (locate_time(&time_ms, &same) != 0)
             route = route_time(survey->routing, input, time_ms, &same);
-        }
         routes[row] = route;
         visible_count += route != ROUTE_NOWHERE;
     }
     survey->visible_row_count += visible_count;
-    return true;
 }
 
 static int64_t count_retimed(const struct output_schema *schema, const struct vector *times, const uint32_t *routes)
@@ -143,17 +136,37 @@ static bool route_filtered(const struct row_filter *filter, const struct input *
     return ok;
 }
 
+/* The usual input, whose interval tells where all its rows go. Their times are checked when they are read for the sort.
+ */
+static bool route_whole(struct survey *survey, const struct input *input, uint32_t *routes)
+{
+    const struct output_schema *schema = &survey->merger->schema;
+    struct interval same;
+    uint32_t route = route_time(survey->routing, input, input->interval.start_ms, &same);
+    if (route == ROUTE_NOWHERE || !interval_contains(same, input->interval) || schema->filter != NULL ||
+        schema->query_granularity.kind != GRANULARITY_NONE)
+        return false;
+    for (size_t row = 0; row < input->row_count; row++)
+        routes[row] = route;
+    survey->visible_row_count += (int64_t)input->row_count;
+    return true;
+}
+
 static bool route_to_chunks(struct survey *survey, size_t number, uint32_t *routes, struct error *err)
 {
     const struct merger *merger = survey->merger;
     struct input *input = &merger->inputs[number];
     weigh_input(merger, input);
     weigh_stored_columns(merger, input, survey->column_bytes);
+    if (route_whole(survey, input, routes))
+        return true;
     struct vector times;
-    bool ok = input_read(input, TIME_COLUMN, input_all_rows(input), &times, err) &&
-              route_times(survey, input, &times, routes, err);
-    if (ok)
+    bool ok =
+        input_read(input, TIME_COLUMN, input_all_rows(input), &times, err) && input_check_times(input, 0, &times, err);
+    if (ok) {
+        route_times(survey, input, &times, routes);
         survey->retimed_row_count += count_retimed(&merger->schema, &times, routes);
+    }
     vector_free(&times);
     input_release(input, TIME_COLUMN);
     return ok && (merger->schema.filter == NULL || route_filtered(merger->schema.filter, input, routes, err));

@@ -255,7 +255,7 @@ static bool check_unstored_field(const struct projection *projection, const char
         return true;
     struct row_order order;
     bool ok = projection_sort(projection, input, &order, err);
-    size_t row_count = row_order_count_runs(&order);
+    size_t row_count = row_order_count_runs(&order, 0, order.count);
     row_order_free(&order);
     return ok &&
            (row_count == listed->row_count ||

@@ -110,7 +110,7 @@ static bool write_projection(struct projection_writer *out, struct error *err)
         row_order_free(&order);
         return false;
     }
-    size_t count = row_order_count_runs(&order);
+    size_t count = row_order_count_runs(&order, 0, order.count);
     uint32_t *starts = mem_alloc(count + 1, sizeof *starts), *leaders = mem_alloc(count, sizeof *leaders);
     for (uint32_t at = 0, group = 0; at <= order.count; at++)
         if (order.starts[at] != 0)

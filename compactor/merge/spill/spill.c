@@ -113,7 +113,7 @@ static bool write_segments(struct spill_cutter *cutter, const struct place *ends
         batch_group(&batch);
     for (size_t i = 0; ok && i < count; i++)
         ok = batch_add_output(&batch, ends[i].shard, (size_t)ends[i].segment_rows, err);
-    return end_batch(cutter, &batch, ok && batch_finish(&batch, cutter->outputs, err), err);
+    return end_batch(cutter, &batch, ok && batch_write(&batch, err) && batch_finish(&batch, cutter->outputs, err), err);
 }
 
 /* As many whole segments as fit with ease, after the one that ends at `first`. */
@@ -187,7 +187,7 @@ static bool join_combined_blocks(struct spill_cutter *cutter, struct error *err)
             batch.order.starts[cutter->continued.items[i]] = 0;
         batch_group(&batch);
     }
-    ok = ok && batch_add_output(&batch, cutter->start.shard, batch.row_count, err) &&
+    ok = ok && batch_add_output(&batch, cutter->start.shard, batch.row_count, err) && batch_write(&batch, err) &&
          batch_finish(&batch, cutter->outputs, err);
     batch_free(&batch);
     for (size_t i = 0; ok && i < blocks->count; i++)

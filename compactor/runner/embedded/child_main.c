@@ -72,7 +72,7 @@ static void merge(const struct json *json, struct merge_reporter *reporter, stru
     struct merge_transfer transfer = {
         .task_id = json_get_string(json, "taskId", ""),
         .zips_in_scratch = options.type == STORAGE_S3 && options.zip,
-        .syncs_files = options.type == STORAGE_LOCAL && !options.zip,
+        .will_be_synced = options.type == STORAGE_LOCAL && !options.zip,
         .on_progress = report_progress,
         .context = reporter,
     };

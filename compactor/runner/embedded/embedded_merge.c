@@ -187,7 +187,7 @@ bool embedded_merge_run(const struct merge_request *request, const struct merge_
                                 .fetch = fetch,
                                 .take = push,
                                 .take_zips = transfer->zips_in_scratch,
-                                .take_syncs = transfer->syncs_files,
+                                .will_be_synced = transfer->will_be_synced,
                                 .on_progress = pass_progress};
     bool ok = merge_run(request, &hooks, result);
     if (ok)

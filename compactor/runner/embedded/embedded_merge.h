@@ -41,7 +41,7 @@ struct merge_transfer {
     const char *task_id;                   /* under which the outputs are pushed; NULL to discard them */
     const struct location_query *location; /* checked before any work, unless it is NULL */
     bool zips_in_scratch;                  /* the storage zips an output beside its files */
-    bool syncs_files;                      /* the storage keeps the very files, on a disk */
+    bool will_be_synced;                   /* the storage keeps the very files, on a disk */
     void (*on_progress)(void *context, const struct merge_progress *progress); /* may be NULL */
     void *context;
 };

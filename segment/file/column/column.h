@@ -105,6 +105,13 @@ static inline uint64_t number_order_key(enum column_type type, union number numb
     return (number.bits & sign) != 0 ? ~number.bits : number.bits | sign;
 }
 
+/* Orders two ids. For qsort. */
+static inline int id_compare(const void *left, const void *right)
+{
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
 /* The distinct values of a string column, strictly ascending by slice_compare(). So null, if present, has id 0. */
 struct dictionary {
     struct slice *values;

@@ -1,8 +1,14 @@
 #include "segment/file/column/nested.h"
 
 #include "common/memory.h"
+#include "common/pool.h"
 
 #include <strings.h>
+
+enum {
+    THREAD_ROWS = 32768, /* worth waking a thread for */
+    PREFETCH_ROWS = 16,
+};
 
 /* From the narrowest to the widest. */
 static const struct scalar_type {
@@ -188,6 +194,32 @@ void nested_to_scalars(const struct nested_values *nested, enum value_type type,
     }
 }
 
+struct gathering {
+    const struct nested_values *nested;
+    const uint32_t *rows;
+    size_t count;
+    struct nested_values *out;
+};
+
+static bool gather_some_rows(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct gathering *gathering = context;
+    const struct nested_values *nested = gathering->nested;
+    struct nested_values *out = gathering->out;
+    const uint32_t *rows = gathering->rows;
+    size_t first = index * THREAD_ROWS, end = MIN_OF(first + THREAD_ROWS, gathering->count);
+    for (size_t i = first; i < end; i++) {
+        if (i + PREFETCH_ROWS < end)
+            __builtin_prefetch(nested->values + nested->starts[rows[i + PREFETCH_ROWS]]);
+        memcpy(out->values + out->starts[i], nested->values + nested->starts[rows[i]],
+               (out->starts[i + 1] - out->starts[i]) * sizeof *out->values);
+    }
+    for (size_t i = first; nested->documents != NULL && i < end; i++)
+        out->documents[i] = nested->documents[rows[i]];
+    return true;
+}
+
 struct nested_values *nested_gather_rows(const struct nested_values *nested, const uint32_t *rows, size_t count)
 {
     struct nested_values *out = mem_alloc(1, sizeof *out);
@@ -196,14 +228,10 @@ struct nested_values *nested_gather_rows(const struct nested_values *nested, con
     for (size_t i = 0; i < count; i++)
         out->starts[i + 1] = out->starts[i] + (nested->starts[rows[i] + 1] - nested->starts[rows[i]]);
     out->values = mem_resize(NULL, out->starts[count], sizeof *out->values);
-    for (size_t i = 0; i < count; i++)
-        memcpy(out->values + out->starts[i], nested->values + nested->starts[rows[i]],
-               (out->starts[i + 1] - out->starts[i]) * sizeof *out->values);
-    if (nested->documents != NULL) {
+    if (nested->documents != NULL)
         out->documents = mem_resize(NULL, count, sizeof *out->documents);
-        for (size_t i = 0; i < count; i++)
-            out->documents[i] = nested->documents[rows[i]];
-    }
+    struct error never;
+    pool_for_each(count / THREAD_ROWS + 1, gather_some_rows, &(struct gathering){nested, rows, count, out}, &never);
     return out;
 }
 

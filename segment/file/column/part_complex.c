@@ -194,19 +194,24 @@ static void stream_write_full_blocks(struct stream_writer *stream)
     stream->done_bytes += size;
 }
 
-static void stream_finish(struct stream_writer *stream, struct buffer *out)
+/* Gives the entry's bytes. The header is put before the data where that lies, so that it is not in memory twice. */
+static struct buffer stream_finish(struct stream_writer *stream)
 {
     if (stream->plain.size > 0 || stream->done_bytes == 0)
         blocks_write_stream(slice_of_buffer(&stream->plain), &stream->compressor, &stream->ends, &stream->data);
-    put_u8(out, STREAM_VERSION);
-    put_u8(out, stream->compressor.packing.codec);
-    put_be(out, BLOCK_MAX_BYTES, 4);
-    put_be(out, stream->ends.size / 4, 4);
-    put_slice(out, slice_of_buffer(&stream->ends));
-    put_slice(out, slice_of_buffer(&stream->data));
+    struct buffer header = {0}, entry = stream->data;
+    put_u8(&header, STREAM_VERSION);
+    put_u8(&header, stream->compressor.packing.codec);
+    put_be(&header, BLOCK_MAX_BYTES, 4);
+    put_be(&header, stream->ends.size / 4, 4);
+    put_slice(&header, slice_of_buffer(&stream->ends));
+    put_space(&entry, header.size);
+    memmove(entry.data + header.size, entry.data, entry.size - header.size);
+    memcpy(entry.data, header.data, header.size);
+    buffer_free(&header);
     buffer_free(&stream->plain);
     buffer_free(&stream->ends);
-    buffer_free(&stream->data);
+    return entry;
 }
 
 void complex_part_write_streams(const struct part_output *part, const char *suffix, enum codec codec,
@@ -218,7 +223,8 @@ void complex_part_write_streams(const struct part_output *part, const char *suff
 
     /* Cells are no smaller than their offsets, as a rule. */
     size_t least_bytes = part->values->row_count * OFFSET_BYTES;
-    struct stream_writer offsets = {.compressor = {part_packing(part, codec), OFFSET_BYTES, .left_bytes = least_bytes}};
+    struct stream_writer offsets = {.compressor = {part_packing(part, codec), OFFSET_BYTES, .left_bytes = least_bytes},
+                                    .data.pager = part->spec->pager};
     struct stream_writer bytes = {.compressor = {part_packing(part, codec), .left_bytes = least_bytes},
                                   .data.pager = part->spec->pager};
     for (size_t row = 0; row < part->values->row_count; row++) {
@@ -227,8 +233,8 @@ void complex_part_write_streams(const struct part_output *part, const char *suff
         stream_write_full_blocks(&bytes);
         stream_write_full_blocks(&offsets);
     }
-    stream_finish(&offsets, part_add_entry(part, join_suffixes(suffix, OFFSETS_SUFFIX).text));
-    stream_finish(&bytes, part_add_entry(part, join_suffixes(suffix, BYTES_SUFFIX).text));
+    *part_add_entry(part, join_suffixes(suffix, OFFSETS_SUFFIX).text) = stream_finish(&offsets);
+    *part_add_entry(part, join_suffixes(suffix, BYTES_SUFFIX).text) = stream_finish(&bytes);
 }
 
 static void put_stored_cell(const struct column_values *values, size_t row, struct buffer *out)

@@ -3,6 +3,7 @@
 #include "common/pool.h"
 #include "common/text.h"
 #include "segment/file/column/part_nested.h"
+#include "segment/file/column/values_by_path.h"
 #include "segment/file/encoding/path_column.h"
 #include "segment/file/encoding/smile.h"
 #include "segment/file/limit.h"
@@ -17,6 +18,8 @@ enum {
     NEWEST_COMPLEX_VERSION = 5,
     USUAL_VALUE_BYTES = 12, /* of Smile, with the key */
     PATH_GROUPS = 8,        /* that different threads may write or check */
+    PREFETCH_ROWS = 16,
+    PREFETCH_BYTES = 512,
     ROW_BYTES = sizeof(struct slice) + 2 * sizeof(uint32_t),
 };
 
@@ -126,6 +129,8 @@ static bool read_stored_documents(const struct stored_column *column, size_t fir
     values->nested->storage = cells.storage;
     for (size_t row = 0; ok && row < values->row_count; row++) {
         struct slice *document = &cells.cells[row];
+        if (row + PREFETCH_ROWS < values->row_count)
+            __builtin_prefetch(document[PREFETCH_ROWS].data);
         *max_bytes -= document->size;
         if (document->size == 0 || smile_is_null(*document))
             *document = (struct slice){0};
@@ -148,64 +153,6 @@ static bool read_documents(const struct stored_column *column, size_t first_row,
         documents[row] = rows.nulls != NULL && rows.nulls[row] ? (struct slice){0} : DOCUMENT_OF_PATHS;
     column_values_free(&rows);
     return true;
-}
-
-/* A column's values by path: those of path p are at [starts[p], starts[p + 1]) of both arrays. */
-struct values_by_path {
-    uint32_t *starts;
-    uint32_t *rows;
-    uint32_t *ids;
-};
-
-static struct row_ids values_of_path(const struct values_by_path *all, size_t path)
-{
-    uint32_t start = all->starts[path];
-    return (struct row_ids){all->rows + start, all->ids + start, all->starts[path + 1] - start};
-}
-
-static void values_by_path_free(struct values_by_path *all)
-{
-    free(all->starts);
-    free(all->rows);
-    free(all->ids);
-}
-
-static struct values_by_path sort_by_path(const struct nested_values *nested, size_t row_count)
-{
-    size_t count = nested->starts[row_count], path_count = nested->paths.count;
-    struct values_by_path all = {mem_alloc(path_count + 1, sizeof *all.starts),
-                                 mem_resize(NULL, count, sizeof *all.rows), mem_resize(NULL, count, sizeof *all.ids)};
-    for (size_t i = 0; i < count; i++)
-        all.starts[nested->values[i].path + 1]++;
-    for (size_t path = 0; path < path_count; path++)
-        all.starts[path + 1] += all.starts[path];
-    uint32_t *ends = mem_copy(all.starts, path_count, sizeof *ends);
-    for (uint32_t row = 0, i = 0; row < row_count; row++) {
-        for (uint32_t end = nested->starts[row + 1]; i < end; i++) {
-            uint32_t at = ends[nested->values[i].path]++;
-            all.rows[at] = row;
-            all.ids[at] = nested->values[i].id;
-        }
-    }
-    free(ends);
-    return all;
-}
-
-static void sort_by_row(const struct values_by_path *all, size_t row_count, struct nested_values *nested)
-{
-    size_t count = all->starts[nested->paths.count];
-    uint32_t *starts = nested->starts = mem_alloc(row_count + 1, sizeof *starts);
-    for (size_t i = 0; i < count; i++)
-        starts[all->rows[i] + 1]++;
-    for (size_t row = 0; row < row_count; row++)
-        starts[row + 1] += starts[row];
-    struct path_value *values = nested->values = mem_resize(NULL, count, sizeof *values);
-    uint32_t *ends = mem_copy(starts, row_count, sizeof *ends);
-    for (uint32_t path = 0, i = 0; path < nested->paths.count; path++) {
-        for (uint32_t end = all->starts[path + 1]; i < end; i++)
-            values[ends[all->rows[i]]++] = (struct path_value){path, all->ids[i]};
-    }
-    free(ends);
 }
 
 static struct path_context context_of_stored(const struct stored_column *column, const struct nested_values *nested,
@@ -261,7 +208,7 @@ static bool read_path_values(const struct stored_column *column, size_t first_ro
              blame_path(nested->paths.values[path], err);
     }
     if (ok)
-        sort_by_row(&all, values->row_count, nested);
+        values_by_path_to_rows(&all, values->row_count, nested);
     values_by_path_free(&all);
     arena_free(&arena);
     return ok;
@@ -368,6 +315,8 @@ static bool check_path_group(void *argument, size_t group, struct error *err)
     const struct path_checking *checking = argument;
     const struct stored_nested *stored = checking->column->nested;
     const struct nested_values *nested = checking->nested;
+    if (first_path_of_group(nested, group) == first_path_of_group(nested, group + 1))
+        return true;
     struct arena arena = {0};
     struct path_context context = context_of_stored(checking->column, nested, &arena);
     context.numbering = id_numbering_new(nested->dictionary.count);
@@ -383,7 +332,7 @@ static bool check_path_group(void *argument, size_t group, struct error *err)
 
 static bool check_paths(const struct stored_column *column, const struct column_values *values, struct error *err)
 {
-    struct path_checking checking = {column, values->nested, sort_by_path(values->nested, values->row_count)};
+    struct path_checking checking = {column, values->nested, values_by_path_of(values->nested, values->row_count)};
     bool ok = pool_for_each(PATH_GROUPS, check_path_group, &checking, err);
     values_by_path_free(&checking.all);
     return ok;
@@ -405,6 +354,12 @@ static bool json_part_check(const struct stored_column *column, const struct col
 static void put_document(const struct column_values *values, size_t row, struct buffer *out)
 {
     const struct nested_values *nested = values->nested;
+    /* The documents of merged rows lie scattered over the inputs, and most are a few lines of the cache long. */
+    struct slice ahead = nested->documents != NULL && row + PREFETCH_ROWS < values->row_count
+                             ? nested->documents[row + PREFETCH_ROWS]
+                             : (struct slice){0};
+    for (size_t at = 0; at < MIN_OF(ahead.size, PREFETCH_BYTES); at += 64)
+        __builtin_prefetch(ahead.data + at);
     if (nested->documents != NULL && nested->documents[row].data != NULL) {
         put_slice(out, nested->documents[row]);
     } else if (!nested_is_null(nested, row)) {
@@ -426,6 +381,8 @@ static bool write_path_group(void *argument, size_t group, struct error *err)
     const struct json_writing *writing = argument;
     const struct part_output *part = writing->part;
     const struct nested_values *nested = part->values->nested;
+    if (first_path_of_group(nested, group) == first_path_of_group(nested, group + 1))
+        return true;
     struct path_context context = {
         .dictionary = &nested->dictionary,
         .row_count = part->values->row_count,
@@ -476,7 +433,7 @@ void json_part_write(const struct part_output *part)
     const struct dictionary *paths = &part->values->nested->paths;
     uint8_t *types =
         part->parent != NULL ? mem_copy(part->parent->nested->types.data, paths->count, 1) : mem_alloc(paths->count, 1);
-    struct json_writing writing = {part, types, sort_by_path(part->values->nested, part->values->row_count),
+    struct json_writing writing = {part, types, values_by_path_of(part->values->nested, part->values->row_count),
                                    mem_alloc(paths->count, sizeof *writing.entries)};
     struct error never;
     pool_for_each(1 + PATH_GROUPS, write_some, &writing, &never);

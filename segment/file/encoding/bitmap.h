@@ -47,6 +47,8 @@ static inline bool row_window_add(struct row_window *window, uint64_t row)
 /* In bitmap_roaring.c and bitmap_concise.c. No bitmap or list of rows is empty, and a reader reports through
  * `is_damaged`. */
 void bitmap_read_roaring(struct slice bitmap, struct row_window *window);
+/* How many rows it marks, if it is sound and those are all among the words of row_bits.h. Otherwise 0. */
+size_t bitmap_count_roaring_within(struct slice bitmap, const uint64_t *words, size_t word_count);
 void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out);
 void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct buffer *out);
 void bitmap_read_concise(struct slice bitmap, struct row_window *window);

@@ -40,7 +40,7 @@ struct roaring_header {
     size_t size;
 };
 
-static struct roaring_header lay_out_header(size_t count, bool has_run_flags)
+static inline struct roaring_header lay_out_header(size_t count, bool has_run_flags)
 {
     size_t keys_at = COOKIE_BYTES + (has_run_flags ? (count + 7) / 8 : 4), offsets_at = keys_at + count * KEY_BYTES;
     bool has_offsets = !has_run_flags || count >= LEAST_KEYS_WITH_OFFSETS;
@@ -64,7 +64,7 @@ struct stored_container {
     struct slice bytes;
 };
 
-static bool read_header(struct slice bitmap, struct roaring_header *header)
+static inline bool read_header(struct slice bitmap, struct roaring_header *header)
 {
     uint64_t start = bitmap.size >= 8 ? load_le(bitmap.data, 8) : 0;
     bool has_run_flags = (uint16_t)start == COOKIE_WITH_RUNS;
@@ -75,8 +75,8 @@ static bool read_header(struct slice bitmap, struct roaring_header *header)
 }
 
 /* The container that starts at `at`, which is within the bitmap. False if it does not fit, or its offset differs. */
-static bool find_container(struct slice bitmap, const struct roaring_header *header, size_t number, size_t at,
-                           struct stored_container *container)
+static inline bool find_container(struct slice bitmap, const struct roaring_header *header, size_t number, size_t at,
+                                  struct stored_container *container)
 {
     uint64_t key = load_le(bitmap.data + header->keys_at + number * KEY_BYTES, KEY_BYTES);
     size_t row_count = (key >> 16) + 1, run_count = 0;
@@ -158,19 +158,71 @@ void bitmap_read_roaring(struct slice bitmap, struct row_window *window)
     window->is_damaged = own.is_damaged || !is_whole || at != bitmap.size;
 }
 
+/* `words` start at the container's first row. */
+static bool is_bitset_within(struct stored_container container, const uint64_t *words, size_t word_count)
+{
+    uint64_t own[CONTAINER_WORDS], others = 0;
+    for (size_t w = 0; w < CONTAINER_WORDS; w++) {
+        own[w] = load_le(container.bytes.data + 8 * w, 8);
+        others |= own[w] & ~(w < word_count ? words[w] : 0);
+    }
+    return others == 0 && row_bits_count(own, CONTAINER_WORDS) == container.row_count;
+}
+
+/* A row of an array counts as a run of one. */
+static bool are_runs_within(struct stored_container container, const uint64_t *words, size_t word_count)
+{
+    bool has_lengths = container.kind == CONTAINER_RUNS;
+    size_t count = 0, end = 0, limit = MIN_OF(64 * word_count, CONTAINER_ROWS);
+    for (size_t at = has_lengths ? 2 : 0; at < container.bytes.size; at += has_lengths ? RUN_BYTES : 2) {
+        size_t first = load_le(container.bytes.data + at, 2);
+        size_t length = (has_lengths ? load_le(container.bytes.data + at + 2, 2) : 0) + 1;
+        if (first < end || first + length > limit || !row_bits_hold(words, first, first + length))
+            return false;
+        end = first + length;
+        count += length;
+    }
+    return count == container.row_count;
+}
+
+size_t bitmap_count_roaring_within(struct slice bitmap, const uint64_t *words, size_t word_count)
+{
+    struct roaring_header header;
+    if (!read_header(bitmap, &header))
+        return 0;
+    size_t at = header.size, count = 0;
+    for (size_t number = 0, least_row = 0; number < header.count; number++) {
+        struct stored_container container;
+        if (!find_container(bitmap, &header, number, at, &container) || container.first_row < least_row ||
+            container.first_row >= 64 * word_count)
+            return 0;
+        size_t first_word = container.first_row / 64;
+        if (!(container.kind == CONTAINER_BITSET ? is_bitset_within : are_runs_within)(container, words + first_word,
+                                                                                       word_count - first_word))
+            return 0;
+        at += container.bytes.size;
+        least_row = container.first_row + CONTAINER_ROWS;
+        count += container.row_count;
+    }
+    return at == bitmap.size ? count : 0;
+}
+
 /* Writing */
 
+/* It writes past the end of the buffer, into room that is reserved once. */
 struct roaring_writer {
-    struct buffer *out;
-    size_t start;
+    uint8_t *start;
+    size_t size;
     struct roaring_header header;
     size_t next;
 };
 
-static struct roaring_writer begin_bitmap(struct buffer *out, size_t container_count)
+static inline struct roaring_writer begin_bitmap(struct buffer *out, size_t container_count, size_t row_count)
 {
-    struct roaring_writer writer = {out, out->size, lay_out_header(container_count, true), 0};
-    store_le(put_space(out, writer.header.size), COOKIE_WITH_RUNS | (container_count - 1) << 16, COOKIE_BYTES);
+    struct roaring_header header = lay_out_header(container_count, true);
+    size_t room = header.size + MIN_OF(container_bytes(CONTAINER_ARRAY, row_count, 0), container_count * BITSET_BYTES);
+    struct roaring_writer writer = {(uint8_t *)buffer_reserve(out, room), header.size, header, 0};
+    store_le(writer.start, COOKIE_WITH_RUNS | (container_count - 1) << 16, COOKIE_BYTES);
     return writer;
 }
 
@@ -180,14 +232,15 @@ struct container_space {
     uint8_t *bytes;
 };
 
-static inline struct container_space add_container(struct roaring_writer *writer, size_t key, size_t row_count,
-                                                   size_t run_count)
+static inline __attribute__((always_inline)) struct container_space
+add_container(struct roaring_writer *writer, size_t key, size_t row_count, size_t run_count)
 {
     enum container_kind kind = row_count <= ARRAY_MAX_ROWS ? CONTAINER_ARRAY : CONTAINER_BITSET;
     if (run_count * RUN_BYTES < container_bytes(kind, row_count, 0) - 2)
         kind = CONTAINER_RUNS;
-    size_t number = writer->next++, offset = writer->out->size - writer->start;
-    uint8_t *bytes = put_space(writer->out, container_bytes(kind, row_count, run_count)), *header = bytes - offset;
+    size_t number = writer->next++, offset = writer->size;
+    uint8_t *header = writer->start, *bytes = header + offset;
+    writer->size += container_bytes(kind, row_count, run_count);
     uint8_t *flags = &header[COOKIE_BYTES + number / 8];
     *flags = (uint8_t)((number % 8 == 0 ? 0 : *flags) | (kind == CONTAINER_RUNS) << number % 8);
     store_le(header + writer->header.keys_at + number * KEY_BYTES, key | (row_count - 1) << 16, KEY_BYTES);
@@ -228,7 +281,7 @@ void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out
     size_t container_count = 1;
     for (size_t i = 1; i < count; i++)
         container_count += (rows[i] ^ rows[i - 1]) >= CONTAINER_ROWS;
-    struct roaring_writer writer = begin_bitmap(out, container_count);
+    struct roaring_writer writer = begin_bitmap(out, container_count, count);
     for (size_t first = 0, end = 1; first < count; first = end++) {
         size_t run_count = 1;
         for (; end < count && (rows[end] ^ rows[first]) < CONTAINER_ROWS; end++)
@@ -236,6 +289,7 @@ void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out
         fill_from_rows(add_container(&writer, rows[first] / CONTAINER_ROWS, end - first, run_count), rows + first,
                        end - first);
     }
+    buffer_set_size(out, out->size + writer.size);
 }
 
 /* The rows of a word that differ from the row before: each starts a run or follows one. */
@@ -276,15 +330,16 @@ static void fill_from_bits(struct container_space space, const uint64_t *words, 
 
 void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct buffer *out)
 {
-    size_t key_count = (word_count + CONTAINER_WORDS - 1) / CONTAINER_WORDS, container_count = 0;
+    size_t key_count = (word_count + CONTAINER_WORDS - 1) / CONTAINER_WORDS, container_count = 0, total = 0;
     size_t *row_counts = mem_alloc(key_count, sizeof *row_counts);
     for (size_t key = 0; key < key_count; key++) {
         size_t first = key * CONTAINER_WORDS;
         row_counts[key] = row_bits_count(words + first, MIN_OF(word_count - first, CONTAINER_WORDS));
         container_count += row_counts[key] > 0;
+        total += row_counts[key];
     }
     struct roaring_writer writer =
-        container_count > 0 ? begin_bitmap(out, container_count) : (struct roaring_writer){0};
+        container_count > 0 ? begin_bitmap(out, container_count, total) : (struct roaring_writer){0};
     for (size_t key = 0; writer.next < container_count; key++) {
         const uint64_t *own = words + key * CONTAINER_WORDS;
         size_t count = MIN_OF(word_count - key * CONTAINER_WORDS, CONTAINER_WORDS), run_count = 0;
@@ -293,5 +348,6 @@ void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct 
         if (row_counts[key] > 0)
             fill_from_bits(add_container(&writer, key, row_counts[key], run_count), own, count);
     }
+    buffer_set_size(out, out->size + writer.size);
     free(row_counts);
 }

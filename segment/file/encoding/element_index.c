@@ -2,6 +2,10 @@
 
 #include "segment/file/limit.h"
 
+enum {
+    PREFETCH_VALUES = 16
+};
+
 /* The rows of each element, ascending: those of element i are rows[starts[i] .. ends[i]). */
 struct element_rows {
     uint32_t *rows;
@@ -10,12 +14,24 @@ struct element_rows {
     bool lacks_element; /* an array holds one that is not in the set, and is left out */
 };
 
+/* For a loop over the values, whose arrays lie scattered over the dictionary. */
+static inline struct element_list elements_of_value(const struct global_dictionary *dictionary, struct row_ids values,
+                                                    size_t i)
+{
+    if (i + PREFETCH_VALUES < values.count) {
+        uint32_t far = MAX_OF(values.ids[i + PREFETCH_VALUES], dictionary->first_array);
+        __builtin_prefetch(&dictionary->array_starts[far - dictionary->first_array]);
+        __builtin_prefetch(global_elements(dictionary, values.ids[i + PREFETCH_VALUES / 2]).ids);
+    }
+    return global_elements(dictionary, values.ids[i]);
+}
+
 bool element_index_fits(const struct global_dictionary *dictionary, struct row_ids values, size_t max_bytes,
                         struct error *err)
 {
     size_t count = 0;
     for (size_t i = 0; dictionary->first_array < dictionary->count && i < values.count; i++)
-        count += global_elements(dictionary, values.ids[i]).count;
+        count += elements_of_value(dictionary, values, i).count;
     return limit_take(&max_bytes, count, sizeof(uint32_t), err);
 }
 
@@ -23,7 +39,7 @@ struct id_set element_index_find_elements(const struct global_dictionary *dictio
                                           struct id_numbering *numbering)
 {
     for (size_t i = 0; i < values.count; i++) {
-        struct element_list array = global_elements(dictionary, values.ids[i]);
+        struct element_list array = elements_of_value(dictionary, values, i);
         for (size_t e = 0; e < array.count; e++)
             id_numbering_mark(numbering, array.ids[e]);
     }
@@ -38,7 +54,7 @@ static struct element_rows sort_rows(struct id_set elements, const struct global
         places[elements.ids[i]] = i;
     size_t *starts = mem_alloc((size_t)elements.count + 2, sizeof *starts);
     for (size_t i = 0; i < values.count; i++) {
-        struct element_list array = global_elements(dictionary, values.ids[i]);
+        struct element_list array = elements_of_value(dictionary, values, i);
         for (size_t e = 0; e < array.count; e++) {
             uint32_t *place = &places[array.ids[e]];
             if (*place >= elements.count || elements.ids[*place] != array.ids[e])
@@ -53,7 +69,7 @@ static struct element_rows sort_rows(struct id_set elements, const struct global
     uint32_t *rows = mem_resize(NULL, starts[elements.count + 1], sizeof *rows);
     size_t *ends = mem_copy(starts, (size_t)elements.count + 1, sizeof *starts);
     for (size_t i = 0; i < values.count; i++) {
-        struct element_list array = global_elements(dictionary, values.ids[i]);
+        struct element_list array = elements_of_value(dictionary, values, i);
         uint32_t row = values.rows != NULL ? values.rows[i] : (uint32_t)i;
         for (size_t e = 0; e < array.count; e++) {
             uint32_t place = places[array.ids[e]];

@@ -1,5 +1,6 @@
 #include "segment/file/encoding/global_dictionary.h"
 
+#include "segment/file/encoding/row_bits.h"
 #include "segment/file/limit.h"
 
 enum {
@@ -219,14 +220,9 @@ void id_set_write(struct id_set set, struct buffer *out)
         store_le(at + i * ID_BYTES, set.ids[i], ID_BYTES);
 }
 
-static size_t words_for(uint32_t cardinality)
-{
-    return ((size_t)cardinality + 63) / 64;
-}
-
 struct id_numbering id_numbering_new(uint32_t cardinality)
 {
-    return (struct id_numbering){mem_alloc(words_for(cardinality), sizeof(uint64_t)),
+    return (struct id_numbering){mem_alloc(row_bits_word_count(cardinality), sizeof(uint64_t)),
                                  mem_alloc(cardinality, sizeof(uint32_t)), cardinality};
 }
 
@@ -238,17 +234,10 @@ void id_numbering_free(struct id_numbering *numbering)
 
 struct id_set id_numbering_take(struct id_numbering *numbering)
 {
-    uint64_t *marks = numbering->marks;
-    size_t word_count = words_for(numbering->cardinality), count = 0;
-    for (size_t i = 0; i < word_count; i++)
-        count += marks[i] != 0 ? (size_t)__builtin_popcountll(marks[i]) : 0;
-    struct id_set set = {.ids = mem_resize(NULL, count, sizeof *set.ids)};
-    for (size_t i = 0; i < word_count; i++) {
-        for (; marks[i] != 0; marks[i] &= marks[i] - 1) {
-            uint32_t id = (uint32_t)(64 * i) + (uint32_t)__builtin_ctzll(marks[i]);
-            numbering->places[id] = set.count;
-            set.ids[set.count++] = id;
-        }
-    }
-    return set;
+    size_t word_count = row_bits_word_count(numbering->cardinality), count;
+    uint32_t *ids = row_bits_list(numbering->marks, word_count, &count);
+    memset(numbering->marks, 0, word_count * sizeof *numbering->marks);
+    for (uint32_t place = 0; place < count; place++)
+        numbering->places[ids[place]] = place;
+    return (struct id_set){ids, (uint32_t)count};
 }

@@ -9,6 +9,7 @@ enum {
     VERSION_COMPRESSED_LISTS_OLD = 2,
     VERSION_COMPRESSED_LISTS = 3,
     MAX_WIDTH = 4, /* plain ids are padded, so that Druid can load the last one at this width */
+    STEP_IDS = 16, /* at -O2, compilers use vector instructions only for a loop of a known length */
 };
 
 static bool parse_width(struct cursor *in, struct blocks *ids, struct error *err)
@@ -89,48 +90,74 @@ struct id_decoder {
     size_t width;
     bool is_big_endian;
     uint32_t *out;
-    uint32_t largest;
+    uint32_t greatest; /* that is allowed, which is below 2^31 */
+    uint32_t excess;   /* has its top bit set once an id was greater */
 };
 
-/* Inlined once for each width, so that the loads are of a constant size. */
-static inline __attribute__((always_inline)) void widen(struct id_decoder *decoder, const struct block_span *span,
-                                                        size_t width)
+/* Inlined with a constant width and byte order. Returns the ids' share of `excess`. */
+static inline __attribute__((always_inline)) uint32_t widen(const uint8_t *restrict in, size_t width,
+                                                            bool is_big_endian, size_t count, uint32_t greatest,
+                                                            uint32_t *restrict out)
 {
-    const uint8_t *restrict in = span->block + span->first * width;
-    uint32_t *restrict out = decoder->out + span->done;
-    uint32_t largest = decoder->largest;
-    bool is_big_endian = decoder->is_big_endian;
-    for (size_t i = 0, count = span->count; i < count; i++) {
-        uint32_t id = (uint32_t)(is_big_endian ? load_be(in + i * width, width) : load_le(in + i * width, width));
+    uint32_t excess = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t id = 0;
+#pragma GCC unroll 4
+        for (size_t byte = 0; byte < width; byte++)
+            id |= (uint32_t)in[i * width + byte] << 8 * (is_big_endian ? width - 1 - byte : byte);
         out[i] = id;
-        largest = MAX_OF(largest, id);
+        excess |= id | (greatest - id);
     }
-    decoder->largest = largest;
+    return excess;
+}
+
+static inline __attribute__((always_inline)) void widen_span(struct id_decoder *decoder, const struct block_span *span,
+                                                             size_t width, bool is_big_endian)
+{
+    const uint8_t *in = span->block + span->first * width;
+    uint32_t *out = decoder->out + span->done, greatest = decoder->greatest, excess = 0;
+    size_t left = span->count;
+    for (; left >= STEP_IDS; left -= STEP_IDS, in += STEP_IDS * width, out += STEP_IDS)
+        excess |= widen(in, width, is_big_endian, STEP_IDS, greatest, out);
+    decoder->excess |= excess | widen(in, width, is_big_endian, left, greatest, out);
+}
+
+static inline __attribute__((always_inline)) void widen_in_order(struct id_decoder *decoder,
+                                                                 const struct block_span *span, bool is_big_endian)
+{
+    if (decoder->width == 1)
+        widen_span(decoder, span, 1, is_big_endian);
+    else if (decoder->width == 2)
+        widen_span(decoder, span, 2, is_big_endian);
+    else if (decoder->width == 3)
+        widen_span(decoder, span, 3, is_big_endian);
+    else
+        widen_span(decoder, span, 4, is_big_endian);
 }
 
 static void decode_ids(void *context, const struct block_span *span)
 {
     struct id_decoder *decoder = context;
-    if (decoder->width == 1)
-        widen(decoder, span, 1);
-    else if (decoder->width == 2)
-        widen(decoder, span, 2);
-    else if (decoder->width == 3)
-        widen(decoder, span, 3);
+    if (decoder->is_big_endian)
+        widen_in_order(decoder, span, true);
     else
-        widen(decoder, span, 4);
+        widen_in_order(decoder, span, false);
 }
 
 /* Reads numbers that must be below `limit`. */
 static bool read_below(const struct blocks *blocks, size_t first, size_t count, size_t limit, uint32_t *out,
                        struct error *err)
 {
-    struct id_decoder decoder = {.width = blocks->value_bits / 8, .is_big_endian = blocks->codec == CODEC_NONE};
+    struct id_decoder decoder = {.width = blocks->value_bits / 8,
+                                 .is_big_endian = blocks->codec == CODEC_NONE,
+                                 .greatest = (uint32_t)MIN_OF(limit, (size_t)INT32_MAX + 1) - 1};
     decoder.out = out;
     if (!blocks_read(blocks, first, count, decode_ids, &decoder, err))
         return false;
-    return count == 0 || decoder.largest < limit ||
-           error_set(err, ERROR_CORRUPT, "found %u, but all must be below %zu", decoder.largest, limit);
+    for (size_t i = 0; decoder.excess > INT32_MAX && i < count; i++)
+        if (out[i] >= limit)
+            return error_set(err, ERROR_CORRUPT, "found %u, but all must be below %zu", out[i], limit);
+    return true;
 }
 
 /* Plain lists store where each ends, in bytes. The others store where each starts, and the last one's end, in ids. */
@@ -184,11 +211,20 @@ struct id_encoder {
     size_t width;
 };
 
-/* Each id is stored at full width, and the next one overwrites what is too much. */
+static void narrow_step(const uint32_t *restrict ids, uint8_t *restrict bytes)
+{
+    for (size_t i = 0; i < STEP_IDS; i++)
+        bytes[i] = (uint8_t)ids[i];
+}
+
 static void encode_little_endian(const void *context, size_t first, size_t count, uint8_t *block)
 {
     const struct id_encoder encoder = *(const struct id_encoder *)context;
-    for (size_t i = 0; i < count; i++)
+    size_t i = 0;
+    for (; encoder.width == 1 && i + STEP_IDS <= count; i += STEP_IDS)
+        narrow_step(encoder.ids + first + i, block + i);
+    /* Each id is stored at full width, and the next one overwrites what is too much. */
+    for (; i < count; i++)
         store_le(block + i * encoder.width, encoder.ids[first + i], MAX_WIDTH);
 }
 

@@ -2,10 +2,7 @@
 
 #include <stdio.h>
 
-#define NULL_MARKER UINT32_MAX
-
 enum {
-    END_BYTES = 4,
     MAX_PART_SHIFT = 31,
     MAX_PARTS = 256,        /* of up to 2 GiB each */
     PREFETCH_DISTANCE = 16, /* in items */
@@ -17,7 +14,7 @@ static bool parse_version_1(struct cursor *in, struct indexed *list, struct erro
     struct cursor body;
     struct slice ends;
     if (!cursor_count_be(in, &size, err) || !cursor_split(in, size, &body, err) ||
-        !cursor_count_be(&body, &list->count, err) || !cursor_take(&body, list->count * END_BYTES, &ends, err))
+        !cursor_count_be(&body, &list->count, err) || !cursor_take(&body, list->count * INDEXED_END_BYTES, &ends, err))
         return false;
     list->ends = ends.data;
     list->size_bytes = cursor_left(&body);
@@ -33,7 +30,7 @@ static bool parse_version_2(struct cursor *in, const struct parse_context *conte
     if (!cursor_count_be(in, &shift, err) || !cursor_count_be(in, &list->count, err) || !cursor_sized(in, &base, err) ||
         !container_need(context->container, base, "_header", &ends, err))
         return false;
-    if (shift > MAX_PART_SHIFT || ends.size / END_BYTES < list->count)
+    if (shift > MAX_PART_SHIFT || ends.size / INDEXED_END_BYTES < list->count)
         return cursor_fail(in, err, "a list's header does not match its %zu items", list->count);
     size_t part_count = (list->count + ((size_t)1 << shift) - 1) >> shift;
     if (part_count > MAX_PARTS)
@@ -75,21 +72,21 @@ static inline bool cut_item(struct slice area, size_t index, size_t start, size_
         return error_set(err, ERROR_CORRUPT, "item %zu of a list spans offsets %zu to %zu of %zu", index, start, end,
                          area.size);
     *item = (struct slice){area.data + start + INDEXED_MARKER_BYTES, end - start - INDEXED_MARKER_BYTES};
-    if (item->size == 0 && load_be(area.data + start, INDEXED_MARKER_BYTES) == NULL_MARKER)
+    if (item->size == 0 && load_be(area.data + start, INDEXED_MARKER_BYTES) == INDEXED_NULL_MARKER)
         item->data = NULL;
     return true;
 }
 
 static inline bool get_item(const struct indexed *list, size_t index, struct slice *item, struct error *err)
 {
-    const uint8_t *end = list->ends + index * END_BYTES;
+    const uint8_t *end = list->ends + index * INDEXED_END_BYTES;
     if (list->parts == NULL) {
-        size_t start = index == 0 ? 0 : load_be(end - END_BYTES, END_BYTES);
-        return cut_item(list->items, index, start, load_be(end, END_BYTES), item, err);
+        size_t start = index == 0 ? 0 : load_be(end - INDEXED_END_BYTES, INDEXED_END_BYTES);
+        return cut_item(list->items, index, start, load_be(end, INDEXED_END_BYTES), item, err);
     }
     size_t part = index >> list->part_shift;
-    size_t start = index == part << list->part_shift ? 0 : load_le(end - END_BYTES, END_BYTES);
-    return cut_item(list->parts[part], index, start, load_le(end, END_BYTES), item, err);
+    size_t start = index == part << list->part_shift ? 0 : load_le(end - INDEXED_END_BYTES, INDEXED_END_BYTES);
+    return cut_item(list->parts[part], index, start, load_le(end, INDEXED_END_BYTES), item, err);
 }
 
 bool indexed_get(const struct indexed *list, size_t index, struct slice *item, struct error *err)
@@ -114,20 +111,9 @@ struct indexed_writer indexed_begin(struct buffer *out, size_t count, bool is_so
     writer.size_at = put_size_begin(out);
     put_be(out, count, 4);
     writer.next_end_at = out->size;
-    put_space(out, count * END_BYTES);
+    put_space(out, count * INDEXED_END_BYTES);
     writer.items_at = out->size;
     return writer;
-}
-
-void indexed_open_item(struct indexed_writer *writer, bool is_null)
-{
-    put_be(writer->out, is_null ? NULL_MARKER : 0, INDEXED_MARKER_BYTES);
-}
-
-void indexed_close_item(struct indexed_writer *writer)
-{
-    store_be((uint8_t *)writer->out->data + writer->next_end_at, writer->out->size - writer->items_at, END_BYTES);
-    writer->next_end_at += END_BYTES;
 }
 
 void indexed_end(struct indexed_writer *writer)
@@ -149,11 +135,11 @@ void indexed_write(struct buffer *out, const struct slice *items, size_t count, 
         /* The values of a merged dictionary lie scattered over its inputs. */
         if (i + PREFETCH_DISTANCE < count)
             __builtin_prefetch(items[i + PREFETCH_DISTANCE].data);
-        store_be(area + at, items[i].data == NULL ? NULL_MARKER : 0, INDEXED_MARKER_BYTES);
+        store_be(area + at, items[i].data == NULL ? INDEXED_NULL_MARKER : 0, INDEXED_MARKER_BYTES);
         if (items[i].data != NULL)
             memcpy(area + at + INDEXED_MARKER_BYTES, items[i].data, items[i].size);
         at += INDEXED_MARKER_BYTES + items[i].size;
-        store_be(ends + i * END_BYTES, at, END_BYTES);
+        store_be(ends + i * INDEXED_END_BYTES, at, INDEXED_END_BYTES);
     }
     indexed_end(&writer);
 }

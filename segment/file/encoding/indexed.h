@@ -6,8 +6,11 @@
 #include "segment/file/container/container.h"
 #include "segment/file/cursor.h"
 
+#define INDEXED_NULL_MARKER UINT32_MAX
+
 enum {
-    INDEXED_MARKER_BYTES = 4 /* before each item: 0, or -1 for null */
+    INDEXED_MARKER_BYTES = 4, /* before each item: 0, or the marker of null */
+    INDEXED_END_BYTES = 4,
 };
 
 struct indexed {
@@ -42,9 +45,19 @@ struct indexed_writer {
 };
 
 struct indexed_writer indexed_begin(struct buffer *out, size_t count, bool is_sorted);
-void indexed_open_item(struct indexed_writer *writer, bool is_null);
-void indexed_close_item(struct indexed_writer *writer);
 void indexed_end(struct indexed_writer *writer);
+
+static inline void indexed_open_item(struct indexed_writer *writer, bool is_null)
+{
+    put_be(writer->out, is_null ? INDEXED_NULL_MARKER : 0, INDEXED_MARKER_BYTES);
+}
+
+static inline void indexed_close_item(struct indexed_writer *writer)
+{
+    store_be((uint8_t *)writer->out->data + writer->next_end_at, writer->out->size - writer->items_at,
+             INDEXED_END_BYTES);
+    writer->next_end_at += INDEXED_END_BYTES;
+}
 
 /* Writes a whole list. Items may be null. */
 void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted);

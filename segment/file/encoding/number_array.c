@@ -56,8 +56,9 @@ static void decode_numbers(void *context, const struct block_span *span)
         for (size_t i = 0; i < count; i++)
             out[i].as_double = float_from_bits(load_le(block + 4 * (first + i), 4));
     } else {
+        memcpy(out, block + 8 * first, 8 * count);
         for (size_t i = 0; i < count; i++)
-            out[i].bits = load_le(block + 8 * (first + i), 8);
+            out[i].bits = le64toh(out[i].bits);
     }
 }
 

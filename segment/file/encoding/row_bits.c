@@ -42,11 +42,20 @@ void row_bits_find(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t 
     row_bits_find_plainly(ids + 64 * done_words, row_count - 64 * done_words, id, words + done_words);
 }
 
+bool row_bits_hold(const uint64_t *words, size_t first, size_t end)
+{
+    uint64_t wanted = UINT64_MAX << first % 64, missing = 0;
+    size_t last = (end - 1) / 64;
+    for (size_t w = first / 64; w < last; w++, wanted = UINT64_MAX)
+        missing |= wanted & ~words[w];
+    return (missing | (wanted & ~words[last] & UINT64_MAX >> (63 - (end - 1) % 64))) == 0;
+}
+
 size_t row_bits_count(const uint64_t *words, size_t word_count)
 {
     size_t count = 0;
     for (size_t w = 0; w < word_count; w++)
-        count += (size_t)__builtin_popcountll(words[w]);
+        count += words[w] != 0 ? (size_t)__builtin_popcountll(words[w]) : 0;
     return count;
 }
 

@@ -1,6 +1,7 @@
 /* row_bits.h: a set of rows as plain bits, 64 in a word with the first row lowest. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,8 @@ void row_bits_find(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t 
 /* The same in plain C. */
 void row_bits_find_plainly(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words);
 
+/* Whether all the rows [first, end) are in the set. There is one at least. */
+bool row_bits_hold(const uint64_t *words, size_t first, size_t end);
 size_t row_bits_count(const uint64_t *words, size_t word_count);
 /* The rows, ascending. The caller frees them. */
 uint32_t *row_bits_list(const uint64_t *words, size_t word_count, size_t *count);

@@ -7,6 +7,7 @@ enum {
     ENCODING_PLAIN = 0,
     ENCODING_FRONT_CODED = 1,
     USUAL_EXPANSION = 3, /* of front-coded text */
+    PREFETCH_VALUES = 48,
 };
 
 static bool parse_encoding(struct cursor *in, uint8_t *encoding, struct error *err)
@@ -59,6 +60,9 @@ bool string_dictionary_read(const struct string_dictionary *stored, size_t max_b
                                : !indexed_get_range(&stored->plain, 0, stored->count, dictionary->values, err))
         return false;
     for (uint32_t id = 1; id < dictionary->count; id++) {
+        /* This is the first look at a mapped file's values, and the processor's own prefetcher stops at each page. */
+        if (id + PREFETCH_VALUES < dictionary->count)
+            __builtin_prefetch(dictionary->values[id + PREFETCH_VALUES].data);
         if (slice_compare(dictionary->values[id - 1], dictionary->values[id]) >= 0)
             return error_set(err, ERROR_CORRUPT, "value %u is out of order", id);
     }

@@ -91,12 +91,6 @@ struct common_ids {
     size_t count;
 };
 
-static int compare_ids(const void *left, const void *right)
-{
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
-}
-
 static struct common_ids find_common_ids(const struct column_values *values)
 {
     struct common_ids common = {0};
@@ -105,7 +99,7 @@ static struct common_ids find_common_ids(const struct column_values *values)
     uint32_t sample[SAMPLE_ROWS];
     for (size_t i = 0; i < SAMPLE_ROWS; i++)
         sample[i] = values->ids[i * values->row_count / SAMPLE_ROWS];
-    mem_sort(sample, SAMPLE_ROWS, sizeof *sample, compare_ids);
+    mem_sort(sample, SAMPLE_ROWS, sizeof *sample, id_compare);
     for (size_t first = 0, end = 0; first < SAMPLE_ROWS; first = end) {
         while (end < SAMPLE_ROWS && sample[end] == sample[first])
             end++;
@@ -117,6 +111,12 @@ static struct common_ids find_common_ids(const struct column_values *values)
         common.words[common.count++] = words;
     }
     return common;
+}
+
+static void common_ids_free(struct common_ids *common)
+{
+    for (size_t i = 0; i < common->count; i++)
+        free(common->words[i]);
 }
 
 static struct postings postings_of_others(const struct column_values *values, size_t cardinality,
@@ -156,8 +156,7 @@ void value_index_write(const struct column_values *values, uint32_t cardinality,
     }
     indexed_end(&list);
     postings_free(&postings);
-    for (size_t i = 0; i < common.count; i++)
-        free(common.words[i]);
+    common_ids_free(&common);
 }
 
 /* Rows that bitmaps mark, whose ids are on their way into the cache. Most bitmaps mark too few to hide that wait. */
@@ -211,13 +210,23 @@ static bool are_postings(const struct postings *postings, const struct row_windo
 /* `lists` is NULL for single values. They need no sort: if every mark is right and there are as many marks as rows,
  * none is missing. */
 static bool check_bitmaps(const struct indexed *bitmaps, enum bitmap_type type, const struct column_values *values,
-                          const struct postings *lists, struct row_window *marked, struct error *err)
+                          const struct postings *lists, const struct common_ids *common, struct row_window *marked,
+                          struct error *err)
 {
     struct mark_queue queue = {0};
-    size_t total = 0;
-    for (size_t id = 0; id < bitmaps->count; id++) {
+    size_t total = 0, word_count = row_bits_word_count(values->row_count);
+    for (size_t id = 0, next_common = 0; id < bitmaps->count; id++) {
         struct slice bitmap;
-        if (!indexed_get(bitmaps, id, &bitmap, err) || !bitmap_read(type, bitmap, marked, err))
+        if (!indexed_get(bitmaps, id, &bitmap, err))
+            return error_wrap(err, "bitmap %zu", id);
+        /* One that fails this quick check is read row by row, which tells what is wrong with it. */
+        const uint64_t *words =
+            next_common < common->count && common->ids[next_common] == id ? common->words[next_common++] : NULL;
+        size_t count = words != NULL ? bitmap_count_roaring_within(bitmap, words, word_count) : 0;
+        total += count;
+        if (count > 0)
+            continue;
+        if (!bitmap_read(type, bitmap, marked, err))
             return error_wrap(err, "bitmap %zu", id);
         if (lists != NULL && !are_postings(lists, marked, id))
             return fail_bitmap(id, err);
@@ -241,7 +250,9 @@ bool value_index_check(const struct indexed *bitmaps, enum bitmap_type type, con
     struct postings lists = {0};
     if (values->offsets != NULL)
         lists = postings_of_lists(values, bitmaps->count);
-    bool ok = check_bitmaps(bitmaps, type, values, values->offsets == NULL ? NULL : &lists, &marked, err);
+    struct common_ids common = type == BITMAP_ROARING ? find_common_ids(values) : (struct common_ids){0};
+    bool ok = check_bitmaps(bitmaps, type, values, values->offsets == NULL ? NULL : &lists, &common, &marked, err);
+    common_ids_free(&common);
     postings_free(&lists);
     free(marked.rows);
     return ok;
