@@ -273,8 +273,9 @@ static void log_settlement(const struct history *history, const struct task_reco
     if (hold_traits[task->hold].scope == HOLD_THE_RUNNER)
         return; /* its runner has said so once for all of its tasks, and nobody has to lift it */
     if (count > 0 && (status->quarantined || status->hold != HOLD_NONE) && text_equal(status->task_id, task->id))
-        task_log(task, hold_traits[status->hold].is_asked_for ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, "quarantined", "%s %s: %s (\"tampctl retry\" or a new config lifts this)",
-                 task->datasource, interval_format(task->interval).text,
+        task_log(task, hold_traits[status->hold].is_asked_for ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR, "quarantined",
+                 "%s %s: %s (\"tampctl retry\" or a new config lifts this)", task->datasource,
+                 interval_format(task->interval).text,
                  status->cause != NULL ? status->cause : "a task changed nothing");
 }
 

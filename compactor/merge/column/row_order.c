@@ -32,8 +32,7 @@ void row_order_free(struct row_order *order)
     *order = (struct row_order){0};
 }
 
-/* How many of the places start a run, as does the one `distance` further on. Eight are added up by one multiplication.
- */
+/* How many of the places start a run, as does the one `distance` further on. One multiplication adds up eight. */
 static size_t count_starts(const uint8_t *starts, size_t count, size_t distance)
 {
     size_t found = 0, at = 0;

@@ -136,8 +136,7 @@ static bool route_filtered(const struct row_filter *filter, const struct input *
     return ok;
 }
 
-/* The usual input, whose interval tells where all its rows go. Their times are checked when they are read for the sort.
- */
+/* The usual input, whose interval tells where all its rows go. Their times are checked as the sort reads them. */
 static bool route_whole(struct survey *survey, const struct input *input, uint32_t *routes)
 {
     const struct output_schema *schema = &survey->merger->schema;
