@@ -36,8 +36,7 @@ static bool add_column(struct segment_writer *writer, struct column_schema schem
     return ok;
 }
 
-/* A segment with so many rows that its Roaring bitmaps have offsets. They hold bitsets, arrays, runs, and a single row.
- */
+/* A segment with so many rows that its Roaring bitmaps have offsets. They hold bitsets, arrays, runs or one row. */
 static bool write_large(const struct json *json, const char *folder, struct error *err)
 {
     enum {

@@ -44,8 +44,7 @@ static inline size_t count_equal_backwards(const uint8_t *in, size_t at, size_t 
     return count;
 }
 
-/* Notes the match that holds the byte at `at` and starts earliest, if there is one. Returns where it ends, or else 0.
- */
+/* Notes the match that holds the byte at `at` and starts earliest. Returns where it ends, or 0 if there is none. */
 static size_t add_match(struct long_search *search, struct slice plain, size_t at, const uint16_t *candidates)
 {
     const uint8_t *in = plain.data;
