@@ -24,6 +24,17 @@ def wait_for_druid_to_compact(lab, datasource):
     wait_until(done, "Druid's own compaction", 300)
 
 
+def wait_for_druid_to_read_the_segments(lab):
+    """A supervisor that resumes is first judged by the segments that the scheduler had at its last run, which can be older
+    than those that the Coordinator shows. Only a task for newer segments tells that it has run again."""
+    probe = lab.new_datasource("probe")
+    probe.ingest(sample_rows(["2020-01-01"], 10))
+    supervisor = lab.request(f"{API}/supervisor", {
+        "type": "autocompact", "spec": {"dataSource": probe.name, "skipOffsetFromLatest": "PT0S"}})["id"]
+    wait_for_druid_to_compact(lab, probe)
+    lab.request(f"{API}/supervisor/{supervisor}/terminate", method="POST")
+
+
 def verdicts(tamp, datasource):
     return {candidate["interval"]: candidate["verdict"] for candidate in tamp.candidates(datasource.name, "--all")}
 
@@ -76,9 +87,7 @@ def test_tamp_takes_over_and_hands_back_with_no_rewrite(lab, tamp, datasource):
     config.write_text(shadowed)
     handed_back = datasource.visible_segments()
     datasource.ingest(sample_rows(["2020-01-04"], 10, first_id=6000))
-    known = f"/druid/coordinator/v1/metadata/datasources/{datasource.name}/segments"
-    wait_until(lambda: any("2020-01-04T00:00:00.000Z_2020-01-05" in each for each in lab.request(known)),
-               "Druid's compaction to have read the segments again")
+    wait_for_druid_to_read_the_segments(lab)
     lab.request(f"{supervisor}/resume", method="POST")
     wait_for_druid_to_compact(lab, datasource)
     assert datasource.totals() == (4120, 4120)
