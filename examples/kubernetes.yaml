@@ -38,7 +38,7 @@ spec:
       labels: {app: tamp}
     spec:
       automountServiceAccountToken: false
-      securityContext: {runAsNonRoot: true, fsGroup: 10001}
+      securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: tampd
           image: tamp:0.1.0
