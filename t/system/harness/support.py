@@ -1,13 +1,16 @@
 """Paths, ports, HTTP and waiting."""
 
 import base64
+import itertools
 import os
 import signal
 import socket
+import threading
 import time
 import unittest
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +23,7 @@ SHARED = Path(os.environ.get("TAMP_SHARED", SOURCE.parent / "shared"))
 EDITS = SHARED / "data" / "wikiticker-2015-09-12-sampled.json.gz"
 NO_AWS = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_CONFIG_FILE": os.devnull}
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # whatever proxy the environment names
+_PORT_BLOCKS = range(10000, 18000, 500)  # below the lab's ports, and those that the kernel hands out
 
 
 def program(name: str) -> Path:
@@ -41,9 +45,29 @@ def basic_authorization(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
+def _bind_first(ports: Iterable[int]) -> socket.socket:
+    holder = socket.socket()
+    for port in ports:
+        with suppress(OSError):
+            holder.bind(("127.0.0.1", port))
+            return holder
+    holder.close()
+    raise OSError("no port is free")
+
+
+def _take_turns() -> Iterator[int]:
+    """The ports of one block, round and round. Holding its first port keeps other runs of the harness out of it."""
+    with _bind_first(_PORT_BLOCKS) as claim:
+        first = claim.getsockname()[1]
+        yield from itertools.cycle(range(first + 1, first + _PORT_BLOCKS.step))
+
+
+_turns, _turns_lock = _take_turns(), threading.Lock()
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """A port that stays free until its server binds it. One that the kernel chose could meanwhile go to any other socket."""
+    with _turns_lock, _bind_first(itertools.islice(_turns, _PORT_BLOCKS.step)) as probe:
         return int(probe.getsockname()[1])
 
 
