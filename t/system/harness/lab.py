@@ -6,7 +6,6 @@ import os
 import random
 import re
 import shutil
-import socket
 import subprocess
 import tempfile
 import urllib.error
@@ -20,7 +19,7 @@ from typing import Any, Self
 
 from .postgres import Database
 from .segments import is_tombstone, segment_id
-from .support import BUILD, DIRECT, EDITS, SOURCE, Json, basic_authorization, program, wait_until
+from .support import BUILD, DIRECT, EDITS, SOURCE, Json, basic_authorization, port_is_free, program, wait_until
 from .tamp import Tamp
 
 ALL_SERVERS = ("coordinator", "indexer", "historical", "broker")
@@ -40,21 +39,11 @@ class DruidError(Exception):
         self.body = body
 
 
-def _is_free(port: int) -> bool:
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", port))
-        except OSError:
-            return False
-        return True
-
-
 def _choose_base() -> int:
     if "LAB_PORT" in os.environ:
         return int(os.environ["LAB_PORT"])
     bases = random.sample(range(20000, 32000, 100), 120)  # below the ports that the kernel hands out
-    return next(base for base in bases if all(_is_free(base + offset) for offset in range(100)))
+    return next(base for base in bases if all(port_is_free(base + offset) for offset in range(100)))
 
 
 class Lab:
@@ -83,7 +72,7 @@ class Lab:
 
     def __enter__(self) -> Self:
         if not self._keep:
-            if not _is_free(self.database.port):
+            if not port_is_free(self.database.port):
                 raise RuntimeError(f"a lab is already up at {self.base}: stop it, or set LAB_KEEP=1 to use it")
             shutil.rmtree(self.folder, ignore_errors=True)
         try:

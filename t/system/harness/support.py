@@ -9,7 +9,7 @@ import threading
 import time
 import unittest
 import urllib.request
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,30 +45,32 @@ def basic_authorization(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
-def _bind_first(ports: Iterable[int]) -> socket.socket:
-    holder = socket.socket()
-    for port in ports:
-        with suppress(OSError):
-            holder.bind(("127.0.0.1", port))
-            return holder
-    holder.close()
-    raise OSError("no port is free")
+def port_is_free(port: int) -> bool:
+    """Whether a server could listen there, as it may while the last one's connections linger."""
+    with socket.socket() as probe, suppress(OSError):
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        probe.bind(("127.0.0.1", port))
+        return True
+    return False
 
 
 def _take_turns() -> Iterator[int]:
     """The ports of one block, round and round. Holding its first port keeps other runs of the harness out of it."""
-    with _bind_first(_PORT_BLOCKS) as claim:
-        first = claim.getsockname()[1]
-        yield from itertools.cycle(range(first + 1, first + _PORT_BLOCKS.step))
+    with socket.socket() as claim:
+        for first in _PORT_BLOCKS:
+            with suppress(OSError):
+                claim.bind(("127.0.0.1", first))
+                yield from itertools.cycle(range(first + 1, first + _PORT_BLOCKS.step))
+    raise OSError("other runs of the harness hold every block of ports")
 
 
 _turns, _turns_lock = _take_turns(), threading.Lock()
 
 
 def free_port() -> int:
-    """A port that stays free until its server binds it. One that the kernel chose could meanwhile go to any other socket."""
-    with _turns_lock, _bind_first(itertools.islice(_turns, _PORT_BLOCKS.step)) as probe:
-        return int(probe.getsockname()[1])
+    """A port that is not given out again for 499 calls. One that the kernel chose could go to any socket before its server binds it."""
+    with _turns_lock:
+        return next(filter(port_is_free, itertools.islice(_turns, _PORT_BLOCKS.step)))
 
 
 def wait_until(condition: Callable[[], T | None], what: str, timeout_s: float = 120) -> T:
