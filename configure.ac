@@ -8,6 +8,7 @@ AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_SYS_LARGEFILE
+AC_CHECK_TYPE([__uint128_t], [], [AC_MSG_ERROR([tamp maps whole segments into memory, and so needs a 64-bit system])])
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([CORE], [libcjson libcrypto yaml-0.1])
