@@ -66,6 +66,7 @@ t_format_tests_SOURCES += t/format/layout_test.c
 t_format_tests_SOURCES += t/format/nested_test.c
 t_format_tests_SOURCES += t/format/rewrite.c
 t_format_tests_SOURCES += t/format/rewrite.h
+t_format_tests_SOURCES += t/format/long_packing_test.c
 t_format_tests_SOURCES += t/format/round_trip_test.c
 t_format_tests_SOURCES += t/format/sample.c
 t_format_tests_SOURCES += t/format/sample.h

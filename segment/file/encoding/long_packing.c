@@ -64,8 +64,11 @@ static uint64_t unpack_one(const uint8_t *block, size_t index, size_t bits)
 bool long_packing_unpack(const struct long_packing *packing, const uint8_t *block, size_t first, size_t count,
                          union number *numbers)
 {
-    for (size_t i = 0; i < count; i++) {
-        uint64_t packed = unpack_one(block, first + i, packing->bits);
+    /* All but the last few are followed by enough of the others to load a whole word. */
+    size_t bits = packing->bits, quick_count = count - MIN_OF(count, 64 / bits);
+    for (size_t i = 0, bit = first * bits; i < count; i++, bit += bits) {
+        uint64_t packed = i < quick_count ? load_be(block + bit / 8, 8) << bit % 8 >> (64 - bits)
+                                          : unpack_one(block, first + i, bits);
         if (packing->table.data == NULL)
             numbers[i].bits = packing->base + packed;
         else if (packed < packing->table.size / 8)
@@ -79,15 +82,11 @@ bool long_packing_unpack(const struct long_packing *packing, const uint8_t *bloc
 /* Where the value is in the table, or belongs. */
 static size_t table_position(const struct long_packer *packer, int64_t value)
 {
+    /* No branch depends on the value, as none could be predicted. */
     size_t low = 0;
-    for (size_t high = packer->table_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (packer->table[middle] < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    for (size_t count = packer->table_count; count > 1; count -= count / 2)
+        low += packer->table[low + count / 2 - 1] < value ? count / 2 : 0;
+    return low + (packer->table_count > 0 && packer->table[low] < value);
 }
 
 /* False if there are too many distinct values. */
@@ -141,15 +140,17 @@ void long_packer_write_header(const struct long_packer *packer, struct buffer *o
 
 void long_packer_pack(const struct long_packer *packer, const union number *numbers, size_t count, uint8_t *block)
 {
-    uint64_t pending = 0;
-    size_t pending_bits = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t packed = packer->table_count > 0 ? table_position(packer, numbers[i].as_long)
-                                                  : numbers[i].bits - (uint64_t)packer->base;
-        pending = pending_bits == 0 ? packed : pending << packer->bits | packed;
-        for (pending_bits += packer->bits; pending_bits >= 8; pending_bits -= 8)
-            *block++ = (uint8_t)(pending >> (pending_bits - 8));
+    const size_t bits = packer->bits;
+    const uint64_t base = (uint64_t)packer->base;
+    const bool has_table = packer->table_count > 0;
+    uint64_t pending = 0; /* from its top bit down */
+    for (size_t i = 0, pending_bits = 0; i < count; i++) {
+        uint64_t packed = has_table ? table_position(packer, numbers[i].as_long) : numbers[i].bits - base;
+        pending |= packed << (64 - bits - pending_bits);
+        store_be(block, pending, 8);
+        size_t full_bytes = (pending_bits + bits) / 8;
+        pending_bits = (pending_bits + bits) % 8;
+        pending = pending_bits > 0 ? pending << 8 * full_bytes : 0;
+        block += full_bytes;
     }
-    if (pending_bits > 0)
-        *block = (uint8_t)(pending << (8 - pending_bits));
 }

@@ -31,4 +31,5 @@ struct long_packer {
 /* False if the longs lie too far apart to be packed, or there are none. */
 bool long_packer_plan(struct long_packer *packer, const union number *numbers, size_t count);
 void long_packer_write_header(const struct long_packer *packer, struct buffer *out);
+/* May write up to 7 bytes beyond the last value. */
 void long_packer_pack(const struct long_packer *packer, const union number *numbers, size_t count, uint8_t *block);
