@@ -11,7 +11,13 @@
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
-static atomic_bool prefers_huge_pages;
+/* As glibc has them. */
+enum {
+    DEFAULT_MMAP_MAX = 65536,
+    DEFAULT_TRIM_THRESHOLD = 128 << 10,
+};
+
+static atomic_bool keeps_pages;
 
 static void *checked(void *memory)
 {
@@ -22,19 +28,35 @@ static void *checked(void *memory)
     return memory;
 }
 
-void mem_prefer_huge_pages(bool prefers)
-{
-    prefers_huge_pages = prefers;
-}
-
-/* It covers the whole block, since a mapping that is split can't be moved by realloc(). Only a hint. */
+/* Only a hint, which the heap loses where it is trimmed. */
 static void *advised(void *memory, size_t size)
 {
-    if (size >= HUGE_PAGE_BYTES && prefers_huge_pages) {
+    if (size >= HUGE_PAGE_BYTES && keeps_pages) {
         size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
         madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
     }
     return memory;
+}
+
+void mem_keep_pages(size_t heap_bytes)
+{
+    keeps_pages = true;
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
+    /* This block stays as the top of the heap, untouched, and keeps the advice for the small ones to come. */
+    void *top = malloc(heap_bytes);
+    if (top != NULL)
+        free(advised(top, heap_bytes));
+}
+
+void mem_return_pages(void)
+{
+    if (!atomic_exchange(&keeps_pages, false))
+        return;
+    mallopt(M_MMAP_MAX, DEFAULT_MMAP_MAX);
+    mallopt(M_TRIM_THRESHOLD, DEFAULT_TRIM_THRESHOLD);
+    malloc_trim(0);
 }
 
 void *mem_alloc(size_t count, size_t size)

@@ -18,7 +18,7 @@
 enum {
     SHORTEST_PERIOD_NS = 2000000,
     LONGEST_PERIOD_NS = 32000000,
-    MOST_BYTES_PER_NS = 16, /* at which pages come in */
+    MOST_BYTES_PER_NS = 64, /* at which pages come in, where one fault maps 2 MB of a file */
     NANOSECONDS = 1000000000,
     MIN_FILE_BYTES = 64 << 10, /* a smaller buffer is not worth a file */
 };
@@ -29,9 +29,16 @@ struct mapping {
     char *path; /* NULL unless it is a buffer's */
 };
 
+struct residence {
+    int64_t heap_bytes;
+    int64_t mapped_bytes;
+};
+
 struct pager {
     const char *folder;
     int64_t resident_bytes;
+    int resident_fd;
+    atomic_int_fast64_t slack_bytes; /* by how much the process may grow before it is looked at again */
 
     pthread_mutex_t mutex; /* guards the rest */
     struct map mappings;   /* by their start */
@@ -41,15 +48,11 @@ struct pager {
     int64_t heap_bytes;
     int64_t allowed_heap_bytes;
     struct error failure;
+    struct residence lowest; /* of each kind since it was last given back: what can't go is not tried at every look */
 
     pthread_cond_t ending;
     pthread_t thread;
     bool has_thread, is_ending;
-};
-
-struct residence {
-    int64_t heap_bytes;
-    int64_t mapped_bytes;
 };
 
 static struct residence read_residence(int fd)
@@ -72,39 +75,46 @@ int64_t pager_resident_heap_bytes(void)
     return bytes;
 }
 
-/* `lowest` is the least of each kind since it was last given back, so that what can't go is not tried at every look.
- * Returns by how much the process may grow before anything need go. */
-static int64_t give_back(const struct pager *pager, int fd, struct residence *lowest)
+/* Makes room for so many more mapped bytes, and sets the slack. Called with the mutex held. */
+static void give_back(struct pager *pager, int64_t coming_bytes)
 {
-    struct residence now = read_residence(fd);
+    struct residence now = read_residence(pager->resident_fd), *lowest = &pager->lowest;
     lowest->heap_bytes = MIN_OF(lowest->heap_bytes, now.heap_bytes);
     lowest->mapped_bytes = MIN_OF(lowest->mapped_bytes, now.mapped_bytes);
     int64_t step_bytes = pager->resident_bytes / 64;
-    if (now.mapped_bytes > (pager->resident_bytes - now.heap_bytes) / 2 &&
+    if (now.mapped_bytes + coming_bytes > (pager->resident_bytes - now.heap_bytes) / 2 &&
         now.mapped_bytes > lowest->mapped_bytes + step_bytes) {
         size_t cursor = 0;
         for (const struct mapping *mapping; (mapping = map_next(&pager->mappings, &cursor)) != NULL;)
             madvise(mapping->start, mapping->size, MADV_DONTNEED);
-        lowest->mapped_bytes = MIN_OF(read_residence(fd).mapped_bytes, step_bytes);
+        lowest->mapped_bytes = MIN_OF(read_residence(pager->resident_fd).mapped_bytes, step_bytes);
     }
     if (now.heap_bytes > pager->resident_bytes / 4 * 3 && now.heap_bytes > lowest->heap_bytes + 2 * step_bytes) {
         malloc_trim(0);
-        lowest->heap_bytes = read_residence(fd).heap_bytes;
+        lowest->heap_bytes = read_residence(pager->resident_fd).heap_bytes;
     }
-    return MIN_OF((pager->resident_bytes - now.heap_bytes) / 2 - now.mapped_bytes,
-                  pager->resident_bytes / 4 * 3 - now.heap_bytes);
+    int64_t slack_bytes = MIN_OF((pager->resident_bytes - now.heap_bytes) / 2 - now.mapped_bytes - coming_bytes,
+                                 pager->resident_bytes / 4 * 3 - now.heap_bytes);
+    pager->slack_bytes = MAX_OF(slack_bytes, 0);
+}
+
+void pager_expect(struct pager *pager, int64_t mapped_bytes)
+{
+    /* Where no slack is left, a look for each tiny column would cost more than reading it. */
+    if ((pager->slack_bytes -= mapped_bytes) >= -pager->resident_bytes / 64)
+        return;
+    pthread_mutex_lock(&pager->mutex);
+    give_back(pager, mapped_bytes);
+    pthread_mutex_unlock(&pager->mutex);
 }
 
 static void *watch_residence(void *context)
 {
     struct pager *pager = context;
-    int fd = open(RESIDENT_PATH, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    struct residence lowest = {0};
     pthread_mutex_lock(&pager->mutex);
     while (!pager->is_ending) {
-        int64_t period_ns = give_back(pager, fd, &lowest) / MOST_BYTES_PER_NS;
+        give_back(pager, 0);
+        int64_t period_ns = pager->slack_bytes / MOST_BYTES_PER_NS;
         period_ns = MIN_OF(MAX_OF(period_ns, SHORTEST_PERIOD_NS), LONGEST_PERIOD_NS);
         struct timespec until;
         clock_gettime(CLOCK_MONOTONIC, &until);
@@ -113,14 +123,14 @@ static void *watch_residence(void *context)
         pthread_cond_timedwait(&pager->ending, &pager->mutex, &until);
     }
     pthread_mutex_unlock(&pager->mutex);
-    close(fd);
     return NULL;
 }
 
 struct pager *pager_new(const char *folder, int64_t resident_bytes)
 {
     struct pager *pager = mem_alloc(1, sizeof *pager);
-    *pager = (struct pager){.folder = folder, .resident_bytes = resident_bytes};
+    *pager = (struct pager){
+        .folder = folder, .resident_bytes = resident_bytes, .resident_fd = open(RESIDENT_PATH, O_RDONLY | O_CLOEXEC)};
     pthread_mutex_init(&pager->mutex, NULL);
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -142,6 +152,8 @@ void pager_free(struct pager *pager)
         pthread_join(pager->thread, NULL);
     pthread_cond_destroy(&pager->ending);
     pthread_mutex_destroy(&pager->mutex);
+    if (pager->resident_fd >= 0)
+        close(pager->resident_fd);
     map_free(&pager->mappings);
     free(pager);
 }

@@ -1,7 +1,8 @@
 /* pager.h: keeps the process's resident memory below a limit while it works on more bytes than that.
- * It counts the heap that its buffers hold, and moves a buffer that would pass the allowance into a mapped file. And a
- * thread reads the kernel's count of resident pages every 2 to 32 ms, and drops those of all watched mappings
- * when they take half of what the heap leaves. They fault in again when they are used. Safe from any thread. */
+ * It counts the heap that its buffers hold, and moves a buffer that would pass the allowance into a mapped file. And it
+ * drops the pages of all watched mappings before they take half of what the heap leaves; they fault in again when they
+ * are used. For that it reads the kernel's count of resident pages, when readers have announced enough to matter and
+ * from a thread every 2 to 32 ms. Safe from any thread. */
 #pragma once
 
 #include "common/error.h"
@@ -19,6 +20,9 @@ void pager_free(struct pager *pager);
 /* A mapping of a file that is shared or never written. Forget it before it is unmapped. */
 void pager_watch(struct pager *pager, const void *start, size_t size);
 void pager_forget(struct pager *pager, const void *start);
+
+/* Makes room for so many bytes of those, which the caller is about to read. */
+void pager_expect(struct pager *pager, int64_t mapped_bytes);
 
 /* Sets how much heap its buffers may hold together. Those that hold more already move when they next grow. */
 void pager_allow(struct pager *pager, int64_t heap_bytes);

@@ -1,22 +1,11 @@
 #include "compactor/merge/batch.h"
 
-#include "common/file.h"
-
 enum {
     MAX_OUTPUTS = 512, /* each holds a file open */
 };
 
 /* Of the room, what the outputs' headers may take while they are verified. */
 #define OUTPUT_HEADER_SHARE 0.05
-
-void output_list_free(struct output_list *outputs)
-{
-    for (size_t i = 0; i < outputs->count; i++) {
-        free(outputs->items[i].folder);
-        json_free(outputs->items[i].load_spec);
-    }
-    free(outputs->items);
-}
 
 size_t batch_max_outputs(const struct merger *merger)
 {
@@ -73,8 +62,6 @@ static char *name_folder(const struct batch *batch, size_t number)
 bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, struct error *err)
 {
     struct output_list *outputs = &batch->outputs;
-    if (batch->purpose == BATCH_SEGMENTS)
-        batch->first_number = (size_t)batch->merger->progress.segments_out;
     size_t number = batch->first_number + outputs->count, first_row = 0;
     if (number == ROUTING_MAX_SHARDS)
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
@@ -107,67 +94,6 @@ bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct
         if (!merger_run(merger, stage, &pipeline, err))
             return false;
     }
-    return true;
-}
-
-static bool push_output(void *context, struct pool_item *item, struct error *err)
-{
-    const struct batch *batch = context;
-    const struct merge_hooks *hooks = &batch->merger->hooks;
-    struct output *output = &batch->outputs.items[item->index];
-    item->bytes = output->size_bytes;
-    if (hooks->take == NULL) {
-        output->load_spec = json_new_object();
-        json_set_string(output->load_spec, "type", "local");
-        json_set_string(output->load_spec, "path", output->folder);
-        return true;
-    }
-    output->load_spec = hooks->take(hooks->context, (unsigned)(batch->first_number + item->index), output->folder, err);
-    return output->load_spec != NULL && file_remove_tree(output->folder, err);
-}
-
-/* How many outputs may be taken at once, so that their zips fit beside them. A zip is about as large at worst. */
-static bool choose_push_window(const struct batch *batch, size_t *window, struct error *err)
-{
-    struct merger *merger = batch->merger;
-    int64_t zip_bytes = 0;
-    for (size_t i = 0; merger->hooks.take_zips && i < batch->outputs.count; i++)
-        zip_bytes = MAX_OF(zip_bytes, batch->outputs.items[i].size_bytes);
-    if (!merger_use_scratch(merger, zip_bytes, err))
-        return false;
-    int64_t spare_bytes = merger->request->limits.scratch_bytes - merger->scratch_used_bytes;
-    *window = (size_t)MIN_OF(1 + spare_bytes / MAX_OF(zip_bytes, 1), pool_threads(merger->pool));
-    merger->scratch_used_bytes -= zip_bytes;
-    return true;
-}
-
-static bool push_outputs(struct batch *batch, struct error *err)
-{
-    const struct pool_stage stage = {.run = push_output, .stats = &batch->merger->stats[MERGE_STAGE_PUSH]};
-    struct pipeline pipeline = {
-        .stages = &stage,
-        .stage_count = 1,
-        .context = batch,
-        .item_count = batch->outputs.count,
-    };
-    return choose_push_window(batch, &pipeline.window, err) &&
-           merger_run(batch->merger, MERGE_STAGE_PUSH, &pipeline, err);
-}
-
-bool batch_finish(struct batch *batch, struct output_list *outputs, struct error *err)
-{
-    if (!batch_verify(batch, err) || !push_outputs(batch, err))
-        return false;
-    struct merger *merger = batch->merger;
-    for (size_t i = 0; i < batch->outputs.count; i++) {
-        const struct output *output = &batch->outputs.items[i];
-        merger->scratch_used_bytes -= output->scratch_bytes;
-        merger->progress.bytes_out += output->size_bytes;
-        merger->progress.rows_out += (int64_t)output->row_count;
-        merger->progress.segments_out++;
-        *LIST_PUSH(outputs) = *output;
-    }
-    batch->outputs.count = 0;
     return true;
 }
 

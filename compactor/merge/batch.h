@@ -5,6 +5,7 @@
 #include "compactor/merge/aggregate/metric.h"
 #include "compactor/merge/order.h"
 #include "compactor/merge/partition/routing.h"
+#include "compactor/merge/push.h"
 #include "compactor/merge/weight.h"
 
 enum {
@@ -15,25 +16,6 @@ enum {
 
 /* Of a batch's progress. */
 #define BATCH_SHARE_OF_VERIFY 0.25
-
-/* A segment to write. */
-struct output {
-    uint32_t shard;   /* unless it is a block of a run, which may hold several */
-    size_t first_row; /* among all the rows that its batch writes */
-    size_t row_count;
-    char *folder;
-    int64_t size_bytes;
-    int64_t scratch_bytes;  /* that the merger has counted for it */
-    struct json *load_spec; /* once it is pushed */
-};
-
-struct output_list {
-    struct output *items;
-    size_t count;
-    size_t capacity;
-};
-
-void output_list_free(struct output_list *outputs);
 
 /* What a batch writes. The last two go to the scratch folder, plainly encoded and without indexes. */
 enum batch_purpose {
@@ -59,7 +41,7 @@ struct batch {
     uint32_t *group_starts; /* NULL unless rows combine; else where in `order` each written row starts, and the end */
     uint32_t *leaders;      /* likewise: the first of its rows, which stands for its keys */
     struct output_list outputs;
-    size_t first_number; /* of its outputs among the merge's segments */
+    size_t first_number; /* of its outputs among the merge's segments; its maker's to set, for BATCH_SEGMENTS */
 
     /* What its segments held, taken as they were read, in their own order. */
     uint64_t checksum;
@@ -81,8 +63,6 @@ bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, str
 bool batch_write(struct batch *batch, struct error *err);
 /* Reads the segments back, and fails with ERROR_FAILED unless they hold what was read. */
 bool batch_verify(const struct batch *batch, struct error *err);
-/* For BATCH_SEGMENTS: verifies and pushes what was written, and moves it to the end of `outputs`. */
-bool batch_finish(struct batch *batch, struct output_list *outputs, struct error *err);
 void batch_free(struct batch *batch);
 
 /* For the steps. */

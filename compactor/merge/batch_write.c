@@ -1,13 +1,17 @@
-/* Each column passes through decode, merge, encode and write once, for all of the batch's outputs together. */
+/* Each column passes through decode, merge, encode and write once, for all of the batch's outputs together. The blocks
+ * of a run may hold their columns in any order, so there each is written as soon as it is encoded. */
 #include "compactor/merge/batch.h"
 
 #include "common/pager.h"
 #include "compactor/merge/describe.h"
 #include "segment/file/writer.h"
 
+#include <pthread.h>
+
 struct writing {
     struct batch *batch;
     struct segment_writer **writers; /* for each output */
+    pthread_mutex_t *locks;          /* likewise */
     struct index_spec spec;
     bool is_in_order; /* the rows are written as they were read, all into one segment */
     struct row_hashes *hashes;
@@ -116,9 +120,14 @@ static bool merge_column(void *context, struct pool_item *item, struct error *er
         return true;
     }
     const uint32_t *leaders = batch->leaders != NULL ? batch->leaders : batch->order.rows;
+    bool combines = batch->group_starts != NULL && output_column_is_metric(flight->column);
+    if (batch->outputs.count == 1 && !combines) {
+        flight->vectors[0] = vector_reorder(whole, leaders, batch->row_count);
+        return true;
+    }
     for (size_t i = 0; i < batch->outputs.count; i++) {
         const struct output *output = &batch->outputs.items[i];
-        if (batch->group_starts == NULL || !output_column_is_metric(flight->column)) {
+        if (!combines) {
             flight->vectors[i] = vector_gather(whole, leaders + output->first_row, output->row_count);
             continue;
         }
@@ -172,27 +181,75 @@ static bool encode_column(void *context, struct pool_item *item, struct error *e
     return true;
 }
 
+static bool add_to_output(const struct writing *writing, size_t output, const struct encoded_column *column,
+                          struct error *err)
+{
+    const struct batch *batch = writing->batch;
+    struct merger *merger = batch->merger;
+    bool is_in_scratch = batch->purpose != BATCH_SEGMENTS || merger->request->output_folder == NULL;
+    int64_t scratch_bytes = is_in_scratch ? encoded_column_bytes(column) : 0;
+    if (!pager_check(merger->pager, err) || !merger_use_scratch(merger, scratch_bytes, err))
+        return false;
+    pthread_mutex_lock(&writing->locks[output]);
+    batch->outputs.items[output].scratch_bytes += scratch_bytes;
+    bool ok = segment_writer_add(writing->writers[output], column, err);
+    pthread_mutex_unlock(&writing->locks[output]);
+    return ok;
+}
+
+static bool end_column(void *context, struct pool_item *item, struct error *err)
+{
+    (void)err;
+    const struct batch *batch = ((const struct writing *)context)->batch;
+    discard_flight(context, item->value);
+    double share = batch->share * (batch->purpose == BATCH_RUN ? 1 : 1 - BATCH_SHARE_OF_VERIFY);
+    merger_advance(batch->merger, share / (double)output_schema_column_count(&batch->merger->schema));
+    return true;
+}
+
 static bool write_column(void *context, struct pool_item *item, struct error *err)
 {
     const struct writing *writing = context;
-    const struct batch *batch = writing->batch;
-    struct merger *merger = batch->merger;
     struct flight *flight = item->value;
-    bool is_in_scratch = batch->purpose != BATCH_SEGMENTS || merger->request->output_folder == NULL;
-    if (!pager_check(merger->pager, err))
-        return false;
-    for (size_t i = 0; i < batch->outputs.count; i++) {
-        int64_t bytes = encoded_column_bytes(flight->encoded[i]), scratch_bytes = is_in_scratch ? bytes : 0;
-        if (!merger_use_scratch(merger, scratch_bytes, err) ||
-            !segment_writer_add(writing->writers[i], flight->encoded[i], err))
+    for (size_t i = 0; i < writing->batch->outputs.count; i++) {
+        if (!add_to_output(writing, i, flight->encoded[i], err))
             return false;
-        item->bytes += bytes;
-        batch->outputs.items[i].scratch_bytes += scratch_bytes;
+        item->bytes += encoded_column_bytes(flight->encoded[i]);
     }
-    discard_flight(context, flight);
-    double share = batch->share * (batch->purpose == BATCH_RUN ? 1 : 1 - BATCH_SHARE_OF_VERIFY);
-    merger_advance(merger, share / (double)output_schema_column_count(&merger->schema));
-    return true;
+    return end_column(context, item, err);
+}
+
+struct column_spill {
+    const struct writing *writing;
+    const struct flight *flight;
+    atomic_int_fast64_t bytes;
+};
+
+static bool spill_block(void *context, size_t index, struct error *err)
+{
+    struct column_spill *spill = context;
+    const struct batch *batch = spill->writing->batch;
+    const struct output *output = &batch->outputs.items[index];
+    struct vector vector =
+        vector_gather(&spill->flight->loaded->vector, batch->order.rows + output->first_row, output->row_count);
+    struct encoded_column *encoded =
+        encode_vector(schema_to_write(batch, &spill->flight->column->schema), &vector, &spill->writing->spec, err);
+    vector_free(&vector);
+    bool ok = encoded != NULL && add_to_output(spill->writing, index, encoded, err);
+    spill->bytes += ok ? encoded_column_bytes(encoded) : 0;
+    encoded_column_free(encoded);
+    return ok;
+}
+
+static bool spill_column(void *context, struct pool_item *item, struct error *err)
+{
+    struct flight *flight = item->value;
+    struct column_spill spill = {context, flight, 0};
+    bool ok = pool_for_each(spill.writing->batch->outputs.count, spill_block, &spill, err);
+    item->bytes = spill.bytes;
+    selected_column_free(flight->loaded);
+    flight->loaded = NULL;
+    return ok;
 }
 
 static bool add_projections(const struct writing *writing, size_t output, struct interval interval,
@@ -244,7 +301,8 @@ static bool is_in_order(const struct batch *batch)
     return true;
 }
 
-/* Spilled strings and cells are read where they lie, and their ids are short as it is. */
+/* Spilled strings and cells are read where they lie, and their ids are short as it is. Numbers are still compressed, or
+ * a sparse column would grow a hundredfold. */
 static bool choose_spec(const struct batch *batch, struct index_spec *spec, struct error *err)
 {
     if (batch->purpose == BATCH_SEGMENTS) {
@@ -257,6 +315,8 @@ static bool choose_spec(const struct batch *batch, struct index_spec *spec, stru
     spec->keeps_documents = true;
     spec->dimension_codec = CODEC_UNCOMPRESSED;
     spec->complex_codec = CODEC_UNCOMPRESSED;
+    spec->pack_longs = true;
+    spec->compression = COMPRESSION_QUICKEST;
     spec->pager = batch->merger->pager;
     return true;
 }
@@ -269,6 +329,37 @@ static void sum_hashes(const struct writing *writing)
         row_hashes_join(writing->hashes, writing->metric_hashes);
         batch->whole_checksum = row_hashes_sum(writing->hashes, NULL);
     }
+}
+
+static bool write_columns(struct writing *writing, struct error *err)
+{
+    const struct batch *batch = writing->batch;
+    struct stage_stats *stats = batch->merger->stats;
+    const struct pool_stage stages[] = {
+        {.run = decode_column, .stats = &stats[MERGE_STAGE_DECODE]},
+        {.run = merge_column, .stats = &stats[MERGE_STAGE_MERGE]},
+        {.run = encode_column, .stats = &stats[MERGE_STAGE_ENCODE]},
+        {.run = write_column, .ordered = true, .stats = &stats[MERGE_STAGE_WRITE]},
+    };
+    const struct pool_stage run_stages[] = {
+        stages[0],
+        {.run = spill_column, .stats = &stats[MERGE_STAGE_WRITE]},
+        {.run = end_column, .ordered = true},
+    };
+    struct pipeline pipeline = {
+        .stages = batch->purpose == BATCH_RUN ? run_stages : stages,
+        .stage_count = batch->purpose == BATCH_RUN ? COUNT_OF(run_stages) : COUNT_OF(stages),
+        .context = writing,
+        .discard = discard_flight,
+    };
+    writing->locks = mem_alloc(batch->outputs.count, sizeof(pthread_mutex_t));
+    for (size_t i = 0; i < batch->outputs.count; i++)
+        pthread_mutex_init(&writing->locks[i], NULL);
+    bool ok = batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing->first_position, err);
+    for (size_t i = 0; i < batch->outputs.count; i++)
+        pthread_mutex_destroy(&writing->locks[i]);
+    free(writing->locks);
+    return ok;
 }
 
 bool batch_write(struct batch *batch, struct error *err)
@@ -290,21 +381,7 @@ bool batch_write(struct batch *batch, struct error *err)
         writing.writers[i] = segment_writer_new(batch->outputs.items[i].folder, &writing.spec, err);
         ok = writing.writers[i] != NULL;
     }
-    struct merger *merger = batch->merger;
-    const struct pool_stage stages[] = {
-        {.run = decode_column, .stats = &merger->stats[MERGE_STAGE_DECODE]},
-        {.run = merge_column, .stats = &merger->stats[MERGE_STAGE_MERGE]},
-        {.run = encode_column, .stats = &merger->stats[MERGE_STAGE_ENCODE]},
-        {.run = write_column, .ordered = true, .stats = &merger->stats[MERGE_STAGE_WRITE]},
-    };
-    struct pipeline pipeline = {
-        .stages = stages,
-        .stage_count = COUNT_OF(stages),
-        .context = &writing,
-        .discard = discard_flight,
-    };
-    ok = ok && batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing.first_position, err) &&
-         finish_outputs(&writing, err);
+    ok = ok && write_columns(&writing, err) && finish_outputs(&writing, err);
 
     sum_hashes(&writing);
     row_hashes_free(writing.hashes);

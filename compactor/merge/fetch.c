@@ -7,6 +7,10 @@
 /* Of the room, what inputs may take that are open only to spare opening them again. */
 #define OPEN_SHARE 0.25
 
+enum {
+    STEPS_IN_SCRATCH = 4 /* which leaves most of it to the spilled rows */
+};
+
 static int64_t add_capped(int64_t a, int64_t b)
 {
     return b > INT64_MAX - a ? INT64_MAX : a + b;
@@ -35,15 +39,48 @@ static int64_t transit_bytes(const struct merger *merger, size_t count)
     return most_bytes > all_bytes / (int64_t)count ? all_bytes : most_bytes * (int64_t)count;
 }
 
+static int64_t bytes_to_keep_all(const struct merger *merger)
+{
+    return add_capped(fetched_bytes(merger), transit_bytes(merger, 1));
+}
+
+/* Where inputs are fetched again, those that one step has at once get this much. */
+static int64_t step_bytes(const struct merger *merger)
+{
+    return merger->request->limits.scratch_bytes / STEPS_IN_SCRATCH;
+}
+
+static int64_t largest_fetch_bytes(const struct merger *merger)
+{
+    int64_t bytes = 1;
+    for (size_t i = 0; i < merger->input_count; i++)
+        bytes = MAX_OF(bytes, merger->inputs[i].source->scratch_bytes);
+    return bytes;
+}
+
+static bool must_fetch_again(const struct merger *merger)
+{
+    return bytes_to_keep_all(merger) > merger->request->limits.scratch_bytes &&
+           compaction_spec_may_drop(&merger->request->spec) && largest_fetch_bytes(merger) <= step_bytes(merger);
+}
+
 bool fetch_check_room(const struct merger *merger, struct error *err)
 {
-    return merger_check_scratch(merger, add_capped(fetched_bytes(merger), transit_bytes(merger, 1)), err);
+    return must_fetch_again(merger) || merger_check_scratch(merger, bytes_to_keep_all(merger), err);
+}
+
+size_t fetch_window(const struct merger *merger, size_t wanted)
+{
+    return merger->fetches_again ? (size_t)MIN_OF(step_bytes(merger) / largest_fetch_bytes(merger), (int64_t)wanted)
+                                 : wanted;
 }
 
 struct input_fetch {
     struct merger *merger;
     int64_t spare_bytes;     /* by how much a segment may pass the size in its payload */
     double left_open_bytes;  /* of the share for open inputs */
+    int64_t all_bytes;       /* of the inputs, by their payloads */
+    int64_t kept_bytes;      /* of the inputs so far, in the columns that the config keeps */
     struct buffer *folders;  /* for each input */
     struct digest *headers;  /* likewise, once that share is spent */
     struct map seen_headers; /* of those */
@@ -137,6 +174,33 @@ static bool must_stay_open(struct input_fetch *fetch, size_t number)
     return true;
 }
 
+/* Before the output schema is complete, so it goes by the config alone. */
+static bool is_kept(const struct output_schema *schema, const struct column_schema *column)
+{
+    if (column->is_dimension ? schema->spec->dimensions_spec == NULL || schema->discovers
+                             : schema->spec->metrics_spec == NULL)
+        return true;
+    for (size_t i = 0; i < output_schema_column_count(schema); i++) {
+        const struct output_column *asked = output_schema_column(schema, i);
+        if (text_equal(asked->schema.name, column->name) || text_equal(asked->aggregator.field, column->name))
+            return true;
+    }
+    return text_equal(column->name, TIME_COLUMN);
+}
+
+/* Declines as soon as the inputs so far show that the spilled rows won't fit, which spares downloading the others. What
+ * a filter leaves can't be told. */
+static bool check_kept_bytes(struct input_fetch *fetch, const struct segment_info *info, struct error *err)
+{
+    const struct merger *merger = fetch->merger;
+    for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++)
+        if (merger->schema.filter == NULL && is_kept(&merger->schema, &column->schema))
+            fetch->kept_bytes += column->stored_bytes - column->unread_bytes;
+    double kept_share = (double)fetch->kept_bytes / (double)MAX_OF(merger->progress.bytes_in, 1);
+    return merger_check_scratch(
+        merger, (int64_t)MIN_OF(kept_share * (double)fetch->all_bytes + (double)step_bytes(merger), 0x1p62), err);
+}
+
 static bool count_input(void *context, struct pool_item *item, struct error *err)
 {
     struct input_fetch *fetch = context;
@@ -152,8 +216,9 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
     input->stays_open = must_stay_open(fetch, item->index);
     if (input->stays_open)
         merger->headers[merger->header_count++] = *input;
-    merger_leave_input(merger, input);
-    if (!merger_use_scratch(merger, input->scratch_bytes, err))
+    if (merger->fetches_again && !check_kept_bytes(fetch, info, err))
+        return false;
+    if (!merger_use_scratch(merger, input->scratch_bytes, err) || !fetch_leave_input(merger, input, err))
         return error_wrap(err, "segment %s", input->id);
     if (merger_room_bytes(merger) >= 0)
         return true;
@@ -163,19 +228,35 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
     return false;
 }
 
-bool fetch_inputs(struct merger *merger, struct error *err)
+/* Returns how many inputs are fetched at once, and sets by how much each may pass its size. */
+static size_t share_scratch(struct input_fetch *fetch)
 {
-    size_t count = merger->input_count, window = 2 * (size_t)pool_threads(merger->pool);
+    const struct merger *merger = fetch->merger;
+    size_t window = fetch_window(merger, 2 * (size_t)pool_threads(merger->pool));
+    if (merger->fetches_again) {
+        fetch->spare_bytes = step_bytes(merger) / (int64_t)window - largest_fetch_bytes(merger);
+        return window;
+    }
     int64_t spare_bytes = merger->request->limits.scratch_bytes - fetched_bytes(merger);
     while (transit_bytes(merger, window) > spare_bytes)
         window--;
+    fetch->spare_bytes = (spare_bytes - transit_bytes(merger, window)) / (int64_t)window;
+    return window;
+}
+
+bool fetch_inputs(struct merger *merger, struct error *err)
+{
+    size_t count = merger->input_count;
+    merger->fetches_again = must_fetch_again(merger);
+    bool keeps_open = merger->request->limits.piece_rows == 0 && !merger->fetches_again;
     struct input_fetch fetch = {
         .merger = merger,
-        .spare_bytes = (spare_bytes - transit_bytes(merger, window)) / (int64_t)window,
-        .left_open_bytes = merger->request->limits.piece_rows > 0 ? 0 : merger_room_bytes(merger) * OPEN_SHARE,
+        .left_open_bytes = keeps_open ? merger_room_bytes(merger) * OPEN_SHARE : 0,
         .folders = mem_alloc(count, sizeof *fetch.folders),
         .headers = mem_alloc(count, sizeof *fetch.headers),
     };
+    for (size_t i = 0; i < count; i++)
+        fetch.all_bytes = add_capped(fetch.all_bytes, merger->inputs[i].source->size_bytes);
     merger->headers = arena_alloc(&merger->arena, count, sizeof *merger->headers);
     const struct pool_stage stages[] = {{.run = fetch_input, .stats = &merger->stats[MERGE_STAGE_FETCH]},
                                         {.run = count_input, .ordered = true}};
@@ -184,7 +265,7 @@ bool fetch_inputs(struct merger *merger, struct error *err)
         .stage_count = COUNT_OF(stages),
         .context = &fetch,
         .item_count = count,
-        .window = window,
+        .window = share_scratch(&fetch),
     };
     bool ok = merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err);
     for (size_t i = 0; i < count; i++)
@@ -193,6 +274,39 @@ bool fetch_inputs(struct merger *merger, struct error *err)
     free(fetch.headers);
     map_free(&fetch.seen_headers);
     return ok;
+}
+
+/* Its files are known by now, so it may take no more than they did. */
+static bool fetch_again(struct merger *merger, struct input *input, struct error *err)
+{
+    const struct merge_input *source = input->source;
+    int64_t transit = MAX_OF(source->scratch_bytes - source->size_bytes, 0);
+    if (!merger_use_scratch(merger, input->removed_bytes + transit, err))
+        return false;
+    input->scratch_bytes = input->removed_bytes;
+    input->removed_bytes = 0;
+    struct buffer folder = {0};
+    bool ok = merger->hooks.fetch(merger->hooks.context, source->load_spec, input->folder, input->scratch_bytes,
+                                  &folder, err);
+    buffer_free(&folder);
+    merger->scratch_used_bytes -= transit;
+    return ok || error_wrap(err, "segment %s", input->id);
+}
+
+bool fetch_open_input(struct merger *merger, struct input *input, struct error *err)
+{
+    return (input->removed_bytes == 0 || fetch_again(merger, input, err)) && merger_open_input(merger, input, err);
+}
+
+bool fetch_leave_input(struct merger *merger, struct input *input, struct error *err)
+{
+    if (input->stays_open)
+        return true;
+    merger_close_input(merger, input);
+    if (!merger->fetches_again)
+        return true;
+    input->removed_bytes = input->scratch_bytes;
+    return merger_release_input(merger, input, err);
 }
 
 static bool release_input(void *context, struct pool_item *item, struct error *err)

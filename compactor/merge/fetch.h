@@ -1,12 +1,21 @@
 /* fetch.h: makes the inputs' files readable, and reads their headers. The output's columns depend on every header, so
- * all inputs are fetched before any row is read. */
+ * all inputs are fetched before any row is read. If they don't fit into the scratch folder together, and the config
+ * drops enough for the rest to fit, each is removed after every step that reads it and fetched again for the next. */
 #pragma once
 
 #include "compactor/merge/merger.h"
 
-/* ERROR_LIMIT if the sizes in the request show that the inputs don't fit into the scratch folder. Touches no file. */
+/* ERROR_LIMIT if the request alone shows that the scratch folder is too small. Touches no file. */
 bool fetch_check_room(const struct merger *merger, struct error *err);
-/* Sets the merger's `headers`. */
+/* Sets the merger's `headers` and `fetches_again`. */
 bool fetch_inputs(struct merger *merger, struct error *err);
+
+/* For the later steps, and safe from any thread that has the input to itself. Opens it, and fetches it if need be. */
+bool fetch_open_input(struct merger *merger, struct input *input, struct error *err);
+/* Closes it unless it stays open, and removes its files unless they stay. */
+bool fetch_leave_input(struct merger *merger, struct input *input, struct error *err);
+/* How many inputs a step may have at once, if it would like `wanted`. */
+size_t fetch_window(const struct merger *merger, size_t wanted);
+
 /* Closes them all, and removes those that were fetched into the scratch folder. */
 bool fetch_release_inputs(struct merger *merger, struct error *err);

@@ -1,5 +1,7 @@
 #include "compactor/merge/input.h"
 
+#include "common/pager.h"
+
 bool input_read_stored(const struct input *input, const char *name, struct row_span span, struct vector *vector,
                        struct error *err)
 {
@@ -8,7 +10,11 @@ bool input_read_stored(const struct input *input, const char *name, struct row_s
         *vector = vector_of_nulls(span.count);
         return true;
     }
-    return vector_read(input->reader, column, span.first, span.count, vector, err) ||
+    if (input->pager != NULL)
+        pager_expect(input->pager, column->stored_bytes - column->unread_bytes);
+    bool reads_used = input->is_spilled && column->schema.type == COLUMN_STRING && span.count < input->row_count;
+    return (reads_used ? vector_read_used_strings : vector_read)(input->reader, column, span.first, span.count, vector,
+                                                                 err) ||
            error_wrap(err, "segment %s", input->id);
 }
 

@@ -76,7 +76,7 @@ static bool cut_outputs(struct batch *batch, struct error *err)
 }
 
 static bool rewrite_at_once(struct merger *merger, const struct routing *routing, size_t row_count,
-                            struct output_list *outputs, struct error *err)
+                            struct pusher *pusher, struct error *err)
 {
     struct batch batch;
     bool ok = piece_sort(&batch, merger, routing, BATCH_SEGMENTS, &(struct piece){.row_count = row_count}, err);
@@ -84,12 +84,12 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
     if (ok)
         batch_group(&batch);
     ok = ok && cut_outputs(&batch, err) && batch_write(&batch, err) && fetch_release_inputs(merger, err) &&
-         batch_finish(&batch, outputs, err);
+         batch_verify(&batch, err) && pusher_add(pusher, &batch.outputs, false, err);
     batch_free(&batch);
     return ok;
 }
 
-static bool rewrite_all(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err)
+static bool rewrite_all(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
 {
     int64_t most_outputs = 0; /* rollup may leave fewer */
     for (size_t i = 0; i < routing->shard_count; i++)
@@ -99,10 +99,10 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct o
         return true;
     if (most_outputs > ROUTING_MAX_SHARDS && !merger->schema.rollup)
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
-    if ((size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
-        return spill_merge(merger, routing, outputs, err);
-    return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered),
-                           outputs, err);
+    if (merger->fetches_again || (size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
+        return spill_merge(merger, routing, pusher, err) && pusher_wait(pusher, err);
+    return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered), pusher,
+                           err);
 }
 
 static bool check_accounts(const struct merge_progress *rows, struct error *err)
@@ -155,7 +155,7 @@ static bool are_rolled_up(const struct merger *merger)
     return true;
 }
 
-static bool merge_all(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err)
+static bool merge_all(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
 {
     if (!fetch_check_room(merger, err) || !routing_find_chunks(routing, merger, err))
         return false;
@@ -169,13 +169,13 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct out
     bool were_rolled_up = are_rolled_up(merger);
     if (merger->request->inspect_only)
         return true;
-    if (!routing_assign(routing, merger, err) || !rewrite_all(merger, routing, outputs, err))
+    if (!routing_assign(routing, merger, err) || !rewrite_all(merger, routing, pusher, err))
         return false;
     if (!check_accounts(&merger->progress, err))
         return false;
     merger->result->changes_lists = merger->lists_changed;
     merger->result->begins_rollup = merger->progress.rows_combined > 0 && !were_rolled_up;
-    describe_outputs(merger, routing, outputs, &merger->result->segments);
+    describe_outputs(merger, routing, &pusher->outputs, &merger->result->segments);
     return true;
 }
 
@@ -195,12 +195,12 @@ bool merge_run(const struct merge_request *request, const struct merge_hooks *ho
     *result = (struct merge_result){0};
     struct merger merger;
     struct routing routing = {0};
-    struct output_list outputs = {0};
+    struct pusher pusher = {.merger = &merger};
     struct error err;
     bool ok = merger_prepare(&merger, request, hooks, result, &err);
     if (ok && !request->inspect_only && (request->output_folder == NULL) == (merger.hooks.take == NULL))
         ok = error_set(&err, ERROR_CONFIG, "a merge needs either an output folder or a hook that takes its segments");
-    ok = ok && merge_all(&merger, &routing, &outputs, &err);
+    ok = ok && merge_all(&merger, &routing, &pusher, &err);
     if (ok) {
         merger.progress.segments_out = (int64_t)result->segments.count;
         merger_advance(&merger, 1);
@@ -209,7 +209,7 @@ bool merge_run(const struct merge_request *request, const struct merge_hooks *ho
         result->error = err;
     }
     result->totals = merger.progress;
-    output_list_free(&outputs);
+    pusher_free(&pusher);
     routing_free(&routing);
     merger_free(&merger);
     return ok;

@@ -7,8 +7,9 @@
 
 enum {
     PROCESS_BYTES = 12 << 20,
-    LISTED_INPUT_BYTES = 3 << 10,     /* in the request */
-    HUGE_PAGES_MIN_BYTES = 512 << 20, /* under a lower limit, their unused ends would count */
+    LISTED_INPUT_BYTES = 3 << 10,           /* in the request */
+    KEPT_HEAP_MIN_MEMORY_BYTES = 512 << 20, /* under a lower limit, its holes and the ends of huge pages would count */
+    KEPT_HEAP_MIN_INPUT_BYTES = 4 << 20,
     OPEN_INPUT_BYTES = 24 << 10,
     SMALL_FILES_BYTES = 16 << 10, /* are part of that */
     OPEN_COLUMN_BYTES = 1280,
@@ -49,7 +50,11 @@ static bool read_inputs(struct merger *merger, struct error *err)
 bool merger_prepare(struct merger *merger, const struct merge_request *request, const struct merge_hooks *hooks,
                     struct merge_result *result, struct error *err)
 {
-    *merger = (struct merger){.request = request, .result = result, .span = request->interval};
+    *merger = (struct merger){.request = request,
+                              .result = result,
+                              .span = request->interval,
+                              .scratch_mutex = PTHREAD_MUTEX_INITIALIZER,
+                              .push_ended = PTHREAD_COND_INITIALIZER};
     if (hooks != NULL)
         merger->hooks = *hooks;
     if (request->input_count > MERGE_MAX_INPUTS)
@@ -78,9 +83,11 @@ void merger_start(struct merger *merger)
     for (size_t i = 0; i < merger->input_count; i++)
         input_bytes += (double)merger->inputs[i].source->size_bytes;
     merger->keeps_input_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
-    mem_prefer_huge_pages(merger->request->limits.memory_bytes >= HUGE_PAGES_MIN_BYTES);
+    int64_t memory_bytes = merger->request->limits.memory_bytes;
+    if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
+        mem_keep_pages((size_t)MIN_OF(memory_bytes, INT32_MAX));
     merger->pool = pool_new(choose_threads(merger));
-    merger->pager = pager_new(merger->request->scratch_folder, merger->request->limits.memory_bytes);
+    merger->pager = pager_new(merger->request->scratch_folder, memory_bytes);
     merger->schema.index_spec.pager = merger->pager;
     merger_lend_to_buffers(merger, 0);
 }
@@ -93,6 +100,7 @@ void merger_free(struct merger *merger)
     pager_free(merger->pager);
     output_schema_free(&merger->schema);
     arena_free(&merger->arena);
+    mem_return_pages();
 }
 
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err)
@@ -161,6 +169,7 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
     count_open_bytes(merger, input, info);
     for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
         pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
+    input->pager = merger->pager;
     input->keeps_pages = input->is_resident || (input->source != NULL && merger->keeps_input_pages);
     if (!input->keeps_pages)
         segment_release_all_pages(input->reader);
@@ -181,12 +190,6 @@ void merger_close_input(struct merger *merger, struct input *input)
     segment_reader_close(input->reader);
     input->reader = NULL;
     merger->header_bytes -= input->header_bytes;
-}
-
-void merger_leave_input(struct merger *merger, struct input *input)
-{
-    if (!input->stays_open)
-        merger_close_input(merger, input);
 }
 
 bool merger_release_input(struct merger *merger, struct input *input, struct error *err)
@@ -210,13 +213,18 @@ static double most_scratch_bytes(const struct merger *merger)
     return bytes;
 }
 
+int64_t merger_spare_scratch(const struct merger *merger)
+{
+    return merger->request->limits.scratch_bytes - merger->scratch_used_bytes -
+           (merger->pager != NULL ? pager_file_bytes(merger->pager) : 0);
+}
+
 bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct error *err)
 {
-    int64_t limit_bytes = merger->request->limits.scratch_bytes;
-    int64_t used_bytes = merger->scratch_used_bytes + (merger->pager != NULL ? pager_file_bytes(merger->pager) : 0);
-    if (bytes <= limit_bytes - used_bytes)
+    int64_t limit_bytes = merger->request->limits.scratch_bytes, spare_bytes = merger_spare_scratch(merger);
+    if (bytes <= spare_bytes)
         return true;
-    double enough_bytes = MAX_OF(most_scratch_bytes(merger), 2 * ((double)used_bytes + (double)bytes));
+    double enough_bytes = MAX_OF(most_scratch_bytes(merger), 2 * ((double)(limit_bytes - spare_bytes) + (double)bytes));
     merger->result->lacking = MERGE_RESOURCE_SCRATCH;
     return error_set(err, ERROR_LIMIT, "the task needs up to %s of scratch space, and the limit is %s",
                      text_bytes_like((int64_t)MIN_OF(enough_bytes, 0x1p62), limit_bytes).text,
@@ -225,10 +233,30 @@ bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct err
 
 bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err)
 {
-    if (!merger_check_scratch(merger, bytes, err))
-        return false;
-    merger->scratch_used_bytes += bytes;
-    return true;
+    pthread_mutex_lock(&merger->scratch_mutex);
+    while (merger->is_pushing && bytes > merger_spare_scratch(merger))
+        pthread_cond_wait(&merger->push_ended, &merger->scratch_mutex);
+    bool ok = merger_check_scratch(merger, bytes, err);
+    if (ok)
+        merger->scratch_used_bytes += bytes;
+    pthread_mutex_unlock(&merger->scratch_mutex);
+    return ok;
+}
+
+void merger_begin_push(struct merger *merger)
+{
+    pthread_mutex_lock(&merger->scratch_mutex);
+    merger->is_pushing = true;
+    pthread_mutex_unlock(&merger->scratch_mutex);
+}
+
+void merger_end_push(struct merger *merger, int64_t bytes)
+{
+    pthread_mutex_lock(&merger->scratch_mutex);
+    merger->scratch_used_bytes -= bytes;
+    merger->is_pushing = false;
+    pthread_cond_broadcast(&merger->push_ended);
+    pthread_mutex_unlock(&merger->scratch_mutex);
 }
 
 static double shared_bytes(const struct merger *merger)

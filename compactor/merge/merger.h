@@ -4,6 +4,8 @@
 #include "compactor/merge/merge.h"
 #include "compactor/merge/output_schema.h"
 
+#include <pthread.h>
+
 struct merger {
     const struct merge_request *request;
     struct merge_hooks hooks;
@@ -23,7 +25,11 @@ struct merger {
     atomic_int_fast64_t header_bytes; /* of all open segments */
     atomic_bool lists_changed;
     bool keeps_input_pages; /* there is memory for the files of all inputs */
+    bool fetches_again;     /* there is no scratch space for them; see fetch.h */
     atomic_int_fast64_t scratch_used_bytes;
+    pthread_mutex_t scratch_mutex; /* makes checking and raising that one step, and guards the next two */
+    bool is_pushing;
+    pthread_cond_t push_ended;
     struct stage_stats stats[MERGE_STAGE_COUNT]; /* the pool's to change during a run */
     struct merge_progress progress;
 };
@@ -47,20 +53,24 @@ size_t merger_piece_rows(const struct merger *merger);
 int64_t merger_segment_rows(const struct merger *merger);
 
 /* Opens the segment in the input's folder, unless it is open, and counts its memory. Safe from any thread that has the
- * input to itself, as are the next two. */
+ * input to itself, as is the next. */
 bool merger_open_input(struct merger *merger, struct input *input, struct error *err);
 void merger_close_input(struct merger *merger, struct input *input);
-/* Closes it unless it stays open. */
-void merger_leave_input(struct merger *merger, struct input *input);
-/* Closes it for good, and removes what it has in the scratch folder. */
+/* Closes it, and removes what it has in the scratch folder. */
 bool merger_release_input(struct merger *merger, struct input *input, struct error *err);
 /* What it takes to keep a segment with so many columns open. */
 int64_t merger_header_bytes(size_t column_count);
 
-/* Counts bytes put into the scratch folder. ERROR_LIMIT when it is over its size, with the pager's files. */
+/* Counts bytes put into the scratch folder. ERROR_LIMIT when it is over its size, with the pager's files, and no push
+ * is about to make room. Safe from any thread. */
 bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err);
 /* ERROR_LIMIT if it would be over its size with so many more. */
 bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct error *err);
+/* How many more it can take. */
+int64_t merger_spare_scratch(const struct merger *merger);
+void merger_begin_push(struct merger *merger);
+/* Gives back the scratch space that the push had. Safe from any thread. */
+void merger_end_push(struct merger *merger, int64_t bytes);
 
 /* The heap that is left for rows: the limit, less the process itself, the open segments and the pager's share. */
 double merger_room_bytes(const struct merger *merger);

@@ -4,6 +4,9 @@
 
 enum {
     ROUND_GROWTH = 4, /* rounds take 1, 4, 16, ... keys: few are read in vain, yet the threads have work */
+    /* Dictionaries are large if they hold so many values together, and one for each so many rows. */
+    COSTLY_VALUES = 65536,
+    COSTLY_VALUE_ROWS = 8,
 };
 
 struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
@@ -220,12 +223,27 @@ static bool run_round_on_ties(struct sort_round round, size_t tied_count, struct
     return ok;
 }
 
+/* Large dictionaries are, unless the key is kept and so is loaded anyway. */
+static bool is_costly(const struct sort_round *round, size_t number)
+{
+    const struct column_schema *key = &round->merger->schema.keys.items[number].schema;
+    const struct selection *selection = round->selection;
+    if (key->type != COLUMN_STRING || is_kept(round, number))
+        return vector_kind_of(key->type)->is_costly;
+    size_t value_count = 0;
+    for (const struct selection_part *part = selection->items; part < selection->items + selection->count; part++) {
+        const struct column_info *stored = segment_reader_find(part->input->reader, key->name);
+        value_count += stored != NULL ? stored->cardinality : 0;
+    }
+    return value_count > MAX_OF(selection->row_count / COSTLY_VALUE_ROWS, COSTLY_VALUES);
+}
+
 /* A key that is costly to load starts a round, so that it is loaded only for the ties that the others leave. */
-static size_t round_key_count(const struct output_schema *schema, size_t first_key, size_t most)
+static size_t round_key_count(const struct sort_round *round, size_t most)
 {
     size_t count = 1;
-    while (count < most && first_key + count < schema->keys.count &&
-           !vector_kind_of(schema->keys.items[first_key + count].schema.type)->is_costly)
+    while (count < most && round->first_key + count < round->merger->schema.keys.count &&
+           !is_costly(round, round->first_key + count))
         count++;
     return count;
 }
@@ -242,7 +260,7 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
         size_t tied_count = row_order_count_tied(order);
         if (tied_count == 0)
             break;
-        round.key_count = round_key_count(&merger->schema, round.first_key, size);
+        round.key_count = round_key_count(&round, size);
         size = MIN_OF(size * ROUND_GROWTH, key_count);
         if (!(tied_count > order->count / 4 ? run_round(round, err) : run_round_on_ties(round, tied_count, err)))
             return false;

@@ -1,5 +1,7 @@
 #include "compactor/merge/piece.h"
 
+#include "compactor/merge/fetch.h"
+
 enum {
     MIN_PIECE_ROWS = 500
 };
@@ -56,6 +58,7 @@ bool piece_plan(const struct merger *merger, const struct routing *routing, stru
                 struct error *err)
 {
     double room_bytes = merger_room_bytes(merger) * EASY_SHARE, left_bytes = 0; /* in the last piece */
+    size_t most_inputs = fetch_window(merger, merger->input_count), left_inputs = 0;
     for (size_t i = 0; i < merger->input_count; i++) {
         size_t row_count = routing->routes[i].row_count;
         if (row_count == 0)
@@ -68,14 +71,16 @@ bool piece_plan(const struct merger *merger, const struct routing *routing, stru
             left_bytes = 0;
             continue;
         }
-        if (bytes + read_bytes > left_bytes ||
+        if (bytes + read_bytes > left_bytes || left_inputs == 0 ||
             pieces->items[pieces->count - 1].row_count + row_count > merger_piece_rows(merger)) {
             LIST_PUSH(pieces)->first_input = i;
             left_bytes = room_bytes;
+            left_inputs = most_inputs;
         }
         pieces->items[pieces->count - 1].row_count += row_count;
         pieces->items[pieces->count - 1].bytes += row_bytes;
         left_bytes -= bytes;
+        left_inputs--;
     }
     return true;
 }
@@ -101,18 +106,43 @@ static void select_rows(struct selection *selection, const struct input *input, 
     free(rows);
 }
 
+struct piece_opening {
+    struct merger *merger;
+    const struct routing *routing;
+    size_t first_input;
+};
+
+static bool open_input(void *context, struct pool_item *item, struct error *err)
+{
+    const struct piece_opening *opening = context;
+    size_t number = opening->first_input + item->index;
+    return opening->routing->routes[number].row_count == 0 ||
+           fetch_open_input(opening->merger, &opening->merger->inputs[number], err);
+}
+
+static bool open_inputs(struct merger *merger, const struct routing *routing, const struct piece *piece,
+                        struct error *err)
+{
+    size_t end = piece->first_input;
+    for (size_t row_count = 0; row_count < piece->skipped_rows + piece->row_count; end++)
+        row_count += routing->routes[end].row_count;
+    const struct pool_stage stage = {.run = open_input};
+    struct piece_opening opening = {merger, routing, piece->first_input};
+    return pool_run(merger->pool, &(struct pipeline){&stage, 1, &opening, .item_count = end - piece->first_input}, err);
+}
+
 bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
                 const struct piece *piece, struct error *err)
 {
     *batch = (struct batch){.merger = merger, .routing = routing, .purpose = purpose};
     struct selection *selection = &batch->selection;
     uint32_t *shards = mem_resize(NULL, piece->row_count, sizeof *shards);
-    bool ok = true;
+    bool ok = open_inputs(merger, routing, piece, err);
     for (size_t i = piece->first_input; ok && selection->row_count < piece->row_count; i++) {
         size_t skipped = i == piece->first_input ? piece->skipped_rows : 0;
         struct row_span routed = {
             skipped, MIN_OF(routing->routes[i].row_count - skipped, piece->row_count - selection->row_count)};
-        if (routed.count > 0 && (ok = merger_open_input(merger, &merger->inputs[i], err)))
+        if (routed.count > 0)
             select_rows(selection, &merger->inputs[i], &routing->routes[i], routed, shards + selection->row_count);
     }
     ok = ok && batch_begin(batch, err);

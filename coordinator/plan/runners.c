@@ -67,7 +67,10 @@ static const char *why_merge_declines(const struct plan_input *input, const stru
 static const char *why_embedded_declines(const struct plan_input *input, const struct age_rule *age_rule,
                                          int64_t segments, int64_t bytes)
 {
-    return why_merge_declines(input, age_rule, segments, input->config->deep_storage.type == STORAGE_S3 ? bytes : 0);
+    /* Where the config drops enough, it needs no room for all the inputs. Only their headers can tell. */
+    bool keeps_all_fetched =
+        input->config->deep_storage.type == STORAGE_S3 && !compaction_spec_may_drop(&age_rule->wanted->spec);
+    return why_merge_declines(input, age_rule, segments, keeps_all_fetched ? bytes : 0);
 }
 
 const struct runner_traits runner_table[RUNNER_COUNT] = {

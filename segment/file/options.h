@@ -10,7 +10,8 @@ enum format_choice {
 /* How hard the encoders try. Any release of Druid reads the result of either. */
 enum compression {
     COMPRESSION_FAST,
-    COMPRESSION_SMALL, /* files no larger than Druid's */
+    COMPRESSION_SMALL,    /* files no larger than Druid's */
+    COMPRESSION_QUICKEST, /* for spilled rows; it has no name, and so is no operator's choice */
 };
 
 /* In the order of the enums. */

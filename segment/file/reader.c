@@ -234,6 +234,18 @@ bool segment_read_dictionary(const struct segment_reader *reader, const struct c
     return error_wrap(err, "column \"%s\": dictionary", column->schema.name);
 }
 
+bool segment_read_values(const struct segment_reader *reader, const struct column_info *column, const uint32_t *ids,
+                         uint32_t count, struct dictionary *dictionary, struct error *err)
+{
+    assert(column->unsupported == NULL && column->schema.type == COLUMN_STRING && !column->is_null_only);
+    *dictionary = (struct dictionary){0};
+    if (string_dictionary_read_some(&segment_reader_stored(reader, column)->dictionary, ids, count,
+                                    reader->max_read_bytes, dictionary, err))
+        return true;
+    dictionary_free(dictionary);
+    return error_wrap(err, "column \"%s\": dictionary", column->schema.name);
+}
+
 bool segment_read_rows(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
                        size_t row_count, struct column_values *values, struct error *err)
 {

@@ -71,6 +71,9 @@ const struct column_info *segment_reader_find(const struct segment_reader *reade
 /* A string column's dictionary, checked to be strictly ascending. It may hold values that no row uses. */
 bool segment_read_dictionary(const struct segment_reader *reader, const struct column_info *column,
                              struct dictionary *dictionary, struct error *err);
+/* Only its values with these ids, which ascend. For a column that is supported and not `is_null_only`. */
+bool segment_read_values(const struct segment_reader *reader, const struct column_info *column, const uint32_t *ids,
+                         uint32_t count, struct dictionary *dictionary, struct error *err);
 /* The rows [first_row, first_row + row_count), which must exist. Only the blocks that hold them are inflated. Every id
  * is checked to be below the column's `cardinality`. */
 bool segment_read_rows(const struct segment_reader *reader, const struct column_info *column, size_t first_row,

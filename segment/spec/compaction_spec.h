@@ -63,6 +63,12 @@ struct compaction_spec {
 /* From a `compact` task or a compaction config, which have partitionsSpec and indexSpec in their tuningConfig, or from
  * the `specs` of a wanted state, which have them at the top. */
 bool compaction_spec_read(const struct json *json, struct compaction_spec *spec, struct error *err);
+/* False if its segments will have every row and column of the inputs, apart from what rollup combines. */
+static inline bool compaction_spec_may_drop(const struct compaction_spec *spec)
+{
+    return spec->dimensions_spec != NULL || spec->metrics_spec != NULL || spec->transform_spec != NULL;
+}
+
 /* Sets the members of a `compact` task that shape its segments. What its tuningConfig already says of subtasks and of
  * preserving metrics stays. */
 void compaction_spec_write(const struct compaction_spec *spec, struct json *task);

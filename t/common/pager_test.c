@@ -1,7 +1,10 @@
 #include "common/buffer.h"
+#include "common/file.h"
 #include "common/pager.h"
 #include "t/support/test.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -59,4 +62,40 @@ TEST(a_buffer_that_gets_no_file_stays_whole_and_the_failure_is_reported)
     buffer_free(&buffer);
     pager_free(pager);
     free(missing);
+}
+
+/* By the kernel's table of the process's pages, whose top bit says so. */
+static bool is_mapped_in(const void *page)
+{
+    uint64_t entry = 0;
+    int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    off_t offset = (off_t)((uintptr_t)page / (size_t)sysconf(_SC_PAGESIZE) * sizeof entry);
+    ck_assert_int_eq(pread(fd, &entry, sizeof entry, offset), sizeof entry);
+    close(fd);
+    return entry >> 63 != 0;
+}
+
+/* The mapping is too small to start the pager's thread, and large enough to be worth dropping. */
+TEST(mapped_pages_are_dropped_before_a_read_that_would_pass_the_limit)
+{
+    const size_t limit_bytes = 1 << 30, size = limit_bytes / 40;
+    struct error err;
+    char *path = mem_printf("%s/file", test_folder());
+    ck_assert_ok(file_write(path, "", 0, &err));
+    ck_assert_int_eq(truncate(path, (off_t)size), 0);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    ck_assert(start != MAP_FAILED);
+    struct pager *pager = pager_new(test_folder(), (int64_t)limit_bytes);
+    pager_watch(pager, start, size);
+
+    pager_expect(pager, (int64_t)size);
+    ck_assert(is_mapped_in(start));
+    pager_expect(pager, (int64_t)limit_bytes * 3 / 5);
+    ck_assert(!is_mapped_in(start));
+    pager_forget(pager, start);
+    pager_free(pager);
+    munmap(start, size);
+    close(fd);
+    free(path);
 }

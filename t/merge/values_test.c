@@ -186,6 +186,24 @@ TEST_EACH(large_dictionaries_keep_every_value_however_often_they_repeat_each_oth
     arena_free(&arena);
 }
 
+/* Ranges are cut by a sample, which may be all nulls, and a dictionary may have no value in most of them. */
+TEST_EACH(dictionaries_that_follow_each_other_keep_every_value, 2)
+{
+    size_t count = _i == 0 ? 7 : 3000;
+    struct arena arena = {0};
+    struct dictionary *dictionaries = arena_alloc(&arena, count, sizeof *dictionaries);
+    for (size_t d = 0; d < count; d++) {
+        size_t value_count = d % 1000 < 7 ? 3000 * (d % 1000) : 0;
+        struct dictionary *dictionary = &dictionaries[d];
+        *dictionary = (struct dictionary){arena_alloc(&arena, value_count + 1, sizeof(struct slice)), 1, NULL};
+        for (size_t i = 0; i < value_count; i++)
+            dictionary->values[dictionary->count++] =
+                slice_of_text(arena_printf(&arena, "a long way in, %04zu, and further, %06zu", count - d, i));
+    }
+    ck_assert(merge_keeps_every_value(dictionaries, count, &arena));
+    arena_free(&arena);
+}
+
 TEST(an_empty_list_becomes_null_even_if_the_dictionary_had_none)
 {
     struct slice x = slice_of_text("x");

@@ -3,16 +3,17 @@
 #include "common/map.h"
 #include "common/memory.h"
 #include "common/pool.h"
-#include "compactor/merge/column/loser_tree.h"
+#include "common/search.h"
+#include "compactor/merge/column/string_merge.h"
 
 enum {
-    /* A large merge is cut into ranges of values, which different threads may take. */
-    MAX_RANGES = 8,
-    RANGE_VALUES = 65536,
-    RANGE_VALUES_OF_EACH = 64, /* dictionary, on average: a range costs a search in each */
+    /* A large merge is cut into ranges of values, which fit into the cache and which different threads may take. */
+    RANGE_VALUES = 16384,
+    RANGE_VALUES_OF_EACH = 16, /* dictionary, on average: a range costs a search in each */
+    RANGE_SAMPLES = 16,
 
-    /* Inputs mostly repeat each other's values. A table finds the repeats several times as fast as the tree does, as
-     * long as it stays in the cache. */
+    /* Inputs mostly repeat each other's values. A table finds the repeats sooner than a merge does, as long as it stays
+     * in the cache. */
     MAX_TABLE_VALUES = 131072,
     LEAST_REPEATS = 4, /* of a value, on average */
     LEAST_VALUES_FOR_TABLE = 1024,
@@ -20,100 +21,140 @@ enum {
 };
 
 struct value_range {
+    struct slice least;
     uint32_t *firsts;     /* for each dictionary, its first id in the range */
     struct slice *values; /* room for all of them; then the distinct ones */
     uint32_t count;       /* of those */
+    uint32_t first_id;    /* in the result */
 };
 
 struct merging {
     const struct dictionary *dictionaries;
     size_t count;
-    uint32_t *const *new_ids;                  /* at first from 0 in each range */
-    struct value_range ranges[MAX_RANGES + 1]; /* one more tells where the last ends */
+    uint32_t *const *new_ids;   /* at first from 0 in each range */
+    struct value_range *ranges; /* one more tells where the last ends */
+    size_t range_count;
 };
+
+static int compare_values(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}
+
+/* The first range starts after null, and the others at even shares of a sample of all the values. */
+static void choose_ranges(const struct merging *merging, size_t total)
+{
+    size_t sample_count = merging->range_count > 1 ? merging->range_count * RANGE_SAMPLES : 0;
+    struct slice *samples = mem_alloc(sample_count, sizeof *samples);
+    const struct dictionary *dictionary = merging->dictionaries;
+    for (size_t i = 0, passed = 0; i < sample_count; i++) {
+        /* Within its share each lies at a place of its own, or dictionaries of one size would all give the same. */
+        size_t share = total / sample_count, at = i * share + hash_bytes(&i, sizeof i, 0) % share;
+        while (at >= passed + dictionary->count)
+            passed += dictionary++->count;
+        samples[i] = dictionary->values[at - passed];
+    }
+    mem_sort(samples, sample_count, sizeof *samples, compare_values);
+    for (size_t r = 0; r < merging->range_count; r++) {
+        bool is_later = r > 0 && samples[r * RANGE_SAMPLES].data != NULL;
+        merging->ranges[r].least = is_later ? samples[r * RANGE_SAMPLES] : slice_of_text("");
+    }
+    free(samples);
+}
+
+static bool cut_dictionary(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct merging *merging = context;
+    const struct dictionary *dictionary = &merging->dictionaries[index];
+    size_t first = 0, usual_count = dictionary->count / merging->range_count + 1;
+    for (size_t r = 0; r < merging->range_count && dictionary->count > 0; r++) {
+        const struct slice *least = &merging->ranges[r].least;
+        for (size_t count = 2 * usual_count, below = count; below == count && count > 0; first += below) {
+            count = MIN_OF(2 * count, dictionary->count - first);
+            below = search_lower_bound(least, dictionary->values + first, count, sizeof *least, compare_values);
+        }
+        merging->ranges[r].firsts[index] = (uint32_t)first;
+    }
+    merging->ranges[merging->range_count].firsts[index] = dictionary->count;
+    return true;
+}
 
 static bool merge_range(void *context, size_t index, struct error *err)
 {
     (void)err;
-    struct merging *merging = context;
+    const struct merging *merging = context;
     struct value_range *range = &merging->ranges[index];
-    struct dictionary_cursor *streams = mem_alloc(merging->count, sizeof *streams);
+    struct string_list *lists = mem_alloc(merging->count, sizeof *lists);
     for (size_t i = 0; i < merging->count; i++) {
-        const struct slice *values = merging->dictionaries[i].values;
-        streams[i] = (struct dictionary_cursor){values + range->firsts[i], values + range[1].firsts[i],
-                                                merging->new_ids[i] + range->firsts[i]};
+        uint32_t first = range->firsts[i], end = range[1].firsts[i];
+        if (first < end)
+            lists[i] =
+                (struct string_list){merging->dictionaries[i].values + first, merging->new_ids[i] + first, end - first};
     }
-    range->count = loser_tree_merge(streams, merging->count, range->values);
-    free(streams);
+    range->count = string_merge(lists, merging->count, range->values);
+    free(lists);
     return true;
 }
 
-static uint32_t count_below(const struct dictionary *dictionary, struct slice value)
+/* Makes a dictionary's new ids count from the start of the result. */
+static bool shift_ids(void *context, size_t index, struct error *err)
 {
-    uint32_t low = 0;
-    for (uint32_t high = dictionary->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (slice_compare(dictionary->values[middle], value) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    (void)err;
+    const struct merging *merging = context;
+    uint32_t *new_ids = merging->new_ids[index];
+    if (merging->ranges[0].firsts[index] > 0)
+        new_ids[0] = 0; /* of null */
+    for (const struct value_range *range = merging->ranges; range < merging->ranges + merging->range_count; range++)
+        for (uint32_t id = range->firsts[index], end = range[1].firsts[index], shift = range->first_id; id < end; id++)
+            new_ids[id] += shift;
+    return true;
 }
 
-/* The first starts after null, and the others at values of the largest dictionary. Returns whether any has null. */
-static bool cut_ranges(struct merging *merging, size_t range_count, struct slice *room)
+/* Other threads are woken only for a large merge. */
+static void for_each_dictionary(struct merging *merging, bool (*run)(void *context, size_t index, struct error *err))
 {
-    const struct dictionary *largest = merging->dictionaries;
-    for (size_t i = 0; i < merging->count; i++)
-        largest = merging->dictionaries[i].count > largest->count ? &merging->dictionaries[i] : largest;
-    for (size_t r = 0; r <= range_count; r++) {
-        struct value_range *range = &merging->ranges[r];
-        *range = (struct value_range){mem_alloc(merging->count, sizeof *range->firsts), room, 0};
-        for (size_t i = 0; i < merging->count; i++) {
-            const struct dictionary *dictionary = &merging->dictionaries[i];
-            if (r == range_count)
-                range->firsts[i] = dictionary->count;
-            else
-                range->firsts[i] = count_below(dictionary, r == 0 ? slice_of_text("")
-                                                                  : largest->values[largest->count * r / range_count]);
-            range->values += range->firsts[i];
-        }
-    }
-    return merging->ranges[0].values > room;
-}
-
-/* Appends the range's values to the merged ones, and makes its new ids count from there. */
-static void join_range(const struct merging *merging, const struct value_range *range, struct dictionary *merged)
-{
-    uint32_t first_id = merged->count;
-    if (range->values != merged->values + first_id)
-        memmove(merged->values + first_id, range->values, range->count * sizeof *range->values);
-    merged->count += range->count;
-    for (size_t i = 0; first_id > 0 && i < merging->count; i++) {
-        uint32_t *new_ids = merging->new_ids[i];
-        for (size_t id = range->firsts[i], end = range[1].firsts[i]; id < end; id++)
-            new_ids[id] += first_id;
-    }
+    struct error never;
+    if (merging->range_count >= merging->count)
+        pool_for_each(merging->count, run, merging, &never);
+    else
+        for (size_t i = 0; i < merging->count; i++)
+            run(merging, i, &never);
 }
 
 static struct dictionary merge_in_ranges(const struct dictionary *dictionaries, size_t count, size_t total,
                                          uint32_t *const *new_ids)
 {
-    for (size_t i = 0; i < count; i++)
-        if (dictionaries[i].count > 0)
-            new_ids[i][0] = 0; /* which stays if it is null */
+    size_t range_count = total / (RANGE_VALUES + count * RANGE_VALUES_OF_EACH) + 1;
+    struct merging merging = {dictionaries, count, new_ids, mem_alloc(range_count + 1, sizeof *merging.ranges),
+                              range_count};
+    uint32_t *firsts = mem_alloc((range_count + 1) * count, sizeof *firsts);
+    for (size_t r = 0; r <= range_count; r++)
+        merging.ranges[r].firsts = firsts + r * count;
+    choose_ranges(&merging, total);
+    for_each_dictionary(&merging, cut_dictionary);
+
     struct dictionary merged = {.values = mem_resize(NULL, total + 1, sizeof *merged.values)};
     merged.values[0] = (struct slice){NULL, 0};
-    struct merging merging = {.dictionaries = dictionaries, .count = count, .new_ids = new_ids};
-    size_t range_count = MIN_OF(total / (RANGE_VALUES + count * RANGE_VALUES_OF_EACH) + 1, MAX_RANGES);
-    merged.count = cut_ranges(&merging, range_count, merged.values);
+    for (size_t r = 0; r < range_count; r++) {
+        merging.ranges[r].values = merged.values;
+        for (size_t i = 0; i < count; i++)
+            merging.ranges[r].values += merging.ranges[r].firsts[i];
+    }
+    bool has_null = merging.ranges[0].values > merged.values;
     struct error never;
     pool_for_each(range_count, merge_range, &merging, &never);
-    for (size_t r = 0; r < range_count; r++)
-        join_range(&merging, &merging.ranges[r], &merged);
-    for (size_t r = 0; r <= range_count; r++)
-        free(merging.ranges[r].firsts);
+
+    merged.count = has_null ? 1 : 0;
+    for (struct value_range *range = merging.ranges; range < merging.ranges + range_count; range++) {
+        range->first_id = merged.count;
+        if (range->values != merged.values + merged.count)
+            memmove(merged.values + merged.count, range->values, range->count * sizeof *range->values);
+        merged.count += range->count;
+    }
+    for_each_dictionary(&merging, shift_ids);
+    free(firsts);
+    free(merging.ranges);
     return merged;
 }
 

@@ -44,9 +44,10 @@ struct vector_kind {
     /* Completes a vector whose `values` were just read from `column`. May be NULL. */
     bool (*load)(const struct segment_reader *reader, const struct column_info *column, struct vector *vector,
                  struct error *err);
-    /* Fills `out`, whose type and row count are set. These three are as in vector.h; the last two are NULL for a kind
-     * that has no dictionary, or borrows nothing. */
+    /* These four are as in vector.h, and `out` has its type and row count set. The last three are NULL for a kind that
+     * has no dictionary, or borrows nothing. */
     void (*gather)(const struct vector *vector, const uint32_t *rows, struct vector *out);
+    void (*reorder)(struct vector *vector, const uint32_t *rows, struct vector *out);
     bool (*prune)(struct vector *vector);
     void (*detach)(struct vector *vector);
 

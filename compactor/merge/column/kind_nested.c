@@ -118,6 +118,16 @@ static void gather_nested(const struct vector *vector, const uint32_t *rows, str
     nested_use_free(&use);
 }
 
+static void reorder_nested(struct vector *vector, const uint32_t *rows, struct vector *out)
+{
+    struct nested_values *all = vector->values.nested;
+    struct nested_values *chosen = out->values.nested = nested_gather_rows(all, rows, out->values.row_count);
+    chosen->dictionary = all->dictionary;
+    chosen->paths = all->paths;
+    all->dictionary = (struct global_dictionary){0};
+    all->paths = (struct dictionary){0};
+}
+
 static bool prune_nested(struct vector *vector)
 {
     struct nested_values *nested = vector->values.nested, before = *nested;
@@ -343,6 +353,7 @@ static void hash_nested(const struct vector *vector, struct hashing hashing, con
 const struct vector_kind nested_kind = {
     .load = load_nested,
     .gather = gather_nested,
+    .reorder = reorder_nested,
     .prune = prune_nested,
     .detach = detach_nested,
     .append = append_nested,

@@ -94,46 +94,59 @@ static uint64_t *mark_by_bits(const uint32_t *ids, size_t id_count, uint32_t car
 
 /* A bit for each id that the rows use, or NULL if they use all. Bits rather than bytes, as one dictionary may be cut
  * for many small outputs. */
-static uint64_t *mark_used(const struct column_values *values, uint32_t cardinality, uint32_t *used_count)
+static uint64_t *mark_used(const struct column_values *values, uint32_t cardinality)
 {
-    uint64_t *used = (cardinality <= MARKED_BY_BYTES ? mark_by_bytes : mark_by_bits)(
-        values->ids, column_values_id_count(values), cardinality);
-    *used_count = used != NULL ? (uint32_t)row_bits_count(used, row_bits_word_count(cardinality)) : cardinality;
-    return used;
+    return (cardinality <= MARKED_BY_BYTES ? mark_by_bytes : mark_by_bits)(values->ids, column_values_id_count(values),
+                                                                           cardinality);
 }
 
-/* Moves the used values to the front of `kept`, which may be the dictionary's own array, and renumbers the ids. */
-static void keep_used(const struct dictionary *dictionary, const uint64_t *used, struct slice *kept,
-                      struct column_values *values)
+/* Makes the rows' ids count only the used ones, and lists those. Frees `used`; the caller frees the list. */
+static struct id_list renumber(struct column_values *values, uint64_t *used, uint32_t cardinality)
 {
-    uint32_t *new_ids = mem_resize(NULL, dictionary->count, sizeof *new_ids);
-    uint32_t count = 0;
-    for (size_t base = 0; base < dictionary->count; base += 64) {
-        for (uint64_t word = used[base / 64]; word != 0; word &= word - 1) {
-            size_t id = base + (size_t)__builtin_ctzll(word);
-            new_ids[id] = count;
-            kept[count++] = dictionary->values[id];
-        }
-    }
-    uint32_t *ids = values->ids;
-    for (size_t i = 0, id_count = column_values_id_count(values); i < id_count; i++)
-        ids[i] = new_ids[ids[i]];
-    free(new_ids);
+    size_t word_count = row_bits_word_count(cardinality), count;
+    uint32_t *old_ids = row_bits_list(used, word_count, &count);
+    row_bits_rank(used, word_count, values->ids, column_values_id_count(values));
+    free(used);
+    return (struct id_list){old_ids, count};
+}
+
+/* The used values alone, whose bytes it borrows. */
+static struct dictionary keep_used(const struct dictionary *dictionary, uint64_t *used, struct column_values *values)
+{
+    struct id_list old = renumber(values, used, dictionary->count);
+    struct dictionary kept = {.values = gather_items(dictionary->values, sizeof *kept.values, old.ids, old.count),
+                              .count = (uint32_t)old.count};
+    free(old.ids);
+    return kept;
+}
+
+bool vector_read_used_strings(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
+                              size_t row_count, struct vector *vector, struct error *err)
+{
+    *vector = (struct vector){.type = COLUMN_STRING};
+    if (!segment_read_rows(reader, column, first_row, row_count, &vector->values, err))
+        return false;
+    uint64_t *used = column->is_null_only ? NULL : mark_used(&vector->values, column->cardinality);
+    if (used == NULL)
+        return load_strings(reader, column, vector, err);
+    struct id_list old = renumber(&vector->values, used, column->cardinality);
+    bool ok = segment_read_values(reader, column, old.ids, (uint32_t)old.count, &vector->dictionary, err);
+    free(old.ids);
+    if (ok)
+        vector_settle_lists(vector);
+    return ok;
 }
 
 static bool prune_strings(struct vector *vector)
 {
     struct dictionary *dictionary = &vector->dictionary;
-    uint32_t used_count;
-    uint64_t *used = mark_used(&vector->values, dictionary->count, &used_count);
-    bool has_unused = used_count < dictionary->count;
-    if (has_unused) {
-        keep_used(dictionary, used, dictionary->values, &vector->values);
-        dictionary->count = used_count;
-        dictionary->values = mem_resize(dictionary->values, used_count, sizeof *dictionary->values);
-    }
-    free(used);
-    return has_unused;
+    uint64_t *used = mark_used(&vector->values, dictionary->count);
+    if (used == NULL)
+        return false;
+    struct dictionary kept = keep_used(dictionary, used, &vector->values);
+    free(dictionary->values);
+    *dictionary = (struct dictionary){kept.values, kept.count, dictionary->storage};
+    return true;
 }
 
 static void gather_lists(const struct vector *vector, const uint32_t *rows, struct column_values *out)
@@ -149,20 +162,29 @@ static void gather_lists(const struct vector *vector, const uint32_t *rows, stru
     drop_needless_offsets(out);
 }
 
+static void gather_ids(const struct vector *vector, const uint32_t *rows, struct column_values *out)
+{
+    if (vector->values.offsets != NULL)
+        gather_lists(vector, rows, out);
+    else
+        out->ids = gather_items(vector->values.ids, sizeof *out->ids, rows, out->row_count);
+}
+
 static void gather_strings(const struct vector *vector, const uint32_t *rows, struct vector *out)
 {
-    const struct column_values *values = &vector->values;
-    if (values->offsets != NULL)
-        gather_lists(vector, rows, &out->values);
-    else
-        out->values.ids = gather_items(values->ids, sizeof *values->ids, rows, out->values.row_count);
-    uint64_t *used = mark_used(&out->values, vector->dictionary.count, &out->dictionary.count);
-    out->dictionary.values = mem_resize(NULL, out->dictionary.count, sizeof *out->dictionary.values);
-    if (used != NULL)
-        keep_used(&vector->dictionary, used, out->dictionary.values, &out->values);
-    else
-        memcpy(out->dictionary.values, vector->dictionary.values, out->dictionary.count * sizeof(struct slice));
-    free(used);
+    const struct dictionary *all = &vector->dictionary;
+    gather_ids(vector, rows, &out->values);
+    uint64_t *used = mark_used(&out->values, all->count);
+    out->dictionary =
+        used != NULL ? keep_used(all, used, &out->values)
+                     : (struct dictionary){mem_copy(all->values, all->count, sizeof *all->values), all->count, NULL};
+}
+
+static void reorder_strings(struct vector *vector, const uint32_t *rows, struct vector *out)
+{
+    gather_ids(vector, rows, &out->values);
+    out->dictionary = vector->dictionary;
+    vector->dictionary = (struct dictionary){0};
 }
 
 static void detach_strings(struct vector *vector)
@@ -270,6 +292,7 @@ static void hash_strings(const struct vector *vector, struct hashing hashing, co
 const struct vector_kind string_kind = {
     .load = load_strings,
     .gather = gather_strings,
+    .reorder = reorder_strings,
     .prune = prune_strings,
     .detach = detach_strings,
     .append = append_strings,

@@ -53,6 +53,18 @@ struct vector vector_gather(const struct vector *vector, const uint32_t *rows, s
     return out;
 }
 
+struct vector vector_reorder(struct vector *vector, const uint32_t *rows, size_t count)
+{
+    const struct vector_kind *kind = vector_kind_of(vector->type);
+    struct vector out = {.type = vector->type, .complex_type = vector->complex_type, .values.row_count = count};
+    if (kind->reorder != NULL)
+        kind->reorder(vector, rows, &out);
+    else
+        kind->gather(vector, rows, &out);
+    vector_free(vector);
+    return out;
+}
+
 bool vector_prune(struct vector *vector)
 {
     const struct vector_kind *kind = vector_kind_of(vector->type);

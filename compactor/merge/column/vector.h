@@ -49,6 +49,9 @@ static inline bool vector_is_null(const struct vector *vector, size_t row)
 /* Some rows of a stored column. The caller frees the vector, also after a failure. */
 bool vector_read(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
                  size_t row_count, struct vector *vector, struct error *err);
+/* The same for a string column, with only the values that the rows use. The others are not even checked. */
+bool vector_read_used_strings(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
+                              size_t row_count, struct vector *vector, struct error *err);
 /* A string vector of nulls, which is how a missing column reads. */
 struct vector vector_of_nulls(size_t row_count);
 /* Frees and zeroes. */
@@ -60,6 +63,8 @@ void vector_settle_lists(struct vector *vector);
 
 /* The given rows, in that order. The result's dictionary holds only the values that it uses; it borrows their bytes. */
 struct vector vector_gather(const struct vector *vector, const uint32_t *rows, size_t count);
+/* The same for rows that use all of the dictionary, which then moves to the result. Frees the vector. */
+struct vector vector_reorder(struct vector *vector, const uint32_t *rows, size_t count);
 /* Drops the dictionary's unused values; true if there were any. */
 bool vector_prune(struct vector *vector);
 /* Copies borrowed bytes, so that the vector stands alone and holds no more than it needs. */

@@ -4,6 +4,7 @@
 #include "compactor/merge/partition/partition.h"
 
 #include "compactor/merge/checksum.h"
+#include "compactor/merge/fetch.h"
 #include "compactor/merge/java/murmur.h"
 #include "compactor/merge/partition/range_keys.h"
 #include "compactor/merge/transform.h"
@@ -138,9 +139,8 @@ static bool sample_input(void *context, struct pool_item *item, struct error *er
 {
     const struct sampling *sampling = context;
     struct input *input = &sampling->merger->inputs[item->index];
-    bool ok = merger_open_input(sampling->merger, input, err) && sample_rows(sampling, item->index, err);
-    merger_leave_input(sampling->merger, input);
-    return ok;
+    return fetch_open_input(sampling->merger, input, err) && sample_rows(sampling, item->index, err) &&
+           fetch_leave_input(sampling->merger, input, err);
 }
 
 /* Cuts between different keys: at even shares of the sample, or earlier where a shard would grow past `max_samples`. */

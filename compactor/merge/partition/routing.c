@@ -1,5 +1,6 @@
 #include "compactor/merge/partition/routing.h"
 
+#include "compactor/merge/fetch.h"
 #include "compactor/merge/partition/partition.h"
 #include "compactor/merge/transform.h"
 #include "compactor/merge/weight.h"
@@ -187,9 +188,8 @@ static bool route_input(void *context, struct pool_item *item, struct error *err
     struct survey *survey = context;
     struct input *input = &survey->merger->inputs[item->index];
     item->value = mem_resize(NULL, input->row_count, sizeof(uint32_t));
-    bool ok = merger_open_input(survey->merger, input, err) && survey->route(survey, item->index, item->value, err);
-    merger_leave_input(survey->merger, input);
-    return ok;
+    return fetch_open_input(survey->merger, input, err) && survey->route(survey, item->index, item->value, err) &&
+           fetch_leave_input(survey->merger, input, err);
 }
 
 static void discard_routes(void *context, void *routes)
@@ -222,7 +222,7 @@ static bool keep_routes(void *context, struct pool_item *item, struct error *err
         buffer_add(&survey->by_rows, by_row, row_count * sizeof *by_row);
     free(item->value);
     item->value = NULL;
-    return merger_check_scratch(survey->merger, 0, err);
+    return merger_use_scratch(survey->merger, 0, err);
 }
 
 static bool lay_out_shards(struct routing *routing, struct error *err)
@@ -266,7 +266,8 @@ static bool choose_window(const struct merger *merger, size_t *window, struct er
     }
     if (merger->input_count > 0 && !merger_check_memory(merger, most_bytes, "reading it", err))
         return error_wrap(err, "segment %s", largest->id);
-    *window = (size_t)MAX_OF(MIN_OF(merger_room_bytes(merger) / 2 / most_bytes, 2 * pool_threads(merger->pool)), 1);
+    double fitting = merger_room_bytes(merger) / 2 / most_bytes;
+    *window = fetch_window(merger, (size_t)MAX_OF(MIN_OF(fitting, 2 * pool_threads(merger->pool)), 1));
     return true;
 }
 

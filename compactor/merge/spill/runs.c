@@ -3,9 +3,9 @@
 #include "compactor/merge/piece.h"
 
 enum {
-    /* A batch reads the dictionaries of a block or two of each run for only some of their rows. With this many blocks
-     * for each run that there is, those are a small part of what it reads. */
-    BLOCKS_FOR_EACH_RUN = 4,
+    /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each run that
+     * there is, the others are a third of the pages that it maps. More blocks would repeat more values. */
+    BLOCKS_FOR_EACH_RUN = 2,
     MAX_BLOCKS = 256,        /* of a run; each holds a file open while it is written */
     MIN_ROWS_TO_HEADERS = 8, /* a block's rows weigh at least so many times its headers */
 };

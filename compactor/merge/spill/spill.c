@@ -18,7 +18,7 @@ struct place {
 struct spill_cutter {
     struct merger *merger;
     const struct routing *routing;
-    struct output_list *outputs;
+    struct pusher *pusher;
     struct row_queue queue;
     struct place start;     /* of the queue */
     uint64_t read_checksum; /* of the rows taken from it */
@@ -104,16 +104,23 @@ static bool end_batch(struct spill_cutter *cutter, struct batch *batch, bool ok,
     return ok && row_queue_release(&cutter->queue, err);
 }
 
+static bool write_and_push(const struct spill_cutter *cutter, struct batch *batch, struct error *err)
+{
+    return batch_write(batch, err) && batch_verify(batch, err) &&
+           pusher_add(cutter->pusher, &batch->outputs, true, err);
+}
+
 /* `ends` are those of segments. */
 static bool write_segments(struct spill_cutter *cutter, const struct place *ends, size_t count, struct error *err)
 {
     struct batch batch;
     bool ok = take_batch(cutter, ends[count - 1], BATCH_SEGMENTS, &batch, err);
+    batch.first_number = cutter->pusher->outputs.count;
     if (ok)
         batch_group(&batch);
     for (size_t i = 0; ok && i < count; i++)
         ok = batch_add_output(&batch, ends[i].shard, (size_t)ends[i].segment_rows, err);
-    return end_batch(cutter, &batch, ok && batch_write(&batch, err) && batch_finish(&batch, cutter->outputs, err), err);
+    return end_batch(cutter, &batch, ok && write_and_push(cutter, &batch, err), err);
 }
 
 /* As many whole segments as fit with ease, after the one that ends at `first`. */
@@ -169,7 +176,8 @@ static bool join_combined_blocks(struct spill_cutter *cutter, struct error *err)
 {
     struct merger *merger = cutter->merger;
     struct block_list *blocks = &cutter->combined;
-    struct batch batch = {merger, cutter->routing, BATCH_SEGMENTS, .reads_combined = true};
+    struct batch batch = {merger, cutter->routing, BATCH_SEGMENTS, .reads_combined = true,
+                          .first_number = cutter->pusher->outputs.count};
     bool ok = cutter->combined_rows <= INT32_MAX ||
               error_set(err, ERROR_LIMIT, "a partition has more rows than a segment can hold");
     for (size_t i = 0; ok && i < blocks->count; i++) {
@@ -187,8 +195,8 @@ static bool join_combined_blocks(struct spill_cutter *cutter, struct error *err)
             batch.order.starts[cutter->continued.items[i]] = 0;
         batch_group(&batch);
     }
-    ok = ok && batch_add_output(&batch, cutter->start.shard, batch.row_count, err) && batch_write(&batch, err) &&
-         batch_finish(&batch, cutter->outputs, err);
+    ok = ok && batch_add_output(&batch, cutter->start.shard, batch.row_count, err) &&
+         write_and_push(cutter, &batch, err);
     batch_free(&batch);
     for (size_t i = 0; ok && i < blocks->count; i++)
         ok = merger_release_input(merger, &blocks->items[i].segment, err);
@@ -235,12 +243,12 @@ static bool write_next_batch(struct spill_cutter *cutter, struct error *err)
     return cutter->merger->schema.rollup ? write_segment_in_parts(cutter, err) : refuse_segment(cutter, end, err);
 }
 
-bool spill_merge(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err)
+bool spill_merge(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
 {
     struct runs runs = {0};
     bool ok = runs_write(&runs, merger, routing, err);
     routing_drop_routes(routing);
-    struct spill_cutter cutter = {merger, routing, outputs, row_queue_new(merger, &runs),
+    struct spill_cutter cutter = {merger, routing, pusher, row_queue_new(merger, &runs),
                                   .start.shard_rows_left = routing->shards[0].row_count};
     while (ok && begin_segment(routing, &cutter.start))
         ok = write_next_batch(&cutter, err);

@@ -8,5 +8,6 @@
 
 #include "compactor/merge/batch.h"
 
-/* Writes, verifies and pushes all the segments, and adds them to `outputs`. Releases the inputs and their routes. */
-bool spill_merge(struct merger *merger, struct routing *routing, struct output_list *outputs, struct error *err);
+/* Writes, verifies and pushes all the segments, of which the last may be under way. Releases the inputs and their
+ * routes. */
+bool spill_merge(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err);

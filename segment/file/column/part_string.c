@@ -15,6 +15,8 @@ enum {
     FLAG_COMPRESSED_LISTS = 2,
     FLAG_NO_BITMAPS = 4,
     KNOWN_FLAGS = 7,
+
+    LEAST_BITMAP_BYTES = 19, /* with its place in their list */
 };
 
 static enum id_layout layout_of(uint8_t version, size_t flags)
@@ -129,6 +131,19 @@ static void write_version(const struct part_output *part, struct buffer *out)
     }
 }
 
+/* Room that is made at once spares the buffer being copied as it grows. */
+static size_t guess_bytes(const struct part_output *part)
+{
+    const struct dictionary *dictionary = part->dictionary;
+    size_t id_count = column_values_id_count(part->values), bytes = id_count * (dictionary->count > 256 ? 3 : 1);
+    if (part->parent == NULL && part->spec->dictionary.bucket_size == 0)
+        bytes += indexed_bytes(dictionary->values, dictionary->count);
+    if (part->schema->has_bitmaps)
+        bytes +=
+            (size_t)dictionary->count * LEAST_BITMAP_BYTES + MIN_OF(id_count * 4, dictionary->count * id_count / 8);
+    return bytes;
+}
+
 static void string_part_write(const struct part_output *part)
 {
     const struct dictionary *dictionary = part->dictionary;
@@ -138,6 +153,7 @@ static void string_part_write(const struct part_output *part)
         return;
     }
     struct buffer *out = part_begin(part, "STRING", part_new_json("stringDictionary", part->spec));
+    buffer_grow(out, guess_bytes(part));
     write_version(part, out);
     if (part->parent == NULL)
         string_dictionary_write(dictionary, part->spec->dictionary, out);

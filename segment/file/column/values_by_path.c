@@ -2,6 +2,7 @@
 #include "segment/file/column/values_by_path.h"
 
 #include "common/pool.h"
+#include "common/search.h"
 
 enum {
     MAX_SHARES = 8,    /* by path: each needs a count for every path */
@@ -92,15 +93,7 @@ struct sort_by_row {
 
 static size_t count_before(struct row_ids values, size_t row)
 {
-    size_t low = 0;
-    for (size_t high = values.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (values.rows[middle] < row)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return search_lower_bound(&(uint32_t){(uint32_t)row}, values.rows, values.count, sizeof *values.rows, id_compare);
 }
 
 static bool place_by_row(void *context, size_t share, struct error *err)

@@ -344,7 +344,7 @@ void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct 
         const uint64_t *own = words + key * CONTAINER_WORDS;
         size_t count = MIN_OF(word_count - key * CONTAINER_WORDS, CONTAINER_WORDS), run_count = 0;
         for (size_t w = 0; w < count; w++)
-            run_count += (size_t)__builtin_popcountll(edges_of(own, w) & own[w]);
+            run_count += row_bits_in_word(edges_of(own, w) & own[w]);
         if (row_counts[key] > 0)
             fill_from_bits(add_container(&writer, key, row_counts[key], run_count), own, count);
     }

@@ -104,7 +104,7 @@ void compressor_add(struct compressor *compressor, struct slice plain, struct bu
     enum codec codec = compressor->packing.codec;
     size_t left_bytes = MAX_OF(compressor->left_bytes, plain.size);
     compressor->left_bytes = left_bytes - plain.size;
-    if (codec != CODEC_LZ4 && codec != CODEC_ZSTD) {
+    if ((codec != CODEC_LZ4 && codec != CODEC_ZSTD) || compressor->packing.compression == COMPRESSION_QUICKEST) {
         codec_compress(codec, plain, out);
         return;
     }

@@ -5,7 +5,7 @@
 enum {
     MAX_PART_SHIFT = 31,
     MAX_PARTS = 256,        /* of up to 2 GiB each */
-    PREFETCH_DISTANCE = 16, /* in items */
+    PREFETCH_DISTANCE = 32, /* in items */
 };
 
 static bool parse_version_1(struct cursor *in, struct indexed *list, struct error *err)
@@ -121,20 +121,27 @@ void indexed_end(struct indexed_writer *writer)
     put_size_end(writer->out, writer->size_at);
 }
 
-void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted)
+size_t indexed_bytes(const struct slice *items, size_t count)
 {
-    size_t size = count * INDEXED_MARKER_BYTES;
+    size_t size = count * (INDEXED_END_BYTES + INDEXED_MARKER_BYTES);
     for (size_t i = 0; i < count; i++)
         size += items[i].size;
+    return size;
+}
 
+void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted)
+{
     struct indexed_writer writer = indexed_begin(out, count, is_sorted);
-    uint8_t *area = put_space(out, size);
+    uint8_t *area = put_space(out, indexed_bytes(items, count) - count * INDEXED_END_BYTES);
     uint8_t *ends = (uint8_t *)out->data + writer.next_end_at;
     size_t at = 0;
     for (size_t i = 0; i < count; i++) {
         /* The values of a merged dictionary lie scattered over its inputs. */
-        if (i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(items[i + PREFETCH_DISTANCE].data);
+        if (i + PREFETCH_DISTANCE < count && items[i + PREFETCH_DISTANCE].size > 0) {
+            struct slice ahead = items[i + PREFETCH_DISTANCE];
+            __builtin_prefetch(ahead.data);
+            __builtin_prefetch(ahead.data + ahead.size - 1);
+        }
         store_be(area + at, items[i].data == NULL ? INDEXED_NULL_MARKER : 0, INDEXED_MARKER_BYTES);
         if (items[i].data != NULL)
             memcpy(area + at + INDEXED_MARKER_BYTES, items[i].data, items[i].size);

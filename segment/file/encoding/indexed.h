@@ -59,5 +59,7 @@ static inline void indexed_close_item(struct indexed_writer *writer)
     writer->next_end_at += INDEXED_END_BYTES;
 }
 
+/* What the items take in a list, beside its header. */
+size_t indexed_bytes(const struct slice *items, size_t count);
 /* Writes a whole list. Items may be null. */
 void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted);

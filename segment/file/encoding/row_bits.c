@@ -55,8 +55,18 @@ size_t row_bits_count(const uint64_t *words, size_t word_count)
 {
     size_t count = 0;
     for (size_t w = 0; w < word_count; w++)
-        count += words[w] != 0 ? (size_t)__builtin_popcountll(words[w]) : 0;
+        count += row_bits_in_word(words[w]);
     return count;
+}
+
+void row_bits_rank(const uint64_t *words, size_t word_count, uint32_t *rows, size_t count)
+{
+    uint32_t *before = mem_resize(NULL, word_count, sizeof *before);
+    for (uint32_t w = 0, total = 0; w < word_count; total += row_bits_in_word(words[w++]))
+        before[w] = total;
+    for (size_t i = 0; i < count; i++)
+        rows[i] = before[rows[i] / 64] + row_bits_in_word(words[rows[i] / 64] & ~(UINT64_MAX << rows[i] % 64));
+    free(before);
 }
 
 uint32_t *row_bits_list(const uint64_t *words, size_t word_count, size_t *count)

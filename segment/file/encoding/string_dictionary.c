@@ -49,16 +49,19 @@ bool string_dictionary_parse(struct cursor *in, const struct parse_context *cont
            (stored->count > 0 || cursor_fail(in, err, "the dictionary is empty"));
 }
 
-bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
-                            struct error *err)
+static bool read_values(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
+                        struct error *err)
 {
     if (!limit_take(&max_bytes, stored->count, sizeof *dictionary->values, err))
         return false;
     dictionary->count = stored->count;
     dictionary->values = mem_resize(NULL, stored->count, sizeof *dictionary->values);
-    if (stored->is_front_coded ? !front_coded_read(&stored->coded, max_bytes, dictionary, err)
-                               : !indexed_get_range(&stored->plain, 0, stored->count, dictionary->values, err))
-        return false;
+    return stored->is_front_coded ? front_coded_read(&stored->coded, max_bytes, dictionary, err)
+                                  : indexed_get_range(&stored->plain, 0, stored->count, dictionary->values, err);
+}
+
+static bool check_order(const struct dictionary *dictionary, struct error *err)
+{
     for (uint32_t id = 1; id < dictionary->count; id++) {
         /* This is the first look at a mapped file's values, and the processor's own prefetcher stops at each page. */
         if (id + PREFETCH_VALUES < dictionary->count)
@@ -67,6 +70,24 @@ bool string_dictionary_read(const struct string_dictionary *stored, size_t max_b
             return error_set(err, ERROR_CORRUPT, "value %u is out of order", id);
     }
     return true;
+}
+
+bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
+                            struct error *err)
+{
+    return read_values(stored, max_bytes, dictionary, err) && check_order(dictionary, err);
+}
+
+bool string_dictionary_read_some(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count,
+                                 size_t max_bytes, struct dictionary *dictionary, struct error *err)
+{
+    if (!read_values(stored, max_bytes, dictionary, err))
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        dictionary->values[i] = dictionary->values[ids[i]];
+    dictionary->count = count;
+    dictionary->values = mem_resize(dictionary->values, count, sizeof *dictionary->values);
+    return check_order(dictionary, err);
 }
 
 void string_dictionary_write(const struct dictionary *dictionary, struct dictionary_spec spec, struct buffer *out)

@@ -20,4 +20,7 @@ bool string_list_parse(struct cursor *in, const struct parse_context *context, s
 /* Checks the order too. The caller frees `dictionary`, even after a failure. */
 bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
                             struct error *err);
+/* The same for the values with these ids, which ascend and are below its count. The others are not looked at. */
+bool string_dictionary_read_some(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count,
+                                 size_t max_bytes, struct dictionary *dictionary, struct error *err);
 void string_dictionary_write(const struct dictionary *dictionary, struct dictionary_spec spec, struct buffer *out);

@@ -1,0 +1,193 @@
+/* Strings are merged as integers. A key is seven bytes of a string, from where the strings of its group first differ.
+ * Strings with equal keys form a new group, which starts further on. Unlike a comparison of strings, one of keys needs
+ * no branch, and each list's keys ascend as its strings do. */
+#include "compactor/merge/column/string_merge.h"
+
+#include "common/memory.h"
+#include "segment/file/bytes.h"
+
+enum {
+    KEY_BYTES = 7, /* the eighth counts them, which tells the end of a string from a byte of 0 */
+    PREFETCH_VALUES = 16,
+};
+
+struct string_entry {
+    uint64_t key;
+    uint32_t number; /* among the values of all lists */
+    uint32_t list;
+};
+
+/* Entries in the order of their numbers, whose strings share `depth` bytes. */
+struct string_group {
+    uint32_t first;
+    uint32_t count;
+    size_t depth;
+};
+
+struct string_merging {
+    struct slice *values;
+    struct string_entry *entries;
+    struct string_entry *spare;
+    uint32_t *run_ends;
+    bool *repeats; /* by position: it equals the string before */
+    struct {
+        struct string_group *items;
+        size_t count, capacity;
+    } unsorted;
+};
+
+static struct slice slice_from(struct slice slice, size_t offset)
+{
+    return (struct slice){slice.data + offset, slice.size - offset};
+}
+
+/* How many bytes all the strings share; SIZE_MAX if they are equal. */
+static size_t find_shared_bytes(const struct slice *values, const struct string_entry *entries, size_t count,
+                                size_t depth)
+{
+    struct slice shared = slice_from(values[entries[0].number], depth);
+    size_t longest = shared.size;
+    for (size_t i = 1; i < count && (shared.size > 0 || longest == 0); i++) {
+        if (i + PREFETCH_VALUES < count)
+            __builtin_prefetch(values[entries[i + PREFETCH_VALUES].number].data + depth);
+        struct slice rest = slice_from(values[entries[i].number], depth);
+        shared.size = slice_common_prefix(shared, rest);
+        longest = MAX_OF(longest, rest.size);
+    }
+    return shared.size == longest ? SIZE_MAX : depth + shared.size;
+}
+
+static uint64_t key_of(struct slice value, size_t depth)
+{
+    size_t count = MIN_OF(value.size - depth, (size_t)KEY_BYTES);
+    if (value.size >= sizeof(uint64_t)) {
+        size_t at = MIN_OF(depth, value.size - sizeof(uint64_t));
+        uint64_t word = count > 0 ? load_be(value.data + at, 8) << 8 * (depth - at) : 0;
+        /* A byte below 0xE0 is its own rank. */
+        if ((word & word << 1 & word << 2 & UINT64_C(0x8080808080808080)) == 0)
+            return (word & ~UINT64_C(0xFF)) | count;
+    }
+    uint64_t key = count;
+    for (size_t i = 0; i < count; i++)
+        key |= (uint64_t)slice_byte_rank(value.data[depth + i]) << 8 * (KEY_BYTES - i);
+    return key;
+}
+
+/* Of equal keys, those of `a` come first. */
+static void merge_two(const struct string_entry *a, const struct string_entry *b, const struct string_entry *end,
+                      struct string_entry *out)
+{
+    const struct string_entry *middle = b, *last_a = b - 1, *last_b = end - 1;
+    struct string_entry *last_out = out + (end - a) - 1;
+    /* Each step waits for the one before, so two at once, from both ends, take no longer. */
+    for (size_t steps = (size_t)MIN_OF(middle - a, end - middle); steps > 0; steps--) {
+        bool b_is_first = b->key < a->key, a_is_last = last_b->key < last_a->key;
+        *out++ = *(b_is_first ? b : a);
+        *last_out-- = *(a_is_last ? last_a : last_b);
+        a += !b_is_first;
+        b += b_is_first;
+        last_a -= a_is_last;
+        last_b -= !a_is_last;
+    }
+    while (a <= last_a && b <= last_b) {
+        bool b_is_first = b->key < a->key;
+        *out++ = *(b_is_first ? b : a);
+        a += !b_is_first;
+        b += b_is_first;
+    }
+    while (a <= last_a)
+        *out++ = *a++;
+    while (b <= last_b)
+        *out++ = *b++;
+}
+
+/* Merges neighbouring runs until one is left. */
+static void merge_runs(const struct string_merging *merging, struct string_entry *entries, size_t run_count)
+{
+    struct string_entry *from = entries, *to = merging->spare;
+    uint32_t *ends = merging->run_ends;
+    for (; run_count > 1; run_count = (run_count + 1) / 2) {
+        for (size_t run = 0, start = 0; run < run_count; start = ends[run / 2], run += 2) {
+            uint32_t end = ends[MIN_OF(run + 1, run_count - 1)];
+            merge_two(from + start, from + ends[run], from + end, to + start);
+            ends[run / 2] = end;
+        }
+        struct string_entry *merged = to;
+        to = from;
+        from = merged;
+    }
+    if (from != entries)
+        memcpy(entries, from, ends[0] * sizeof *entries);
+}
+
+static void sort_group(struct string_merging *merging, struct string_group group)
+{
+    struct string_entry *entries = merging->entries + group.first;
+    const struct slice *values = merging->values;
+    size_t depth = find_shared_bytes(values, entries, group.count, group.depth), run_count = 0;
+    if (depth == SIZE_MAX) {
+        memset(merging->repeats + group.first + 1, true, group.count - 1);
+        return;
+    }
+    uint64_t before = 0;
+    for (uint32_t i = 0; i < group.count; before = entries[i++].key) {
+        if (i + PREFETCH_VALUES < group.count)
+            __builtin_prefetch(values[entries[i + PREFETCH_VALUES].number].data + depth);
+        entries[i].key = key_of(values[entries[i].number], depth);
+        merging->run_ends[run_count] = i;
+        run_count += entries[i].key < before;
+    }
+    merging->run_ends[run_count++] = group.count;
+    merge_runs(merging, entries, run_count);
+
+    for (uint32_t first = 0, end = 1; first < group.count; first = end++) {
+        while (end < group.count && entries[end].key == entries[first].key)
+            end++;
+        if (entries[first].list == entries[end - 1].list)
+            continue;
+        if ((uint8_t)entries[first].key < KEY_BYTES)
+            memset(merging->repeats + group.first + first + 1, true, end - first - 1);
+        else
+            *LIST_PUSH(&merging->unsorted) = (struct string_group){group.first + first, end - first, depth + KEY_BYTES};
+    }
+}
+
+uint32_t string_merge(const struct string_list *lists, size_t count, struct slice *distinct)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += lists[i].count;
+    struct string_merging merging = {
+        .values = mem_resize(NULL, total, sizeof *merging.values),
+        .entries = mem_resize(NULL, 2 * total, sizeof *merging.entries),
+        .run_ends = mem_resize(NULL, total, sizeof *merging.run_ends),
+        .repeats = mem_alloc(total, sizeof *merging.repeats),
+    };
+    merging.spare = merging.entries + total;
+    for (uint32_t list = 0, number = 0; list < count; list++) {
+        for (size_t i = 0; i < lists[list].count; i++, number++) {
+            merging.values[number] = lists[list].values[i];
+            merging.entries[number] = (struct string_entry){0, number, list};
+        }
+    }
+    if (total > 0 && merging.entries[0].list != merging.entries[total - 1].list)
+        sort_group(&merging, (struct string_group){.count = (uint32_t)total});
+    while (merging.unsorted.count > 0)
+        sort_group(&merging, merging.unsorted.items[--merging.unsorted.count]);
+
+    uint32_t distinct_count = 0, *new_ids = merging.run_ends;
+    for (size_t at = 0; at < total; at++) {
+        distinct_count += !merging.repeats[at];
+        distinct[distinct_count - 1] = merging.values[merging.entries[at].number];
+        new_ids[merging.entries[at].number] = distinct_count - 1;
+    }
+    for (size_t i = 0; i < count; new_ids += lists[i++].count)
+        if (lists[i].count > 0)
+            memcpy(lists[i].new_ids, new_ids, lists[i].count * sizeof *new_ids);
+    free(merging.values);
+    free(merging.entries);
+    free(merging.run_ends);
+    free(merging.repeats);
+    free(merging.unsorted.items);
+    return distinct_count;
+}
