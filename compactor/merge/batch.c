@@ -35,10 +35,9 @@ void batch_group(struct batch *batch)
     if (batch->row_count == order->count)
         return;
     batch->merger->progress.rows_combined += (int64_t)(order->count - batch->row_count);
-    batch->group_starts = mem_alloc(batch->row_count + 1, sizeof *batch->group_starts);
+    batch->group_starts = row_order_list_starts(order, batch->row_count);
+    batch->parts = group_parts_find(order, &batch->selection);
     batch->leaders = mem_alloc(batch->row_count, sizeof *batch->leaders);
-    for (uint32_t at = 0, group = 0; at <= order->count; group += order->starts[at++])
-        batch->group_starts[group] = at;
     for (size_t group = 0; group < batch->row_count; group++)
         batch->leaders[group] = order->rows[batch->group_starts[group]];
 }
@@ -107,6 +106,7 @@ void batch_free(struct batch *batch)
     free(batch->schedule.windows);
     free(batch->group_starts);
     free(batch->leaders);
+    group_parts_free(&batch->parts);
     free(batch->totals);
     free(batch->combined_checksums);
 }

@@ -2,17 +2,11 @@
  * order. Its maker sets the first group of members, and after batch_begin() the `order`. */
 #pragma once
 
-#include "compactor/merge/aggregate/metric.h"
 #include "compactor/merge/order.h"
 #include "compactor/merge/partition/routing.h"
 #include "compactor/merge/push.h"
+#include "compactor/merge/subtotal.h"
 #include "compactor/merge/weight.h"
-
-enum {
-    /* A longer group is combined in parts of so many rows, and then the parts are. Whether those lie in one batch or in
-     * several, sums of floats and sketches so come out the same. */
-    BATCH_PART_ROWS = 16384,
-};
 
 /* Of a batch's progress. */
 #define BATCH_SHARE_OF_VERIFY 0.25
@@ -21,7 +15,7 @@ enum {
 enum batch_purpose {
     BATCH_SEGMENTS,
     BATCH_RUN,      /* the blocks of a sorted run, in which no rows are combined */
-    BATCH_COMBINED, /* a block of rolled-up rows, of a segment whose rows don't fit into memory before that */
+    BATCH_COMBINED, /* blocks of combined parts: a subtotal's run, or some of a segment that does not fit before */
 };
 
 struct batch {
@@ -40,6 +34,7 @@ struct batch {
     size_t row_count;                 /* to write */
     uint32_t *group_starts; /* NULL unless rows combine; else where in `order` each written row starts, and the end */
     uint32_t *leaders;      /* likewise: the first of its rows, which stands for its keys */
+    struct group_parts parts;
     struct output_list outputs;
     size_t first_number; /* of its outputs among the merge's segments; its maker's to set, for BATCH_SEGMENTS */
 
@@ -48,6 +43,7 @@ struct batch {
     struct metric_total *totals;  /* by column; see batch_is_hashed() */
     uint64_t *combined_checksums; /* likewise: of such a metric as it was combined, before it is encoded */
     uint64_t whole_checksum;      /* of every column, if it writes or reads runs */
+    uint64_t written_checksum;    /* the same of what it wrote, once BATCH_COMBINED is verified */
 };
 
 /* How many segments one batch may write. */
@@ -62,7 +58,7 @@ size_t batch_count_written(const struct batch *batch, size_t start, size_t end);
 bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, struct error *err);
 bool batch_write(struct batch *batch, struct error *err);
 /* Reads the segments back, and fails with ERROR_FAILED unless they hold what was read. */
-bool batch_verify(const struct batch *batch, struct error *err);
+bool batch_verify(struct batch *batch, struct error *err);
 void batch_free(struct batch *batch);
 
 /* For the steps. */

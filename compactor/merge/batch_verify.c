@@ -7,6 +7,7 @@
 struct written {
     struct input segment;
     struct row_hashes *hashes;
+    struct row_hashes *metric_hashes; /* of the columns that are not in those, for BATCH_COMBINED */
 };
 
 /* Of a combined metric in one output. */
@@ -27,7 +28,9 @@ static bool open_written(const struct batch *batch, const struct output *output,
 {
     struct input *segment = &written->segment;
     *segment = (struct input){.id = output->folder,
-                              .interval = routing_chunk_of(batch->routing, output->shard)->interval,
+                              .interval = batch->purpose == BATCH_SEGMENTS
+                                              ? routing_chunk_of(batch->routing, output->shard)->interval
+                                              : batch->merger->request->interval,
                               .folder = output->folder,
                               .row_count = output->row_count};
     if (!merger_open_input(batch->merger, segment, err))
@@ -37,6 +40,8 @@ static bool open_written(const struct batch *batch, const struct output *output,
         return error_set(err, ERROR_FAILED, "segment %s has %zu columns, but should have %zu", segment->id, count,
                          output_schema_column_count(&batch->merger->schema));
     written->hashes = batch_adopt_hashes(batch, row_hashes_new(segment->row_count));
+    if (batch->purpose == BATCH_COMBINED)
+        written->metric_hashes = batch_adopt_hashes(batch, row_hashes_new(segment->row_count));
     return true;
 }
 
@@ -52,15 +57,15 @@ static bool check_times(const struct input *segment, const struct vector *times,
     return true;
 }
 
-static bool check_vector(const struct input *segment, const struct output_schema *schema, size_t number,
+static bool check_vector(const struct batch *batch, const struct input *segment, size_t number,
                          const struct vector *vector, struct error *err)
 {
-    const struct output_column *column = output_schema_column(schema, number);
+    const struct output_column *column = output_schema_column(&batch->merger->schema, number);
     const struct column_info *stored = segment_reader_find(segment->reader, column->schema.name);
     if (stored == NULL || (vector->type != column->schema.type && !column->schema.is_auto))
         return error_set(err, ERROR_FAILED, "it is missing, or of the wrong type");
     if (output_column_is_time(column))
-        return check_times(segment, vector, number == 0, err);
+        return check_times(segment, vector, number == 0 && batch->purpose == BATCH_SEGMENTS, err);
     return segment_check_index(segment->reader, stored, &vector->values, err);
 }
 
@@ -83,11 +88,13 @@ static bool read_back(void *context, struct pool_item *item, struct error *err)
 
     struct vector vector;
     bool ok = input_read_stored(segment, column->schema.name, input_all_rows(segment), &vector, err) &&
-              (check_vector(segment, &batch->merger->schema, number, &vector, err) ||
-               input_blame(segment, column->schema.name, err));
-    if (ok && batch_is_hashed(batch, column))
-        row_hashes_add(verifying->written[output].hashes, 0, number, &vector);
-    else if (ok)
+              (check_vector(batch, segment, number, &vector, err) || input_blame(segment, column->schema.name, err));
+    bool is_hashed = batch_is_hashed(batch, column);
+    struct row_hashes *hashes =
+        is_hashed ? verifying->written[output].hashes : verifying->written[output].metric_hashes;
+    if (ok && hashes != NULL)
+        row_hashes_add(hashes, 0, number, &vector);
+    if (ok && !is_hashed)
         verifying->metrics[number * batch->outputs.count + output] =
             sum_up_metric(column, &vector, &batch->outputs.items[output]);
     if (ok)
@@ -167,7 +174,7 @@ static bool compare_totals(const struct verifying *verifying, struct error *err)
     return true;
 }
 
-bool batch_verify(const struct batch *batch, struct error *err)
+bool batch_verify(struct batch *batch, struct error *err)
 {
     struct merger *merger = batch->merger;
     size_t item_count = output_schema_column_count(&merger->schema) * batch->outputs.count;
@@ -185,10 +192,16 @@ bool batch_verify(const struct batch *batch, struct error *err)
          batch_run_columns(batch, MERGE_STAGE_VERIFY, pipeline, batch->outputs.count, &verifying.first_position, err) &&
          compare_checksums(&verifying, err) && compare_totals(&verifying, err) && check_shards(&verifying, err);
     for (size_t i = 0; i < batch->outputs.count; i++) {
-        if (ok && batch->purpose == BATCH_SEGMENTS)
-            ok = projections_verify(&merger->schema.projections, &verifying.written[i].segment, err);
-        merger_close_input(merger, &verifying.written[i].segment);
-        row_hashes_free(verifying.written[i].hashes);
+        struct written *written = &verifying.written[i];
+        if (ok && batch->purpose == BATCH_SEGMENTS) {
+            ok = projections_verify(&merger->schema.projections, &written->segment, err);
+        } else if (ok) {
+            row_hashes_join(written->hashes, written->metric_hashes);
+            batch->written_checksum += row_hashes_sum(written->hashes, NULL);
+        }
+        merger_close_input(merger, &written->segment);
+        row_hashes_free(written->hashes);
+        row_hashes_free(written->metric_hashes);
     }
     free(verifying.written);
     free(verifying.metrics);

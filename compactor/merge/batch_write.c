@@ -70,44 +70,6 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
     return true;
 }
 
-static bool has_long_group(struct row_groups groups)
-{
-    for (size_t group = 0; group < groups.count; group++)
-        if (groups.starts[group + 1] - groups.starts[group] > BATCH_PART_ROWS)
-            return true;
-    return false;
-}
-
-static bool combine_groups(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
-                           struct vector *combined, struct error *err)
-{
-    if (!has_long_group(groups))
-        return metric_combine(aggregator, lifted, groups, combined, err);
-    size_t most = groups.count + (groups.starts[groups.count] - groups.starts[0]) / BATCH_PART_ROWS;
-    uint32_t *part_starts = mem_alloc(most + 1, sizeof *part_starts), *parts = mem_alloc(most, sizeof *parts);
-    uint32_t *group_starts = mem_alloc(groups.count + 1, sizeof *group_starts), count = 0;
-    for (size_t group = 0; group < groups.count; group++) {
-        for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at += BATCH_PART_ROWS, count++) {
-            part_starts[count] = at;
-            parts[count] = count;
-        }
-        group_starts[group + 1] = count;
-    }
-    part_starts[count] = groups.starts[groups.count];
-
-    struct vector partial;
-    bool ok =
-        metric_combine(aggregator, lifted, (struct row_groups){groups.rows, part_starts, count}, &partial, err) &&
-        metric_combine(aggregator, &partial, (struct row_groups){parts, group_starts, groups.count}, combined, err);
-    if (ok)
-        vector_detach(combined);
-    vector_free(&partial);
-    free(part_starts);
-    free(parts);
-    free(group_starts);
-    return ok;
-}
-
 static bool merge_column(void *context, struct pool_item *item, struct error *err)
 {
     const struct writing *writing = context;
@@ -132,7 +94,8 @@ static bool merge_column(void *context, struct pool_item *item, struct error *er
             continue;
         }
         struct row_groups groups = {batch->order.rows, batch->group_starts + output->first_row, output->row_count};
-        if (!combine_groups(&flight->column->aggregator, whole, groups, &flight->vectors[i], err))
+        if (!group_parts_combine(&batch->parts, &flight->column->aggregator, whole, groups, output->first_row,
+                                 &flight->vectors[i], err))
             return error_wrap(err, "metric \"%s\"", flight->column->schema.name);
         batch->combined_checksums[flight->number] += checksum_in_order(&flight->vectors[i], output->first_row);
     }
@@ -279,7 +242,7 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
     bool ok = true;
     for (size_t i = 0; ok && i < batch->outputs.count; i++) {
         struct output *output = &batch->outputs.items[i];
-        struct interval interval = batch->purpose == BATCH_RUN
+        struct interval interval = batch->purpose != BATCH_SEGMENTS
                                        ? batch->merger->span
                                        : routing_chunk_of(batch->routing, output->shard)->interval;
         ok = add_projections(writing, i, interval, metadata, err) &&

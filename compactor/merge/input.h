@@ -22,6 +22,8 @@ struct input {
     size_t visible_count;
     atomic_bool *lists_changed; /* set when transforming it sorts or shortens a list; may be NULL */
     bool is_spilled;            /* its columns are those of the output schema, transformed already */
+    bool is_combined;           /* each of its rows is a part of a group; see subtotal.h, as for the next */
+    uint32_t subtotal;
 
     /* Known once it is fetched. */
     const char *folder;

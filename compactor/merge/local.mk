@@ -82,6 +82,7 @@ libtamp_a_SOURCES += compactor/merge/selection.c compactor/merge/selection.h
 libtamp_a_SOURCES += compactor/merge/spill/queue.c compactor/merge/spill/queue.h
 libtamp_a_SOURCES += compactor/merge/spill/runs.c compactor/merge/spill/runs.h
 libtamp_a_SOURCES += compactor/merge/spill/spill.c compactor/merge/spill/spill.h
+libtamp_a_SOURCES += compactor/merge/subtotal.c compactor/merge/subtotal.h
 libtamp_a_SOURCES += compactor/merge/transform.c compactor/merge/transform.h
 libtamp_a_SOURCES += compactor/merge/weight.c compactor/merge/weight.h
 

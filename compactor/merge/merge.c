@@ -99,7 +99,8 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct p
         return true;
     if (most_outputs > ROUTING_MAX_SHARDS && !merger->schema.rollup)
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
-    if (merger->fetches_again || (size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
+    subtotals_number(merger, routing);
+    if ((size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
         return spill_merge(merger, routing, pusher, err) && pusher_wait(pusher, err);
     return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered), pusher,
                            err);

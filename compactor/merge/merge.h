@@ -43,6 +43,7 @@ struct merge_request {
     struct file_options files;
     const struct merge_input *inputs; /* by interval, and then in their order of arrival */
     size_t input_count;
+    int64_t subtotal_rows; /* for tests: the most in a subtotal of several inputs; 0 goes by their size alone */
     struct merge_limits limits;
     const char *scratch_folder; /* exists, is empty, and is the caller's to remove */
     const char *output_folder;  /* gets the folders 0, 1, ...; NULL with a `take` hook */

@@ -6,32 +6,37 @@ enum {
     MIN_PIECE_ROWS = 500
 };
 
-static struct row_weight weight_of_routed(const struct input *input, const struct routes *routes)
-{
-    return routes->row_count == input->row_count ? input->weight : input->partial_weight;
-}
-
 static double bytes_to_open(const struct input *input)
 {
     return input->reader == NULL ? (double)input->header_bytes : 0;
 }
 
+/* The inputs [first, end) as one piece. False if they don't fit at once, even with one column at a time. */
+static bool join_inputs(const struct merger *merger, const struct routing *routing, size_t first, size_t end,
+                        struct piece *piece)
+{
+    double bytes = 0, read_bytes = 0;
+    size_t input_count = 0;
+    *piece = (struct piece){.first_input = first};
+    for (size_t i = first; i < end; i++) {
+        size_t row_count = routing->routes[i].row_count;
+        if (row_count == 0)
+            continue;
+        struct row_weight weight = weight_of_rows(&merger->inputs[i], row_count);
+        bytes += bytes_to_open(&merger->inputs[i]) + weight.least_bytes * (double)row_count;
+        read_bytes = MAX_OF(read_bytes, weight.read_bytes);
+        piece->row_count += row_count;
+        piece->bytes += weight.easy_bytes * (double)row_count;
+        input_count++;
+    }
+    return piece->row_count <= merger_piece_rows(merger) && fetch_window(merger, input_count) == input_count &&
+           bytes + read_bytes <= merger_room_bytes(merger) * UTMOST_SHARE;
+}
+
 bool piece_holds_all(const struct merger *merger, const struct routing *routing)
 {
-    double bytes = 0, read_bytes = 0, open_bytes = 0;
-    size_t row_count = 0;
-    for (size_t i = 0; i < merger->input_count; i++) {
-        const struct routes *routes = &routing->routes[i];
-        if (routes->row_count == 0)
-            continue;
-        struct row_weight weight = weight_of_routed(&merger->inputs[i], routes);
-        bytes += weight.least_bytes * (double)routes->row_count;
-        read_bytes = MAX_OF(read_bytes, weight.read_bytes);
-        open_bytes += bytes_to_open(&merger->inputs[i]);
-        row_count += routes->row_count;
-    }
-    return row_count <= merger_piece_rows(merger) &&
-           open_bytes + bytes + read_bytes <= merger_room_bytes(merger) * UTMOST_SHARE;
+    struct piece all;
+    return !merger->fetches_again && join_inputs(merger, routing, 0, merger->input_count, &all);
 }
 
 /* An input that is too large for one piece. Each part of it reads its dictionaries again. */
@@ -49,21 +54,22 @@ static bool split_input(const struct merger *merger, size_t number, size_t row_c
     size_t count = (row_count + most_rows - 1) / most_rows;
     for (size_t i = 0; i < count; i++) {
         size_t start = row_count * i / count, end = row_count * (i + 1) / count;
-        *LIST_PUSH(pieces) = (struct piece){number, start, end - start, weight.easy_bytes * (double)(end - start)};
+        *LIST_PUSH(pieces) =
+            (struct piece){number, start, end - start, .bytes = weight.easy_bytes * (double)(end - start)};
     }
     return true;
 }
 
-bool piece_plan(const struct merger *merger, const struct routing *routing, struct piece_list *pieces,
-                struct error *err)
+static bool cut_inputs(const struct merger *merger, const struct routing *routing, size_t first, size_t end,
+                       struct piece_list *pieces, struct error *err)
 {
     double room_bytes = merger_room_bytes(merger) * EASY_SHARE, left_bytes = 0; /* in the last piece */
     size_t most_inputs = fetch_window(merger, merger->input_count), left_inputs = 0;
-    for (size_t i = 0; i < merger->input_count; i++) {
+    for (size_t i = first; i < end; i++) {
         size_t row_count = routing->routes[i].row_count;
         if (row_count == 0)
             continue;
-        double row_bytes = weight_of_routed(&merger->inputs[i], &routing->routes[i]).easy_bytes * (double)row_count;
+        double row_bytes = weight_of_rows(&merger->inputs[i], row_count).easy_bytes * (double)row_count;
         double read_bytes = merger->inputs[i].weight.read_bytes, bytes = bytes_to_open(&merger->inputs[i]) + row_bytes;
         if (bytes + read_bytes > room_bytes || row_count > merger_piece_rows(merger)) {
             if (!split_input(merger, i, row_count, pieces, err))
@@ -81,6 +87,23 @@ bool piece_plan(const struct merger *merger, const struct routing *routing, stru
         pieces->items[pieces->count - 1].bytes += row_bytes;
         left_bytes -= bytes;
         left_inputs--;
+    }
+    return true;
+}
+
+bool piece_plan(const struct merger *merger, const struct routing *routing, struct piece_list *pieces,
+                struct error *err)
+{
+    for (size_t first = 0, end = 0; first < merger->input_count; first = end) {
+        while (end < merger->input_count && merger->inputs[end].subtotal == merger->inputs[first].subtotal)
+            end++;
+        struct piece whole;
+        if (merger->schema.rollup && join_inputs(merger, routing, first, end, &whole)) {
+            whole.is_subtotal = true;
+            *LIST_PUSH(pieces) = whole;
+        } else if (!cut_inputs(merger, routing, first, end, pieces, err)) {
+            return false;
+        }
     }
     return true;
 }

@@ -12,7 +12,8 @@ struct piece {
     size_t first_input;
     size_t skipped_rows; /* of that input's routed ones: those of earlier pieces */
     size_t row_count;
-    double bytes; /* that its rows weigh */
+    double bytes;     /* that its rows weigh */
+    bool is_subtotal; /* a whole one, under rollup */
 };
 
 struct piece_list {

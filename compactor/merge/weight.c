@@ -6,6 +6,7 @@
 enum {
     ROW_BYTES = 34, /* held for each row beside its columns: its place, group and hashes, or the sort's keys */
     HASH_BYTES = 8,
+    PART_BYTES = 16,     /* a combined part of a group, and its places */
     LENT_ROW_BYTES = 32, /* for a thread that writes or checks one path of a json column */
     WIDEST_WINDOW = 64   /* beyond those that threads are at, columns only wait, encoded, to be written */
 };
@@ -23,7 +24,8 @@ struct portion {
     bool combines;
 };
 
-/* How often the column's stored bytes are on the heap too, where they would otherwise be borrowed from the file. */
+/* How often the column's stored bytes are on the heap too, where they would otherwise be borrowed from the file.
+ * Rollup makes them twice: for the parts of groups, and for the groups. */
 static int count_copies(const struct output_schema *schema, const struct column_info *stored, struct portion portion)
 {
     const struct index_spec *spec = &schema->index_spec;
@@ -35,7 +37,7 @@ static int count_copies(const struct output_schema *schema, const struct column_
         return portion.is_copied + is_front_coded;
     }
     bool is_lifted = !portion.input->is_spilled;
-    return MAX_OF(is_lifted + portion.combines, spec->complex_codec != CODEC_UNCOMPRESSED);
+    return MAX_OF(is_lifted + 2 * portion.combines, spec->complex_codec != CODEC_UNCOMPRESSED);
 }
 
 /* The rows are there twice: as read and in order, or in order and sorted by value for the bitmaps. So is the
@@ -63,6 +65,8 @@ static void add_costs(struct column_cost *costs, const struct output_schema *sch
         add_stored_cost(&costs[i], schema, stored, portion);
         if (field != NULL && !input->is_spilled && !text_equal(field, column->schema.name))
             add_stored_cost(&costs[i], schema, segment_reader_find(input->reader, field), portion);
+        if (portion.combines && output_column_is_metric(column))
+            costs[i].working_bytes += (double)(portion.row_count * PART_BYTES);
         if (stored == NULL || stored->schema.type != column->schema.type)
             costs[i].working_bytes += (double)(portion.row_count * vector_kind_of(column->schema.type)->made_row_bytes);
     }

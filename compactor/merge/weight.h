@@ -11,6 +11,12 @@ enum {
 
 /* Sets the weights of an open input. Safe from any thread. */
 void weigh_input(const struct merger *merger, struct input *input);
+/* Which of them holds for so many of its rows. */
+static inline struct row_weight weight_of_rows(const struct input *input, size_t row_count)
+{
+    return row_count == input->row_count ? input->weight : input->partial_weight;
+}
+
 /* Adds the stored size of each of the output schema's columns in an open input to its place in `bytes`. */
 void weigh_stored_columns(const struct merger *merger, const struct input *input, atomic_int_fast64_t *bytes);
 

@@ -98,12 +98,33 @@ TEST_EACH(what_a_refusal_asks_for_is_enough, 2)
     json_free(payloads);
 }
 
+/* Their rows would fill the scratch folder several times over. */
+TEST(subtotals_are_combined_before_they_are_spilled)
+{
+    struct random random = {1};
+    struct json *payloads = random_inputs(&random, false);
+    struct json *task = test_json("{'granularitySpec':{'rollup':true,'queryGranularity':'DAY'}," KEEP_CITY "}");
+    struct trial roomy = {.subtotal_rows = ROWS / 2};
+    struct trial tight = {.subtotal_rows = ROWS / 2, .limits = {.scratch_bytes = 40000, .piece_rows = ROWS / 2}};
+    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
+    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
+    ck_assert_int_eq(tight.totals.spills, 2);
+    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&roomy));
+    trial_free(&tight);
+    tight.limits.piece_rows--;
+    ck_assert(!trial_run(&tight, task, payloads));
+    ck_assert_contains(tight.err.hint, "embedded.scratchSize");
+    trial_free(&roomy);
+    json_free(task);
+    json_free(payloads);
+}
+
 TEST(a_group_that_fills_several_pieces_becomes_one_row)
 {
     struct json *payloads = json_new_array();
     for (int input = 0; input < 3; input++) {
         struct json *rows = json_new_array();
-        for (int i = 0; i < BATCH_PART_ROWS - 1000; i++)
+        for (int i = 0; i < SUBTOTAL_PART_ROWS - 1000; i++)
             json_append(rows, test_json("{'__time':%d,'city':'%s','total':1,'sum':%d.1e-%d}", i,
                                         i % 1000 == 0   ? "a"
                                         : i % 1001 == 0 ? "z"
@@ -116,7 +137,7 @@ TEST(a_group_that_fills_several_pieces_becomes_one_row)
     ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
     struct json *rows = trial_rows(&trial);
     ck_assert_uint_eq(json_count(rows), 3);
-    ck_assert_int_eq(json_get_int64(json_at(rows, 1), "total", 0), 3 * (BATCH_PART_ROWS - 1000 - 16 - 15));
+    ck_assert_int_eq(json_get_int64(json_at(rows, 1), "total", 0), 3 * (SUBTOTAL_PART_ROWS - 1000 - 16 - 15));
     assert_same_when_spilled(&trial, task, payloads, 2);
     assert_same_when_spilled(&trial, task, payloads, 9);
     trial_free(&trial);
@@ -165,17 +186,20 @@ static void swap_in_forgery(void *context, const struct merge_progress *progress
     free(block);
 }
 
-/* Under rollup the metric is combined, and so is in no checksum but this one. */
-TEST_EACH(a_spilled_value_that_has_changed_fails_the_merge, 4)
+/* Under rollup the metric is combined, and so is in no checksum but this one. In the last two, a run holds the sums of
+ * two inputs. */
+TEST_EACH(a_spilled_value_that_has_changed_fails_the_merge, 6)
 {
     bool is_changed = _i % 2 == 1;
+    int run_inputs = _i < 4 ? 1 : 2;
     struct json *payloads = json_new_array(), *forged = json_new_array();
-    struct json *task = test_json("{'granularitySpec':{'rollup':%s}}", _i < 2 ? "true" : "false");
-    add_segment(payloads, DAY_ONE, "total:doubleSum", numbered_rows(8, 1), NULL);
-    add_segment(payloads, DAY_ONE, "total:doubleSum", numbered_rows(8, 1), NULL);
+    struct json *task = test_json("{'granularitySpec':{'rollup':%s}}", _i >= 2 ? "true" : "false");
+    for (int i = 0; i < 2 * run_inputs; i++)
+        add_segment(payloads, DAY_ONE, "total:doubleSum", numbered_rows(8, 1), NULL);
     forged_folder =
-        payload_path(add_segment(forged, DAY_ONE, "total:doubleSum", numbered_rows(4, 1 + is_changed), NULL));
-    struct trial trial = {.limits.piece_rows = 8, .on_progress = swap_in_forgery};
+        payload_path(add_segment(forged, DAY_ONE, "total:doubleSum", numbered_rows(4, run_inputs + is_changed), NULL));
+    struct trial trial = {
+        .limits.piece_rows = INT64_C(8) * run_inputs, .subtotal_rows = _i < 4 ? 0 : 16, .on_progress = swap_in_forgery};
     ck_assert(trial_run(&trial, task, payloads) == !is_changed);
     ck_assert_ptr_null(forged_folder);
     if (is_changed)

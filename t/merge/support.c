@@ -309,6 +309,7 @@ bool trial_run(struct trial *trial, const struct json *task, const struct json *
     trial->outputs = NULL;
     if (embedded_merge_request(&job, &arena, &request, &trial->err)) {
         request.limits.piece_rows = trial->limits.piece_rows;
+        request.subtotal_rows = trial->subtotal_rows;
         run_through_documents(trial, job.task_id, &request, &arena);
     }
     arena_free(&arena);
@@ -359,18 +360,37 @@ uint64_t trial_digest(const struct trial *trial)
     return digest;
 }
 
-void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
-                              int64_t piece_count)
+static void assert_same_in_pieces(const struct trial *trial, const struct json *task, const struct json *payloads,
+                                  int64_t piece_rows)
 {
     int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
-    struct trial spilled = {
-        .limits.piece_rows = MAX_OF(row_count / piece_count, 1), .files = trial->files, .interval = trial->interval};
+    struct trial spilled = {.limits.piece_rows = MAX_OF(piece_rows, 1),
+                            .subtotal_rows = trial->subtotal_rows,
+                            .files = trial->files,
+                            .interval = trial->interval};
     ck_assert_msg(trial_run(&spilled, task, payloads), "%s", spilled.err.message);
     ck_assert(spilled.totals.spills > 0 || row_count < 2);
     ck_assert_int_eq(spilled.totals.rows_combined, trial->totals.rows_combined);
     ck_assert_msg(trial_digest(&spilled) == trial_digest(trial), "spilling has changed the segments");
     ck_assert_msg(row_count < 2 || rmdir(spilled.scratch_folder) == 0, "files are left in the scratch folder");
     trial_free(&spilled);
+}
+
+void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
+                              int64_t piece_count)
+{
+    int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
+    assert_same_in_pieces(trial, task, payloads, row_count / piece_count);
+    if (trial->totals.rows_combined == 0 || json_count(payloads) < 2)
+        return;
+    /* Its subtotals fit into a piece at first, and so may be combined early; and then most don't. */
+    struct trial in_subtotals = {
+        .subtotal_rows = MAX_OF(row_count / 2, 1), .files = trial->files, .interval = trial->interval};
+    ck_assert_msg(trial_run(&in_subtotals, task, payloads), "%s", in_subtotals.err.message);
+    ck_assert_int_eq(in_subtotals.totals.rows_combined, trial->totals.rows_combined);
+    assert_same_in_pieces(&in_subtotals, task, payloads, row_count - 1);
+    assert_same_in_pieces(&in_subtotals, task, payloads, row_count / (piece_count + 1));
+    trial_free(&in_subtotals);
 }
 
 void trial_free(struct trial *trial)

@@ -25,6 +25,7 @@ struct json *load_case(const char *folder);
 struct trial {
     /* Optional settings. */
     struct merge_limits limits;
+    int64_t subtotal_rows;
     void (*on_progress)(void *trial, const struct merge_progress *progress);
     struct file_options files;
     const char *interval; /* of the task; by default all of time */
@@ -43,7 +44,8 @@ struct json *output_rows(const struct json *payload);
 struct json *trial_rows(const struct trial *trial);
 /* A digest of the outputs' files and payloads, but for their paths. */
 uint64_t trial_digest(const struct trial *trial);
-/* Runs a trial that has succeeded again, in about so many pieces, and fails the test unless every byte is the same. */
+/* Runs a trial that has succeeded again, in about so many pieces, and fails the test unless every byte is the same.
+ * If it has combined rows, it does the same with a trial of several subtotals. */
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
                               int64_t piece_count);
 void trial_free(struct trial *trial);

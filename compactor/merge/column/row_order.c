@@ -48,6 +48,14 @@ size_t row_order_count_runs(const struct row_order *order, size_t start, size_t 
     return count_starts(order->starts + start, end - start, 0);
 }
 
+uint32_t *row_order_list_starts(const struct row_order *order, size_t run_count)
+{
+    uint32_t *starts = mem_resize(NULL, run_count + 1, sizeof *starts);
+    for (uint32_t at = 0, run = 0; at <= order->count; run += order->starts[at++])
+        starts[run] = at;
+    return starts;
+}
+
 size_t row_order_count_tied(const struct row_order *order)
 {
     return order->count - count_starts(order->starts, order->count, 1);

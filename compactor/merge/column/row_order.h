@@ -15,6 +15,8 @@ struct row_order row_order_new(size_t count);
 void row_order_free(struct row_order *order);
 /* How many runs start at the positions [start, end); a row that is tied with none is one. */
 size_t row_order_count_runs(const struct row_order *order, size_t start, size_t end);
+/* Where each of its so many runs starts, and then the end. The caller frees them. */
+uint32_t *row_order_list_starts(const struct row_order *order, size_t run_count);
 /* How many rows are tied with another. */
 size_t row_order_count_tied(const struct row_order *order);
 /* Finds the next run of two or more tied rows at or after `*start`, and returns its end; or 0 if there is none. */

@@ -2,6 +2,8 @@
 
 #include "compactor/merge/piece.h"
 
+#define MAX_COMBINED_SHARE 0.75 /* of the rows */
+
 enum {
     /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each run that
      * there is, the others are a third of the pages that it maps. More blocks would repeat more values. */
@@ -32,6 +34,8 @@ void block_list_take(struct block_list *blocks, struct batch *batch)
                         .folder = folder,
                         .row_count = output->row_count,
                         .is_spilled = true,
+                        .is_combined = batch->purpose == BATCH_COMBINED,
+                        .subtotal = batch->selection.items[0].input->subtotal,
                         .scratch_bytes = output->scratch_bytes},
             .shard_ends = shard_ends_within(&batch->shard_ends, output),
         };
@@ -59,43 +63,69 @@ void block_list_free(struct merger *merger, struct block_list *blocks)
     *blocks = (struct block_list){0};
 }
 
-static size_t count_blocks(const struct merger *merger, const struct piece *piece, size_t run_count)
+static size_t count_blocks(const struct batch *batch, const struct piece *piece, size_t run_count)
 {
+    const struct merger *merger = batch->merger;
     double header_bytes = (double)merger_header_bytes(output_schema_column_count(&merger->schema));
-    size_t worthwhile = (size_t)(piece->bytes / header_bytes / MIN_ROWS_TO_HEADERS);
+    double bytes = piece->bytes * (double)batch->row_count / (double)piece->row_count;
+    size_t worthwhile = (size_t)(bytes / header_bytes / MIN_ROWS_TO_HEADERS);
     if (merger->request->limits.piece_rows > 0)
         worthwhile = MAX_OF(worthwhile, 2);
     size_t wanted = MIN_OF(BLOCKS_FOR_EACH_RUN * run_count, MAX_BLOCKS);
-    return MAX_OF(MIN_OF(MIN_OF(wanted, worthwhile), piece->row_count), 1);
+    return MAX_OF(MIN_OF(MIN_OF(wanted, worthwhile), batch->row_count), 1);
 }
 
-static bool write_run(struct runs *runs, struct merger *merger, const struct routing *routing,
-                      const struct piece *piece, size_t block_count, struct error *err)
+/* Makes each part of a subtotal's groups one row, unless too few would go for that to be worth verifying them. */
+static void combine_if_it_pays(struct batch *batch, struct routing *routing)
+{
+    struct row_order parts = subtotal_cut_groups(&batch->order, &batch->selection);
+    if ((double)row_order_count_runs(&parts, 0, parts.count) > MAX_COMBINED_SHARE * (double)parts.count) {
+        free(parts.starts);
+        batch->purpose = BATCH_RUN;
+        return;
+    }
+    free(batch->order.starts);
+    batch->order = parts;
+    batch_group(batch);
+    size_t start = 0, written = 0;
+    for (struct shard_end *shard = batch->shard_ends.items; start < parts.count; shard++) {
+        size_t count = batch_count_written(batch, start, shard->end);
+        routing->shards[shard->shard].row_count -= (int64_t)(shard->end - start - count);
+        start = shard->end;
+        shard->end = written += count;
+    }
+}
+
+static bool write_run(struct runs *runs, struct merger *merger, struct routing *routing, const struct piece *piece,
+                      size_t run_count, struct error *err)
 {
     struct batch batch;
-    bool ok = piece_sort(&batch, merger, routing, BATCH_RUN, piece, err);
-    batch.share = SHARE_OF_RUNS * merger_share_of_rows(merger, piece->row_count);
-    for (size_t i = 0; ok && i < block_count; i++)
-        ok = batch_add_output(&batch, 0, piece->row_count * (i + 1) / block_count - piece->row_count * i / block_count,
-                              err);
-    ok = ok && batch_write(&batch, err);
+    bool ok = piece_sort(&batch, merger, routing, piece->is_subtotal ? BATCH_COMBINED : BATCH_RUN, piece, err);
+    if (ok && piece->is_subtotal)
+        combine_if_it_pays(&batch, routing);
+    /* The rows that it combines away will take no later batch any time. */
+    batch.share = SHARE_OF_REWRITE * merger_share_of_rows(merger, piece->row_count) -
+                  (SHARE_OF_REWRITE - SHARE_OF_RUNS) * merger_share_of_rows(merger, batch.row_count);
+    for (size_t i = 0, count = count_blocks(&batch, piece, run_count); ok && i < count; i++)
+        ok = batch_add_output(&batch, 0, batch.row_count * (i + 1) / count - batch.row_count * i / count, err);
+    ok = ok && batch_write(&batch, err) && (batch.purpose == BATCH_RUN || batch_verify(&batch, err));
     if (ok) {
         block_list_take(&runs->blocks, &batch);
         runs->ends[runs->count++] = runs->blocks.count;
-        runs->checksum += batch.whole_checksum;
+        runs->checksum += batch.purpose == BATCH_RUN ? batch.whole_checksum : batch.written_checksum;
     }
     batch_free(&batch);
     return ok;
 }
 
-bool runs_write(struct runs *runs, struct merger *merger, const struct routing *routing, struct error *err)
+bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, struct error *err)
 {
     struct piece_list pieces = {0};
     bool ok = piece_plan(merger, routing, &pieces, err);
     runs->ends = mem_alloc(pieces.count, sizeof *runs->ends);
     for (size_t i = 0, released = 0; ok && i < pieces.count; i++) {
         const struct piece *piece = &pieces.items[i];
-        ok = write_run(runs, merger, routing, piece, count_blocks(merger, piece, pieces.count), err);
+        ok = write_run(runs, merger, routing, piece, pieces.count, err);
         size_t first_needed = i + 1 < pieces.count ? piece[1].first_input : merger->input_count;
         while (ok && released < first_needed)
             ok = merger_release_input(merger, &merger->inputs[released++], err);

@@ -30,9 +30,10 @@ struct runs {
     struct block_list blocks; /* run after run, in their order of arrival */
     size_t *ends;             /* of each run, among the blocks */
     size_t count;
-    uint64_t checksum; /* of all their rows, as they were read from the inputs */
+    uint64_t checksum; /* of all their rows, as they were read from the inputs, or read back once combined */
 };
 
-/* Releases each input once its rows are written. Free the runs, which start zeroed, either way. */
-bool runs_write(struct runs *runs, struct merger *merger, const struct routing *routing, struct error *err);
+/* Releases each input once its rows are written, and takes the rows that it combines off their shards. Free the runs,
+ * which start zeroed, either way. */
+bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, struct error *err);
 void runs_free(struct merger *merger, struct runs *runs);

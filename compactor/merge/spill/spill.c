@@ -26,7 +26,7 @@ struct spill_cutter {
     struct block_list combined; /* the current segment so far */
     size_t combined_rows;
     struct {
-        size_t *items; /* those of them that are a further part of the row before; see BATCH_PART_ROWS */
+        size_t *items; /* those of them that are a further part of the row before; see subtotal.h */
         size_t count, capacity;
     } continued;
 };
@@ -61,7 +61,8 @@ static bool advance(struct spill_cutter *cutter, struct place *place, enum reach
     int64_t segment_rows = merger_segment_rows(cutter->merger);
     size_t most_rows = reach == REACH_EASY || rollup ? merger_piece_rows(cutter->merger) : INT32_MAX;
     double most_bytes = reach_bytes(cutter, reach);
-    for (size_t group_rows = 0; place->shard_rows_left > 0; place->at++, place->shard_rows_left--, group_rows++) {
+    const struct input *before = NULL;
+    for (size_t part_rows = 0; place->shard_rows_left > 0; place->at++, place->shard_rows_left--, part_rows++) {
         if (place->at == queue->count) {
             if (!row_queue_fill(queue, err))
                 return false;
@@ -70,11 +71,12 @@ static bool advance(struct spill_cutter *cutter, struct place *place, enum reach
         bool starts_row = !rollup || !row_queue_is_tied(queue, place->at);
         if (starts_row && place->segment_rows == segment_rows)
             break;
-        if (starts_row)
-            group_rows = 0;
-        const struct row_weight *weight = &row_queue_block(queue, place->at)->segment.weight;
-        double bytes = place->bytes + (reach == REACH_EASY ? weight->easy_bytes : weight->least_bytes);
-        if (place->at > 0 && (bytes > most_bytes || place->at >= most_rows) && group_rows % BATCH_PART_ROWS == 0)
+        const struct input *block = &row_queue_block(queue, place->at)->segment;
+        if (starts_row || before == NULL || !subtotal_continues(before, block) || part_rows == SUBTOTAL_PART_ROWS)
+            part_rows = 0;
+        before = block;
+        double bytes = place->bytes + (reach == REACH_EASY ? block->weight.easy_bytes : block->weight.least_bytes);
+        if (place->at > 0 && (bytes > most_bytes || place->at >= most_rows) && part_rows == 0)
             return true;
         place->bytes = bytes;
         place->segment_rows += starts_row;
@@ -140,20 +142,17 @@ static bool write_fitting_segments(struct spill_cutter *cutter, struct place fir
     return ok;
 }
 
-/* Parts the long groups as batch_write() would, and notes which rows are further parts. */
-static void part_groups(struct spill_cutter *cutter, struct row_order *order, bool first_is_tied)
+/* Makes each part a group of its own, and notes which are further parts. */
+static void part_groups(struct spill_cutter *cutter, struct batch *batch, bool first_is_tied)
 {
-    for (size_t at = 0, group_rows = 0; at < order->count; at++, group_rows++) {
-        bool is_tied = at == 0 ? first_is_tied : order->starts[at] == 0;
-        if (!is_tied)
-            group_rows = 0;
-        if (group_rows % BATCH_PART_ROWS != 0)
-            continue;
-        if (is_tied)
+    struct row_order parts = subtotal_cut_groups(&batch->order, &batch->selection);
+    for (size_t at = 0; at < parts.count; at++) {
+        if (parts.starts[at] != 0 && (at == 0 ? first_is_tied : batch->order.starts[at] == 0))
             *LIST_PUSH(&cutter->continued) = cutter->combined_rows;
-        order->starts[at] = 1;
-        cutter->combined_rows++;
+        cutter->combined_rows += parts.starts[at];
     }
+    free(batch->order.starts);
+    batch->order = parts;
 }
 
 static bool write_combined_block(struct spill_cutter *cutter, struct place end, struct error *err)
@@ -162,7 +161,7 @@ static bool write_combined_block(struct spill_cutter *cutter, struct place end, 
     struct batch batch;
     bool ok = take_batch(cutter, end, BATCH_COMBINED, &batch, err);
     if (ok) {
-        part_groups(cutter, &batch.order, first_is_tied);
+        part_groups(cutter, &batch, first_is_tied);
         batch_group(&batch);
     }
     ok = ok && batch_add_output(&batch, end.shard, batch.row_count, err) && batch_write(&batch, err) &&

@@ -2,8 +2,9 @@
  *
  * Each piece of the inputs is sorted and written to the scratch folder as a run (runs.c). A run is a series of blocks,
  * and a block is a segment of transformed rows with dictionaries of its own; so every kind of column spills, and
- * reading some rows of a run costs no more than their blocks. The runs are then merged by their keys alone, into a
- * queue that tells from which block each next row comes (queue.c). The queue is cut into batches (spill.c). */
+ * reading some rows of a run costs no more than their blocks. Rollup combines what it can first (subtotal.h). The runs
+ * are then merged by their keys alone, into a queue that tells from which block each next row comes (queue.c). The
+ * queue is cut into batches (spill.c). */
 #pragma once
 
 #include "compactor/merge/batch.h"
