@@ -41,10 +41,9 @@ static void *advised(void *memory, size_t size)
 void mem_keep_pages(size_t heap_bytes)
 {
     keeps_pages = true;
-    mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
-    /* This block stays as the top of the heap, untouched, and keeps the advice for the small ones to come. */
+    /* This block stays as the top of this thread's heap, untouched, and keeps the advice for the small ones to come. */
     void *top = malloc(heap_bytes);
     if (top != NULL)
         free(advised(top, heap_bytes));

@@ -19,9 +19,9 @@ NEVER_NULL void *mem_alloc(size_t count, size_t size);
 /* Like realloc; the new part is not zeroed, and `old` may be NULL. */
 NEVER_NULL void *mem_resize(void *old, size_t count, size_t size);
 NEVER_NULL void *mem_copy(const void *items, size_t count, size_t size);
-/* From now on, the whole process has one heap of huge pages, which keeps what is freed for the next block of any
- * thread. That spares most page faults and misses of the TLB, but the heap stays resident at its largest, which is
- * expected to be below `heap_bytes`. */
+/* From now on, the whole process keeps what it frees for its next blocks, and asks for huge pages. That spares most
+ * page faults and misses of the TLB, but the heap stays resident at its largest, which is expected to be below
+ * `heap_bytes`. */
 void mem_keep_pages(size_t heap_bytes);
 /* Ends that, and gives the kernel what is free. Otherwise it does nothing. */
 void mem_return_pages(void);

@@ -101,7 +101,7 @@ static void give_back(struct pager *pager, int64_t coming_bytes)
 void pager_expect(struct pager *pager, int64_t mapped_bytes)
 {
     /* Where no slack is left, a look for each tiny column would cost more than reading it. */
-    if ((pager->slack_bytes -= mapped_bytes) >= -pager->resident_bytes / 64)
+    if (atomic_fetch_sub(&pager->slack_bytes, mapped_bytes) - mapped_bytes >= -pager->resident_bytes / 64)
         return;
     pthread_mutex_lock(&pager->mutex);
     give_back(pager, mapped_bytes);
@@ -156,6 +156,21 @@ void pager_free(struct pager *pager)
         close(pager->resident_fd);
     map_free(&pager->mappings);
     free(pager);
+    mem_return_pages();
+}
+
+static void start_thread(struct pager *pager)
+{
+    if (!pager->has_thread)
+        pager->has_thread = pthread_create(&pager->thread, NULL, watch_residence, pager) == 0;
+}
+
+void pager_keep_heap(struct pager *pager)
+{
+    mem_keep_pages((size_t)MIN_OF(pager->resident_bytes, INT32_MAX));
+    pthread_mutex_lock(&pager->mutex);
+    start_thread(pager);
+    pthread_mutex_unlock(&pager->mutex);
 }
 
 /* Small work never needs the thread. */
@@ -165,8 +180,8 @@ static void add_mapping(struct pager *pager, struct mapping mapping)
     map_put(&pager->mappings, &kept->start, sizeof kept->start, kept);
     pager->mapped_bytes += (int64_t)mapping.size;
     pager->file_bytes += mapping.path != NULL ? (int64_t)mapping.size : 0;
-    if (!pager->has_thread && pager->mapped_bytes > pager->resident_bytes / 32)
-        pager->has_thread = pthread_create(&pager->thread, NULL, watch_residence, pager) == 0;
+    if (pager->mapped_bytes > pager->resident_bytes / 32)
+        start_thread(pager);
 }
 
 /* Zeroed if there is none. */

@@ -17,6 +17,9 @@ struct pager *pager_new(const char *folder, int64_t resident_bytes);
 /* Once all its buffers are freed and its mappings forgotten. Accepts NULL. */
 void pager_free(struct pager *pager);
 
+/* Calls mem_keep_pages() until the pager is freed. It trims the heap when that takes three quarters of the limit. */
+void pager_keep_heap(struct pager *pager);
+
 /* A mapping of a file that is shared or never written. Forget it before it is unmapped. */
 void pager_watch(struct pager *pager, const void *start, size_t size);
 void pager_forget(struct pager *pager, const void *start);

@@ -84,10 +84,10 @@ void merger_start(struct merger *merger)
         input_bytes += (double)merger->inputs[i].source->size_bytes;
     merger->keeps_input_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
     int64_t memory_bytes = merger->request->limits.memory_bytes;
-    if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
-        mem_keep_pages((size_t)MIN_OF(memory_bytes, INT32_MAX));
-    merger->pool = pool_new(choose_threads(merger));
     merger->pager = pager_new(merger->request->scratch_folder, memory_bytes);
+    if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
+        pager_keep_heap(merger->pager);
+    merger->pool = pool_new(choose_threads(merger));
     merger->schema.index_spec.pager = merger->pager;
     merger_lend_to_buffers(merger, 0);
 }
@@ -100,7 +100,6 @@ void merger_free(struct merger *merger)
     pager_free(merger->pager);
     output_schema_free(&merger->schema);
     arena_free(&merger->arena);
-    mem_return_pages();
 }
 
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err)
@@ -169,7 +168,7 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
     count_open_bytes(merger, input, info);
     for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
         pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
-    input->pager = merger->pager;
+    input->pager = input->is_resident ? NULL : merger->pager;
     input->keeps_pages = input->is_resident || (input->source != NULL && merger->keeps_input_pages);
     if (!input->keeps_pages)
         segment_release_all_pages(input->reader);

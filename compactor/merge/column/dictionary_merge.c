@@ -67,10 +67,11 @@ static bool cut_dictionary(void *context, size_t index, struct error *err)
     (void)err;
     const struct merging *merging = context;
     const struct dictionary *dictionary = &merging->dictionaries[index];
-    size_t first = 0, usual_count = dictionary->count / merging->range_count + 1;
-    for (size_t r = 0; r < merging->range_count && dictionary->count > 0; r++) {
+    for (size_t r = 0, first = 0; r < merging->range_count && dictionary->count > 0; r++) {
         const struct slice *least = &merging->ranges[r].least;
-        for (size_t count = 2 * usual_count, below = count; below == count && count > 0; first += below) {
+        /* It is mostly near, so the search begins with twice the usual distance. */
+        size_t count = dictionary->count / merging->range_count + 1;
+        for (size_t below = count; below == count && count > 0; first += below) {
             count = MIN_OF(2 * count, dictionary->count - first);
             below = search_lower_bound(least, dictionary->values + first, count, sizeof *least, compare_values);
         }
