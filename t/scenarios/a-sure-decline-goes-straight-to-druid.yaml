@@ -17,3 +17,11 @@ steps:
   - expect: {at: 2024-01-02, runner: druid, message: "would decline it: its segments are larger than embedded.scratchSize"}
   - wait: PT2H
   - expect: {outcomes: {succeeded: 2}}
+  # The columns that this config keeps may fit, which only the files can tell.
+  - configure:
+      wiki: |
+        tamp: {runner: embedded}
+        dimensionsSpec: {dimensions: [page]}
+  - pause: {}
+  - ingest: {interval: 2024-01-03/P1D, segments: 3, bytes: 500000000}
+  - expect: {at: 2024-01-03, runner: embedded}
