@@ -54,8 +54,7 @@ static void *push_on_own_pool(void *context)
     return NULL;
 }
 
-/* Chooses how many outputs are taken at once, and counts their zips. A zip is about as large as its segment at worst.
- */
+/* Chooses how many outputs are taken at once, and counts their zips. Each is about its segment's size at worst. */
 static bool make_room_for_zips(struct pusher *pusher, const struct output_list *outputs, struct error *err)
 {
     struct merger *merger = pusher->merger;

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import http.client
 import http.server
+import io
 import json
 import os
 import random
@@ -22,6 +23,7 @@ from pathlib import Path
 import pytest
 
 from harness.fake_server import FakeServer, Fault, Reply
+from harness.spills import make_fragments
 from harness.support import BUILD, SOURCE, free_port, wait_until
 
 MIB = 1 << 20
@@ -574,6 +576,13 @@ def test_tls_trusts_only_the_given_authority(s3, storage, tmp_path):
         secure.shutdown()
 
 
+def zip_of(folder):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
+        for path in folder.iterdir():
+            packed.write(path, path.name)
+    return data.getvalue()
+
+
 def load_into_s3(s3, sandbox, tamp, **encryption):
     """Gives the base key below which the case "nulls" now lies, the first segment zipped, and the case."""
     base = uuid.uuid4().hex
@@ -581,10 +590,7 @@ def load_into_s3(s3, sandbox, tamp, **encryption):
     for number, payload in enumerate(case["segments"]):
         folder, key = Path(payload["loadSpec"]["path"]), f"{base}/nulls/input/{number}/"
         if number == 0:
-            with zipfile.ZipFile(tamp.folder / "index.zip", "w", zipfile.ZIP_DEFLATED) as packed:
-                for path in folder.iterdir():
-                    packed.write(path, path.name)
-            s3.put(key := key + "index.zip", (tamp.folder / "index.zip").read_bytes(), **encryption)
+            s3.put(key := key + "index.zip", zip_of(folder), **encryption)
         else:
             for path in folder.iterdir():
                 s3.put(key + path.name, path.read_bytes(), **encryption)
@@ -614,6 +620,24 @@ def test_tampd_compacts_from_and_into_s3(s3, sandbox, tamp, tmp_path, zipped):
     added = [name for name in s3.objects(base) if name not in inputs and not name.startswith(key)]
     assert all(name.startswith(f"{base}/.tamp/reports/nulls/") for name in added)
     assert set(inputs) <= set(s3.objects(base))
+
+
+def test_inputs_that_are_larger_than_the_scratch_space_are_compacted_if_the_config_drops_enough(s3, sandbox, tamp):
+    base, payloads = uuid.uuid4().hex, make_fragments(tamp.folder / "fragments", "edits", 20, 500)
+    for number, payload in enumerate(payloads):
+        s3.put(key := f"{base}/edits/input/{number}/index.zip", zip_of(Path(payload["loadSpec"]["path"])))
+        payload["loadSpec"] = load_spec_of(key)
+    sandbox.insert_segments(payloads)
+    tamp.configure(deepStorage=None)
+    tamp.configure(deepStorage={"type": "s3", "bucket": BUCKET, "baseKey": base, "endpoint": s3.url},
+                   embedded={"scratchSize": sum(payload["size"] for payload in payloads) * 2 // 3})
+    tamp.manage("edits", tamp={"runner": "embedded"}, dimensionsSpec={"dimensions": ["channel"]}, metricsSpec=[],
+                granularitySpec={"queryGranularity": "HOUR", "rollup": False})
+    tamp.once(env=s3.env)
+
+    assert [(task["runner"], task["outcome"]) for task in tamp.tasks()] == [("embedded", "succeeded")]
+    (output,) = [payload for payload in sandbox.used_segments("edits") if "/tamp_" in payload["loadSpec"]["key"]]
+    assert output["totalRows"] == 10_000
 
 
 @pytest.mark.parametrize("slip, code, suggested, mend", [
