@@ -223,7 +223,7 @@ static bool run_round_on_ties(struct sort_round round, size_t tied_count, struct
     return ok;
 }
 
-/* Large dictionaries are, unless the key is kept and so is loaded anyway. */
+/* A string key is costly if its dictionaries are large, unless it is kept and so is loaded anyway. */
 static bool is_costly(const struct sort_round *round, size_t number)
 {
     const struct column_schema *key = &round->merger->schema.keys.items[number].schema;

@@ -70,3 +70,9 @@ static inline int slice_compare(struct slice a, struct slice b)
         return (a.size > b.size) - (a.size < b.size);
     return slice_byte_rank(a.data[at]) - slice_byte_rank(b.data[at]);
 }
+
+/* The same for qsort() and bsearch(). */
+static inline int slice_compare_items(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}

@@ -36,11 +36,6 @@ struct merging {
     size_t range_count;
 };
 
-static int compare_values(const void *left, const void *right)
-{
-    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 /* The first range starts after null, and the others at even shares of a sample of all the values. */
 static void choose_ranges(const struct merging *merging, size_t total)
 {
@@ -54,7 +49,7 @@ static void choose_ranges(const struct merging *merging, size_t total)
             passed += dictionary++->count;
         samples[i] = dictionary->values[at - passed];
     }
-    mem_sort(samples, sample_count, sizeof *samples, compare_values);
+    mem_sort(samples, sample_count, sizeof *samples, slice_compare_items);
     for (size_t r = 0; r < merging->range_count; r++) {
         bool is_later = r > 0 && samples[r * RANGE_SAMPLES].data != NULL;
         merging->ranges[r].least = is_later ? samples[r * RANGE_SAMPLES] : slice_of_text("");
@@ -73,7 +68,7 @@ static bool cut_dictionary(void *context, size_t index, struct error *err)
         size_t count = dictionary->count / merging->range_count + 1;
         for (size_t below = count; below == count && count > 0; first += below) {
             count = MIN_OF(2 * count, dictionary->count - first);
-            below = search_lower_bound(least, dictionary->values + first, count, sizeof *least, compare_values);
+            below = search_lower_bound(least, dictionary->values + first, count, sizeof *least, slice_compare_items);
         }
         merging->ranges[r].firsts[index] = (uint32_t)first;
     }

@@ -290,14 +290,9 @@ static uint32_t id_of_text(struct distinct_texts *texts, struct slice text)
     return *id;
 }
 
-static int compare_distinct(const void *left, const void *right)
-{
-    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 static void make_dictionary(struct distinct_texts *texts, struct vector *vector)
 {
-    mem_sort(texts->items, texts->count, sizeof *texts->items, compare_distinct);
+    mem_sort(texts->items, texts->count, sizeof *texts->items, slice_compare_items);
     uint32_t *new_ids = mem_alloc(texts->count, sizeof *new_ids);
     vector->dictionary =
         (struct dictionary){mem_alloc(texts->count, sizeof(struct slice)), .count = (uint32_t)texts->count};

@@ -42,11 +42,6 @@ struct predicate {
     bool numbers_as_text;
 };
 
-static int compare_slices(const void *left, const void *right)
-{
-    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 static int compare_keys(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -115,7 +110,7 @@ static bool prepare_members(struct predicate *predicate, const struct filter *fi
             return false;
         add_member(predicate, slice_of_filter_value(filter->values[i]));
     }
-    mem_sort(predicate->texts, predicate->text_count, sizeof *predicate->texts, compare_slices);
+    mem_sort(predicate->texts, predicate->text_count, sizeof *predicate->texts, slice_compare_items);
     for (size_t type = 0; type < COUNT_OF(predicate->numbers); type++)
         mem_sort(predicate->numbers[type].keys, predicate->numbers[type].count, sizeof(uint64_t), compare_keys);
     return true;
@@ -271,7 +266,7 @@ static bool judge_text(const struct predicate *predicate, struct slice text, uin
     } else if (!predicate->is_range && predicate->text_as_numbers) {
         is_sure &= equals_number(predicate, text, &holds);
     } else if (!predicate->is_range) {
-        holds = bsearch(&text, predicate->texts, predicate->text_count, sizeof text, compare_slices) != NULL;
+        holds = bsearch(&text, predicate->texts, predicate->text_count, sizeof text, slice_compare_items) != NULL;
     } else if (!predicate->text_as_numbers) {
         holds = is_within(predicate, slice_compare(text, predicate->lower.text),
                           slice_compare(text, predicate->upper.text));

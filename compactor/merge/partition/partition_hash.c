@@ -126,15 +126,10 @@ static bool hash_number(struct murmur32 *hash, enum column_type type, union numb
     return true;
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 static void hash_texts(struct murmur32 *hash, struct nested_texts *texts, bool as_set)
 {
     if (as_set)
-        mem_sort(texts->items, texts->count, sizeof *texts->items, compare_texts);
+        mem_sort(texts->items, texts->count, sizeof *texts->items, slice_compare_items);
     struct buffer quoted = {0};
     for (size_t i = 0; i < texts->count; i++) {
         if (i > 0 && as_set && slice_equal(texts->items[i], texts->items[i - 1]))

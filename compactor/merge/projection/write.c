@@ -111,10 +111,7 @@ static bool write_projection(struct projection_writer *out, struct error *err)
         return false;
     }
     size_t count = row_order_count_runs(&order, 0, order.count);
-    uint32_t *starts = mem_alloc(count + 1, sizeof *starts), *leaders = mem_alloc(count, sizeof *leaders);
-    for (uint32_t at = 0, group = 0; at <= order.count; at++)
-        if (order.starts[at] != 0)
-            starts[group++] = at;
+    uint32_t *starts = row_order_list_starts(&order, count), *leaders = mem_alloc(count, sizeof *leaders);
     for (size_t group = 0; group < count; group++)
         leaders[group] = order.rows[starts[group]];
     out->groups = (struct row_groups){order.rows, starts, count};

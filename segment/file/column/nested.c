@@ -112,14 +112,10 @@ void global_dictionary_free(struct global_dictionary *dictionary)
     *dictionary = (struct global_dictionary){0};
 }
 
-static int compare_slices(const void *left, const void *right)
-{
-    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
-}
-
 uint32_t nested_find_path(const struct nested_values *nested, struct slice path)
 {
-    const struct slice *found = bsearch(&path, nested->paths.values, nested->paths.count, sizeof path, compare_slices);
+    const struct slice *found =
+        bsearch(&path, nested->paths.values, nested->paths.count, sizeof path, slice_compare_items);
     return found != NULL ? (uint32_t)(found - nested->paths.values) : nested->paths.count;
 }
 
