@@ -21,7 +21,7 @@ AC_SUBST([LIBRARY_CPPFLAGS], [`echo " $CORE_CFLAGS $FORMAT_CFLAGS $NETWORK_CFLAG
 
 TAMP_CFLAGS="-std=c11 -pthread -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes"
 TAMP_CFLAGS="$TAMP_CFLAGS -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral -Wvla -Wundef -Wwrite-strings"
-TAMP_CFLAGS="$TAMP_CFLAGS -fstack-protector-strong"
+TAMP_CFLAGS="$TAMP_CFLAGS -fstack-protector-strong -fopenmp-simd"
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [TAMP_CFLAGS="$TAMP_CFLAGS -Werror" JAVA_WERROR=-Werror])

@@ -1,6 +1,7 @@
 libtamp_a_SOURCES += common/arena.c common/arena.h
 libtamp_a_SOURCES += common/buffer.c common/buffer.h
 libtamp_a_SOURCES += common/clock.c common/clock.h
+libtamp_a_SOURCES += common/cpu.c common/cpu.h
 libtamp_a_SOURCES += common/error.c common/error.h
 libtamp_a_SOURCES += common/fault.c common/fault.h
 libtamp_a_SOURCES += common/file.c common/file.h

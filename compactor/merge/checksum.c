@@ -1,5 +1,6 @@
 #include "compactor/merge/checksum.h"
 
+#include "common/cpu.h"
 #include "common/pool.h"
 #include "compactor/merge/column/kind.h"
 
@@ -92,21 +93,45 @@ uint64_t row_hashes_get(const struct row_hashes *hashes, size_t row)
     return murmur_mix(hashes->rows[row]);
 }
 
+VECTORIZED(sum_rows, (const struct row_hashes *hashes, const uint32_t *group_starts, uint64_t *total),
+           (hashes, group_starts, total))
+{
+    const uint64_t *rows = hashes->rows;
+    uint64_t sum = 0;
+    if (group_starts == NULL) {
+#pragma omp simd reduction(+ : sum)
+        for (size_t row = 0; row < hashes->row_count; row++)
+            sum += murmur_mix(rows[row]);
+    } else {
+#pragma omp simd reduction(+ : sum)
+        for (size_t row = 0; row < hashes->row_count; row++)
+            sum += murmur_mix(rows[row]) * (group_starts[row + 1] - group_starts[row]);
+    }
+    *total = sum;
+}
+
 uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_starts)
 {
-    uint64_t sum = 0;
-    for (size_t row = 0; row < hashes->row_count; row++)
-        sum += row_hashes_get(hashes, row) * (group_starts != NULL ? group_starts[row + 1] - group_starts[row] : 1);
+    uint64_t sum;
+    sum_rows(hashes, group_starts, &sum);
     return sum;
 }
 
+/* Each row starts from its number, and a few rows at a time stay in the cache. */
 uint64_t checksum_in_order(const struct vector *vector, size_t first_row)
 {
-    struct row_hashes *hashes = row_hashes_new(vector->values.row_count);
-    row_hashes_add(hashes, 0, 0, vector);
-    uint64_t sum = 0;
-    for (size_t row = 0; row < hashes->row_count; row++)
-        sum += murmur_mix(row_hashes_get(hashes, row) + first_row + row);
-    row_hashes_free(hashes);
+    const struct vector_kind *kind = vector_kind_of(vector->type);
+    struct hashing hashing = {.seed = murmur_mix(1)};
+    uint64_t *by_id = kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
+    uint64_t rows[BLOCK_ROWS], sum = 0;
+    for (size_t first = 0; first < vector->values.row_count; first += BLOCK_ROWS) {
+        struct row_hashes block = {.rows = rows, .row_count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS)};
+#pragma omp simd
+        for (size_t i = 0; i < block.row_count; i++)
+            rows[i] = first_row + first + i;
+        kind->hash_rows(vector, hashing, by_id, first, block.row_count, rows);
+        sum += row_hashes_sum(&block, NULL);
+    }
+    free(by_id);
     return sum;
 }

@@ -309,14 +309,10 @@ bool fetch_leave_input(struct merger *merger, struct input *input, struct error 
     return merger_release_input(merger, input, err);
 }
 
-static bool release_input(void *context, struct pool_item *item, struct error *err)
-{
-    struct merger *merger = context;
-    return merger_release_input(merger, &merger->inputs[item->index], err);
-}
-
 bool fetch_release_inputs(struct merger *merger, struct error *err)
 {
-    const struct pool_stage stage = {.run = release_input};
-    return pool_run(merger->pool, &(struct pipeline){&stage, 1, merger, .item_count = merger->input_count}, err);
+    for (size_t i = 0; i < merger->input_count; i++)
+        if (!merger_release_input(merger, &merger->inputs[i], err))
+            return false;
+    return true;
 }

@@ -17,5 +17,5 @@ bool fetch_leave_input(struct merger *merger, struct input *input, struct error 
 /* How many inputs a step may have at once, if it would like `wanted`. */
 size_t fetch_window(const struct merger *merger, size_t wanted);
 
-/* Closes them all, and removes those that were fetched into the scratch folder. */
+/* Closes them all, and removes those that were fetched into the scratch folder. Safe from any thread. */
 bool fetch_release_inputs(struct merger *merger, struct error *err);

@@ -75,6 +75,22 @@ static bool cut_outputs(struct batch *batch, struct error *err)
     return true;
 }
 
+static bool release_or_verify(void *context, struct pool_item *item, struct error *err)
+{
+    struct batch *batch = context;
+    return item->index == 0 ? fetch_release_inputs(batch->merger, err) : batch_verify(batch, err);
+}
+
+/* The kernel unmaps one file at a time, which would leave the other cores idle. */
+static bool release_inputs_and_verify(struct batch *batch, struct error *err)
+{
+    struct pool *pool = pool_new(MIN_OF(pool_threads(batch->merger->pool), 2));
+    const struct pool_stage stage = {.run = release_or_verify};
+    bool ok = pool_run(pool, &(struct pipeline){&stage, 1, batch, .item_count = 2}, err);
+    pool_free(pool);
+    return ok;
+}
+
 static bool rewrite_at_once(struct merger *merger, const struct routing *routing, size_t row_count,
                             struct pusher *pusher, struct error *err)
 {
@@ -83,8 +99,8 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
     batch.share = SHARE_OF_REWRITE;
     if (ok)
         batch_group(&batch);
-    ok = ok && cut_outputs(&batch, err) && batch_write(&batch, err) && fetch_release_inputs(merger, err) &&
-         batch_verify(&batch, err) && pusher_add(pusher, &batch.outputs, false, err);
+    ok = ok && cut_outputs(&batch, err) && batch_write(&batch, err) && release_inputs_and_verify(&batch, err) &&
+          pusher_add(pusher, &batch.outputs, false, err);
     batch_free(&batch);
     return ok;
 }

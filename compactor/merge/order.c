@@ -1,5 +1,6 @@
 #include "compactor/merge/order.h"
 
+#include "common/cpu.h"
 #include "compactor/merge/column/kind.h"
 
 enum {
@@ -12,14 +13,16 @@ enum {
 struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
 {
     uint32_t least = UINT32_MAX, greatest = 0;
+#pragma omp simd reduction(min : least) reduction(max : greatest)
     for (size_t row = 0; row < row_count; row++) {
         least = MIN_OF(least, shards[row]);
         greatest = MAX_OF(greatest, shards[row]);
     }
     struct row_order order = row_order_new(row_count);
     if (least >= greatest) {
-        for (uint32_t row = 0; row < row_count; row++)
-            order.rows[row] = row;
+#pragma omp simd
+        for (size_t row = 0; row < row_count; row++)
+            order.rows[row] = (uint32_t)row;
         return order;
     }
     size_t count = (size_t)(greatest - least) + 1;
@@ -107,6 +110,15 @@ static void apply_packed(struct sort_round *round)
     round->packed_cardinality = 1;
 }
 
+VECTORIZED(append_digits, (const struct vector *key, uint32_t *packed), (key, packed))
+{
+    const uint32_t *ids = key->values.ids;
+    uint32_t base = key->dictionary.count;
+#pragma omp simd
+    for (size_t row = 0; row < key->values.row_count; row++)
+        packed[row] = packed[row] * base + ids[row];
+}
+
 static void pack_key(struct sort_round *round, const struct vector *key)
 {
     uint32_t cardinality = key->dictionary.count;
@@ -114,10 +126,7 @@ static void pack_key(struct sort_round *round, const struct vector *key)
         apply_packed(round);
     if (round->packed == NULL)
         round->packed = mem_alloc(key->values.row_count, sizeof *round->packed);
-    uint32_t *packed = round->packed;
-    const uint32_t *ids = key->values.ids;
-    for (size_t row = 0, count = key->values.row_count; row < count; row++)
-        packed[row] = packed[row] * cardinality + ids[row];
+    append_digits(key, round->packed);
     round->packed_cardinality *= cardinality;
 }
 

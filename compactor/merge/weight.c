@@ -111,6 +111,8 @@ void weigh_stored_columns(const struct merger *merger, const struct input *input
             stored = segment_reader_find(input->reader, column->aggregator.field);
         if (stored != NULL)
             bytes[i] += stored->stored_bytes + stored->dictionary_bytes + stored->values_bytes;
+        else if (output_column_is_metric(column))
+            bytes[i] += (int64_t)(input->row_count * vector_kind_of(column->schema.type)->made_row_bytes);
     }
 }
 

@@ -52,7 +52,7 @@ libtamp_a_SOURCES += segment/file/options.h
 libtamp_a_SOURCES += segment/file/describe_encoding.c segment/file/describe_encoding.h
 libtamp_a_SOURCES += segment/file/reader.c segment/file/reader.h
 libtamp_a_SOURCES += segment/file/schema_payload.c segment/file/schema_payload.h
-libtamp_a_SOURCES += segment/file/slice.h
+libtamp_a_SOURCES += segment/file/slice.h segment/file/slice_vector.h
 libtamp_a_SOURCES += segment/file/writer.c segment/file/writer.h
 
 check_PROGRAMS += t/format/tests t/format/tool

@@ -26,10 +26,14 @@ static inline bool slice_equal(struct slice a, struct slice b)
     return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
 }
 
+enum {
+    SLICE_FIRST_RANKED_BYTE = 0xEE /* those below are their own rank */
+};
+
 /* Where a byte of UTF-8 sorts in Java's order, which is that of UTF-16: U+E000 to U+FFFF follow all other planes. */
 static inline uint8_t slice_byte_rank(uint8_t byte)
 {
-    if (byte < 0xEE)
+    if (byte < SLICE_FIRST_RANKED_BYTE)
         return byte;
     return (uint8_t)(byte <= 0xEF ? byte + 0x10 : byte - 2);
 }

@@ -1,4 +1,5 @@
 /* Roaring bitmaps and the value index, with CRoaring and the plain code as oracles. */
+#include "common/cpu.h"
 #include "common/random.h"
 #include "segment/file/encoding/row_bits.h"
 #include "segment/file/encoding/value_index.h"
@@ -58,7 +59,9 @@ TEST_EACH(roaring_bitmaps_pass_both_ways_between_tamp_and_the_library, 24)
     size_t word_count = row_bits_word_count(row_count), count;
     uint64_t *words = mem_alloc(word_count, sizeof *words), *plain = mem_alloc(word_count, sizeof *plain);
     row_bits_find(ids, row_count, 1, words);
-    row_bits_find_plainly(ids, row_count, 1, plain);
+    cpu_allow(CPU_PLAIN);
+    row_bits_find(ids, row_count, 1, plain);
+    cpu_allow(CPU_AVX512);
     ck_assert(memcmp(words, plain, word_count * sizeof *words) == 0);
     uint32_t *rows = row_bits_list(words, word_count, &count);
 

@@ -1,10 +1,10 @@
 #include "compactor/merge/column/dictionary_merge.h"
 
-#include "common/map.h"
 #include "common/memory.h"
 #include "common/pool.h"
 #include "common/search.h"
 #include "compactor/merge/column/string_merge.h"
+#include "compactor/merge/column/value_hash.h"
 
 enum {
     /* A large merge is cut into ranges of values, which fit into the cache and which different threads may take. */
@@ -44,7 +44,7 @@ static void choose_ranges(const struct merging *merging, size_t total)
     const struct dictionary *dictionary = merging->dictionaries;
     for (size_t i = 0, passed = 0; i < sample_count; i++) {
         /* Within its share each lies at a place of its own, or dictionaries of one size would all give the same. */
-        size_t share = total / sample_count, at = i * share + hash_bytes(&i, sizeof i, 0) % share;
+        size_t share = total / sample_count, at = i * share + murmur_mix(i + 1) % share;
         while (at >= passed + dictionary->count)
             passed += dictionary++->count;
         samples[i] = dictionary->values[at - passed];
@@ -161,18 +161,17 @@ struct value_table {
     uint32_t capacity;
     uint64_t *slots;
     size_t slot_mask;
+    uint64_t *hashes; /* of the dictionary at hand, so that a value's slot can be fetched ahead */
 };
 
 /* Sets the place of each value, and adds those that are new. False if there is no room for one. */
 static bool find_places(struct value_table *table, const struct dictionary *dictionary, uint32_t *places)
 {
-    /* The hashes wait among the places, so that a value's slot can be fetched ahead. */
-    for (size_t id = 0; id < dictionary->count; id++)
-        places[id] = (uint32_t)hash_bytes(dictionary->values[id].data, dictionary->values[id].size, 0);
+    hash_slices(dictionary->values, dictionary->count, 0, table->hashes);
     for (size_t id = 0; id < dictionary->count; id++) {
         if (id + PREFETCH_VALUES < dictionary->count)
-            __builtin_prefetch(&table->slots[places[id + PREFETCH_VALUES] & table->slot_mask]);
-        uint64_t hash = places[id], *slot = &table->slots[hash & table->slot_mask];
+            __builtin_prefetch(&table->slots[table->hashes[id + PREFETCH_VALUES] & table->slot_mask]);
+        uint64_t hash = (uint32_t)table->hashes[id], *slot = &table->slots[hash & table->slot_mask];
         while (*slot != 0 &&
                (*slot >> 32 != hash || !slice_equal(table->values[(uint32_t)*slot - 1], dictionary->values[id])))
             slot = &table->slots[(size_t)(slot - table->slots + 1) & table->slot_mask];
@@ -198,6 +197,7 @@ static bool merge_without_repeats(const struct dictionary *dictionaries, size_t 
     table.slot_mask = UINT64_MAX >> __builtin_clzll(2 * (uint64_t)table.capacity - 1);
     table.slots = mem_alloc(table.slot_mask + 1, sizeof *table.slots);
     table.values = mem_resize(NULL, table.capacity, sizeof *table.values);
+    table.hashes = mem_resize(NULL, table.capacity, sizeof *table.hashes);
     uint32_t *by_place = mem_resize(NULL, table.capacity, sizeof *by_place);
     struct dictionary *news = mem_alloc(count, sizeof *news);
     uint32_t **ids_of_news = mem_alloc(count, sizeof *ids_of_news);
@@ -218,6 +218,7 @@ static bool merge_without_repeats(const struct dictionary *dictionaries, size_t 
     free(by_place);
     free(table.values);
     free(table.slots);
+    free(table.hashes);
     return pays;
 }
 

@@ -1,11 +1,10 @@
 /* kind.h: what the merge does with a kind of column. Each kind is one file, and one row of the table in vector.c. */
 #pragma once
 
-#include "common/map.h"
 #include "common/memory.h"
 #include "compactor/merge/column/row_order.h"
+#include "compactor/merge/column/value_hash.h"
 #include "compactor/merge/column/vector.h"
-#include "compactor/merge/java/murmur.h"
 #include "segment/file/reader.h"
 
 /* Vectors that are being concatenated into `whole`, whose type and final row count are set. */
@@ -26,19 +25,6 @@ struct hashing {
     uint64_t seed;
     bool ignores_key_order; /* documents that rollup combines hash alike, which takes parsing them */
 };
-
-/* The same in every type, as an auto column of nulls changes its type. */
-#define HASH_OF_NULL UINT64_C(0)
-
-static inline uint64_t hash_of_slice(struct slice value, uint64_t seed)
-{
-    return value.data == NULL ? HASH_OF_NULL : hash_bytes(value.data, value.size, seed);
-}
-
-static inline uint64_t hash_of_number(enum column_type type, union number number, uint64_t seed)
-{
-    return murmur_mix(number_order_key(type, number) + seed);
-}
 
 struct vector_kind {
     /* Completes a vector whose `values` were just read from `column`. May be NULL. */

@@ -302,12 +302,10 @@ static uint64_t *hash_nested_dictionary(const struct vector *vector, struct hash
     const struct nested_values *nested = vector->values.nested;
     const struct global_dictionary *dictionary = &nested->dictionary;
     uint64_t *by_id = mem_resize(NULL, (size_t)dictionary->count + nested->paths.count, sizeof *by_id);
-    for (uint32_t id = 0; id < dictionary->first_array; id++) {
+    hash_slices(dictionary->strings.values, dictionary->strings.count, hashing.seed, by_id);
+    for (uint32_t id = dictionary->strings.count; id < dictionary->first_array; id++) {
         struct scalar value = global_scalar(dictionary, id);
-        by_id[id] =
-            id < dictionary->strings.count
-                ? hash_of_slice(value.text, hashing.seed)
-                : hash_of_number(value.type == VALUE_LONG ? COLUMN_LONG : COLUMN_DOUBLE, value.number, hashing.seed);
+        by_id[id] = hash_of_number(value.type == VALUE_LONG ? COLUMN_LONG : COLUMN_DOUBLE, value.number, hashing.seed);
     }
     for (uint32_t id = dictionary->first_array; id < dictionary->count; id++) {
         struct element_list array = global_elements(dictionary, id);
@@ -316,8 +314,7 @@ static uint64_t *hash_nested_dictionary(const struct vector *vector, struct hash
             hash = murmur_mix(hash + by_id[array.ids[e]]);
         by_id[id] = hash;
     }
-    for (size_t i = 0; i < nested->paths.count; i++)
-        by_id[dictionary->count + i] = hash_of_slice(nested->paths.values[i], hashing.seed);
+    hash_slices(nested->paths.values, nested->paths.count, hashing.seed, by_id + dictionary->count);
     return by_id;
 }
 

@@ -1,4 +1,5 @@
 /* Longs, floats and doubles: eight bytes for each row, and perhaps a byte that says it is null. */
+#include "common/cpu.h"
 #include "compactor/merge/column/kind.h"
 
 static void gather_numbers(const struct vector *vector, const uint32_t *rows, struct vector *out)
@@ -18,6 +19,34 @@ static bool append_numbers(struct vector_join *join, size_t number, struct error
     return true;
 }
 
+struct key_range {
+    uint64_t least, greatest;
+};
+
+VECTORIZED(find_key_range, (const struct vector *vector, struct key_range *range), (vector, range))
+{
+    const union number *numbers = vector->values.numbers;
+    enum column_type type = vector->type;
+    uint64_t least = UINT64_MAX, greatest = 0;
+#pragma omp simd reduction(min : least) reduction(max : greatest)
+    for (size_t row = 0; row < vector->values.row_count; row++) {
+        uint64_t key = number_order_key(type, numbers[row]);
+        least = MIN_OF(least, key);
+        greatest = MAX_OF(greatest, key);
+    }
+    *range = (struct key_range){least, greatest};
+}
+
+VECTORIZED(make_keys, (const struct vector *vector, uint64_t least, int shift, uint32_t *keys),
+           (vector, least, shift, keys))
+{
+    const union number *numbers = vector->values.numbers;
+    enum column_type type = vector->type;
+#pragma omp simd
+    for (size_t row = 0; row < vector->values.row_count; row++)
+        keys[row] = (uint32_t)((number_order_key(type, numbers[row]) - least) >> shift);
+}
+
 /* By being null, then by each half of the distance from the least value. Mostly only the last of these varies. */
 static void break_number_ties(const struct vector *vector, struct row_order *order)
 {
@@ -28,15 +57,10 @@ static void break_number_ties(const struct vector *vector, struct row_order *ord
             keys[row] = values->nulls[row] == 0;
         row_order_refine(order, keys);
     }
-    uint64_t least = UINT64_MAX, greatest = 0;
-    for (size_t row = 0; row < values->row_count; row++) {
-        uint64_t key = number_order_key(vector->type, values->numbers[row]);
-        least = MIN_OF(least, key);
-        greatest = MAX_OF(greatest, key);
-    }
-    for (int shift = greatest - least > UINT32_MAX ? 32 : 0; shift >= 0; shift -= 32) {
-        for (size_t row = 0; row < values->row_count; row++)
-            keys[row] = (uint32_t)((number_order_key(vector->type, values->numbers[row]) - least) >> shift);
+    struct key_range range;
+    find_key_range(vector, &range);
+    for (int shift = range.greatest - range.least > UINT32_MAX ? 32 : 0; shift >= 0; shift -= 32) {
+        make_keys(vector, range.least, shift, keys);
         row_order_refine(order, keys);
     }
     free(keys);
@@ -47,16 +71,8 @@ static void hash_numbers(const struct vector *vector, struct hashing hashing, co
 {
     (void)by_id;
     const struct column_values *values = &vector->values;
-    const union number *numbers = values->numbers + first;
-    if (vector->type == COLUMN_LONG && values->nulls == NULL) {
-        for (size_t i = 0; i < count; i++)
-            sums[i] += hash_of_number(COLUMN_LONG, numbers[i], hashing.seed);
-        return;
-    }
-    for (size_t i = 0; i < count; i++)
-        sums[i] += values->nulls != NULL && values->nulls[first + i]
-                       ? HASH_OF_NULL
-                       : hash_of_number(vector->type, numbers[i], hashing.seed);
+    hash_add_numbers(vector->type, values->numbers + first, values->nulls != NULL ? values->nulls + first : NULL, count,
+                     hashing.seed, sums);
 }
 
 const struct vector_kind number_kind = {

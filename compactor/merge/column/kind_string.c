@@ -264,8 +264,7 @@ static void break_string_ties(const struct vector *vector, struct row_order *ord
 static uint64_t *hash_string_dictionary(const struct vector *vector, struct hashing hashing)
 {
     uint64_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
-    for (uint32_t id = 0; id < vector->dictionary.count; id++)
-        by_id[id] = hash_of_slice(vector->dictionary.values[id], hashing.seed);
+    hash_slices(vector->dictionary.values, vector->dictionary.count, hashing.seed, by_id);
     return by_id;
 }
 

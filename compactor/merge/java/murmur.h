@@ -52,12 +52,16 @@ static inline __attribute__((always_inline)) void murmur32_add(struct murmur32 *
     *state = (struct murmur32){hash, (uint32_t)(tail >> (32 & if_full)), state->size + (uint32_t)size};
 }
 
-static inline uint32_t murmur32_finish(const struct murmur32 *state)
+static inline uint32_t murmur32_mix(uint32_t hash)
 {
-    uint32_t hash = state->hash ^ murmur32_scramble(state->tail) ^ state->size;
     hash = (hash ^ hash >> 16) * 0x85ebca6b;
     hash = (hash ^ hash >> 13) * 0xc2b2ae35;
     return hash ^ hash >> 16;
+}
+
+static inline uint32_t murmur32_finish(const struct murmur32 *state)
+{
+    return murmur32_mix(state->hash ^ murmur32_scramble(state->tail) ^ state->size);
 }
 
 struct murmur128 {

@@ -2,12 +2,11 @@
  * Here each row has a running hash, to which one column after another adds its part of that text. */
 #include "compactor/merge/partition/partition.h"
 
-#include "common/text.h"
 #include "compactor/merge/java/murmur.h"
 #include "compactor/merge/java/numeral.h"
+#include "compactor/merge/partition/key_text.h"
 #include "compactor/merge/partition/nested_texts.h"
 #include "compactor/merge/transform.h"
-#include "segment/file/bytes.h"
 
 #include <assert.h>
 
@@ -17,66 +16,6 @@ struct key_hashes {
     struct murmur32 *by_row;
     uint8_t *has_member; /* for each row: the next member needs a comma */
 };
-
-/* Adds an escape for the character that starts `text`, and returns its length. */
-static size_t add_escape(struct buffer *out, struct slice text)
-{
-    static const char plain[] = "\"\\\b\t\n\f\r", letters[] = "\"\\btnfr";
-    const uint8_t *at = text.data;
-    const char *known = memchr(plain, at[0], sizeof plain - 1);
-    if (known != NULL) {
-        buffer_add(out, (char[]){'\\', letters[known - plain]}, 2);
-    } else if (at[0] < 0x20) {
-        buffer_printf(out, "\\u%04X", at[0]);
-    } else if (text_utf8_length((const char *)at, text.size) == 4) {
-        unsigned point = (at[0] & 0x07u) << 18 | (at[1] & 0x3Fu) << 12 | (at[2] & 0x3Fu) << 6 | (at[3] & 0x3Fu);
-        buffer_printf(out, "\\u%04X\\u%04X", 0xD800 + ((point - 0x10000) >> 10), 0xDC00 + (point & 0x3FF));
-        return 4;
-    } else {
-        buffer_add(out, at, 1);
-    }
-    return 1;
-}
-
-/* Each byte of the word is tested at once: for being below 0x20, from 0xF0 on, a quote or a backslash. */
-static bool may_need_escape(uint64_t word)
-{
-    const uint64_t ones = UINT64_MAX / 0xFF;
-    uint64_t quotes = word ^ ones * '"', backslashes = word ^ ones * '\\';
-    uint64_t found = ((word - ones * 0x20) & ~word) | ((~word - ones * 0x10) & word) | ((quotes - ones) & ~quotes) |
-                     ((backslashes - ones) & ~backslashes);
-    return (found & ones * 0x80) != 0;
-}
-
-/* False may also mean that it is too short to tell quickly. */
-static bool needs_no_escape(struct slice text)
-{
-    if (text.size < 8)
-        return false;
-    bool may_need = may_need_escape(load_le(text.data + text.size - 8, 8));
-    for (size_t at = 0; at + 8 < text.size; at += 8)
-        may_need |= may_need_escape(load_le(text.data + at, 8));
-    return !may_need;
-}
-
-/* As Jackson writes a string. */
-static void add_quoted(struct buffer *out, struct slice text)
-{
-    if (text.data == NULL) {
-        buffer_add_text(out, "null");
-        return;
-    }
-    put_u8(out, '"');
-    for (size_t at = 0; at < text.size;) {
-        size_t end = at == 0 && needs_no_escape(text) ? text.size : at;
-        while (end < text.size && text.data[end] >= 0x20 && text.data[end] < 0xF0 && text.data[end] != '"' &&
-               text.data[end] != '\\')
-            end++;
-        put_slice(out, (struct slice){text.data + at, end - at});
-        at = end < text.size ? end + add_escape(out, (struct slice){text.data + end, text.size - end}) : end;
-    }
-    put_u8(out, '"');
-}
 
 static inline void hash_text(struct murmur32 *hash, const char *text)
 {
@@ -93,7 +32,7 @@ static struct quoted_values quote_values(const struct dictionary *dictionary)
 {
     struct quoted_values quoted = {.ends = mem_alloc((size_t)dictionary->count + 1, sizeof *quoted.ends)};
     for (uint32_t id = 0; id < dictionary->count; id++) {
-        add_quoted(&quoted.text, dictionary->values[id]);
+        key_text_add_string(&quoted.text, dictionary->values[id]);
         quoted.ends[id + 1] = quoted.text.size;
     }
     return quoted;
@@ -135,7 +74,7 @@ static void hash_texts(struct murmur32 *hash, struct nested_texts *texts, bool a
         if (i > 0 && as_set && slice_equal(texts->items[i], texts->items[i - 1]))
             continue;
         buffer_add(&quoted, ",", i > 0);
-        add_quoted(&quoted, texts->items[i]);
+        key_text_add_string(&quoted, texts->items[i]);
     }
     murmur32_add(hash, buffer_text(&quoted), quoted.size);
     buffer_free(&quoted);
@@ -147,7 +86,7 @@ static bool hash_vector(struct key_hashes *keys, const char *name, const struct 
     struct buffer opening = {0};
     buffer_add_char(&opening, ',');
     if (keys->is_whole_row) {
-        add_quoted(&opening, slice_of_text(name));
+        key_text_add_string(&opening, slice_of_text(name));
         buffer_add_char(&opening, ':');
     }
     buffer_add_char(&opening, '[');
@@ -244,37 +183,15 @@ static uint32_t finish_key(struct murmur32 *key)
     return murmur32_finish(key);
 }
 
-/* `text` is scratch space. */
-static uint32_t hash_one_string(struct slice value, struct buffer *text)
-{
-    struct murmur32 key = {0};
-    if (needs_no_escape(value)) {
-        hash_text(&key, "[[\"");
-        murmur32_add(&key, value.data, value.size);
-        hash_text(&key, "\"]]");
-        return murmur32_finish(&key);
-    }
-    buffer_set_size(text, 0);
-    put_slice(text, slice_of_text("[["));
-    if (value.data != NULL)
-        add_quoted(text, value);
-    put_slice(text, slice_of_text("]]"));
-    murmur32_add(&key, text->data, text->size);
-    return murmur32_finish(&key);
-}
-
 /* Where the key is one string, each value of the dictionary is hashed once. False if it is anything else. */
 static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
 {
     if (vector->type != COLUMN_STRING || vector->values.offsets != NULL)
         return false;
     uint32_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
-    struct buffer text = {0};
-    for (uint32_t id = 0; id < vector->dictionary.count; id++)
-        by_id[id] = hash_one_string(vector->dictionary.values[id], &text);
+    key_text_hash_strings(vector->dictionary.values, vector->dictionary.count, by_id);
     for (size_t row = 0; row < vector->values.row_count; row++)
         hashes[row] = by_id[vector->values.ids[row]];
-    buffer_free(&text);
     free(by_id);
     return true;
 }

@@ -206,14 +206,11 @@ static bool keep_routes(void *context, struct pool_item *item, struct error *err
     const uint32_t *by_row = item->value;
     size_t row_count = survey->merger->inputs[item->index].row_count;
     struct routes routes = {.common = row_count > 0 ? by_row[0] : ROUTE_NOWHERE};
-    bool are_alike = true;
-    for (size_t start = 0, end = 0; start < row_count; start = end) {
-        while (end < row_count && by_row[end] == by_row[start])
-            end++;
-        are_alike &= start == 0;
-        if (by_row[start] != ROUTE_NOWHERE) {
-            routing->shards[by_row[start]].row_count += (int64_t)(end - start);
-            routes.row_count += end - start;
+    bool are_alike = row_count == 0 || memcmp(by_row, by_row + 1, (row_count - 1) * sizeof *by_row) == 0;
+    for (size_t row = 0, step = are_alike ? row_count : 1; row < row_count; row += step) {
+        if (by_row[row] != ROUTE_NOWHERE) {
+            routing->shards[by_row[row]].row_count += (int64_t)step;
+            routes.row_count += step;
         }
     }
     routing->routes[item->index] = routes;

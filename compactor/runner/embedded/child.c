@@ -96,7 +96,7 @@ static bool spawn(struct child *child, int its_socket_fd, struct error *err)
     return ok;
 }
 
-static bool start(struct child *child, struct error *err)
+bool child_start(struct child *child, struct error *err)
 {
     *child = (struct child){.file_fd = memfd_create("tamp-task", MFD_CLOEXEC)};
     if (child->file_fd < 0)
@@ -121,7 +121,7 @@ static bool start(struct child *child, struct error *err)
 bool child_assign(struct child *child, const struct embedded_merge *merge, struct storage *storage, struct error *err)
 {
     struct json *request = make_request(merge, storage, err);
-    bool ok = request != NULL && fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || start(child, err)) &&
+    bool ok = request != NULL && fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || child_start(child, err)) &&
               child_file_write(child->file_fd, request, err) &&
               (send(child->socket_fd, "", 1, MSG_NOSIGNAL) == 1 || error_errno(err, "can't reach the merge process"));
     json_free(request);
@@ -176,10 +176,15 @@ bool child_collect(struct child *child, const struct merge_message *latest, stru
     return result->error.kind == ERROR_NONE;
 }
 
+bool child_ask_to_exit(const struct child *child)
+{
+    return child->pid != 0 && shutdown(child->socket_fd, SHUT_WR) == 0;
+}
+
 /* A kill would be quicker, but only an exit lets a sanitizer look for leaks. */
 void child_dismiss(struct child *child)
 {
-    if (child->pid != 0 && shutdown(child->socket_fd, SHUT_WR) == 0)
+    if (child_ask_to_exit(child))
         poll(&(struct pollfd){.fd = child->socket_fd, .events = POLLIN}, 1, EXIT_WAIT_MS);
     child_kill(child);
 }
@@ -188,4 +193,12 @@ void child_kill(struct child *child)
 {
     if (child->pid != 0)
         reap(child);
+}
+
+void child_list_dismiss(struct child_list *children)
+{
+    for (size_t i = 0; i < children->count; i++)
+        child_dismiss(&children->items[i]);
+    free(children->items);
+    *children = (struct child_list){0};
 }

@@ -21,6 +21,13 @@ struct child {
     int file_fd;
 };
 
+struct child_list {
+    struct child *items;
+    size_t count, capacity;
+};
+
+/* Starts an idle child. */
+bool child_start(struct child *child, struct error *err);
 /* Hands the merge to an idle child, which it starts if there is none. The child opens the same storage, with any
  * credentials that it has. After a failure there is no child. */
 bool child_assign(struct child *child, const struct embedded_merge *merge, struct storage *storage, struct error *err);
@@ -37,9 +44,14 @@ enum child_state child_listen(struct child *child, struct merge_message *latest)
  * `storage` gets the credentials that it has found. */
 bool child_collect(struct child *child, const struct merge_message *latest, struct storage *storage,
                    struct merge_result *result);
-/* Lets an idle child exit, and reaps it. This and the next accept one that is no more. */
+/* Does not wait for that, so the idle child is still to be dismissed. False if there is nothing to wait for. This and the
+ * next two accept a child that is no more. */
+bool child_ask_to_exit(const struct child *child);
+/* Lets an idle child exit, and reaps it. */
 void child_dismiss(struct child *child);
 void child_kill(struct child *child);
+/* Dismisses each, and leaves the list empty and freed. */
+void child_list_dismiss(struct child_list *children);
 
 /* Replaces the contents of the file in memory, and reads them. */
 bool child_file_write(int fd, const struct json *json, struct error *err);

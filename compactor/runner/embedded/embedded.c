@@ -48,7 +48,6 @@ static bool has_merge_slot(const struct embedded *embedded)
     return merging < embedded->shared.options.max_tasks;
 }
 
-/* No child stays idle past this. */
 static bool start_queued(struct embedded *embedded, struct error *err)
 {
     struct embedded_context *shared = &embedded->shared;
@@ -63,8 +62,6 @@ static bool start_queued(struct embedded *embedded, struct error *err)
                                                        embedded->jobs.items + i, embedded->jobs.count - i);
         ok = embedded_job_start(shared, (struct embedded_job *)job, known, err);
     }
-    while (shared->idle_children.count > 0)
-        child_dismiss(&shared->idle_children.items[--shared->idle_children.count]);
     return ok;
 }
 
@@ -128,7 +125,10 @@ static bool embedded_poll(struct runner *runner, struct task_record *const *task
         ok = jobs_commit_next(&embedded->committer, &embedded->jobs, err);
     explain_waits(embedded);
     struct error later;
-    return close_ended(embedded, ok ? err : &later) && ok;
+    ok = close_ended(embedded, ok ? err : &later) && ok;
+    child_list_dismiss(&embedded->shared.idle_children);
+    child_list_dismiss(&embedded->shared.exiting_children);
+    return ok;
 }
 
 static bool embedded_start(struct runner *runner, struct task_record *task, struct error *err)
@@ -168,7 +168,7 @@ static void embedded_free(struct runner *runner)
     job_list_free(&embedded->jobs);
     rows_ahead_free(&embedded->ahead);
     placeholder_list_free(&embedded->committer.running);
-    free(embedded->shared.idle_children.items);
+    child_list_dismiss(&embedded->shared.idle_children);
     free(embedded->scratch_directory);
     free(embedded);
 }

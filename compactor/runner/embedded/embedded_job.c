@@ -115,6 +115,11 @@ static bool begin_merge(struct embedded_context *shared, struct embedded_job *em
 bool embedded_job_start(struct embedded_context *shared, struct embedded_job *embedded, const struct row_list *known,
                         struct error *err)
 {
+    child_list_dismiss(&shared->exiting_children);
+    /* It loads its libraries while the rows are read. If it can't start, the assignment tries again and tells why. */
+    struct child child;
+    if (shared->idle_children.count == 0 && child_start(&child, err))
+        *LIST_PUSH(&shared->idle_children) = child;
     struct job_order order;
     bool ok = job_read_order(&embedded->job, shared->context, &shared->options, known, &order, err) &&
               (embedded->job.phase == JOB_ENDING || begin_merge(shared, embedded, &order, err));
@@ -128,11 +133,13 @@ static void collect(struct embedded_context *shared, struct embedded_job *embedd
     struct merge_result result;
     unwatch(shared, embedded);
     bool merged = child_collect(&embedded->child, &job->latest, shared->storage, &result);
-    if (merged && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD) {
+    if (merged && job->latest.progress.bytes_in <= MAX_BYTES_TO_KEEP_CHILD)
         *LIST_PUSH(&shared->idle_children) = embedded->child;
-        embedded->child = (struct child){0};
-    }
-    child_dismiss(&embedded->child);
+    else if (child_ask_to_exit(&embedded->child))
+        *LIST_PUSH(&shared->exiting_children) = embedded->child;
+    else
+        child_kill(&embedded->child);
+    embedded->child = (struct child){0};
     scratch_remove(&embedded->scratch);
     job_take_result(job, shared->context, shared->options.memory_bytes, &result);
     merge_result_free(&result);

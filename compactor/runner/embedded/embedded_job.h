@@ -19,11 +19,10 @@ struct embedded_context {
     const struct runner_context *context;
     struct embedded_options options;
     struct storage *storage;
-    struct {
-        struct child *items;
-        size_t count, capacity;
-    } idle_children; /* just done with a small job, and kept for a queued one */
-    int epoll_fd;    /* watches the children's sockets */
+    /* Both last until the end of a poll, so that a commit waits for no exit. */
+    struct child_list idle_children;    /* new, or just done with a small job and kept for a queued one */
+    struct child_list exiting_children; /* just done with a large one */
+    int epoll_fd;                       /* watches the children's sockets */
 };
 
 struct embedded_job *embedded_job_new(struct task_record *task);

@@ -97,12 +97,11 @@ union number {
 /* Keys that compare as Druid orders the numbers: -0.0 before 0.0, and every NaN equal and last. */
 static inline uint64_t number_order_key(enum column_type type, union number number)
 {
-    const uint64_t sign = UINT64_C(1) << 63;
-    if (type == COLUMN_LONG)
-        return number.bits ^ sign;
-    if (isnan(number.as_double))
-        return UINT64_MAX;
-    return (number.bits & sign) != 0 ? ~number.bits : number.bits | sign;
+    /* With masks alone, so that loops over it can use vector instructions. */
+    const uint64_t sign = UINT64_C(1) << 63, infinity = UINT64_C(0x7FF) << 52;
+    uint64_t if_fraction = -(uint64_t)(type != COLUMN_LONG);
+    uint64_t if_negative = -(number.bits >> 63), if_nan = -((infinity - (number.bits & ~sign)) >> 63);
+    return (number.bits ^ (sign | (if_negative & if_fraction))) | (if_nan & if_fraction);
 }
 
 /* Orders two ids. For qsort. */

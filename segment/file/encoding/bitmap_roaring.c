@@ -18,11 +18,14 @@ enum {
     KEY_BYTES = 4,
     OFFSET_BYTES = 4,
     ARRAY_MAX_ROWS = 4096,
+    SHORT_BITMAP_ROWS = 255,
+    ONE_ROW_BYTES = 11, /* as a unique value has: half a cookie, 0, no flag, its key, 0, and its low bits */
     MAX_KEYS = 65536,
     CONTAINER_ROWS = 65536,
     CONTAINER_WORDS = CONTAINER_ROWS / 64,
     BITSET_BYTES = CONTAINER_ROWS / 8,
     RUN_BYTES = 4,
+    LEAST_FOLLOWERS_IN_RUNS = 3, /* rows that follow the one before; with fewer, an array is no larger */
 };
 
 enum container_kind {
@@ -140,10 +143,50 @@ static inline bool read_container(struct stored_container container, struct row_
     return container.kind == CONTAINER_BITSET ? read_bitset(container, window) : read_runs(container, window);
 }
 
-void bitmap_read_roaring(struct slice bitmap, struct row_window *window)
+/* The usual bitmap: short arrays, all of whose rows the window wants. It is read with no branch on where a container
+ * ends, which could not be predicted. False for any other, and for a damaged one. */
+static inline bool read_short_arrays(struct slice bitmap, const struct roaring_header *header,
+                                     struct row_window *window)
+{
+    size_t count = (bitmap.size - header->size) / 2;
+    if (count == 0 || count > MIN_OF(SHORT_BITMAP_ROWS, window->end - window->first))
+        return false;
+    uint16_t keys[SHORT_BITMAP_ROWS + 1]; /* by row: that of the container which starts there */
+    uint64_t starts[SHORT_BITMAP_ROWS / 64 + 1] = {0}, faults = 0;
+    size_t at = 0;
+    for (size_t number = 0, least_key = 0; number < header->count; number++) {
+        size_t key = load_le(bitmap.data + header->keys_at + number * KEY_BYTES, KEY_BYTES), place = MIN_OF(at, count);
+        faults |= (key & UINT16_MAX) < least_key;
+        if (header->has_run_flags)
+            faults |= (uint64_t)bitmap.data[COOKIE_BYTES + number / 8] >> number % 8 & 1;
+        if (header->offsets_at < header->size)
+            faults |= load_le(bitmap.data + header->offsets_at + number * OFFSET_BYTES, OFFSET_BYTES) ^
+                      (header->size + 2 * at);
+        keys[place] = (uint16_t)key;
+        starts[place / 64] |= UINT64_C(1) << place % 64;
+        least_key = (key & UINT16_MAX) + 1;
+        at += (key >> 16) + 1;
+    }
+    if (faults != 0 || header->size + 2 * at != bitmap.size)
+        return false;
+    uint64_t least_row = window->first;
+    for (size_t i = 0, first = 0; i < count; i++) {
+        first += (i - first) & -(starts[i / 64] >> i % 64 & 1);
+        uint64_t row = (uint64_t)keys[first] << 16 | load_le(bitmap.data + header->size + 2 * i, 2);
+        faults |= row < least_row;
+        window->rows[i] = (uint32_t)row;
+        least_row = row + 1;
+    }
+    window->count = faults == 0 && least_row <= window->end ? count : 0;
+    return window->count > 0;
+}
+
+__attribute__((noinline)) static void read_containers(struct slice bitmap, struct row_window *window)
 {
     struct roaring_header header;
     bool is_whole = read_header(bitmap, &header), reads_on = true;
+    if (is_whole && read_short_arrays(bitmap, &header, window))
+        return;
     struct row_window own = *window; /* which can stay in registers while rows are stored */
     size_t at = header.size;
     uint64_t least_row = 0;
@@ -156,6 +199,15 @@ void bitmap_read_roaring(struct slice bitmap, struct row_window *window)
     }
     window->count = own.count;
     window->is_damaged = own.is_damaged || !is_whole || at != bitmap.size;
+}
+
+void bitmap_read_roaring(struct slice bitmap, struct row_window *window)
+{
+    const uint8_t *at = bitmap.data;
+    if (bitmap.size == ONE_ROW_BYTES && load_le(at, 4) == COOKIE_WITH_RUNS && at[4] == 0 && load_le(at + 7, 2) == 0)
+        row_window_add(window, load_le(at + 5, 2) << 16 | load_le(at + 9, 2));
+    else
+        read_containers(bitmap, window);
 }
 
 /* `words` start at the container's first row. */
@@ -276,20 +328,62 @@ static void fill_from_rows(struct container_space space, const uint32_t *rows, s
     }
 }
 
-void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out)
+/* Most bitmaps have a few rows in each container, so no branch could tell where one ends. Here each row writes its
+ * container's key and offset again. */
+static void add_arrays(struct roaring_writer *writer, const uint32_t *rows, size_t count)
 {
-    size_t container_count = 1;
-    for (size_t i = 1; i < count; i++)
-        container_count += (rows[i] ^ rows[i - 1]) >= CONTAINER_ROWS;
-    struct roaring_writer writer = begin_bitmap(out, container_count, count);
+    struct roaring_header header = writer->header;
+    uint8_t unused[LEAST_KEYS_WITH_OFFSETS * OFFSET_BYTES], *start = writer->start;
+    uint8_t *offsets = header.offsets_at < header.size ? start + header.offsets_at : unused;
+    store_le(start + COOKIE_BYTES, 0, 4); /* the flags of the usual few; what is too much is overwritten */
+    if (header.keys_at > COOKIE_BYTES + 4)
+        memset(start + COOKIE_BYTES, 0, header.keys_at - COOKIE_BYTES);
+    for (size_t i = 0, number = 0, first = 0, before = rows[0]; i < count; before = rows[i++]) {
+        size_t is_first = (rows[i] ^ before) >= CONTAINER_ROWS;
+        number += is_first;
+        first += (i - first) & -is_first;
+        store_le(start + header.keys_at + number * KEY_BYTES, rows[i] / CONTAINER_ROWS | (i - first) << 16, KEY_BYTES);
+        store_le(offsets + number * OFFSET_BYTES, header.size + 2 * first, OFFSET_BYTES);
+        store_le(start + header.size + 2 * i, rows[i], 2);
+    }
+    writer->size += 2 * count;
+}
+
+static void add_containers(struct roaring_writer *writer, const uint32_t *rows, size_t count)
+{
     for (size_t first = 0, end = 1; first < count; first = end++) {
         size_t run_count = 1;
         for (; end < count && (rows[end] ^ rows[first]) < CONTAINER_ROWS; end++)
             run_count += rows[end] != rows[end - 1] + 1;
-        fill_from_rows(add_container(&writer, rows[first] / CONTAINER_ROWS, end - first, run_count), rows + first,
+        fill_from_rows(add_container(writer, rows[first] / CONTAINER_ROWS, end - first, run_count), rows + first,
                        end - first);
     }
+}
+
+__attribute__((noinline)) static void write_containers(const uint32_t *rows, size_t count, struct buffer *out)
+{
+    size_t container_count = 1, follower_count = 0;
+    for (size_t i = 1; i < count; i++) {
+        container_count += (rows[i] ^ rows[i - 1]) >= CONTAINER_ROWS;
+        follower_count += rows[i] == rows[i - 1] + 1;
+    }
+    struct roaring_writer writer = begin_bitmap(out, container_count, count);
+    if (count <= ARRAY_MAX_ROWS && follower_count < LEAST_FOLLOWERS_IN_RUNS)
+        add_arrays(&writer, rows, count);
+    else
+        add_containers(&writer, rows, count);
     buffer_set_size(out, out->size + writer.size);
+}
+
+void bitmap_write_roaring(const uint32_t *rows, size_t count, struct buffer *out)
+{
+    if (count > 1) {
+        write_containers(rows, count, out);
+        return;
+    }
+    uint8_t *at = put_space(out, ONE_ROW_BYTES);
+    store_le(at, COOKIE_WITH_RUNS | (uint64_t)(rows[0] / CONTAINER_ROWS) << 40, 8);
+    store_le(at + 7, rows[0] << 16, 4);
 }
 
 /* The rows of a word that differ from the row before: each starts a run or follows one. */

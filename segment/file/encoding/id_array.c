@@ -1,5 +1,6 @@
 #include "segment/file/encoding/id_array.h"
 
+#include "common/cpu.h"
 #include "segment/file/limit.h"
 
 enum {
@@ -9,7 +10,6 @@ enum {
     VERSION_COMPRESSED_LISTS_OLD = 2,
     VERSION_COMPRESSED_LISTS = 3,
     MAX_WIDTH = 4, /* plain ids are padded, so that Druid can load the last one at this width */
-    STEP_IDS = 16, /* at -O2, compilers use vector instructions only for a loop of a known length */
 };
 
 static bool parse_width(struct cursor *in, struct blocks *ids, struct error *err)
@@ -94,13 +94,14 @@ struct id_decoder {
     uint32_t excess;   /* has its top bit set once an id was greater */
 };
 
-/* Inlined with a constant width and byte order. Returns the ids' share of `excess`. */
-static inline __attribute__((always_inline)) uint32_t widen(const uint8_t *restrict in, size_t width,
-                                                            bool is_big_endian, size_t count, uint32_t greatest,
-                                                            uint32_t *restrict out)
+/* Inlined with a constant width and byte order. */
+static inline __attribute__((always_inline)) void widen_span(struct id_decoder *decoder, const struct block_span *span,
+                                                             size_t width, bool is_big_endian)
 {
-    uint32_t excess = 0;
-    for (size_t i = 0; i < count; i++) {
+    const uint8_t *in = span->block + span->first * width;
+    uint32_t *out = decoder->out + span->done, greatest = decoder->greatest, excess = 0;
+#pragma omp simd reduction(| : excess)
+    for (size_t i = 0; i < span->count; i++) {
         uint32_t id = 0;
 #pragma GCC unroll 4
         for (size_t byte = 0; byte < width; byte++)
@@ -108,18 +109,7 @@ static inline __attribute__((always_inline)) uint32_t widen(const uint8_t *restr
         out[i] = id;
         excess |= id | (greatest - id);
     }
-    return excess;
-}
-
-static inline __attribute__((always_inline)) void widen_span(struct id_decoder *decoder, const struct block_span *span,
-                                                             size_t width, bool is_big_endian)
-{
-    const uint8_t *in = span->block + span->first * width;
-    uint32_t *out = decoder->out + span->done, greatest = decoder->greatest, excess = 0;
-    size_t left = span->count;
-    for (; left >= STEP_IDS; left -= STEP_IDS, in += STEP_IDS * width, out += STEP_IDS)
-        excess |= widen(in, width, is_big_endian, STEP_IDS, greatest, out);
-    decoder->excess |= excess | widen(in, width, is_big_endian, left, greatest, out);
+    decoder->excess |= excess;
 }
 
 static inline __attribute__((always_inline)) void widen_in_order(struct id_decoder *decoder,
@@ -135,7 +125,7 @@ static inline __attribute__((always_inline)) void widen_in_order(struct id_decod
         widen_span(decoder, span, 4, is_big_endian);
 }
 
-static void decode_ids(void *context, const struct block_span *span)
+VECTORIZED(decode_ids, (void *context, const struct block_span *span), (context, span))
 {
     struct id_decoder *decoder = context;
     if (decoder->is_big_endian)
@@ -211,21 +201,30 @@ struct id_encoder {
     size_t width;
 };
 
-static void narrow_step(const uint32_t *restrict ids, uint8_t *restrict bytes)
+/* Inlined with a constant width. */
+static inline __attribute__((always_inline)) void narrow(const uint32_t *ids, size_t count, size_t width, uint8_t *block)
 {
-    for (size_t i = 0; i < STEP_IDS; i++)
-        bytes[i] = (uint8_t)ids[i];
+#pragma omp simd
+    for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll 4
+        for (size_t byte = 0; byte < width; byte++)
+            block[i * width + byte] = (uint8_t)(ids[i] >> 8 * byte);
+    }
 }
 
-static void encode_little_endian(const void *context, size_t first, size_t count, uint8_t *block)
+VECTORIZED(encode_little_endian, (const void *context, size_t first, size_t count, uint8_t *block),
+           (context, first, count, block))
 {
     const struct id_encoder encoder = *(const struct id_encoder *)context;
-    size_t i = 0;
-    for (; encoder.width == 1 && i + STEP_IDS <= count; i += STEP_IDS)
-        narrow_step(encoder.ids + first + i, block + i);
-    /* Each id is stored at full width, and the next one overwrites what is too much. */
-    for (; i < count; i++)
-        store_le(block + i * encoder.width, encoder.ids[first + i], MAX_WIDTH);
+    if (encoder.width == 1) {
+        narrow(encoder.ids + first, count, 1, block);
+    } else if (encoder.width == 2) {
+        narrow(encoder.ids + first, count, 2, block);
+    } else {
+        /* Each id is stored at full width, and the next one overwrites what is too much. */
+        for (size_t i = 0; i < count; i++)
+            store_le(block + i * encoder.width, encoder.ids[first + i], MAX_WIDTH);
+    }
 }
 
 static void encode_big_endian(const void *context, size_t first, size_t count, uint8_t *block)

@@ -1,12 +1,12 @@
 #include "segment/file/encoding/row_bits.h"
 
+#include "common/cpu.h"
 #include "common/memory.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-__attribute__((target("avx2"))) static void find_with_avx2(const uint32_t *ids, size_t word_count, uint32_t id,
-                                                           uint64_t *words)
+WITH_AVX2 static void find_with_avx2(const uint32_t *ids, size_t word_count, uint32_t id, uint64_t *words)
 {
     __m256i wanted = _mm256_set1_epi32((int)id);
     for (size_t w = 0; w < word_count; w++) {
@@ -20,7 +20,7 @@ __attribute__((target("avx2"))) static void find_with_avx2(const uint32_t *ids, 
 }
 #endif
 
-void row_bits_find_plainly(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words)
+static void find_plainly(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words)
 {
     for (size_t first = 0; first < row_count; first += 64) {
         uint64_t word = 0;
@@ -34,12 +34,12 @@ void row_bits_find(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t 
 {
     size_t done_words = 0;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
+    if (cpu_has(CPU_AVX2)) {
         done_words = row_count / 64;
         find_with_avx2(ids, done_words, id, words);
     }
 #endif
-    row_bits_find_plainly(ids + 64 * done_words, row_count - 64 * done_words, id, words + done_words);
+    find_plainly(ids + 64 * done_words, row_count - 64 * done_words, id, words + done_words);
 }
 
 bool row_bits_hold(const uint64_t *words, size_t first, size_t end)
@@ -59,7 +59,9 @@ size_t row_bits_count(const uint64_t *words, size_t word_count)
     return count;
 }
 
-void row_bits_rank(const uint64_t *words, size_t word_count, uint32_t *rows, size_t count)
+/* For the instruction that counts bits, which compilers use where they may. */
+VECTORIZED(rank_rows, (const uint64_t *words, size_t word_count, uint32_t *rows, size_t count),
+           (words, word_count, rows, count))
 {
     uint32_t *before = mem_resize(NULL, word_count, sizeof *before);
     for (uint32_t w = 0, total = 0; w < word_count; total += row_bits_in_word(words[w++]))
@@ -67,6 +69,11 @@ void row_bits_rank(const uint64_t *words, size_t word_count, uint32_t *rows, siz
     for (size_t i = 0; i < count; i++)
         rows[i] = before[rows[i] / 64] + row_bits_in_word(words[rows[i] / 64] & ~(UINT64_MAX << rows[i] % 64));
     free(before);
+}
+
+void row_bits_rank(const uint64_t *words, size_t word_count, uint32_t *rows, size_t count)
+{
+    rank_rows(words, word_count, rows, count);
 }
 
 uint32_t *row_bits_list(const uint64_t *words, size_t word_count, size_t *count)

@@ -19,10 +19,8 @@ static inline uint32_t row_bits_in_word(uint64_t word)
     return (uint32_t)((((word + (word >> 4)) & ones * 0x0F) * ones) >> 56);
 }
 
-/* Sets all the words, to the rows that hold the id. It uses AVX2 where the processor has that. */
+/* Sets all the words, to the rows that hold the id. */
 void row_bits_find(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words);
-/* The same in plain C. */
-void row_bits_find_plainly(const uint32_t *ids, size_t row_count, uint32_t id, uint64_t *words);
 
 /* Whether all the rows [first, end) are in the set. There is one at least. */
 bool row_bits_hold(const uint64_t *words, size_t first, size_t end);

@@ -1,6 +1,8 @@
 #include "segment/file/encoding/string_dictionary.h"
 
+#include "common/cpu.h"
 #include "segment/file/limit.h"
+#include "segment/file/slice_vector.h"
 
 enum {
     ENCODING_FOLLOWS = 0x7F, /* in place of a list's version */
@@ -60,16 +62,50 @@ static bool read_values(const struct string_dictionary *stored, size_t max_bytes
                                   : indexed_get_range(&stored->plain, 0, stored->count, dictionary->values, err);
 }
 
+/* The order's check is the first look at a mapped file's values, and the processor's own prefetcher stops at each page.
+ */
+static inline void prefetch_value(const struct dictionary *dictionary, uint32_t id)
+{
+    if (id + PREFETCH_VALUES < dictionary->count)
+        __builtin_prefetch(dictionary->values[id + PREFETCH_VALUES].data);
+}
+
+/* The first id whose value is not above the one before, or else the count. */
+static uint32_t find_disorder(const struct dictionary *dictionary)
+{
+    uint32_t id = 1;
+    for (; id < dictionary->count && slice_compare(dictionary->values[id - 1], dictionary->values[id]) < 0; id++)
+        prefetch_value(dictionary, id);
+    return id;
+}
+
+#ifdef __x86_64__
+/* Most pairs differ within a vector, and in a byte that is its own rank. Those need no branch on their sizes. */
+WITH_AVX512 static uint32_t find_disorder_with_avx512(const struct dictionary *dictionary)
+{
+    const struct slice *values = dictionary->values;
+    __m512i before = slice_load_vector(values[0], 0);
+    uint32_t id = 1;
+    for (; id < dictionary->count; id++) {
+        prefetch_value(dictionary, id);
+        __m512i value = slice_load_vector(values[id], 0);
+        uint64_t differ = _mm512_cmpneq_epu8_mask(before, value);
+        uint64_t rise = _mm512_mask_cmplt_epu8_mask(_mm512_cmplt_epu8_mask(before, value), value,
+                                                    _mm512_set1_epi8((char)SLICE_FIRST_RANKED_BYTE));
+        if ((differ & -differ & rise) == 0 && slice_compare(values[id - 1], values[id]) >= 0)
+            break;
+        before = value;
+    }
+    return id;
+}
+#endif
+
 static bool check_order(const struct dictionary *dictionary, struct error *err)
 {
-    for (uint32_t id = 1; id < dictionary->count; id++) {
-        /* This is the first look at a mapped file's values, and the processor's own prefetcher stops at each page. */
-        if (id + PREFETCH_VALUES < dictionary->count)
-            __builtin_prefetch(dictionary->values[id + PREFETCH_VALUES].data);
-        if (slice_compare(dictionary->values[id - 1], dictionary->values[id]) >= 0)
-            return error_set(err, ERROR_CORRUPT, "value %u is out of order", id);
-    }
-    return true;
+    if (dictionary->count < 2)
+        return true;
+    uint32_t id = CPU_CHOOSE(find_disorder)(dictionary);
+    return id == dictionary->count || error_set(err, ERROR_CORRUPT, "value %u is out of order", id);
 }
 
 bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,

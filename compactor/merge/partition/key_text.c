@@ -1,0 +1,176 @@
+#include "compactor/merge/partition/key_text.h"
+
+#include "common/cpu.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "compactor/merge/java/murmur.h"
+#include "segment/file/bytes.h"
+#include "segment/file/slice_vector.h"
+
+#define OPENING "[[\""
+#define CLOSING "\"]]"
+
+enum {
+    AFFIX_BYTES = sizeof OPENING - 1,
+    LANES = 16, /* words of 32 bits in a vector */
+};
+
+/* Adds an escape for the character that starts `text`, and returns its length. */
+static size_t add_escape(struct buffer *out, struct slice text)
+{
+    static const char plain[] = "\"\\\b\t\n\f\r", letters[] = "\"\\btnfr";
+    const uint8_t *at = text.data;
+    const char *known = memchr(plain, at[0], sizeof plain - 1);
+    if (known != NULL) {
+        buffer_add(out, (char[]){'\\', letters[known - plain]}, 2);
+    } else if (at[0] < 0x20) {
+        buffer_printf(out, "\\u%04X", at[0]);
+    } else if (text_utf8_length((const char *)at, text.size) == 4) {
+        unsigned point = (at[0] & 0x07u) << 18 | (at[1] & 0x3Fu) << 12 | (at[2] & 0x3Fu) << 6 | (at[3] & 0x3Fu);
+        buffer_printf(out, "\\u%04X\\u%04X", 0xD800 + ((point - 0x10000) >> 10), 0xDC00 + (point & 0x3FF));
+        return 4;
+    } else {
+        buffer_add(out, at, 1);
+    }
+    return 1;
+}
+
+/* Each byte of the word is tested at once: for being below 0x20, from 0xF0 on, a quote or a backslash. */
+static bool may_need_escape(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / 0xFF;
+    uint64_t quotes = word ^ ones * '"', backslashes = word ^ ones * '\\';
+    uint64_t found = ((word - ones * 0x20) & ~word) | ((~word - ones * 0x10) & word) | ((quotes - ones) & ~quotes) |
+                     ((backslashes - ones) & ~backslashes);
+    return (found & ones * 0x80) != 0;
+}
+
+/* False may also mean that it is too short to tell quickly. */
+static bool needs_no_escape(struct slice text)
+{
+    if (text.size < 8)
+        return false;
+    bool may_need = may_need_escape(load_le(text.data + text.size - 8, 8));
+    for (size_t at = 0; at + 8 < text.size; at += 8)
+        may_need |= may_need_escape(load_le(text.data + at, 8));
+    return !may_need;
+}
+
+void key_text_add_string(struct buffer *out, struct slice text)
+{
+    if (text.data == NULL) {
+        buffer_add_text(out, "null");
+        return;
+    }
+    put_u8(out, '"');
+    for (size_t at = 0; at < text.size;) {
+        size_t end = at == 0 && needs_no_escape(text) ? text.size : at;
+        while (end < text.size && text.data[end] >= 0x20 && text.data[end] < 0xF0 && text.data[end] != '"' &&
+               text.data[end] != '\\')
+            end++;
+        put_slice(out, (struct slice){text.data + at, end - at});
+        at = end < text.size ? end + add_escape(out, (struct slice){text.data + end, text.size - end}) : end;
+    }
+    put_u8(out, '"');
+}
+
+/* `text` is scratch space. */
+static uint32_t hash_string(struct slice value, struct buffer *text)
+{
+    struct murmur32 key = {0};
+    if (needs_no_escape(value)) {
+        murmur32_add(&key, OPENING, AFFIX_BYTES);
+        murmur32_add(&key, value.data, value.size);
+        murmur32_add(&key, CLOSING, AFFIX_BYTES);
+        return murmur32_finish(&key);
+    }
+    buffer_set_size(text, 0);
+    put_slice(text, slice_of_text("[["));
+    if (value.data != NULL)
+        key_text_add_string(text, value);
+    put_slice(text, slice_of_text("]]"));
+    murmur32_add(&key, text->data, text->size);
+    return murmur32_finish(&key);
+}
+
+static void hash_strings(const struct slice *values, size_t count, uint32_t *hashes, struct buffer *text)
+{
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = hash_string(values[i], text);
+}
+
+#ifdef __x86_64__
+/* Sets `key` to the value between its affixes, and zeros. False if that is not its key, or does not fit. */
+WITH_AVX512 static inline bool make_key(struct slice value, __m512i *key)
+{
+    __m512i bytes = slice_load_vector(value, 0);
+    uint64_t special = _mm512_cmplt_epu8_mask(bytes, _mm512_set1_epi8(0x20)) |
+                       _mm512_cmpge_epu8_mask(bytes, _mm512_set1_epi8((char)0xF0)) |
+                       _mm512_cmpeq_epu8_mask(bytes, _mm512_set1_epi8('"')) |
+                       _mm512_cmpeq_epu8_mask(bytes, _mm512_set1_epi8('\\'));
+    unsigned size = (unsigned)MIN_OF(value.size, sizeof bytes - 2 * (size_t)AFFIX_BYTES);
+    bytes = _mm512_mask_set1_epi8(bytes, UINT64_C(1) << size, CLOSING[0]);
+    bytes = _mm512_mask_set1_epi8(bytes, UINT64_C(6) << size, CLOSING[1]);
+    /* Each word takes the last three bytes of the one before it. */
+    __m512i opening = _mm512_set1_epi32((int)load_le((const uint8_t *)" " OPENING, 4));
+    *key = _mm512_or_si512(_mm512_slli_epi32(bytes, 8 * AFFIX_BYTES),
+                           _mm512_srli_epi32(_mm512_alignr_epi32(bytes, opening, LANES - 1), 8));
+    return (value.data != NULL) & (size == value.size) & (_bzhi_u64(special, size) == 0);
+}
+
+/* Four perfect shuffles. Afterwards each vector has one word of every key. */
+WITH_AVX512 static inline void transpose(__m512i *keys)
+{
+    __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(LANES / 2));
+    for (size_t step = 1; step < LANES; step *= 2) {
+        __m512i before[LANES];
+        memcpy(before, keys, sizeof before);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < LANES / 2; i++) {
+            keys[2 * i] = _mm512_permutex2var_epi32(before[i], low, before[i + LANES / 2]);
+            keys[2 * i + 1] = _mm512_permutex2var_epi32(before[i], high, before[i + LANES / 2]);
+        }
+    }
+}
+
+/* A hash is a chain of steps that each wait for the last, so a vector holds those of sixteen keys. */
+WITH_AVX512 static void hash_strings_with_avx512(const struct slice *values, size_t count, uint32_t *hashes,
+                                                 struct buffer *text)
+{
+    for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
+        union {
+            __m512i vectors[LANES];
+            uint32_t words[LANES][LANES];
+        } keys;
+        uint32_t sizes[LANES], others = 0;
+        for (unsigned lane = 0; lane < LANES; lane++) {
+            others |= (uint32_t)!make_key(values[lane], &keys.vectors[lane]) << lane;
+            sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
+        }
+        transpose(keys.vectors);
+        uint32_t running[LANES] = {0};
+#pragma GCC unroll 16
+        for (uint32_t w = 0; w < LANES; w++) {
+#pragma omp simd simdlen(16)
+            for (size_t lane = 0; lane < LANES; lane++) {
+                uint32_t word = keys.words[w][lane], stepped = murmur32_step(running[lane], word);
+                running[lane] = w < sizes[lane] / 4 ? stepped : running[lane] ^ murmur32_scramble(word);
+            }
+        }
+#pragma omp simd simdlen(16)
+        for (size_t lane = 0; lane < LANES; lane++)
+            hashes[lane] = murmur32_mix(running[lane] ^ sizes[lane]);
+        for (; others != 0; others &= others - 1)
+            hashes[__builtin_ctz(others)] = hash_string(values[__builtin_ctz(others)], text);
+    }
+    hash_strings(values, count, hashes, text);
+}
+#endif
+
+void key_text_hash_strings(const struct slice *values, size_t count, uint32_t *hashes)
+{
+    struct buffer text = {0};
+    CPU_CHOOSE(hash_strings)(values, count, hashes, &text);
+    buffer_free(&text);
+}
