@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define LARGE_BYTES ((size_t)16 << 10)
+#define THREAD_HEAP_BYTES ((size_t)56 << 20) /* most of the first that glibc gives a thread */
 
 /* As glibc has them. */
 enum {
@@ -18,6 +20,7 @@ enum {
 };
 
 static atomic_bool keeps_pages;
+static _Thread_local bool is_heap_prepared;
 
 static void *checked(void *memory)
 {
@@ -29,12 +32,30 @@ static void *checked(void *memory)
 }
 
 /* Only a hint, which the heap loses where it is trimmed. */
+static void ask_for_huge_pages(void *memory)
+{
+    size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+}
+
+/* This block stays as the top of the thread's heap, untouched, and keeps the hint for the small ones to come. */
+static void prepare_heap(size_t bytes)
+{
+    void *top = malloc(bytes);
+    if (top != NULL)
+        ask_for_huge_pages(top);
+    free(top);
+    is_heap_prepared = true;
+}
+
 static void *advised(void *memory, size_t size)
 {
-    if (size >= HUGE_PAGE_BYTES && keeps_pages) {
-        size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
-        madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
-    }
+    if (size < LARGE_BYTES || !keeps_pages)
+        return memory;
+    if (!is_heap_prepared)
+        prepare_heap(THREAD_HEAP_BYTES);
+    if (size >= HUGE_PAGE_BYTES)
+        ask_for_huge_pages(memory);
     return memory;
 }
 
@@ -43,10 +64,7 @@ void mem_keep_pages(size_t heap_bytes)
     keeps_pages = true;
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
-    /* This block stays as the top of this thread's heap, untouched, and keeps the advice for the small ones to come. */
-    void *top = malloc(heap_bytes);
-    if (top != NULL)
-        free(advised(top, heap_bytes));
+    prepare_heap(heap_bytes);
 }
 
 void mem_return_pages(void)
@@ -60,7 +78,11 @@ void mem_return_pages(void)
 
 void *mem_alloc(size_t count, size_t size)
 {
-    return advised(checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1))), count * size);
+    /* calloc() leaves new pages untouched. One that is read first faults twice, and the second time interrupts every
+     * core. */
+    if (keeps_pages && count * size >= LARGE_BYTES)
+        return memset(mem_resize(NULL, count, size), 0, count * size);
+    return checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
 }
 
 void *mem_resize(void *old, size_t count, size_t size)

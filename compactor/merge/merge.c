@@ -78,7 +78,7 @@ static bool cut_outputs(struct batch *batch, struct error *err)
 static bool release_or_verify(void *context, struct pool_item *item, struct error *err)
 {
     struct batch *batch = context;
-    return item->index == 0 ? fetch_release_inputs(batch->merger, err) : batch_verify(batch, err);
+    return item->index == 0 ? batch_verify(batch, err) : fetch_release_inputs(batch->merger, err);
 }
 
 /* The kernel unmaps one file at a time, which would leave the other cores idle. */

@@ -2,7 +2,8 @@
 #include "compactor/merge/aggregate/operations.h"
 
 enum {
-    PREFETCH_ROWS = 64
+    PREFETCH_ROWS = 64,
+    STEP_ROWS = 1024,
 };
 
 static bool lift_numbers(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,
@@ -84,23 +85,45 @@ void metric_total_add_all(const struct aggregator *aggregator, struct metric_tot
     metric_total_join(aggregator, total, all);
 }
 
+/* Each sum is the difference of two running totals, which spares a branch where a group ends. */
+static void sum_longs(const union number *numbers, struct row_groups groups, union number *sums)
+{
+    uint64_t totals[STEP_ROWS + 1], total = 0, before = 0;
+    const uint32_t *rows = groups.rows;
+    for (size_t at = groups.starts[0], end = groups.starts[groups.count], group = 0; group < groups.count;) {
+        size_t count = MIN_OF(end - at, STEP_ROWS);
+        totals[0] = total;
+        for (size_t i = 0; i < count; i++) {
+            if (at + i + PREFETCH_ROWS < end)
+                __builtin_prefetch(&numbers[rows[at + i + PREFETCH_ROWS]]);
+            totals[i + 1] = total += numbers[rows[at + i]].bits;
+        }
+        for (; group < groups.count && groups.starts[group + 1] <= at + count; group++) {
+            uint64_t after = totals[groups.starts[group + 1] - at];
+            sums[group].bits = after - before;
+            before = after;
+        }
+        at += count;
+    }
+}
+
 static bool combine_numbers(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
                             struct vector *combined, struct error *err __attribute__((unused)))
 {
     *combined = (struct vector){.type = lifted->type, .values.row_count = groups.count};
-    combined->values.numbers = mem_alloc(groups.count, sizeof *combined->values.numbers);
+    combined->values.numbers = mem_resize(NULL, groups.count, sizeof *combined->values.numbers);
     combined->values.nulls = mem_alloc(groups.count, sizeof *combined->values.nulls);
-    bool is_plain = is_plain_long_sum(aggregator, lifted);
     const union number *numbers = lifted->values.numbers;
+    if (is_plain_long_sum(aggregator, lifted)) {
+        sum_longs(numbers, groups, combined->values.numbers);
+        return true;
+    }
     for (size_t group = 0; group < groups.count; group++) {
-        struct metric_total total = {.has_value = is_plain};
+        struct metric_total total = {0};
         for (uint32_t at = groups.starts[group]; at < groups.starts[group + 1]; at++) {
             if (at + PREFETCH_ROWS < groups.starts[groups.count])
                 __builtin_prefetch(&numbers[groups.rows[at + PREFETCH_ROWS]]);
-            if (is_plain)
-                total.value.bits += numbers[groups.rows[at]].bits;
-            else
-                metric_total_join(aggregator, &total, total_of_row(lifted, groups.rows[at]));
+            metric_total_join(aggregator, &total, total_of_row(lifted, groups.rows[at]));
         }
         combined->values.numbers[group] = total.value;
         combined->values.nulls[group] = !total.has_value;

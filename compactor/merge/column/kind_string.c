@@ -232,8 +232,11 @@ static bool unite_strings(struct vector_join *join, struct error *err)
 
     uint32_t *ids = join->whole->values.ids;
     for (size_t p = 0, at = 0; p < count; p++) {
-        for (size_t end = join->id_ends[p]; at < end; at++)
-            ids[at] = new_ids[p][ids[at]];
+        /* Both are sorted, so a part with all the values has the same ids. */
+        const uint32_t *own = new_ids[p];
+        size_t end = join->id_ends[p];
+        for (at = dictionaries[p].count == join->whole->dictionary.count ? end : at; at < end; at++)
+            ids[at] = own[ids[at]];
         free(new_ids[p]);
         free(join->parts[p].dictionary.values);
         join->parts[p].dictionary.values = NULL;

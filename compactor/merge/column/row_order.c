@@ -10,6 +10,7 @@ enum {
     INSERTION_SORT_MAX = 48,
     DIGIT_BITS = 8,
     DIGIT_VALUES = 1 << DIGIT_BITS,
+    KEY_DIGITS = 32 / DIGIT_BITS,
     STRETCH_ROWS = 65536, /* that one thread sorts at a time; their entries fit into its cache */
     PREFETCH_ROWS = 64,
 };
@@ -76,14 +77,19 @@ static void insertion_sort(uint64_t *entries, size_t count)
 /* Passes over the digits that have a bit in `varying`. Returns whichever of the two arrays holds the result. */
 static uint64_t *radix_sort(uint64_t *entries, uint64_t *spare, size_t count, uint32_t varying)
 {
-    for (unsigned shift = 32; varying != 0; shift += DIGIT_BITS, varying >>= DIGIT_BITS) {
+    /* Each count of a common digit waits for the one before, so those of all passes take hardly longer than one. */
+    uint32_t counts[KEY_DIGITS][DIGIT_VALUES] = {0};
+    for (size_t i = 0; i < count; i++) {
+#pragma GCC unroll 4
+        for (unsigned pass = 0; pass < KEY_DIGITS; pass++)
+            counts[pass][(entries[i] >> (32 + pass * DIGIT_BITS)) % DIGIT_VALUES]++;
+    }
+    for (unsigned pass = 0, shift = 32; varying != 0; pass++, shift += DIGIT_BITS, varying >>= DIGIT_BITS) {
         if (varying % DIGIT_VALUES == 0)
             continue;
-        uint32_t places[DIGIT_VALUES + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            places[(entries[i] >> shift) % DIGIT_VALUES + 1]++;
-        for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
-            places[digit] += places[digit - 1];
+        uint32_t places[DIGIT_VALUES];
+        for (uint32_t digit = 0, total = 0; digit < DIGIT_VALUES; total += counts[pass][digit++])
+            places[digit] = total;
         for (size_t i = 0; i < count; i++)
             spare[places[(entries[i] >> shift) % DIGIT_VALUES]++] = entries[i];
         uint64_t *sorted = spare;

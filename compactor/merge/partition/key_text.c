@@ -75,7 +75,7 @@ void key_text_add_string(struct buffer *out, struct slice text)
 }
 
 /* `text` is scratch space. */
-static uint32_t hash_string(struct slice value, struct buffer *text)
+static uint32_t hash_key(struct slice value, struct buffer *text)
 {
     struct murmur32 key = {0};
     if (needs_no_escape(value)) {
@@ -93,10 +93,10 @@ static uint32_t hash_string(struct slice value, struct buffer *text)
     return murmur32_finish(&key);
 }
 
-static void hash_strings(const struct slice *values, size_t count, uint32_t *hashes, struct buffer *text)
+static void hash_keys(const struct slice *values, size_t count, uint32_t *hashes, struct buffer *text)
 {
     for (size_t i = 0; i < count; i++)
-        hashes[i] = hash_string(values[i], text);
+        hashes[i] = hash_key(values[i], text);
 }
 
 #ifdef __x86_64__
@@ -135,7 +135,7 @@ WITH_AVX512 static inline void transpose(__m512i *keys)
 }
 
 /* A hash is a chain of steps that each wait for the last, so a vector holds those of sixteen keys. */
-WITH_AVX512 static void hash_strings_with_avx512(const struct slice *values, size_t count, uint32_t *hashes,
+WITH_AVX512 static void hash_keys_with_avx512(const struct slice *values, size_t count, uint32_t *hashes,
                                                  struct buffer *text)
 {
     for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
@@ -162,15 +162,15 @@ WITH_AVX512 static void hash_strings_with_avx512(const struct slice *values, siz
         for (size_t lane = 0; lane < LANES; lane++)
             hashes[lane] = murmur32_mix(running[lane] ^ sizes[lane]);
         for (; others != 0; others &= others - 1)
-            hashes[__builtin_ctz(others)] = hash_string(values[__builtin_ctz(others)], text);
+            hashes[__builtin_ctz(others)] = hash_key(values[__builtin_ctz(others)], text);
     }
-    hash_strings(values, count, hashes, text);
+    hash_keys(values, count, hashes, text);
 }
 #endif
 
 void key_text_hash_strings(const struct slice *values, size_t count, uint32_t *hashes)
 {
     struct buffer text = {0};
-    CPU_CHOOSE(hash_strings)(values, count, hashes, &text);
+    CPU_CHOOSE(hash_keys)(values, count, hashes, &text);
     buffer_free(&text);
 }
