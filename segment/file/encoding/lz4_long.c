@@ -2,16 +2,21 @@
  * small numbers in wide words. The library's slow encoder walks long chains there, and still gives up before it has
  * seen the longest match. This one keeps where keys of many lengths last ended, and so finds nearly the longest in a
  * few steps. Then it chooses among all that it has found, from the end of the block backwards. */
+#include "common/cpu.h"
 #include "segment/file/encoding/codec.h"
 #include "segment/file/encoding/lz4_block.h"
 
+enum {
+    LONGEST_KEY = 73
+};
+
 /* Most are a byte more than some whole words: a match of numbers ends in the byte that differs. */
-static const uint8_t key_sizes[] = {4, 5, 6, 8, 9, 12, 17, 25, 41, 73};
+static const uint8_t key_sizes[] = {4, 5, 6, 8, 9, 12, 17, 25, 41, LONGEST_KEY};
 
 enum {
     KEY_COUNT = COUNT_OF(key_sizes),
     TABLE_BITS = 14,
-    KEPT_HASHES = 256,                        /* more than the longest key has bytes */
+    STEP_BYTES = 512,                         /* whose keys are hashed together */
     MAX_BACKWARDS = 1024,                     /* bounds the work; earlier matches cover what lies further back */
     MATCH_BYTES = 3,                          /* a token and a distance */
     TOKEN_LENGTH = MIN_MATCH + TOKEN_MAX - 1, /* the longest match that takes no more than those */
@@ -26,8 +31,10 @@ struct long_search {
     uint16_t tables[KEY_COUNT][1 << TABLE_BITS];
     struct long_match matches[BLOCK_MAX_BYTES]; /* each ends later than the one before */
     size_t match_count;
-    uint32_t costs[BLOCK_MAX_BYTES + 1];       /* of all from a place on, in bytes */
-    struct long_match chosen[BLOCK_MAX_BYTES]; /* at a place; `end` is 0 for a literal */
+    uint32_t costs[BLOCK_MAX_BYTES + 1]; /* of all from a place on, in bytes */
+    struct {
+        uint16_t end, distance;
+    } chosen[BLOCK_MAX_BYTES]; /* at a place; `end` is 0 for a literal */
 };
 
 /* How many bytes are equal that end at `at` and at `from`, which is earlier. */
@@ -44,11 +51,25 @@ static inline size_t count_equal_backwards(const uint8_t *in, size_t at, size_t 
     return count;
 }
 
+/* A bit for each key whose candidate begins as the key does. That takes no branch, and leaves few to compare. */
+static inline unsigned find_likely_keys(const uint8_t *in, size_t at, const uint16_t *candidates)
+{
+    unsigned keys = 0;
+#pragma GCC unroll 16
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        size_t size = key_sizes[key], fits = (size_t)candidates[key] + 1 >= size;
+        size_t own = (at + 1 - size) & -fits, other = ((size_t)candidates[key] + 1 - size) & -fits;
+        keys |= (unsigned)(fits & (load_le(in + own, MIN_MATCH) == load_le(in + other, MIN_MATCH))) << key;
+    }
+    return keys;
+}
+
 /* Notes the match that holds the byte at `at` and starts earliest. Returns where it ends, or 0 if there is none. */
 static size_t add_match(struct long_search *search, struct slice plain, size_t at, const uint16_t *candidates)
 {
     const uint8_t *in = plain.data;
-    for (size_t key = KEY_COUNT; at > 0 && key-- > 0;) {
+    for (unsigned keys = find_likely_keys(in, at, candidates), key; keys != 0; keys ^= 1U << key) {
+        key = 31 - (unsigned)__builtin_clz(keys);
         size_t from = candidates[key], before = count_equal_backwards(in, at, from);
         if (before < key_sizes[key])
             continue;
@@ -61,28 +82,47 @@ static size_t add_match(struct long_search *search, struct slice plain, size_t a
 }
 
 /* The hash of a key is the difference of two hashes of all bytes so far, so each takes one multiplication. */
+struct key_step {
+    uint64_t powers[KEY_COUNT];
+    uint64_t hashes[LONGEST_KEY + STEP_BYTES]; /* up to each of the bytes before the step, and in it */
+    uint16_t slots[KEY_COUNT][STEP_BYTES];
+};
+
+VECTORIZED(hash_keys, (struct key_step *step, const uint8_t *in, size_t count), (step, in, count))
+{
+    memcpy(step->hashes, step->hashes + STEP_BYTES, LONGEST_KEY * sizeof *step->hashes);
+    uint64_t *hashes = step->hashes + LONGEST_KEY, hash = hashes[-1];
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = hash = (hash + in[i] + 1) * MIX_A;
+    for (size_t key = 0; key < KEY_COUNT; key++) {
+        const uint64_t *before = hashes - key_sizes[key], power = step->powers[key];
+#pragma omp simd
+        for (size_t i = 0; i < count; i++)
+            step->slots[key][i] = (uint16_t)((hashes[i] - before[i] * power) >> (64 - TABLE_BITS));
+    }
+}
+
 static void find_matches(struct long_search *search, struct slice plain)
 {
-    uint64_t hashes[KEPT_HASHES] = {0}, hash = 0, powers[KEY_COUNT], power = 1;
-    for (size_t key = 0, size = 0; key < KEY_COUNT; powers[key++] = power)
+    struct key_step step = {0};
+    uint64_t power = 1;
+    for (size_t key = 0, size = 0; key < KEY_COUNT; step.powers[key++] = power)
         for (; size < key_sizes[key]; size++)
             power *= MIX_A;
     for (size_t at = 0, covered = 0; at + LAST_LITERALS < plain.size; at++) {
-        hashes[at % KEPT_HASHES] = hash = (hash + plain.data[at] + 1) * MIX_A;
-        uint16_t *slots[KEY_COUNT], candidates[KEY_COUNT];
-#pragma GCC unroll 16
-        for (size_t key = 0; key < KEY_COUNT; key++)
-            slots[key] = &search->tables[key][(hash - hashes[(at - key_sizes[key]) % KEPT_HASHES] * powers[key]) >>
-                                              (64 - TABLE_BITS)];
+        size_t i = at % STEP_BYTES;
+        if (i == 0)
+            hash_keys(&step, plain.data + at, MIN_OF(plain.size - at, STEP_BYTES));
         if (at >= covered) {
+            uint16_t candidates[KEY_COUNT];
 #pragma GCC unroll 16
             for (size_t key = 0; key < KEY_COUNT; key++)
-                candidates[key] = *slots[key];
+                candidates[key] = search->tables[key][step.slots[key][i]];
             covered = add_match(search, plain, at, candidates);
         }
 #pragma GCC unroll 16
         for (size_t key = 0; key < KEY_COUNT; key++)
-            *slots[key] = (uint16_t)at;
+            search->tables[key][step.slots[key][i]] = (uint16_t)at;
     }
 }
 
@@ -109,7 +149,8 @@ static void choose_matches(struct long_search *search, size_t size)
             end = if_whole <= cost ? match.end : end;
             cost = MIN_OF(cost, if_whole);
         }
-        search->chosen[at] = (struct long_match){(uint16_t)at, (uint16_t)end, match.distance};
+        search->chosen[at].end = (uint16_t)end;
+        search->chosen[at].distance = match.distance;
     }
 }
 
@@ -123,11 +164,11 @@ void lz4_long_compress(struct slice plain, struct buffer *out)
     uint8_t *to = lz4_block_begin(plain, out);
     size_t done = 0;
     for (size_t at = 0; at < plain.size; at = MAX_OF(at + 1, done)) {
-        struct long_match match = search->chosen[at];
-        if (match.end == 0)
+        size_t end = search->chosen[at].end;
+        if (end == 0)
             continue;
-        to = put_sequence(to, (struct slice){plain.data + done, at - done}, match.distance, match.end - at);
-        done = match.end;
+        to = put_sequence(to, (struct slice){plain.data + done, at - done}, search->chosen[at].distance, end - at);
+        done = end;
     }
     lz4_block_end(to, (struct slice){plain.data + done, plain.size - done}, out);
     free(search);
