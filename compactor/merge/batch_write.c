@@ -126,21 +126,38 @@ static struct column_schema schema_to_write(const struct batch *batch, const str
     return (struct column_schema){.name = schema->name, .type = schema->type, .is_dimension = schema->is_dimension};
 }
 
+/* A column that streams its dictionary holds its rows until it is written. The memory is planned for that if it need
+ * not wait for another, or if few are in flight. */
+static bool may_stream(const struct writing *writing, const struct pool_item *item)
+{
+    const struct batch *batch = writing->batch;
+    const struct flight *flight = item->value;
+    return flight->column->schema.type == COLUMN_STRING &&
+           (item->index == 0 || batch->schedule.windows[flight->number] <= pool_threads(batch->merger->pool));
+}
+
 static bool encode_column(void *context, struct pool_item *item, struct error *err)
 {
     const struct writing *writing = context;
     const struct batch *batch = writing->batch;
     struct flight *flight = item->value;
     struct column_schema schema = schema_to_write(batch, &flight->column->schema);
+    struct index_spec spec = writing->spec;
+    spec.streams_dictionaries = may_stream(writing, item);
     for (size_t i = 0; i < batch->outputs.count; i++) {
-        flight->encoded[i] = encode_vector(schema, &flight->vectors[i], &writing->spec, err);
-        vector_free(&flight->vectors[i]);
+        flight->encoded[i] = encode_vector(schema, &flight->vectors[i], &spec, err);
+        if (spec.streams_dictionaries)
+            column_values_free(&flight->vectors[i].values);
+        else
+            vector_free(&flight->vectors[i]);
         if (flight->encoded[i] == NULL)
             return false;
         item->bytes += encoded_column_bytes(flight->encoded[i]);
     }
-    selected_column_free(flight->loaded);
-    flight->loaded = NULL;
+    if (!spec.streams_dictionaries) {
+        selected_column_free(flight->loaded);
+        flight->loaded = NULL;
+    }
     return true;
 }
 

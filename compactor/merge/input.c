@@ -4,7 +4,9 @@
 #include "common/pager.h"
 
 enum {
-    LARGEST_FOLIO_BYTES = 2 << 20 /* newer kernels may map so much of a file at one touch */
+    LARGEST_FOLIO_BYTES = 2 << 20, /* newer kernels may map so much of a file at one touch */
+    /* Dropping pages interrupts every core, and those around a smaller column are its neighbours'. */
+    LEAST_RELEASED_BYTES = 128 << 10,
 };
 
 bool input_read_stored(const struct input *input, const char *name, struct row_span span, struct vector *vector,
@@ -57,7 +59,7 @@ bool input_check_times(const struct input *input, size_t first_row, const struct
 void input_release(const struct input *input, const char *name)
 {
     const struct column_info *column = name != NULL ? segment_reader_find(input->reader, name) : NULL;
-    if (column != NULL && !input->keeps_pages)
+    if (column != NULL && !input->keeps_pages && column->stored_bytes >= LEAST_RELEASED_BYTES)
         segment_release_pages(input->reader, column);
 }
 

@@ -63,7 +63,7 @@ bool input_read(const struct input *input, const char *name, struct row_span spa
                 struct error *err);
 /* A row outside its own segment's interval is damage, and must not pass for an overshadowed one. */
 bool input_check_times(const struct input *input, size_t first_row, const struct vector *times, struct error *err);
-/* Takes the column's file pages out of resident memory. Accepts a NULL name. */
+/* Takes the column's file pages out of resident memory, or leaves a small one's to the pager. Accepts a NULL name. */
 void input_release(const struct input *input, const char *name);
 /* Names the segment and the column in the error; always false. */
 bool input_blame(const struct input *input, const char *name, struct error *err);

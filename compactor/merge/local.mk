@@ -21,6 +21,7 @@ libtamp_a_SOURCES += compactor/merge/batch.c compactor/merge/batch.h
 libtamp_a_SOURCES += compactor/merge/batch_verify.c
 libtamp_a_SOURCES += compactor/merge/batch_write.c
 libtamp_a_SOURCES += compactor/merge/auto_dimension.c compactor/merge/auto_dimension.h
+libtamp_a_SOURCES += compactor/merge/by_time.c compactor/merge/by_time.h
 libtamp_a_SOURCES += compactor/merge/checksum.c compactor/merge/checksum.h
 libtamp_a_SOURCES += compactor/merge/column/dictionary_merge.c compactor/merge/column/dictionary_merge.h
 libtamp_a_SOURCES += compactor/merge/column/dump.c compactor/merge/column/dump.h

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "compactor/merge/by_time.h"
 #include "compactor/merge/describe.h"
 #include "compactor/merge/fetch.h"
 #include "compactor/merge/piece.h"
@@ -100,9 +101,18 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
     if (ok)
         batch_group(&batch);
     ok = ok && cut_outputs(&batch, err) && batch_write(&batch, err) && release_inputs_and_verify(&batch, err) &&
-          pusher_add(pusher, &batch.outputs, false, err);
+         pusher_add(pusher, &batch.outputs, false, err);
     batch_free(&batch);
     return ok;
+}
+
+static bool rewrite_in_batches(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
+{
+    struct time_plan *plan;
+    bool ok = by_time_plan(merger, routing, &plan, err) &&
+              (plan != NULL ? by_time_merge(plan, pusher, err) : spill_merge(merger, routing, pusher, err));
+    time_plan_free(plan);
+    return ok && pusher_wait(pusher, err);
 }
 
 static bool rewrite_all(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
@@ -117,7 +127,7 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct p
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
     subtotals_number(merger, routing);
     if ((size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
-        return spill_merge(merger, routing, pusher, err) && pusher_wait(pusher, err);
+        return rewrite_in_batches(merger, routing, pusher, err);
     return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered), pusher,
                            err);
 }

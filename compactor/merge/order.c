@@ -180,30 +180,21 @@ struct ties {
 
 static struct ties ties_extract(const struct row_order *order, const struct selection *selection, size_t tied_count)
 {
-    uint8_t *chosen = mem_alloc(order->count, sizeof *chosen);
-    uint32_t *places = mem_resize(NULL, tied_count, sizeof *places), *place = places;
-    for (size_t at = 0, end; (end = row_order_next_ties(order, &at)) != 0;) {
-        for (; at < end; at++) {
-            chosen[order->rows[at]] = 1;
-            *place++ = (uint32_t)at;
+    struct ties ties = {
+        .order = row_order_new(tied_count),
+        .old_rows = mem_resize(NULL, tied_count, sizeof *ties.old_rows),
+        .places = mem_resize(NULL, tied_count, sizeof *ties.places),
+    };
+    for (size_t at = 0, i = 0, end; (end = row_order_next_ties(order, &at)) != 0;) {
+        for (; at < end; at++, i++) {
+            ties.order.rows[i] = order->rows[at];
+            ties.order.starts[i] = order->starts[at];
+            ties.places[i] = (uint32_t)at;
         }
     }
-    struct ties ties = {
-        .selection = selection_narrow(selection, chosen),
-        .order = row_order_new(tied_count),
-        .old_rows = mem_alloc(tied_count, sizeof *ties.old_rows),
-        .places = places,
-    };
-    uint32_t *old_row = ties.old_rows;
-    for (const uint8_t *at = chosen; (at = memchr(at, 1, order->count - (size_t)(at - chosen))) != NULL; at++)
-        *old_row++ = (uint32_t)(at - chosen);
-    free(chosen);
-
-    for (size_t i = 0; i < tied_count; i++) {
-        const uint32_t *found = bsearch(&order->rows[places[i]], ties.old_rows, tied_count, sizeof *found, id_compare);
-        ties.order.starts[i] = order->starts[places[i]];
-        ties.order.rows[i] = (uint32_t)(found - ties.old_rows);
-    }
+    ties.selection = selection_narrow(selection, ties.order.rows, tied_count);
+    for (size_t i = 0; i < tied_count; i++)
+        ties.old_rows[ties.order.rows[i]] = order->rows[ties.places[i]];
     return ties;
 }
 
@@ -275,4 +266,13 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
             return false;
     }
     return true;
+}
+
+bool row_order_sort_alone(struct row_order *order, struct merger *merger, const struct selection *selection,
+                          const char *what, struct error *err)
+{
+    struct column_schedule schedule = weigh_selection(merger, selection, false);
+    free(schedule.windows);
+    return merger_check_memory(merger, schedule.least_bytes, what, err) &&
+           row_order_sort(order, merger, selection, &schedule, NULL, err);
 }

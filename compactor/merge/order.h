@@ -37,3 +37,6 @@ void kept_keys_free(struct kept_keys *kept);
  * NULL. */
 bool row_order_sort(struct row_order *order, struct merger *merger, const struct selection *selection,
                     const struct column_schedule *schedule, struct kept_keys *kept, struct error *err);
+/* The same for rows that are no batch. ERROR_LIMIT, which names `what` it is for, if they don't fit into memory. */
+bool row_order_sort_alone(struct row_order *order, struct merger *merger, const struct selection *selection,
+                          const char *what, struct error *err);

@@ -6,7 +6,7 @@ enum {
     MIN_PIECE_ROWS = 500
 };
 
-static double bytes_to_open(const struct input *input)
+double piece_bytes_to_open(const struct input *input)
 {
     return input->reader == NULL ? (double)input->header_bytes : 0;
 }
@@ -23,7 +23,7 @@ static bool join_inputs(const struct merger *merger, const struct routing *routi
         if (row_count == 0)
             continue;
         struct row_weight weight = weight_of_rows(&merger->inputs[i], row_count);
-        bytes += bytes_to_open(&merger->inputs[i]) + weight.least_bytes * (double)row_count;
+        bytes += piece_bytes_to_open(&merger->inputs[i]) + weight.least_bytes * (double)row_count;
         read_bytes = MAX_OF(read_bytes, weight.read_bytes);
         piece->row_count += row_count;
         piece->bytes += weight.easy_bytes * (double)row_count;
@@ -45,7 +45,7 @@ static bool split_input(const struct merger *merger, size_t number, size_t row_c
 {
     const struct input *input = &merger->inputs[number];
     struct row_weight weight = input->partial_weight;
-    double fixed_bytes = bytes_to_open(input) + EASY_COLUMNS * weight.read_bytes;
+    double fixed_bytes = piece_bytes_to_open(input) + EASY_COLUMNS * weight.read_bytes;
     size_t fewest_rows = MIN_OF(MIN_PIECE_ROWS, row_count);
     if (!merger_check_memory(merger, fixed_bytes + weight.easy_bytes * (double)fewest_rows, "sorting it", err))
         return error_wrap(err, "segment %s", input->id);
@@ -70,7 +70,8 @@ static bool cut_inputs(const struct merger *merger, const struct routing *routin
         if (row_count == 0)
             continue;
         double row_bytes = weight_of_rows(&merger->inputs[i], row_count).easy_bytes * (double)row_count;
-        double read_bytes = merger->inputs[i].weight.read_bytes, bytes = bytes_to_open(&merger->inputs[i]) + row_bytes;
+        double read_bytes = merger->inputs[i].weight.read_bytes,
+               bytes = piece_bytes_to_open(&merger->inputs[i]) + row_bytes;
         if (bytes + read_bytes > room_bytes || row_count > merger_piece_rows(merger)) {
             if (!split_input(merger, i, row_count, pieces, err))
                 return false;
@@ -131,48 +132,59 @@ static void select_rows(struct selection *selection, const struct input *input, 
 
 struct piece_opening {
     struct merger *merger;
-    const struct routing *routing;
-    size_t first_input;
+    struct input *inputs;
+    const struct row_span *spans;
 };
 
 static bool open_input(void *context, struct pool_item *item, struct error *err)
 {
     const struct piece_opening *opening = context;
-    size_t number = opening->first_input + item->index;
-    return opening->routing->routes[number].row_count == 0 ||
-           fetch_open_input(opening->merger, &opening->merger->inputs[number], err);
+    return opening->spans[item->index].count == 0 ||
+           fetch_open_input(opening->merger, &opening->inputs[item->index], err);
 }
 
-static bool open_inputs(struct merger *merger, const struct routing *routing, const struct piece *piece,
-                        struct error *err)
+bool piece_select(struct merger *merger, const struct routing *routing, struct input_spans spans,
+                  struct selection *selection, uint32_t **shards, struct error *err)
 {
-    size_t end = piece->first_input;
-    for (size_t row_count = 0; row_count < piece->skipped_rows + piece->row_count; end++)
-        row_count += routing->routes[end].row_count;
+    size_t row_count = 0;
+    for (size_t i = 0; i < spans.count; i++)
+        row_count += spans.items[i].count;
+    *shards = mem_resize(NULL, row_count, sizeof **shards);
     const struct pool_stage stage = {.run = open_input};
-    struct piece_opening opening = {merger, routing, piece->first_input};
-    return pool_run(merger->pool, &(struct pipeline){&stage, 1, &opening, .item_count = end - piece->first_input}, err);
+    struct piece_opening opening = {merger, merger->inputs + spans.first_input, spans.items};
+    if (!pool_run(merger->pool, &(struct pipeline){&stage, 1, &opening, .item_count = spans.count}, err))
+        return false;
+    for (size_t i = 0; i < spans.count; i++)
+        if (spans.items[i].count > 0)
+            select_rows(selection, &opening.inputs[i], &routing->routes[spans.first_input + i], spans.items[i],
+                        *shards + selection->row_count);
+    return true;
+}
+
+/* The caller frees the items. */
+static struct input_spans spans_of_piece(const struct routing *routing, const struct piece *piece)
+{
+    struct input_spans spans = {.first_input = piece->first_input};
+    for (size_t left = piece->row_count, skipped = piece->skipped_rows; left > 0; skipped = 0) {
+        size_t count = MIN_OF(routing->routes[piece->first_input + spans.count].row_count - skipped, left);
+        *LIST_PUSH(&spans) = (struct row_span){skipped, count};
+        left -= count;
+    }
+    return spans;
 }
 
 bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
                 const struct piece *piece, struct error *err)
 {
     *batch = (struct batch){.merger = merger, .routing = routing, .purpose = purpose};
-    struct selection *selection = &batch->selection;
-    uint32_t *shards = mem_resize(NULL, piece->row_count, sizeof *shards);
-    bool ok = open_inputs(merger, routing, piece, err);
-    for (size_t i = piece->first_input; ok && selection->row_count < piece->row_count; i++) {
-        size_t skipped = i == piece->first_input ? piece->skipped_rows : 0;
-        struct row_span routed = {
-            skipped, MIN_OF(routing->routes[i].row_count - skipped, piece->row_count - selection->row_count)};
-        if (routed.count > 0)
-            select_rows(selection, &merger->inputs[i], &routing->routes[i], routed, shards + selection->row_count);
-    }
-    ok = ok && batch_begin(batch, err);
+    struct input_spans spans = spans_of_piece(routing, piece);
+    uint32_t *shards;
+    bool ok = piece_select(merger, routing, spans, &batch->selection, &shards, err) && batch_begin(batch, err);
     if (ok) {
         batch->order = row_order_of_shards(shards, piece->row_count);
         batch->shard_ends = shard_ends_of(&batch->order, shards);
     }
     free(shards);
-    return ok && row_order_sort(&batch->order, merger, selection, &batch->schedule, &batch->kept, err);
+    free(spans.items);
+    return ok && row_order_sort(&batch->order, merger, &batch->selection, &batch->schedule, &batch->kept, err);
 }

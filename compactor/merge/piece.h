@@ -22,6 +22,19 @@ struct piece_list {
     size_t capacity;
 };
 
+/* Of the routed rows of neighbouring inputs, one span each, which may be empty. */
+struct input_spans {
+    size_t first_input;
+    struct row_span *items;
+    size_t count, capacity;
+};
+
+/* The memory that an input takes beyond what it does now, once it is open. */
+double piece_bytes_to_open(const struct input *input);
+/* Opens their inputs, adds the rows to an empty selection, and lists the shard of each. Free both either way. */
+bool piece_select(struct merger *merger, const struct routing *routing, struct input_spans spans,
+                  struct selection *selection, uint32_t **shards, struct error *err);
+
 /* Whether all the rows fit at once, if need be with one column at a time. */
 bool piece_holds_all(const struct merger *merger, const struct routing *routing);
 /* ERROR_LIMIT if not even a few rows fit. The caller frees the items. */

@@ -3,6 +3,7 @@
 #include "common/pool.h"
 #include "compactor/merge/column/kind.h"
 #include "compactor/merge/transform.h"
+#include "segment/file/encoding/row_bits.h"
 
 enum {
     PARTS_AT_ONCE = 16 /* gives several threads work, and the parts are still in the cache when they are joined */
@@ -29,19 +30,25 @@ void selection_add(struct selection *selection, const struct input *input, const
         part->rows[i] = rows[i] - rows[0];
 }
 
-struct selection selection_narrow(const struct selection *selection, const uint8_t *chosen)
+struct selection selection_narrow(const struct selection *selection, uint32_t *rows, size_t count)
 {
+    size_t word_count = row_bits_word_count(selection->row_count);
+    uint64_t *chosen = mem_alloc(word_count, sizeof *chosen);
+    for (size_t i = 0; i < count; i++)
+        chosen[rows[i] / 64] |= UINT64_C(1) << rows[i] % 64;
+    row_bits_rank(chosen, word_count, rows, count);
+    uint32_t *ascending = row_bits_list(chosen, word_count, &count);
+    free(chosen);
+
     struct selection narrow = {0};
-    for (size_t p = 0; p < selection->count; p++) {
+    for (size_t p = 0, first_row = 0, end = 0; p < selection->count; first_row += selection->items[p++].row_count) {
         const struct selection_part *part = &selection->items[p];
-        uint32_t *rows = mem_resize(NULL, part->row_count, sizeof *rows);
-        size_t count = 0;
-        for (size_t i = 0; i < part->row_count; i++)
-            if (*chosen++ != 0)
-                rows[count++] = (uint32_t)selection_part_row(part, i);
-        selection_add(&narrow, part->input, rows, count);
-        free(rows);
+        size_t first = end;
+        for (; end < count && ascending[end] < first_row + part->row_count; end++)
+            ascending[end] = (uint32_t)selection_part_row(part, ascending[end] - first_row);
+        selection_add(&narrow, part->input, ascending + first, end - first);
     }
+    free(ascending);
     return narrow;
 }
 

@@ -36,8 +36,8 @@ static inline bool selection_part_is_copied(const struct selection_part *part)
 void selection_add_span(struct selection *selection, const struct input *input, struct row_span span);
 /* Appends rows of an input, which are ascending. */
 void selection_add(struct selection *selection, const struct input *input, const uint32_t *rows, size_t count);
-/* The rows that have a byte other than 0 in `chosen`. */
-struct selection selection_narrow(const struct selection *selection, const uint8_t *chosen);
+/* Some of its rows, given in any order and each once. Changes `rows` to their numbers in the result. */
+struct selection selection_narrow(const struct selection *selection, uint32_t *rows, size_t count);
 void selection_free(struct selection *selection);
 
 /* One output column over a selection. Its dictionary holds exactly the values that its rows use. */

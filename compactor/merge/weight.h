@@ -17,8 +17,8 @@ static inline struct row_weight weight_of_rows(const struct input *input, size_t
     return row_count == input->row_count ? input->weight : input->partial_weight;
 }
 
-/* Adds the stored size of each of the output schema's columns in an open input to its place in `bytes`. A metric that is
- * made of nothing, as a count is, gets a guess. */
+/* Adds the stored size of each of the output schema's columns in an open input to its place in `bytes`. A metric that
+ * is made of nothing, as a count is, gets a guess. */
 void weigh_stored_columns(const struct merger *merger, const struct input *input, atomic_int_fast64_t *bytes);
 
 /* Sets the merger's order of columns from those sums over all the inputs. */

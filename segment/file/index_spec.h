@@ -68,6 +68,7 @@ struct index_spec {
     const struct container_format *format; /* Druid's indexSpec has no say in it; parsing sets v9 */
     struct pager *pager;                   /* nor in this: it holds the encoded columns; NULL for the heap */
     bool will_be_synced;                   /* the files are then sent on their way to the disk as they are written */
+    bool streams_dictionaries;             /* see column_encode() */
     enum compression compression;          /* nor in this, which parsing sets to fast */
     enum bitmap_type bitmap;
     enum codec dimension_codec; /* ids of strings */

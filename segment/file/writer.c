@@ -17,10 +17,15 @@ struct segment_writer {
     bool has_time;
 };
 
+static size_t entry_bytes(const struct encoded_entry *entry)
+{
+    return entry->bytes.size + entry->dictionary.bytes;
+}
+
 static bool entries_fit(const struct encoded_column *column)
 {
     for (size_t i = 0; i < column->entry_count; i++) {
-        if (column->entries[i].bytes.size > CONTAINER_MAX_CHUNK_BYTES)
+        if (entry_bytes(&column->entries[i]) > CONTAINER_MAX_CHUNK_BYTES)
             return false;
     }
     return true;
@@ -85,7 +90,7 @@ int64_t encoded_column_bytes(const struct encoded_column *column)
 {
     size_t size = 0;
     for (size_t i = 0; i < column->entry_count; i++)
-        size += column->entries[i].bytes.size;
+        size += entry_bytes(&column->entries[i]);
     return (int64_t)size;
 }
 
@@ -112,15 +117,33 @@ struct segment_writer *segment_writer_new(const char *folder, const struct index
     return writer;
 }
 
+static bool flush_into(void *container, struct buffer *bytes, struct error *err)
+{
+    bool ok = container_append(container, slice_of_buffer(bytes), err);
+    buffer_set_size(bytes, 0);
+    return ok;
+}
+
+static bool add_entry(struct container_writer *container, const struct encoded_entry *entry,
+                      const struct json *descriptor, struct error *err)
+{
+    struct slice bytes = slice_of_buffer(&entry->bytes);
+    size_t at = entry->dictionary_at;
+    struct buffer step = {.pager = container->spec.pager};
+    put_slice(&step, (struct slice){bytes.data, at});
+    bool ok = container_begin(container, entry->name, descriptor, entry_bytes(entry), err) &&
+              (entry->dictionary.bytes == 0 || indexed_stream(&entry->dictionary, &step, flush_into, container, err));
+    buffer_free(&step);
+    return ok && container_append(container, (struct slice){bytes.data + at, bytes.size - at}, err);
+}
+
 bool segment_writer_add(struct segment_writer *writer, const struct encoded_column *column, struct error *err)
 {
     const char *name = column->entries[0].name;
     if (!column->is_in_projection)
         name += strlen(writer->container->format->base_prefix);
     for (size_t i = 0; i < column->entry_count; i++) {
-        const struct encoded_entry *entry = &column->entries[i];
-        const struct json *descriptor = i == 0 ? column->descriptor : NULL;
-        if (!container_add(writer->container, entry->name, descriptor, slice_of_buffer(&entry->bytes), err))
+        if (!add_entry(writer->container, &column->entries[i], i == 0 ? column->descriptor : NULL, err))
             return error_wrap(err, "column \"%s\"", name);
     }
     if (column->is_in_projection)

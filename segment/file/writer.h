@@ -7,7 +7,9 @@
 
 struct encoded_column;
 
-/* Pure and deterministic; the result borrows nothing. `dictionary` is for string columns, else NULL; it is not empty,
+/* Pure and deterministic. Under `streams_dictionaries`, the result borrows the values of a classic string column's
+ * plain dictionary, which then go to the file without a copy of them all; otherwise it borrows nothing.
+ * `dictionary` is for string columns, else NULL; it is not empty,
  * and should hold only values that are used. If a list is empty, its value 0 is null.
  * A string column is stored as multi-value if `values` has offsets; an auto column has none. A classic string column
  * whose dictionary is null alone, without offsets, is stored as a null-only column.

@@ -360,8 +360,9 @@ uint64_t trial_digest(const struct trial *trial)
     return digest;
 }
 
-static void assert_same_in_pieces(const struct trial *trial, const struct json *task, const struct json *payloads,
-                                  int64_t piece_rows)
+/* Returns how often it has spilled. */
+static int64_t assert_same_in_pieces(const struct trial *trial, const struct json *task, const struct json *payloads,
+                                     int64_t piece_rows)
 {
     int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
     struct trial spilled = {.limits.piece_rows = MAX_OF(piece_rows, 1),
@@ -369,18 +370,24 @@ static void assert_same_in_pieces(const struct trial *trial, const struct json *
                             .files = trial->files,
                             .interval = trial->interval};
     ck_assert_msg(trial_run(&spilled, task, payloads), "%s", spilled.err.message);
-    ck_assert(spilled.totals.spills > 0 || row_count < 2);
     ck_assert_int_eq(spilled.totals.rows_combined, trial->totals.rows_combined);
     ck_assert_msg(trial_digest(&spilled) == trial_digest(trial), "spilling has changed the segments");
     ck_assert_msg(row_count < 2 || rmdir(spilled.scratch_folder) == 0, "files are left in the scratch folder");
+    int64_t spills = spilled.totals.spills;
     trial_free(&spilled);
+    return spills;
 }
 
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
                               int64_t piece_count)
 {
     int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
-    assert_same_in_pieces(trial, task, payloads, row_count / piece_count);
+    int64_t largest_rows = 0;
+    JSON_EACH(payload, trial->outputs)
+        largest_rows = MAX_OF(largest_rows, json_get_int64(payload, "totalRows", 0));
+    /* Segments that fit into a piece may be merged by time instead. */
+    if (assert_same_in_pieces(trial, task, payloads, row_count / piece_count) == 0 && largest_rows > 1)
+        ck_assert_int_gt(assert_same_in_pieces(trial, task, payloads, largest_rows - 1), 0);
     if (trial->totals.rows_combined == 0 || json_count(payloads) < 2)
         return;
     /* Its subtotals fit into a piece at first, and so may be combined early; and then most don't. */

@@ -136,7 +136,7 @@ WITH_AVX512 static inline void transpose(__m512i *keys)
 
 /* A hash is a chain of steps that each wait for the last, so a vector holds those of sixteen keys. */
 WITH_AVX512 static void hash_keys_with_avx512(const struct slice *values, size_t count, uint32_t *hashes,
-                                                 struct buffer *text)
+                                              struct buffer *text)
 {
     for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
         union {

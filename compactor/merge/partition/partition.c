@@ -210,7 +210,7 @@ static int64_t choose_rates(const struct sampling *sampling)
     return (int64_t)ceil(expected);
 }
 
-bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err)
+bool partition_plan(struct routing *routing, struct merger *merger, struct error *err)
 {
     int64_t bucket_count = MIN_OF(merger->schema.partitions.bucket_count, ROUTING_MAX_SHARDS + 1);
     if (bucket_count > 0) {
@@ -227,7 +227,7 @@ bool partition_plan(struct routing *routing, struct merger *merger, size_t windo
         .stage_count = 1,
         .context = &sampling,
         .item_count = expected > 0 ? merger->input_count : 0,
-        .window = window,
+        .window = routing->survey_window,
     };
     bool ok = merger_check_memory(merger, (double)expected * SAMPLE_BYTES, "sampling the partition keys", err) &&
               merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);

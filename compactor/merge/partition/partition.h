@@ -4,8 +4,8 @@
 #include "compactor/merge/partition/routing.h"
 
 /* Sets each chunk's `shard_count` and `boundaries`, from a sample where that is needed. The routes name chunks as yet.
- * `window` inputs may be read at once. */
-bool partition_plan(struct routing *routing, struct merger *merger, size_t window, struct error *err);
+ */
+bool partition_plan(struct routing *routing, struct merger *merger, struct error *err);
 
 /* Whether the partition dimensions are written as they were read. Druid hashes a value before the dimensionsSpec
  * converts it or sorts its list, so otherwise a written row no longer tells its bucket. */

@@ -268,7 +268,7 @@ static bool choose_window(const struct merger *merger, size_t *window, struct er
     return true;
 }
 
-static bool run_survey(struct survey *survey, size_t window, struct error *err)
+static bool run_survey(struct survey *survey, struct error *err)
 {
     struct merger *merger = survey->merger;
     struct routing *routing = survey->routing;
@@ -279,7 +279,7 @@ static bool run_survey(struct survey *survey, size_t window, struct error *err)
         .stage_count = COUNT_OF(stages),
         .context = survey,
         .item_count = merger->input_count,
-        .window = window,
+        .window = routing->survey_window,
         .discard = discard_routes,
     };
     survey->by_rows = (struct buffer){.pager = merger->pager};
@@ -306,8 +306,7 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
     routing->routes = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->routes);
     for (size_t i = 0; i < routing->chunks.count; i++)
         routing->chunks.items[i].shard_count = 1;
-    size_t window;
-    if (!choose_window(merger, &window, err) || !run_survey(&survey, window, err))
+    if (!choose_window(merger, &routing->survey_window, err) || !run_survey(&survey, err))
         return false;
     weigh_column_order(merger, survey.column_bytes);
 
@@ -319,7 +318,7 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
     }
     survey.route = route_to_shards;
     if (merger->schema.partitions.kind != PARTITIONING_DYNAMIC &&
-        (!partition_plan(routing, merger, window, err) || !run_survey(&survey, window, err)))
+        (!partition_plan(routing, merger, err) || !run_survey(&survey, err)))
         return false;
     merger_advance(merger, SHARE_OF_ROUTE);
     return true;

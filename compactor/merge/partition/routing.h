@@ -42,6 +42,7 @@ struct routing {
     size_t shard_count;
     struct routes *routes; /* for each input */
     struct buffer by_rows; /* holds every `by_row` */
+    size_t survey_window;  /* how many inputs may have their times or partition keys read at once */
     bool keeps_keys;       /* see partition_keeps_keys() */
 };
 

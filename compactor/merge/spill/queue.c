@@ -107,14 +107,10 @@ static uint32_t *find_shards(const struct round *round)
 
 static bool sort_round(struct row_queue *queue, const struct round *round, struct row_order *order, struct error *err)
 {
-    struct column_schedule schedule = weigh_selection(queue->merger, &round->selection, false);
-    free(schedule.windows);
-    if (!merger_check_memory(queue->merger, schedule.least_bytes, "merging the spilled rows", err))
-        return false;
     uint32_t *shards = find_shards(round);
     *order = row_order_of_shards(shards, round->selection.row_count);
     free(shards);
-    return row_order_sort(order, queue->merger, &round->selection, &schedule, NULL, err);
+    return row_order_sort_alone(order, queue->merger, &round->selection, "merging the spilled rows", err);
 }
 
 /* For each row of the round: the number of its part, and IS_LAST. The caller frees the result. */

@@ -121,8 +121,8 @@ bool child_start(struct child *child, struct error *err)
 bool child_assign(struct child *child, const struct embedded_merge *merge, struct storage *storage, struct error *err)
 {
     struct json *request = make_request(merge, storage, err);
-    bool ok = request != NULL && fault_point("spawn", ERROR_FAILED, err) && (child->pid != 0 || child_start(child, err)) &&
-              child_file_write(child->file_fd, request, err) &&
+    bool ok = request != NULL && fault_point("spawn", ERROR_FAILED, err) &&
+              (child->pid != 0 || child_start(child, err)) && child_file_write(child->file_fd, request, err) &&
               (send(child->socket_fd, "", 1, MSG_NOSIGNAL) == 1 || error_errno(err, "can't reach the merge process"));
     json_free(request);
     if (!ok)

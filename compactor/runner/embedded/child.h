@@ -44,8 +44,8 @@ enum child_state child_listen(struct child *child, struct merge_message *latest)
  * `storage` gets the credentials that it has found. */
 bool child_collect(struct child *child, const struct merge_message *latest, struct storage *storage,
                    struct merge_result *result);
-/* Does not wait for that, so the idle child is still to be dismissed. False if there is nothing to wait for. This and the
- * next two accept a child that is no more. */
+/* Does not wait for that, so the idle child is still to be dismissed. False if there is nothing to wait for. This and
+ * the next two accept a child that is no more. */
 bool child_ask_to_exit(const struct child *child);
 /* Lets an idle child exit, and reaps it. */
 void child_dismiss(struct child *child);

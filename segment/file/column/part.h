@@ -84,6 +84,8 @@ bool part_read_nulls(const struct stored_column *column, size_t first_row, struc
 struct encoded_entry {
     char *name;
     struct buffer bytes;
+    struct indexed_stream dictionary; /* zeroed, or a list that belongs into those bytes */
+    size_t dictionary_at;
 };
 
 struct encoded_column {

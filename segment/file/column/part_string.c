@@ -132,11 +132,11 @@ static void write_version(const struct part_output *part, struct buffer *out)
 }
 
 /* Room that is made at once spares the buffer being copied as it grows. */
-static size_t guess_bytes(const struct part_output *part)
+static size_t guess_bytes(const struct part_output *part, bool has_plain_dictionary)
 {
     const struct dictionary *dictionary = part->dictionary;
     size_t id_count = column_values_id_count(part->values), bytes = id_count * (dictionary->count > 256 ? 3 : 1);
-    if (part->parent == NULL && part->spec->dictionary.bucket_size == 0)
+    if (has_plain_dictionary)
         bytes += indexed_bytes(dictionary->values, dictionary->count);
     if (part->schema->has_bitmaps)
         bytes +=
@@ -153,10 +153,16 @@ static void string_part_write(const struct part_output *part)
         return;
     }
     struct buffer *out = part_begin(part, "STRING", part_new_json("stringDictionary", part->spec));
-    buffer_grow(out, guess_bytes(part));
+    bool is_plain = part->parent == NULL && part->spec->dictionary.bucket_size == 0;
+    buffer_grow(out, guess_bytes(part, is_plain && !part->spec->streams_dictionaries));
     write_version(part, out);
-    if (part->parent == NULL)
+    if (is_plain && part->spec->streams_dictionaries) {
+        size_t bytes = INDEXED_HEADER_BYTES + indexed_bytes(dictionary->values, dictionary->count);
+        part->column->entries[0].dictionary = (struct indexed_stream){dictionary->values, dictionary->count, bytes};
+        part->column->entries[0].dictionary_at = out->size;
+    } else if (part->parent == NULL) {
         string_dictionary_write(dictionary, part->spec->dictionary, out);
+    }
     id_array_write(part->values, dictionary->count, part_packing(part, part->spec->dimension_codec), out);
     if (part->schema->has_bitmaps)
         value_index_write(part->values, dictionary->count, part->spec->bitmap, out);

@@ -8,6 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    LEAST_PAGE_BYTES = 4096,
+    WRITE_STEP_BYTES = 4 << 20,
+};
+
 /* In the order in which Druid looks for their marker files. */
 static const struct container_format *const formats[] = {&container_v9, &container_v10};
 
@@ -168,15 +173,13 @@ static bool start_chunk(struct container_writer *writer, struct error *err)
     return writer->fd >= 0 || error_errno(err, "can't create %s", path);
 }
 
-bool container_append(struct container_writer *writer, const char *name, struct slice head, struct slice bytes,
-                      struct error *err)
+bool container_place(struct container_writer *writer, const char *name, size_t size, struct error *err)
 {
     if (map_get(&writer->names, name, strlen(name)) != NULL)
         return error_set(err, ERROR_UNSUPPORTED, "two parts of the segment would be named \"%s\"", name);
     char *key = arena_strdup(&writer->arena, name);
     map_put(&writer->names, key, strlen(key), key);
 
-    size_t size = head.size + bytes.size;
     if (size > CONTAINER_MAX_CHUNK_BYTES)
         return error_set(err, ERROR_LIMIT, "\"%s\" would take more than 2 GiB", name);
     bool fits =
@@ -187,15 +190,43 @@ bool container_append(struct container_writer *writer, const char *name, struct 
     *LIST_PUSH(&writer->entries) = (struct placed_entry){key, writer->chunks.count - 1, chunk->size, size, NULL};
     chunk->size += size;
     writer->size_bytes += (int64_t)size;
-    if (head.size > 0 && !file_write_all(writer->fd, head.data, head.size, chunk->path, err))
-        return false;
-    return file_write_all(writer->fd, bytes.data, bytes.size, chunk->path, err);
+    return true;
+}
+
+bool container_begin(struct container_writer *writer, const char *name, const struct json *descriptor, size_t size,
+                     struct error *err)
+{
+    return writer->format->begin(writer, name, descriptor, size, err);
+}
+
+/* Once write() has met a page of its source that is not mapped, it goes on in single pages, at a fifth of the speed. */
+static void touch_pages(struct slice bytes)
+{
+    for (size_t at = 0; at < bytes.size; at += LEAST_PAGE_BYTES)
+        (void)*(const volatile uint8_t *)(bytes.data + at);
+}
+
+bool container_append(struct container_writer *writer, struct slice bytes, struct error *err)
+{
+    for (size_t done = 0; done < bytes.size; done += WRITE_STEP_BYTES) {
+        struct slice step = {bytes.data + done, MIN_OF(bytes.size - done, WRITE_STEP_BYTES)};
+        touch_pages(step);
+        if (!file_write_all(writer->fd, step.data, step.size, writer->chunks.items[writer->chunks.count - 1].path, err))
+            return false;
+        writer->dirty_bytes += step.size;
+        /* Only a hint: the disk works while other columns are encoded, which shortens the final sync. */
+        if (writer->spec.will_be_synced && writer->format->keeps_chunks && writer->dirty_bytes >= WRITE_STEP_BYTES) {
+            sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+            writer->dirty_bytes = 0;
+        }
+    }
+    return true;
 }
 
 bool container_add(struct container_writer *writer, const char *name, const struct json *descriptor, struct slice bytes,
                    struct error *err)
 {
-    return writer->format->add(writer, name, descriptor, bytes, err);
+    return container_begin(writer, name, descriptor, bytes.size, err) && container_append(writer, bytes, err);
 }
 
 bool container_open_written(struct container *container, const struct container_writer *writer, struct error *err)

@@ -32,9 +32,10 @@ struct container_format {
                                     struct error *err);
 
     const char *chunk_suffix; /* of the files that entries are written to */
-    /* See container_add() and container_finish(). */
-    bool (*add)(struct container_writer *writer, const char *name, const struct json *descriptor, struct slice bytes,
-                struct error *err);
+    bool keeps_chunks;        /* they are the segment's own files, and not copied into those at the end */
+    /* See container_begin() and container_finish(). */
+    bool (*begin)(struct container_writer *writer, const char *name, const struct json *descriptor, size_t size,
+                  struct error *err);
     bool (*finish)(struct container_writer *writer, const struct manifest *manifest, struct error *err);
 };
 
@@ -108,12 +109,17 @@ struct container_writer {
     struct map names;
     int fd;             /* of the last chunk; -1 once that is closed */
     int64_t size_bytes; /* of all the files */
+    size_t dirty_bytes; /* written since the disk was last set to work */
 };
 
 /* Writes the format that `spec` names into `folder`, which exists. */
 struct container_writer *container_writer_new(const char *folder, const struct index_spec *spec);
-/* A column's own entry has a `descriptor`; for any other it is NULL.
- * ERROR_UNSUPPORTED for a name that is taken, or that the format can't hold. */
+/* Begins an entry, of which exactly `size` bytes are then written. A column's own entry has a `descriptor`; for any
+ * other it is NULL. ERROR_UNSUPPORTED for a name that is taken, or that the format can't hold. */
+bool container_begin(struct container_writer *writer, const char *name, const struct json *descriptor, size_t size,
+                     struct error *err);
+bool container_append(struct container_writer *writer, struct slice bytes, struct error *err);
+/* Both at once. */
 bool container_add(struct container_writer *writer, const char *name, const struct json *descriptor, struct slice bytes,
                    struct error *err);
 /* Maps the entries that were added so far. Its manifest is empty. Close it either way, and before the writer finishes.
@@ -132,7 +138,6 @@ bool container_map(struct container *container, const char *folder, const char *
 bool container_list(struct container *container, const char *name, struct slice entry, struct error *err);
 /* ERROR_CORRUPT, naming `what`, unless the text is JSON. */
 struct json *container_parse_json(struct slice text, const char *what, struct error *err);
-/* Writes an entry that is `head` and then `bytes` to the last chunk, or to a new one if that is closed or full. */
-bool container_append(struct container_writer *writer, const char *name, struct slice head, struct slice bytes,
-                      struct error *err);
+/* Gives an entry its place in the last chunk, or in a new one if that is closed or full. */
+bool container_place(struct container_writer *writer, const char *name, size_t size, struct error *err);
 bool container_close_chunk(struct container_writer *writer, struct error *err);

@@ -286,13 +286,13 @@ static size_t table_length(const char *entry_name)
 }
 
 /* Each table gets chunks of its own, so that a Historical can fetch one projection alone. */
-static bool add_entry(struct container_writer *writer, const char *name, const struct json *descriptor,
-                      struct slice bytes, struct error *err)
+static bool begin_entry(struct container_writer *writer, const char *name, const struct json *descriptor, size_t size,
+                        struct error *err)
 {
     const char *last = writer->entries.count == 0 ? name : writer->entries.items[writer->entries.count - 1].name;
     if (strncmp(last, name, table_length(name) + 1) != 0 && !container_close_chunk(writer, err))
         return false;
-    if (!container_append(writer, name, slice_of_text(""), bytes, err))
+    if (!container_place(writer, name, size, err))
         return false;
     writer->entries.items[writer->entries.count - 1].descriptor = json_copy(descriptor);
     return true;
@@ -530,6 +530,6 @@ const struct container_format container_v10 = {
     .open = open_v10,
     .read_descriptor = read_descriptor,
     .chunk_suffix = ".chunk",
-    .add = add_entry,
+    .begin = begin_entry,
     .finish = finish,
 };

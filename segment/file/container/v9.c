@@ -22,7 +22,6 @@ enum {
     SMALL_FILE_MAX_BYTES = 64 * 1024,
     LIST_MAX_BYTES = 64 * 1024 * 1024,
     METADATA_MAX_BYTES = 16 * 1024 * 1024,
-    EARLY_WRITEBACK_MIN_BYTES = 1024 * 1024,
 };
 
 /* The text lives in the container's arena, and a NUL follows it. */
@@ -230,19 +229,17 @@ static void put_json(struct buffer *out, const struct json *json)
     free(text);
 }
 
-static bool add_entry(struct container_writer *writer, const char *name, const struct json *descriptor,
-                      struct slice bytes, struct error *err)
+static bool begin_entry(struct container_writer *writer, const char *name, const struct json *descriptor, size_t size,
+                        struct error *err)
 {
     if (strpbrk(name, ",\r\n") != NULL)
         return error_set(err, ERROR_UNSUPPORTED, "the name \"%s\" holds a comma or a line break", name);
     struct buffer head = {0};
     if (descriptor != NULL)
         put_json(&head, descriptor);
-    bool ok = container_append(writer, name, slice_of_buffer(&head), bytes, err);
+    bool ok =
+        container_place(writer, name, head.size + size, err) && container_append(writer, slice_of_buffer(&head), err);
     buffer_free(&head);
-    /* Only a hint: the disk works while other columns are encoded, which shortens the final sync. */
-    if (ok && writer->spec.will_be_synced && bytes.size >= EARLY_WRITEBACK_MIN_BYTES)
-        sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     return ok;
 }
 
@@ -298,8 +295,8 @@ static bool finish(struct container_writer *writer, const struct manifest *manif
     struct buffer index = {0};
     put_index(manifest, writer->spec.bitmap, &index);
     char *metadata = json_print(manifest->metadata);
-    bool ok = add_entry(writer, INDEX_ENTRY, NULL, slice_of_buffer(&index), err) &&
-              (manifest->metadata == NULL || add_entry(writer, METADATA_ENTRY, NULL, slice_of_text(metadata), err));
+    bool ok = container_add(writer, INDEX_ENTRY, NULL, slice_of_buffer(&index), err) &&
+              (manifest->metadata == NULL || container_add(writer, METADATA_ENTRY, NULL, slice_of_text(metadata), err));
     free(metadata);
     buffer_free(&index);
     return ok && container_close_chunk(writer, err) && write_list(writer, err) &&
@@ -315,6 +312,7 @@ const struct container_format container_v9 = {
     .open = open_v9,
     .read_descriptor = read_descriptor,
     .chunk_suffix = CHUNK_SUFFIX,
-    .add = add_entry,
+    .keeps_chunks = true,
+    .begin = begin_entry,
     .finish = finish,
 };

@@ -202,7 +202,8 @@ struct id_encoder {
 };
 
 /* Inlined with a constant width. */
-static inline __attribute__((always_inline)) void narrow(const uint32_t *ids, size_t count, size_t width, uint8_t *block)
+static inline __attribute__((always_inline)) void narrow(const uint32_t *ids, size_t count, size_t width,
+                                                         uint8_t *block)
 {
 #pragma omp simd
     for (size_t i = 0; i < count; i++) {

@@ -6,6 +6,8 @@ enum {
     MAX_PART_SHIFT = 31,
     MAX_PARTS = 256,        /* of up to 2 GiB each */
     PREFETCH_DISTANCE = 32, /* in items */
+    STREAM_STEP_ITEMS = 2048,
+    STREAM_STEP_BYTES = 1 << 20,
 };
 
 static bool parse_version_1(struct cursor *in, struct indexed *list, struct error *err)
@@ -103,13 +105,19 @@ bool indexed_get_range(const struct indexed *list, size_t first, size_t count, s
     return true;
 }
 
-struct indexed_writer indexed_begin(struct buffer *out, size_t count, bool is_sorted)
+/* `bytes` are those that follow it. Returns the place for put_size_end(), which sets them again. */
+static size_t put_header(struct buffer *out, size_t count, size_t bytes, bool is_sorted)
 {
-    struct indexed_writer writer = {.out = out};
     put_u8(out, 1);
     put_u8(out, is_sorted);
-    writer.size_at = put_size_begin(out);
+    put_be(out, 4 + bytes, 4);
     put_be(out, count, 4);
+    return out->size - 4;
+}
+
+struct indexed_writer indexed_begin(struct buffer *out, size_t count, bool is_sorted)
+{
+    struct indexed_writer writer = {.out = out, .size_at = put_header(out, count, 0, is_sorted)};
     writer.next_end_at = out->size;
     put_space(out, count * INDEXED_END_BYTES);
     writer.items_at = out->size;
@@ -129,12 +137,20 @@ size_t indexed_bytes(const struct slice *items, size_t count)
     return size;
 }
 
-void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted)
+/* Returns where the last ends. */
+static size_t put_ends(struct buffer *out, const struct slice *items, size_t count, size_t start)
 {
-    struct indexed_writer writer = indexed_begin(out, count, is_sorted);
-    uint8_t *area = put_space(out, indexed_bytes(items, count) - count * INDEXED_END_BYTES);
-    uint8_t *ends = (uint8_t *)out->data + writer.next_end_at;
-    size_t at = 0;
+    uint8_t *ends = put_space(out, count * INDEXED_END_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        start += INDEXED_MARKER_BYTES + items[i].size;
+        store_be(ends + i * INDEXED_END_BYTES, start, INDEXED_END_BYTES);
+    }
+    return start;
+}
+
+static void put_items(struct buffer *out, const struct slice *items, size_t count, size_t bytes)
+{
+    uint8_t *at = put_space(out, bytes);
     for (size_t i = 0; i < count; i++) {
         /* The values of a merged dictionary lie scattered over its inputs. */
         if (i + PREFETCH_DISTANCE < count && items[i + PREFETCH_DISTANCE].size > 0) {
@@ -142,11 +158,36 @@ void indexed_write(struct buffer *out, const struct slice *items, size_t count, 
             __builtin_prefetch(ahead.data);
             __builtin_prefetch(ahead.data + ahead.size - 1);
         }
-        store_be(area + at, items[i].data == NULL ? INDEXED_NULL_MARKER : 0, INDEXED_MARKER_BYTES);
+        store_be(at, items[i].data == NULL ? INDEXED_NULL_MARKER : 0, INDEXED_MARKER_BYTES);
         if (items[i].data != NULL)
-            memcpy(area + at + INDEXED_MARKER_BYTES, items[i].data, items[i].size);
+            memcpy(at + INDEXED_MARKER_BYTES, items[i].data, items[i].size);
         at += INDEXED_MARKER_BYTES + items[i].size;
-        store_be(ends + i * INDEXED_END_BYTES, at, INDEXED_END_BYTES);
     }
-    indexed_end(&writer);
+}
+
+void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted)
+{
+    size_t size_at = put_header(out, count, 0, is_sorted);
+    put_items(out, items, count, put_ends(out, items, count, 0));
+    put_size_end(out, size_at);
+}
+
+bool indexed_stream(const struct indexed_stream *stream, struct buffer *out,
+                    bool (*flush)(void *context, struct buffer *out, struct error *err), void *context,
+                    struct error *err)
+{
+    put_header(out, stream->count, stream->bytes - INDEXED_HEADER_BYTES, true);
+    for (size_t first = 0, end = 0; first < stream->count; first += STREAM_STEP_ITEMS) {
+        end = put_ends(out, stream->items + first, MIN_OF(stream->count - first, STREAM_STEP_ITEMS), end);
+        if (out->size >= STREAM_STEP_BYTES && !flush(context, out, err))
+            return false;
+    }
+    for (size_t first = 0; first < stream->count; first += STREAM_STEP_ITEMS) {
+        size_t count = MIN_OF(stream->count - first, STREAM_STEP_ITEMS);
+        put_items(out, stream->items + first, count,
+                  indexed_bytes(stream->items + first, count) - count * INDEXED_END_BYTES);
+        if (out->size >= STREAM_STEP_BYTES && !flush(context, out, err))
+            return false;
+    }
+    return flush(context, out, err);
 }

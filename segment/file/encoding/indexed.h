@@ -11,6 +11,7 @@
 enum {
     INDEXED_MARKER_BYTES = 4, /* before each item: 0, or the marker of null */
     INDEXED_END_BYTES = 4,
+    INDEXED_HEADER_BYTES = 10,
 };
 
 struct indexed {
@@ -63,3 +64,15 @@ static inline void indexed_close_item(struct indexed_writer *writer)
 size_t indexed_bytes(const struct slice *items, size_t count);
 /* Writes a whole list. Items may be null. */
 void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted);
+
+/* A sorted list that is yet to be written. It borrows the items. */
+struct indexed_stream {
+    const struct slice *items;
+    size_t count;
+    size_t bytes; /* with its header */
+};
+
+/* Writes it a megabyte or so at a time into `out`, which `flush` empties. */
+bool indexed_stream(const struct indexed_stream *stream, struct buffer *out,
+                    bool (*flush)(void *context, struct buffer *out, struct error *err), void *context,
+                    struct error *err);

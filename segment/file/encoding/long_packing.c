@@ -1,5 +1,6 @@
 #include "segment/file/encoding/long_packing.h"
 
+#include "common/cpu.h"
 #include "segment/file/bytes.h"
 
 enum {
@@ -104,21 +105,49 @@ static bool fill_table(struct long_packer *packer, const union number *numbers, 
     return true;
 }
 
+/* The same for values that all lie within LONG_NEAR_VALUES of the base, which need no search. */
+static bool fill_table_of_near(struct long_packer *packer, const union number *numbers, size_t count, size_t spread)
+{
+    uint8_t *places = packer->near_places;
+    uint64_t base = (uint64_t)packer->base;
+    for (size_t i = 0; i < count; i++)
+        places[numbers[i].bits - base] = 1;
+    for (size_t offset = 0; offset <= spread; offset++) {
+        if (places[offset] == 0)
+            continue;
+        if (packer->table_count == LONG_TABLE_MAX_VALUES)
+            return false;
+        places[offset] = (uint8_t)packer->table_count;
+        packer->table[packer->table_count++] = packer->base + (int64_t)offset;
+    }
+    return true;
+}
+
+VECTORIZED(find_bounds, (const union number *numbers, size_t count, int64_t *bounds), (numbers, count, bounds))
+{
+    const int64_t *values = &numbers->as_long; /* gcc makes no vectors of unions */
+    int64_t least = INT64_MAX, greatest = INT64_MIN;
+#pragma omp simd reduction(min : least) reduction(max : greatest)
+    for (size_t i = 0; i < count; i++) {
+        least = MIN_OF(least, values[i]);
+        greatest = MAX_OF(greatest, values[i]);
+    }
+    bounds[0] = least;
+    bounds[1] = greatest;
+}
+
 bool long_packer_plan(struct long_packer *packer, const union number *numbers, size_t count)
 {
-    *packer = (struct long_packer){.base = INT64_MAX};
     if (count == 0)
         return false;
-    if (fill_table(packer, numbers, count)) {
+    int64_t bounds[2];
+    find_bounds(numbers, count, bounds);
+    uint64_t spread = (uint64_t)bounds[1] - (uint64_t)bounds[0];
+    *packer = (struct long_packer){.base = bounds[0], .are_near = spread < LONG_NEAR_VALUES};
+    if (packer->are_near ? fill_table_of_near(packer, numbers, count, spread) : fill_table(packer, numbers, count)) {
         packer->bits = bits_for(packer->table_count - 1);
         return true;
     }
-    int64_t largest = INT64_MIN;
-    for (size_t i = 0; i < count; i++) {
-        packer->base = MIN_OF(packer->base, numbers[i].as_long);
-        largest = MAX_OF(largest, numbers[i].as_long);
-    }
-    uint64_t spread = (uint64_t)largest - (uint64_t)packer->base;
     packer->table_count = 0;
     packer->bits = bits_for(spread);
     return spread < INT64_MAX;
@@ -142,10 +171,12 @@ void long_packer_pack(const struct long_packer *packer, const union number *numb
 {
     const size_t bits = packer->bits;
     const uint64_t base = (uint64_t)packer->base;
-    const bool has_table = packer->table_count > 0;
+    const bool has_table = packer->table_count > 0, are_near = packer->are_near;
     uint64_t pending = 0; /* from its top bit down */
     for (size_t i = 0, pending_bits = 0; i < count; i++) {
-        uint64_t packed = has_table ? table_position(packer, numbers[i].as_long) : numbers[i].bits - base;
+        uint64_t packed = numbers[i].bits - base;
+        if (has_table)
+            packed = are_near ? packer->near_places[packed] : table_position(packer, numbers[i].as_long);
         pending |= packed << (64 - bits - pending_bits);
         store_be(block, pending, 8);
         size_t full_bytes = (pending_bits + bits) / 8;

@@ -7,7 +7,8 @@
 #include "segment/file/cursor.h"
 
 enum {
-    LONG_TABLE_MAX_VALUES = 256
+    LONG_TABLE_MAX_VALUES = 256,
+    LONG_NEAR_VALUES = 1024,
 };
 
 struct long_packing {
@@ -24,8 +25,10 @@ bool long_packing_unpack(const struct long_packing *packing, const uint8_t *bloc
 struct long_packer {
     size_t bits;
     int64_t base;
-    size_t table_count;                   /* 0 if distances are stored */
-    int64_t table[LONG_TABLE_MAX_VALUES]; /* ascending */
+    size_t table_count;                    /* 0 if distances are stored */
+    int64_t table[LONG_TABLE_MAX_VALUES];  /* ascending */
+    bool are_near;                         /* all values lie less than LONG_NEAR_VALUES above the base */
+    uint8_t near_places[LONG_NEAR_VALUES]; /* in the table, by that distance */
 };
 
 /* False if the longs lie too far apart to be packed, or there are none. */

@@ -88,7 +88,7 @@ struct key_step {
     uint16_t slots[KEY_COUNT][STEP_BYTES];
 };
 
-VECTORIZED(hash_keys, (struct key_step *step, const uint8_t *in, size_t count), (step, in, count))
+VECTORIZED(hash_keys, (struct key_step * step, const uint8_t *in, size_t count), (step, in, count))
 {
     memcpy(step->hashes, step->hashes + STEP_BYTES, LONGEST_KEY * sizeof *step->hashes);
     uint64_t *hashes = step->hashes + LONGEST_KEY, hash = hashes[-1];
