@@ -175,3 +175,46 @@ TEST_EACH(an_index_with_common_and_rare_values_marks_each_row_and_a_changed_row_
     column_values_free(&values);
     buffer_free(&bytes);
 }
+
+/* Bitmaps of one row, and of short arrays, are written and read by code of their own. */
+TEST_EACH(short_bitmaps_are_as_from_bits_and_no_changed_bit_gives_the_same_rows, 40)
+{
+    enum {
+        ROW_COUNT = 40 * 65536,
+        WORD_COUNT = ROW_COUNT / 64
+    };
+    struct random random = {(uint64_t)_i};
+    uint64_t *words = mem_alloc(WORD_COUNT, sizeof *words);
+    for (uint64_t left = _i < 8 ? 1 + (uint64_t)_i / 3 : 1 + random_below(&random, 300), row = 0; left > 0; left--) {
+        row = _i % 2 == 0 && left % 50 < 3 ? (row + 1) % ROW_COUNT : random_below(&random, ROW_COUNT >> _i % 7);
+        words[row / 64] |= UINT64_C(1) << row % 64;
+    }
+    size_t count;
+    uint32_t *rows = row_bits_list(words, WORD_COUNT, &count);
+    struct buffer of_rows = {0}, of_bits = {0};
+    bitmap_write(BITMAP_ROARING, rows, count, &of_rows);
+    bitmap_write_bits(BITMAP_ROARING, words, WORD_COUNT, &of_bits);
+    struct slice bitmap = slice_of_buffer(&of_rows);
+    ck_assert(slice_equal(bitmap, slice_of_buffer(&of_bits)));
+    ck_assert(reads_as(bitmap, rows, count, rows[count - 1] + 1) && !reads_as(bitmap, rows, count, rows[count - 1]));
+
+    size_t key_count = (size_t)bitmap.data[2] + 1, first_unused_flag = 32 + key_count;
+    uint8_t *changed = mem_copy(bitmap.data, bitmap.size, 1);
+    uint32_t *read = mem_alloc(ROW_COUNT, sizeof *read);
+    for (size_t bit = 0; bit < 8 * bitmap.size; bit++) {
+        struct error err;
+        struct row_window window = {.end = ROW_COUNT, .row_count = ROW_COUNT, .rows = read};
+        changed[bit / 8] ^= (uint8_t)(1 << bit % 8);
+        bool is_same = bitmap_read(BITMAP_ROARING, (struct slice){changed, bitmap.size}, &window, &err) &&
+                       window.count == count && memcmp(read, rows, count * sizeof *rows) == 0;
+        if (is_same != (bit >= first_unused_flag && bit < (first_unused_flag + 7) / 8 * 8))
+            ck_abort_msg("bit %zu", bit);
+        changed[bit / 8] = bitmap.data[bit / 8];
+    }
+    buffer_free(&of_rows);
+    buffer_free(&of_bits);
+    free(read);
+    free(changed);
+    free(rows);
+    free(words);
+}

@@ -125,6 +125,35 @@ TEST_EACH(equal_rows_give_equal_bytes_whatever_was_written_before, SAMPLE_SPEC_C
     arena_free(&other.arena);
 }
 
+static bool move_bytes(void *to, struct buffer *from, struct error *err)
+{
+    (void)err;
+    ck_assert_uint_lt(from->size, 2 << 20);
+    put_slice(to, slice_of_buffer(from));
+    buffer_set_size(from, 0);
+    return true;
+}
+
+TEST(a_list_that_is_streamed_is_the_same_and_is_never_held_whole)
+{
+    enum {
+        COUNT = 600000
+    };
+    struct slice *items = mem_alloc(COUNT, sizeof *items);
+    for (size_t i = 1; i < COUNT; i++)
+        items[i] = (struct slice){(const uint8_t *)"abcdefghijklmnop" + i % 5, i % 11};
+    struct buffer whole = {0}, step = {0}, streamed = {0};
+    indexed_write(&whole, items, COUNT, true);
+    struct error err;
+    struct indexed_stream stream = {items, COUNT, INDEXED_HEADER_BYTES + indexed_bytes(items, COUNT)};
+    ck_assert_ok(indexed_stream(&stream, &step, move_bytes, &streamed, &err));
+    ck_assert(streamed.size == stream.bytes && slice_equal(slice_of_buffer(&streamed), slice_of_buffer(&whole)));
+    buffer_free(&whole);
+    buffer_free(&step);
+    buffer_free(&streamed);
+    free(items);
+}
+
 TEST_EACH(longs_of_every_spread_are_packed_and_read_back, 64)
 {
     enum {

@@ -1,4 +1,5 @@
 /* Random schemas, rows and configs against a naive merge of JSON rows. The round's number is the seed. */
+#include "common/cpu.h"
 #include "common/random.h"
 #include "common/text.h"
 #include "segment/file/slice.h"
@@ -246,7 +247,7 @@ static void check_segment(const struct world *world, const struct json *payload)
     json_free(rows);
 }
 
-TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads_and_however_it_spills, ROUNDS)
+TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads_and_vectors_and_however_it_spills, ROUNDS)
 {
     struct world world = {.random = {(uint64_t)_i}, .payloads = json_new_array(), .rows = json_new_array()};
     world.hides_an_hour = below(&world, 3) == 0;
@@ -258,7 +259,9 @@ TEST_EACH(a_random_merge_agrees_with_a_naive_one_on_any_threads_and_however_it_s
     struct json *task = random_task(&world);
 
     struct trial trial = {.limits.threads = 1}, threaded = {.limits.threads = 5};
+    cpu_allow(_i % 2 == 0 ? CPU_PLAIN : CPU_AVX2);
     ck_assert_msg(trial_run(&trial, task, world.payloads), "%s", trial.err.message);
+    cpu_allow(CPU_AVX512);
     ck_assert_msg(trial_run(&threaded, task, world.payloads), "%s", threaded.err.message);
     ck_assert_uint_eq(trial_digest(&trial), trial_digest(&threaded));
     assert_same_when_spilled(&trial, task, world.payloads, 2 + (int64_t)below(&world, 8));

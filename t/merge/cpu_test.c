@@ -1,0 +1,147 @@
+/* Code with vector instructions, with its twin in plain C as the oracle. On a processor that lacks them, both are the
+ * same. The property test compares whole merges too. */
+#include "common/cpu.h"
+#include "common/random.h"
+#include "compactor/merge/column/value_hash.h"
+#include "compactor/merge/partition/key_text.h"
+#include "segment/file/bytes.h"
+#include "segment/file/encoding/string_dictionary.h"
+#include "t/support/test.h"
+
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    VALUE_COUNT = 1003,
+    LONGEST = 200,
+};
+
+/* Null, and strings of every size. Some hold a byte that needs an escape, or is not its own rank. */
+static struct slice *make_values(struct random *random, struct arena *arena)
+{
+    static const uint8_t odd[] = {0, 0x1F, ' ', '"', '\\', 0x7F, 0xC3, 0xED, 0xEE, 0xEF, 0xF0, 0xFF};
+    struct slice *values = arena_alloc(arena, VALUE_COUNT, sizeof *values);
+    for (size_t i = 1; i < VALUE_COUNT; i++) {
+        size_t size = (i - 1) % LONGEST;
+        uint8_t *bytes = arena_alloc(arena, size + 1, 1);
+        for (size_t at = 0; at < size; at++)
+            bytes[at] = (uint8_t)('a' + (random_below(random, 40) == 0));
+        if (size > 0 && random_below(random, 2) == 0)
+            bytes[random_below(random, size)] = odd[random_below(random, COUNT_OF(odd))];
+        values[i] = (struct slice){bytes, size};
+    }
+    return values;
+}
+
+TEST_EACH(strings_hash_alike_with_any_vectors, 8)
+{
+    struct random random = {(uint64_t)_i};
+    struct arena arena = {0};
+    const struct slice *values = make_values(&random, &arena);
+    uint64_t hashes[2][VALUE_COUNT];
+    uint32_t keys[2][VALUE_COUNT];
+    for (int i = 0; i < 2; i++) {
+        cpu_allow(i == 0 ? CPU_PLAIN : CPU_AVX512);
+        hash_slices(values, VALUE_COUNT, (uint64_t)_i, hashes[i]);
+        key_text_hash_strings(values, VALUE_COUNT, keys[i]);
+    }
+    ck_assert_mem_eq(hashes[0], hashes[1], sizeof hashes[0]);
+    ck_assert_mem_eq(keys[0], keys[1], sizeof keys[0]);
+    arena_free(&arena);
+}
+
+/* Sanitizers don't see a masked load. */
+TEST(no_byte_beside_a_string_is_read)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    uint8_t *pages = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ck_assert(pages != MAP_FAILED && mprotect(pages + page, page, PROT_READ | PROT_WRITE) == 0);
+    memset(pages + page, 'x', page);
+    struct slice values[2 * LONGEST];
+    for (size_t size = 0; size < LONGEST; size++) {
+        values[2 * size] = (struct slice){pages + page, size};
+        values[2 * size + 1] = (struct slice){pages + 2 * page - size, size};
+    }
+    uint64_t hashes[COUNT_OF(values)];
+    uint32_t keys[COUNT_OF(values)];
+    hash_slices(values, COUNT_OF(values), 1, hashes);
+    key_text_hash_strings(values, COUNT_OF(values), keys);
+    for (size_t i = 0; i < COUNT_OF(values); i += 2)
+        ck_assert(hashes[i] == hashes[i + 1] && keys[i] == keys[i + 1]);
+    munmap(pages, 3 * page);
+}
+
+TEST(the_hash_of_a_string_changes_with_each_bit_its_size_its_seed_and_the_order_of_its_words)
+{
+    uint8_t bytes[LONGEST] = {0};
+    for (size_t size = 0; size < LONGEST; size++) {
+        struct slice value = {bytes, size};
+        uint64_t hash = hash_of_slice(value, 0), with_first = 0;
+        bool all_differ = hash != HASH_OF_NULL && hash != hash_of_slice(value, 1) &&
+                          hash != hash_of_slice((struct slice){bytes, size + 1}, 0);
+        for (size_t bit = 0; bit < 8 * size; bit++) {
+            bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+            uint64_t changed = hash_of_slice(value, 0);
+            all_differ &= changed != hash && changed != with_first;
+            with_first = bit == 0 ? changed : with_first;
+            bytes[bit / 8] = 0;
+        }
+        ck_assert_msg(all_differ, "size %zu", size);
+    }
+}
+
+TEST_EACH(numbers_hash_alike_one_by_one_and_with_any_vectors, 3)
+{
+    static const double odd[] = {0.0, -0.0, INFINITY, -INFINITY, NAN, -NAN, 5e-324};
+    struct random random = {1};
+    union number numbers[VALUE_COUNT];
+    uint8_t nulls[VALUE_COUNT];
+    for (size_t i = 0; i < VALUE_COUNT; i++) {
+        numbers[i] =
+            i < COUNT_OF(odd) ? (union number){.as_double = odd[i]} : (union number){.bits = random_next(&random)};
+        nulls[i] = i % 9 == 8;
+    }
+    cpu_allow((enum cpu_vectors)_i);
+    uint64_t longs[VALUE_COUNT] = {0}, doubles[VALUE_COUNT] = {0};
+    hash_add_numbers(COLUMN_LONG, numbers, NULL, VALUE_COUNT, 7, longs);
+    hash_add_numbers(COLUMN_DOUBLE, numbers, nulls, VALUE_COUNT, 7, doubles);
+    bool are_alike = doubles[4] == doubles[5] && doubles[0] != doubles[1];
+    for (size_t i = 0; i < VALUE_COUNT; i++)
+        are_alike &= longs[i] == hash_of_number(COLUMN_LONG, numbers[i], 7) &&
+                     doubles[i] == (nulls[i] ? HASH_OF_NULL : hash_of_number(COLUMN_DOUBLE, numbers[i], 7));
+    ck_assert(are_alike);
+    cpu_allow(CPU_AVX512);
+}
+
+static bool reads_in_order(struct slice first, struct slice second)
+{
+    struct error err;
+    struct buffer bytes = {0};
+    indexed_write(&bytes, (struct slice[]){first, second}, 2, true);
+    struct cursor in = cursor_over(slice_of_buffer(&bytes));
+    struct string_dictionary stored;
+    struct dictionary dictionary = {0};
+    ck_assert_ok(string_dictionary_parse(&in, NULL, &stored, &err));
+    bool ok = string_dictionary_read(&stored, SIZE_MAX, &dictionary, &err);
+    dictionary_free(&dictionary);
+    buffer_free(&bytes);
+    return ok;
+}
+
+TEST_EACH(a_dictionary_is_read_only_if_it_ascends_with_any_vectors, 8)
+{
+    struct random random = {(uint64_t)_i};
+    struct arena arena = {0};
+    struct slice *values = make_values(&random, &arena);
+    mem_sort(values, VALUE_COUNT, sizeof *values, slice_compare_items);
+    cpu_allow(_i % 4 == 0 ? CPU_PLAIN : CPU_AVX512);
+    bool agrees = true;
+    for (size_t i = 0; i < VALUE_COUNT; i++) {
+        for (size_t other = i - MIN_OF(i, 2); other < MIN_OF(i + 3, VALUE_COUNT); other++)
+            agrees &= reads_in_order(values[i], values[other]) == (slice_compare(values[i], values[other]) < 0);
+    }
+    ck_assert(agrees);
+    cpu_allow(CPU_AVX512);
+    arena_free(&arena);
+}
