@@ -18,6 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define UNCACHED_FILE_BYTES ((off_t)128 << 20)
 #define UNFINISHED_SUFFIX ".part"
 
 enum {
@@ -137,6 +138,17 @@ static void start_writeback(const char *path)
     close(fd);
 }
 
+/* Only a hint too. In the page cache, a large task's outputs would push out its inputs and its spilled rows. */
+static void uncache_if_large(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (lseek(fd, 0, SEEK_END) >= UNCACHED_FILE_BYTES)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(fd);
+}
+
 /* All are on their way to the disk before the first is waited for. */
 static bool sync_files(const char *folder, struct error *err)
 {
@@ -144,8 +156,10 @@ static bool sync_files(const char *folder, struct error *err)
     bool ok = file_list_read(folder, &files, err);
     for (size_t i = 0; i < files.count; i++)
         start_writeback(files.items[i]);
-    for (size_t i = 0; ok && i < files.count; i++)
+    for (size_t i = 0; ok && i < files.count; i++) {
         ok = file_sync(files.items[i], err);
+        uncache_if_large(files.items[i]);
+    }
     file_list_free(&files);
     return ok;
 }

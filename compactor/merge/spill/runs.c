@@ -75,6 +75,25 @@ static size_t count_blocks(const struct batch *batch, const struct piece *piece,
     return MAX_OF(MIN_OF(MIN_OF(wanted, worthwhile), batch->row_count), 1);
 }
 
+/* Into so many at most. Where each shard is one segment of all its rows, a batch takes whole shards, and so a block
+ * ends only where one does: it is then read once, and repeats no value of its neighbour. */
+static bool cut_blocks(struct batch *batch, size_t count, struct error *err)
+{
+    const struct output_schema *schema = &batch->merger->schema;
+    bool takes_whole_shards = schema->partitions.kind != PARTITIONING_DYNAMIC && !schema->rollup;
+    const struct shard_end *shard = batch->shard_ends.items;
+    for (size_t i = 1, start = 0; start < batch->row_count; i++) {
+        size_t end = batch->row_count * i / count;
+        while (takes_whole_shards && shard->end < end)
+            shard++;
+        end = takes_whole_shards ? shard->end : end;
+        if (end > start && !batch_add_output(batch, 0, end - start, err))
+            return false;
+        start = end;
+    }
+    return true;
+}
+
 /* Makes each part of a subtotal's groups one row, unless too few would go for that to be worth verifying them. */
 static void combine_if_it_pays(struct batch *batch, struct routing *routing)
 {
@@ -106,9 +125,8 @@ static bool write_run(struct runs *runs, struct merger *merger, struct routing *
     /* The rows that it combines away will take no later batch any time. */
     batch.share = SHARE_OF_REWRITE * merger_share_of_rows(merger, piece->row_count) -
                   (SHARE_OF_REWRITE - SHARE_OF_RUNS) * merger_share_of_rows(merger, batch.row_count);
-    for (size_t i = 0, count = count_blocks(&batch, piece, run_count); ok && i < count; i++)
-        ok = batch_add_output(&batch, 0, batch.row_count * (i + 1) / count - batch.row_count * i / count, err);
-    ok = ok && batch_write(&batch, err) && (batch.purpose == BATCH_RUN || batch_verify(&batch, err));
+    ok = ok && cut_blocks(&batch, count_blocks(&batch, piece, run_count), err) && batch_write(&batch, err) &&
+         (batch.purpose == BATCH_RUN || batch_verify(&batch, err));
     if (ok) {
         block_list_take(&runs->blocks, &batch);
         runs->ends[runs->count++] = runs->blocks.count;
