@@ -21,8 +21,10 @@ struct input {
     const struct interval *visible;
     size_t visible_count;
     atomic_bool *lists_changed; /* set when transforming it sorts or shortens a list; may be NULL */
-    bool is_spilled;            /* its columns are those of the output schema, transformed already */
-    bool is_combined;           /* each of its rows is a part of a group; see subtotal.h, as for the next */
+    /* Unless routing has counted its rows whose time is floored: gets them as they are hashed, which each is once. */
+    atomic_int_fast64_t *retimed_rows;
+    bool is_spilled;  /* its columns are those of the output schema, transformed already */
+    bool is_combined; /* each of its rows is a part of a group; see subtotal.h, as for the next */
     uint32_t subtotal;
 
     /* Known once it is fetched. */

@@ -26,6 +26,7 @@ libtamp_a_SOURCES += compactor/merge/checksum.c compactor/merge/checksum.h
 libtamp_a_SOURCES += compactor/merge/column/dictionary_merge.c compactor/merge/column/dictionary_merge.h
 libtamp_a_SOURCES += compactor/merge/column/dump.c compactor/merge/column/dump.h
 libtamp_a_SOURCES += compactor/merge/column/global_build.c compactor/merge/column/global_build.h
+libtamp_a_SOURCES += compactor/merge/column/key_ranks.c compactor/merge/column/key_ranks.h
 libtamp_a_SOURCES += compactor/merge/column/kind.h
 libtamp_a_SOURCES += compactor/merge/column/kind_complex.c
 libtamp_a_SOURCES += compactor/merge/column/kind_nested.c

@@ -200,6 +200,7 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct pus
         return false;
     if (!check_accounts(&merger->progress, err))
         return false;
+    merger->progress.rows_retimed = merger->retimed_rows;
     merger->result->changes_lists = merger->lists_changed;
     merger->result->begins_rollup = merger->progress.rows_combined > 0 && !were_rolled_up;
     describe_outputs(merger, routing, &pusher->outputs, &merger->result->segments);

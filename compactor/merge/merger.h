@@ -24,6 +24,7 @@ struct merger {
     struct pager *pager;
     atomic_int_fast64_t header_bytes; /* of all open segments */
     atomic_bool lists_changed;
+    atomic_int_fast64_t retimed_rows;
     bool keeps_input_pages; /* there is memory for the files of all inputs */
     bool fetches_again;     /* there is no scratch space for them; see fetch.h */
     atomic_int_fast64_t scratch_used_bytes;

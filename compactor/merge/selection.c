@@ -63,7 +63,7 @@ void selection_free(struct selection *selection)
 static bool load_part(const struct output_schema *schema, const struct output_column *column,
                       const struct selection_part *part, struct vector *vector, struct error *err)
 {
-    if (!transform_column(schema, column, part->input, part->span, vector, err))
+    if (!transform_all_but_times(schema, column, part->input, part->span, vector, err))
         return false;
     if (part->rows != NULL) {
         struct vector chosen = vector_gather(vector, part->rows, part->row_count);
@@ -97,6 +97,10 @@ static bool load_and_hash_part(void *context, size_t index, struct error *err)
     struct vector *vector = &loaded->parts[loading->first_part + index];
     if (!load_part(loading->schema, loaded->column, &parts[index], vector, err))
         return false;
+    const struct input *input = parts[index].input;
+    size_t retimed_count = transform_floor_times(loading->schema, loaded->column, input, vector);
+    if (loading->hashes != NULL && input->retimed_rows != NULL)
+        *input->retimed_rows += (int64_t)retimed_count;
     size_t first_row = loading->first_row;
     for (size_t i = 0; i < index; i++)
         first_row += parts[i].row_count;

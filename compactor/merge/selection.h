@@ -49,7 +49,8 @@ struct selected_column {
 };
 
 /* Transforms the column of this number from each input, and joins the parts. If `hashes` is not NULL, each part is
- * added to it before it is joined. Safe from any thread. On failure: NULL. */
+ * added to it before it is joined, and counts for its input's `retimed_rows`. Safe from any thread. On failure: NULL.
+ */
 struct selected_column *selection_load(const struct selection *selection, const struct output_schema *schema,
                                        size_t number, struct row_hashes *hashes, struct error *err);
 /* Accepts NULL. */

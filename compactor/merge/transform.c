@@ -4,16 +4,20 @@
 #include "compactor/merge/auto_dimension.h"
 
 /* A row stays in the segment of its own time, so its floored time goes no lower than that segment's start. */
-static void floor_times(const struct output_schema *schema, struct vector *times)
+size_t transform_floor_times(const struct output_schema *schema, const struct output_column *column,
+                             const struct input *input, struct vector *vector)
 {
-    if (schema->query_granularity.kind == GRANULARITY_NONE)
-        return;
+    if (!output_column_is_time(column) || input->is_spilled || schema->query_granularity.kind == GRANULARITY_NONE)
+        return 0;
     struct interval bucket = {0, 0}, chunk = {0, 0};
-    for (size_t row = 0; row < times->values.row_count; row++) {
-        int64_t *time_ms = &times->values.numbers[row].as_long;
-        *time_ms = MAX_OF(bucket_start_ms(&schema->query_granularity, *time_ms, &bucket),
-                          bucket_start_ms(&schema->segment_granularity, *time_ms, &chunk));
+    size_t changed_count = 0;
+    for (union number *time = vector->values.numbers, *end = time + vector->values.row_count; time < end; time++) {
+        int64_t floored_ms = MAX_OF(bucket_start_ms(&schema->query_granularity, time->as_long, &bucket),
+                                    bucket_start_ms(&schema->segment_granularity, time->as_long, &chunk));
+        changed_count += floored_ms != time->as_long;
+        time->as_long = floored_ms;
     }
+    return changed_count;
 }
 
 static bool are_lists_handled(const struct vector *vector, enum list_handling handling)
@@ -42,15 +46,13 @@ static void sort_lists(struct vector *vector, enum list_handling handling)
     vector_settle_lists(vector);
 }
 
-static bool shape_key(const struct output_schema *schema, const struct output_column *column, const struct input *input,
-                      struct vector *vector, struct error *err)
+static bool shape_key(const struct output_column *column, const struct input *input, struct vector *vector,
+                      struct error *err)
 {
     if (column->schema.is_auto)
         return auto_dimension_convert(&column->schema, vector, err);
     if (!vector_convert(vector, column->schema.type, CONVERT_AS_DIMENSION, err))
         return false;
-    if (output_column_is_time(column))
-        floor_times(schema, vector);
     if (vector->values.offsets != NULL && column->lists != LISTS_ARRAY && !are_lists_handled(vector, column->lists)) {
         sort_lists(vector, column->lists);
         if (input->lists_changed != NULL)
@@ -67,8 +69,8 @@ static bool read_spilled(const struct column_schema *schema, const struct input 
            (!schema->is_auto || auto_dimension_convert(schema, vector, err) || input_blame(input, schema->name, err));
 }
 
-bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
-                      struct row_span span, struct vector *vector, struct error *err)
+bool transform_all_but_times(const struct output_schema *schema, const struct output_column *column,
+                             const struct input *input, struct row_span span, struct vector *vector, struct error *err)
 {
     *vector = (struct vector){0};
     if (input->is_spilled)
@@ -77,7 +79,16 @@ bool transform_column(const struct output_schema *schema, const struct output_co
         return metric_read(&column->aggregator, schema->keeps_metrics, input, span, vector, err);
     return input_read_stored(input, column->schema.name, span, vector, err) &&
            (!output_column_is_time(column) || input_check_times(input, span.first, vector, err)) &&
-           (shape_key(schema, column, input, vector, err) || input_blame(input, column->schema.name, err));
+           (shape_key(column, input, vector, err) || input_blame(input, column->schema.name, err));
+}
+
+bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
+                      struct row_span span, struct vector *vector, struct error *err)
+{
+    if (!transform_all_but_times(schema, column, input, span, vector, err))
+        return false;
+    transform_floor_times(schema, column, input, vector);
+    return true;
 }
 
 void transform_release(const struct output_column *column, const struct input *input)

@@ -16,3 +16,10 @@ static inline int64_t bucket_start_ms(const struct granularity *granularity, int
 bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
                       struct row_span span, struct vector *vector, struct error *err);
 void transform_release(const struct output_column *column, const struct input *input);
+
+/* The two steps of transform_column(). The second does nothing to another column, and returns how many times it has
+ * changed. */
+bool transform_all_but_times(const struct output_schema *schema, const struct output_column *column,
+                             const struct input *input, struct row_span span, struct vector *vector, struct error *err);
+size_t transform_floor_times(const struct output_schema *schema, const struct output_column *column,
+                             const struct input *input, struct vector *vector);

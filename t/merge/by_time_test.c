@@ -67,6 +67,7 @@ static int64_t assert_same_in_pieces(enum arrival arrival, const char *task_text
     ck_assert_msg(trial_run(&whole, task, payloads), "%s", whole.err.message);
     ck_assert_msg(trial_run(&cut, task, payloads), "%s", cut.err.message);
     ck_assert_uint_eq(trial_digest(&cut), trial_digest(&whole));
+    ck_assert_int_eq(cut.totals.rows_retimed, whole.totals.rows_retimed);
     ck_assert_int_gt(cut.totals.stages[MERGE_STAGE_ENCODE].items, whole.totals.stages[MERGE_STAGE_ENCODE].items);
     ck_assert_int_eq(rmdir(cut.scratch_folder), 0);
     int64_t spills = cut.totals.spills;
@@ -111,6 +112,21 @@ TEST(the_segments_are_the_same_at_each_memory_limit_that_takes_several_steps)
     }
     ck_assert_int_gt(stepped_count, 0);
     trial_free(&roomy);
+    json_free(task);
+    json_free(payloads);
+}
+
+/* A filter has them counted as the rows are routed, and otherwise that waits until they are written. */
+TEST_EACH(each_row_whose_time_is_floored_is_counted_once, 2)
+{
+    struct json *payloads = make_inputs(IN_TURN);
+    struct json *task = test_json("{'granularitySpec':{'queryGranularity':'FIFTEEN_MINUTE'},'transformSpec':%s}",
+                                  _i == 0 ? "null" : "{'filter':{'type':'true'}}");
+    struct trial trial = {0};
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    ck_assert_int_eq(trial.totals.rows_retimed, ROWS - ROWS / (15 * 60000 / STEP_MS));
+    assert_same_when_spilled(&trial, task, payloads, 5);
+    trial_free(&trial);
     json_free(task);
     json_free(payloads);
 }

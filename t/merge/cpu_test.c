@@ -2,6 +2,7 @@
  * same. The property test compares whole merges too. */
 #include "common/cpu.h"
 #include "common/random.h"
+#include "compactor/merge/column/key_ranks.h"
 #include "compactor/merge/column/value_hash.h"
 #include "compactor/merge/partition/key_text.h"
 #include "segment/file/bytes.h"
@@ -111,6 +112,28 @@ TEST_EACH(numbers_hash_alike_one_by_one_and_with_any_vectors, 3)
         are_alike &= longs[i] == hash_of_number(COLUMN_LONG, numbers[i], 7) &&
                      doubles[i] == (nulls[i] ? HASH_OF_NULL : hash_of_number(COLUMN_DOUBLE, numbers[i], 7));
     ck_assert(are_alike);
+    cpu_allow(CPU_AVX512);
+}
+
+TEST_EACH(ranks_sort_a_few_keys_and_keep_equal_ones_in_order_with_any_vectors, 2)
+{
+    struct random random = {1};
+    cpu_allow(_i == 0 ? CPU_PLAIN : CPU_AVX512);
+    for (size_t trial = 0; trial < 1000; trial++) {
+        size_t count = 1 + trial % KEY_RANKS_MAX;
+        uint64_t keys[KEY_RANKS_MAX];
+        uint8_t ranks[KEY_RANKS_MAX];
+        for (size_t i = 0; i < count; i++)
+            keys[i] = trial % 3 == 0 ? random_next(&random) : random_below(&random, 4) - 2;
+        key_ranks_find(keys, count, ranks);
+        bool are_sorted = true;
+        for (size_t i = 0; i < count; i++) {
+            are_sorted &= ranks[i] < count;
+            for (size_t later = i + 1; later < count; later++)
+                are_sorted &= keys[i] <= keys[later] ? ranks[i] < ranks[later] : ranks[i] > ranks[later];
+        }
+        ck_assert(are_sorted);
+    }
     cpu_allow(CPU_AVX512);
 }
 

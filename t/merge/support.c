@@ -371,6 +371,7 @@ static int64_t assert_same_in_pieces(const struct trial *trial, const struct jso
                             .interval = trial->interval};
     ck_assert_msg(trial_run(&spilled, task, payloads), "%s", spilled.err.message);
     ck_assert_int_eq(spilled.totals.rows_combined, trial->totals.rows_combined);
+    ck_assert_int_eq(spilled.totals.rows_retimed, trial->totals.rows_retimed);
     ck_assert_msg(trial_digest(&spilled) == trial_digest(trial), "spilling has changed the segments");
     ck_assert_msg(row_count < 2 || rmdir(spilled.scratch_folder) == 0, "files are left in the scratch folder");
     int64_t spills = spilled.totals.spills;

@@ -4,6 +4,7 @@
 #include "compactor/merge/column/string_merge.h"
 
 #include "common/memory.h"
+#include "compactor/merge/column/key_ranks.h"
 #include "segment/file/bytes.h"
 
 enum {
@@ -120,6 +121,20 @@ static void merge_runs(const struct string_merging *merging, struct string_entry
         memcpy(entries, from, ends[0] * sizeof *entries);
 }
 
+static void sort_few(struct string_entry *entries, size_t count)
+{
+    struct string_entry unsorted[KEY_RANKS_MAX];
+    uint64_t keys[KEY_RANKS_MAX] = {0};
+    uint8_t ranks[KEY_RANKS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        unsorted[i] = entries[i];
+        keys[i] = entries[i].key;
+    }
+    key_ranks_find(keys, count, ranks);
+    for (size_t i = 0; i < count; i++)
+        entries[ranks[i]] = unsorted[i];
+}
+
 static void sort_group(struct string_merging *merging, struct string_group group)
 {
     struct string_entry *entries = merging->entries + group.first;
@@ -138,7 +153,10 @@ static void sort_group(struct string_merging *merging, struct string_group group
         run_count += entries[i].key < before;
     }
     merging->run_ends[run_count++] = group.count;
-    merge_runs(merging, entries, run_count);
+    if (run_count > 1 && group.count <= KEY_RANKS_MAX)
+        sort_few(entries, group.count);
+    else
+        merge_runs(merging, entries, run_count);
 
     for (uint32_t first = 0, end = 1; first < group.count; first = end++) {
         while (end < group.count && entries[end].key == entries[first].key)

@@ -58,7 +58,6 @@ struct survey {
     struct routing *routing;
     struct merger *merger;
     atomic_int_fast64_t visible_row_count;
-    atomic_int_fast64_t retimed_row_count;
     atomic_int_fast64_t *column_bytes; /* see weigh_stored_columns() */
 
     /* Of the pass under way. */
@@ -138,14 +137,14 @@ static bool route_filtered(const struct row_filter *filter, const struct input *
 }
 
 /* The usual input, whose interval tells where all its rows go. Their times are checked as the sort reads them. */
-static bool route_whole(struct survey *survey, const struct input *input, uint32_t *routes)
+static bool route_whole(struct survey *survey, struct input *input, uint32_t *routes)
 {
     const struct output_schema *schema = &survey->merger->schema;
     struct interval same;
     uint32_t route = route_time(survey->routing, input, input->interval.start_ms, &same);
-    if (route == ROUTE_NOWHERE || !interval_contains(same, input->interval) || schema->filter != NULL ||
-        schema->query_granularity.kind != GRANULARITY_NONE)
+    if (route == ROUTE_NOWHERE || !interval_contains(same, input->interval) || schema->filter != NULL)
         return false;
+    input->retimed_rows = &survey->merger->retimed_rows;
     for (size_t row = 0; row < input->row_count; row++)
         routes[row] = route;
     survey->visible_row_count += (int64_t)input->row_count;
@@ -165,7 +164,7 @@ static bool route_to_chunks(struct survey *survey, size_t number, uint32_t *rout
         input_read(input, TIME_COLUMN, input_all_rows(input), &times, err) && input_check_times(input, 0, &times, err);
     if (ok) {
         route_times(survey, input, &times, routes);
-        survey->retimed_row_count += count_retimed(&merger->schema, &times, routes);
+        survey->merger->retimed_rows += count_retimed(&merger->schema, &times, routes);
     }
     vector_free(&times);
     input_release(input, TIME_COLUMN);
@@ -311,7 +310,6 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
     weigh_column_order(merger, survey.column_bytes);
 
     merger->progress.rows_in = merger->progress.rows_filtered = survey.visible_row_count;
-    merger->progress.rows_retimed = survey.retimed_row_count;
     for (size_t i = 0; i < routing->chunks.count; i++) {
         routing->chunks.items[i].row_count = routing->shards[i].row_count;
         merger->progress.rows_filtered -= routing->shards[i].row_count;

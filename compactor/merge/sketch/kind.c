@@ -1,8 +1,9 @@
 #include "compactor/merge/sketch/kind.h"
 
+#include "compactor/merge/column/key_ranks.h"
+
 enum {
-    MIN_RUN = 8,
-    HASHES_PER_WORD = 4, /* so few bits are set that a lost hash is seen 15 times in 16 */
+    HASHES_PER_WORD = 4 /* so few bits are set that a lost hash is seen 15 times in 16 */
 };
 
 void *key_list_lend(struct key_list *list, size_t size)
@@ -11,18 +12,21 @@ void *key_list_lend(struct key_list *list, size_t size)
     return memset(key_list_reserve(list, size / sizeof *list->items + 1), 0, size);
 }
 
-/* The end of the ascending run at `start`. A short run is first made longer, by insertion. */
+/* The end of the ascending run at `start`. A short run is first made longer, by sorting what follows into it. */
 static size_t take_run(uint64_t *keys, size_t start, size_t count)
 {
-    size_t end = start + 1;
-    for (; end < count && (keys[end - 1] <= keys[end] || end - start < MIN_RUN); end++) {
-        uint64_t key = keys[end];
-        size_t at = end;
-        for (; at > start && keys[at - 1] > key; at--)
-            keys[at] = keys[at - 1];
-        keys[at] = key;
-    }
-    return end;
+    size_t end = start + 1, short_count = MIN_OF(count - start, KEY_RANKS_MAX);
+    while (end < count && keys[end - 1] <= keys[end])
+        end++;
+    if (end - start >= short_count)
+        return end;
+    uint64_t sorted[KEY_RANKS_MAX];
+    uint8_t ranks[KEY_RANKS_MAX];
+    key_ranks_find(keys + start, short_count, ranks);
+    for (size_t i = 0; i < short_count; i++)
+        sorted[ranks[i]] = keys[start + i];
+    memcpy(keys + start, sorted, short_count * sizeof *keys);
+    return start + short_count;
 }
 
 /* Which run comes next is as good as random, so the choice is arithmetic and not a branch. */

@@ -94,6 +94,14 @@ enum value_type global_type(const struct global_dictionary *dictionary, uint32_t
     return VALUE_TYPELESS_ARRAY;
 }
 
+uint8_t *global_types(const struct global_dictionary *dictionary)
+{
+    uint8_t *types = mem_resize(NULL, dictionary->count, sizeof *types);
+    for (uint32_t id = 0; id < dictionary->count; id++)
+        types[id] = (uint8_t)global_type(dictionary, id);
+    return types;
+}
+
 int element_list_compare(struct element_list a, struct element_list b)
 {
     for (size_t i = 0; i < a.count && i < b.count; i++) {

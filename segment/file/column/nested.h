@@ -38,6 +38,7 @@ struct global_dictionary {
     union number *numbers;  /* from the first long on */
     uint32_t *array_starts; /* where each array starts in `elements`, and then the end */
     uint32_t *elements;     /* ids below `first_array` */
+    uint32_t longest_array; /* known only as it is read from a file */
 };
 
 /* A value that is no array. */
@@ -90,6 +91,8 @@ static inline size_t global_element_count(const struct global_dictionary *dictio
 }
 
 enum value_type global_type(const struct global_dictionary *dictionary, uint32_t id);
+/* That of each id, for a loop over rows, whose arrays lie scattered. The caller frees them. */
+uint8_t *global_types(const struct global_dictionary *dictionary);
 /* Id by id, a prefix first. */
 int element_list_compare(struct element_list a, struct element_list b);
 /* Frees and zeroes. */

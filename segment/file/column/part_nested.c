@@ -50,11 +50,13 @@ static bool find_root_types(const struct part_output *part, unsigned *types)
     const struct nested_values *nested = part->values->nested;
     if (nested->documents != NULL && part->spec->keeps_documents)
         return false;
-    for (size_t row = 0; row < part->values->row_count; row++) {
+    for (size_t row = 0; row < part->values->row_count; row++)
         if (nested_is_structured(nested, row))
             return false;
-        *types |= global_type(&nested->dictionary, nested_root(nested, row));
-    }
+    uint8_t *by_id = global_types(&nested->dictionary);
+    for (size_t row = 0; row < part->values->row_count; row++)
+        *types |= by_id[nested_root(nested, row)];
+    free(by_id);
     *types = value_types_settle(*types);
     return true;
 }

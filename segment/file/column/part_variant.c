@@ -72,11 +72,13 @@ static bool check_types(const struct stored_column *column, const struct global_
 {
     const struct slice mask = column->nested->types;
     unsigned allowed = VALUE_TYPELESS_ARRAY | (mask.size > 0 ? mask.data[0] : column->info->schema.logical_type);
-    for (size_t row = 0; row < rows.count; row++) {
-        if ((global_type(dictionary, rows.ids[row]) & ~allowed) != 0)
-            return error_set(err, ERROR_CORRUPT, "row %zu is of a type that the column does not declare", row);
-    }
-    return true;
+    uint8_t *types = global_types(dictionary);
+    size_t row = 0;
+    while (row < rows.count && (types[rows.ids[row]] & ~allowed) == 0)
+        row++;
+    free(types);
+    return row == rows.count ||
+           error_set(err, ERROR_CORRUPT, "row %zu is of a type that the column does not declare", row);
 }
 
 static bool check_elements(const struct stored_column *column, const struct global_dictionary *dictionary,

@@ -7,6 +7,7 @@
 enum {
     MAX_SHARES = 8,    /* by path: each needs a count for every path */
     SHARE_ROWS = 8192, /* by row: the values of so many stay in the cache while one path after another is put in */
+    PREFETCH_VALUES = 32,
 };
 
 void values_by_path_free(struct values_by_path *all)
@@ -49,10 +50,14 @@ static bool place_by_path(void *context, size_t share, struct error *err)
     const uint32_t *starts = sort->nested->starts;
     const struct path_value *values = sort->nested->values;
     uint32_t *places = sort->places[share], *rows = sort->all.rows, *ids = sort->all.ids;
+    uint32_t count = starts[sort->row_count];
     for (size_t row = first_row_of(sort, share), end_row = first_row_of(sort, share + 1); row < end_row; row++) {
         for (size_t i = starts[row], end = starts[row + 1]; i < end; i++) {
             struct path_value value = values[i];
             uint32_t at = places[value.path]++;
+            /* There are more paths than the processor's own prefetcher follows. */
+            __builtin_prefetch(&rows[MIN_OF(at + PREFETCH_VALUES, count)], 1);
+            __builtin_prefetch(&ids[MIN_OF(at + PREFETCH_VALUES, count)], 1);
             rows[at] = (uint32_t)row;
             ids[at] = value.id;
         }

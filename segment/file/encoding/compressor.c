@@ -50,15 +50,16 @@ static bool gains(size_t size, size_t over_size, size_t min_gain)
     return size + size / min_gain < over_size;
 }
 
-/* Tries each byte of a word as its noisiest. */
+/* Tries each byte of a word as its noisiest. Eight ids of one byte count as a word, which suits those of true and
+ * false. */
 static struct block_encoder choose_quick_lz4(size_t word_bytes, struct slice sample, struct buffer *out)
 {
     struct block_encoder plain = {CODEC_QUICK_LEVEL, 0, 0}, best = plain;
-    if (word_bytes != 4 && word_bytes != 8)
+    if (word_bytes != 1 && word_bytes != 4 && word_bytes != 8)
         return plain;
     size_t plain_size = measure(CODEC_LZ4, plain, sample, out), best_size = SIZE_MAX;
     for (uint8_t phase = 0; plain_size < sample.size && phase < word_bytes; phase++) {
-        struct block_encoder words = {.stride = (uint8_t)word_bytes, .phase = phase};
+        struct block_encoder words = {.stride = word_bytes == 4 ? 4 : 8, .phase = phase};
         size_t size = measure(CODEC_LZ4, words, sample, out);
         if (size < best_size) {
             best = words;

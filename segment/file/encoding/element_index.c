@@ -29,8 +29,10 @@ static inline struct element_list elements_of_value(const struct global_dictiona
 bool element_index_fits(const struct global_dictionary *dictionary, struct row_ids values, size_t max_bytes,
                         struct error *err)
 {
+    if (values.count * dictionary->longest_array <= max_bytes / sizeof(uint32_t))
+        return true;
     size_t count = 0;
-    for (size_t i = 0; dictionary->first_array < dictionary->count && i < values.count; i++)
+    for (size_t i = 0; i < values.count; i++)
         count += elements_of_value(dictionary, values, i).count;
     return limit_take(&max_bytes, count, sizeof(uint32_t), err);
 }

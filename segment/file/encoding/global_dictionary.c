@@ -87,6 +87,7 @@ static bool read_array(struct cursor *in, size_t index, bool starts_bucket, size
             return cursor_fail(in, err, "array %zu holds an id that is no scalar's", index);
     }
     starts[index + 1] = (uint32_t)end;
+    dictionary->longest_array = MAX_OF(dictionary->longest_array, starts[index + 1] - start);
     uint32_t id = dictionary->first_array + (uint32_t)index;
     return index == 0 ||
            element_list_compare(global_elements(dictionary, id - 1), global_elements(dictionary, id)) < 0 ||

@@ -79,7 +79,8 @@ static inline bool cut_item(struct slice area, size_t index, size_t start, size_
     return true;
 }
 
-static inline bool get_item(const struct indexed *list, size_t index, struct slice *item, struct error *err)
+static inline __attribute__((always_inline)) bool get_item(const struct indexed *list, size_t index, struct slice *item,
+                                                           struct error *err)
 {
     const uint8_t *end = list->ends + index * INDEXED_END_BYTES;
     if (list->parts == NULL) {
@@ -98,8 +99,9 @@ bool indexed_get(const struct indexed *list, size_t index, struct slice *item, s
 
 bool indexed_get_range(const struct indexed *list, size_t first, size_t count, struct slice *items, struct error *err)
 {
+    const struct indexed own = *list; /* which can stay in registers while items are stored */
     for (size_t i = 0; i < count; i++) {
-        if (!get_item(list, first + i, &items[i], err))
+        if (!get_item(&own, first + i, &items[i], err))
             return false;
     }
     return true;

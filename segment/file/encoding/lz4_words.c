@@ -5,6 +5,10 @@
 #include "segment/file/encoding/codec.h"
 #include "segment/file/encoding/lz4_block.h"
 
+enum {
+    LONGEST_KEY = 32
+};
+
 /* Where each key was last seen. `whole` keys start at the noisiest byte, and the others skip one or two bytes. */
 struct word_tables {
     uint16_t whole_4_words[1 << 12];
@@ -84,6 +88,9 @@ void lz4_words_compress(struct slice plain, size_t stride, size_t phase, struct 
             continue;
         to = put_sequence(to, (struct slice){in + done, first - done}, distance, length);
         done = first + length;
+        /* The keys that lie wholly within the match are known from its source. */
+        if (done > at + LONGEST_KEY + stride)
+            at += (done - at - LONGEST_KEY) & ~(stride - 1);
     }
     lz4_block_end(to, (struct slice){in + done, plain.size - done}, out);
 }
