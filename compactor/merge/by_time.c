@@ -9,6 +9,8 @@
 #include "compactor/merge/piece.h"
 #include "compactor/merge/transform.h"
 
+#define STRETCH_SHARE 0.02 /* of the room */
+
 enum {
     STRETCHES_OF_EACH = 256,
     STRETCHES_IN_ALL = 65536,
@@ -250,9 +252,11 @@ bool by_time_plan(struct merger *merger, const struct routing *routing, struct t
     if (schema->partitions.kind != PARTITIONING_DYNAMIC || schema->rollup ||
         !output_column_is_time(schema->keys.items) || merger->fetches_again)
         return true;
+    double stretch_count = MIN_OF(merger_room_bytes(merger) * STRETCH_SHARE / STRETCH_BYTES, STRETCHES_IN_ALL);
+    double of_each = MAX_OF(MIN_OF(stretch_count / (double)merger->input_count, STRETCHES_OF_EACH), 1);
     struct time_plan *made = mem_alloc(1, sizeof *made);
     *made = (struct time_plan){merger, routing, mem_alloc(merger->input_count, sizeof *made->inputs),
-                               .stretches_of_each = MIN_OF(STRETCHES_IN_ALL / merger->input_count, STRETCHES_OF_EACH)};
+                               .stretches_of_each = (size_t)of_each};
     const struct pool_stage stage = {.run = read_times, .stats = &merger->stats[MERGE_STAGE_DECODE]};
     struct pipeline pipeline = {&stage, 1, made, .item_count = merger->input_count, .window = routing->survey_window};
     bool ok = merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);

@@ -55,8 +55,8 @@ static struct json *make_inputs(enum arrival arrival)
 static const char *const tasks[] = {
     "{'tuningConfig':{'maxRowsPerSegment':1111}}",
     "{'tuningConfig':{'maxRowsPerSegment':700},'granularitySpec':{'queryGranularity':'FIFTEEN_MINUTE'}}",
-    "{'tuningConfig':{'maxRowsPerSegment':250},'granularitySpec':{'segmentGranularity':'HOUR'},"
-    "'transformSpec':{'filter':{'type':'bound','dimension':'city','lower':'c2'}}}",
+    ("{'tuningConfig':{'maxRowsPerSegment':250},'granularitySpec':{'segmentGranularity':'HOUR'},"
+     "'transformSpec':{'filter':{'type':'bound','dimension':'city','lower':'c2'}}}"),
 };
 
 /* Returns how often the merge in pieces has spilled. */

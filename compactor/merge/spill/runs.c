@@ -3,6 +3,7 @@
 #include "compactor/merge/piece.h"
 
 #define MAX_COMBINED_SHARE 0.75 /* of the rows */
+#define MAX_BLOCK_SHARE 0.125   /* of a run, to end with its shard: reading a block takes room from the batch */
 
 enum {
     /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each run that
@@ -76,7 +77,7 @@ static size_t count_blocks(const struct batch *batch, const struct piece *piece,
 }
 
 /* Into so many at most. Where each shard is one segment of all its rows, a batch takes whole shards, and so a block
- * ends only where one does: it is then read once, and repeats no value of its neighbour. */
+ * ends where one does: it is then read once, and repeats no value of its neighbour. */
 static bool cut_blocks(struct batch *batch, size_t count, struct error *err)
 {
     const struct output_schema *schema = &batch->merger->schema;
@@ -84,10 +85,13 @@ static bool cut_blocks(struct batch *batch, size_t count, struct error *err)
     const struct shard_end *shard = batch->shard_ends.items;
     for (size_t i = 1, start = 0; start < batch->row_count; i++) {
         size_t end = batch->row_count * i / count;
-        while (takes_whole_shards && shard->end < end)
+        if (end <= start)
+            continue;
+        while (shard->end < end)
             shard++;
-        end = takes_whole_shards ? shard->end : end;
-        if (end > start && !batch_add_output(batch, 0, end - start, err))
+        if (takes_whole_shards && (double)(shard->end - start) <= MAX_BLOCK_SHARE * (double)batch->row_count)
+            end = shard->end;
+        if (!batch_add_output(batch, 0, end - start, err))
             return false;
         start = end;
     }
