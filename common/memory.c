@@ -11,6 +11,7 @@
 
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define LARGE_BYTES ((size_t)16 << 10)
+#define BYTES_FOR_EACH_HEAP ((size_t)256 << 20)
 #define THREAD_HEAP_BYTES ((size_t)56 << 20) /* most of the first that glibc gives a thread */
 
 /* As glibc has them. */
@@ -57,6 +58,11 @@ static void *advised(void *memory, size_t size)
     if (size >= HUGE_PAGE_BYTES)
         ask_for_huge_pages(memory);
     return memory;
+}
+
+void mem_limit_heaps(size_t heap_bytes)
+{
+    mallopt(M_ARENA_MAX, (int)MIN_OF(MAX_OF(heap_bytes / BYTES_FOR_EACH_HEAP, 2), INT16_MAX));
 }
 
 void mem_keep_pages(size_t heap_bytes)

@@ -19,6 +19,9 @@ NEVER_NULL void *mem_alloc(size_t count, size_t size);
 /* Like realloc; the new part is not zeroed, and `old` may be NULL. */
 NEVER_NULL void *mem_resize(void *old, size_t count, size_t size);
 NEVER_NULL void *mem_copy(const void *items, size_t count, size_t size);
+/* For a process that must stay below `heap_bytes`: makes the threads that are yet to start share a few heaps. The free
+ * end of each can take 64 MB that no trim gives back. */
+void mem_limit_heaps(size_t heap_bytes);
 /* From now on, the whole process keeps what it frees for its next blocks, and asks for huge pages. That spares most
  * page faults and misses of the TLB, but the heap stays resident at its largest, which is expected to be below
  * `heap_bytes`. */

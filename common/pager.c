@@ -128,6 +128,7 @@ static void *watch_residence(void *context)
 
 struct pager *pager_new(const char *folder, int64_t resident_bytes)
 {
+    mem_limit_heaps((size_t)resident_bytes);
     struct pager *pager = mem_alloc(1, sizeof *pager);
     *pager = (struct pager){
         .folder = folder, .resident_bytes = resident_bytes, .resident_fd = open(RESIDENT_PATH, O_RDONLY | O_CLOEXEC)};

@@ -12,7 +12,7 @@
 
 struct pager;
 
-/* Its files go into `folder`, which it borrows. The allowance starts at 0. */
+/* Its files go into `folder`, which it borrows. The allowance starts at 0. Make it before the threads that work. */
 struct pager *pager_new(const char *folder, int64_t resident_bytes);
 /* Once all its buffers are freed and its mappings forgotten. Accepts NULL. */
 void pager_free(struct pager *pager);
