@@ -82,7 +82,7 @@ static void give_back(struct pager *pager, int64_t coming_bytes)
     lowest->heap_bytes = MIN_OF(lowest->heap_bytes, now.heap_bytes);
     lowest->mapped_bytes = MIN_OF(lowest->mapped_bytes, now.mapped_bytes);
     int64_t step_bytes = pager->resident_bytes / 64;
-    if (now.mapped_bytes + coming_bytes > (pager->resident_bytes - now.heap_bytes) / 2 &&
+    if (now.mapped_bytes + coming_bytes > (pager->resident_bytes - now.heap_bytes) / 3 &&
         now.mapped_bytes > lowest->mapped_bytes + step_bytes) {
         size_t cursor = 0;
         for (const struct mapping *mapping; (mapping = map_next(&pager->mappings, &cursor)) != NULL;)
@@ -93,7 +93,7 @@ static void give_back(struct pager *pager, int64_t coming_bytes)
         malloc_trim(0);
         lowest->heap_bytes = read_residence(pager->resident_fd).heap_bytes;
     }
-    int64_t slack_bytes = MIN_OF((pager->resident_bytes - now.heap_bytes) / 2 - now.mapped_bytes - coming_bytes,
+    int64_t slack_bytes = MIN_OF((pager->resident_bytes - now.heap_bytes) / 3 - now.mapped_bytes - coming_bytes,
                                  pager->resident_bytes / 4 * 3 - now.heap_bytes);
     pager->slack_bytes = MAX_OF(slack_bytes, 0);
 }

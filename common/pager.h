@@ -1,8 +1,8 @@
 /* pager.h: keeps the process's resident memory below a limit while it works on more bytes than that.
  * It counts the heap that its buffers hold, and moves a buffer that would pass the allowance into a mapped file. And it
- * drops the pages of all watched mappings before they take half of what the heap leaves; they fault in again when they
- * are used. For that it reads the kernel's count of resident pages, when readers have announced enough to matter and
- * from a thread every 2 to 32 ms. Safe from any thread. */
+ * drops the pages of all watched mappings before they take a third of what the heap leaves; they fault in again when
+ * they are used. For that it reads the kernel's count of resident pages, when readers have announced enough to matter
+ * and from a thread every 2 to 32 ms. Safe from any thread. */
 #pragma once
 
 #include "common/error.h"
