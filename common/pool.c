@@ -48,12 +48,14 @@ struct loop {
     size_t busy;
     struct error *err;
     int64_t lent_cpu_ns;
+    struct loop *outer; /* the one in whose call it runs */
     struct loop *next;
 };
 
 /* What a stage may borrow threads from, and the CPU time that they have spent for it. */
 struct lender {
     struct pool *pool;
+    struct loop *loop; /* whose call the thread is in */
     int64_t lent_cpu_ns;
 };
 
@@ -180,7 +182,7 @@ static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *
         slot->state = SLOT_READY;
 }
 
-/* Makes the loop's next call. Called with the mutex held, as are the next two. */
+/* Makes the loop's next call. Called with the mutex held, as are the next three. */
 static void run_index(struct pool *pool, struct loop *loop, bool is_lent)
 {
     size_t index = loop->next_index++;
@@ -189,26 +191,39 @@ static void run_index(struct pool *pool, struct loop *loop, bool is_lent)
     struct error err;
     err.kind = ERROR_NONE;
     err.message[0] = err.hint[0] = '\0';
+    struct lender outer = lender;
+    lender = (struct lender){.pool = pool, .loop = loop};
     int64_t cpu_start_ns = is_lent ? clock_thread_cpu_ns() : 0;
     bool ok = loop->run(loop->context, index, &err);
     int64_t cpu_ns = is_lent ? clock_thread_cpu_ns() - cpu_start_ns : 0;
+    cpu_ns += lender.lent_cpu_ns;
+    lender = outer;
     pthread_mutex_lock(&pool->mutex);
     loop->lent_cpu_ns += cpu_ns;
     if (!ok && index < loop->end_index) {
         loop->end_index = index;
         *loop->err = err;
     }
-    if (--loop->busy == 0 && is_lent)
+    if (--loop->busy == 0)
         pthread_cond_broadcast(&pool->changed);
 }
 
-static bool join_loop(struct pool *pool)
+static bool is_within(const struct loop *loop, const struct loop *outer)
+{
+    while (loop != NULL && loop != outer)
+        loop = loop->outer;
+    return loop == outer;
+}
+
+/* A thread that waits for its own loop joins only those that this waits for, and its time is counted already. One that
+ * has no loop joins any. */
+static bool join_loop(struct pool *pool, const struct loop *own)
 {
     struct loop *loop = pool->loops;
-    while (loop != NULL && loop->next_index >= loop->end_index)
+    while (loop != NULL && (loop->next_index >= loop->end_index || !is_within(loop, own)))
         loop = loop->next;
     if (loop != NULL)
-        run_index(pool, loop, true);
+        run_index(pool, loop, own == NULL);
     return loop != NULL;
 }
 
@@ -218,7 +233,7 @@ static bool work(struct pool *pool, unsigned worker)
     struct pipeline_run *run = pool->run;
     struct slot *slot = run != NULL ? next_slot(run) : NULL;
     if (slot == NULL)
-        return join_loop(pool);
+        return join_loop(pool, NULL);
     slot->state = SLOT_RUNNING;
     slot->item.worker = worker;
     if (slot->item.index >= run->end_index)
@@ -329,13 +344,14 @@ bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct
         return true;
     }
     pthread_mutex_lock(&pool->mutex);
-    struct loop loop = {run, context, .end_index = count, .err = err, .next = pool->loops};
+    struct loop loop = {run, context, .end_index = count, .err = err, .outer = lender.loop, .next = pool->loops};
     pool->loops = &loop;
     pthread_cond_broadcast(&pool->changed);
     while (loop.next_index < loop.end_index)
         run_index(pool, &loop, false);
     while (loop.busy > 0)
-        pthread_cond_wait(&pool->changed, &pool->mutex);
+        if (!join_loop(pool, &loop))
+            pthread_cond_wait(&pool->changed, &pool->mutex);
     struct loop **link = &pool->loops;
     while (*link != &loop)
         link = &(*link)->next;
@@ -343,4 +359,46 @@ bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct
     pthread_mutex_unlock(&pool->mutex);
     lender.lent_cpu_ns += loop.lent_cpu_ns;
     return loop.end_index == count;
+}
+
+size_t pool_lent_threads(void)
+{
+    return lender.pool != NULL ? lender.pool->threads : 1;
+}
+
+struct ordered_loop {
+    const struct loop_steps *steps;
+    pthread_mutex_t mutex; /* guards the rest */
+    bool *has_run;         /* by index, and then false */
+    size_t next_index;     /* to finish */
+    bool is_finishing;     /* stays set after a failure */
+};
+
+static bool run_and_finish(void *context, size_t index, struct error *err)
+{
+    struct ordered_loop *loop = context;
+    const struct loop_steps *steps = loop->steps;
+    if (!steps->run(steps->context, index, err))
+        return false;
+    pthread_mutex_lock(&loop->mutex);
+    loop->has_run[index] = true;
+    bool ok = true;
+    while (!loop->is_finishing && loop->has_run[loop->next_index]) {
+        size_t next_index = loop->next_index++;
+        loop->is_finishing = true;
+        pthread_mutex_unlock(&loop->mutex);
+        ok = steps->finish(steps->context, next_index, err);
+        pthread_mutex_lock(&loop->mutex);
+        loop->is_finishing = !ok;
+    }
+    pthread_mutex_unlock(&loop->mutex);
+    return ok;
+}
+
+bool pool_for_each_in_order(size_t count, const struct loop_steps *steps, struct error *err)
+{
+    struct ordered_loop loop = {steps, PTHREAD_MUTEX_INITIALIZER, .has_run = mem_alloc(count + 1, sizeof(bool))};
+    bool ok = pool_for_each(count, run_and_finish, &loop, err);
+    free(loop.has_run);
+    return ok;
 }

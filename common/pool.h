@@ -58,6 +58,18 @@ struct pipeline {
 bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *err);
 
 /* Calls `run` with each index below `count`, and reports the error of the lowest that fails. In a stage of a pipeline
- * that lends threads, those with no item of their own take some of the calls; anywhere else it is a plain loop. */
+ * that lends threads, those with no item of their own take some of the calls, also of the loops within those; anywhere
+ * else it is a plain loop. */
 bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct error *err), void *context,
                    struct error *err);
+/* How many threads such a loop may get here, the caller among them. */
+size_t pool_lent_threads(void);
+
+struct loop_steps {
+    bool (*run)(void *context, size_t index, struct error *err);
+    bool (*finish)(void *context, size_t index, struct error *err); /* after that, one at a time and in order */
+    void *context;
+};
+
+/* The same with a second step. Nothing is finished beyond an index that fails. */
+bool pool_for_each_in_order(size_t count, const struct loop_steps *steps, struct error *err);

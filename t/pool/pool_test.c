@@ -188,3 +188,75 @@ TEST_EACH(idle_threads_join_a_loop_and_its_lowest_error_counts, 2 * COUNT_OF(thr
         ck_assert_int_eq(looping.calls[i], 1);
     pool_free(pool);
 }
+
+struct nesting {
+    atomic_uint arrived;
+    size_t meeting_index;
+};
+
+static bool meet_in_loop(void *arrived, size_t index, struct error *err)
+{
+    (void)index;
+    return meet(arrived, NULL, err);
+}
+
+static bool run_inner_loop(void *context, size_t index, struct error *err)
+{
+    struct nesting *nesting = context;
+    return index != nesting->meeting_index || pool_for_each(3, meet_in_loop, &nesting->arrived, err);
+}
+
+static bool run_outer_loop(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item;
+    return pool_for_each(LOOP_COUNT, run_inner_loop, context, err);
+}
+
+/* Whichever thread gets the inner loop, it needs the one that waits for the outer. */
+TEST_EACH(every_thread_joins_a_loop_within_a_loop, 4)
+{
+    struct pool *pool = pool_new(3);
+    struct nesting nesting = {.meeting_index = (size_t)_i * (LOOP_COUNT - 1) / 3};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_outer_loop}, 1, &nesting, 1, .lends_threads = true};
+    struct error err;
+    ck_assert_ok(pool_run(pool, &pipeline, &err));
+    pool_free(pool);
+}
+
+struct finishing {
+    struct looping looping;
+    size_t fail_finish_at;
+    size_t finished; /* not atomic, so that TSan sees two at once */
+};
+
+static bool finish_call(void *context, size_t index, struct error *err)
+{
+    struct finishing *finishing = context;
+    if (index != finishing->finished++ || finishing->looping.calls[index] != 1)
+        return error_set(err, ERROR_FAILED, "finish %zu is out of turn", index);
+    return index != finishing->fail_finish_at || error_set(err, ERROR_CORRUPT, "finish %zu", index);
+}
+
+static bool run_ordered_loop(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item;
+    return pool_for_each_in_order(LOOP_COUNT, &(struct loop_steps){count_call, finish_call, context}, err);
+}
+
+TEST_EACH(a_loop_is_finished_in_order_and_not_beyond_a_failure, 3 * COUNT_OF(thread_counts))
+{
+    static const struct {
+        size_t fail_from, fail_finish_at, finished;
+        const char *message;
+    } ends[] = {
+        {LOOP_COUNT, LOOP_COUNT, LOOP_COUNT, ""}, {17, LOOP_COUNT, 17, "call 17"}, {LOOP_COUNT, 9, 10, "finish 9"}};
+    struct pool *pool = pool_new(thread_counts[_i / 3]);
+    struct finishing finishing = {{ends[_i % 3].fail_from, .awaits_other_thread = pool_threads(pool) > 1},
+                                  .fail_finish_at = ends[_i % 3].fail_finish_at};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_ordered_loop}, 1, &finishing, 1, .lends_threads = true};
+    struct error err = {0};
+    ck_assert(pool_run(pool, &pipeline, &err) == (_i % 3 == 0));
+    ck_assert_str_eq(err.message, ends[_i % 3].message);
+    ck_assert_uint_eq(finishing.finished, ends[_i % 3].finished);
+    pool_free(pool);
+}
