@@ -7,6 +7,8 @@
 #include "t/format/sample.h"
 #include "t/support/test.h"
 
+#include <signal.h>
+#include <sys/resource.h>
 #include <zip.h>
 
 #define DEFAULTS ((struct archive_options){0})
@@ -127,6 +129,31 @@ TEST_EACH(a_file_of_any_size_packs_alike_on_any_threads_and_zlib_reads_it, COUNT
     ck_assert(same_contents(zips[0], zips[1]));
     buffer_free(&bytes);
     arena_free(&arena);
+}
+
+/* Either side then stops in the middle of the file, with pieces in flight. */
+TEST_EACH(a_zip_that_cannot_be_written_or_whose_file_shrinks_fails, 2)
+{
+    struct error err;
+    struct buffer bytes = mixed_bytes(5000001);
+    char *original = mem_printf("%s/f", test_folder()), *zip_path = mem_printf("%s/index.zip", test_folder());
+    ck_assert_ok(file_write(original, bytes.data, bytes.size, &err));
+    struct pool *pool = pool_new(3);
+    zip_t *zip = zip_open(zip_path, ZIP_CREATE, NULL);
+    ck_assert_int_eq(zip_file_add(zip, "f", zip_deflate_file(zip, original, pool), 0), 0);
+    struct rlimit usual;
+    ck_assert(getrlimit(RLIMIT_FSIZE, &usual) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    ck_assert_int_eq(
+        _i == 0 ? setrlimit(RLIMIT_FSIZE, &(struct rlimit){300000, usual.rlim_max}) : truncate(original, 3000000), 0);
+    int result = zip_close(zip);
+    ck_assert_int_eq(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    ck_assert_int_eq(result, -1);
+    ck_assert_int_eq(zip_error_code_zip(zip_get_error(zip)), _i == 0 ? ZIP_ER_WRITE : ZIP_ER_READ);
+    zip_discard(zip);
+    pool_free(pool);
+    free(original);
+    free(zip_path);
+    buffer_free(&bytes);
 }
 
 static const char *const escaping_names[] = {"../escaped", "a/../../escaped", "..", "folder/file", "..\\escaped"};

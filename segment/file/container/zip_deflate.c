@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,109 +17,139 @@
 enum {
     PIECE_BYTES = ZIP_DEFLATE_PIECE_BYTES,
     DEFLATED_BYTES = PIECE_BYTES + PIECE_BYTES / 64, /* what won't shrink is stored, at five bytes for each block */
-    LEVEL = 3,
-    LEVEL_BYTES =
-        ISAL_DEF_LVL3_SMALL, /* which makes short blocks, whose codes follow each column's bytes more closely */
-    MAX_PIECES = ZIP_DEFLATE_MAX_THREADS, /* in one round */
+    SAMPLE_BYTES = 16 * 1024,
+    LEAST_BYTES_TO_SAMPLE = 8 * SAMPLE_BYTES,
+    SLOW_LEAST_BYTES = SAMPLE_BYTES / 5, /* the slow level is taken if a sample deflates to a size between these */
+    SLOW_MOST_BYTES = SAMPLE_BYTES / 4 * 3,
 };
+
+/* The small tables make short blocks, whose codes follow each column's bytes more closely. */
+struct deflate_level {
+    uint32_t number;
+    uint32_t table_bytes;
+};
+
+static const struct deflate_level quick_level = {2, ISAL_DEF_LVL2_SMALL}, slow_level = {3, ISAL_DEF_LVL3_SMALL};
 
 struct deflated_piece {
     uint8_t plain[PIECE_BYTES];
     uint8_t deflated[DEFLATED_BYTES];
-    uint8_t tables[LEVEL_BYTES];
+    uint8_t tables[ISAL_DEF_LVL3_SMALL]; /* the larger */
     struct isal_zstream stream;
     size_t plain_size;
     size_t size;
 };
 
+/* A thread of its own runs the pool, and hands each piece to the one that libzip reads on. */
 struct deflating {
     const char *path;
     struct pool *pool;
     int fd;
     uint64_t file_size;
-    uint64_t offset; /* of the next round in the file */
-    uint32_t crc;    /* of all before that */
-    uint64_t deflated_size;
-    bool has_ended;
-    zip_error_t error;
+    size_t piece_count;
+    struct deflated_piece *pieces; /* those in flight */
+    size_t window;
+    pthread_t thread;
+    sem_t offered, taken;
+    const struct deflated_piece *offer; /* NULL if deflating failed */
+    atomic_bool is_closing;
 
-    struct deflated_piece *pieces;
-    size_t piece_count; /* of this round */
-    size_t next_piece;
-    size_t given_bytes; /* of that */
+    /* The reader's own. */
+    size_t taken_count;
+    size_t given_bytes; /* of the offer; 0 unless it holds one */
+    uint32_t crc;
+    uint64_t deflated_size;
+    zip_error_t error;
 };
+
+/* Returns the size, or 0 on failure. */
+static size_t deflate_bytes(struct deflated_piece *piece, size_t first, size_t size, struct deflate_level level,
+                            bool is_last)
+{
+    struct isal_zstream *stream = &piece->stream;
+    isal_deflate_stateless_init(stream);
+    stream->level = level.number;
+    stream->level_buf = piece->tables;
+    stream->level_buf_size = level.table_bytes;
+    stream->end_of_stream = is_last;
+    stream->flush = is_last ? NO_FLUSH : FULL_FLUSH;
+    stream->next_in = piece->plain + first;
+    stream->avail_in = (uint32_t)size;
+    stream->next_out = piece->deflated;
+    stream->avail_out = sizeof piece->deflated;
+    return isal_deflate_stateless(stream) == COMP_OK ? stream->total_out : 0;
+}
+
+/* The slow level takes up to four times as long. It gains nothing on what shrinks greatly, as the bitmaps of rare
+ * values do, or hardly at all. Elsewhere its gain is from distant matches, which a sample would not show. */
+static struct deflate_level choose_level(struct deflated_piece *piece)
+{
+    if (piece->plain_size < LEAST_BYTES_TO_SAMPLE)
+        return slow_level;
+    size_t size = deflate_bytes(piece, (piece->plain_size - SAMPLE_BYTES) / 2, SAMPLE_BYTES, quick_level, true);
+    return size > SLOW_LEAST_BYTES && size < SLOW_MOST_BYTES ? slow_level : quick_level;
+}
 
 static bool deflate_piece(void *context, struct pool_item *item, struct error *err)
 {
     const struct deflating *file = context;
-    struct deflated_piece *piece = &file->pieces[item->index];
-    uint64_t offset = file->offset + item->index * PIECE_BYTES;
+    struct deflated_piece *piece = &file->pieces[item->index % file->window];
+    uint64_t offset = (uint64_t)item->index * PIECE_BYTES;
     piece->plain_size = (size_t)MIN_OF(file->file_size - offset, (uint64_t)PIECE_BYTES);
     if (pread(file->fd, piece->plain, piece->plain_size, (off_t)offset) != (ssize_t)piece->plain_size)
         return error_errno(err, "can't read %s", file->path);
-    struct isal_zstream *stream = &piece->stream;
-    isal_deflate_stateless_init(stream);
-    stream->level = LEVEL;
-    stream->level_buf = piece->tables;
-    stream->level_buf_size = sizeof piece->tables;
-    stream->end_of_stream = offset + piece->plain_size == file->file_size;
-    stream->flush = stream->end_of_stream ? NO_FLUSH : FULL_FLUSH;
-    stream->next_in = piece->plain;
-    stream->avail_in = (uint32_t)piece->plain_size;
-    stream->next_out = piece->deflated;
-    stream->avail_out = sizeof piece->deflated;
-    if (isal_deflate_stateless(stream) != COMP_OK)
-        return error_set(err, ERROR_FAILED, "can't deflate %s", file->path);
-    piece->size = stream->total_out;
-    return true;
+    piece->size = deflate_bytes(piece, 0, piece->plain_size, choose_level(piece), item->index + 1 == file->piece_count);
+    return piece->size > 0 || error_set(err, ERROR_FAILED, "can't deflate %s", file->path);
 }
 
-static bool add_to_checksum(void *context, struct pool_item *item, struct error *err)
+static void wait_for(sem_t *semaphore)
 {
-    (void)err;
+    while (sem_wait(semaphore) != 0 && errno == EINTR)
+        continue;
+}
+
+static bool offer_piece(void *context, struct pool_item *item, struct error *err)
+{
     struct deflating *file = context;
-    const struct deflated_piece *piece = &file->pieces[item->index];
-    file->crc = crc32_gzip_refl(file->crc, piece->plain, piece->plain_size);
-    file->deflated_size += piece->size;
-    return true;
+    file->offer = &file->pieces[item->index % file->window];
+    sem_post(&file->offered);
+    wait_for(&file->taken);
+    return !file->is_closing || error_set(err, ERROR_FAILED, "the zip takes no more");
 }
 
-/* An empty file has one piece too. */
-static size_t count_pieces(const struct deflating *file)
+static void *deflate_pieces(void *context)
 {
-    uint64_t left = (file->file_size - file->offset + PIECE_BYTES - 1) / PIECE_BYTES;
-    return (size_t)MAX_OF(MIN_OF(left, (uint64_t)MAX_PIECES), 1);
-}
-
-static bool run_round(struct deflating *file)
-{
-    static const struct pool_stage stages[] = {{.run = deflate_piece}, {.run = add_to_checksum, .ordered = true}};
-    file->piece_count = count_pieces(file);
-    file->next_piece = 0;
-    struct pipeline pipeline = {stages, COUNT_OF(stages), file, .item_count = file->piece_count};
+    static const struct pool_stage stages[] = {{.run = deflate_piece}, {.run = offer_piece, .ordered = true}};
+    struct deflating *file = context;
+    struct pipeline pipeline = {stages, COUNT_OF(stages), file, file->piece_count, .window = file->window};
     struct error err;
-    if (!pool_run(file->pool, &pipeline, &err)) {
-        zip_error_set(&file->error, ZIP_ER_READ, EIO);
-        return false;
-    }
-    file->offset = MIN_OF(file->offset + file->piece_count * PIECE_BYTES, file->file_size);
-    file->has_ended = file->offset == file->file_size;
-    return true;
+    pool_run(file->pool, &pipeline, &err);
+    file->offer = NULL;
+    sem_post(&file->offered);
+    return NULL;
 }
 
 static zip_int64_t give_bytes(struct deflating *file, void *out, size_t room)
 {
-    if (file->next_piece == file->piece_count && file->has_ended)
+    if (file->taken_count == file->piece_count || room == 0)
         return 0;
-    if (file->next_piece == file->piece_count && !run_round(file))
+    if (file->given_bytes == 0)
+        wait_for(&file->offered);
+    const struct deflated_piece *piece = file->offer;
+    if (piece == NULL) {
+        sem_post(&file->offered); /* so that another read fails too */
+        zip_error_set(&file->error, ZIP_ER_READ, EIO);
         return -1;
-    const struct deflated_piece *piece = &file->pieces[file->next_piece];
+    }
     size_t size = MIN_OF(room, piece->size - file->given_bytes);
     memcpy(out, piece->deflated + file->given_bytes, size);
     file->given_bytes += size;
     if (file->given_bytes == piece->size) {
+        file->crc = crc32_gzip_refl(file->crc, piece->plain, piece->plain_size);
+        file->deflated_size += piece->size;
         file->given_bytes = 0;
-        file->next_piece++;
+        file->taken_count++;
+        sem_post(&file->taken);
     }
     return (zip_int64_t)size;
 }
@@ -126,12 +158,21 @@ static zip_int64_t give_bytes(struct deflating *file, void *out, size_t room)
 static zip_int64_t describe(const struct deflating *file, zip_stat_t *status)
 {
     zip_stat_init(status);
-    status->valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD | (file->has_ended ? ZIP_STAT_CRC | ZIP_STAT_COMP_SIZE : 0);
+    status->valid = ZIP_STAT_SIZE | ZIP_STAT_COMP_METHOD |
+                    (file->taken_count == file->piece_count ? ZIP_STAT_CRC | ZIP_STAT_COMP_SIZE : 0);
     status->size = file->file_size;
     status->comp_method = ZIP_CM_DEFLATE;
     status->crc = file->crc;
     status->comp_size = file->deflated_size;
     return sizeof *status;
+}
+
+static void release_file(struct deflating *file)
+{
+    sem_destroy(&file->offered);
+    sem_destroy(&file->taken);
+    close(file->fd);
+    free(file->pieces);
 }
 
 static zip_int64_t open_file(struct deflating *file)
@@ -141,8 +182,24 @@ static zip_int64_t open_file(struct deflating *file)
         zip_error_set(&file->error, ZIP_ER_OPEN, errno);
         return -1;
     }
-    file->pieces = mem_alloc(count_pieces(file), sizeof *file->pieces);
-    return 0;
+    file->window = MIN_OF(file->piece_count, (size_t)pool_threads(file->pool) + 2);
+    file->pieces = mem_alloc(file->window, sizeof *file->pieces);
+    sem_init(&file->offered, 0, 0);
+    sem_init(&file->taken, 0, 0);
+    int failure = pthread_create(&file->thread, NULL, deflate_pieces, file);
+    if (failure == 0)
+        return 0;
+    release_file(file);
+    zip_error_set(&file->error, ZIP_ER_OPEN, failure);
+    return -1;
+}
+
+static void close_file(struct deflating *file)
+{
+    file->is_closing = true;
+    sem_post(&file->taken);
+    pthread_join(file->thread, NULL);
+    release_file(file);
 }
 
 static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_source_cmd_t command)
@@ -159,8 +216,7 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_sourc
     if (command == ZIP_SOURCE_ERROR)
         return zip_error_to_data(&file->error, data, size);
     if (command == ZIP_SOURCE_CLOSE) {
-        close(file->fd);
-        free(file->pieces);
+        close_file(file);
     } else if (command == ZIP_SOURCE_FREE) {
         zip_error_fini(&file->error);
         free(file);
@@ -177,6 +233,8 @@ zip_source_t *zip_deflate_file(zip_t *zip, const char *path, struct pool *pool)
     }
     struct deflating *file = mem_alloc(1, sizeof *file);
     *file = (struct deflating){.path = path, .pool = pool, .file_size = (uint64_t)status.st_size};
+    file->piece_count =
+        (size_t)MAX_OF((file->file_size + PIECE_BYTES - 1) / PIECE_BYTES, 1); /* an empty file has one too */
     zip_error_init(&file->error);
     zip_source_t *source = zip_source_function(zip, serve, file);
     if (source == NULL)
