@@ -49,19 +49,53 @@ struct shard_end_list shard_ends_of(const struct row_order *order, const uint32_
     return ends;
 }
 
+struct kept_key {
+    struct selected_column *column;
+    uint8_t *short_ids; /* in place of its own, unless NULL */
+};
+
+/* Most keys have few values. Their ids then take a quarter of the memory, and the next key gets pages that are in use.
+ */
+static struct kept_key keep_key(struct selected_column *column)
+{
+    struct column_values *values = &column->vector.values;
+    if (column->vector.type != COLUMN_STRING || column->vector.dictionary.count > UINT8_MAX + 1)
+        return (struct kept_key){column, NULL};
+    size_t count = column_values_id_count(values);
+    const uint32_t *restrict ids = values->ids;
+    uint8_t *restrict short_ids = mem_resize(NULL, count, sizeof *short_ids);
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        short_ids[i] = (uint8_t)ids[i];
+    free(values->ids);
+    values->ids = NULL;
+    return (struct kept_key){column, short_ids};
+}
+
 struct selected_column *kept_keys_take(struct kept_keys *kept, size_t number)
 {
-    struct selected_column *column = number < kept->count ? kept->columns[number] : NULL;
-    if (column != NULL)
-        kept->columns[number] = NULL;
-    return column;
+    if (number >= kept->count)
+        return NULL;
+    struct kept_key key = kept->keys[number];
+    kept->keys[number] = (struct kept_key){0};
+    if (key.short_ids == NULL)
+        return key.column;
+    size_t count = column_values_id_count(&key.column->vector.values);
+    uint32_t *restrict ids = key.column->vector.values.ids = mem_resize(NULL, count, sizeof *ids);
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        ids[i] = key.short_ids[i];
+    free(key.short_ids);
+    return key.column;
 }
 
 void kept_keys_free(struct kept_keys *kept)
 {
-    for (size_t i = 0; i < kept->count; i++)
-        selected_column_free(kept->columns[i]);
-    free(kept->columns);
+    for (size_t i = 0; i < kept->count; i++) {
+        selected_column_free(kept->keys[i].column);
+        free(kept->keys[i].short_ids);
+    }
+    free(kept->keys);
     row_hashes_free(kept->hashes);
 }
 
@@ -142,7 +176,7 @@ static bool apply_key(void *context, struct pool_item *item, struct error *err)
         vector_kind_of(key->vector.type)->break_ties(&key->vector, round->order);
     }
     if (is_kept(round, round->first_key + item->index))
-        round->kept->columns[round->first_key + item->index] = key;
+        round->kept->keys[round->first_key + item->index] = keep_key(key);
     else
         selected_column_free(key);
     if (item->index + 1 == round->key_count)
@@ -252,7 +286,7 @@ bool row_order_sort(struct row_order *order, struct merger *merger, const struct
                     const struct column_schedule *schedule, struct kept_keys *kept, struct error *err)
 {
     if (kept != NULL && schedule->kept_keys > 0)
-        *kept = (struct kept_keys){mem_alloc(schedule->kept_keys, sizeof *kept->columns), schedule->kept_keys,
+        *kept = (struct kept_keys){mem_alloc(schedule->kept_keys, sizeof *kept->keys), schedule->kept_keys,
                                    row_hashes_new(selection->row_count)};
     struct sort_round round = {merger, selection, order, schedule, kept, .packed_cardinality = 1};
     size_t key_count = merger->schema.keys.count;

@@ -23,7 +23,7 @@ struct shard_end_list shard_ends_of(const struct row_order *order, const uint32_
 
 /* Keys that the sort has read for all rows, which need not be read again to be written. Starts zeroed. */
 struct kept_keys {
-    struct selected_column **columns; /* by number; NULL if it was not kept */
+    struct kept_key *keys; /* by number */
     size_t count;
     struct row_hashes *hashes; /* has those that were; may be NULL */
 };

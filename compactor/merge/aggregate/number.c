@@ -76,8 +76,11 @@ void metric_total_add_all(const struct aggregator *aggregator, struct metric_tot
     struct metric_total all = {0};
     if (is_plain_long_sum(aggregator, vector)) {
         all.has_value = vector->values.row_count > 0;
+        uint64_t sum = 0;
+#pragma omp simd reduction(+ : sum)
         for (size_t row = 0; row < vector->values.row_count; row++)
-            all.value.bits += vector->values.numbers[row].bits;
+            sum += vector->values.numbers[row].bits;
+        all.value.bits = sum;
     } else {
         for (size_t row = 0; row < vector->values.row_count; row++)
             metric_total_join(aggregator, &all, total_of_row(vector, row));
