@@ -77,30 +77,53 @@ static struct written_metric sum_up_metric(const struct output_column *column, c
     return metric;
 }
 
+/* A column of one output, as it was read. */
+struct written_column {
+    const struct verifying *verifying;
+    size_t number, output;
+    struct vector vector;
+};
+
+static void sum_up_column(const struct written_column *read)
+{
+    const struct batch *batch = read->verifying->batch;
+    const struct output_column *column = output_schema_column(&batch->merger->schema, read->number);
+    const struct written *written = &read->verifying->written[read->output];
+    bool is_hashed = batch_is_hashed(batch, column);
+    struct row_hashes *hashes = is_hashed ? written->hashes : written->metric_hashes;
+    if (hashes != NULL)
+        row_hashes_add(hashes, 0, read->number, &read->vector);
+    if (!is_hashed)
+        read->verifying->metrics[read->number * batch->outputs.count + read->output] =
+            sum_up_metric(column, &read->vector, &batch->outputs.items[read->output]);
+}
+
+static bool check_or_sum_up(void *context, size_t index, struct error *err)
+{
+    const struct written_column *read = context;
+    if (index == 0)
+        return check_vector(read->verifying->batch, &read->verifying->written[read->output].segment, read->number,
+                            &read->vector, err);
+    sum_up_column(read);
+    return true;
+}
+
 static bool read_back(void *context, struct pool_item *item, struct error *err)
 {
     const struct verifying *verifying = context;
     const struct batch *batch = verifying->batch;
-    size_t number = batch->merger->column_order[verifying->first_position + item->index / batch->outputs.count];
-    size_t output = item->index % batch->outputs.count;
-    const struct output_column *column = output_schema_column(&batch->merger->schema, number);
-    const struct input *segment = &verifying->written[output].segment;
+    struct written_column read = {
+        verifying, batch->merger->column_order[verifying->first_position + item->index / batch->outputs.count],
+        .output = item->index % batch->outputs.count};
+    const char *name = output_schema_column(&batch->merger->schema, read.number)->schema.name;
+    const struct input *segment = &verifying->written[read.output].segment;
 
-    struct vector vector;
-    bool ok = input_read_stored(segment, column->schema.name, input_all_rows(segment), &vector, err) &&
-              (check_vector(batch, segment, number, &vector, err) || input_blame(segment, column->schema.name, err));
-    bool is_hashed = batch_is_hashed(batch, column);
-    struct row_hashes *hashes =
-        is_hashed ? verifying->written[output].hashes : verifying->written[output].metric_hashes;
-    if (ok && hashes != NULL)
-        row_hashes_add(hashes, 0, number, &vector);
-    if (ok && !is_hashed)
-        verifying->metrics[number * batch->outputs.count + output] =
-            sum_up_metric(column, &vector, &batch->outputs.items[output]);
+    bool ok = input_read_stored(segment, name, input_all_rows(segment), &read.vector, err) &&
+              (pool_for_each(2, check_or_sum_up, &read, err) || input_blame(segment, name, err));
     if (ok)
-        item->bytes = segment_reader_find(segment->reader, column->schema.name)->stored_bytes;
-    vector_free(&vector);
-    input_release(segment, column->schema.name);
+        item->bytes = segment_reader_find(segment->reader, name)->stored_bytes;
+    vector_free(&read.vector);
+    input_release(segment, name);
     return ok;
 }
 

@@ -8,10 +8,17 @@
 
 #include <pthread.h>
 
+struct output_writer {
+    struct batch *batch;
+    struct output *output;
+    pthread_mutex_t lock; /* guards the rest, and the output's scratch */
+    struct segment_writer *writer;
+    int64_t written_bytes;
+};
+
 struct writing {
     struct batch *batch;
-    struct segment_writer **writers; /* for each output */
-    pthread_mutex_t *locks;          /* likewise */
+    struct output_writer *outputs;
     struct index_spec spec;
     bool is_in_order; /* the rows are written as they were read, all into one segment */
     struct row_hashes *hashes;
@@ -126,13 +133,14 @@ static struct column_schema schema_to_write(const struct batch *batch, const str
     return (struct column_schema){.name = schema->name, .type = schema->type, .is_dimension = schema->is_dimension};
 }
 
-/* A column that streams its dictionary holds its rows until it is written. The memory is planned for that if it need
+/* A column that is streamed holds its rows until it is written. The memory is planned for that if it need
  * not wait for another, or if few are in flight. */
 static bool may_stream(const struct writing *writing, const struct pool_item *item)
 {
     const struct batch *batch = writing->batch;
     const struct flight *flight = item->value;
-    return flight->column->schema.type == COLUMN_STRING &&
+    enum column_type type = flight->column->schema.type;
+    return (type == COLUMN_STRING || type == COLUMN_NESTED) &&
            (item->index == 0 || batch->schedule.windows[flight->number] <= pool_threads(batch->merger->pool));
 }
 
@@ -143,37 +151,45 @@ static bool encode_column(void *context, struct pool_item *item, struct error *e
     struct flight *flight = item->value;
     struct column_schema schema = schema_to_write(batch, &flight->column->schema);
     struct index_spec spec = writing->spec;
-    spec.streams_dictionaries = may_stream(writing, item);
+    spec.streams_columns = may_stream(writing, item);
     for (size_t i = 0; i < batch->outputs.count; i++) {
         flight->encoded[i] = encode_vector(schema, &flight->vectors[i], &spec, err);
-        if (spec.streams_dictionaries)
-            column_values_free(&flight->vectors[i].values);
-        else
+        if (!spec.streams_columns)
             vector_free(&flight->vectors[i]);
+        else if (schema.type == COLUMN_STRING)
+            column_values_free(&flight->vectors[i].values);
         if (flight->encoded[i] == NULL)
             return false;
         item->bytes += encoded_column_bytes(flight->encoded[i]);
     }
-    if (!spec.streams_dictionaries) {
+    if (!spec.streams_columns) {
         selected_column_free(flight->loaded);
         flight->loaded = NULL;
     }
     return true;
 }
 
-static bool add_to_output(const struct writing *writing, size_t output, const struct encoded_column *column,
-                          struct error *err)
+static bool count_written(void *context, int64_t bytes, struct error *err)
 {
-    const struct batch *batch = writing->batch;
-    struct merger *merger = batch->merger;
-    bool is_in_scratch = batch->purpose != BATCH_SEGMENTS || merger->request->output_folder == NULL;
-    int64_t scratch_bytes = is_in_scratch ? encoded_column_bytes(column) : 0;
+    struct output_writer *out = context;
+    struct merger *merger = out->batch->merger;
+    bool is_in_scratch = out->batch->purpose != BATCH_SEGMENTS || merger->request->output_folder == NULL;
+    int64_t scratch_bytes = is_in_scratch ? bytes : 0;
     if (!pager_check(merger->pager, err) || !merger_use_scratch(merger, scratch_bytes, err))
         return false;
-    pthread_mutex_lock(&writing->locks[output]);
-    batch->outputs.items[output].scratch_bytes += scratch_bytes;
-    bool ok = segment_writer_add(writing->writers[output], column, err);
-    pthread_mutex_unlock(&writing->locks[output]);
+    out->output->scratch_bytes += scratch_bytes;
+    out->written_bytes += bytes;
+    return true;
+}
+
+/* Adds what it writes to `bytes`. */
+static bool add_to_output(struct output_writer *out, struct encoded_column *column, int64_t *bytes, struct error *err)
+{
+    pthread_mutex_lock(&out->lock);
+    *bytes -= out->written_bytes;
+    bool ok = segment_writer_add(out->writer, column, err);
+    *bytes += out->written_bytes;
+    pthread_mutex_unlock(&out->lock);
     return ok;
 }
 
@@ -192,9 +208,8 @@ static bool write_column(void *context, struct pool_item *item, struct error *er
     const struct writing *writing = context;
     struct flight *flight = item->value;
     for (size_t i = 0; i < writing->batch->outputs.count; i++) {
-        if (!add_to_output(writing, i, flight->encoded[i], err))
+        if (!add_to_output(&writing->outputs[i], flight->encoded[i], &item->bytes, err))
             return false;
-        item->bytes += encoded_column_bytes(flight->encoded[i]);
     }
     return end_column(context, item, err);
 }
@@ -215,8 +230,9 @@ static bool spill_block(void *context, size_t index, struct error *err)
     struct encoded_column *encoded =
         encode_vector(schema_to_write(batch, &spill->flight->column->schema), &vector, &spill->writing->spec, err);
     vector_free(&vector);
-    bool ok = encoded != NULL && add_to_output(spill->writing, index, encoded, err);
-    spill->bytes += ok ? encoded_column_bytes(encoded) : 0;
+    int64_t bytes = 0;
+    bool ok = encoded != NULL && add_to_output(&spill->writing->outputs[index], encoded, &bytes, err);
+    spill->bytes += bytes;
     encoded_column_free(encoded);
     return ok;
 }
@@ -241,7 +257,7 @@ static bool add_projections(const struct writing *writing, size_t output, struct
         return true;
     double bytes = (double)batch->outputs.items[output].row_count * PROJECTION_ROW_BYTES;
     return merger_check_memory(batch->merger, bytes, "building a segment's projections", err) &&
-           projections_write(projections, writing->writers[output], &writing->spec, interval,
+           projections_write(projections, writing->outputs[output].writer, &writing->spec, interval,
                              batch->merger->request->limits.memory_bytes, metadata, err);
 }
 
@@ -263,8 +279,8 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
                                        ? batch->merger->span
                                        : routing_chunk_of(batch->routing, output->shard)->interval;
         ok = add_projections(writing, i, interval, metadata, err) &&
-             segment_writer_finish(writing->writers[i], dimensions, dimension_count, interval.start_ms, interval.end_ms,
-                                   metadata, &output->size_bytes, err);
+             segment_writer_finish(writing->outputs[i].writer, dimensions, dimension_count, interval.start_ms,
+                                   interval.end_ms, metadata, &output->size_bytes, err);
     }
     json_free(metadata);
     free(dimensions);
@@ -332,14 +348,21 @@ static bool write_columns(struct writing *writing, struct error *err)
         .context = writing,
         .discard = discard_flight,
     };
-    writing->locks = mem_alloc(batch->outputs.count, sizeof(pthread_mutex_t));
-    for (size_t i = 0; i < batch->outputs.count; i++)
-        pthread_mutex_init(&writing->locks[i], NULL);
-    bool ok = batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing->first_position, err);
-    for (size_t i = 0; i < batch->outputs.count; i++)
-        pthread_mutex_destroy(&writing->locks[i]);
-    free(writing->locks);
-    return ok;
+    return batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing->first_position, err);
+}
+
+static bool open_outputs(const struct writing *writing, struct error *err)
+{
+    for (size_t i = 0; i < writing->batch->outputs.count; i++) {
+        struct output_writer *out = &writing->outputs[i];
+        *out = (struct output_writer){writing->batch, &writing->batch->outputs.items[i],
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+        out->writer = segment_writer_new(out->output->folder, &writing->spec, err);
+        if (out->writer == NULL)
+            return false;
+        segment_writer_require(out->writer, (struct write_permit){count_written, out});
+    }
+    return true;
 }
 
 bool batch_write(struct batch *batch, struct error *err)
@@ -347,7 +370,7 @@ bool batch_write(struct batch *batch, struct error *err)
     size_t row_count = batch->selection.row_count;
     struct writing writing = {
         .batch = batch,
-        .writers = mem_alloc(batch->outputs.count, sizeof *writing.writers),
+        .outputs = mem_alloc(batch->outputs.count, sizeof *writing.outputs),
         .is_in_order = is_in_order(batch),
         .hashes =
             batch_adopt_hashes(batch, batch->kept.hashes != NULL ? batch->kept.hashes : row_hashes_new(row_count)),
@@ -356,18 +379,14 @@ bool batch_write(struct batch *batch, struct error *err)
                              : NULL,
     };
     batch->kept.hashes = NULL;
-    bool ok = choose_spec(batch, &writing.spec, err);
-    for (size_t i = 0; ok && i < batch->outputs.count; i++) {
-        writing.writers[i] = segment_writer_new(batch->outputs.items[i].folder, &writing.spec, err);
-        ok = writing.writers[i] != NULL;
-    }
-    ok = ok && write_columns(&writing, err) && finish_outputs(&writing, err);
+    bool ok = choose_spec(batch, &writing.spec, err) && open_outputs(&writing, err) && write_columns(&writing, err) &&
+              finish_outputs(&writing, err);
 
     sum_hashes(&writing);
     row_hashes_free(writing.hashes);
     row_hashes_free(writing.metric_hashes);
     for (size_t i = 0; i < batch->outputs.count; i++)
-        segment_writer_free(writing.writers[i]);
-    free(writing.writers);
+        segment_writer_free(writing.outputs[i].writer);
+    free(writing.outputs);
     return ok;
 }

@@ -67,9 +67,9 @@ enum stated_since auto_column_spec_needs(const struct auto_column_spec *spec);
 struct index_spec {
     const struct container_format *format; /* Druid's indexSpec has no say in it; parsing sets v9 */
     struct pager *pager;                   /* nor in this: it holds the encoded columns; NULL for the heap */
-    bool will_be_synced;                   /* the files are then sent on their way to the disk as they are written */
-    bool streams_dictionaries;             /* see column_encode() */
     enum compression compression;          /* nor in this, which parsing sets to fast */
+    bool will_be_synced;                   /* the files are then sent on their way to the disk as they are written */
+    bool streams_columns;                  /* see column_encode() */
     enum bitmap_type bitmap;
     enum codec dimension_codec; /* ids of strings */
     enum codec metric_codec;    /* numbers, in dimensions and __time too */

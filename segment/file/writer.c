@@ -1,6 +1,7 @@
 #include "segment/file/writer.h"
 
 #include "common/file.h"
+#include "common/pool.h"
 #include "common/text.h"
 #include "segment/file/column/nested.h"
 #include "segment/file/column/part.h"
@@ -15,11 +16,41 @@ struct segment_writer {
     struct map dimensions;    /* name to struct listed_column */
     size_t row_count;         /* SIZE_MAX before the first column */
     bool has_time;
+    struct write_permit permit;
 };
 
 static size_t entry_bytes(const struct encoded_entry *entry)
 {
-    return entry->bytes.size + entry->dictionary.bytes;
+    size_t size = entry->bytes.size + entry->dictionary.bytes;
+    for (size_t i = 0; i < entry->piece_count; i++)
+        size += entry->pieces[i].size;
+    return size;
+}
+
+static void entry_empty(struct encoded_entry *entry)
+{
+    buffer_free(&entry->bytes);
+    for (size_t i = 0; i < entry->piece_count; i++)
+        buffer_free(&entry->pieces[i]);
+    free(entry->pieces);
+    *entry = (struct encoded_entry){.name = entry->name};
+}
+
+/* Group 0 is made from the start. */
+static bool make_group(void *context, size_t group, struct error *err)
+{
+    (void)err;
+    const struct encoded_column *column = context;
+    if (group > 0)
+        column->maker.make(column->maker.context, group, column->entries);
+    return true;
+}
+
+static void drop_maker(struct encoded_column *column)
+{
+    if (column->maker.free != NULL)
+        column->maker.free(column->maker.context);
+    column->maker = (struct entry_maker){0};
 }
 
 static bool entries_fit(const struct encoded_column *column)
@@ -49,6 +80,10 @@ static struct encoded_column *encode(struct part_output part, struct error *err)
     column->is_dimension = schema->is_dimension;
     if (values->row_count < INT32_MAX && column_values_id_count(values) <= INT32_MAX) {
         part_write(&part);
+        if (!part.spec->streams_columns) {
+            pool_for_each(1 + column->maker.group_count, make_group, column, err);
+            drop_maker(column);
+        }
         if (entries_fit(column))
             return column;
     }
@@ -99,9 +134,10 @@ void encoded_column_free(struct encoded_column *column)
     if (column == NULL)
         return;
     for (size_t i = 0; i < column->entry_count; i++) {
+        entry_empty(&column->entries[i]);
         free(column->entries[i].name);
-        buffer_free(&column->entries[i].bytes);
     }
+    drop_maker(column);
     free(column->entries);
     json_free(column->descriptor);
     free(column);
@@ -124,28 +160,72 @@ static bool flush_into(void *container, struct buffer *bytes, struct error *err)
     return ok;
 }
 
+void segment_writer_require(struct segment_writer *writer, struct write_permit permit)
+{
+    writer->permit = permit;
+}
+
+static bool stream_dictionary(struct container_writer *container, const struct encoded_entry *entry, struct error *err)
+{
+    struct buffer step = {.pager = container->spec.pager};
+    put_slice(&step, (struct slice){(const uint8_t *)entry->bytes.data, entry->dictionary_at});
+    bool ok = indexed_stream(&entry->dictionary, &step, flush_into, container, err);
+    buffer_free(&step);
+    return ok;
+}
+
 static bool add_entry(struct container_writer *container, const struct encoded_entry *entry,
                       const struct json *descriptor, struct error *err)
 {
     struct slice bytes = slice_of_buffer(&entry->bytes);
     size_t at = entry->dictionary_at;
-    struct buffer step = {.pager = container->spec.pager};
-    put_slice(&step, (struct slice){bytes.data, at});
     bool ok = container_begin(container, entry->name, descriptor, entry_bytes(entry), err) &&
-              (entry->dictionary.bytes == 0 || indexed_stream(&entry->dictionary, &step, flush_into, container, err));
-    buffer_free(&step);
-    return ok && container_append(container, (struct slice){bytes.data + at, bytes.size - at}, err);
+              (entry->dictionary.bytes == 0 || stream_dictionary(container, entry, err)) &&
+              container_append(container, (struct slice){bytes.data + at, bytes.size - at}, err);
+    for (size_t i = 0; ok && i < entry->piece_count; i++)
+        ok = container_append(container, slice_of_buffer(&entry->pieces[i]), err);
+    return ok;
 }
 
-bool segment_writer_add(struct segment_writer *writer, const struct encoded_column *column, struct error *err)
+struct column_adding {
+    struct segment_writer *writer;
+    struct encoded_column *column;
+    const char *name;
+    size_t next_entry;
+};
+
+static bool make_group_late(void *context, size_t group, struct error *err)
+{
+    return make_group(((struct column_adding *)context)->column, group, err);
+}
+
+static bool add_group(void *context, size_t group, struct error *err)
+{
+    struct column_adding *adding = context;
+    struct encoded_column *column = adding->column;
+    struct write_permit permit = adding->writer->permit;
+    size_t end = adding->next_entry, bytes = 0;
+    while (end < column->entry_count && (column->entries[end].group == group || column->maker.group_count == 0))
+        bytes += entry_bytes(&column->entries[end++]);
+    if (permit.ask != NULL && !permit.ask(permit.context, (int64_t)bytes, err))
+        return false;
+    for (; adding->next_entry < end; adding->next_entry++) {
+        struct encoded_entry *entry = &column->entries[adding->next_entry];
+        if (!add_entry(adding->writer->container, entry, adding->next_entry == 0 ? column->descriptor : NULL, err))
+            return error_wrap(err, "column \"%s\"", adding->name);
+        entry_empty(entry);
+    }
+    return true;
+}
+
+bool segment_writer_add(struct segment_writer *writer, struct encoded_column *column, struct error *err)
 {
     const char *name = column->entries[0].name;
     if (!column->is_in_projection)
         name += strlen(writer->container->format->base_prefix);
-    for (size_t i = 0; i < column->entry_count; i++) {
-        if (!add_entry(writer->container, &column->entries[i], i == 0 ? column->descriptor : NULL, err))
-            return error_wrap(err, "column \"%s\"", name);
-    }
+    const struct loop_steps steps = {make_group_late, add_group, &(struct column_adding){writer, column, name, 0}};
+    if (!pool_for_each_in_order(1 + column->maker.group_count, &steps, err))
+        return false;
     if (column->is_in_projection)
         return true;
     assert(writer->row_count == SIZE_MAX || writer->row_count == column->row_count);

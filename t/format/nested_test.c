@@ -1,10 +1,12 @@
 /* Array, variant and json columns as Druid wrote them, and Smile. */
+#include "common/file.h"
 #include "common/random.h"
 #include "common/text.h"
 #include "compactor/merge/column/dump.h"
 #include "segment/file/bytes.h"
 #include "segment/file/column/document.h"
 #include "segment/file/column/values_by_path.h"
+#include "segment/file/writer.h"
 #include "t/format/rewrite.h"
 #include "t/support/inner.h"
 
@@ -166,4 +168,54 @@ TEST_EACH(values_go_from_rows_to_paths_and_back, COUNT_OF(row_counts))
     free(again.values);
     free(nested.starts);
     free(nested.values);
+}
+
+static bool count_asked(void *asked_bytes, int64_t bytes, struct error *err)
+{
+    (void)err;
+    *(int64_t *)asked_bytes += bytes;
+    return true;
+}
+
+/* Gives the bytes of a chunk with that column alone. */
+static struct buffer write_json(const struct column_values *values, bool streams, int64_t *held_bytes,
+                                int64_t *asked_bytes)
+{
+    struct error err;
+    struct index_spec spec;
+    ck_assert_ok(index_spec_parse(NULL, &spec, &err));
+    spec.streams_columns = streams;
+    const char *folder = test_folder();
+    struct segment_writer *writer = segment_writer_new(folder, &spec, &err);
+    struct column_schema schema = {.name = "j", .type = COLUMN_NESTED, .is_dimension = true, .is_auto = true};
+    struct encoded_column *column = column_encode(&schema, NULL, values, &spec, &err);
+    ck_assert_ok(writer != NULL && column != NULL);
+    *held_bytes = encoded_column_bytes(column);
+    segment_writer_require(writer, (struct write_permit){count_asked, asked_bytes});
+    struct buffer bytes = {0};
+    char *path = mem_printf("%s/00000.smoosh", folder);
+    ck_assert_ok(segment_writer_add(writer, column, &err) && file_read(path, 1 << 28, &bytes, &err));
+    free(path);
+    encoded_column_free(column);
+    segment_writer_free(writer);
+    return bytes;
+}
+
+TEST_EACH(a_json_column_that_is_streamed_has_the_same_bytes_and_asks_for_them_all, 2)
+{
+    struct json *rows = json_new_array();
+    for (int row = 0; row < 500; row++)
+        json_append(rows, test_json("{'j':{'k%d':['v%d'],'n':%d}}", row % (_i == 0 ? 3 : 150), row, row));
+    struct column_values values = test_json_values(rows, "j");
+    int64_t held_bytes[2], asked_bytes[2] = {0};
+    struct buffer whole = write_json(&values, false, &held_bytes[0], &asked_bytes[0]);
+    struct buffer streamed = write_json(&values, true, &held_bytes[1], &asked_bytes[1]);
+    ck_assert(slice_equal(slice_of_buffer(&streamed), slice_of_buffer(&whole)));
+    ck_assert_int_lt(held_bytes[1], held_bytes[0] / 2);
+    ck_assert_int_eq(asked_bytes[0], held_bytes[0]);
+    ck_assert_int_eq(asked_bytes[1], held_bytes[0]);
+    buffer_free(&whole);
+    buffer_free(&streamed);
+    column_values_free(&values);
+    json_free(rows);
 }

@@ -73,9 +73,12 @@ static void write_and_read_back(const struct column_schema *schema, const struct
     part_put_json(&own, json_copy(encoded->descriptor));
     put_slice(&own, slice_of_buffer(&encoded->entries[0].bytes));
     struct record *records = mem_alloc(encoded->entry_count, sizeof *records);
-    for (size_t i = 0; i < encoded->entry_count; i++)
-        records[i] =
-            (struct record){encoded->entries[i].name, slice_of_buffer(i == 0 ? &own : &encoded->entries[i].bytes)};
+    for (size_t i = 0; i < encoded->entry_count; i++) {
+        struct encoded_entry *entry = &encoded->entries[i];
+        for (size_t piece = 0; piece < entry->piece_count; piece++)
+            put_slice(&entry->bytes, slice_of_buffer(&entry->pieces[piece]));
+        records[i] = (struct record){entry->name, slice_of_buffer(i == 0 ? &own : &entry->bytes)};
+    }
 
     struct fuzzed_column written = {0};
     if (!read_column(&written, records, encoded->entry_count, vector->values.row_count, SIZE_MAX) ||

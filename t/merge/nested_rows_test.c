@@ -284,3 +284,38 @@ TEST_EACH(verification_catches_any_one_byte_of_a_wrong_nested_column, COUNT_OF(n
     json_free(inputs);
     json_free(others);
 }
+
+/* Enough rows for threads to share their paths, more paths than groups of them, and documents that fill three pieces of
+ * their stream. One is larger than a piece, and a value that is no object lies across the end of another. */
+static struct json *large_documents(int first_row)
+{
+    struct json *rows = json_new_array();
+    for (int row = first_row; row < 66000; row += 2) {
+        char *text = row == 30000 || row == 50001 ? mem_printf("%0*d", row == 30000 ? 9000000 : 7000000, row) : NULL;
+        struct json *value = row % 1000 == 1   ? test_json("'%s'", text != NULL ? text : "root")
+                             : row % 1000 == 2 ? test_json("null")
+                                               : test_json("{'k%d':%d,'s':'%s'}", row % 3 == 0 ? row % 210 : 0,
+                                                           row % 50, text != NULL ? text : "");
+        struct json *object = test_json("{'__time':%d}", row);
+        json_set(object, "j", value);
+        json_append(rows, object);
+        free(text);
+    }
+    return rows;
+}
+
+TEST(a_large_json_column_is_the_same_on_any_threads)
+{
+    struct json *payloads = json_new_array(), *task = json_new_object();
+    for (int i = 0; i < 2; i++)
+        add_segment(payloads, DAY_ONE, "j:json", large_documents(i), NULL);
+    struct trial alone = {.limits.threads = 1}, together = {.limits.threads = 4};
+    ck_assert_msg(trial_run(&alone, task, payloads), "%s", alone.err.message);
+    ck_assert_msg(trial_run(&together, task, payloads), "%s", together.err.message);
+    ck_assert_int_eq(together.totals.rows_out, 66000);
+    ck_assert_uint_eq(trial_digest(&together), trial_digest(&alone));
+    trial_free(&alone);
+    trial_free(&together);
+    json_free(task);
+    json_free(payloads);
+}

@@ -11,6 +11,7 @@ enum {
     RANGE_VALUES = 16384,
     RANGE_VALUES_OF_EACH = 16, /* dictionary, on average: a range costs a search in each */
     RANGE_SAMPLES = 16,
+    THREAD_RANGES = 16, /* of one dictionary: worth waking a thread for */
 
     /* Inputs mostly repeat each other's values. A table finds the repeats sooner than a merge does, as long as it stays
      * in the cache. */
@@ -107,11 +108,10 @@ static bool shift_ids(void *context, size_t index, struct error *err)
     return true;
 }
 
-/* Other threads are woken only for a large merge. */
 static void for_each_dictionary(struct merging *merging, bool (*run)(void *context, size_t index, struct error *err))
 {
     struct error never;
-    if (merging->range_count >= merging->count)
+    if (merging->range_count >= THREAD_RANGES)
         pool_for_each(merging->count, run, merging, &never);
     else
         for (size_t i = 0; i < merging->count; i++)

@@ -156,39 +156,51 @@ static void detach_nested(struct vector *vector)
         detach_slices(nested->documents, vector->values.row_count, &nested->storage);
 }
 
-/* The rows stay in the part until their new ids are known, and so are copied only once. */
+/* The rows keep the part's ids until the dictionaries are merged. */
 static bool append_nested(struct vector_join *join, size_t number, struct error *err)
 {
-    const struct column_values *part = &join->parts[number].values;
-    const struct global_dictionary *dictionary = &part->nested->dictionary;
-    join->id_count += part->nested->starts[part->row_count];
-    join->id_capacity += dictionary->count + global_element_count(dictionary);
-    return (join->id_count <= INT32_MAX && join->id_capacity <= INT32_MAX) ||
-           error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
+    if (number == 0) {
+        join->whole->values.nested = mem_alloc(1, sizeof(struct nested_values));
+        join->whole->values.nested->starts = mem_alloc(join->whole->values.row_count + 1, sizeof(uint32_t));
+    }
+    struct nested_values *whole = join->whole->values.nested, *part = join->parts[number].values.nested;
+    size_t row_count = join->parts[number].values.row_count, count = part->starts[row_count];
+    void *values = whole->values;
+    if (!join_reserve_ids(join, number, &values, count, sizeof *whole->values, err))
+        return false;
+    whole->values = values;
+    memcpy(whole->values + join->id_count, part->values, count * sizeof *part->values);
+    for (size_t row = 1; row <= row_count; row++)
+        whole->starts[join->row_count + row] = (uint32_t)join->id_count + part->starts[row];
+    whole->documents = join_items(join, whole->documents, part->documents, row_count, sizeof *whole->documents);
+    whole->has_old_spelling |= part->has_old_spelling;
+    join->id_count += count;
+    free(part->starts);
+    free(part->values);
+    free(part->documents);
+    *part = (struct nested_values){part->dictionary, part->paths, .storage = part->storage};
+    return true;
 }
 
 struct uniting {
     struct vector_join *join;
-    uint32_t **new_ids;
+    uint32_t **new_ids; /* both for each part */
     uint32_t **new_paths;
-    size_t *first_rows; /* all three for each part */
 };
 
 /* Leaves in the part only the bytes that the whole borrows. */
-static bool move_rows(void *context, size_t number, struct error *err)
+static bool renumber_part(void *context, size_t number, struct error *err)
 {
     (void)err;
     const struct uniting *uniting = context;
-    struct column_values *part = &uniting->join->parts[number].values;
-    struct nested_values *whole = uniting->join->whole->values.nested, *from = part->nested;
     const uint32_t *new_ids = uniting->new_ids[number], *new_paths = uniting->new_paths[number];
-    size_t start = number > 0 ? uniting->join->id_ends[number - 1] : 0;
-    for (size_t row = 1; row <= part->row_count; row++)
-        whole->starts[uniting->first_rows[number] + row] = (uint32_t)start + from->starts[row];
-    struct path_value *to = whole->values + start;
-    for (size_t i = 0, count = from->starts[part->row_count]; i < count; i++)
-        to[i] = (struct path_value){new_paths[from->values[i].path], new_ids[from->values[i].id]};
+    struct path_value *values = uniting->join->whole->values.nested->values;
+    for (size_t i = number > 0 ? uniting->join->id_ends[number - 1] : 0, end = uniting->join->id_ends[number]; i < end;
+         i++)
+        values[i] = (struct path_value){new_paths[values[i].path], new_ids[values[i].id]};
 
+    struct column_values *part = &uniting->join->parts[number].values;
+    struct nested_values *from = part->nested;
     part->nested = mem_alloc(1, sizeof *part->nested);
     part->nested->dictionary.strings.storage = from->dictionary.strings.storage;
     part->nested->paths.storage = from->paths.storage;
@@ -198,8 +210,20 @@ static bool move_rows(void *context, size_t number, struct error *err)
     return true;
 }
 
+static bool check_dictionary_sizes(const struct vector_join *join, struct error *err)
+{
+    size_t count = 0;
+    for (size_t p = 0; p < join->part_count; p++) {
+        const struct global_dictionary *dictionary = &join->parts[p].values.nested->dictionary;
+        count += dictionary->count + global_element_count(dictionary);
+    }
+    return count <= INT32_MAX || error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
+}
+
 static bool unite_nested(struct vector_join *join, struct error *err)
 {
+    if (!check_dictionary_sizes(join, err))
+        return false;
     size_t count = join->part_count;
     struct arena arena = {0};
     struct global_dictionary *dictionaries = arena_alloc(&arena, count, sizeof *dictionaries);
@@ -212,22 +236,10 @@ static bool unite_nested(struct vector_join *join, struct error *err)
         new_ids[p] = arena_alloc(&arena, dictionaries[p].count, sizeof **new_ids);
         new_paths[p] = arena_alloc(&arena, paths[p].count, sizeof **new_paths);
     }
-    struct nested_values *whole = join->whole->values.nested = mem_alloc(1, sizeof *whole);
+    struct nested_values *whole = join->whole->values.nested;
     whole->dictionary = global_dictionary_merge(dictionaries, count, new_ids);
     whole->paths = dictionary_merge(paths, count, new_paths);
-    whole->starts = mem_alloc(join->row_count + 1, sizeof *whole->starts);
-    whole->values = mem_resize(NULL, join->id_count, sizeof *whole->values);
-    join->row_count = 0;
-    size_t *first_rows = arena_alloc(&arena, count, sizeof *first_rows);
-    for (size_t p = 0; p < count; p++) {
-        const struct column_values *part = &join->parts[p].values;
-        whole->documents =
-            join_items(join, whole->documents, part->nested->documents, part->row_count, sizeof *whole->documents);
-        whole->has_old_spelling |= part->nested->has_old_spelling;
-        first_rows[p] = join->row_count;
-        join->row_count += part->row_count;
-    }
-    pool_for_each(count, move_rows, &(struct uniting){join, new_ids, new_paths, first_rows}, err);
+    pool_for_each(count, renumber_part, &(struct uniting){join, new_ids, new_paths}, err);
     arena_free(&arena);
     return whole->paths.count <= NESTED_MAX_PATHS ||
            error_set(err, ERROR_LIMIT, "it has %u paths, and the limit is %d", whole->paths.count, NESTED_MAX_PATHS);

@@ -204,7 +204,7 @@ static bool append_strings(struct vector_join *join, size_t number, struct error
     struct column_values *whole = &join->whole->values, *part = &join->parts[number].values;
     size_t count = column_values_id_count(part);
     void *ids = whole->ids;
-    if (!join_reserve_ids(join, &ids, count, sizeof *whole->ids, err))
+    if (!join_reserve_ids(join, number, &ids, count, sizeof *whole->ids, err))
         return false;
     whole->ids = ids;
     memcpy(whole->ids + join->id_count, part->ids, count * sizeof *part->ids);
@@ -286,8 +286,10 @@ static void hash_strings(const struct vector *vector, struct hashing hashing, co
         for (size_t i = 0; i < count; i++)
             sums[i] += hash_list(vector_list(vector, first + i), by_id, hashing.seed);
     } else {
+        const uint32_t *ids = vector->values.ids + first;
+#pragma omp simd simdlen(4)
         for (size_t i = 0; i < count; i++)
-            sums[i] += by_id[vector->values.ids[first + i]];
+            sums[i] += by_id[ids[i]];
     }
 }
 

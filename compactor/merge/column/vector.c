@@ -2,6 +2,9 @@
 
 #include "compactor/merge/column/kind.h"
 
+#define GUESS_MARGIN 1.125
+#define GUESS_MAX_GROWTH 16.0 /* as the first parts may be unlike the others */
+
 static const struct vector_kind *const vector_kinds[] = {
     [COLUMN_STRING] = &string_kind, [COLUMN_LONG] = &number_kind,     [COLUMN_FLOAT] = &number_kind,
     [COLUMN_DOUBLE] = &number_kind, [COLUMN_COMPLEX] = &complex_kind, [COLUMN_NESTED] = &nested_kind,
@@ -108,13 +111,23 @@ void *join_items(const struct vector_join *join, void *whole, const void *part, 
     return whole;
 }
 
-bool join_reserve_ids(struct vector_join *join, void **ids, size_t count, size_t size, struct error *err)
+/* From the `count` that the parts up to this one have. An array that grows leaves its old pages behind. */
+static size_t guess_id_count(const struct vector_join *join, size_t number, size_t count)
+{
+    size_t seen_rows = join->row_count + join->parts[number].values.row_count, all_rows = join->whole->values.row_count;
+    if (count <= seen_rows)
+        return all_rows;
+    return MAX_OF(
+        (size_t)((double)count * MIN_OF(GUESS_MARGIN * (double)all_rows / (double)seen_rows, GUESS_MAX_GROWTH)),
+        all_rows);
+}
+
+bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size, struct error *err)
 {
     if (count > INT32_MAX - join->id_count)
         return error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
     if (*ids == NULL || join->id_count + count > join->id_capacity) {
-        join->id_capacity =
-            MAX_OF(MAX_OF(2 * join->id_capacity, join->id_count + count), join->whole->values.row_count);
+        join->id_capacity = MAX_OF(guess_id_count(join, number, join->id_count + count), 2 * join->id_capacity);
         *ids = mem_resize(*ids, join->id_capacity, size);
     }
     return true;

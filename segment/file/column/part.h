@@ -86,12 +86,24 @@ struct encoded_entry {
     struct buffer bytes;
     struct indexed_stream dictionary; /* zeroed, or a list that belongs into those bytes */
     size_t dictionary_at;
+    struct buffer *pieces; /* follow those bytes; different threads made them */
+    size_t piece_count;
+    size_t group; /* 0 unless it is yet to be made; ascends with the entries */
+};
+
+/* Fills the entries of one group, which count from 1. Different threads may take different groups. */
+struct entry_maker {
+    void (*make)(void *context, size_t group, struct encoded_entry *entries);
+    void (*free)(void *context);
+    void *context;
+    size_t group_count;
 };
 
 struct encoded_column {
     struct encoded_entry *entries; /* the first is the column's own */
     size_t entry_count;
     size_t entry_capacity;
+    struct entry_maker maker; /* zeroed if all are made */
     struct json *descriptor;
     size_t row_count;
     bool is_dimension;
@@ -117,6 +129,15 @@ static inline struct packing part_packing(const struct part_output *part, enum c
 
 /* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */
 struct buffer *part_add_entry(const struct part_output *part, const char *suffix);
+
+static inline struct encoded_entry *part_last_entry(const struct part_output *part)
+{
+    return &part->column->entries[part->column->entry_count - 1];
+}
+
+/* Appends a dictionary to the last entry, or leaves its place there if the column is streamed. */
+void part_put_dictionary(const struct part_output *part, const struct dictionary *dictionary,
+                         struct dictionary_spec spec);
 /* An object with `byteOrder` and `bitmapSerdeFactory`, after `type` unless that is NULL. */
 struct json *part_new_json(const char *type, const struct index_spec *spec);
 /* Adds the column's own entry, with a descriptor around `json`, which this takes. */
@@ -156,11 +177,17 @@ static inline bool part_has_type(const struct json *json, const char *type)
     return strcmp(json_get_string(json, "type", ""), type) == 0;
 }
 
+struct cell_source {
+    const struct slice *cells; /* for each row, or NULL if all are null */
+    /* Appends the bytes of a row whose cell is null. May be NULL. */
+    void (*put_other)(const struct column_values *values, size_t row, struct buffer *out);
+};
+
 /* The three entries of compressed cells, whose names go on from the column's with `suffix`. They give the column its
- * row count, and complex_part reads them. `put_cell` appends the bytes of a row. */
+ * row count, and complex_part reads them. */
 bool complex_part_parse_streams(struct part_input *part, struct slice base, const char *suffix, struct error *err);
 void complex_part_write_streams(const struct part_output *part, const char *suffix, enum codec codec,
-                                void (*put_cell)(const struct column_values *values, size_t row, struct buffer *out));
+                                struct cell_source source);
 
 /* The pairs among the complex columns, after the descriptor. */
 bool pair_part_parse_cells(struct part_input *part, struct error *err);

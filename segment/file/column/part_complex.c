@@ -1,5 +1,6 @@
 /* A complex column. By default it is a list with an item for each row. With `complexMetricCompression` the values lie
  * back to back in a compressed stream, and a second stream holds where each ends. */
+#include "common/pool.h"
 #include "common/text.h"
 #include "segment/file/column/pair.h"
 #include "segment/file/column/part.h"
@@ -18,6 +19,10 @@ enum {
     HEADER_VERSION = 1,
     STREAM_VERSION = 1,
     OFFSET_BYTES = 8,
+    BLOCK_END_BYTES = 4,
+    PIECE_BYTES = COMPRESSOR_BLOCKS_PER_CHOICE * BLOCK_MAX_BYTES, /* of a stream, which one thread compresses */
+    PREFETCH_ROWS = 16,
+    PREFETCH_BYTES = 512,
 };
 
 static bool parse_stream(struct part_input *part, struct slice base, const char *suffix, struct blocks *stream,
@@ -33,7 +38,7 @@ static bool parse_stream(struct part_input *part, struct slice base, const char 
     if (!part_open_entry(part, base, suffix, &in, err) || !cursor_version(&in, STREAM_VERSION, "a stream", err) ||
         !cursor_u8(&in, &codec_id, err) || !codec_from_id(&in, codec_id, &codec, err) ||
         !cursor_count_be(&in, &block_bytes, err) || !cursor_count_be(&in, &block_count, err) ||
-        !cursor_take(&in, 4 * block_count, &ends, err) || !cursor_take(&in, cursor_left(&in), &data, err))
+        !cursor_take(&in, BLOCK_END_BYTES * block_count, &ends, err) || !cursor_take(&in, cursor_left(&in), &data, err))
         return false;
     *stream = blocks_of_stream(codec, ends, data);
     return block_bytes == BLOCK_MAX_BYTES || error_set(err, ERROR_CORRUPT, "a stream has blocks of %zu", block_bytes);
@@ -173,73 +178,165 @@ static bool complex_part_read(const struct stored_column *column, size_t first_r
                   pair_part_convert(column, max_bytes, values, err));
 }
 
-/* A stream that is compressed as it grows, so that its plain bytes are never in memory all at once. */
-struct stream_writer {
+/* Some blocks of a stream, which are compressed as they fill. Their plain bytes are never in memory all at once. */
+struct piece_writer {
     struct compressor compressor;
-    size_t done_bytes;
-    struct buffer plain; /* what follows those */
-    struct buffer ends;
-    struct buffer data;
+    struct buffer *ends; /* within the piece */
+    struct buffer *data;
+    size_t size; /* of the block so far */
+    uint8_t block[BLOCK_MAX_BYTES];
 };
 
-static void stream_write_full_blocks(struct stream_writer *stream)
+static void end_block(struct piece_writer *piece)
 {
-    size_t rest = stream->plain.size % BLOCK_MAX_BYTES, size = stream->plain.size - rest;
-    if (size == 0)
-        return;
-    blocks_write_stream((struct slice){(uint8_t *)stream->plain.data, size}, &stream->compressor, &stream->ends,
-                        &stream->data);
-    memmove(stream->plain.data, stream->plain.data + size, rest);
-    buffer_set_size(&stream->plain, rest);
-    stream->done_bytes += size;
+    blocks_write_stream((struct slice){piece->block, piece->size}, &piece->compressor, piece->ends, piece->data);
+    piece->size = 0;
+    /* Room that is made at once spares the buffer being copied as it grows. */
+    size_t left_blocks = piece->compressor.left_bytes / BLOCK_MAX_BYTES;
+    if (piece->ends->size == BLOCK_END_BYTES && left_blocks > 0)
+        buffer_grow(piece->data,
+                    (piece->data->size + piece->data->size / 8) * left_blocks + 2 * (size_t)BLOCK_MAX_BYTES);
 }
 
-/* Gives the entry's bytes. The header is put before the data where that lies, so that it is not in memory twice. */
-static struct buffer stream_finish(struct stream_writer *stream)
+/* A full block is ended only when more follows, so that the caller always has one to end. */
+static inline void add_to_piece(struct piece_writer *piece, struct slice bytes)
 {
-    if (stream->plain.size > 0 || stream->done_bytes == 0)
-        blocks_write_stream(slice_of_buffer(&stream->plain), &stream->compressor, &stream->ends, &stream->data);
-    struct buffer header = {0}, entry = stream->data;
-    put_u8(&header, STREAM_VERSION);
-    put_u8(&header, stream->compressor.packing.codec);
-    put_be(&header, BLOCK_MAX_BYTES, 4);
-    put_be(&header, stream->ends.size / 4, 4);
-    put_slice(&header, slice_of_buffer(&stream->ends));
-    put_space(&entry, header.size);
-    memmove(entry.data + header.size, entry.data, entry.size - header.size);
-    memcpy(entry.data, header.data, header.size);
-    buffer_free(&header);
-    buffer_free(&stream->plain);
-    buffer_free(&stream->ends);
-    return entry;
+    for (size_t done = 0, size; done < bytes.size; done += size) {
+        if (piece->size == BLOCK_MAX_BYTES)
+            end_block(piece);
+        size = MIN_OF(bytes.size - done, BLOCK_MAX_BYTES - piece->size);
+        memcpy(piece->block + piece->size, bytes.data + done, size);
+        piece->size += size;
+    }
+}
+
+/* Takes the pieces, and frees the ends of each. */
+static void add_stream(const struct part_output *part, const char *suffix, enum codec codec, struct buffer *ends,
+                       struct buffer *pieces, size_t piece_count)
+{
+    size_t block_count = 0;
+    for (size_t i = 0; i < piece_count; i++)
+        block_count += ends[i].size / BLOCK_END_BYTES;
+    struct buffer *out = part_add_entry(part, suffix);
+    put_u8(out, STREAM_VERSION);
+    put_u8(out, codec);
+    put_be(out, BLOCK_MAX_BYTES, 4);
+    put_be(out, block_count, 4);
+    for (size_t i = 0, start = 0; i < piece_count; start += pieces[i++].size) {
+        for (size_t at = 0; at < ends[i].size; at += BLOCK_END_BYTES)
+            put_le(out, start + load_le((const uint8_t *)ends[i].data + at, BLOCK_END_BYTES), BLOCK_END_BYTES);
+        buffer_free(&ends[i]);
+    }
+    part_last_entry(part)->pieces = pieces;
+    part_last_entry(part)->piece_count = piece_count;
+}
+
+struct piece_start {
+    size_t row;
+    size_t skipped_bytes; /* of its cell */
+};
+
+struct cell_writing {
+    const struct part_output *part;
+    enum codec codec;
+    struct cell_source source;
+    size_t size; /* of all the cells */
+    struct {
+        struct piece_start *items;
+        size_t count;
+        size_t capacity;
+    } starts;
+    struct buffer *ends; /* these two for each piece */
+    struct buffer *pieces;
+};
+
+static struct slice cell_of(const struct cell_writing *writing, size_t row, struct buffer *scratch)
+{
+    struct slice cell = writing->source.cells != NULL ? writing->source.cells[row] : (struct slice){0};
+    if (cell.data != NULL || writing->source.put_other == NULL)
+        return cell;
+    buffer_set_size(scratch, 0);
+    writing->source.put_other(writing->part->values, row, scratch);
+    return slice_of_buffer(scratch);
+}
+
+/* Also finds where the pieces of the cells start. */
+static void write_offsets(struct cell_writing *writing, const char *suffix)
+{
+    const struct part_output *part = writing->part;
+    size_t row_count = part->values->row_count;
+    struct buffer ends = {0}, scratch = {0};
+    struct piece_writer piece = {
+        .compressor = {part_packing(part, writing->codec), OFFSET_BYTES, .left_bytes = row_count * OFFSET_BYTES},
+        .ends = &ends,
+        .data = mem_copy(&(struct buffer){.pager = part->spec->pager}, 1, sizeof(struct buffer)),
+    };
+    LIST_PUSH(&writing->starts);
+    for (size_t row = 0; row < row_count; row++) {
+        size_t start = writing->size;
+        writing->size += cell_of(writing, row, &scratch).size;
+        for (size_t next; (next = writing->starts.count * PIECE_BYTES) < writing->size;)
+            *LIST_PUSH(&writing->starts) = (struct piece_start){row, next - start};
+        uint8_t offset[OFFSET_BYTES];
+        store_le(offset, writing->size, OFFSET_BYTES);
+        add_to_piece(&piece, (struct slice){offset, OFFSET_BYTES});
+    }
+    end_block(&piece);
+    buffer_free(&scratch);
+    add_stream(part, suffix, writing->codec, &ends, piece.data, 1);
+}
+
+/* The cells of merged rows lie scattered over the inputs, and most are a few lines of the cache long. */
+static void prefetch_cell(struct slice cell)
+{
+    for (size_t at = 0; at < MIN_OF(cell.size, PREFETCH_BYTES); at += 64)
+        __builtin_prefetch(cell.data + at);
+}
+
+static bool write_piece(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct cell_writing *writing = context;
+    const struct part_output *part = writing->part;
+    size_t left_bytes = MIN_OF(writing->size - index * PIECE_BYTES, (size_t)PIECE_BYTES);
+    struct piece_writer piece = {.compressor = {part_packing(part, writing->codec), .left_bytes = left_bytes},
+                                 .ends = &writing->ends[index],
+                                 .data = &writing->pieces[index]};
+    piece.data->pager = part->spec->pager;
+    struct buffer scratch = {0};
+    for (struct piece_start at = writing->starts.items[index]; left_bytes > 0;
+         at = (struct piece_start){at.row + 1, 0}) {
+        if (writing->source.cells != NULL && at.row + PREFETCH_ROWS < part->values->row_count)
+            prefetch_cell(writing->source.cells[at.row + PREFETCH_ROWS]);
+        struct slice cell = cell_of(writing, at.row, &scratch);
+        if (cell.size == 0)
+            continue;
+        size_t size = MIN_OF(cell.size - at.skipped_bytes, left_bytes);
+        add_to_piece(&piece, (struct slice){cell.data + at.skipped_bytes, size});
+        left_bytes -= size;
+    }
+    end_block(&piece);
+    buffer_free(&scratch);
+    return true;
 }
 
 void complex_part_write_streams(const struct part_output *part, const char *suffix, enum codec codec,
-                                void (*put_cell)(const struct column_values *values, size_t row, struct buffer *out))
+                                struct cell_source source)
 {
     struct buffer *header = part_add_entry(part, suffix);
     put_u8(header, HEADER_VERSION);
     put_be(header, part->values->row_count, 4);
 
-    /* Cells are no smaller than their offsets, as a rule. */
-    size_t least_bytes = part->values->row_count * OFFSET_BYTES;
-    struct stream_writer offsets = {.compressor = {part_packing(part, codec), OFFSET_BYTES, .left_bytes = least_bytes},
-                                    .data.pager = part->spec->pager};
-    struct stream_writer bytes = {.compressor = {part_packing(part, codec), .left_bytes = least_bytes},
-                                  .data.pager = part->spec->pager};
-    for (size_t row = 0; row < part->values->row_count; row++) {
-        put_cell(part->values, row, &bytes.plain);
-        put_le(&offsets.plain, bytes.done_bytes + bytes.plain.size, OFFSET_BYTES);
-        stream_write_full_blocks(&bytes);
-        stream_write_full_blocks(&offsets);
-    }
-    *part_add_entry(part, join_suffixes(suffix, OFFSETS_SUFFIX).text) = stream_finish(&offsets);
-    *part_add_entry(part, join_suffixes(suffix, BYTES_SUFFIX).text) = stream_finish(&bytes);
-}
-
-static void put_stored_cell(const struct column_values *values, size_t row, struct buffer *out)
-{
-    put_slice(out, values->cells[row]);
+    struct cell_writing writing = {part, codec, .source = source};
+    write_offsets(&writing, join_suffixes(suffix, OFFSETS_SUFFIX).text);
+    size_t count = writing.starts.count;
+    writing.ends = mem_alloc(count, sizeof *writing.ends);
+    writing.pieces = mem_alloc(count, sizeof *writing.pieces);
+    struct error never;
+    pool_for_each(count, write_piece, &writing, &never);
+    add_stream(part, join_suffixes(suffix, BYTES_SUFFIX).text, codec, writing.ends, writing.pieces, count);
+    free(writing.ends);
+    free(writing.starts.items);
 }
 
 static void write_compressed(const struct part_output *part, struct buffer *out)
@@ -251,7 +348,8 @@ static void write_compressed(const struct part_output *part, struct buffer *out)
     put_u8(out, COMPRESSED_FOLLOWS);
     put_u8(out, COMPRESSED_VERSION);
     part_put_json(out, json);
-    complex_part_write_streams(part, CELLS_SUFFIX, part->spec->complex_codec, put_stored_cell);
+    complex_part_write_streams(part, CELLS_SUFFIX, part->spec->complex_codec,
+                               (struct cell_source){part->values->cells, NULL});
     if (has_nulls)
         part_put_nulls(part, part_add_entry(part, NULLS_SUFFIX));
 }

@@ -17,9 +17,10 @@ enum {
     OLDEST_COMPLEX_VERSION = 3,
     NEWEST_COMPLEX_VERSION = 5,
     USUAL_VALUE_BYTES = 12, /* of Smile, with the key */
-    PATH_GROUPS = 8,        /* that different threads may write or check */
+    MAX_PATH_GROUPS = 64,   /* that different threads may write or check; each numbers the whole dictionary */
+    MAX_PATHS_AT_ONCE = 8,  /* to read */
+    THREAD_ROWS = 65536,    /* of one path: worth waking a thread for */
     PREFETCH_ROWS = 16,
-    PREFETCH_BYTES = 512,
     ROW_BYTES = sizeof(struct slice) + 2 * sizeof(uint32_t),
 };
 
@@ -167,8 +168,9 @@ static struct path_context context_of_stored(const struct stored_column *column,
     };
 }
 
-/* Appends the rows that have a value. `ids` is freed. */
-static void keep_values(uint32_t *ids, size_t row_count, size_t path, size_t *capacity, struct values_by_path *all)
+/* Appends the rows that have a value. */
+static void keep_values(const uint32_t *ids, size_t row_count, size_t path, size_t *capacity,
+                        struct values_by_path *all)
 {
     size_t count = all->starts[path];
     if (count + row_count > *capacity) {
@@ -183,34 +185,57 @@ static void keep_values(uint32_t *ids, size_t row_count, size_t path, size_t *ca
         count += ids[row] != 0;
     }
     all->starts[path + 1] = (uint32_t)count;
-    free(ids);
+}
+
+/* Some neighbouring paths. */
+struct path_reading {
+    const struct stored_column *column;
+    const struct column_values *values;
+    size_t first_row;
+    size_t first_path;
+    uint32_t *ids[MAX_PATHS_AT_ONCE];
+};
+
+static bool read_path(void *argument, size_t index, struct error *err)
+{
+    struct path_reading *reading = argument;
+    const struct nested_values *nested = reading->values->nested;
+    size_t path = reading->first_path + index;
+    struct arena arena = {0};
+    struct path_context context = context_of_stored(reading->column, nested, &arena);
+    bool ok = path_column_read(&context, reading->column->nested->path_entries[path], reading->first_row,
+                               reading->values->row_count, &reading->ids[index], err);
+    arena_free(&arena);
+    return ok || blame_path(nested->paths.values[path], err);
 }
 
 static bool read_path_values(const struct stored_column *column, size_t first_row, size_t max_bytes,
                              struct column_values *values, struct error *err)
 {
     struct nested_values *nested = values->nested;
-    struct arena arena = {0};
-    struct path_context context = context_of_stored(column, nested, &arena);
-    size_t capacity = values->row_count;
+    size_t capacity = values->row_count,
+           at_once = values->row_count >= THREAD_ROWS ? MIN_OF(pool_lent_threads(), MAX_PATHS_AT_ONCE) : 1;
     struct values_by_path all = {mem_alloc((size_t)nested->paths.count + 1, sizeof *all.starts),
                                  mem_resize(NULL, capacity, sizeof *all.rows),
                                  mem_resize(NULL, capacity, sizeof *all.ids)};
     max_bytes = MIN_OF(max_bytes, INT32_MAX * sizeof(struct path_value)); /* which keeps the counts within 32 bits */
     bool ok = true;
-    for (size_t path = 0; ok && path < nested->paths.count; path++) {
-        uint32_t *ids;
-        ok = path_column_read(&context, column->nested->path_entries[path], first_row, values->row_count, &ids, err);
-        if (ok)
-            keep_values(ids, values->row_count, path, &capacity, &all);
-        ok = (ok && limit_take(&max_bytes, values_of_path(&all, path).count, 2 * sizeof(struct path_value), err) &&
-              element_index_fits(&nested->dictionary, values_of_path(&all, path), max_bytes, err)) ||
-             blame_path(nested->paths.values[path], err);
+    for (size_t first = 0; ok && first < nested->paths.count; first += at_once) {
+        struct path_reading reading = {column, values, first_row, .first_path = first};
+        size_t count = MIN_OF(nested->paths.count - first, at_once);
+        ok = pool_for_each(count, read_path, &reading, err);
+        for (size_t path = first; ok && path < first + count; path++) {
+            keep_values(reading.ids[path - first], values->row_count, path, &capacity, &all);
+            ok = (limit_take(&max_bytes, values_of_path(&all, path).count, 2 * sizeof(struct path_value), err) &&
+                  element_index_fits(&nested->dictionary, values_of_path(&all, path), max_bytes, err)) ||
+                 blame_path(nested->paths.values[path], err);
+        }
+        for (size_t i = 0; i < count; i++)
+            free(reading.ids[i]);
     }
     if (ok)
         values_by_path_to_rows(&all, values->row_count, nested);
     values_by_path_free(&all);
-    arena_free(&arena);
     return ok;
 }
 
@@ -299,9 +324,14 @@ static bool check_root_documents(const struct column_values *values, struct erro
     return ok;
 }
 
+static size_t count_path_groups(const struct nested_values *nested)
+{
+    return MIN_OF(nested->paths.count, MAX_PATH_GROUPS);
+}
+
 static size_t first_path_of_group(const struct nested_values *nested, size_t group)
 {
-    return group * nested->paths.count / PATH_GROUPS;
+    return group * nested->paths.count / count_path_groups(nested);
 }
 
 struct path_checking {
@@ -315,8 +345,6 @@ static bool check_path_group(void *argument, size_t group, struct error *err)
     const struct path_checking *checking = argument;
     const struct stored_nested *stored = checking->column->nested;
     const struct nested_values *nested = checking->nested;
-    if (first_path_of_group(nested, group) == first_path_of_group(nested, group + 1))
-        return true;
     struct arena arena = {0};
     struct path_context context = context_of_stored(checking->column, nested, &arena);
     context.numbering = id_numbering_new(nested->dictionary.count);
@@ -333,7 +361,7 @@ static bool check_path_group(void *argument, size_t group, struct error *err)
 static bool check_paths(const struct stored_column *column, const struct column_values *values, struct error *err)
 {
     struct path_checking checking = {column, values->nested, values_by_path_of(values->nested, values->row_count)};
-    bool ok = pool_for_each(PATH_GROUPS, check_path_group, &checking, err);
+    bool ok = pool_for_each(count_path_groups(values->nested), check_path_group, &checking, err);
     values_by_path_free(&checking.all);
     return ok;
 }
@@ -351,53 +379,60 @@ static bool json_part_check(const struct stored_column *column, const struct col
     return column->nested->lacks_paths || (check_root_documents(values, err) && check_paths(column, values, err));
 }
 
-static void put_document(const struct column_values *values, size_t row, struct buffer *out)
+static void put_root_document(const struct column_values *values, size_t row, struct buffer *out)
 {
-    const struct nested_values *nested = values->nested;
-    /* The documents of merged rows lie scattered over the inputs, and most are a few lines of the cache long. */
-    struct slice ahead = nested->documents != NULL && row + PREFETCH_ROWS < values->row_count
-                             ? nested->documents[row + PREFETCH_ROWS]
-                             : (struct slice){0};
-    for (size_t at = 0; at < MIN_OF(ahead.size, PREFETCH_BYTES); at += 64)
-        __builtin_prefetch(ahead.data + at);
-    if (nested->documents != NULL && nested->documents[row].data != NULL) {
-        put_slice(out, nested->documents[row]);
-    } else if (!nested_is_null(nested, row)) {
-        smile_put_header(out);
-        smile_put_global(out, &nested->dictionary, nested_root(nested, row));
-    }
+    if (nested_is_null(values->nested, row))
+        return;
+    smile_put_header(out);
+    smile_put_global(out, &values->nested->dictionary, nested_root(values->nested, row));
 }
 
-struct json_writing {
-    const struct part_output *part;
-    uint8_t *types; /* of each path; those that are 0 are set */
+/* All that the entries of the paths are made from. */
+struct path_writing {
+    const struct nested_values *nested;
+    struct auto_column_spec format;
+    struct path_context context; /* without a numbering */
+    uint8_t *types;              /* of each path */
     struct values_by_path all;
-    struct buffer *entries; /* for each path */
+    size_t first_entry;
 };
 
-static bool write_path_group(void *argument, size_t group, struct error *err)
+static void write_path_group(void *argument, size_t group, struct encoded_entry *entries)
 {
-    (void)err;
-    const struct json_writing *writing = argument;
-    const struct part_output *part = writing->part;
-    const struct nested_values *nested = part->values->nested;
-    if (first_path_of_group(nested, group) == first_path_of_group(nested, group + 1))
-        return true;
-    struct path_context context = {
-        .dictionary = &nested->dictionary,
-        .row_count = part->values->row_count,
-        .format = auto_part_format(part),
-        .bitmap_type = part->spec->bitmap,
-        .compression = part->spec->compression,
-        .numbering = id_numbering_new(nested->dictionary.count),
-    };
-    for (size_t path = first_path_of_group(nested, group); path < first_path_of_group(nested, group + 1); path++) {
-        writing->entries[path].pager = part->spec->pager;
-        path_column_write(&context, &writing->types[path], values_of_path(&writing->all, path),
-                          &writing->entries[path]);
-    }
+    const struct path_writing *writing = argument;
+    size_t first = first_path_of_group(writing->nested, group - 1), end = first_path_of_group(writing->nested, group);
+    struct path_context context = writing->context;
+    context.numbering = id_numbering_new(context.dictionary->count);
+    for (size_t path = first; path < end; path++)
+        path_column_write(&context, writing->types[path], values_of_path(&writing->all, path),
+                          &entries[writing->first_entry + path].bytes);
     id_numbering_free(&context.numbering);
-    return true;
+}
+
+static void free_path_writing(void *argument)
+{
+    struct path_writing *writing = argument;
+    values_by_path_free(&writing->all);
+    free(writing->types);
+    free(writing);
+}
+
+/* A child has those of its parent. The caller frees the result. */
+static uint8_t *find_types(const struct part_output *part, const struct values_by_path *all)
+{
+    const struct nested_values *nested = part->values->nested;
+    if (part->parent != NULL)
+        return mem_copy(part->parent->nested->types.data, nested->paths.count, 1);
+    uint8_t *types = mem_resize(NULL, nested->paths.count, 1), *by_id = global_types(&nested->dictionary);
+    for (size_t path = 0; path < nested->paths.count; path++) {
+        struct row_ids values = values_of_path(all, path);
+        unsigned found = 0;
+        for (size_t i = 0; i < values.count; i++)
+            found |= by_id[values.ids[i]];
+        types[path] = (uint8_t)value_types_settle(found);
+    }
+    free(by_id);
+    return types;
 }
 
 static void write_all_but_paths(const struct part_output *part)
@@ -408,7 +443,8 @@ static void write_all_but_paths(const struct part_output *part)
     auto_part_begin(part, null_count > 0);
     nested_part_write_dictionary(part);
     if (!format->lacks_documents)
-        complex_part_write_streams(part, DOCUMENTS_SUFFIX, format->document_codec, put_document);
+        complex_part_write_streams(part, DOCUMENTS_SUFFIX, format->document_codec,
+                                   (struct cell_source){part->values->nested->documents, put_root_document});
     if (null_count > 0) {
         struct buffer *out = part_add_entry(part, NULLS_SUFFIX);
         size_t size_at = put_size_begin(out);
@@ -418,35 +454,55 @@ static void write_all_but_paths(const struct part_output *part)
     free(null_rows);
 }
 
-/* The first is the longest, and the only one that adds entries to the column. */
-static bool write_some(void *argument, size_t index, struct error *err)
+struct json_writing {
+    const struct part_output *part;
+    struct path_writing *paths;
+};
+
+/* Only the first adds entries to the column. */
+static bool write_or_sort(void *argument, size_t index, struct error *err)
 {
-    if (index > 0)
-        return write_path_group(argument, index - 1, err);
-    write_all_but_paths(((const struct json_writing *)argument)->part);
+    (void)err;
+    const struct json_writing *writing = argument;
+    const struct part_output *part = writing->part;
+    if (index == 0) {
+        write_all_but_paths(part);
+    } else {
+        writing->paths->all = values_by_path_of(part->values->nested, part->values->row_count);
+        writing->paths->types = find_types(part, &writing->paths->all);
+    }
     return true;
 }
 
 void json_part_write(const struct part_output *part)
 {
-    const struct auto_column_spec *format = auto_part_format(part);
-    const struct dictionary *paths = &part->values->nested->paths;
-    uint8_t *types =
-        part->parent != NULL ? mem_copy(part->parent->nested->types.data, paths->count, 1) : mem_alloc(paths->count, 1);
-    struct json_writing writing = {part, types, values_by_path_of(part->values->nested, part->values->row_count),
-                                   mem_alloc(paths->count, sizeof *writing.entries)};
+    const struct nested_values *nested = part->values->nested;
+    struct path_writing *paths = mem_alloc(1, sizeof *paths);
+    *paths = (struct path_writing){
+        .nested = nested,
+        .format = *auto_part_format(part),
+        .context = {.dictionary = &nested->dictionary,
+                    .row_count = part->values->row_count,
+                    .format = &paths->format,
+                    .bitmap_type = part->spec->bitmap,
+                    .compression = part->spec->compression},
+    };
     struct error never;
-    pool_for_each(1 + PATH_GROUPS, write_some, &writing, &never);
-    for (size_t path = 0; path < paths->count; path++)
-        *part_add_entry(part, path_suffix(path).text) = writing.entries[path];
-    values_by_path_free(&writing.all);
-    free(writing.entries);
+    pool_for_each(2, write_or_sort, &(struct json_writing){part, paths}, &never);
+    paths->first_entry = part->column->entry_count;
+    for (size_t path = 0, group = 0; path < nested->paths.count; path++) {
+        while (first_path_of_group(nested, group) <= path)
+            group++;
+        part_add_entry(part, path_suffix(path).text);
+        part_last_entry(part)->group = group;
+    }
+    part->column->maker = (struct entry_maker){write_path_group, free_path_writing, paths, count_path_groups(nested)};
     if (part->parent == NULL) {
         struct buffer *own = &part->column->entries[0].bytes;
-        string_dictionary_write(paths, paths->count > 0 ? format->path_dictionary : (struct dictionary_spec){0}, own);
-        put_slice(own, (struct slice){types, paths->count});
+        string_dictionary_write(
+            &nested->paths, nested->paths.count > 0 ? paths->format.path_dictionary : (struct dictionary_spec){0}, own);
+        put_slice(own, (struct slice){paths->types, nested->paths.count});
     }
-    free(types);
 }
 
 static bool is_json_part(const struct json *json)

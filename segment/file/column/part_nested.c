@@ -39,9 +39,14 @@ bool nested_part_parse_dictionary(struct part_input *part, struct slice base, st
 
 void nested_part_write_dictionary(const struct part_output *part)
 {
-    for (enum global_section section = 0; part->parent == NULL && section < GLOBAL_SECTION_COUNT; section++)
-        global_dictionary_write(&part->values->nested->dictionary, section, auto_part_format(part)->dictionary,
-                                part_add_entry(part, dictionary_suffixes[section]));
+    const struct global_dictionary *dictionary = &part->values->nested->dictionary;
+    for (enum global_section section = 0; part->parent == NULL && section < GLOBAL_SECTION_COUNT; section++) {
+        struct buffer *out = part_add_entry(part, dictionary_suffixes[section]);
+        if (section == GLOBAL_STRINGS)
+            part_put_dictionary(part, &dictionary->strings, auto_part_format(part)->dictionary);
+        else
+            global_dictionary_write(dictionary, section, out);
+    }
 }
 
 /* False if only a json column can hold the rows. */

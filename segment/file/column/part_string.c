@@ -154,15 +154,10 @@ static void string_part_write(const struct part_output *part)
     }
     struct buffer *out = part_begin(part, "STRING", part_new_json("stringDictionary", part->spec));
     bool is_plain = part->parent == NULL && part->spec->dictionary.bucket_size == 0;
-    buffer_grow(out, guess_bytes(part, is_plain && !part->spec->streams_dictionaries));
+    buffer_grow(out, guess_bytes(part, is_plain && !part->spec->streams_columns));
     write_version(part, out);
-    if (is_plain && part->spec->streams_dictionaries) {
-        size_t bytes = INDEXED_HEADER_BYTES + indexed_bytes(dictionary->values, dictionary->count);
-        part->column->entries[0].dictionary = (struct indexed_stream){dictionary->values, dictionary->count, bytes};
-        part->column->entries[0].dictionary_at = out->size;
-    } else if (part->parent == NULL) {
-        string_dictionary_write(dictionary, part->spec->dictionary, out);
-    }
+    if (part->parent == NULL)
+        part_put_dictionary(part, dictionary, part->spec->dictionary);
     id_array_write(part->values, dictionary->count, part_packing(part, part->spec->dimension_codec), out);
     if (part->schema->has_bitmaps)
         value_index_write(part->values, dictionary->count, part->spec->bitmap, out);

@@ -7,7 +7,6 @@
 #include <lz4hc.h>
 
 enum {
-    BLOCKS_PER_CHOICE = 128,
     MIN_SAMPLE_BYTES = 1024,
     FAST_SAMPLE_BYTES = 16 * 1024,
     /* Trying the quick encoders then takes at most as long as the rest of the array, and mostly far less. */
@@ -121,6 +120,6 @@ void compressor_add(struct compressor *compressor, struct slice plain, struct bu
     bool is_small = compressor->packing.compression == COMPRESSION_SMALL;
     compressor->encoder = (is_small ? choose_small : choose_quick)(compressor, plain, left_bytes, out);
     encode_block(codec, compressor->encoder, plain, out);
-    compressor->blocks_left = BLOCKS_PER_CHOICE - 1;
+    compressor->blocks_left = COMPRESSOR_BLOCKS_PER_CHOICE - 1;
     compressor->usual_bytes = out->size - start;
 }

@@ -4,6 +4,10 @@
 
 #include "segment/file/encoding/codec.h"
 
+enum {
+    COMPRESSOR_BLOCKS_PER_CHOICE = 128
+};
+
 /* How an array is to be compressed. */
 struct packing {
     enum codec codec;

@@ -186,11 +186,9 @@ static void write_arrays(const struct global_dictionary *dictionary, struct buff
 }
 
 void global_dictionary_write(const struct global_dictionary *dictionary, enum global_section section,
-                             struct dictionary_spec spec, struct buffer *out)
+                             struct buffer *out)
 {
-    if (section == GLOBAL_STRINGS)
-        string_dictionary_write(&dictionary->strings, spec, out);
-    else if (section == GLOBAL_LONGS)
+    if (section == GLOBAL_LONGS)
         write_numbers(dictionary, dictionary->strings.count, dictionary->first_double, out);
     else if (section == GLOBAL_DOUBLES)
         write_numbers(dictionary, dictionary->first_double, dictionary->first_array, out);

@@ -27,8 +27,9 @@ bool global_dictionary_parse(struct cursor *in, const struct parse_context *cont
 /* Checks the order too, and takes its memory from `*max_bytes`. The caller frees `dictionary`, even after a failure. */
 bool global_dictionary_read(const struct stored_global_dictionary *stored, size_t *max_bytes,
                             struct global_dictionary *dictionary, struct error *err);
+/* Any section but the strings, which are an ordinary dictionary. */
 void global_dictionary_write(const struct global_dictionary *dictionary, enum global_section section,
-                             struct dictionary_spec spec, struct buffer *out);
+                             struct buffer *out);
 
 /* Some global ids, strictly ascending: those that a path takes, or that arrays hold. */
 struct id_set {

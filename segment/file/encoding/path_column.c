@@ -245,26 +245,24 @@ static void write_element_index(struct path_context *context, struct row_ids val
     free(elements.ids);
 }
 
-void path_column_write(struct path_context *context, uint8_t *types, struct row_ids values, struct buffer *out)
+void path_column_write(struct path_context *context, unsigned types, struct row_ids values, struct buffer *out)
 {
     const struct auto_column_spec *format = context->format;
     struct id_set used = find_used(context, values);
-    if (*types == 0)
-        *types = (uint8_t)value_types_settle(types_among(context->dictionary, used));
     put_u8(out, format->has_plain_path_ids ? VERSION_PLAIN : VERSION_COMPRESSED);
     put_be(out, 0, 4); /* flags */
     id_set_write(used, out);
-    write_numbers(context, *types, values, out);
+    write_numbers(context, types, values, out);
 
     struct column_values places = spread_places(context, values);
     enum codec id_codec = format->has_plain_path_ids ? CODEC_UNCOMPRESSED : format->id_codec;
     id_array_write(&places, used.count, (struct packing){id_codec, context->compression}, out);
-    if (indexes_only_nulls(format, *types))
+    if (indexes_only_nulls(format, types))
         write_null_index(context, values, out);
     else
         value_index_write(&places, used.count, context->bitmap_type, out);
     column_values_free(&places);
     free(used.ids);
-    if (indexes_elements(*types))
+    if (indexes_elements(types))
         write_element_index(context, values, out);
 }

@@ -24,5 +24,4 @@ bool path_column_read(const struct path_context *context, struct slice entry, si
 /* ERROR_CORRUPT unless the mask, the numbers and the bitmaps agree with the values. */
 bool path_column_check(struct path_context *context, struct slice entry, unsigned types, struct row_ids values,
                        struct error *err);
-/* If `*types` is 0, it is set from the values. */
-void path_column_write(struct path_context *context, uint8_t *types, struct row_ids values, struct buffer *out);
+void path_column_write(struct path_context *context, unsigned types, struct row_ids values, struct buffer *out);
