@@ -19,6 +19,7 @@ enum {
     SHORTEST_PERIOD_NS = 2000000,
     LONGEST_PERIOD_NS = 32000000,
     MOST_BYTES_PER_NS = 64, /* at which pages come in, where one fault maps 2 MB of a file */
+    MAPPED_SHARE = 3,       /* mapped pages are dropped once they take 1 in so many of the bytes that the heap leaves */
     NANOSECONDS = 1000000000,
     MIN_FILE_BYTES = 64 << 10, /* a smaller buffer is not worth a file */
 };
@@ -82,7 +83,7 @@ static void give_back(struct pager *pager, int64_t coming_bytes)
     lowest->heap_bytes = MIN_OF(lowest->heap_bytes, now.heap_bytes);
     lowest->mapped_bytes = MIN_OF(lowest->mapped_bytes, now.mapped_bytes);
     int64_t step_bytes = pager->resident_bytes / 64;
-    if (now.mapped_bytes + coming_bytes > (pager->resident_bytes - now.heap_bytes) / 3 &&
+    if (now.mapped_bytes + coming_bytes > (pager->resident_bytes - now.heap_bytes) / MAPPED_SHARE &&
         now.mapped_bytes > lowest->mapped_bytes + step_bytes) {
         size_t cursor = 0;
         for (const struct mapping *mapping; (mapping = map_next(&pager->mappings, &cursor)) != NULL;)
@@ -93,8 +94,9 @@ static void give_back(struct pager *pager, int64_t coming_bytes)
         malloc_trim(0);
         lowest->heap_bytes = read_residence(pager->resident_fd).heap_bytes;
     }
-    int64_t slack_bytes = MIN_OF((pager->resident_bytes - now.heap_bytes) / 3 - now.mapped_bytes - coming_bytes,
-                                 pager->resident_bytes / 4 * 3 - now.heap_bytes);
+    int64_t slack_bytes =
+        MIN_OF((pager->resident_bytes - now.heap_bytes) / MAPPED_SHARE - now.mapped_bytes - coming_bytes,
+               pager->resident_bytes / 4 * 3 - now.heap_bytes);
     pager->slack_bytes = MAX_OF(slack_bytes, 0);
 }
 

@@ -42,6 +42,7 @@ struct time_bound {
 struct time_step {
     int64_t first, end;
     size_t first_segment, end_segment;
+    int64_t least_ms, greatest_ms; /* bound the times of those */
 };
 
 struct planned_segment {
@@ -160,15 +161,13 @@ struct step_rows {
 static struct step_rows find_rows(const struct time_plan *plan, const struct time_step *step, size_t number)
 {
     const struct timed_input *input = &plan->inputs[number];
-    int64_t least_ms = bound_at(plan, plan->leasts, step->first);
-    int64_t greatest_ms = bound_at(plan, plan->greatests, step->end - 1);
     struct step_rows rows = {0};
     size_t earlier_since = 0; /* the last stretch that is sorted: they are sorted too if another follows */
     for (size_t i = 0; i < input->count; i++) {
         struct stretch stretch = input->stretches[i];
-        if (stretch.greatest_ms < least_ms) {
+        if (stretch.greatest_ms < step->least_ms) {
             earlier_since += stretch.rows.count;
-        } else if (stretch.least_ms <= greatest_ms) {
+        } else if (stretch.least_ms <= step->greatest_ms) {
             if (rows.sorted.count == 0)
                 rows = (struct step_rows){stretch.rows, earlier_since};
             rows.sorted.count = stretch.rows.first + stretch.rows.count - rows.sorted.first;
@@ -234,11 +233,13 @@ static bool cut_steps(struct time_plan *plan)
     }
     double easy_rows = MIN_OF(merger_room_bytes(merger) / row_bytes, (double)merger_piece_rows(merger)) * EASY_SHARE;
     for (struct time_step step = {0}; step.end_segment < plan->segments.count; *LIST_PUSH(&plan->steps) = step) {
-        step = (struct time_step){step.end, step.end, step.end_segment, step.end_segment};
+        step = (struct time_step){step.end, step.end, step.end_segment, step.end_segment,
+                                  .least_ms = bound_at(plan, plan->leasts, step.end)};
         do
             step.end += plan->segments.items[step.end_segment++].row_count;
         while (step.end_segment < MIN_OF(plan->segments.count, step.first_segment + batch_max_outputs(merger)) &&
                (double)(step.end + plan->segments.items[step.end_segment].row_count - step.first) <= easy_rows);
+        step.greatest_ms = bound_at(plan, plan->greatests, step.end - 1);
         if (!step_fits(plan, &step, &read_rows) || read_rows > MOST_READS * all_rows)
             return false;
     }

@@ -71,11 +71,17 @@ static bool add_some_rows(void *context, size_t index, struct error *err)
     return true;
 }
 
-void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector)
+/* NULL for a kind that has none. The caller frees the result. */
+static uint64_t *hash_dictionary(const struct vector *vector, struct hashing hashing)
 {
     const struct vector_kind *kind = vector_kind_of(vector->type);
+    return kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
+}
+
+void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector)
+{
     struct hashing hashing = {murmur_mix(column + 1), hashes->ignores_key_order};
-    uint64_t *by_id = kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
+    uint64_t *by_id = hash_dictionary(vector, hashing);
     struct error never;
     pool_for_each((vector->values.row_count + THREAD_ROWS - 1) / THREAD_ROWS, add_some_rows,
                   &(struct column_hashing){hashes, first_row, vector, hashing, by_id}, &never);
@@ -122,7 +128,7 @@ uint64_t checksum_in_order(const struct vector *vector, size_t first_row)
 {
     const struct vector_kind *kind = vector_kind_of(vector->type);
     struct hashing hashing = {.seed = murmur_mix(1)};
-    uint64_t *by_id = kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
+    uint64_t *by_id = hash_dictionary(vector, hashing);
     uint64_t rows[BLOCK_ROWS], sum = 0;
     for (size_t first = 0; first < vector->values.row_count; first += BLOCK_ROWS) {
         struct row_hashes block = {.rows = rows, .row_count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS)};

@@ -3,17 +3,15 @@
 #include "compactor/merge/aggregate/metric.h"
 #include "compactor/merge/auto_dimension.h"
 
-/* A row stays in the segment of its own time, so its floored time goes no lower than that segment's start. */
 size_t transform_floor_times(const struct output_schema *schema, const struct output_column *column,
                              const struct input *input, struct vector *vector)
 {
     if (!output_column_is_time(column) || input->is_spilled || schema->query_granularity.kind == GRANULARITY_NONE)
         return 0;
-    struct interval bucket = {0, 0}, chunk = {0, 0};
+    struct floor_buckets last = {0};
     size_t changed_count = 0;
     for (union number *time = vector->values.numbers, *end = time + vector->values.row_count; time < end; time++) {
-        int64_t floored_ms = MAX_OF(bucket_start_ms(&schema->query_granularity, time->as_long, &bucket),
-                                    bucket_start_ms(&schema->segment_granularity, time->as_long, &chunk));
+        int64_t floored_ms = transform_floor_time(schema, time->as_long, &last);
         changed_count += floored_ms != time->as_long;
         time->as_long = floored_ms;
     }

@@ -12,6 +12,19 @@ static inline int64_t bucket_start_ms(const struct granularity *granularity, int
     return last->start_ms;
 }
 
+/* The buckets of the last time that was floored. Starts zeroed. */
+struct floor_buckets {
+    struct interval query, segment;
+};
+
+/* A row stays in the segment of its own time, so its floored time goes no lower than that segment's start. */
+static inline int64_t transform_floor_time(const struct output_schema *schema, int64_t time_ms,
+                                           struct floor_buckets *last)
+{
+    return MAX_OF(bucket_start_ms(&schema->query_granularity, time_ms, &last->query),
+                  bucket_start_ms(&schema->segment_granularity, time_ms, &last->segment));
+}
+
 /* As input_read_stored(), with transform_release() in place of input_release(). Safe from any thread. */
 bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
                       struct row_span span, struct vector *vector, struct error *err);

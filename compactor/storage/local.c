@@ -128,25 +128,26 @@ static bool target_sync(struct staged_path *target, struct error *err)
     return true;
 }
 
-/* Only a hint, so errors are left for the sync to report. */
-static void start_writeback(const char *path)
+/* Errors are left for the sync to report. */
+static void give_hint(const char *path, void (*hint)(int fd))
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
-    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    hint(fd);
     close(fd);
 }
 
-/* Only a hint too. In the page cache, a large task's outputs would push out its inputs and its spilled rows. */
-static void uncache_if_large(const char *path)
+static void start_writeback(int fd)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+/* In the page cache, a large task's outputs would push out its inputs and its spilled rows. */
+static void uncache_if_large(int fd)
+{
     if (lseek(fd, 0, SEEK_END) >= UNCACHED_FILE_BYTES)
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-    close(fd);
 }
 
 /* All are on their way to the disk before the first is waited for. */
@@ -155,10 +156,10 @@ static bool sync_files(const char *folder, struct error *err)
     struct file_list files = {0};
     bool ok = file_list_read(folder, &files, err);
     for (size_t i = 0; i < files.count; i++)
-        start_writeback(files.items[i]);
+        give_hint(files.items[i], start_writeback);
     for (size_t i = 0; ok && i < files.count; i++) {
         ok = file_sync(files.items[i], err);
-        uncache_if_large(files.items[i]);
+        give_hint(files.items[i], uncache_if_large);
     }
     file_list_free(&files);
     return ok;

@@ -2,8 +2,6 @@
 #include "common/random.h"
 #include "t/merge/support.h"
 
-#include <unistd.h>
-
 enum {
     INPUTS = 12,
     INPUT_ROWS = 700, /* more than it has stretches */
@@ -59,40 +57,35 @@ static const char *const tasks[] = {
      "'transformSpec':{'filter':{'type':'bound','dimension':'city','lower':'c2'}}}"),
 };
 
-/* Returns how often the merge in pieces has spilled. */
-static int64_t assert_same_in_pieces(enum arrival arrival, const char *task_text, int64_t piece_rows)
+static int64_t count_spills_in_pieces(enum arrival arrival, const char *task_text, int64_t piece_rows)
 {
     struct json *payloads = make_inputs(arrival), *task = test_json("%s", task_text);
-    struct trial whole = {0}, cut = {.limits.piece_rows = piece_rows};
+    struct trial whole = {0};
     ck_assert_msg(trial_run(&whole, task, payloads), "%s", whole.err.message);
-    ck_assert_msg(trial_run(&cut, task, payloads), "%s", cut.err.message);
-    ck_assert_uint_eq(trial_digest(&cut), trial_digest(&whole));
-    ck_assert_int_eq(cut.totals.rows_retimed, whole.totals.rows_retimed);
-    ck_assert_int_gt(cut.totals.stages[MERGE_STAGE_ENCODE].items, whole.totals.stages[MERGE_STAGE_ENCODE].items);
-    ck_assert_int_eq(rmdir(cut.scratch_folder), 0);
-    int64_t spills = cut.totals.spills;
+    struct merge_progress cut = assert_same_in_pieces(&whole, task, payloads, piece_rows);
+    ck_assert_int_gt(cut.stages[MERGE_STAGE_ENCODE].items, whole.totals.stages[MERGE_STAGE_ENCODE].items);
     trial_free(&whole);
-    trial_free(&cut);
     json_free(task);
     json_free(payloads);
-    return spills;
+    return cut.spills;
 }
 
 TEST_EACH(inputs_that_follow_each_other_give_the_same_segments_without_a_spill, ARRIVAL_COUNT *COUNT_OF(tasks))
 {
-    ck_assert_int_eq(assert_same_in_pieces((enum arrival)(_i % ARRIVAL_COUNT), tasks[_i / ARRIVAL_COUNT], ROWS / 3), 0);
+    ck_assert_int_eq(count_spills_in_pieces((enum arrival)(_i % ARRIVAL_COUNT), tasks[_i / ARRIVAL_COUNT], ROWS / 3),
+                     0);
 }
 
 TEST(inputs_that_all_cover_the_whole_time_spill_unless_few_steps_take_them)
 {
-    ck_assert_int_eq(assert_same_in_pieces(INTERLEAVED, tasks[0], ROWS * 2 / 3), 0);
-    ck_assert_int_gt(assert_same_in_pieces(INTERLEAVED, tasks[0], ROWS / 5), 0);
+    ck_assert_int_eq(count_spills_in_pieces(INTERLEAVED, tasks[0], ROWS * 2 / 3), 0);
+    ck_assert_int_gt(count_spills_in_pieces(INTERLEAVED, tasks[0], ROWS / 5), 0);
 }
 
 TEST(more_rows_of_one_time_than_fit_into_memory_spill)
 {
     const char *task = "{'tuningConfig':{'maxRowsPerSegment':1111},'granularitySpec':{'queryGranularity':'DAY'}}";
-    ck_assert_int_gt(assert_same_in_pieces(IN_TURN, task, ROWS / 2), 0);
+    ck_assert_int_gt(count_spills_in_pieces(IN_TURN, task, ROWS / 2), 0);
 }
 
 /* A limit that is too low for the steps leaves the task to the spill. */

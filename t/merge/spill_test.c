@@ -44,14 +44,15 @@ static const char *const tasks[] = {
     "{'granularitySpec':{'rollup':true,'queryGranularity':'HOUR'}," KEEP_CITY "}",
     "{'granularitySpec':{'rollup':true,'queryGranularity':'HOUR'}," KEEP_CITY
     ",'tuningConfig':{'maxRowsPerSegment':500}}",
+    "{'granularitySpec':{'queryGranularity':'DAY'},'tuningConfig':{'maxRowsPerSegment':1700}}",
 };
 
 /* A limit that is too low gets a refusal, and never other segments. The first task would not spill if its inputs
- * followed each other; see by_time_test.c. */
+ * followed each other; see by_time_test.c. The last does, as it leaves them all one time. */
 TEST_EACH(the_segments_are_the_same_at_random_memory_limits, COUNT_OF(tasks))
 {
     struct random random = {(uint64_t)_i};
-    struct json *payloads = random_inputs(&random, _i == 2 || _i == 4), *task = test_json("%s", tasks[_i]);
+    struct json *payloads = random_inputs(&random, _i > 0 && _i % 2 == 0), *task = test_json("%s", tasks[_i]);
     struct trial roomy = {0};
     ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
     ck_assert_int_eq(roomy.totals.spills, 0);

@@ -360,9 +360,8 @@ uint64_t trial_digest(const struct trial *trial)
     return digest;
 }
 
-/* Returns how often it has spilled. */
-static int64_t assert_same_in_pieces(const struct trial *trial, const struct json *task, const struct json *payloads,
-                                     int64_t piece_rows)
+struct merge_progress assert_same_in_pieces(const struct trial *trial, const struct json *task,
+                                            const struct json *payloads, int64_t piece_rows)
 {
     int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
     struct trial spilled = {.limits.piece_rows = MAX_OF(piece_rows, 1),
@@ -374,9 +373,8 @@ static int64_t assert_same_in_pieces(const struct trial *trial, const struct jso
     ck_assert_int_eq(spilled.totals.rows_retimed, trial->totals.rows_retimed);
     ck_assert_msg(trial_digest(&spilled) == trial_digest(trial), "spilling has changed the segments");
     ck_assert_msg(row_count < 2 || rmdir(spilled.scratch_folder) == 0, "files are left in the scratch folder");
-    int64_t spills = spilled.totals.spills;
     trial_free(&spilled);
-    return spills;
+    return spilled.totals;
 }
 
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
@@ -387,8 +385,8 @@ void assert_same_when_spilled(const struct trial *trial, const struct json *task
     JSON_EACH(payload, trial->outputs)
         largest_rows = MAX_OF(largest_rows, json_get_int64(payload, "totalRows", 0));
     /* Segments that fit into a piece may be merged by time instead. */
-    if (assert_same_in_pieces(trial, task, payloads, row_count / piece_count) == 0 && largest_rows > 1)
-        ck_assert_int_gt(assert_same_in_pieces(trial, task, payloads, largest_rows - 1), 0);
+    if (assert_same_in_pieces(trial, task, payloads, row_count / piece_count).spills == 0 && largest_rows > 1)
+        ck_assert_int_gt(assert_same_in_pieces(trial, task, payloads, largest_rows - 1).spills, 0);
     if (trial->totals.rows_combined == 0 || json_count(payloads) < 2)
         return;
     /* Its subtotals fit into a piece at first, and so may be combined early; and then most don't. */
@@ -396,8 +394,8 @@ void assert_same_when_spilled(const struct trial *trial, const struct json *task
         .subtotal_rows = MAX_OF(row_count / 2, 1), .files = trial->files, .interval = trial->interval};
     ck_assert_msg(trial_run(&in_subtotals, task, payloads), "%s", in_subtotals.err.message);
     ck_assert_int_eq(in_subtotals.totals.rows_combined, trial->totals.rows_combined);
-    assert_same_in_pieces(&in_subtotals, task, payloads, row_count - 1);
-    assert_same_in_pieces(&in_subtotals, task, payloads, row_count / (piece_count + 1));
+    ck_assert_int_gt(assert_same_in_pieces(&in_subtotals, task, payloads, row_count - 1).spills, 0);
+    ck_assert_int_gt(assert_same_in_pieces(&in_subtotals, task, payloads, row_count / (piece_count + 1)).spills, 0);
     trial_free(&in_subtotals);
 }
 

@@ -44,8 +44,11 @@ struct json *output_rows(const struct json *payload);
 struct json *trial_rows(const struct trial *trial);
 /* A digest of the outputs' files and payloads, but for their paths. */
 uint64_t trial_digest(const struct trial *trial);
-/* Runs a trial that has succeeded again, in about so many pieces, and fails the test unless every byte is the same.
- * If it has combined rows, it does the same with a trial of several subtotals. */
+/* Runs a trial that has succeeded again, with so many rows in memory at once, and fails the test unless every byte is
+ * the same. Returns the totals of that run. */
+struct merge_progress assert_same_in_pieces(const struct trial *trial, const struct json *task,
+                                            const struct json *payloads, int64_t piece_rows);
+/* The same in about so many pieces, which must spill. If it has combined rows, also with several subtotals. */
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
                               int64_t piece_count);
 void trial_free(struct trial *trial);

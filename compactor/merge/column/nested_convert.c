@@ -221,10 +221,10 @@ static bool is_cast_already(const struct vector *vector, enum value_type type)
         return vector->values.offsets == NULL && (type & VALUE_SCALARS) != 0 &&
                vector->type == value_type_to_column(type);
     const struct nested_values *nested = vector->values.nested;
-    unsigned types = type;
-    for (size_t row = 0; row < vector->values.row_count; row++)
-        types |= global_type(&nested->dictionary, nested_root(nested, row));
-    return nested->documents == NULL && (type & VALUE_ARRAYS) != 0 && (types & ~(unsigned)VALUE_TYPELESS_ARRAY) == type;
+    if (nested->documents != NULL || (type & VALUE_ARRAYS) == 0)
+        return false;
+    unsigned types = type | nested_root_types(nested, vector->values.row_count);
+    return (types & ~(unsigned)VALUE_TYPELESS_ARRAY) == type;
 }
 
 bool vector_cast(struct vector *vector, enum value_type type, struct error *err)

@@ -111,13 +111,11 @@ static int64_t count_retimed(const struct output_schema *schema, const struct ve
 {
     if (schema->query_granularity.kind == GRANULARITY_NONE)
         return 0;
-    struct interval bucket = {0, 0}, chunk = {0, 0};
+    struct floor_buckets last = {0};
     int64_t count = 0;
     for (size_t row = 0; row < times->values.row_count; row++) {
         int64_t time_ms = times->values.numbers[row].as_long;
-        count += routes[row] != ROUTE_NOWHERE &&
-                 bucket_start_ms(&schema->query_granularity, time_ms, &bucket) != time_ms &&
-                 bucket_start_ms(&schema->segment_granularity, time_ms, &chunk) != time_ms;
+        count += routes[row] != ROUTE_NOWHERE && transform_floor_time(schema, time_ms, &last) != time_ms;
     }
     return count;
 }

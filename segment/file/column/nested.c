@@ -159,6 +159,16 @@ uint32_t *nested_roots(const struct nested_values *nested, size_t row_count)
     return roots;
 }
 
+unsigned nested_root_types(const struct nested_values *nested, size_t row_count)
+{
+    uint8_t *by_id = global_types(&nested->dictionary);
+    unsigned types = 0;
+    for (size_t row = 0; row < row_count; row++)
+        types |= by_id[nested_root(nested, row)];
+    free(by_id);
+    return types;
+}
+
 void nested_set_roots(struct nested_values *nested, const uint32_t *roots, size_t row_count)
 {
     struct slice root = slice_of_text(ROOT_PATH);

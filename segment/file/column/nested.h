@@ -38,7 +38,7 @@ struct global_dictionary {
     union number *numbers;  /* from the first long on */
     uint32_t *array_starts; /* where each array starts in `elements`, and then the end */
     uint32_t *elements;     /* ids below `first_array` */
-    uint32_t longest_array; /* known only as it is read from a file */
+    uint32_t longest_array; /* 0 if that is not known */
 };
 
 /* A value that is no array. */
@@ -151,6 +151,8 @@ static inline bool nested_is_null(const struct nested_values *nested, size_t row
 struct nested_values *nested_of_documents(char *bytes, const size_t *ends, size_t row_count);
 /* nested_root() of every row. The caller frees the result. */
 uint32_t *nested_roots(const struct nested_values *nested, size_t row_count);
+/* The types that those have, together. */
+unsigned nested_root_types(const struct nested_values *nested, size_t row_count);
 /* Sets `paths`, `starts` and `values` so that each row is the value with its id in `roots`. */
 void nested_set_roots(struct nested_values *nested, const uint32_t *roots, size_t row_count);
 /* The rows as a plain column of `type`, which all their roots have. `values` has its row count. Both results are the

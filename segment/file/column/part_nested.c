@@ -58,11 +58,7 @@ static bool find_root_types(const struct part_output *part, unsigned *types)
     for (size_t row = 0; row < part->values->row_count; row++)
         if (nested_is_structured(nested, row))
             return false;
-    uint8_t *by_id = global_types(&nested->dictionary);
-    for (size_t row = 0; row < part->values->row_count; row++)
-        *types |= by_id[nested_root(nested, row)];
-    free(by_id);
-    *types = value_types_settle(*types);
+    *types = value_types_settle(nested_root_types(nested, part->values->row_count));
     return true;
 }
 

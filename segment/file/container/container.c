@@ -199,7 +199,7 @@ bool container_begin(struct container_writer *writer, const char *name, const st
     return writer->format->begin(writer, name, descriptor, size, err);
 }
 
-/* Once write() has met a page of its source that is not mapped, it goes on in single pages, at a fifth of the speed. */
+/* Once write() has met a page of its source that is not mapped, it goes on in single pages, which is slower. */
 static void touch_pages(struct slice bytes)
 {
     for (size_t at = 0; at < bytes.size; at += LEAST_PAGE_BYTES)

@@ -29,7 +29,8 @@ static inline struct element_list elements_of_value(const struct global_dictiona
 bool element_index_fits(const struct global_dictionary *dictionary, struct row_ids values, size_t max_bytes,
                         struct error *err)
 {
-    if (values.count * dictionary->longest_array <= max_bytes / sizeof(uint32_t))
+    size_t longest = dictionary->longest_array > 0 ? dictionary->longest_array : global_element_count(dictionary);
+    if (values.count * longest <= max_bytes / sizeof(uint32_t))
         return true;
     size_t count = 0;
     for (size_t i = 0; i < values.count; i++)

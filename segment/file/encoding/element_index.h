@@ -12,7 +12,7 @@ struct row_ids {
 };
 
 /* An array is stored once, however many rows have it, but the index has each of its elements for each of them.
- * ERROR_LIMIT if building that would take more than `max_bytes`. The dictionary is as it was read. */
+ * ERROR_LIMIT if building that would take more than `max_bytes`. */
 bool element_index_fits(const struct global_dictionary *dictionary, struct row_ids values, size_t max_bytes,
                         struct error *err);
 
