@@ -115,6 +115,23 @@ static bool rewrite_in_batches(struct merger *merger, struct routing *routing, s
     return ok && pusher_wait(pusher, err);
 }
 
+/* Blocks hold a fixed number of rows, so only an input that begins a segment can keep its own. This finds one that is
+ * the greater part of the first segment. Whether it begins that shows as the blocks are compared. */
+static struct input *find_leading_input(const struct merger *merger, const struct routing *routing)
+{
+    uint32_t shard = 0;
+    while (routing->shards[shard].row_count == 0)
+        shard++;
+    size_t segment_rows = (size_t)MIN_OF(routing->shards[shard].row_count, merger_segment_rows(merger));
+    for (size_t i = 0; i < merger->input_count; i++) {
+        const struct routes *routes = &routing->routes[i];
+        if (routes->by_row == NULL && routes->common == shard && routes->row_count > segment_rows / 2 &&
+            routes->row_count <= segment_rows)
+            return &merger->inputs[i];
+    }
+    return NULL;
+}
+
 static bool rewrite_all(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
 {
     int64_t most_outputs = 0; /* rollup may leave fewer */
@@ -126,6 +143,7 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct p
     if (most_outputs > ROUTING_MAX_SHARDS && !merger->schema.rollup)
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
     subtotals_number(merger, routing);
+    merger->leading_input = find_leading_input(merger, routing);
     if ((size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
         return rewrite_in_batches(merger, routing, pusher, err);
     return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered), pusher,

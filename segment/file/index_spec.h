@@ -70,6 +70,7 @@ struct index_spec {
     enum compression compression;          /* nor in this, which parsing sets to fast */
     bool will_be_synced;                   /* the files are then sent on their way to the disk as they are written */
     bool streams_columns;                  /* see column_encode() */
+    const struct segment_reader *earlier;  /* likewise */
     enum bitmap_type bitmap;
     enum codec dimension_codec; /* ids of strings */
     enum codec metric_codec;    /* numbers, in dimensions and __time too */

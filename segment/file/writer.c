@@ -62,7 +62,14 @@ static bool entries_fit(const struct encoded_column *column)
     return true;
 }
 
-/* `part` lacks only the column that it fills. */
+static const struct stored_column *find_earlier(const struct index_spec *spec, const char *name)
+{
+    static const struct stored_column none;
+    const struct column_info *column = spec->earlier != NULL ? segment_reader_find(spec->earlier, name) : NULL;
+    return column != NULL && column->unsupported == NULL ? segment_reader_stored(spec->earlier, column) : &none;
+}
+
+/* `part` lacks only the column that it fills, and the earlier one. */
 static struct encoded_column *encode(struct part_output part, struct error *err)
 {
     const struct column_schema *schema = part.schema;
@@ -76,6 +83,7 @@ static struct encoded_column *encode(struct part_output part, struct error *err)
         return NULL;
     }
     struct encoded_column *column = part.column = mem_alloc(1, sizeof *column);
+    part.earlier = find_earlier(part.spec, schema->name);
     column->row_count = values->row_count;
     column->is_dimension = schema->is_dimension;
     if (values->row_count < INT32_MAX && column_values_id_count(values) <= INT32_MAX) {

@@ -7,15 +7,17 @@
 
 struct encoded_column;
 
-/* Pure and deterministic. The result borrows nothing, unless the spec `streams_columns`. Then the plain dictionary
- * of a classic string or nested column, and a json column's paths, are encoded only as they are written, to the same
- * bytes, and the result borrows the dictionary's values or the nested values. `dictionary` is for string columns, else
- * NULL; it is not empty, and should hold only values that are used. If a list is empty, its value 0 is null. A string
- * column is stored as multi-value if `values` has offsets; an auto column has none. A classic string column whose
- * dictionary is null alone, without offsets, is stored as a null-only column. A nested column takes the plainest layout
- * that holds its values, unless it is cast; its dictionary and paths hold only what is used, and each object has its
- * document unless the format lacks those. ERROR_UNSUPPORTED if a spatial column holds anything but points. ERROR_LIMIT
- * if an entry would pass the format's 2 GiB: cut smaller segments. */
+/* Pure and deterministic. `dictionary` is for string columns, else NULL; it is not empty, and should hold only values
+ * that are used. If a list is empty, its value 0 is null.
+ * The result borrows nothing, unless the spec `streams_columns`. Then the plain dictionary of a classic string or
+ * nested column, and a json column's paths, are encoded only as they are written, to the same bytes; the result borrows
+ * the dictionary's values or the nested values.
+ * If the spec has an `earlier` segment, blocks with which its column of that name begins too are copied from there.
+ * A string column is stored as multi-value if `values` has offsets; an auto column has none. A classic string column
+ * whose dictionary is null alone, without offsets, is stored as a null-only column.
+ * A nested column takes the plainest layout that holds its values, unless it is cast; its dictionary and paths hold
+ * only what is used, and each object has its document unless the format lacks those. ERROR_UNSUPPORTED if a spatial
+ * column holds anything but points. ERROR_LIMIT if an entry would pass the format's 2 GiB: cut smaller segments. */
 struct encoded_column *column_encode(const struct column_schema *schema, const struct dictionary *dictionary,
                                      const struct column_values *values, const struct index_spec *spec,
                                      struct error *err);

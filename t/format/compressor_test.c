@@ -1,7 +1,7 @@
 /* What makes files small: the choice of encoders and LZ4 for words, with the libraries as oracles. */
 #include "common/random.h"
 #include "segment/file/bytes.h"
-#include "segment/file/encoding/compressor.h"
+#include "segment/file/encoding/blocks.h"
 #include "t/support/test.h"
 
 #include <lz4hc.h>
@@ -85,7 +85,7 @@ static size_t compress_all(struct packing packing, enum shape shape, const struc
     for (size_t at = 0; at < words->size; at += BLOCK_MAX_BYTES) {
         struct slice plain = {(const uint8_t *)words->data + at, BLOCK_MAX_BYTES};
         struct buffer block = {0};
-        compressor_add(&compressor, plain, &block);
+        compressor_add(&compressor, plain, (struct slice){0}, &block);
         assert_inflates_to(packing.codec, &block, plain);
         total += block.size;
         buffer_free(&block);
@@ -108,8 +108,10 @@ TEST_EACH(numbers_come_within_a_tenth_of_druids_size_and_small_within_a_hundredt
     enum shape shape = (enum shape)_i;
     struct buffer words = make_words(shape, (size_t)10 * BLOCK_MAX_BYTES, 1);
     size_t druids = compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &words);
-    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_FAST}, shape, &words), druids * 11 / 10);
-    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL}, shape, &words), druids * 101 / 100);
+    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_FAST, NULL}, shape, &words),
+                      druids * 11 / 10);
+    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL, NULL}, shape, &words),
+                      druids * 101 / 100);
     buffer_free(&words);
 }
 
@@ -119,7 +121,7 @@ TEST(small_makes_the_ids_of_true_and_false_smaller_than_druid_does)
     struct buffer ids = {0};
     while (ids.size < (size_t)10 * BLOCK_MAX_BYTES)
         put_u8(&ids, random_below(&random, 3) == 0);
-    ck_assert_uint_lt(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL}, NOISE, &ids),
+    ck_assert_uint_lt(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL, NULL}, NOISE, &ids),
                       compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &ids) * 95 / 100);
     buffer_free(&ids);
 }
@@ -136,8 +138,74 @@ TEST_EACH(the_encoder_for_recurring_strings_comes_within_three_percent_of_druids
 TEST(small_zstd_is_as_small_as_its_highest_level)
 {
     struct buffer words = make_words(PRICES, (size_t)2 * BLOCK_MAX_BYTES, 1);
-    size_t small = compress_all((struct packing){CODEC_ZSTD, COMPRESSION_SMALL}, PRICES, &words);
+    size_t small = compress_all((struct packing){CODEC_ZSTD, COMPRESSION_SMALL, NULL}, PRICES, &words);
     ck_assert_uint_le(small, compress_at(CODEC_ZSTD, 22, &words));
-    ck_assert_uint_lt(small, compress_all((struct packing){CODEC_ZSTD, COMPRESSION_FAST}, PRICES, &words));
+    ck_assert_uint_lt(small, compress_all((struct packing){CODEC_ZSTD, COMPRESSION_FAST, NULL}, PRICES, &words));
     buffer_free(&words);
+}
+
+struct stream {
+    struct buffer ends, data;
+};
+
+static struct blocks blocks_of(const struct stream *stream, enum codec codec)
+{
+    return blocks_of_stream(codec, slice_of_buffer(&stream->ends), slice_of_buffer(&stream->data));
+}
+
+static bool have_same_block(const struct stream *a, const struct stream *b, size_t index)
+{
+    struct slice blocks[2];
+    for (size_t i = 0; i < 2; i++) {
+        const struct stream *stream = i == 0 ? a : b;
+        const uint8_t *end_at = (const uint8_t *)stream->ends.data + 4 * index;
+        size_t start = index > 0 ? load_le(end_at - 4, 4) : 0;
+        blocks[i] = (struct slice){(const uint8_t *)stream->data.data + start, load_le(end_at, 4) - start};
+    }
+    return slice_equal(blocks[0], blocks[1]);
+}
+
+static const struct earlier_case {
+    enum codec codec;
+    int level;
+    size_t changed_block;
+    bool is_damaged; /* in that block, in place of a change */
+    size_t copied_count;
+} earlier_cases[] = {
+    {CODEC_LZ4, LZ4HC_CLEVEL_MAX, 5, false, 5}, /* which is where the earlier array ends */
+    {CODEC_LZ4, LZ4HC_CLEVEL_MAX, 2, false, 2},
+    {CODEC_LZ4, LZ4HC_CLEVEL_MAX, 0, false, 0},
+    {CODEC_LZ4, LZ4HC_CLEVEL_MAX, 3, true, 3},
+    {CODEC_LZ4, CODEC_QUICK_LEVEL, 5, false, 0}, /* far larger than they need be */
+    {CODEC_ZSTD, CODEC_QUICK_LEVEL, 5, false, 0},
+};
+
+TEST_EACH(unchanged_blocks_are_copied_up_to_the_first_change_unless_encoding_gains, COUNT_OF(earlier_cases))
+{
+    const struct earlier_case *own = &earlier_cases[_i];
+    struct buffer words = make_words(SMALL_LONGS, (size_t)7 * BLOCK_MAX_BYTES, 1);
+    struct stream earlier = {0}, written = {0};
+    for (size_t i = 0; i < 5; i++) {
+        struct slice plain = {(const uint8_t *)words.data + i * BLOCK_MAX_BYTES, BLOCK_MAX_BYTES};
+        codec_compress_at(own->codec, own->level, plain, &earlier.data);
+        buffer_set_size(&earlier.data, earlier.data.size - (own->is_damaged && i == own->changed_block));
+        put_le(&earlier.ends, earlier.data.size, 4);
+    }
+    if (!own->is_damaged)
+        words.data[own->changed_block * BLOCK_MAX_BYTES + 40000] ^= 1;
+    struct blocks stored = blocks_of(&earlier, own->codec);
+    struct compressor compressor = {{CODEC_LZ4, COMPRESSION_FAST, &stored}, 8, .left_bytes = words.size};
+    blocks_write_stream(slice_of_buffer(&words), &compressor, &written.ends, &written.data);
+    for (size_t i = 0; i < 5; i++)
+        ck_assert_msg(have_same_block(&earlier, &written, i) == (i < own->copied_count), "block %zu", i);
+
+    struct error err;
+    struct blocks read = blocks_of(&written, CODEC_LZ4);
+    uint8_t *bytes = mem_resize(NULL, words.size, 1);
+    ck_assert_ok(blocks_read_bytes(&read, 0, words.size, bytes, &err));
+    ck_assert(memcmp(bytes, words.data, words.size) == 0);
+    free(bytes);
+    struct buffer *buffers[] = {&words, &earlier.ends, &earlier.data, &written.ends, &written.data};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        buffer_free(buffers[i]);
 }

@@ -155,6 +155,7 @@ static const char *const shrinking_tasks[] = {
     "{" KEEP_CITY
     ",'tuningConfig':{'partitionsSpec':{'type':'range','targetRowsPerSegment':900,'partitionDimensions':['city']}}}",
     FILTER("{'type':'selector','dimension':'city','value':'c7'}"),
+    "{" KEEP_CITY ",'tuningConfig':{'maxRowsPerSegment':400}}", /* so that an input leads */
 };
 
 TEST_EACH(inputs_that_do_not_fit_into_scratch_together_are_fetched_when_needed, COUNT_OF(shrinking_tasks))

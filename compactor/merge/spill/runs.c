@@ -1,5 +1,6 @@
 #include "compactor/merge/spill/runs.h"
 
+#include "compactor/merge/fetch.h"
 #include "compactor/merge/piece.h"
 
 #define MAX_COMBINED_SHARE 0.75 /* of the rows */
@@ -149,8 +150,10 @@ bool runs_write(struct runs *runs, struct merger *merger, struct routing *routin
         const struct piece *piece = &pieces.items[i];
         ok = write_run(runs, merger, routing, piece, pieces.count, err);
         size_t first_needed = i + 1 < pieces.count ? piece[1].first_input : merger->input_count;
-        while (ok && released < first_needed)
-            ok = merger_release_input(merger, &merger->inputs[released++], err);
+        for (; ok && released < first_needed; released++) {
+            struct input *input = &merger->inputs[released];
+            ok = (input == merger->leading_input ? fetch_leave_input : merger_release_input)(merger, input, err);
+        }
     }
     free(pieces.items);
     return ok;

@@ -33,7 +33,7 @@ struct runs {
     uint64_t checksum; /* of all their rows, as they were read from the inputs, or read back once combined */
 };
 
-/* Releases each input once its rows are written, and takes the rows that it combines off their shards. Free the runs,
- * which start zeroed, either way. */
+/* Releases each input but the leading one once its rows are written, and takes the rows that it combines off their
+ * shards. Free the runs, which start zeroed, either way. */
 bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, struct error *err);
 void runs_free(struct merger *merger, struct runs *runs);

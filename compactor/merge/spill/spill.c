@@ -2,6 +2,7 @@
  * be too many until they are combined: then each batch of them becomes a block, and the blocks become the segment. */
 #include "compactor/merge/spill/spill.h"
 
+#include "compactor/merge/fetch.h"
 #include "compactor/merge/piece.h"
 #include "compactor/merge/spill/queue.h"
 
@@ -108,8 +109,8 @@ static bool end_batch(struct spill_cutter *cutter, struct batch *batch, bool ok,
 
 static bool write_and_push(const struct spill_cutter *cutter, struct batch *batch, struct error *err)
 {
-    return batch_write(batch, err) && batch_verify(batch, err) &&
-           pusher_add(cutter->pusher, &batch->outputs, true, err);
+    return batch_write(batch, err) && (batch->first_number > 0 || fetch_release_inputs(cutter->merger, err)) &&
+           batch_verify(batch, err) && pusher_add(cutter->pusher, &batch->outputs, true, err);
 }
 
 /* `ends` are those of segments. */

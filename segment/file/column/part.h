@@ -118,13 +118,15 @@ struct part_output {
     const struct column_values *values;
     const struct index_spec *spec;
     struct encoded_column *column;
-    const char *entry_name;             /* the column's name, after its table's prefix */
-    const struct stored_column *parent; /* as in a stored column */
+    const char *entry_name;              /* the column's name, after its table's prefix */
+    const struct stored_column *parent;  /* as in a stored column */
+    const struct stored_column *earlier; /* whose blocks may be copied; zeroed if there is none */
 };
 
-static inline struct packing part_packing(const struct part_output *part, enum codec codec)
+static inline struct packing part_packing(const struct part_output *part, enum codec codec,
+                                          const struct blocks *earlier)
 {
-    return (struct packing){codec, part->spec->compression};
+    return (struct packing){codec, part->spec->compression, earlier};
 }
 
 /* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */

@@ -215,12 +215,14 @@ static void auto_part_write(const struct part_output *part)
     struct column_values encoded = {.row_count = values->row_count};
     encoded.ids = mem_resize(NULL, values->row_count, sizeof *encoded.ids);
     uint32_t cardinality = write_dictionary(part, encoded.ids);
-    id_array_write(&encoded, cardinality, part_packing(part, spec->id_codec), part_add_entry(part, IDS_SUFFIX));
+    id_array_write(&encoded, cardinality, part_packing(part, spec->id_codec, &part->earlier->ids.ids),
+                   part_add_entry(part, IDS_SUFFIX));
     value_index_write(&encoded, cardinality, part->spec->bitmap, part_add_entry(part, INDEX_SUFFIX));
     column_values_free(&encoded);
     if (type != COLUMN_STRING)
         number_array_write(type, values->numbers, values->row_count,
-                           part_packing(part, type == COLUMN_LONG ? spec->long_codec : spec->double_codec),
+                           part_packing(part, type == COLUMN_LONG ? spec->long_codec : spec->double_codec,
+                                        &part->earlier->numbers.blocks),
                            spec->pack_longs, part_add_entry(part, kinds[type].numbers_suffix));
 }
 

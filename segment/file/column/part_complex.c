@@ -267,7 +267,8 @@ static void write_offsets(struct cell_writing *writing, const char *suffix)
     size_t row_count = part->values->row_count;
     struct buffer ends = {0}, scratch = {0};
     struct piece_writer piece = {
-        .compressor = {part_packing(part, writing->codec), OFFSET_BYTES, .left_bytes = row_count * OFFSET_BYTES},
+        .compressor = {part_packing(part, writing->codec, &part->earlier->cells.offsets), OFFSET_BYTES,
+                       .left_bytes = row_count * OFFSET_BYTES},
         .ends = &ends,
         .data = mem_copy(&(struct buffer){.pager = part->spec->pager}, 1, sizeof(struct buffer)),
     };
@@ -299,7 +300,9 @@ static bool write_piece(void *context, size_t index, struct error *err)
     const struct cell_writing *writing = context;
     const struct part_output *part = writing->part;
     size_t left_bytes = MIN_OF(writing->size - index * PIECE_BYTES, (size_t)PIECE_BYTES);
-    struct piece_writer piece = {.compressor = {part_packing(part, writing->codec), .left_bytes = left_bytes},
+    struct piece_writer piece = {.compressor = {part_packing(part, writing->codec, &part->earlier->cells.bytes),
+                                                .left_bytes = left_bytes,
+                                                .block_number = index * COMPRESSOR_BLOCKS_PER_CHOICE},
                                  .ends = &writing->ends[index],
                                  .data = &writing->pieces[index]};
     piece.data->pager = part->spec->pager;

@@ -67,7 +67,8 @@ static void number_part_write(const struct part_output *part)
     struct buffer *out = part_begin(part, column_type_name(part->schema), part_new_json(part_types[type], part->spec));
     size_t size_at = put_size_begin(out);
     number_array_write(type, part->values->numbers, part->values->row_count,
-                       part_packing(part, part->spec->metric_codec), part->spec->pack_longs, out);
+                       part_packing(part, part->spec->metric_codec, &part->earlier->numbers.blocks),
+                       part->spec->pack_longs, out);
     put_size_end(out, size_at);
     part_put_nulls(part, out);
 }

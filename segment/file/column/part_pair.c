@@ -189,7 +189,7 @@ static void write_stream(const struct part_output *part, struct buffer *plain, s
     struct buffer starts = {0};
     struct buffer data = {0};
     put_le(&starts, 0, 4);
-    struct compressor compressor = {part_packing(part, CODEC_LZ4), .left_bytes = plain->size};
+    struct compressor compressor = {part_packing(part, CODEC_LZ4, NULL), .left_bytes = plain->size};
     blocks_write_stream(slice_of_buffer(plain), &compressor, &starts, &data);
     buffer_free(plain);
     put_le(out, 4 + starts.size + 4 + data.size, 4);

@@ -136,6 +136,30 @@ static size_t encode_block(const struct block_source *source, size_t first, size
     return size + source->padding_bytes;
 }
 
+/* The earlier array's block at the compressor's place, if it holds these bytes; else null. */
+static struct slice find_unchanged(const struct compressor *compressor, struct slice plain)
+{
+    const struct blocks *earlier = compressor->packing.earlier;
+    if (earlier == NULL || earlier->codec != compressor->packing.codec || earlier->codec == CODEC_UNCOMPRESSED ||
+        compressor->block_number * earlier->values_per_block >= earlier->value_count)
+        return (struct slice){0};
+    uint8_t scratch[BLOCK_MAX_BYTES];
+    struct slice stored, inflated;
+    struct error ignored; /* damage is for the reader of its rows to report */
+    bool is_same = find_block(earlier, compressor->block_number, &stored, &ignored) &&
+                   codec_inflate(earlier->codec, stored, scratch, &inflated, &ignored) && slice_equal(inflated, plain);
+    return is_same ? stored : (struct slice){0};
+}
+
+/* A row that comes in shifts all later ones, so the first block that differs ends the search. */
+static void add_block(struct compressor *compressor, struct slice plain, struct buffer *out)
+{
+    struct slice stored = find_unchanged(compressor, plain);
+    compressor_add(compressor, plain, stored, out);
+    if (stored.data == NULL)
+        compressor->packing.earlier = NULL;
+}
+
 void blocks_write(const struct block_source *source, struct packing packing, struct buffer *out)
 {
     if (packing.codec == CODEC_NONE) {
@@ -152,7 +176,7 @@ void blocks_write(const struct block_source *source, struct packing packing, str
     for (size_t first = 0; first < source->value_count; first += per_block) {
         size_t size = encode_block(source, first, MIN_OF(per_block, source->value_count - first), block);
         indexed_open_item(&list, false);
-        compressor_add(&compressor, (struct slice){block, size}, out);
+        add_block(&compressor, (struct slice){block, size}, out);
         indexed_close_item(&list);
     }
     indexed_end(&list);
@@ -163,7 +187,7 @@ void blocks_write_stream(struct slice plain, struct compressor *compressor, stru
     size_t done = 0;
     do {
         size_t size = MIN_OF(plain.size - done, (size_t)BLOCK_MAX_BYTES);
-        compressor_add(compressor, (struct slice){plain.data + done, size}, data);
+        add_block(compressor, (struct slice){plain.data + done, size}, data);
         put_le(ends, data->size, STREAM_END_BYTES);
         done += size;
     } while (done < plain.size);

@@ -52,7 +52,8 @@ enum {
 
 /* The largest power of two that fits a block. */
 size_t blocks_values_per_block(const struct block_source *source);
-/* Appends what blocks_parse() reads. */
+/* Appends what blocks_parse() reads. Its first blocks may be copied from the packing's `earlier` array, as far as that
+ * has the same. */
 void blocks_write(const struct block_source *source, struct packing packing, struct buffer *out);
 /* Appends to both what blocks_of_stream() reads. There is at least one block. */
 void blocks_write_stream(struct slice plain, struct compressor *compressor, struct buffer *ends, struct buffer *data);

@@ -99,27 +99,40 @@ static struct block_encoder choose_small(const struct compressor *compressor, st
     return encoder;
 }
 
-void compressor_add(struct compressor *compressor, struct slice plain, struct buffer *out)
+static struct block_encoder choose_encoder(const struct compressor *compressor, struct slice block, size_t left_bytes,
+                                           struct buffer *out)
 {
     enum codec codec = compressor->packing.codec;
-    size_t left_bytes = MAX_OF(compressor->left_bytes, plain.size);
+    enum compression compression = compressor->packing.compression;
+    if ((codec != CODEC_LZ4 && codec != CODEC_ZSTD) || compression == COMPRESSION_QUICKEST)
+        return (struct block_encoder){CODEC_QUICK_LEVEL, 0, 0};
+    return (compression == COMPRESSION_SMALL ? choose_small : choose_quick)(compressor, block, left_bytes, out);
+}
+
+void compressor_add(struct compressor *compressor, struct slice plain, struct slice stored, struct buffer *out)
+{
+    enum codec codec = compressor->packing.codec;
+    size_t left_bytes = MAX_OF(compressor->left_bytes, plain.size), start = out->size;
     compressor->left_bytes = left_bytes - plain.size;
-    if ((codec != CODEC_LZ4 && codec != CODEC_ZSTD) || compressor->packing.compression == COMPRESSION_QUICKEST) {
-        codec_compress(codec, plain, out);
-        return;
-    }
-    size_t start = out->size;
+    compressor->block_number++;
     if (compressor->blocks_left > 0) {
-        encode_block(codec, compressor->encoder, plain, out);
+        if (compressor->copies && stored.data != NULL)
+            put_slice(out, stored);
+        else
+            encode_block(codec, compressor->encoder, plain, out);
         compressor->blocks_left--;
         /* A block that is far larger holds other data than the sample did, as after a long run of nulls. */
         if (out->size - start <= 2 * compressor->usual_bytes + MIN_SAMPLE_BYTES)
             return;
         buffer_set_size(out, start);
     }
-    bool is_small = compressor->packing.compression == COMPRESSION_SMALL;
-    compressor->encoder = (is_small ? choose_small : choose_quick)(compressor, plain, left_bytes, out);
+    compressor->encoder = choose_encoder(compressor, plain, left_bytes, out);
     encode_block(codec, compressor->encoder, plain, out);
+    compressor->copies = stored.data != NULL && !gains(out->size - start, stored.size, SMALL_MIN_GAIN);
+    if (compressor->copies) {
+        buffer_set_size(out, start);
+        put_slice(out, stored);
+    }
     compressor->blocks_left = COMPRESSOR_BLOCKS_PER_CHOICE - 1;
     compressor->usual_bytes = out->size - start;
 }

@@ -12,6 +12,7 @@ enum {
 struct packing {
     enum codec codec;
     enum compression compression;
+    const struct blocks *earlier; /* an array that may begin with the same blocks, or NULL; see blocks.h */
 };
 
 struct block_encoder {
@@ -26,10 +27,13 @@ struct compressor {
     size_t word_bytes; /* of the array's values; 0 for a stream of bytes */
     size_t left_bytes; /* of all the blocks to come, or a guess */
 
+    size_t block_number; /* of the next in the array */
     struct block_encoder encoder;
+    bool copies;        /* a block that is stored already is no larger than that encoder would make it */
     size_t blocks_left; /* until the next choice */
     size_t usual_bytes; /* what the block of the last choice came to */
 };
 
-/* Appends the next block, of at most BLOCK_MAX_BYTES. */
-void compressor_add(struct compressor *compressor, struct slice plain, struct buffer *out);
+/* Appends the next block, of at most BLOCK_MAX_BYTES. `stored` is null, or the same bytes in this codec, which are
+ * copied unless encoding them gains. */
+void compressor_add(struct compressor *compressor, struct slice plain, struct slice stored, struct buffer *out);
