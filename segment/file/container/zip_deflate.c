@@ -1,5 +1,5 @@
-/* The file is cut into pieces, which are deflated apart. Each ends on a whole byte and only the last ends the stream,
- * so that back to back they are one. */
+/* The file is cut into pieces, which are deflated apart, each with the bytes before it as its history. Each ends on a
+ * whole byte and only the last ends the stream, so that back to back they are one. */
 #include "segment/file/container/zip_deflate.h"
 
 #include "common/memory.h"
@@ -16,7 +16,8 @@
 
 enum {
     PIECE_BYTES = ZIP_DEFLATE_PIECE_BYTES,
-    DEFLATED_BYTES = PIECE_BYTES + PIECE_BYTES / 64, /* what won't shrink is stored, at five bytes for each block */
+    DEFLATED_BYTES = PIECE_BYTES + PIECE_BYTES / 16, /* what won't shrink is stored, at five bytes for each block */
+    HISTORY_BYTES = IGZIP_HIST_SIZE,
     SAMPLE_BYTES = 16 * 1024,
     LEAST_BYTES_TO_SAMPLE = 8 * SAMPLE_BYTES,
     SLOW_LEAST_BYTES = SAMPLE_BYTES / 5, /* the slow level is taken if a sample deflates to a size between these */
@@ -32,10 +33,11 @@ struct deflate_level {
 static const struct deflate_level quick_level = {2, ISAL_DEF_LVL2_SMALL}, slow_level = {3, ISAL_DEF_LVL3_SMALL};
 
 struct deflated_piece {
-    uint8_t plain[PIECE_BYTES];
+    uint8_t read[HISTORY_BYTES + PIECE_BYTES];
     uint8_t deflated[DEFLATED_BYTES];
     uint8_t tables[ISAL_DEF_LVL3_SMALL]; /* the larger */
     struct isal_zstream stream;
+    uint8_t *plain; /* in what was read, after the history */
     size_t plain_size;
     size_t size;
 };
@@ -67,7 +69,8 @@ static size_t deflate_bytes(struct deflated_piece *piece, size_t first, size_t s
                             bool is_last)
 {
     struct isal_zstream *stream = &piece->stream;
-    isal_deflate_stateless_init(stream);
+    memset(stream, 0, sizeof *stream); /* or what the last piece left would change the bytes */
+    isal_deflate_init(stream);
     stream->level = level.number;
     stream->level_buf = piece->tables;
     stream->level_buf_size = level.table_bytes;
@@ -77,14 +80,18 @@ static size_t deflate_bytes(struct deflated_piece *piece, size_t first, size_t s
     stream->avail_in = (uint32_t)size;
     stream->next_out = piece->deflated;
     stream->avail_out = sizeof piece->deflated;
-    return isal_deflate_stateless(stream) == COMP_OK ? stream->total_out : 0;
+    uint32_t history = (uint32_t)MIN_OF(stream->next_in - piece->read, HISTORY_BYTES);
+    bool ok = (history == 0 || isal_deflate_set_dict(stream, stream->next_in - history, history) == COMP_OK) &&
+              isal_deflate(stream) == COMP_OK && stream->avail_in == 0 && stream->avail_out > 0;
+    return ok ? stream->total_out : 0;
 }
 
 /* The slow level takes up to four times as long. It gains nothing on what shrinks greatly, as the bitmaps of rare
- * values do, or hardly at all. Elsewhere its gain is from distant matches, which a sample would not show. */
+ * values do, or hardly at all. Without a history, the quick level of ISA-L 2.30 now and then gives other bytes for the
+ * same input, by the address of its state. */
 static struct deflate_level choose_level(struct deflated_piece *piece)
 {
-    if (piece->plain_size < LEAST_BYTES_TO_SAMPLE)
+    if (piece->plain == piece->read || piece->plain_size < LEAST_BYTES_TO_SAMPLE)
         return slow_level;
     size_t size = deflate_bytes(piece, (piece->plain_size - SAMPLE_BYTES) / 2, SAMPLE_BYTES, quick_level, true);
     return size > SLOW_LEAST_BYTES && size < SLOW_MOST_BYTES ? slow_level : quick_level;
@@ -96,7 +103,9 @@ static bool deflate_piece(void *context, struct pool_item *item, struct error *e
     struct deflated_piece *piece = &file->pieces[item->index % file->window];
     uint64_t offset = (uint64_t)item->index * PIECE_BYTES;
     piece->plain_size = (size_t)MIN_OF(file->file_size - offset, (uint64_t)PIECE_BYTES);
-    if (pread(file->fd, piece->plain, piece->plain_size, (off_t)offset) != (ssize_t)piece->plain_size)
+    size_t history = offset > 0 ? HISTORY_BYTES : 0, size = history + piece->plain_size;
+    piece->plain = piece->read + history;
+    if (pread(file->fd, piece->read, size, (off_t)(offset - history)) != (ssize_t)size)
         return error_errno(err, "can't read %s", file->path);
     piece->size = deflate_bytes(piece, 0, piece->plain_size, choose_level(piece), item->index + 1 == file->piece_count);
     return piece->size > 0 || error_set(err, ERROR_FAILED, "can't deflate %s", file->path);
