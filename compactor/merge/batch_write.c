@@ -135,8 +135,8 @@ static struct column_schema schema_to_write(const struct batch *batch, const str
     return (struct column_schema){.name = schema->name, .type = schema->type, .is_dimension = schema->is_dimension};
 }
 
-/* A column that is streamed holds its rows until it is written. The memory is planned for that if it need
- * not wait for another, or if few are in flight. */
+/* A column that is streamed holds its rows until it is written. The memory is planned for that if it need not wait for
+ * another, or if few are in flight. */
 static bool may_stream(const struct writing *writing, const struct pool_item *item)
 {
     const struct batch *batch = writing->batch;

@@ -1,6 +1,8 @@
 libtamp_a_SOURCES += segment/file/bytes.h
+libtamp_a_SOURCES += segment/file/column/cell_streams.c segment/file/column/cell_streams.h
 libtamp_a_SOURCES += segment/file/column/column.c segment/file/column/column.h
 libtamp_a_SOURCES += segment/file/column/document.c segment/file/column/document.h
+libtamp_a_SOURCES += segment/file/column/json_paths.c segment/file/column/json_paths.h
 libtamp_a_SOURCES += segment/file/column/nested.c segment/file/column/nested.h
 libtamp_a_SOURCES += segment/file/column/pair.c segment/file/column/pair.h
 libtamp_a_SOURCES += segment/file/column/part.c segment/file/column/part.h

@@ -51,6 +51,8 @@ static void drop_maker(struct encoded_column *column)
     if (column->maker.free != NULL)
         column->maker.free(column->maker.context);
     column->maker = (struct entry_maker){0};
+    for (size_t i = 0; i < column->entry_count; i++)
+        column->entries[i].group = 0;
 }
 
 static bool entries_fit(const struct encoded_column *column)
@@ -213,7 +215,7 @@ static bool add_group(void *context, size_t group, struct error *err)
     struct encoded_column *column = adding->column;
     struct write_permit permit = adding->writer->permit;
     size_t end = adding->next_entry, bytes = 0;
-    while (end < column->entry_count && (column->entries[end].group == group || column->maker.group_count == 0))
+    while (end < column->entry_count && column->entries[end].group == group)
         bytes += entry_bytes(&column->entries[end++]);
     if (permit.ask != NULL && !permit.ask(permit.context, (int64_t)bytes, err))
         return false;

@@ -179,18 +179,6 @@ static inline bool part_has_type(const struct json *json, const char *type)
     return strcmp(json_get_string(json, "type", ""), type) == 0;
 }
 
-struct cell_source {
-    const struct slice *cells; /* for each row, or NULL if all are null */
-    /* Appends the bytes of a row whose cell is null. May be NULL. */
-    void (*put_other)(const struct column_values *values, size_t row, struct buffer *out);
-};
-
-/* The three entries of compressed cells, whose names go on from the column's with `suffix`. They give the column its
- * row count, and complex_part reads them. */
-bool complex_part_parse_streams(struct part_input *part, struct slice base, const char *suffix, struct error *err);
-void complex_part_write_streams(const struct part_output *part, const char *suffix, enum codec codec,
-                                struct cell_source source);
-
 /* The pairs among the complex columns, after the descriptor. */
 bool pair_part_parse_cells(struct part_input *part, struct error *err);
 /* Turns cells as they are stored into those of pair.h. */
