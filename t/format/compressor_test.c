@@ -2,6 +2,7 @@
 #include "common/random.h"
 #include "segment/file/bytes.h"
 #include "segment/file/encoding/blocks.h"
+#include "segment/file/encoding/value_index.h"
 #include "t/support/test.h"
 
 #include <lz4hc.h>
@@ -108,9 +109,9 @@ TEST_EACH(numbers_come_within_a_tenth_of_druids_size_and_small_within_a_hundredt
     enum shape shape = (enum shape)_i;
     struct buffer words = make_words(shape, (size_t)10 * BLOCK_MAX_BYTES, 1);
     size_t druids = compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &words);
-    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_FAST, NULL}, shape, &words),
+    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, .compression = COMPRESSION_FAST}, shape, &words),
                       druids * 11 / 10);
-    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL, NULL}, shape, &words),
+    ck_assert_uint_le(compress_all((struct packing){CODEC_LZ4, .compression = COMPRESSION_SMALL}, shape, &words),
                       druids * 101 / 100);
     buffer_free(&words);
 }
@@ -121,9 +122,36 @@ TEST(small_makes_the_ids_of_true_and_false_smaller_than_druid_does)
     struct buffer ids = {0};
     while (ids.size < (size_t)10 * BLOCK_MAX_BYTES)
         put_u8(&ids, random_below(&random, 3) == 0);
-    ck_assert_uint_lt(compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL, NULL}, NOISE, &ids),
+    ck_assert_uint_lt(compress_all((struct packing){CODEC_LZ4, .compression = COMPRESSION_SMALL}, NOISE, &ids),
                       compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &ids) * 95 / 100);
     buffer_free(&ids);
+}
+
+/* Mostly null, as a city is. There Druid's level takes four times as long as the one below it. */
+TEST(small_weighs_what_the_ids_gain_against_their_whole_column)
+{
+    enum {
+        ROWS = 10 * BLOCK_MAX_BYTES / 2,
+        CARDINALITY = 1000
+    };
+    struct random random = {1};
+    struct column_values values = {.row_count = ROWS, .ids = mem_alloc(ROWS, sizeof *values.ids)};
+    struct buffer ids = {0}, bitmaps = {0};
+    for (size_t row = 0; row < ROWS; row++) {
+        if (random_below(&random, 8) == 0)
+            values.ids[row] = (uint32_t)random_below(&random, 1 + random_below(&random, CARDINALITY));
+        put_le(&ids, values.ids[row], 2);
+    }
+    value_index_write(&values, CARDINALITY, BITMAP_ROARING, &bitmaps);
+    size_t druids = compress_at(CODEC_LZ4, LZ4HC_CLEVEL_DEFAULT, &ids);
+    size_t alone = compress_all((struct packing){CODEC_LZ4, .compression = COMPRESSION_SMALL}, NOISE, &ids);
+    size_t indexed = compress_all((struct packing){CODEC_LZ4, COMPRESSION_SMALL, .is_indexed = true}, NOISE, &ids);
+    ck_assert_uint_le(alone, druids * 101 / 100);
+    ck_assert_uint_gt(indexed, alone);
+    ck_assert_uint_le(indexed + bitmaps.size, (druids + bitmaps.size) * 101 / 100);
+    column_values_free(&values);
+    buffer_free(&ids);
+    buffer_free(&bitmaps);
 }
 
 TEST_EACH(the_encoder_for_recurring_strings_comes_within_three_percent_of_druids_on_random_longs, 2)
@@ -138,9 +166,10 @@ TEST_EACH(the_encoder_for_recurring_strings_comes_within_three_percent_of_druids
 TEST(small_zstd_is_as_small_as_its_highest_level)
 {
     struct buffer words = make_words(PRICES, (size_t)2 * BLOCK_MAX_BYTES, 1);
-    size_t small = compress_all((struct packing){CODEC_ZSTD, COMPRESSION_SMALL, NULL}, PRICES, &words);
+    size_t small = compress_all((struct packing){CODEC_ZSTD, .compression = COMPRESSION_SMALL}, PRICES, &words);
     ck_assert_uint_le(small, compress_at(CODEC_ZSTD, 22, &words));
-    ck_assert_uint_lt(small, compress_all((struct packing){CODEC_ZSTD, COMPRESSION_FAST, NULL}, PRICES, &words));
+    ck_assert_uint_lt(small,
+                      compress_all((struct packing){CODEC_ZSTD, .compression = COMPRESSION_FAST}, PRICES, &words));
     buffer_free(&words);
 }
 
@@ -194,7 +223,7 @@ TEST_EACH(unchanged_blocks_are_copied_up_to_the_first_change_unless_encoding_gai
     if (!own->is_damaged)
         words.data[own->changed_block * BLOCK_MAX_BYTES + 40000] ^= 1;
     struct blocks stored = blocks_of(&earlier, own->codec);
-    struct compressor compressor = {{CODEC_LZ4, COMPRESSION_FAST, &stored}, 8, .left_bytes = words.size};
+    struct compressor compressor = {{CODEC_LZ4, COMPRESSION_FAST, .earlier = &stored}, 8, .left_bytes = words.size};
     blocks_write_stream(slice_of_buffer(&words), &compressor, &written.ends, &written.data);
     for (size_t i = 0; i < 5; i++)
         ck_assert_msg(have_same_block(&earlier, &written, i) == (i < own->copied_count), "block %zu", i);

@@ -126,7 +126,12 @@ struct part_output {
 static inline struct packing part_packing(const struct part_output *part, enum codec codec,
                                           const struct blocks *earlier)
 {
-    return (struct packing){codec, part->spec->compression, earlier};
+    return (struct packing){codec, part->spec->compression, .earlier = earlier};
+}
+
+static inline struct packing part_id_packing(const struct part_output *part, enum codec codec, bool is_indexed)
+{
+    return (struct packing){codec, part->spec->compression, &part->earlier->ids.ids, is_indexed};
 }
 
 /* Adds the entry that is named after the column, with `suffix`. The result is valid until the next is added. */

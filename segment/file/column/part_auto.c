@@ -215,7 +215,7 @@ static void auto_part_write(const struct part_output *part)
     struct column_values encoded = {.row_count = values->row_count};
     encoded.ids = mem_resize(NULL, values->row_count, sizeof *encoded.ids);
     uint32_t cardinality = write_dictionary(part, encoded.ids);
-    id_array_write(&encoded, cardinality, part_packing(part, spec->id_codec, &part->earlier->ids.ids),
+    id_array_write(&encoded, cardinality, part_id_packing(part, spec->id_codec, true),
                    part_add_entry(part, IDS_SUFFIX));
     value_index_write(&encoded, cardinality, part->spec->bitmap, part_add_entry(part, INDEX_SUFFIX));
     column_values_free(&encoded);

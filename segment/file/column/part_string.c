@@ -159,7 +159,7 @@ static void string_part_write(const struct part_output *part)
     if (part->parent == NULL)
         part_put_dictionary(part, dictionary, part->spec->dictionary);
     id_array_write(part->values, dictionary->count,
-                   part_packing(part, part->spec->dimension_codec, &part->earlier->ids.ids), out);
+                   part_id_packing(part, part->spec->dimension_codec, part->schema->has_bitmaps), out);
     if (part->schema->has_bitmaps)
         value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
     if (part->schema->is_spatial) {

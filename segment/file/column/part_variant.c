@@ -149,7 +149,7 @@ void variant_part_write(const struct part_output *part, unsigned types)
 
     struct column_values roots = {.row_count = row_count, .ids = nested_roots(nested, row_count)};
     uint32_t cardinality = nested->dictionary.count;
-    id_array_write(&roots, cardinality, part_packing(part, auto_part_format(part)->id_codec, &part->earlier->ids.ids),
+    id_array_write(&roots, cardinality, part_id_packing(part, auto_part_format(part)->id_codec, true),
                    part_add_entry(part, IDS_SUFFIX));
     value_index_write(&roots, cardinality, part->spec->bitmap, part_add_entry(part, INDEX_SUFFIX));
     write_element_index(part, (struct row_ids){NULL, roots.ids, row_count});

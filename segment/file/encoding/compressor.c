@@ -15,13 +15,14 @@ enum {
     WORDS_MIN_GAIN = 32,
     ZSTD_MIN_GAIN = 16,
     SMALL_MIN_GAIN = 128,
-    SMALL_MIN_BLOCKS = 8, /* for fewer, choosing would cost more than it saves */
+    INDEXED_MIN_GAIN = SMALL_MIN_GAIN / 2, /* the same share of the column, as bitmaps take about as much as ids */
+    SMALL_MIN_BLOCKS = 8,                  /* for fewer, choosing would cost more than it saves */
 };
 
 #define LZ4_LONG_LEVEL (-1) /* stands for lz4_long_compress() */
 
 /* Ever slower; the last is Druid's. */
-static const int lz4_levels[] = {4, LZ4_LONG_LEVEL, 6, LZ4HC_CLEVEL_DEFAULT};
+static const int lz4_levels[] = {4, LZ4_LONG_LEVEL, 8, LZ4HC_CLEVEL_DEFAULT};
 static const int zstd_levels[] = {9, 22};
 
 static void encode_block(enum codec codec, struct block_encoder encoder, struct slice plain, struct buffer *out)
@@ -94,7 +95,8 @@ static struct block_encoder choose_small(const struct compressor *compressor, st
         return encoder;
     size_t druids_size = measure(codec, encoder, block, out);
     encoder = choose_quick(compressor, block, left_bytes, out);
-    for (size_t i = 0; i < count && gains(druids_size, measure(codec, encoder, block, out), SMALL_MIN_GAIN); i++)
+    size_t min_gain = compressor->packing.is_indexed ? INDEXED_MIN_GAIN : SMALL_MIN_GAIN;
+    for (size_t i = 0; i < count && gains(druids_size, measure(codec, encoder, block, out), min_gain); i++)
         encoder = (struct block_encoder){levels[i], 0, 0};
     return encoder;
 }

@@ -13,6 +13,7 @@ struct packing {
     enum codec codec;
     enum compression compression;
     const struct blocks *earlier; /* an array that may begin with the same blocks, or NULL; see blocks.h */
+    bool is_indexed;              /* its values have bitmaps too */
 };
 
 struct block_encoder {

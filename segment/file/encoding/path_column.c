@@ -218,10 +218,10 @@ static void write_numbers(const struct path_context *context, unsigned types, st
     const struct auto_column_spec *format = context->format;
     size_t start = out->size;
     union number *numbers = spread_numbers(context, values);
-    number_array_write(
-        value_type_to_column(types), numbers, context->row_count,
-        (struct packing){types == VALUE_LONG ? format->long_codec : format->double_codec, context->compression, NULL},
-        format->pack_longs, out);
+    number_array_write(value_type_to_column(types), numbers, context->row_count,
+                       (struct packing){types == VALUE_LONG ? format->long_codec : format->double_codec,
+                                        .compression = context->compression},
+                       format->pack_longs, out);
     free(numbers);
     store_le((uint8_t *)out->data + sizes_at + (types == VALUE_LONG ? 0 : SIZE_BYTES), out->size - start, SIZE_BYTES);
 }
@@ -256,7 +256,7 @@ void path_column_write(struct path_context *context, unsigned types, struct row_
 
     struct column_values places = spread_places(context, values);
     enum codec id_codec = format->has_plain_path_ids ? CODEC_UNCOMPRESSED : format->id_codec;
-    id_array_write(&places, used.count, (struct packing){id_codec, context->compression, NULL}, out);
+    id_array_write(&places, used.count, (struct packing){id_codec, .compression = context->compression}, out);
     if (indexes_only_nulls(format, types))
         write_null_index(context, values, out);
     else
