@@ -5,11 +5,14 @@
  *   text    one of N short strings         skewed  the same, but 40% of the rows have the first
  *   id      a near-unique string of N characters, at least 16
  *   list    N of 50,000 short strings      long    a dimension below N
- *   longSum, doubleSum                     a metric below N */
+ *   json    an object with N keys: a unique id, and then in turn one of 2,000 strings, 100,000 longs and a million
+ * doubles longSum, doubleSum                     a metric below N */
 #include "common/arena.h"
 #include "common/clock.h"
 #include "common/random.h"
 #include "common/text.h"
+#include "compactor/merge/column/nested_convert.h"
+#include "segment/file/encoding/smile.h"
 #include "segment/file/writer.h"
 
 #include <stdio.h>
@@ -21,12 +24,13 @@ enum kind {
     KIND_SKEWED,
     KIND_ID,
     KIND_LIST,
+    KIND_JSON,
     KIND_LONG,
     KIND_LONG_SUM,
     KIND_DOUBLE_SUM,
 };
 
-static const char *const kind_names[] = {"text", "skewed", "id", "list", "long", "longSum", "doubleSum"};
+static const char *const kind_names[] = {"text", "skewed", "id", "list", "json", "long", "longSum", "doubleSum"};
 
 enum {
     LIST_VALUES = 50000,
@@ -136,6 +140,39 @@ static bool add_strings(struct maker *maker, const struct made_column *column, s
     return ok;
 }
 
+static void put_document(struct maker *maker, size_t key_count, struct buffer *out)
+{
+    smile_put_header(out);
+    smile_put_start(out, SMILE_OBJECT);
+    for (size_t key = 0; key < key_count; key++) {
+        uint8_t name[] = "member_000", text[MIN_ID_BYTES];
+        write_hex(name + sizeof "member", 3, key);
+        smile_put_key(out, (struct slice){name, sizeof name - 1});
+        uint64_t drawn = random_next(&maker->random);
+        write_hex(text, sizeof text, key == 0 ? drawn : drawn % 2000);
+        const struct scalar values[] = {{VALUE_DOUBLE, .number.as_double = (double)(drawn % 1000000) / 100},
+                                        {VALUE_STRING, .text = {text, sizeof text}},
+                                        {VALUE_LONG, .number.as_long = (int64_t)(drawn % 100000)}};
+        smile_put_scalar(out, values[key == 0 ? 1 : key % COUNT_OF(values)]);
+    }
+    smile_put_end(out, SMILE_OBJECT);
+}
+
+static bool add_json(struct maker *maker, const struct made_column *column, struct error *err)
+{
+    struct column_values values = {.row_count = maker->order->row_count};
+    struct buffer documents = {0};
+    size_t *ends = mem_alloc(values.row_count, sizeof *ends);
+    for (size_t row = 0; row < values.row_count; ends[row++] = documents.size)
+        put_document(maker, column->number, &documents);
+    values.nested = nested_of_documents(buffer_take(&documents), ends, values.row_count);
+    struct column_schema schema = {.name = column->name, .type = COLUMN_NESTED, .is_dimension = true, .is_auto = true};
+    bool ok = nested_cut_paths(&values, false, err) && add_column(maker, schema, NULL, &values, err);
+    column_values_free(&values);
+    free(ends);
+    return ok;
+}
+
 static bool add_numbers(struct maker *maker, const struct made_column *column, struct error *err)
 {
     struct column_schema schema = {.name = column->name,
@@ -216,7 +253,9 @@ static bool make_segment(const struct order *order, size_t number, struct error 
     bool ok = maker.writer != NULL && add_times(&maker, number, err);
     for (size_t i = 0; ok && i < order->columns.count; i++) {
         const struct made_column *column = &order->columns.items[i];
-        ok = column->kind < KIND_LONG ? add_strings(&maker, column, err) : add_numbers(&maker, column, err);
+        ok = (column->kind == KIND_JSON  ? add_json
+              : column->kind < KIND_JSON ? add_strings
+                                         : add_numbers)(&maker, column, err);
     }
     ok = ok && finish_segment(&maker, err);
     segment_writer_free(maker.writer);

@@ -2,7 +2,6 @@
 
 #include "common/fault.h"
 #include "common/map.h"
-#include "common/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +21,7 @@ enum {
     MAPPED_SHARE = 3,       /* mapped pages are dropped once they take 1 in so many of the bytes that the heap leaves */
     NANOSECONDS = 1000000000,
     MIN_FILE_BYTES = 64 << 10, /* a smaller buffer is not worth a file */
+    PAGED_SHARE = 512,         /* an array of less than 1 in so many of the limit's bytes stays on the heap */
 };
 
 struct mapping {
@@ -41,6 +41,8 @@ struct pager {
     int resident_fd;
     atomic_int_fast64_t slack_bytes; /* by how much the process may grow before it is looked at again */
 
+    atomic_bool pages_arrays;
+
     pthread_mutex_t mutex; /* guards the rest */
     struct map mappings;   /* by their start */
     int64_t mapped_bytes;
@@ -55,6 +57,8 @@ struct pager {
     pthread_t thread;
     bool has_thread, is_ending;
 };
+
+static struct pager *_Atomic pager_of_arrays;
 
 static struct residence read_residence(int fd)
 {
@@ -147,6 +151,7 @@ void pager_free(struct pager *pager)
 {
     if (pager == NULL)
         return;
+    atomic_compare_exchange_strong(&pager_of_arrays, &(struct pager *){pager}, NULL);
     pthread_mutex_lock(&pager->mutex);
     pager->is_ending = true;
     pthread_cond_signal(&pager->ending);
@@ -237,15 +242,22 @@ bool pager_check(struct pager *pager, struct error *err)
     return ok;
 }
 
+/* False if the bytes are not in a file of its own. */
+static bool remove_file(struct pager *pager, void *data)
+{
+    struct mapping mapping = take_mapping(pager, data);
+    if (mapping.path == NULL)
+        return false;
+    munmap(mapping.start, mapping.size);
+    unlink(mapping.path);
+    free(mapping.path);
+    return true;
+}
+
 void pager_release(struct pager *pager, char *data, size_t capacity)
 {
-    struct mapping mapping = capacity >= MIN_FILE_BYTES ? take_mapping(pager, data) : (struct mapping){0};
-    if (mapping.path != NULL) {
-        munmap(mapping.start, mapping.size);
-        unlink(mapping.path);
-        free(mapping.path);
+    if (capacity >= MIN_FILE_BYTES && remove_file(pager, data))
         return;
-    }
     free(data);
     pthread_mutex_lock(&pager->mutex);
     pager->heap_bytes -= (int64_t)capacity;
@@ -270,57 +282,122 @@ static char *map_file(const char *path, size_t size, struct error *err)
     return start != MAP_FAILED ? start : NULL;
 }
 
-/* The file that the buffer has or is to get, which the caller frees; or NULL, and then its growth is counted. */
-static char *choose_file(struct pager *pager, const char *data, size_t old_capacity, size_t capacity, bool *has_file)
+/* Of the file that holds these bytes; 0 if they are on the heap. */
+static size_t file_size_of(struct pager *pager, const void *data)
 {
     pthread_mutex_lock(&pager->mutex);
     const struct mapping *mapping = map_get(&pager->mappings, &data, sizeof data);
-    int64_t heap_bytes = pager->heap_bytes + (int64_t)(capacity - old_capacity);
+    size_t size = mapping != NULL ? mapping->size : 0;
+    pthread_mutex_unlock(&pager->mutex);
+    return size;
+}
+
+/* Maps a file of that capacity: the one that holds `data`, whose old mapping then goes; or else, if `data` is NULL, a
+ * new one. NULL if that fails now, or for a new one if it has before. */
+static char *map_larger(struct pager *pager, char *data, size_t capacity)
+{
+    pthread_mutex_lock(&pager->mutex);
+    const struct mapping *mapping = map_get(&pager->mappings, &data, sizeof data);
     char *path = NULL;
-    *has_file = mapping != NULL;
-    if (*has_file)
+    if (mapping != NULL)
         path = mem_strdup(mapping->path);
-    else if (heap_bytes > pager->allowed_heap_bytes && capacity >= MIN_FILE_BYTES && pager->failure.kind == ERROR_NONE)
+    else if (pager->failure.kind == ERROR_NONE)
         path = mem_printf("%s/buffer-%llu", pager->folder, (unsigned long long)pager->files_made++);
+    pthread_mutex_unlock(&pager->mutex);
+    if (path == NULL)
+        return NULL;
+
+    struct error err;
+    char *moved = map_file(path, capacity, &err);
+    pthread_mutex_lock(&pager->mutex);
+    if (moved != NULL)
+        add_mapping(pager, (struct mapping){moved, capacity, path});
     else
+        pager->failure = err;
+    pthread_mutex_unlock(&pager->mutex);
+    if (moved == NULL) {
+        unlink(path);
+        free(path);
+    } else if (data != NULL) {
+        struct mapping old = take_mapping(pager, data);
+        munmap(data, old.size);
+        free(old.path);
+    }
+    return moved;
+}
+
+/* False if it is to move into a file instead. */
+static bool count_on_heap(struct pager *pager, size_t old_capacity, size_t capacity, bool is_forced)
+{
+    pthread_mutex_lock(&pager->mutex);
+    int64_t heap_bytes = pager->heap_bytes + (int64_t)(capacity - old_capacity);
+    bool stays = is_forced || heap_bytes <= pager->allowed_heap_bytes || capacity < MIN_FILE_BYTES;
+    if (stays)
         pager->heap_bytes = heap_bytes;
     pthread_mutex_unlock(&pager->mutex);
-    return path;
+    return stays;
 }
 
 char *pager_resize(struct pager *pager, char *data, size_t size, size_t old_capacity, size_t capacity)
 {
-    bool has_file;
-    char *path = choose_file(pager, data, old_capacity, capacity, &has_file);
-    if (path == NULL)
+    bool has_file = old_capacity >= MIN_FILE_BYTES && file_size_of(pager, data) > 0;
+    if (!has_file && count_on_heap(pager, old_capacity, capacity, false))
         return mem_resize(data, capacity, 1);
-
-    struct error err;
-    char *moved = map_file(path, capacity, &err);
-    bool is_mapped = moved != NULL;
-    pthread_mutex_lock(&pager->mutex);
-    if (is_mapped) {
-        add_mapping(pager, (struct mapping){moved, capacity, path});
-    } else {
-        pager->failure = err;
-        pager->heap_bytes += (int64_t)capacity;
-    }
-    pthread_mutex_unlock(&pager->mutex);
-
-    /* Both mappings show one file, so nothing is copied. */
-    if (is_mapped && has_file) {
-        struct mapping old = take_mapping(pager, data);
-        munmap(data, old.size);
-        free(old.path);
+    char *moved = map_larger(pager, has_file ? data : NULL, capacity);
+    if (moved != NULL && has_file)
         return moved;
-    }
-    if (!is_mapped) {
+    if (moved == NULL) {
         moved = mem_resize(NULL, capacity, 1);
-        unlink(path);
-        free(path);
+        count_on_heap(pager, 0, capacity, true);
     }
     if (size > 0)
         memcpy(moved, data, size);
     pager_release(pager, data, old_capacity);
     return moved;
+}
+
+void pager_page_arrays(struct pager *pager, bool pages)
+{
+    if (pages)
+        pager_of_arrays = pager;
+    pager->pages_arrays = pages;
+}
+
+static void *resize_array(struct pager *pager, void *old, size_t bytes, size_t least_file_bytes)
+{
+    size_t file_size = file_size_of(pager, old);
+    if (file_size == 0 && (!pager->pages_arrays || bytes < least_file_bytes))
+        return mem_resize(old, bytes, 1);
+    if (file_size >= bytes)
+        return old;
+    char *moved = map_larger(pager, file_size > 0 ? old : NULL, bytes);
+    if (moved != NULL && file_size > 0)
+        return moved;
+    if (moved == NULL)
+        moved = mem_resize(NULL, bytes, 1);
+    if (old != NULL)
+        memcpy(moved, old, file_size > 0 ? file_size : MIN_OF(malloc_usable_size(old), bytes));
+    paged_free(old);
+    return moved;
+}
+
+void *paged_resize(void *old, size_t count, size_t size)
+{
+    struct pager *pager = pager_of_arrays;
+    if (pager == NULL)
+        return mem_resize(old, count, size);
+    return resize_array(pager, old, count * size, (size_t)MAX_OF(pager->resident_bytes / PAGED_SHARE, MIN_FILE_BYTES));
+}
+
+void *paged_piece(size_t bytes)
+{
+    struct pager *pager = pager_of_arrays;
+    return pager != NULL ? resize_array(pager, NULL, bytes, PAGED_PIECE_LEAST_BYTES) : mem_resize(NULL, bytes, 1);
+}
+
+void paged_free(void *array)
+{
+    struct pager *pager = pager_of_arrays;
+    if (pager == NULL || array == NULL || !remove_file(pager, array))
+        free(array);
 }

@@ -5,10 +5,12 @@
  * and from a thread every 2 to 32 ms. Safe from any thread. */
 #pragma once
 
-#include "common/error.h"
+#include "common/memory.h"
 
 #include <stddef.h>
 #include <stdint.h>
+
+#define PAGED_PIECE_LEAST_BYTES ((size_t)16 << 10) /* fewer are not worth a file */
 
 struct pager;
 
@@ -36,6 +38,17 @@ bool pager_check(struct pager *pager, struct error *err);
 
 /* The process's resident memory that no file backs, by the kernel's count; 0 if that can't be read. */
 int64_t pager_resident_heap_bytes(void);
+
+/* A paged array is a large one that is mostly used in order. It is on the heap, unless it is made or grown while a
+ * pager pages arrays: then it lies in a file, and its pages count as mapped. Only one pager of a process may ever do so
+ * at a time, from its first call until it is freed. pager_check() reports a full disk. */
+void pager_page_arrays(struct pager *pager, bool pages);
+/* Like mem_resize(). `old` may also come from there. */
+NEVER_NULL void *paged_resize(void *old, size_t count, size_t size);
+/* For one of thousands that are held together, which is worth a file even if it is small. */
+NEVER_NULL void *paged_piece(size_t bytes);
+/* Accepts what free() does, too. */
+void paged_free(void *array);
 
 /* For buffer.c: like realloc() and free(). `data` may be NULL, and the first `size` of its bytes are in use. */
 char *pager_resize(struct pager *pager, char *data, size_t size, size_t old_capacity, size_t capacity);

@@ -1,5 +1,7 @@
 #include "compactor/merge/batch.h"
 
+#include "common/pager.h"
+
 enum {
     MAX_OUTPUTS = 512, /* each holds a file open */
 };
@@ -13,6 +15,18 @@ size_t batch_max_outputs(const struct merger *merger)
     return (size_t)MAX_OF(MIN_OF(merger_room_bytes(merger) * OUTPUT_HEADER_SHARE / header_bytes, MAX_OUTPUTS), 1);
 }
 
+static bool check_memory(const struct batch *batch, double more_bytes, struct error *err)
+{
+    return merger_check_memory(batch->merger, batch->schedule.least_bytes + more_bytes, "writing a segment", err) ||
+           error_hint(err, "ask for smaller partitions");
+}
+
+bool batch_check_loaded(const struct batch *batch, const struct vector *vector, struct error *err)
+{
+    return batch->schedule.paged_bytes == 0 || vector->type != COLUMN_NESTED ||
+           check_memory(batch, weigh_merged_numbers(vector), err);
+}
+
 bool batch_begin(struct batch *batch, struct error *err)
 {
     struct merger *merger = batch->merger;
@@ -22,10 +36,11 @@ bool batch_begin(struct batch *batch, struct error *err)
     batch->combined_checksums =
         mem_alloc(output_schema_column_count(&merger->schema), sizeof *batch->combined_checksums);
     batch->row_count = batch->selection.row_count;
-    if (!merger_check_memory(merger, batch->schedule.least_bytes, "writing a segment", err))
-        return error_hint(err, "ask for smaller partitions");
+    if (!check_memory(batch, 0, err))
+        return false;
     merger_lend_to_buffers(merger, batch->schedule.spare_bytes / 2);
-    return true;
+    pager_page_arrays(merger->pager, batch->schedule.paged_bytes > 0);
+    return batch->schedule.paged_bytes == 0 || merger_await_scratch(merger, (int64_t)batch->schedule.paged_bytes, err);
 }
 
 void batch_group(struct batch *batch)
@@ -98,6 +113,7 @@ bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct
 
 void batch_free(struct batch *batch)
 {
+    pager_page_arrays(batch->merger->pager, false);
     kept_keys_free(&batch->kept);
     selection_free(&batch->selection);
     row_order_free(&batch->order);

@@ -67,7 +67,7 @@ static bool decode_column(void *context, struct pool_item *item, struct error *e
     if (flight->loaded == NULL)
         flight->loaded = selection_load(&batch->selection, &batch->merger->schema, number,
                                         is_hashed ? writing->hashes : writing->metric_hashes, err);
-    if (flight->loaded == NULL)
+    if (flight->loaded == NULL || !batch_check_loaded(batch, &flight->loaded->vector, err))
         return false;
     if (!is_hashed)
         metric_total_add_all(&flight->column->aggregator, &batch->totals[number], &flight->loaded->vector);

@@ -201,6 +201,22 @@ static bool check_kept_bytes(struct input_fetch *fetch, const struct segment_inf
         merger, (int64_t)MIN_OF(kept_share * (double)fetch->all_bytes + (double)step_bytes(merger), 0x1p62), err);
 }
 
+static bool may_route_by(const struct output_schema *schema, const char *name)
+{
+    const struct partition_rule *rule = &schema->partitions;
+    bool may = schema->filter != NULL || rule->dimension_count == 0;
+    for (size_t i = 0; i < rule->dimension_count; i++)
+        may |= text_equal(rule->dimensions[i], name);
+    return may;
+}
+
+/* Any other column is only sampled, a span at a time. */
+static int64_t routing_bytes(const struct merger *merger, const struct column_info *column)
+{
+    int64_t most_bytes = may_route_by(&merger->schema, column->schema.name) ? INT64_MAX : merger_span_bytes(merger);
+    return 2 * column->dictionary_bytes + MIN_OF(column->values_bytes, most_bytes);
+}
+
 static bool count_input(void *context, struct pool_item *item, struct error *err)
 {
     struct input_fetch *fetch = context;
@@ -209,7 +225,7 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
     const struct segment_info *info = segment_reader_info(input->reader);
     input->folder = arena_strdup(&merger->arena, input->folder);
     for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++)
-        input->column_bytes = MAX_OF(input->column_bytes, 2 * column->dictionary_bytes + column->values_bytes);
+        input->column_bytes = MAX_OF(input->column_bytes, routing_bytes(merger, column));
     merger->progress.bytes_in += info->size_bytes;
     merger_advance(merger, SHARE_OF_FETCH / (double)merger->input_count);
 

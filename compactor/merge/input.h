@@ -10,6 +10,7 @@
 /* The heap that one row takes on its way through a batch; see weight.h. */
 struct row_weight {
     double least_bytes; /* with one column at a time */
+    double paged_bytes; /* the same with its json in paged arrays */
     double easy_bytes;  /* with enough at once to keep the threads busy */
     double read_bytes;  /* more while a column is read, however few the rows */
 };
@@ -38,7 +39,7 @@ struct input {
     bool keeps_pages;              /* there is memory for its files, so input_release() does nothing */
     size_t row_count;
     int64_t header_bytes; /* the memory that it takes to be open */
-    int64_t column_bytes; /* and to read its heaviest column */
+    int64_t column_bytes; /* and to read its heaviest column while its rows are routed */
 
     struct row_weight weight;
     struct row_weight partial_weight; /* if only some of its rows are read */

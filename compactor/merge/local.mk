@@ -104,6 +104,7 @@ t_merge_tests_SOURCES += t/merge/losses_test.c
 t_merge_tests_SOURCES += t/merge/nested_rows_test.c
 t_merge_tests_SOURCES += t/merge/property_test.c
 t_merge_tests_SOURCES += t/merge/spill_test.c
+t_merge_tests_SOURCES += t/merge/paged_test.c
 t_merge_tests_SOURCES += t/merge/projections_test.c
 t_merge_tests_SOURCES += t/merge/rows_test.c
 t_merge_tests_SOURCES += t/merge/sketch_model.c t/merge/sketch_model.h

@@ -13,6 +13,7 @@ enum {
     OPEN_INPUT_BYTES = 24 << 10,
     SMALL_FILES_BYTES = 16 << 10, /* are part of that */
     OPEN_COLUMN_BYTES = 1280,
+    SPANS_IN_MEMORY = 16,
     THREAD_INPUT_BYTES = 256 << 10, /* less is merged in about the time that a thread takes to start and to wake */
 };
 
@@ -129,6 +130,11 @@ size_t merger_piece_rows(const struct merger *merger)
     return rows > 0 ? (size_t)MIN_OF(rows, INT32_MAX) : INT32_MAX;
 }
 
+int64_t merger_span_bytes(const struct merger *merger)
+{
+    return merger->request->limits.memory_bytes / SPANS_IN_MEMORY;
+}
+
 int64_t merger_segment_rows(const struct merger *merger)
 {
     const struct partition_rule *rule = &merger->schema.partitions;
@@ -161,7 +167,9 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
 {
     if (input->reader != NULL)
         return true;
-    input->reader = segment_reader_open(input->folder, merger->request->limits.memory_bytes, err);
+    /* What the merge has written was weighed, and may be read into paged arrays. */
+    int64_t max_read_bytes = input->source != NULL ? merger->request->limits.memory_bytes : INT64_MAX;
+    input->reader = segment_reader_open(input->folder, max_read_bytes, err);
     if (input->reader == NULL)
         return error_wrap(err, "segment %s", input->id);
     const struct segment_info *info = segment_reader_info(input->reader);
@@ -240,6 +248,14 @@ bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err)
         merger->scratch_used_bytes += bytes;
     pthread_mutex_unlock(&merger->scratch_mutex);
     return ok;
+}
+
+bool merger_await_scratch(struct merger *merger, int64_t bytes, struct error *err)
+{
+    if (!merger_use_scratch(merger, bytes, err))
+        return false;
+    merger->scratch_used_bytes -= bytes;
+    return true;
 }
 
 void merger_begin_push(struct merger *merger)

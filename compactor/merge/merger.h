@@ -53,6 +53,8 @@ void merger_advance(struct merger *merger, double share);
 double merger_share_of_rows(const struct merger *merger, size_t row_count);
 /* The most rows that are sorted at once, whatever the memory. */
 size_t merger_piece_rows(const struct merger *merger);
+/* The most of one input's column that is read at once to sample its rows. */
+int64_t merger_span_bytes(const struct merger *merger);
 /* The rows after which a shard's next segment begins. */
 int64_t merger_segment_rows(const struct merger *merger);
 
@@ -68,6 +70,8 @@ int64_t merger_header_bytes(size_t column_count);
 /* Counts bytes put into the scratch folder. ERROR_LIMIT when it is over its size, with the pager's files, and no push
  * is about to make room. Safe from any thread. */
 bool merger_use_scratch(struct merger *merger, int64_t bytes, struct error *err);
+/* The same for bytes that the pager will count. */
+bool merger_await_scratch(struct merger *merger, int64_t bytes, struct error *err);
 /* ERROR_LIMIT if it would be over its size with so many more. */
 bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct error *err);
 /* How many more it can take. */

@@ -307,6 +307,6 @@ bool row_order_sort_alone(struct row_order *order, struct merger *merger, const 
 {
     struct column_schedule schedule = weigh_selection(merger, selection, false);
     free(schedule.windows);
-    return merger_check_memory(merger, schedule.least_bytes, what, err) &&
+    return merger_check_memory(merger, schedule.least_bytes + schedule.paged_bytes, what, err) &&
            row_order_sort(order, merger, selection, &schedule, NULL, err);
 }

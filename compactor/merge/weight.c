@@ -12,8 +12,9 @@ enum {
 };
 
 struct column_cost {
-    double working_bytes; /* at the peak between decoding and encoding */
-    double read_bytes;    /* of its largest input, whose dictionary is read whole however few rows are wanted */
+    double working_bytes;  /* at the peak between decoding and encoding */
+    double pageable_bytes; /* of those */
+    double read_bytes;     /* of its largest input, whose dictionary is read whole however few rows are wanted */
 };
 
 /* Some rows of an input, and what is done to them. */
@@ -42,15 +43,22 @@ static int count_copies(const struct output_schema *schema, const struct column_
 
 /* The rows are there twice: as read and in order, or in order and sorted by value for the bitmaps. So is the
  * dictionary, as those of the inputs and merged, beside maps of its ids. */
+static double count_twice(int64_t values_bytes, int64_t dictionary_bytes)
+{
+    return 2 * (double)values_bytes + 2.5 * (double)dictionary_bytes;
+}
+
 static void add_stored_cost(struct column_cost *cost, const struct output_schema *schema,
                             const struct column_info *stored, struct portion portion)
 {
     if (stored == NULL)
         return;
     int64_t copied_bytes = count_copies(schema, stored, portion) * (stored->stored_bytes - stored->unread_bytes);
-    double bytes = 2 * (double)stored->values_bytes + 2.5 * (double)stored->dictionary_bytes + (double)copied_bytes;
+    double bytes = count_twice(stored->values_bytes, stored->dictionary_bytes) + (double)copied_bytes;
     double share = (double)portion.row_count / (double)portion.input->row_count;
     cost->working_bytes += share * bytes;
+    cost->pageable_bytes +=
+        portion.is_copied ? 0 : share * count_twice(stored->pageable_bytes, stored->pageable_dictionary_bytes);
     cost->read_bytes =
         MAX_OF(cost->read_bytes, 1.25 * (double)stored->dictionary_bytes + share * (double)stored->values_bytes);
 }
@@ -85,8 +93,9 @@ static struct row_weight weigh_row(const struct output_schema *schema, const str
     struct column_cost *costs = mem_alloc(count, sizeof *costs);
     add_costs(costs, schema, (struct portion){input, 1, is_copied, schema->rollup});
     mem_sort(costs, count, sizeof *costs, compare_heaviest_first);
-    struct row_weight weight = {ROW_BYTES + costs[0].working_bytes, ROW_BYTES, 0};
+    struct row_weight weight = {.least_bytes = ROW_BYTES + costs[0].working_bytes, .easy_bytes = ROW_BYTES};
     for (size_t i = 0; i < count; i++) {
+        weight.paged_bytes = MAX_OF(weight.paged_bytes, ROW_BYTES + costs[i].working_bytes - costs[i].pageable_bytes);
         weight.easy_bytes += i < EASY_COLUMNS ? costs[i].working_bytes : 0;
         weight.read_bytes = MAX_OF(weight.read_bytes, costs[i].read_bytes);
     }
@@ -157,6 +166,32 @@ static void keep_keys(struct column_schedule *schedule, const struct output_sche
     schedule->spare_bytes -= kept_bytes;
 }
 
+/* While an input is read, the rows taken so far hold up to half of what they will at their peak. */
+static double peak_bytes(const struct column_cost *cost)
+{
+    return MAX_OF(cost->working_bytes, cost->working_bytes / 2 + cost->read_bytes) + 1;
+}
+
+double weigh_merged_numbers(const struct vector *vector)
+{
+    const struct global_dictionary *dictionary = &vector->values.nested->dictionary;
+    return count_twice(0, (int64_t)((dictionary->first_array - dictionary->strings.count) * sizeof(union number)));
+}
+
+/* Only if some column does not fit otherwise. Takes what is paged off the costs, and returns the most of one column. */
+static double page_arrays(struct column_cost *costs, size_t count, double room_bytes)
+{
+    bool fits = true;
+    for (size_t i = 0; i < count; i++)
+        fits &= peak_bytes(&costs[i]) <= room_bytes;
+    double paged_bytes = 0;
+    for (size_t i = 0; !fits && i < count; i++) {
+        costs[i].working_bytes -= costs[i].pageable_bytes;
+        paged_bytes = MAX_OF(paged_bytes, costs[i].pageable_bytes);
+    }
+    return paged_bytes;
+}
+
 struct column_schedule weigh_selection(const struct merger *merger, const struct selection *selection, bool combines)
 {
     const struct output_schema *schema = &merger->schema;
@@ -169,13 +204,13 @@ struct column_schedule weigh_selection(const struct merger *merger, const struct
     double row_bytes = (double)selection->row_count * ROW_BYTES;
     double room_bytes = MAX_OF(merger_room_bytes(merger) - row_bytes, 0);
     struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.windows), threads, .least_bytes = row_bytes,
-                                       .spare_bytes = room_bytes};
+                                       .spare_bytes = room_bytes, .paged_bytes = page_arrays(costs, count, room_bytes)};
     double spare_if_lent_bytes = room_bytes;
     for (size_t i = 0; i < count; i++) {
-        /* While an input is read, the rows taken so far hold up to half of what they will at their peak. */
-        double bytes = MAX_OF(costs[i].working_bytes, costs[i].working_bytes / 2 + costs[i].read_bytes) + 1;
-        size_t at_once = (size_t)MAX_OF(MIN_OF(room_bytes / bytes, (double)threads), 1);
-        schedule.windows[i] = at_once < threads ? at_once : MAX_OF(WIDEST_WINDOW, 2 * threads);
+        double bytes = peak_bytes(&costs[i]);
+        bool is_paged = schedule.paged_bytes > 0 && costs[i].pageable_bytes > 0;
+        size_t at_once = is_paged ? 1 : (size_t)MAX_OF(MIN_OF(room_bytes / bytes, (double)threads), 1);
+        schedule.windows[i] = at_once < threads || is_paged ? at_once : MAX_OF(WIDEST_WINDOW, 2 * threads);
         if (i < schema->keys.count)
             schedule.key_window = MIN_OF(schedule.key_window, at_once);
         schedule.least_bytes = MAX_OF(schedule.least_bytes, row_bytes + bytes);

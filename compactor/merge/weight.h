@@ -32,7 +32,12 @@ struct column_schedule {
     size_t kept_keys;   /* so many of the first keys may stay in memory from the sort on */
     double least_bytes; /* the peak with one column at a time */
     double spare_bytes; /* what the peak with these windows leaves of the room */
+    double paged_bytes; /* 0 if all that holds on the heap; else only with paged arrays, which take so much scratch */
 };
+
+/* What a schedule with paged arrays leaves out, as no header tells how many of a nested vector's numbers are distinct.
+ */
+double weigh_merged_numbers(const struct vector *vector);
 
 /* `combines`: rollup may make new cells of the rows. */
 struct column_schedule weigh_selection(const struct merger *merger, const struct selection *selection, bool combines);

@@ -25,6 +25,9 @@ struct column_info {
     int64_t unread_bytes;     /* of those, about how many reading all rows leaves out of memory: the value index */
     int64_t dictionary_bytes; /* about how much heap the decoded dictionary takes */
     int64_t values_bytes;     /* the same for all rows */
+    /* Of these two, what may be in paged arrays (pager.h). Only nested columns count any. */
+    int64_t pageable_dictionary_bytes;
+    int64_t pageable_bytes;
 };
 
 /* A projection is a rolled-up table beside the segment's base table. */

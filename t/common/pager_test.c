@@ -99,3 +99,57 @@ TEST(mapped_pages_are_dropped_before_a_read_that_would_pass_the_limit)
     close(fd);
     free(path);
 }
+
+static uint32_t *grow_numbers(uint32_t *numbers, uint32_t old_count, uint32_t count)
+{
+    numbers = paged_resize(numbers, count, sizeof *numbers);
+    for (uint32_t i = 0; i < count; i++) {
+        if (i < old_count && numbers[i] != i)
+            ck_abort_msg("number %u is lost", i);
+        numbers[i] = i;
+    }
+    return numbers;
+}
+
+TEST(an_array_lies_in_a_file_once_it_grows_while_arrays_are_paged)
+{
+    enum {
+        LARGE = 1 << 20
+    };
+    struct pager *pager = pager_new(test_folder(), 1 << 30);
+    uint32_t *numbers = grow_numbers(NULL, 0, LARGE);
+    pager_page_arrays(pager, true);
+    void *small = paged_resize(NULL, PAGED_PIECE_LEAST_BYTES, 1), *tiny = paged_piece(PAGED_PIECE_LEAST_BYTES - 1);
+    ck_assert_int_eq(pager_file_bytes(pager), 0);
+    void *piece = paged_piece(PAGED_PIECE_LEAST_BYTES);
+    ck_assert_int_eq(pager_file_bytes(pager), PAGED_PIECE_LEAST_BYTES);
+    paged_free(piece);
+
+    numbers = grow_numbers(numbers, LARGE, 2 * LARGE);
+    pager_page_arrays(pager, false);
+    numbers = grow_numbers(grow_numbers(numbers, 2 * LARGE, 3 * LARGE), 3 * LARGE, LARGE);
+    void *later = paged_resize(NULL, LARGE, sizeof *numbers);
+    ck_assert_int_eq(pager_file_bytes(pager), sizeof *numbers * 3 * LARGE);
+    void *arrays[] = {numbers, small, tiny, later, NULL};
+    for (size_t i = 0; i < COUNT_OF(arrays); i++)
+        paged_free(arrays[i]);
+    ck_assert_int_eq(pager_file_bytes(pager), 0);
+    pager_free(pager);
+}
+
+TEST(an_array_that_cannot_grow_in_its_file_stays_whole_and_the_failure_is_reported)
+{
+    struct error err;
+    char *folder = mem_printf("%s/gone", test_folder());
+    ck_assert_ok(file_make_folders(folder, &err));
+    struct pager *pager = pager_new(folder, 1 << 20);
+    pager_page_arrays(pager, true);
+    uint32_t *numbers = grow_numbers(NULL, 0, NUMBERS);
+    ck_assert_ok(pager_check(pager, &err) && file_remove_tree(folder, &err));
+    paged_free(grow_numbers(numbers, NUMBERS, 2 * NUMBERS));
+    ck_assert(!pager_check(pager, &err));
+    ck_assert_contains(err.message, folder);
+    ck_assert_int_eq(pager_file_bytes(pager), 0);
+    pager_free(pager);
+    free(folder);
+}

@@ -121,15 +121,6 @@ TEST(a_segment_that_rows_are_appended_to_keeps_its_blocks_however_it_is_merged)
     json_free(task);
 }
 
-static int64_t asked_bytes(const struct error *err)
-{
-    const char *figure = strpbrk(strstr(err->message, " needs "), "0123456789");
-    char *unit;
-    double number = strtod(figure, &unit);
-    ck_assert_msg(text_starts_with(unit, " MB") || text_starts_with(unit, " kB"), "%s", err->message);
-    return (int64_t)(number * (unit[1] == 'M' ? 1e6 : 1e3));
-}
-
 TEST_EACH(what_a_refusal_asks_for_is_enough, 2)
 {
     struct random random = {1};

@@ -399,6 +399,15 @@ void assert_same_when_spilled(const struct trial *trial, const struct json *task
     trial_free(&in_subtotals);
 }
 
+int64_t asked_bytes(const struct error *err)
+{
+    const char *figure = strpbrk(strstr(err->message, " needs "), "0123456789");
+    char *unit;
+    double number = strtod(figure, &unit);
+    ck_assert_msg(text_starts_with(unit, " MB") || text_starts_with(unit, " kB"), "%s", err->message);
+    return (int64_t)(number * (unit[1] == 'M' ? 1e6 : 1e3));
+}
+
 void trial_free(struct trial *trial)
 {
     json_free(trial->outputs);

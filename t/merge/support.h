@@ -51,6 +51,8 @@ struct merge_progress assert_same_in_pieces(const struct trial *trial, const str
 /* The same in about so many pieces, which must spill. If it has combined rows, also with several subtotals. */
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
                               int64_t piece_count);
+/* The limit that a refusal names as enough. */
+int64_t asked_bytes(const struct error *err);
 void trial_free(struct trial *trial);
 
 /* Appends the items of the array `from`, and frees it. */

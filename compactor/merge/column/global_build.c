@@ -5,9 +5,11 @@
 #include "segment/file/encoding/global_dictionary.h"
 
 enum {
-    SECTION_BITS = 2, /* the low ones of a handle */
-    RADIX_ELEMENTS =
-        3, /* arrays are sorted by so many elements as integers, and only what is still tied by comparing */
+    SECTION_BITS = 2,   /* the low ones of a handle */
+    RADIX_ELEMENTS = 3, /* arrays are sorted by so many elements as integers, and only their ties by comparing */
+    /* Numbers are merged in ranges, which bounds the sort's memory. A sample tells where each ends. */
+    SAMPLE_STEP = 256,
+    RANGE_SAMPLES = 1024,
 };
 
 struct global_dictionary global_dictionary_of_strings(struct dictionary strings)
@@ -31,8 +33,9 @@ static struct row_order all_tied(size_t count)
     return order;
 }
 
-void global_dictionary_add_numbers(struct global_dictionary *dictionary, enum column_type type,
-                                   const union number *numbers, size_t count, uint32_t *ids)
+/* The dictionary has room for them, and none of its own of that type is as great. */
+static void append_numbers(struct global_dictionary *dictionary, enum column_type type, const union number *numbers,
+                           size_t count, uint32_t *ids)
 {
     if (count == 0)
         return;
@@ -42,19 +45,30 @@ void global_dictionary_add_numbers(struct global_dictionary *dictionary, enum co
             ids[i] = (uint32_t)(number_order_key(type, numbers[i]) >> shift);
         row_order_refine(&order, ids);
     }
-    size_t at = dictionary->count - dictionary->strings.count, end = at;
-    for (size_t i = 0; i < count; i++)
-        end += order.starts[i];
-    dictionary->numbers = mem_resize(dictionary->numbers, end, sizeof *dictionary->numbers);
+    size_t at = dictionary->count - dictionary->strings.count;
     for (size_t i = 0; i < count; i++) {
         if (order.starts[i] != 0)
             dictionary->numbers[at++] = numbers[order.rows[i]];
         ids[order.rows[i]] = dictionary->strings.count + (uint32_t)at - 1;
     }
-    dictionary->first_array = dictionary->count = dictionary->strings.count + (uint32_t)end;
+    dictionary->first_array = dictionary->count = dictionary->strings.count + (uint32_t)at;
     if (type == COLUMN_LONG)
         dictionary->first_double = dictionary->count;
     row_order_free(&order);
+}
+
+static void reserve_numbers(struct global_dictionary *dictionary, size_t count)
+{
+    size_t capacity = dictionary->count - dictionary->strings.count + count;
+    dictionary->numbers = mem_resize(dictionary->numbers, capacity, sizeof *dictionary->numbers);
+}
+
+void global_dictionary_add_numbers(struct global_dictionary *dictionary, enum column_type type,
+                                   const union number *numbers, size_t count, uint32_t *ids)
+{
+    reserve_numbers(dictionary, count);
+    append_numbers(dictionary, type, numbers, count, ids);
+    reserve_numbers(dictionary, 0);
 }
 
 struct array_list {
@@ -114,23 +128,83 @@ static struct id_range numbers_of(const struct global_dictionary *dictionary, en
                                : (struct id_range){dictionary->first_double, dictionary->first_array};
 }
 
+static uint64_t key_of_id(const struct global_dictionary *dictionary, enum column_type type, size_t id)
+{
+    return number_order_key(type, dictionary->numbers[id - dictionary->strings.count]);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+struct number_merging {
+    struct global_dictionary *merged;
+    enum column_type type;
+    const struct global_dictionary *parts;
+    size_t count;
+    uint32_t *const *new_ids;
+    struct id_range *taken; /* for each part: by the last range */
+};
+
+/* The caller frees the result. */
+static uint64_t *sample_keys(const struct number_merging *merging, size_t total)
+{
+    uint64_t *keys = mem_resize(NULL, total / SAMPLE_STEP, sizeof *keys), *next = keys;
+    for (size_t p = 0, skipped = SAMPLE_STEP - 1; p < merging->count; p++) {
+        struct id_range all = numbers_of(&merging->parts[p], merging->type);
+        size_t id = all.first + skipped;
+        for (; id < all.end; id += SAMPLE_STEP)
+            *next++ = key_of_id(&merging->parts[p], merging->type, id);
+        skipped = id - all.end;
+    }
+    mem_sort(keys, total / SAMPLE_STEP, sizeof *keys, compare_keys);
+    return keys;
+}
+
+/* Merges what the parts have left up to that key. */
+static void merge_range(const struct number_merging *merging, uint64_t greatest_key)
+{
+    size_t total = 0;
+    for (size_t p = 0; p < merging->count; p++) {
+        struct id_range range = {merging->taken[p].end, merging->taken[p].end};
+        uint32_t end = numbers_of(&merging->parts[p], merging->type).end;
+        while (range.end < end && key_of_id(&merging->parts[p], merging->type, range.end) <= greatest_key)
+            range.end++;
+        merging->taken[p] = range;
+        total += range.end - range.first;
+    }
+    union number *numbers = mem_resize(NULL, total, sizeof *numbers);
+    for (size_t p = 0, at = 0; p < merging->count; p++)
+        for (struct id_range range = merging->taken[p]; range.first < range.end; range.first++)
+            numbers[at++] = merging->parts[p].numbers[range.first - merging->parts[p].strings.count];
+    uint32_t *ids = mem_resize(NULL, total, sizeof *ids);
+    append_numbers(merging->merged, merging->type, numbers, total, ids);
+    for (size_t p = 0, at = 0; p < merging->count; p++)
+        for (struct id_range range = merging->taken[p]; range.first < range.end; range.first++)
+            merging->new_ids[p][range.first] = ids[at++];
+    free(ids);
+    free(numbers);
+}
+
 static void merge_numbers(struct global_dictionary *merged, enum column_type type,
                           const struct global_dictionary *parts, size_t count, uint32_t *const *new_ids)
 {
+    struct number_merging merging = {merged, type, parts, count, new_ids, mem_alloc(count, sizeof *merging.taken)};
     size_t total = 0;
-    for (size_t p = 0; p < count; p++)
-        total += numbers_of(&parts[p], type).end - numbers_of(&parts[p], type).first;
-    union number *numbers = mem_resize(NULL, total, sizeof *numbers);
-    for (size_t p = 0, at = 0; p < count; p++)
-        for (struct id_range range = numbers_of(&parts[p], type); range.first < range.end; range.first++)
-            numbers[at++] = parts[p].numbers[range.first - parts[p].strings.count];
-    uint32_t *ids = mem_resize(NULL, total, sizeof *ids);
-    global_dictionary_add_numbers(merged, type, numbers, total, ids);
-    for (size_t p = 0, at = 0; p < count; p++)
-        for (struct id_range range = numbers_of(&parts[p], type); range.first < range.end; range.first++)
-            new_ids[p][range.first] = ids[at++];
-    free(ids);
-    free(numbers);
+    for (size_t p = 0; p < count; p++) {
+        merging.taken[p].end = numbers_of(&parts[p], type).first;
+        total += numbers_of(&parts[p], type).end - merging.taken[p].end;
+    }
+    reserve_numbers(merged, total);
+    uint64_t *samples = sample_keys(&merging, total);
+    for (size_t at = RANGE_SAMPLES; at < total / SAMPLE_STEP; at += RANGE_SAMPLES)
+        merge_range(&merging, samples[at]);
+    merge_range(&merging, UINT64_MAX);
+    reserve_numbers(merged, 0);
+    free(samples);
+    free(merging.taken);
 }
 
 static void merge_arrays(struct global_dictionary *merged, const struct global_dictionary *parts, size_t count,

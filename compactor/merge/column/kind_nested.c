@@ -1,5 +1,6 @@
 /* Arrays, variants and json: for each row, paths and ids into a global dictionary, and perhaps a document. A document
  * is only pointed at. It is parsed only where rollup must know whether two differ in more than the order of keys. */
+#include "common/pager.h"
 #include "common/pool.h"
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/global_build.h"
@@ -166,18 +167,21 @@ static bool append_nested(struct vector_join *join, size_t number, struct error 
     struct nested_values *whole = join->whole->values.nested, *part = join->parts[number].values.nested;
     size_t row_count = join->parts[number].values.row_count, count = part->starts[row_count];
     void *values = whole->values;
-    if (!join_reserve_ids(join, number, &values, count, sizeof *whole->values, err))
+    if (!join_reserve_ids(join, number, &values, count, sizeof *whole->values, paged_resize, err))
         return false;
     whole->values = values;
     memcpy(whole->values + join->id_count, part->values, count * sizeof *part->values);
     for (size_t row = 1; row <= row_count; row++)
         whole->starts[join->row_count + row] = (uint32_t)join->id_count + part->starts[row];
+    size_t document_bytes = join->whole->values.row_count * sizeof *whole->documents;
+    if (whole->documents == NULL && part->documents != NULL)
+        whole->documents = memset(paged_resize(NULL, document_bytes, 1), 0, document_bytes);
     whole->documents = join_items(join, whole->documents, part->documents, row_count, sizeof *whole->documents);
     whole->has_old_spelling |= part->has_old_spelling;
     join->id_count += count;
     free(part->starts);
-    free(part->values);
-    free(part->documents);
+    paged_free(part->values);
+    paged_free(part->documents);
     *part = (struct nested_values){part->dictionary, part->paths, .storage = part->storage};
     return true;
 }
@@ -210,21 +214,24 @@ static bool renumber_part(void *context, size_t number, struct error *err)
     return true;
 }
 
-static bool check_dictionary_sizes(const struct vector_join *join, struct error *err)
+static bool count_ids(const struct vector_join *join, size_t *id_count, struct error *err)
 {
-    size_t count = 0;
+    size_t element_count = 0;
     for (size_t p = 0; p < join->part_count; p++) {
         const struct global_dictionary *dictionary = &join->parts[p].values.nested->dictionary;
-        count += dictionary->count + global_element_count(dictionary);
+        *id_count += dictionary->count;
+        element_count += global_element_count(dictionary);
     }
-    return count <= INT32_MAX || error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
+    return *id_count + element_count <= INT32_MAX ||
+           error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
 }
 
 static bool unite_nested(struct vector_join *join, struct error *err)
 {
-    if (!check_dictionary_sizes(join, err))
+    size_t count = join->part_count, id_count = 0;
+    if (!count_ids(join, &id_count, err))
         return false;
-    size_t count = join->part_count;
+    uint32_t *all_new_ids = paged_resize(NULL, id_count, sizeof *all_new_ids);
     struct arena arena = {0};
     struct global_dictionary *dictionaries = arena_alloc(&arena, count, sizeof *dictionaries);
     struct dictionary *paths = arena_alloc(&arena, count, sizeof *paths);
@@ -233,7 +240,7 @@ static bool unite_nested(struct vector_join *join, struct error *err)
     for (size_t p = 0; p < count; p++) {
         dictionaries[p] = join->parts[p].values.nested->dictionary;
         paths[p] = join->parts[p].values.nested->paths;
-        new_ids[p] = arena_alloc(&arena, dictionaries[p].count, sizeof **new_ids);
+        new_ids[p] = p > 0 ? new_ids[p - 1] + dictionaries[p - 1].count : all_new_ids;
         new_paths[p] = arena_alloc(&arena, paths[p].count, sizeof **new_paths);
     }
     struct nested_values *whole = join->whole->values.nested;
@@ -241,6 +248,7 @@ static bool unite_nested(struct vector_join *join, struct error *err)
     whole->paths = dictionary_merge(paths, count, new_paths);
     pool_for_each(count, renumber_part, &(struct uniting){join, new_ids, new_paths}, err);
     arena_free(&arena);
+    paged_free(all_new_ids);
     return whole->paths.count <= NESTED_MAX_PATHS ||
            error_set(err, ERROR_LIMIT, "it has %u paths, and the limit is %d", whole->paths.count, NESTED_MAX_PATHS);
 }

@@ -204,7 +204,7 @@ static bool append_strings(struct vector_join *join, size_t number, struct error
     struct column_values *whole = &join->whole->values, *part = &join->parts[number].values;
     size_t count = column_values_id_count(part);
     void *ids = whole->ids;
-    if (!join_reserve_ids(join, number, &ids, count, sizeof *whole->ids, err))
+    if (!join_reserve_ids(join, number, &ids, count, sizeof *whole->ids, mem_resize, err))
         return false;
     whole->ids = ids;
     memcpy(whole->ids + join->id_count, part->ids, count * sizeof *part->ids);

@@ -1,5 +1,6 @@
 #include "compactor/merge/column/nested_convert.h"
 
+#include "common/pager.h"
 #include "compactor/merge/column/global_build.h"
 #include "compactor/merge/column/kind.h"
 #include "compactor/merge/expression/value.h"
@@ -261,7 +262,7 @@ static bool rebuild_documents(struct column_values *values, struct error *err)
         }
         nested->documents[row].size = bytes.size - start;
     }
-    free(nested->storage);
+    paged_free(nested->storage);
     const uint8_t *at = nested->storage = buffer_take(&bytes);
     for (size_t row = 0; row < values->row_count; at += nested->documents[row++].size)
         nested->documents[row].data = nested->documents[row].size > 0 ? at : NULL;
@@ -273,7 +274,7 @@ static void drop_documents(struct column_values *values)
     struct nested_values *nested = values->nested;
     for (size_t row = 0; row < values->row_count; row++)
         nested->documents[row] = nested_is_structured(nested, row) ? DOCUMENT_OF_PATHS : (struct slice){0};
-    free(nested->storage);
+    paged_free(nested->storage);
     nested->storage = NULL;
 }
 

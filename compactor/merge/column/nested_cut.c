@@ -1,4 +1,5 @@
 /* Cuts documents into paths. This is the slow way, for columns whose stored paths can't be used as they are. */
+#include "common/pager.h"
 #include "compactor/merge/column/global_build.h"
 #include "compactor/merge/column/kind.h"
 #include "compactor/merge/column/nested_convert.h"
@@ -134,7 +135,7 @@ static void finish_cutting(struct cutting *cutting, struct nested_values *nested
     dictionary_free(&nested->paths);
     nested->dictionary = global_builder_finish(&cutting->builder);
     uint32_t *places = finish_paths(cutting, &nested->paths);
-    nested->values = mem_resize(nested->values, cutting->values.count, sizeof *nested->values);
+    nested->values = paged_resize(nested->values, cutting->values.count, sizeof *nested->values);
     for (size_t i = 0; i < cutting->values.count; i++) {
         struct path_value value = cutting->values.items[i];
         nested->values[i] = (struct path_value){places[value.path], global_builder_id(&cutting->builder, value.id)};

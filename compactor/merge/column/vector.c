@@ -1,5 +1,6 @@
 #include "compactor/merge/column/vector.h"
 
+#include "common/pager.h"
 #include "compactor/merge/column/kind.h"
 
 #define GUESS_MARGIN 1.125
@@ -86,7 +87,7 @@ void detach_slices(struct slice *slices, size_t count, void **storage)
             at += slices[i].size;
         }
     }
-    free(*storage);
+    paged_free(*storage);
     *storage = bytes;
 }
 
@@ -122,13 +123,14 @@ static size_t guess_id_count(const struct vector_join *join, size_t number, size
         all_rows);
 }
 
-bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size, struct error *err)
+bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size,
+                      void *(*resize)(void *old, size_t count, size_t size), struct error *err)
 {
     if (count > INT32_MAX - join->id_count)
         return error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
     if (*ids == NULL || join->id_count + count > join->id_capacity) {
         join->id_capacity = MAX_OF(guess_id_count(join, number, join->id_count + count), 2 * join->id_capacity);
-        *ids = mem_resize(*ids, join->id_capacity, size);
+        *ids = resize(*ids, join->id_capacity, size);
     }
     return true;
 }

@@ -65,17 +65,22 @@ static void sort_distinct(struct sample_list *list)
     list->count = kept;
 }
 
-static bool hash_keys(const struct output_schema *schema, const struct input *input, struct row_hashes *hashes,
-                      struct error *err)
+static bool hash_key(const struct merger *merger, const struct input *input, size_t number, struct row_hashes *hashes,
+                     struct error *err)
 {
+    const struct output_column *key = &merger->schema.keys.items[number];
+    const struct column_info *stored = segment_reader_find(input->reader, key->schema.name);
+    size_t span_count = stored != NULL ? (size_t)(stored->values_bytes / merger_span_bytes(merger)) + 1 : 1;
+    size_t span_rows = input->row_count / span_count + 1;
     bool ok = true;
-    for (size_t i = 0; ok && i < schema->keys.count; i++) {
+    for (size_t first = 0; ok && first < input->row_count; first += span_rows) {
         struct vector vector;
-        ok = transform_column(schema, &schema->keys.items[i], input, input_all_rows(input), &vector, err);
+        struct row_span span = {first, MIN_OF(input->row_count - first, span_rows)};
+        ok = transform_column(&merger->schema, key, input, span, &vector, err);
         if (ok)
-            row_hashes_add(hashes, 0, i, &vector);
+            row_hashes_add(hashes, first, number, &vector);
         vector_free(&vector);
-        transform_release(&schema->keys.items[i], input);
+        transform_release(key, input);
     }
     return ok;
 }
@@ -93,7 +98,9 @@ static bool pick_rows(const struct sampling *sampling, size_t number, struct sam
     bool by_value =
         schema->partitions.kind == PARTITIONING_HASHED || (schema->rollup && !schema->partitions.assumes_grouped);
     struct row_hashes *hashes = by_value ? row_hashes_new(input->row_count) : NULL;
-    bool ok = !by_value || hash_keys(schema, input, hashes, err);
+    bool ok = true;
+    for (size_t i = 0; by_value && ok && i < schema->keys.count; i++)
+        ok = hash_key(sampling->merger, input, i, hashes, err);
     for (uint32_t row = 0; ok && row < input->row_count; row++) {
         uint32_t chunk = routes_get(&sampling->routing->routes[number], row);
         uint64_t hash = by_value ? row_hashes_get(hashes, row) : murmur_mix((uint64_t)number << 32 | row);

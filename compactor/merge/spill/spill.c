@@ -45,7 +45,7 @@ static bool begin_segment(const struct routing *routing, struct place *place)
 /* How far a batch may go. */
 enum reach {
     REACH_EASY,
-    REACH_UTMOST,
+    REACH_UTMOST, /* with paged arrays, unless rollup may shrink the rows first */
 };
 
 static double reach_bytes(const struct spill_cutter *cutter, enum reach reach)
@@ -76,7 +76,8 @@ static bool advance(struct spill_cutter *cutter, struct place *place, enum reach
         if (starts_row || before == NULL || !subtotal_continues(before, block) || part_rows == SUBTOTAL_PART_ROWS)
             part_rows = 0;
         before = block;
-        double bytes = place->bytes + (reach == REACH_EASY ? block->weight.easy_bytes : block->weight.least_bytes);
+        double utmost_bytes = rollup ? block->weight.least_bytes : block->weight.paged_bytes;
+        double bytes = place->bytes + (reach == REACH_EASY ? block->weight.easy_bytes : utmost_bytes);
         if (place->at > 0 && (bytes > most_bytes || place->at >= most_rows) && part_rows == 0)
             return true;
         place->bytes = bytes;

@@ -1,5 +1,6 @@
 #include "segment/file/column/cell_streams.h"
 
+#include "common/pager.h"
 #include "common/pool.h"
 #include "common/text.h"
 #include "segment/file/limit.h"
@@ -83,7 +84,7 @@ static bool read_cells(const struct stored_column *column, size_t first_row, uin
     size_t size = offsets[values->row_count] - offsets[0];
     if (!limit_take(max_bytes, size, 1, err))
         return false;
-    uint8_t *storage = values->storage = mem_resize(NULL, size, 1);
+    uint8_t *storage = values->storage = paged_piece(size);
     if (!blocks_read_bytes(&column->cells.bytes, offsets[0], size, storage, err) ||
         !part_read_nulls(column, first_row, values, err))
         return false;

@@ -1,5 +1,6 @@
 #include "segment/file/column/column.h"
 
+#include "common/pager.h"
 #include "common/text.h"
 #include "segment/file/column/nested.h"
 
@@ -69,8 +70,8 @@ void column_values_free(struct column_values *values)
     free(values->offsets);
     free(values->numbers);
     free(values->nulls);
-    free(values->cells);
-    free(values->storage);
+    paged_free(values->cells);
+    paged_free(values->storage);
     nested_values_free(values->nested);
     *values = (struct column_values){0};
 }

@@ -132,8 +132,8 @@ struct column_values {
     uint8_t *nulls;
 
     /* Complex values. */
-    struct slice *cells;
-    void *storage; /* what the cells point into, unless that is the segment's file; may be NULL */
+    struct slice *cells; /* this and the next may be paged arrays; see pager.h */
+    void *storage;       /* what the cells point into, unless that is the segment's file; may be NULL */
 
     struct nested_values *nested;
 };

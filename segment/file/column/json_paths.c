@@ -1,5 +1,6 @@
 #include "segment/file/column/json_paths.h"
 
+#include "common/pager.h"
 #include "common/pool.h"
 #include "common/text.h"
 #include "segment/file/column/values_by_path.h"
@@ -52,6 +53,7 @@ bool json_paths_parse(struct part_input *part, struct slice base, struct error *
         column->info->schema.format.lacks_documents ? entry_bytes : column->cells.bytes.value_count / USUAL_VALUE_BYTES;
     value_count = MIN_OF(value_count, stored->paths.count * column->row_count);
     column->info->values_bytes += (int64_t)(value_count * sizeof(struct path_value));
+    column->info->pageable_bytes += (int64_t)(value_count * sizeof(struct path_value));
     column->info->dictionary_bytes += column->parent == NULL ? stored->paths.heap_bytes : 0;
     return true;
 }
@@ -75,8 +77,8 @@ static void keep_values(const uint32_t *ids, size_t row_count, size_t path, size
     size_t count = all->starts[path];
     if (count + row_count > *capacity) {
         *capacity = 2 * count + row_count;
-        all->rows = mem_resize(all->rows, *capacity, sizeof *all->rows);
-        all->ids = mem_resize(all->ids, *capacity, sizeof *all->ids);
+        all->rows = paged_resize(all->rows, *capacity, sizeof *all->rows);
+        all->ids = paged_resize(all->ids, *capacity, sizeof *all->ids);
     }
     uint32_t *kept_rows = all->rows, *kept_ids = all->ids;
     for (uint32_t row = 0; row < row_count; row++) {
@@ -116,8 +118,8 @@ static bool read_path_values(const struct stored_column *column, size_t first_ro
     size_t capacity = values->row_count,
            at_once = values->row_count >= THREAD_ROWS ? MIN_OF(pool_lent_threads(), MAX_PATHS_AT_ONCE) : 1;
     struct values_by_path all = {mem_alloc((size_t)nested->paths.count + 1, sizeof *all.starts),
-                                 mem_resize(NULL, capacity, sizeof *all.rows),
-                                 mem_resize(NULL, capacity, sizeof *all.ids)};
+                                 paged_resize(NULL, capacity, sizeof *all.rows),
+                                 paged_resize(NULL, capacity, sizeof *all.ids)};
     max_bytes = MIN_OF(max_bytes, INT32_MAX * sizeof(struct path_value)); /* which keeps the counts within 32 bits */
     bool ok = true;
     for (size_t first = 0; ok && first < nested->paths.count; first += at_once) {

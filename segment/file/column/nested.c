@@ -1,6 +1,7 @@
 #include "segment/file/column/nested.h"
 
 #include "common/memory.h"
+#include "common/pager.h"
 #include "common/pool.h"
 
 #include <strings.h>
@@ -114,7 +115,7 @@ int element_list_compare(struct element_list a, struct element_list b)
 void global_dictionary_free(struct global_dictionary *dictionary)
 {
     dictionary_free(&dictionary->strings);
-    free(dictionary->numbers);
+    paged_free(dictionary->numbers);
     free(dictionary->array_starts);
     free(dictionary->elements);
     *dictionary = (struct global_dictionary){0};
@@ -241,9 +242,9 @@ struct nested_values *nested_gather_rows(const struct nested_values *nested, con
     out->starts = mem_alloc(count + 1, sizeof *out->starts);
     for (size_t i = 0; i < count; i++)
         out->starts[i + 1] = out->starts[i] + (nested->starts[rows[i] + 1] - nested->starts[rows[i]]);
-    out->values = mem_resize(NULL, out->starts[count], sizeof *out->values);
+    out->values = paged_resize(NULL, out->starts[count], sizeof *out->values);
     if (nested->documents != NULL)
-        out->documents = mem_resize(NULL, count, sizeof *out->documents);
+        out->documents = paged_resize(NULL, count, sizeof *out->documents);
     struct error never;
     pool_for_each(count / THREAD_ROWS + 1, gather_some_rows, &(struct gathering){nested, rows, count, out}, &never);
     return out;
@@ -269,8 +270,8 @@ void nested_values_free(struct nested_values *nested)
     global_dictionary_free(&nested->dictionary);
     dictionary_free(&nested->paths);
     free(nested->starts);
-    free(nested->values);
-    free(nested->documents);
-    free(nested->storage);
+    paged_free(nested->values);
+    paged_free(nested->documents);
+    paged_free(nested->storage);
     free(nested);
 }

@@ -35,7 +35,7 @@ struct global_dictionary {
     uint32_t first_double;
     uint32_t first_array;
     uint32_t count;
-    union number *numbers;  /* from the first long on */
+    union number *numbers;  /* from the first long on; a paged array (pager.h) if it was read from a file */
     uint32_t *array_starts; /* where each array starts in `elements`, and then the end */
     uint32_t *elements;     /* ids below `first_array` */
     uint32_t longest_array; /* 0 if that is not known */
@@ -103,6 +103,7 @@ struct path_value {
     uint32_t id;   /* never 0 */
 };
 
+/* `values`, `documents` and `storage` may be paged arrays; see pager.h. */
 struct nested_values {
     struct global_dictionary dictionary;
     struct dictionary paths; /* as Druid spells them: `$`, `$.a[0]`, `$['b.c']`. None is null, and there may be none */

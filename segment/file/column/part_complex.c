@@ -1,4 +1,5 @@
 /* A complex column: a list with an item for each row, or with `complexMetricCompression` two streams. */
+#include "common/pager.h"
 #include "segment/file/column/cell_streams.h"
 #include "segment/file/column/pair.h"
 #include "segment/file/limit.h"
@@ -72,7 +73,7 @@ static bool complex_part_read(const struct stored_column *column, size_t first_r
 {
     if (!limit_take(&max_bytes, values->row_count, sizeof *values->cells, err))
         return false;
-    values->cells = mem_resize(NULL, values->row_count, sizeof *values->cells);
+    values->cells = paged_resize(NULL, values->row_count, sizeof *values->cells);
     bool ok = column->cells.layout == CELLS_LIST
                   ? indexed_get_range(&column->cells.list, first_row, values->row_count, values->cells, err)
                   : cell_streams_read(column, first_row, &max_bytes, values, err);

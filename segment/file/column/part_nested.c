@@ -1,6 +1,8 @@
 /* An auto column's layout follows from the values of its one segment, and not from what it was declared as. */
 #include "segment/file/column/part_nested.h"
 
+#include "common/pager.h"
+
 static const char *const dictionary_suffixes[GLOBAL_SECTION_COUNT] = {
     [GLOBAL_STRINGS] = ".__stringDictionary",
     [GLOBAL_LONGS] = ".__longDictionary",
@@ -33,7 +35,10 @@ bool nested_part_parse_dictionary(struct part_input *part, struct slice base, st
             !global_dictionary_parse(&in, &part->context, section, &column->nested->dictionary, err))
             return error_wrap(err, "dictionary");
     }
-    column->info->dictionary_bytes += column->nested->dictionary.heap_bytes;
+    const struct stored_global_dictionary *dictionary = &column->nested->dictionary;
+    size_t number_bytes = dictionary->longs.size + dictionary->doubles.size;
+    column->info->dictionary_bytes += dictionary->heap_bytes;
+    column->info->pageable_dictionary_bytes = number_bytes >= PAGED_PIECE_LEAST_BYTES ? (int64_t)number_bytes : 0;
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* Both ways are counting sorts, cut into shares of rows that different threads may take. */
 #include "segment/file/column/values_by_path.h"
 
+#include "common/pager.h"
 #include "common/pool.h"
 #include "common/search.h"
 
@@ -13,8 +14,8 @@ enum {
 void values_by_path_free(struct values_by_path *all)
 {
     free(all->starts);
-    free(all->rows);
-    free(all->ids);
+    paged_free(all->rows);
+    paged_free(all->ids);
 }
 
 struct sort_by_path {
@@ -73,8 +74,8 @@ struct values_by_path values_by_path_of(const struct nested_values *nested, size
         .nested = nested,
         .row_count = row_count,
         .share_count = MIN_OF(row_count / SHARE_ROWS + 1, MAX_SHARES),
-        .all = {mem_alloc(path_count + 1, sizeof(uint32_t)), mem_resize(NULL, count, sizeof(uint32_t)),
-                mem_resize(NULL, count, sizeof(uint32_t))},
+        .all = {mem_alloc(path_count + 1, sizeof(uint32_t)), paged_resize(NULL, count, sizeof(uint32_t)),
+                paged_resize(NULL, count, sizeof(uint32_t))},
     };
     struct error never;
     pool_for_each(sort.share_count, count_by_path, &sort, &never);
@@ -137,7 +138,7 @@ void values_by_path_to_rows(const struct values_by_path *all, size_t row_count, 
 {
     nested->starts = mem_resize(NULL, row_count + 1, sizeof *nested->starts);
     nested->starts[row_count] = all->starts[nested->paths.count];
-    nested->values = mem_resize(NULL, nested->starts[row_count], sizeof *nested->values);
+    nested->values = paged_resize(NULL, nested->starts[row_count], sizeof *nested->values);
     struct error never;
     pool_for_each((row_count + SHARE_ROWS - 1) / SHARE_ROWS, place_by_row,
                   &(struct sort_by_row){all, row_count, nested}, &never);

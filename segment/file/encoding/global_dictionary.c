@@ -1,5 +1,6 @@
 #include "segment/file/encoding/global_dictionary.h"
 
+#include "common/pager.h"
 #include "segment/file/encoding/row_bits.h"
 #include "segment/file/limit.h"
 
@@ -139,7 +140,7 @@ bool global_dictionary_read(const struct stored_global_dictionary *stored, size_
     dictionary->first_double = dictionary->strings.count + (uint32_t)long_count;
     dictionary->first_array = dictionary->strings.count + (uint32_t)number_count;
     dictionary->count = stored->count;
-    dictionary->numbers = mem_resize(NULL, number_count, sizeof *dictionary->numbers);
+    dictionary->numbers = paged_piece(number_count * sizeof *dictionary->numbers);
     return read_numbers(stored->longs, COLUMN_LONG, dictionary->numbers, err) &&
            read_numbers(stored->doubles, COLUMN_DOUBLE, dictionary->numbers + long_count, err) &&
            read_arrays(&stored->arrays, max_bytes, dictionary, err);

@@ -1,0 +1,126 @@
+/* Segments whose json is larger than the memory that merges it. */
+#include "common/random.h"
+#include "compactor/merge/column/global_build.h"
+#include "t/merge/support.h"
+
+#include <unistd.h>
+
+#define MEMORY_BYTES INT64_C(23000000) /* of which the process has 12 MiB */
+
+enum {
+    ROWS = 12000,
+    TEXT_BYTES = 2000, /* which makes 24 MB of documents */
+};
+
+static struct json *make_inputs(int count, int text_bytes, int numbers_in_row)
+{
+    struct random random = {1};
+    struct json *payloads = json_new_array();
+    for (int input = 0; input < count; input++) {
+        struct json *rows = json_new_array();
+        for (int row = input; row < ROWS; row += count) {
+            int drawn = (int)random_below(&random, 1000000);
+            struct json *value =
+                test_json("{'id':%d,'text':'%0*d','k%d':[true]}", row, text_bytes, drawn % 50, drawn % 3);
+            for (int i = 0; i < numbers_in_row; i++)
+                json_set_int64(value, (char[]){(char)('A' + i), '\0'}, (int64_t)random_below(&random, INT32_MAX));
+            struct json *object = test_json("{'__time':%d,'city':'c%d','total':1}", row / 2 * 1000, drawn % 300);
+            json_set(object, "j", row % 100 == 0 ? json_copy(json_get(value, "id")) : json_copy(value));
+            json_free(value);
+            json_append(rows, object);
+        }
+        add_segment(payloads, DAY_ONE, "city:string j:json total:longSum", rows, NULL);
+    }
+    return payloads;
+}
+
+static const struct {
+    int input_count;
+    const char *text;
+} tasks[] = {
+    {12, "{}"},
+    {1, "{}"},
+    {12, "{'granularitySpec':{'rollup':true,'queryGranularity':'SECOND'}}"},
+    {1, PARTITIONS("{'type':'hashed','targetRowsPerSegment':6000,'partitionDimensions':['city']}")},
+    {12, PARTITIONS("{'type':'range','targetRowsPerSegment':6000,'partitionDimensions':['city']}")},
+};
+
+TEST_EACH(json_that_is_larger_than_the_memory_gives_the_same_segments, COUNT_OF(tasks))
+{
+    struct json *payloads = make_inputs(tasks[_i].input_count, TEXT_BYTES, 0), *task = test_json("%s", tasks[_i].text);
+    struct trial roomy = {0}, tight = {.limits = {1 + (unsigned)_i % 3, .memory_bytes = MEMORY_BYTES}};
+    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
+    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
+    ck_assert_int_le(tight.totals.segments_out, 2);
+    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&roomy));
+    ck_assert_int_eq(rmdir(tight.scratch_folder), 0);
+    trial_free(&roomy);
+    trial_free(&tight);
+    json_free(task);
+    json_free(payloads);
+}
+
+/* In the second, only the merged dictionary shows that all its numbers differ. */
+TEST_EACH(json_that_cannot_be_paged_is_refused_with_what_is_enough, 2)
+{
+    bool lacks_scratch = _i == 0;
+    struct json *payloads = lacks_scratch ? make_inputs(12, TEXT_BYTES, 0) : make_inputs(12, 200, 50),
+                *task = json_new_object();
+    struct trial trial = {.limits = {.memory_bytes = lacks_scratch ? MEMORY_BYTES : 28000000,
+                                     .scratch_bytes = lacks_scratch ? 20000000 : 0}};
+    ck_assert(!trial_run(&trial, task, payloads) && trial.err.kind == ERROR_LIMIT);
+    ck_assert_contains(trial.err.hint, lacks_scratch ? "embedded.scratchSize" : "embedded.memory");
+    ck_assert_int_gt(trial.totals.spills, 0);
+    *(lacks_scratch ? &trial.limits.scratch_bytes : &trial.limits.memory_bytes) = asked_bytes(&trial.err);
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    trial_free(&trial);
+    json_free(task);
+    json_free(payloads);
+}
+
+enum {
+    PARTS = 5,
+    PART_NUMBERS = 130000, /* which together fill several ranges */
+};
+
+/* The parts overlap, follow each other or are empty, and one ends in the greatest long. */
+static int64_t long_of(size_t part, size_t index)
+{
+    if (part == 4 && index + 1 == PART_NUMBERS)
+        return INT64_MAX;
+    return (int64_t)((part + 1) * index) - 200000 + (part == 2 ? 1000000 : 0);
+}
+
+TEST(many_numbers_are_merged_in_order_and_each_keeps_its_value)
+{
+    struct global_dictionary parts[PARTS];
+    uint32_t *new_ids[PARTS];
+    union number *numbers = mem_alloc(PART_NUMBERS, sizeof *numbers);
+    for (size_t p = 0; p < PARTS; p++) {
+        parts[p] =
+            global_dictionary_of_strings((struct dictionary){.values = mem_alloc(1, sizeof(struct slice)), .count = 1});
+        new_ids[p] = mem_alloc(1 + 2 * PART_NUMBERS, sizeof **new_ids);
+        for (size_t i = 0; i < PART_NUMBERS; i++)
+            numbers[i].as_long = long_of(p, i);
+        global_dictionary_add_numbers(&parts[p], COLUMN_LONG, numbers, p == 1 ? 0 : PART_NUMBERS, new_ids[p]);
+        for (size_t i = 0; i < PART_NUMBERS; i++)
+            numbers[i].as_double = (double)long_of(p, i) / 4;
+        global_dictionary_add_numbers(&parts[p], COLUMN_DOUBLE, numbers, p == 0 ? 100 : PART_NUMBERS, new_ids[p]);
+    }
+    struct global_dictionary merged = global_dictionary_merge(parts, PARTS, new_ids);
+    bool is_right = true;
+    for (uint32_t id = 2; id < merged.count; id++) {
+        union number a = global_scalar(&merged, id - 1).number, b = global_scalar(&merged, id).number;
+        is_right &=
+            id == merged.first_double || (id < merged.first_double ? a.as_long < b.as_long : a.as_double < b.as_double);
+    }
+    for (size_t p = 0; p < PARTS; p++) {
+        for (uint32_t id = 0; id < parts[p].count; id++)
+            is_right &= scalar_equal(global_scalar(&parts[p], id), global_scalar(&merged, new_ids[p][id]));
+        global_dictionary_free(&parts[p]);
+        free(new_ids[p]);
+    }
+    ck_assert(is_right);
+    global_dictionary_free(&merged);
+    free(numbers);
+}
