@@ -23,8 +23,11 @@ static bool check_memory(const struct batch *batch, double more_bytes, struct er
 
 bool batch_check_loaded(const struct batch *batch, const struct vector *vector, struct error *err)
 {
-    return batch->schedule.paged_bytes == 0 || vector->type != COLUMN_NESTED ||
-           check_memory(batch, weigh_merged_numbers(vector), err);
+    if (batch->schedule.paged_bytes == 0 || vector->type != COLUMN_NESTED)
+        return true;
+    double bytes = weigh_merged_numbers(vector);
+    merger_lend_to_buffers(batch->merger, MAX_OF(batch->schedule.spare_bytes - bytes, 0) / 2);
+    return check_memory(batch, bytes, err);
 }
 
 bool batch_begin(struct batch *batch, struct error *err)

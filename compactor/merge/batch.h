@@ -69,7 +69,7 @@ static inline bool batch_is_hashed(const struct batch *batch, const struct outpu
     return batch->group_starts == NULL || !output_column_is_metric(column);
 }
 
-/* ERROR_LIMIT if a column turns out not to fit. Safe from any thread. */
+/* Makes room for what only a loaded column shows that it takes, or fails with ERROR_LIMIT. Safe from any thread. */
 bool batch_check_loaded(const struct batch *batch, const struct vector *vector, struct error *err);
 /* Sets up hashes for the rows that it reads or for those that it writes, and returns them. */
 struct row_hashes *batch_adopt_hashes(const struct batch *batch, struct row_hashes *hashes);

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "compactor/merge/column/kind.h"
+#include "segment/file/column/pair.h"
 
 enum {
     ROW_BYTES = 34, /* held for each row beside its columns: its place, group and hashes, or the sort's keys */
@@ -25,20 +26,27 @@ struct portion {
     bool combines;
 };
 
-/* How often the column's stored bytes are on the heap too, where they would otherwise be borrowed from the file.
- * Rollup makes them twice: for the parts of groups, and for the groups. */
-static int count_copies(const struct output_schema *schema, const struct column_info *stored, struct portion portion)
+/* Whether verification can't borrow the column's bytes from the written file, and decodes them into a paged array. */
+static bool is_written_packed(const struct output_schema *schema, const struct column_schema *stored)
 {
     const struct index_spec *spec = &schema->index_spec;
-    if (column_type_is_numeric(stored->schema.type))
+    if (column_type_is_numeric(stored->type))
+        return false;
+    if (stored->is_dimension)
+        return (stored->is_auto ? spec->auto_columns.dictionary : spec->dictionary).bucket_size > 0;
+    return spec->complex_codec != CODEC_UNCOMPRESSED;
+}
+
+/* How often the column's stored bytes are on the heap too, where they would otherwise be borrowed from the file.
+ * Rollup makes them twice: for the parts of groups, and for the groups. */
+static int count_copies(const struct column_schema *stored, struct portion portion, bool is_packed)
+{
+    if (column_type_is_numeric(stored->type))
         return 0;
-    if (stored->schema.is_dimension) {
-        bool is_front_coded =
-            (stored->schema.is_auto ? spec->auto_columns.dictionary : spec->dictionary).bucket_size > 0;
-        return portion.is_copied + is_front_coded;
-    }
+    if (stored->is_dimension)
+        return portion.is_copied + is_packed;
     bool is_lifted = !portion.input->is_spilled;
-    return MAX_OF(is_lifted + 2 * portion.combines, spec->complex_codec != CODEC_UNCOMPRESSED);
+    return MAX_OF(is_lifted + 2 * portion.combines, is_packed);
 }
 
 /* The rows are there twice: as read and in order, or in order and sorted by value for the bitmaps. So is the
@@ -53,12 +61,15 @@ static void add_stored_cost(struct column_cost *cost, const struct output_schema
 {
     if (stored == NULL)
         return;
-    int64_t copied_bytes = count_copies(schema, stored, portion) * (stored->stored_bytes - stored->unread_bytes);
-    double bytes = count_twice(stored->values_bytes, stored->dictionary_bytes) + (double)copied_bytes;
+    int copies = count_copies(&stored->schema, portion, is_written_packed(schema, &stored->schema));
+    int paged_copies =
+        complex_type_is_pair(stored->schema.complex_type) ? 0 : copies - count_copies(&stored->schema, portion, false);
+    double copy_bytes = (double)(stored->stored_bytes - stored->unread_bytes);
     double share = (double)portion.row_count / (double)portion.input->row_count;
-    cost->working_bytes += share * bytes;
-    cost->pageable_bytes +=
-        portion.is_copied ? 0 : share * count_twice(stored->pageable_bytes, stored->pageable_dictionary_bytes);
+    cost->working_bytes += share * (count_twice(stored->values_bytes, stored->dictionary_bytes) + copies * copy_bytes);
+    if (!portion.is_copied)
+        cost->pageable_bytes += share * (count_twice(stored->pageable_bytes, stored->pageable_dictionary_bytes) +
+                                         paged_copies * copy_bytes);
     cost->read_bytes =
         MAX_OF(cost->read_bytes, 1.25 * (double)stored->dictionary_bytes + share * (double)stored->values_bytes);
 }

@@ -1,4 +1,4 @@
-/* Segments whose json is larger than the memory that merges it. */
+/* Segments with a column that is larger than the memory that merges it. */
 #include "common/random.h"
 #include "compactor/merge/column/global_build.h"
 #include "t/merge/support.h"
@@ -34,6 +34,18 @@ static struct json *make_inputs(int count, int text_bytes, int numbers_in_row)
     return payloads;
 }
 
+static void assert_same_when_paged(const struct json *task, const struct json *payloads, unsigned threads)
+{
+    struct trial roomy = {0}, tight = {.limits = {threads, .memory_bytes = MEMORY_BYTES}};
+    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
+    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
+    ck_assert_int_le(tight.totals.segments_out, 2);
+    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&roomy));
+    ck_assert_int_eq(rmdir(tight.scratch_folder), 0);
+    trial_free(&roomy);
+    trial_free(&tight);
+}
+
 static const struct {
     int input_count;
     const char *text;
@@ -48,14 +60,25 @@ static const struct {
 TEST_EACH(json_that_is_larger_than_the_memory_gives_the_same_segments, COUNT_OF(tasks))
 {
     struct json *payloads = make_inputs(tasks[_i].input_count, TEXT_BYTES, 0), *task = test_json("%s", tasks[_i].text);
-    struct trial roomy = {0}, tight = {.limits = {1 + (unsigned)_i % 3, .memory_bytes = MEMORY_BYTES}};
-    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
-    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
-    ck_assert_int_le(tight.totals.segments_out, 2);
-    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&roomy));
-    ck_assert_int_eq(rmdir(tight.scratch_folder), 0);
-    trial_free(&roomy);
-    trial_free(&tight);
+    assert_same_when_paged(task, payloads, 1 + (unsigned)_i % 3);
+    json_free(task);
+    json_free(payloads);
+}
+
+/* Verification decodes such a dictionary whole. */
+TEST(a_front_coded_dictionary_that_is_larger_than_the_memory_gives_the_same_segment)
+{
+    struct random random = {1};
+    struct json *payloads = json_new_array();
+    for (int input = 0; input < 12; input++) {
+        struct json *rows = json_new_array();
+        for (int row = input; row < ROWS; row += 12)
+            json_append(rows,
+                        test_json("{'__time':%d,'id':'%-*d'}", row, TEXT_BYTES, (int)random_below(&random, INT32_MAX)));
+        add_segment(payloads, DAY_ONE, "id:string", rows, NULL);
+    }
+    struct json *task = test_json("{'tuningConfig':{'indexSpec':{'stringDictionaryEncoding':{'type':'frontCoded'}}}}");
+    assert_same_when_paged(task, payloads, 2);
     json_free(task);
     json_free(payloads);
 }

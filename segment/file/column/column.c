@@ -60,7 +60,7 @@ enum complex_type complex_type_parse(const char *name)
 void dictionary_free(struct dictionary *dictionary)
 {
     free(dictionary->values);
-    free(dictionary->storage);
+    paged_free(dictionary->storage);
     *dictionary = (struct dictionary){0};
 }
 

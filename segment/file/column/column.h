@@ -115,7 +115,7 @@ static inline int id_compare(const void *left, const void *right)
 struct dictionary {
     struct slice *values;
     uint32_t count;
-    void *storage; /* what the values point into, unless that is the segment's file; may be NULL */
+    void *storage; /* what the values point into, unless that is the segment's file; NULL, or a paged array */
 };
 
 /* Rows of one column. Only the arrays of its type are set. */

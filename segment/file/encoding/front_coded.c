@@ -1,5 +1,6 @@
 #include "segment/file/encoding/front_coded.h"
 
+#include "common/pager.h"
 #include "segment/file/bytes.h"
 #include "segment/file/limit.h"
 
@@ -83,7 +84,7 @@ bool front_coded_read(const struct front_coded *coded, size_t max_bytes, struct 
         size += texts[i].size;
     if (!limit_take(&max_bytes, size, 1, err))
         return false;
-    dictionary->storage = mem_resize(NULL, size, 1);
+    dictionary->storage = paged_piece(size);
     return walk_values(coded, texts, dictionary->storage, err);
 }
 
