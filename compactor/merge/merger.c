@@ -167,8 +167,9 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
 {
     if (input->reader != NULL)
         return true;
-    /* What the merge has written was weighed, and may be read into paged arrays. */
-    int64_t max_read_bytes = input->source != NULL ? merger->request->limits.memory_bytes : INT64_MAX;
+    /* What the merge has written may be read into paged arrays. */
+    const struct merge_limits *limits = &merger->request->limits;
+    int64_t max_read_bytes = MAX_OF(limits->memory_bytes, input->source != NULL ? 0 : limits->scratch_bytes);
     input->reader = segment_reader_open(input->folder, max_read_bytes, err);
     if (input->reader == NULL)
         return error_wrap(err, "segment %s", input->id);
