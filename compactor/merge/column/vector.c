@@ -4,7 +4,7 @@
 #include "compactor/merge/column/kind.h"
 
 #define GUESS_MARGIN 1.125
-#define GUESS_MAX_GROWTH 16.0 /* as the first parts may be unlike the others */
+#define GUESS_LEAST_SHARE 0.0625 /* of the rows; fewer may be unlike the others */
 
 static const struct vector_kind *const vector_kinds[] = {
     [COLUMN_STRING] = &string_kind, [COLUMN_LONG] = &number_kind,     [COLUMN_FLOAT] = &number_kind,
@@ -112,15 +112,15 @@ void *join_items(const struct vector_join *join, void *whole, const void *part, 
     return whole;
 }
 
-/* From the `count` that the parts up to this one have. An array that grows leaves its old pages behind. */
+/* From the `count` that the parts up to this one have. An array that grows is in memory twice for a while, so it had
+ * better do that early. */
 static size_t guess_id_count(const struct vector_join *join, size_t number, size_t count)
 {
     size_t seen_rows = join->row_count + join->parts[number].values.row_count, all_rows = join->whole->values.row_count;
+    double share = (double)seen_rows / (double)all_rows;
     if (count <= seen_rows)
         return all_rows;
-    return MAX_OF(
-        (size_t)((double)count * MIN_OF(GUESS_MARGIN * (double)all_rows / (double)seen_rows, GUESS_MAX_GROWTH)),
-        all_rows);
+    return MAX_OF(share < GUESS_LEAST_SHARE ? count : (size_t)((double)count * GUESS_MARGIN / share), all_rows);
 }
 
 bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size,
