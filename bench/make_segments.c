@@ -5,8 +5,9 @@
  *   text    one of N short strings         skewed  the same, but 40% of the rows have the first
  *   id      a near-unique string of N characters, at least 16
  *   list    N of 50,000 short strings      long    a dimension below N
- *   json    an object with N keys: a unique id, and then in turn one of 2,000 strings, 100,000 longs and a million
- * doubles longSum, doubleSum                     a metric below N */
+ *   json    an object with N keys: a unique id, and then in turn one of 2,000 strings, 100,000 longs and
+ *           a million doubles
+ *   longSum, doubleSum                     a metric below N */
 #include "common/arena.h"
 #include "common/clock.h"
 #include "common/random.h"

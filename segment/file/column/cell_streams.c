@@ -14,7 +14,6 @@ enum {
     HEADER_VERSION = 1,
     STREAM_VERSION = 1,
     OFFSET_BYTES = 8,
-    BLOCK_END_BYTES = 4,
     PIECE_BYTES = COMPRESSOR_BLOCKS_PER_CHOICE * BLOCK_MAX_BYTES, /* of a stream, which one thread compresses */
     PREFETCH_ROWS = 16,
     PREFETCH_BYTES = 512,
@@ -33,7 +32,8 @@ static bool parse_stream(struct part_input *part, struct slice base, const char 
     if (!part_open_entry(part, base, suffix, &in, err) || !cursor_version(&in, STREAM_VERSION, "a stream", err) ||
         !cursor_u8(&in, &codec_id, err) || !codec_from_id(&in, codec_id, &codec, err) ||
         !cursor_count_be(&in, &block_bytes, err) || !cursor_count_be(&in, &block_count, err) ||
-        !cursor_take(&in, BLOCK_END_BYTES * block_count, &ends, err) || !cursor_take(&in, cursor_left(&in), &data, err))
+        !cursor_take(&in, STREAM_END_BYTES * block_count, &ends, err) ||
+        !cursor_take(&in, cursor_left(&in), &data, err))
         return false;
     *stream = blocks_of_stream(codec, ends, data);
     return block_bytes == BLOCK_MAX_BYTES || error_set(err, ERROR_CORRUPT, "a stream has blocks of %zu", block_bytes);
@@ -124,7 +124,7 @@ static void end_block(struct piece_writer *piece)
     piece->size = 0;
     /* Room that is made at once spares the buffer being copied as it grows. */
     size_t left_blocks = piece->compressor.left_bytes / BLOCK_MAX_BYTES;
-    if (piece->ends->size == BLOCK_END_BYTES && left_blocks > 0)
+    if (piece->ends->size == STREAM_END_BYTES && left_blocks > 0)
         buffer_grow(piece->data,
                     (piece->data->size + piece->data->size / 8) * left_blocks + 2 * (size_t)BLOCK_MAX_BYTES);
 }
@@ -147,15 +147,15 @@ static void add_stream(const struct part_output *part, const char *suffix, enum 
 {
     size_t block_count = 0;
     for (size_t i = 0; i < piece_count; i++)
-        block_count += ends[i].size / BLOCK_END_BYTES;
+        block_count += ends[i].size / STREAM_END_BYTES;
     struct buffer *out = part_add_entry(part, suffix);
     put_u8(out, STREAM_VERSION);
     put_u8(out, codec);
     put_be(out, BLOCK_MAX_BYTES, 4);
     put_be(out, block_count, 4);
     for (size_t i = 0, start = 0; i < piece_count; start += pieces[i++].size) {
-        for (size_t at = 0; at < ends[i].size; at += BLOCK_END_BYTES)
-            put_le(out, start + load_le((const uint8_t *)ends[i].data + at, BLOCK_END_BYTES), BLOCK_END_BYTES);
+        for (size_t at = 0; at < ends[i].size; at += STREAM_END_BYTES)
+            put_le(out, start + load_le((const uint8_t *)ends[i].data + at, STREAM_END_BYTES), STREAM_END_BYTES);
         buffer_free(&ends[i]);
     }
     part_last_entry(part)->pieces = pieces;

@@ -25,8 +25,8 @@ static bool parse_documents(struct part_input *part, const struct json *json, st
     if (!column->info->schema.format.lacks_documents && !cell_streams_parse(part, base, DOCUMENTS_SUFFIX, err))
         return error_wrap(err, "documents");
     column->info->values_bytes += (int64_t)(column->row_count * ROW_BYTES + column->cells.bytes.value_count);
-    size_t cell_bytes =
-        column->cells.bytes.value_count; /* in whole blocks, so a single one may be too little to page */
+    /* This counts whole blocks, so a single one may be too little to page. */
+    size_t cell_bytes = column->cells.bytes.value_count;
     size_t pageable_bytes = cell_bytes > BLOCK_MAX_BYTES ? cell_bytes : 0;
     column->info->pageable_bytes += (int64_t)(column->row_count * sizeof(struct slice) + pageable_bytes);
     return !json_get_bool(json, "hasNulls", false) ||

@@ -3,7 +3,6 @@
 #include "common/pool.h"
 
 enum {
-    STREAM_END_BYTES = 4,
     THREAD_BYTES = 64 * BLOCK_MAX_BYTES, /* of a stream: worth waking a thread for */
 };
 

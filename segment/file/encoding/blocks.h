@@ -5,6 +5,10 @@
 #include "segment/file/encoding/compressor.h"
 #include "segment/file/encoding/indexed.h"
 
+enum {
+    STREAM_END_BYTES = 4 /* each of `stream_ends` */
+};
+
 struct blocks {
     size_t value_count; /* of a stream: the most that its blocks could hold */
     size_t value_bits;

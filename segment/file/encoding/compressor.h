@@ -22,7 +22,7 @@ struct block_encoder {
     uint8_t phase;
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the first three members, and `block_number` to begin amid an array. Zero the rest. */
 struct compressor {
     struct packing packing;
     size_t word_bytes; /* of the array's values; 0 for a stream of bytes */
