@@ -110,7 +110,7 @@ static void make_texts(size_t bound, uint32_t *ids, size_t id_count, struct dict
     }
     for (size_t i = 0; i < id_count; i++)
         ids[i] = new_ids[ids[i]];
-    free(new_ids);
+    mem_free(new_ids);
 }
 
 static bool add_strings(struct maker *maker, const struct made_column *column, struct error *err)
@@ -170,7 +170,7 @@ static bool add_json(struct maker *maker, const struct made_column *column, stru
     struct column_schema schema = {.name = column->name, .type = COLUMN_NESTED, .is_dimension = true, .is_auto = true};
     bool ok = nested_cut_paths(&values, false, err) && add_column(maker, schema, NULL, &values, err);
     column_values_free(&values);
-    free(ends);
+    mem_free(ends);
     return ok;
 }
 
@@ -242,7 +242,7 @@ static bool finish_segment(const struct maker *maker, struct error *err)
     int64_t size_bytes;
     bool ok = segment_writer_finish(maker->writer, dimensions, count, DAY_START_MS, DAY_START_MS + DAY_MS, metadata,
                                     &size_bytes, err);
-    free(dimensions);
+    mem_free(dimensions);
     json_free(metadata);
     return ok;
 }
@@ -260,7 +260,7 @@ static bool make_segment(const struct order *order, size_t number, struct error 
     }
     ok = ok && finish_segment(&maker, err);
     segment_writer_free(maker.writer);
-    free(folder);
+    mem_free(folder);
     return ok;
 }
 
@@ -302,7 +302,7 @@ int main(int argc, char **argv)
         fputs("usage: make_segments FOLDER SEGMENTS ROWS interleaved|following NAME:KIND:N[:COPIES]...\n", stderr);
     else if (!ok)
         fprintf(stderr, "make_segments: %s\n", err.message);
-    free(order.columns.items);
+    mem_free(order.columns.items);
     arena_free(&arena);
     return ok ? 0 : is_valid ? 1 : 2;
 }

@@ -257,7 +257,7 @@ static bool compare_sharing(void)
     struct sharing target = {0.95, 0.10};
     print_sharing("tamp", tamp);
     print_sharing("target", target);
-    free(arrivals);
+    mem_free(arrivals);
     return tamp.busy >= target.busy && tamp.spread <= target.spread;
 }
 

@@ -85,6 +85,6 @@ void arena_free(struct arena *arena)
     while (arena->blocks != NULL) {
         struct arena_block *block = arena->blocks;
         arena->blocks = block->next;
-        free(block);
+        mem_free(block);
     }
 }

@@ -8,9 +8,8 @@
 void buffer_grow(struct buffer *buffer, size_t count)
 {
     size_t capacity = MAX_OF(buffer->size + count + 1, buffer->capacity + buffer->capacity / 2 + 64);
-    buffer->data = buffer->pager != NULL
-                       ? pager_resize(buffer->pager, buffer->data, buffer->size, buffer->capacity, capacity)
-                       : mem_resize(buffer->data, capacity, 1);
+    buffer->data = buffer->pager != NULL ? pager_resize(buffer->pager, buffer->data, buffer->capacity, capacity)
+                                         : mem_resize(buffer->data, capacity, 1);
     buffer->capacity = capacity;
     buffer->data[buffer->size] = '\0';
 }
@@ -77,6 +76,6 @@ void buffer_free(struct buffer *buffer)
     if (buffer->pager != NULL)
         pager_release(buffer->pager, buffer->data, buffer->capacity);
     else
-        free(buffer->data);
+        mem_free(buffer->data);
     *buffer = (struct buffer){0};
 }

@@ -98,7 +98,7 @@ bool file_make_folders(const char *path, struct error *err)
         *slash = '/';
     }
     ok = (ok && make_folder(partial)) || error_errno(err, "can't create the folder %s", path);
-    free(partial);
+    mem_free(partial);
     return ok;
 }
 

@@ -55,8 +55,8 @@ void http_client_free(struct http_client *client)
     if (client == NULL)
         return;
     curl_easy_cleanup(client->curl);
-    free(client->ca_file);
-    free(client);
+    mem_free(client->ca_file);
+    mem_free(client);
 }
 
 static int status_of(CURL *curl)

@@ -17,7 +17,7 @@ static void *allocate(size_t size)
 /* With an allocator that never fails, no caller has to check the nodes that it makes. */
 __attribute__((constructor)) static void install_allocator(void)
 {
-    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate, .free_fn = free});
+    cJSON_InitHooks(&(cJSON_Hooks){.malloc_fn = allocate, .free_fn = mem_free});
 }
 
 static cJSON *node(const struct json *json)
@@ -281,7 +281,7 @@ void json_append(struct json *array, struct json *item)
 
 void json_replace(struct json *parent, struct json *item, struct json *replacement)
 {
-    free(node(replacement)->string);
+    mem_free(node(replacement)->string);
     node(replacement)->string = mem_strdup(json_key(item));
     cJSON_ReplaceItemViaPointer(node(parent), node(item), node(replacement));
 }

@@ -152,7 +152,7 @@ struct json *json_parse(const char *text, size_t size, struct error *err)
         restore_numbers(json, &scan);
     }
     buffer_free(&scan.text);
-    free(scan.numbers.items);
+    mem_free(scan.numbers.items);
     return (struct json *)json;
 }
 

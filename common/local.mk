@@ -12,6 +12,7 @@ libtamp_a_SOURCES += common/json_scan.c common/json_scan.h
 libtamp_a_SOURCES += common/json_writer.c common/json_writer.h
 libtamp_a_SOURCES += common/log.c common/log.h
 libtamp_a_SOURCES += common/map.c common/map.h
+libtamp_a_SOURCES += common/mapping.c common/mapping.h
 libtamp_a_SOURCES += common/memory.c common/memory.h
 libtamp_a_SOURCES += common/pager.c common/pager.h
 libtamp_a_SOURCES += common/pool.c common/pool.h

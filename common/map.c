@@ -83,7 +83,7 @@ static void grow(struct map *map)
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value != NULL)
             *probe(map, old.slots[i]) = old.slots[i];
-    free(old.slots);
+    mem_free(old.slots);
 }
 
 void *map_get(const struct map *map, const void *key, size_t key_size)
@@ -134,6 +134,6 @@ void *map_next(const struct map *map, size_t *cursor)
 
 void map_free(struct map *map)
 {
-    free(map->slots);
+    mem_free(map->slots);
     *map = (struct map){0};
 }

@@ -20,6 +20,8 @@ enum {
     DEFAULT_TRIM_THRESHOLD = 128 << 10,
 };
 
+static struct mem_counter *_Atomic counter_in_use;
+static _Thread_local size_t uncounted_bytes;
 static atomic_bool keeps_pages;
 static _Thread_local bool is_heap_prepared;
 
@@ -45,7 +47,7 @@ static void prepare_heap(size_t bytes)
     void *top = malloc(bytes);
     if (top != NULL)
         ask_for_huge_pages(top);
-    free(top);
+    mem_free(top);
     is_heap_prepared = true;
 }
 
@@ -82,18 +84,65 @@ void mem_return_pages(void)
     malloc_trim(0);
 }
 
-void *mem_alloc(size_t count, size_t size)
+void mem_count_with(struct mem_counter *counter)
 {
-    /* calloc() leaves new pages untouched. One that is read first faults twice, and the second time interrupts every
-     * core. */
-    if (keeps_pages && count * size >= LARGE_BYTES)
-        return memset(mem_resize(NULL, count, size), 0, count * size);
-    return checked(calloc(MAX_OF(count, 1), MAX_OF(size, 1)));
+    counter_in_use = counter;
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+size_t __sanitizer_get_current_allocated_bytes(void); /* gcc has no header for it */
+
+size_t mem_heap_bytes(void)
+{
+    return __sanitizer_get_current_allocated_bytes();
+}
+#else
+size_t mem_heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+#endif
+
+size_t mem_array_bytes(size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes))
+        checked(NULL);
+    return MAX_OF(bytes, 1);
+}
+
+void *mem_resize_on_heap(void *old, size_t bytes)
+{
+    size_t file_bytes = old != NULL ? file_block_size(old) : 0;
+    void *block = advised(checked(realloc(file_bytes > 0 ? NULL : old, bytes)), bytes);
+    if (file_bytes > 0) {
+        memcpy(block, old, MIN_OF(file_bytes, bytes));
+        file_block_free(old);
+    }
+    return block;
 }
 
 void *mem_resize(void *old, size_t count, size_t size)
 {
-    return advised(checked(reallocarray(old, MAX_OF(count, 1), MAX_OF(size, 1))), count * size);
+    struct mem_counter *counter = counter_in_use;
+    size_t bytes = mem_array_bytes(count, size);
+    if (counter == NULL || (uncounted_bytes += bytes) < LARGE_BYTES)
+        return mem_resize_on_heap(old, bytes);
+    size_t counted_bytes = uncounted_bytes;
+    uncounted_bytes = 0;
+    return counter->resize(counter, old, bytes, counted_bytes);
+}
+
+void *mem_alloc(size_t count, size_t size)
+{
+    size_t bytes = mem_array_bytes(count, size);
+    if (counter_in_use == NULL)
+        return checked(calloc(1, bytes));
+    /* calloc() leaves new pages untouched. One that is read first faults twice, and the second time interrupts every
+     * core. */
+    void *block = mem_resize(NULL, bytes, 1);
+    return bytes >= LARGE_BYTES && file_block_size(block) > 0 ? block : memset(block, 0, bytes);
 }
 
 void *mem_copy(const void *items, size_t count, size_t size)

@@ -1,9 +1,10 @@
 /* memory.h: heap allocation that never returns NULL, growable arrays and reference counts.
  * Running out of memory aborts: input sizes are limited where they are read, and the ledger makes a restart safe.
- * Everything here is released with free(). */
+ * Everything here is released with mem_free(), as a block may lie in a file. */
 #pragma once
 
 #include "common/error.h"
+#include "common/mapping.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -19,6 +20,32 @@ NEVER_NULL void *mem_alloc(size_t count, size_t size);
 /* Like realloc; the new part is not zeroed, and `old` may be NULL. */
 NEVER_NULL void *mem_resize(void *old, size_t count, size_t size);
 NEVER_NULL void *mem_copy(const void *items, size_t count, size_t size);
+
+/* Accepts NULL, and what the C library has allocated. */
+static inline void mem_free(void *block)
+{
+    if ((uintptr_t)block % FILE_BLOCK_ALIGNMENT != 0 || !file_block_free(block))
+        free(block);
+}
+
+/* NOLINTNEXTLINE(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name) */
+void free(void *block) __attribute__((deprecated("use mem_free()")));
+
+/* Is asked for all that the functions here allocate, in steps, and chooses between the heap and a file block. */
+struct mem_counter {
+    /* Like mem_resize(). `counted_bytes` includes this thread's small blocks since its last call. */
+    void *(*resize)(struct mem_counter *counter, void *old, size_t bytes, size_t counted_bytes);
+};
+
+/* For the whole process; NULL ends that. No other thread may be allocating. */
+void mem_count_with(struct mem_counter *counter);
+/* Like mem_resize(), without the counter. A file block moves to the heap. */
+NEVER_NULL void *mem_resize_on_heap(void *old, size_t bytes);
+/* What is allocated on the heap, by the allocator's own count, which covers all libraries. It walks the free lists. */
+size_t mem_heap_bytes(void);
+/* Aborts if the product overflows. */
+size_t mem_array_bytes(size_t count, size_t size);
+
 /* For a process that must stay below `heap_bytes`: makes the threads that are yet to start share a few heaps. The free
  * end of each can take 64 MB that no trim gives back. */
 void mem_limit_heaps(size_t heap_bytes);
@@ -28,6 +55,7 @@ void mem_limit_heaps(size_t heap_bytes);
 void mem_keep_pages(size_t heap_bytes);
 /* Ends that, and gives the kernel what is free. Otherwise it does nothing. */
 void mem_return_pages(void);
+
 /* NULL for NULL. */
 char *mem_strdup(const char *text);
 NEVER_NULL char *mem_strndup(const char *text, size_t length);

@@ -299,8 +299,8 @@ void pool_free(struct pool *pool)
         pthread_join(pool->workers[i].thread, NULL);
     pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->mutex);
-    free(pool->workers);
-    free(pool);
+    mem_free(pool->workers);
+    mem_free(pool);
 }
 
 unsigned pool_threads(const struct pool *pool)
@@ -328,8 +328,8 @@ bool pool_run(struct pool *pool, const struct pipeline *pipeline, struct error *
     pool->run = NULL;
     pthread_mutex_unlock(&pool->mutex);
 
-    free(run.slots);
-    free(run.stages);
+    mem_free(run.slots);
+    mem_free(run.stages);
     return !run.failed;
 }
 
@@ -399,6 +399,6 @@ bool pool_for_each_in_order(size_t count, const struct loop_steps *steps, struct
 {
     struct ordered_loop loop = {steps, PTHREAD_MUTEX_INITIALIZER, .has_run = mem_alloc(count + 1, sizeof(bool))};
     bool ok = pool_for_each(count, run_and_finish, &loop, err);
-    free(loop.has_run);
+    mem_free(loop.has_run);
     return ok;
 }

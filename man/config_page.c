@@ -80,7 +80,7 @@ static void print_options(const struct option *options, size_t count, const char
         if (option->members != NULL && !(option->flags & OPTION_DEFAULTS)) {
             char *inner = mem_printf("%s%s%s.", prefix, option->name, option->flags & OPTION_LIST ? "[]" : "");
             print_options(option->members->options, option->members->count, inner, as_markdown);
-            free(inner);
+            mem_free(inner);
         }
     }
 }

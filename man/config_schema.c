@@ -20,7 +20,7 @@ static void set_pattern(struct json *schema, const char *alternatives, bool expa
 {
     char *pattern = mem_printf("^(%s)$%s", alternatives, expands_variables ? "|\\$\\{env:" : "");
     json_set_string(schema, "pattern", pattern);
-    free(pattern);
+    mem_free(pattern);
 }
 
 static void set_choices(struct json *schema, const char *const *choices, bool expands_variables)
@@ -126,7 +126,7 @@ static void print_nested(const struct json *json, int depth)
     if (!holds_object(json)) {
         char *text = json_print(json);
         fputs(text, stdout);
-        free(text);
+        mem_free(text);
         return;
     }
     putchar(json_is_object(json) ? '{' : '[');

@@ -117,7 +117,7 @@ void db_close(struct db *db)
     pthread_mutex_destroy(&db->in_use);
     map_free(&db->identifiers);
     arena_free(&db->arena);
-    free(db);
+    mem_free(db);
 }
 
 bool db_is_alive(const struct db *db)
@@ -164,7 +164,7 @@ const char *db_table(struct db *db, const char *suffix)
     for (char *at = name; *at != '\0'; at++)
         *at = (char)tolower((unsigned char)*at);
     const char *quoted = db_identifier(db, name);
-    free(name);
+    mem_free(name);
     return quoted;
 }
 
@@ -208,7 +208,7 @@ static bool is_at_work(const struct db *db)
     bool at_work = PQntuples(result) > 0;
     PQclear(result);
     PQfinish(inquiry);
-    free(sql);
+    mem_free(sql);
     return at_work;
 }
 
@@ -421,7 +421,7 @@ void db_rows_free(struct db_rows *rows)
 {
     if (rows != NULL)
         PQclear(rows->result);
-    free(rows);
+    mem_free(rows);
 }
 
 int db_socket(const struct db *db)

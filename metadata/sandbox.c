@@ -69,8 +69,8 @@ bool sandbox_insert(struct db *db, const struct data_segment *segment, const cha
                          "INSERT INTO %s SELECT * FROM jsonb_populate_record(NULL::%s, $1::jsonb ||"
                          " jsonb_build_object('payload', '\\x' || encode(convert_to($2, 'UTF8'), 'hex')))",
                          table, table);
-    free(payload_text);
-    free(columns_text);
+    mem_free(payload_text);
+    mem_free(columns_text);
     json_free(columns);
     json_free(payload);
     return ok;

@@ -52,7 +52,7 @@ static struct db_params bind_filter(const struct row_query *filter, size_t count
 
 void row_list_free(struct row_list *rows)
 {
-    free(rows->items);
+    mem_free(rows->items);
     arena_free(&rows->arena);
     *rows = (struct row_list){0};
 }
@@ -321,7 +321,7 @@ bool rows_find_misfiled_mark(struct db *db, const char *task_id, const char *loc
         " AND mark.lock_version COLLATE \"C\" > $2 AND mark.lock_version COLLATE \"C\" > segment.created_date"
         " AND mark.segment_id NOT IN (SELECT segment_id FROM %s WHERE task_id = $1) LIMIT 1",
         marks, db_table(db, "segments"), marks);
-    free(ids_text);
+    mem_free(ids_text);
     json_free(ids);
     if (result == NULL)
         return false;

@@ -108,7 +108,7 @@ static void hide_replaced(struct group *groups, size_t count)
         if (group->full && !group->hidden)
             around[depth++] = group;
     }
-    free(around);
+    mem_free(around);
 }
 
 /* A place where a visible full group starts or ends. Edges of one `stretch` have no gap between them. */
@@ -147,7 +147,7 @@ static bool hide_waiting(struct group *groups, size_t count)
         group->hidden = start != NULL && end != NULL && start->stretch == end->stretch;
         all_wait = all_wait && group->hidden;
     }
-    free(edges);
+    mem_free(edges);
     return all_wait;
 }
 
@@ -170,8 +170,8 @@ static void resolve_overwrites(struct arena *arena, struct chunk *chunk)
     mem_sort(shown, count, sizeof *shown, segment_compare);
     chunk->segments = shown;
     chunk->segment_count = count;
-    free(groups);
-    free(sorted);
+    mem_free(groups);
+    mem_free(sorted);
 }
 
 struct chunk chunk_build(struct arena *arena, const struct segment *segments, size_t count)

@@ -34,8 +34,8 @@ void cluster_release(const struct cluster *cluster)
     if (cluster == NULL || !refcount_release(&cluster->refs))
         return;
     struct cluster *last = (struct cluster *)cluster;
-    free(last->locks.items);
-    free(last->tasks.items);
+    mem_free(last->locks.items);
+    mem_free(last->tasks.items);
     arena_free(&last->arena);
-    free(last);
+    mem_free(last);
 }

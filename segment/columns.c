@@ -43,7 +43,7 @@ void column_names_add_new(struct column_names *list, const char *joined, struct 
         if (*name != '\0' && !column_names_has(&(struct column_names){list->items, known_count, 0}, name))
             *LIST_PUSH(list) = arena_strdup(arena, name);
     }
-    free(copy);
+    mem_free(copy);
     if (list->count > known_count)
         column_names_sort(list);
 }
@@ -60,7 +60,7 @@ char *column_list_normalize(const char *joined)
         buffer_add_text(&text, i > 0 ? "," : "");
         buffer_add_text(&text, names.items[i]);
     }
-    free((void *)names.items);
+    mem_free((void *)names.items);
     arena_free(&arena);
     return buffer_take(&text);
 }

@@ -19,7 +19,7 @@ static const char *print_into(struct arena *arena, const struct json *json)
         return NULL;
     char *text = json_print(json);
     const char *kept = arena_strdup(arena, text);
-    free(text);
+    mem_free(text);
     return kept;
 }
 
@@ -42,7 +42,7 @@ const char *data_segment_load_spec(const struct json *load_spec, struct arena *a
         json_set(ordered, json_key(members[i]), json_copy(members[i]));
     const char *text = print_into(arena, ordered);
     json_free(ordered);
-    free(members);
+    mem_free(members);
     return text;
 }
 
@@ -219,7 +219,7 @@ bool data_segment_list_read(const struct json *payloads, struct data_segment_lis
 
 void data_segment_list_free(struct data_segment_list *list)
 {
-    free(list->items);
+    mem_free(list->items);
     arena_free(&list->arena);
     *list = (struct data_segment_list){0};
 }

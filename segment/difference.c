@@ -21,7 +21,7 @@ static const char *print(struct arena *arena, const struct json *json)
 {
     char *text = json_print(json);
     const char *copy = arena_strdup(arena, text);
-    free(text);
+    mem_free(text);
     return copy;
 }
 
@@ -297,7 +297,7 @@ struct difference_list wanted_state_compare(const struct wanted_state *wanted, c
     struct difference_list list = {arena_copy(arena, comparison.items, comparison.count, sizeof *comparison.items),
                                    comparison.count};
     json_free(actual);
-    free(comparison.items);
+    mem_free(comparison.items);
     return list;
 }
 

@@ -226,7 +226,7 @@ static const char *read_boundary(const struct fields *fields, enum payload_field
     struct json *tree = scan_to_tree(fields->values[field]);
     char *text = json_print(tree);
     const char *boundary = arena_printf(fields->arena, json_is_array(tree) ? "%s" : "[%s]", text);
-    free(text);
+    mem_free(text);
     json_free(tree);
     return boundary;
 }
@@ -334,7 +334,7 @@ static const char *read_names(struct span value, struct arena *arena)
         buffer_printf(&joined, ",%s", json_is_string(name) ? json_text(name) : "");
     char *normal = column_list_normalize(buffer_text(&joined));
     const char *names = arena_strdup(arena, normal);
-    free(normal);
+    mem_free(normal);
     buffer_free(&joined);
     json_free(tree);
     return names;
@@ -363,6 +363,6 @@ bool payload_to_segment(const struct json *payload, struct arena *arena, struct 
     struct payload fields;
     bool ok = payload_scan((struct span){text, strlen(text)}, NULL, arena, &fields, err);
     *segment = fields.segment;
-    free(text);
+    mem_free(text);
     return ok || error_wrap(err, "a segment's payload");
 }

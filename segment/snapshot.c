@@ -126,9 +126,9 @@ void snapshot_release(const struct snapshot *snapshot)
     struct owned_snapshot *owned = (struct owned_snapshot *)snapshot;
     for (size_t i = 0; i < snapshot->state_count; i++)
         state_release(snapshot->states[i]);
-    free(owned->segments);
+    mem_free(owned->segments);
     arena_free(&owned->arena);
-    free(owned);
+    mem_free(owned);
 }
 
 static bool details_equal(const struct segment_detail *a, const struct segment_detail *b)

@@ -33,7 +33,7 @@ static void unlock_or_free(struct state_pool *pool)
     if (unused) {
         map_free(&pool->entries);
         pthread_mutex_destroy(&pool->mutex);
-        free(pool);
+        mem_free(pool);
     }
 }
 
@@ -97,7 +97,7 @@ const struct compaction_state *state_pool_intern(struct state_pool *pool, const 
         return NULL;
     struct pooled_state *fresh = entry_new(pool, text, druid_fingerprint);
     fresh->state.has_base_table = json_get(json, "baseTable") != NULL;
-    free(text);
+    mem_free(text);
     const struct digest *key = &fresh->state.fingerprint;
 
     pthread_mutex_lock(&pool->mutex);
@@ -106,7 +106,7 @@ const struct compaction_state *state_pool_intern(struct state_pool *pool, const 
         map_put(&pool->entries, key, sizeof *key, fresh);
         entry = fresh;
     } else {
-        free(fresh);
+        mem_free(fresh);
     }
     entry->holders++;
     pthread_mutex_unlock(&pool->mutex);
@@ -133,7 +133,7 @@ void state_release(const struct compaction_state *state)
     pthread_mutex_lock(&pool->mutex);
     if (--entry->holders == 0) {
         map_remove(&pool->entries, &state->fingerprint, sizeof state->fingerprint);
-        free(entry);
+        mem_free(entry);
     }
     unlock_or_free(pool);
 }

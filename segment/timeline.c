@@ -134,7 +134,7 @@ static void claim_by_version(struct overlapping_chunks *cluster)
                 claim_cells(cluster, order[first]);
         }
     }
-    free(order);
+    mem_free(order);
 }
 
 static void resolve_cluster(struct chunk *chunks, size_t count, struct slice_list *slices, struct hazard_list *hazards)
@@ -160,8 +160,8 @@ static void resolve_cluster(struct chunk *chunks, size_t count, struct slice_lis
         if (cluster.hazards[i].chunk != NULL)
             *LIST_PUSH(hazards) = cluster.hazards[i];
     }
-    free(cluster.hazards);
-    free(cluster.cells);
+    mem_free(cluster.hazards);
+    mem_free(cluster.cells);
 }
 
 static size_t chunk_end(const struct segment *segments, size_t first, size_t count)
@@ -210,8 +210,8 @@ struct timeline timeline_build(struct arena *arena, const struct segment *segmen
         .hazards = arena_copy(arena, hazards.items, hazards.count, sizeof *hazards.items),
         .hazard_count = hazards.count,
     };
-    free(slices.items);
-    free(hazards.items);
+    mem_free(slices.items);
+    mem_free(hazards.items);
     return timeline;
 }
 

@@ -80,7 +80,7 @@ static struct digest fingerprint_of(const char *datasource, const struct json *s
 {
     char *text = json_print(state);
     struct digest digest = digest_printf("%s\xFF%s\xFF", datasource, text);
-    free(text);
+    mem_free(text);
     return digest;
 }
 
@@ -244,7 +244,7 @@ void wanted_state_free(struct wanted_state *wanted)
     json_free(storage->hashed_filter);
     json_free(storage->criteria.normal);
     json_free(storage->criteria.cluster_index);
-    free(wanted->unknown.items);
+    mem_free(wanted->unknown.items);
     arena_free(&storage->arena);
-    free(storage);
+    mem_free(storage);
 }

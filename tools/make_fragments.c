@@ -204,7 +204,7 @@ static bool make_fragment(const struct order *order, struct fragment *fragment, 
     for (const char *byte = payload; *byte != '\0'; byte++)
         printf("%02x", (unsigned char)*byte);
     printf(",%s\n", now.text);
-    free(payload);
+    mem_free(payload);
     return true;
 }
 

@@ -89,7 +89,7 @@ static bool add_file(struct buffer *out, const struct advice *advice, struct err
                                counted(advice->now.segments, "segment").text, text_bytes(advice->now.bytes).text,
                                text_count(advice->predicted_segments).text, text_bytes(advice->predicted_bytes).text);
     emit_comment(out, summary);
-    free(summary);
+    mem_free(summary);
     struct json *reasons = json_new_object();
     for (const struct finding *finding = advice->findings.items;
          finding < advice->findings.items + advice->findings.count; finding++) {
@@ -101,7 +101,7 @@ static bool add_file(struct buffer *out, const struct advice *advice, struct err
         struct json *texts = json_member(reasons, key);
         json_append(texts != NULL ? texts : json_set(reasons, key, json_new_array()),
                     json_new_string(finding->message));
-        free(key);
+        mem_free(key);
     }
     bool ok = emit_datasource(out, advice->config, reasons, err);
     json_free(reasons);
@@ -164,7 +164,7 @@ static bool gather(const struct catalog *catalog, const char *name, struct advic
     const char *closest = ok ? NULL : spelling_closest(name, names, catalog->snapshot_count);
     if (closest != NULL)
         error_add_hint(err, "did you mean \"%s\"?", closest);
-    free((void *)names);
+    mem_free((void *)names);
     return ok;
 }
 
@@ -191,6 +191,6 @@ bool command_advise(struct query_client *client, struct error *err)
         ok = print_table(&list, arguments->operands[0] != NULL, err);
     for (size_t i = 0; i < list.count; i++)
         advice_free(&list.items[i]);
-    free(list.items);
+    mem_free(list.items);
     return ok;
 }

@@ -151,7 +151,7 @@ static bool preview_plan(const struct plan *plan, struct query_client *client, s
                    counted((int64_t)sample.skipped_datasources, "datasource").text);
     ok = ok && judge_previews(previews, arguments_have(arguments, OPTION_FAIL_ON_LOSS), err);
     json_free(document);
-    free(sample.items);
+    mem_free(sample.items);
     return ok;
 }
 

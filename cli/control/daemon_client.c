@@ -69,8 +69,8 @@ static bool send_request(struct daemon_call *call, const struct api_options *api
     struct http_client *client = http_client_new(NULL);
     bool whole = http_send(client, &request, &call->reply, err);
     http_client_free(client);
-    free(authorization);
-    free(token);
+    mem_free(authorization);
+    mem_free(token);
     return whole;
 }
 

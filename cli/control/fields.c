@@ -82,7 +82,7 @@ static void add_value(struct buffer *out, const struct json *value)
 {
     char *json = json_print(value);
     buffer_add_text(out, value != NULL && json_is_string(value) ? json_text(value) : json);
-    free(json);
+    mem_free(json);
 }
 
 void field_add_difference(struct buffer *out, const struct json *difference)

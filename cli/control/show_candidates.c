@@ -180,7 +180,7 @@ void show_states(struct screen *screen, const struct json *document, int64_t off
         FOR_EACH_ITEM(spec, state, "specs") {
             char *json = json_print(spec);
             table_fact(&facts, json_key(spec), STYLE_PLAIN, "%s", json);
-            free(json);
+            mem_free(json);
         }
         table_finish(&facts, screen);
         if (json_next(state) != NULL)

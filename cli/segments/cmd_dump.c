@@ -104,7 +104,7 @@ bool command_dump(const struct segment_arguments *arguments, struct segment_file
         dictionary_free(&dump.columns[i].dictionary);
         column_values_free(&dump.columns[i].values);
     }
-    free(dump.columns);
+    mem_free(dump.columns);
     buffer_free(&dump.text);
     segment_reader_close(reader);
     return ok || error_wrap(err, "segment %s", arguments->segments[0]);

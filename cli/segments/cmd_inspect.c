@@ -100,7 +100,7 @@ static void show_segment(struct screen *screen, const struct json *json)
                : json_is_string(granularity) ? json_string(granularity)
                                              : printed);
     table_finish(&facts, screen);
-    free(printed);
+    mem_free(printed);
     screen_end_line(screen);
     show_columns(screen, json);
     FOR_EACH_ITEM(projection, json, "projections") {

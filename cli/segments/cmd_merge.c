@@ -40,7 +40,7 @@ static bool check_named_once(struct map *seen, const char *path, struct arena *a
 {
     char *resolved = realpath(path, NULL);
     char *name = arena_strdup(arena, resolved != NULL ? resolved : path);
-    free(resolved);
+    mem_free(resolved);
     if (map_get(seen, name, strlen(name)) != NULL)
         return error_set(err, ERROR_CONFIG, "the segment %s is named twice", path);
     map_put(seen, name, strlen(name), name);

@@ -16,7 +16,7 @@ static bool send_line(struct json *json, struct error *err)
 {
     char *text = json_print(json);
     bool ok = (puts(text) >= 0 && fflush(stdout) == 0) || error_errno(err, "standard output");
-    free(text);
+    mem_free(text);
     json_free(json);
     return ok;
 }
@@ -44,7 +44,7 @@ static bool attach_schemas(struct data_segment_list *outputs, struct error *err)
         struct json *load_spec = json_parse_or_null(output->load_spec);
         char *schema = schema_payload_read(json_get_string(load_spec, "path", ""), err);
         output->schema = arena_strdup(&outputs->arena, schema);
-        free(schema);
+        mem_free(schema);
         json_free(load_spec);
         if (output->schema == NULL)
             return false;
@@ -100,6 +100,6 @@ bool command_serve(const struct segment_arguments *arguments, struct segment_fil
     size_t capacity = 0;
     ssize_t size = getline(&line, &capacity, stdin);
     bool ok = size <= 0 || serve(line, (size_t)size, err);
-    free(line);
+    mem_free(line);
     return ok;
 }

@@ -83,7 +83,7 @@ static bool refuse_option(const struct program_syntax *program, int code, const 
     char *name = mem_strndup(word + 2, strcspn(word + 2, "="));
     error_fill(err, ERROR_CONFIG, "unknown option --%s", name);
     suggest(program, spelling_closest(name, names, program->option_count), "--", err);
-    free(name);
+    mem_free(name);
     return false;
 }
 

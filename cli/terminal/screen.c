@@ -88,7 +88,7 @@ bool stdout_write_json(struct json *json, struct error *err)
 {
     char *text = json_print(json);
     bool ok = stdout_write(NULL, text, strlen(text), err) && stdout_write(NULL, "\n", 1, err);
-    free(text);
+    mem_free(text);
     json_free(json);
     return ok;
 }

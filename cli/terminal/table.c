@@ -138,13 +138,13 @@ static void draw_table(const struct table *table, struct screen *screen)
             draw_cell(table, widths, filled++ % table->column_count, cell, screen);
         }
     }
-    free(widths);
+    mem_free(widths);
 }
 
 void table_finish(struct table *table, struct screen *screen)
 {
     if (table->cells.count > 0 && table->column_count > 0)
         draw_table(table, screen);
-    free(table->cells.items);
+    mem_free(table->cells.items);
     arena_free(&table->arena);
 }

@@ -121,7 +121,7 @@ static bool load_named(struct zone *zone)
     bool ok = file_read(path, FILE_MAX_BYTES, &file, &ignored) && file.size > 0 &&
               read_tzif(zone, (struct time_scan){file.data, file.data + file.size});
     buffer_free(&file);
-    free(path);
+    mem_free(path);
     return ok;
 }
 
@@ -136,7 +136,7 @@ static const struct zone *intern(struct zone wanted)
         wanted.next = known_zones;
         zone = known_zones = mem_copy(&wanted, 1, sizeof wanted);
     } else {
-        free(wanted.transitions);
+        mem_free(wanted.transitions);
     }
     pthread_mutex_unlock(&known_mutex);
     return zone;

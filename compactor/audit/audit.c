@@ -173,7 +173,7 @@ static void complete_report(struct task_record *task, const struct task_outputs 
         name_inputs(report, task->datasource, lineage->inputs);
     report_release(task->report);
     task->report = report;
-    free(published);
+    mem_free(published);
 }
 
 /* What no retry will mend must not keep the task open. It becomes a finding. */
@@ -221,7 +221,7 @@ static bool conclude(struct published_rows *published, struct ledger *ledger, st
     ok = true;
 out:
     arena_free(&arena);
-    free(outputs.items);
+    mem_free(outputs.items);
     return ok;
 }
 

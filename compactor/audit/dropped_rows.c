@@ -68,6 +68,6 @@ void dropped_rows_check(const struct published_rows *published, const struct seg
         stop_datasource(published, excess);
     else if (*read < 0 && written.count == 0 && reads_data(task) && task->max_dropped_percent < 100)
         stop_datasource(published, "every row, which is more than tamp.maxDroppedPercent allows");
-    free(excess);
+    mem_free(excess);
     task_record_set_report(task, &report);
 }

@@ -68,7 +68,7 @@ bool published_rows_read(struct published_rows *published, struct db *db, struct
 
 void published_rows_free(struct published_rows *published)
 {
-    free(published->chunks.items);
+    mem_free(published->chunks.items);
     row_list_free(&published->newer);
     row_list_free(&published->all);
 }

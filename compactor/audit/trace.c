@@ -163,6 +163,6 @@ struct lineage trace_lineage(const struct task_record *task, const struct task_o
     };
     row_list_free(&below);
     map_free(&tracer.carriers);
-    free(tracer.versions.items);
+    mem_free(tracer.versions.items);
     return lineage;
 }

@@ -74,7 +74,7 @@ bool undo_read(const struct undo_source *source, const char *datasource, const s
         undo_plan_build(&facts, &undo->plan, &undo->refusal);
     else if (err->kind == ERROR_CORRUPT)
         undo->refusal = *err;
-    free(facts.allocated.items);
+    mem_free(facts.allocated.items);
     return is_read || err->kind == ERROR_CORRUPT;
 }
 
@@ -201,5 +201,5 @@ void undo_task_describe(struct task_record *task, const struct undo *undo, bool 
     }
     char *payload = print_order(&(struct undo_order){*group, checks_files});
     task_record_set(task, &task->payload, payload);
-    free(payload);
+    mem_free(payload);
 }

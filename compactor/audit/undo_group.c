@@ -47,6 +47,6 @@ struct undo_groups undo_groups_find(const struct past_tasks *tasks, const char *
             ids[i] = chosen[i]->id;
         groups[group_count++] = (struct undo_group){interval, chosen[first]->finished_ms, ids + first, end - first};
     }
-    free(chosen);
+    mem_free(chosen);
     return (struct undo_groups){groups, group_count};
 }

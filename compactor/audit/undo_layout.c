@@ -171,8 +171,8 @@ bool undo_lay_out(const struct undo_facts *facts, struct interval_list *replaced
         *LIST_PUSH(&chunks) = gaps.items[i];
     join_overlapping(&chunks);
     bool ok = fill_chunks(facts, &chunks, plan, err);
-    free(gaps.items);
-    free(chunks.items);
-    free(visible.items);
+    mem_free(gaps.items);
+    mem_free(chunks.items);
+    mem_free(visible.items);
     return ok;
 }

@@ -252,9 +252,9 @@ bool undo_plan_build(const struct undo_facts *facts, struct undo_plan *plan, str
               undo_lay_out(facts, &replay.replaced, plan, err);
     if (ok && plan->outputs.count == 0)
         ok = error_set(err, ERROR_CONFLICT, "the tasks have published nothing");
-    free(replay.replaced.items);
-    free(replay.foreign_inputs.items);
-    free(replay.files.items);
+    mem_free(replay.replaced.items);
+    mem_free(replay.foreign_inputs.items);
+    mem_free(replay.files.items);
     map_free(&replay.own_versions);
     map_free(&replay.by_key);
     arena_free(&replay.arena);
@@ -263,8 +263,8 @@ bool undo_plan_build(const struct undo_facts *facts, struct undo_plan *plan, str
 
 void undo_plan_free(struct undo_plan *plan)
 {
-    free(plan->hidden.items);
-    free(plan->restored.items);
+    mem_free(plan->hidden.items);
+    mem_free(plan->restored.items);
     data_segment_list_free(&plan->outputs);
     *plan = (struct undo_plan){0};
 }

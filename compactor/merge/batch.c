@@ -121,11 +121,11 @@ void batch_free(struct batch *batch)
     selection_free(&batch->selection);
     row_order_free(&batch->order);
     output_list_free(&batch->outputs);
-    free(batch->shard_ends.items);
-    free(batch->schedule.windows);
-    free(batch->group_starts);
-    free(batch->leaders);
+    mem_free(batch->shard_ends.items);
+    mem_free(batch->schedule.windows);
+    mem_free(batch->group_starts);
+    mem_free(batch->leaders);
     group_parts_free(&batch->parts);
-    free(batch->totals);
-    free(batch->combined_checksums);
+    mem_free(batch->totals);
+    mem_free(batch->combined_checksums);
 }

@@ -226,8 +226,8 @@ bool batch_verify(struct batch *batch, struct error *err)
         row_hashes_free(written->hashes);
         row_hashes_free(written->metric_hashes);
     }
-    free(verifying.written);
-    free(verifying.metrics);
+    mem_free(verifying.written);
+    mem_free(verifying.metrics);
     if (ok) {
         merger_advance(merger, BATCH_SHARE_OF_VERIFY * batch->share);
         return true;

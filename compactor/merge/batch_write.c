@@ -46,9 +46,9 @@ static void discard_flight(void *context, void *value)
         encoded_column_free(flight->encoded[i]);
     }
     selected_column_free(flight->loaded);
-    free(flight->vectors);
-    free(flight->encoded);
-    free(flight);
+    mem_free(flight->vectors);
+    mem_free(flight->encoded);
+    mem_free(flight);
 }
 
 static bool decode_column(void *context, struct pool_item *item, struct error *err)
@@ -288,7 +288,7 @@ static bool finish_outputs(const struct writing *writing, struct error *err)
                                    interval.end_ms, metadata, &output->size_bytes, err);
     }
     json_free(metadata);
-    free(dimensions);
+    mem_free(dimensions);
     return ok;
 }
 
@@ -401,6 +401,6 @@ bool batch_write(struct batch *batch, struct error *err)
     row_hashes_free(writing.metric_hashes);
     for (size_t i = 0; i < batch->outputs.count; i++)
         segment_writer_free(writing.outputs[i].writer);
-    free(writing.outputs);
+    mem_free(writing.outputs);
     return ok;
 }

@@ -288,8 +288,8 @@ static bool sort_step(const struct time_plan *plan, const struct time_step *step
     bool ok = piece_select(merger, plan->routing, spans, selection, &shards, err);
     if (ok)
         *order = row_order_of_shards(shards, selection->row_count);
-    free(shards);
-    free(spans.items);
+    mem_free(shards);
+    mem_free(spans.items);
     return ok && row_order_sort_alone(order, merger, selection, "sorting the rows of a segment", err);
 }
 
@@ -359,11 +359,11 @@ void time_plan_free(struct time_plan *plan)
     if (plan == NULL)
         return;
     for (size_t i = 0; i < plan->merger->input_count; i++)
-        free(plan->inputs[i].stretches);
-    free(plan->inputs);
-    free(plan->leasts);
-    free(plan->greatests);
-    free(plan->segments.items);
-    free(plan->steps.items);
-    free(plan);
+        mem_free(plan->inputs[i].stretches);
+    mem_free(plan->inputs);
+    mem_free(plan->leasts);
+    mem_free(plan->greatests);
+    mem_free(plan->segments.items);
+    mem_free(plan->steps.items);
+    mem_free(plan);
 }

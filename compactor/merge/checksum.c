@@ -41,8 +41,8 @@ void row_hashes_free(struct row_hashes *hashes)
         return;
     for (size_t i = 0; i < LOCK_COUNT; i++)
         pthread_mutex_destroy(&hashes->locks[i]);
-    free(hashes->rows);
-    free(hashes);
+    mem_free(hashes->rows);
+    mem_free(hashes);
 }
 
 struct column_hashing {
@@ -85,7 +85,7 @@ void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, 
     struct error never;
     pool_for_each((vector->values.row_count + THREAD_ROWS - 1) / THREAD_ROWS, add_some_rows,
                   &(struct column_hashing){hashes, first_row, vector, hashing, by_id}, &never);
-    free(by_id);
+    mem_free(by_id);
 }
 
 void row_hashes_join(struct row_hashes *hashes, const struct row_hashes *other)
@@ -138,6 +138,6 @@ uint64_t checksum_in_order(const struct vector *vector, size_t first_row)
         kind->hash_rows(vector, hashing, by_id, first, block.row_count, rows);
         sum += row_hashes_sum(&block, NULL);
     }
-    free(by_id);
+    mem_free(by_id);
     return sum;
 }

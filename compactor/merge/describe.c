@@ -26,7 +26,7 @@ struct json *describe_metadata(const struct output_schema *schema)
     mem_sort(by_name, schema->metrics.count, sizeof *by_name, output_column_compare);
     for (size_t i = 0; i < schema->metrics.count; i++)
         json_append(aggregators, aggregator_combining_json(&by_name[i].aggregator));
-    free(by_name);
+    mem_free(by_name);
 
     struct json *timestamps = json_set(metadata, "timestampSpec", json_new_object());
     json_set_string(timestamps, "column", TIME_COLUMN);
@@ -176,7 +176,7 @@ static const char *keep_text(struct arena *arena, struct json *json)
 {
     char *text = json_print(json);
     const char *kept = arena_strdup(arena, text);
-    free(text);
+    mem_free(text);
     json_free(json);
     return kept;
 }

@@ -113,7 +113,7 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
         item->bytes = segment_reader_info(input->reader)->size_bytes;
         input->scratch_bytes = text_equal(input->folder, scratch_folder) ? item->bytes : 0;
     }
-    free(scratch_folder);
+    mem_free(scratch_folder);
     return ok;
 }
 
@@ -121,7 +121,7 @@ static void add_json(struct buffer *text, const struct json *json)
 {
     char *printed = json != NULL ? json_print(json) : NULL;
     buffer_printf(text, "%s\n", printed != NULL ? printed : "");
-    free(printed);
+    mem_free(printed);
 }
 
 /* All that the output schema may take from an input. */
@@ -286,8 +286,8 @@ bool fetch_inputs(struct merger *merger, struct error *err)
     bool ok = merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err);
     for (size_t i = 0; i < count; i++)
         buffer_free(&fetch.folders[i]);
-    free(fetch.folders);
-    free(fetch.headers);
+    mem_free(fetch.folders);
+    mem_free(fetch.headers);
     map_free(&fetch.seen_headers);
     return ok;
 }

@@ -265,10 +265,10 @@ void merge_result_free(struct merge_result *result)
 {
     data_segment_list_free(&result->segments);
     for (size_t i = 0; i < result->changes.count; i++) {
-        free(result->changes.items[i].name);
-        free(result->changes.items[i].from);
-        free(result->changes.items[i].to);
+        mem_free(result->changes.items[i].name);
+        mem_free(result->changes.items[i].from);
+        mem_free(result->changes.items[i].to);
     }
-    free(result->changes.items);
+    mem_free(result->changes.items);
     *result = (struct merge_result){0};
 }

@@ -7,6 +7,7 @@
 
 enum {
     PROCESS_BYTES = 12 << 20,
+    PROCESS_HEAP_BYTES = 2 << 20,           /* of those */
     LISTED_INPUT_BYTES = 3 << 10,           /* in the request */
     KEPT_HEAP_MIN_MEMORY_BYTES = 512 << 20, /* under a lower limit, its holes and the ends of huge pages would count */
     KEPT_HEAP_MIN_INPUT_BYTES = 4 << 20,
@@ -78,6 +79,11 @@ static unsigned choose_threads(const struct merger *merger)
     return (unsigned)MIN_OF(bytes / THREAD_INPUT_BYTES + 1, pool_usable_cpus());
 }
 
+static double shared_bytes(const struct merger *merger)
+{
+    return (double)(merger->request->limits.memory_bytes - PROCESS_BYTES);
+}
+
 void merger_start(struct merger *merger)
 {
     double input_bytes = 0;
@@ -85,7 +91,8 @@ void merger_start(struct merger *merger)
         input_bytes += (double)merger->inputs[i].source->size_bytes;
     merger->keeps_input_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
     int64_t memory_bytes = merger->request->limits.memory_bytes;
-    merger->pager = pager_new(merger->request->scratch_folder, memory_bytes);
+    merger->pager = pager_new(merger->request->scratch_folder, memory_bytes,
+                              PROCESS_HEAP_BYTES + (int64_t)(shared_bytes(merger) * (ROOM_SHARE + BUFFER_SHARE)));
     if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
         pager_keep_heap(merger->pager);
     merger->pool = pool_new(choose_threads(merger));
@@ -194,7 +201,7 @@ void merger_close_input(struct merger *merger, struct input *input)
         return;
     const struct segment_info *info = segment_reader_info(input->reader);
     for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
-        pager_forget(merger->pager, info->mappings[i].data);
+        mapping_remove(info->mappings[i].data);
     segment_reader_close(input->reader);
     input->reader = NULL;
     merger->header_bytes -= input->header_bytes;
@@ -223,8 +230,7 @@ static double most_scratch_bytes(const struct merger *merger)
 
 int64_t merger_spare_scratch(const struct merger *merger)
 {
-    return merger->request->limits.scratch_bytes - merger->scratch_used_bytes -
-           (merger->pager != NULL ? pager_file_bytes(merger->pager) : 0);
+    return merger->request->limits.scratch_bytes - merger->scratch_used_bytes - file_blocks_bytes();
 }
 
 bool merger_check_scratch(const struct merger *merger, int64_t bytes, struct error *err)
@@ -273,11 +279,6 @@ void merger_end_push(struct merger *merger, int64_t bytes)
     merger->is_pushing = false;
     pthread_cond_broadcast(&merger->push_ended);
     pthread_mutex_unlock(&merger->scratch_mutex);
-}
-
-static double shared_bytes(const struct merger *merger)
-{
-    return (double)(merger->request->limits.memory_bytes - PROCESS_BYTES);
 }
 
 static double held_bytes(const struct merger *merger)

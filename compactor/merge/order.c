@@ -35,7 +35,7 @@ struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
     }
     for (uint32_t row = 0; row < row_count; row++)
         order.rows[places[shards[row] - least]++] = row;
-    free(places);
+    mem_free(places);
     return order;
 }
 
@@ -67,7 +67,7 @@ static struct kept_key keep_key(struct selected_column *column)
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
         short_ids[i] = (uint8_t)ids[i];
-    free(values->ids);
+    mem_free(values->ids);
     values->ids = NULL;
     return (struct kept_key){column, short_ids};
 }
@@ -85,7 +85,7 @@ struct selected_column *kept_keys_take(struct kept_keys *kept, size_t number)
 #pragma omp simd
     for (size_t i = 0; i < count; i++)
         ids[i] = key.short_ids[i];
-    free(key.short_ids);
+    mem_free(key.short_ids);
     return key.column;
 }
 
@@ -93,9 +93,9 @@ void kept_keys_free(struct kept_keys *kept)
 {
     for (size_t i = 0; i < kept->count; i++) {
         selected_column_free(kept->keys[i].column);
-        free(kept->keys[i].short_ids);
+        mem_free(kept->keys[i].short_ids);
     }
-    free(kept->keys);
+    mem_free(kept->keys);
     row_hashes_free(kept->hashes);
 }
 
@@ -139,7 +139,7 @@ static void apply_packed(struct sort_round *round)
 {
     if (round->packed_cardinality > 1)
         row_order_refine(round->order, round->packed);
-    free(round->packed);
+    mem_free(round->packed);
     round->packed = NULL;
     round->packed_cardinality = 1;
 }
@@ -200,7 +200,7 @@ static bool run_round(struct sort_round round, struct error *err)
         .discard = discard_key,
     };
     bool ok = merger_run(round.merger, MERGE_STAGE_MERGE, &pipeline, err);
-    free(round.packed);
+    mem_free(round.packed);
     return ok;
 }
 
@@ -241,8 +241,8 @@ static void ties_put_back(struct ties *ties, struct row_order *order)
     }
     selection_free(&ties->selection);
     row_order_free(&ties->order);
-    free(ties->old_rows);
-    free(ties->places);
+    mem_free(ties->old_rows);
+    mem_free(ties->places);
 }
 
 static bool run_round_on_ties(struct sort_round round, size_t tied_count, struct error *err)
@@ -306,7 +306,7 @@ bool row_order_sort_alone(struct row_order *order, struct merger *merger, const 
                           const char *what, struct error *err)
 {
     struct column_schedule schedule = weigh_selection(merger, selection, false);
-    free(schedule.windows);
+    mem_free(schedule.windows);
     return merger_check_memory(merger, schedule.least_bytes + schedule.paged_bytes, what, err) &&
            row_order_sort(order, merger, selection, &schedule, NULL, err);
 }

@@ -208,8 +208,8 @@ void output_schema_free(struct output_schema *schema)
 {
     for (size_t i = 0; i < schema->metrics.count; i++)
         aggregator_free(&schema->metrics.items[i].aggregator);
-    free(schema->metrics.items);
-    free(schema->keys.items);
+    mem_free(schema->metrics.items);
+    mem_free(schema->keys.items);
     json_free(schema->partitions.json);
     projections_free(&schema->projections);
     arena_free(&schema->arena);

@@ -308,7 +308,7 @@ bool output_schema_complete(struct output_schema *schema, const struct input *in
     filtered_metrics_note_damage(schema, visits);
     bool ok = input_check_inference(schema->spec, inputs, input_count, err) && infer_all(schema, visits, err) &&
               projections_complete(schema, visits.inputs, visits.count, err);
-    free(visits.inputs);
+    mem_free(visits.inputs);
     return ok;
 }
 

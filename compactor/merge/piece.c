@@ -127,7 +127,7 @@ static void select_rows(struct selection *selection, const struct input *input, 
         }
     }
     selection_add(selection, input, rows, routed.count);
-    free(rows);
+    mem_free(rows);
 }
 
 struct piece_opening {
@@ -184,7 +184,7 @@ bool piece_sort(struct batch *batch, struct merger *merger, const struct routing
         batch->order = row_order_of_shards(shards, piece->row_count);
         batch->shard_ends = shard_ends_of(&batch->order, shards);
     }
-    free(shards);
-    free(spans.items);
+    mem_free(shards);
+    mem_free(spans.items);
     return ok && row_order_sort(&batch->order, merger, &batch->selection, &batch->schedule, &batch->kept, err);
 }

@@ -10,10 +10,10 @@ enum {
 void output_list_free(struct output_list *outputs)
 {
     for (size_t i = 0; i < outputs->count; i++) {
-        free(outputs->items[i].folder);
+        mem_free(outputs->items[i].folder);
         json_free(outputs->items[i].load_spec);
     }
-    free(outputs->items);
+    mem_free(outputs->items);
 }
 
 static bool push_output(void *context, struct pool_item *item, struct error *err)

@@ -41,7 +41,7 @@ static bool check_documents(const struct slice *documents, size_t row_count, str
     bool ok = true;
     for (size_t row = 0; ok && row < row_count; row++)
         ok = documents[row].size == 0 || smile_parse(documents[row], &tree, err) || error_wrap(err, "row %zu", row);
-    free(tree.items);
+    mem_free(tree.items);
     return ok;
 }
 

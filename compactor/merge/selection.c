@@ -38,7 +38,7 @@ struct selection selection_narrow(const struct selection *selection, uint32_t *r
         chosen[rows[i] / 64] |= UINT64_C(1) << rows[i] % 64;
     row_bits_rank(chosen, word_count, rows, count);
     uint32_t *ascending = row_bits_list(chosen, word_count, &count);
-    free(chosen);
+    mem_free(chosen);
 
     struct selection narrow = {0};
     for (size_t p = 0, first_row = 0, end = 0; p < selection->count; first_row += selection->items[p++].row_count) {
@@ -48,15 +48,15 @@ struct selection selection_narrow(const struct selection *selection, uint32_t *r
             ascending[end] = (uint32_t)selection_part_row(part, ascending[end] - first_row);
         selection_add(&narrow, part->input, ascending + first, end - first);
     }
-    free(ascending);
+    mem_free(ascending);
     return narrow;
 }
 
 void selection_free(struct selection *selection)
 {
     for (size_t p = 0; p < selection->count; p++)
-        free(selection->items[p].rows);
-    free(selection->items);
+        mem_free(selection->items[p].rows);
+    mem_free(selection->items);
     *selection = (struct selection){0};
 }
 
@@ -135,7 +135,7 @@ struct selected_column *selection_load(const struct selection *selection, const 
     }
     if (ok && kind->unite != NULL)
         ok = kind->unite(&join, err) || error_wrap(err, "column \"%s\"", column->schema.name);
-    free(join.id_ends);
+    mem_free(join.id_ends);
     if (ok)
         return loaded;
     selected_column_free(loaded);
@@ -152,6 +152,6 @@ void selected_column_free(struct selected_column *loaded)
             transform_release(loaded->column, loaded->selection->items[p].input);
     }
     vector_free(&loaded->vector);
-    free(loaded->parts);
-    free(loaded);
+    mem_free(loaded->parts);
+    mem_free(loaded);
 }

@@ -53,7 +53,7 @@ struct row_order subtotal_cut_groups(const struct row_order *order, const struct
                 at++;
         }
     }
-    free(subtotals);
+    mem_free(subtotals);
     return parts;
 }
 
@@ -69,14 +69,14 @@ struct group_parts group_parts_find(const struct row_order *order, const struct 
         for (uint32_t part = 0, group = 0; part <= part_count; group += order->starts[parts.starts[part++]])
             parts.first_parts[group] = part;
     }
-    free(cut.starts);
+    mem_free(cut.starts);
     return parts;
 }
 
 void group_parts_free(struct group_parts *parts)
 {
-    free(parts->starts);
-    free(parts->first_parts);
+    mem_free(parts->starts);
+    mem_free(parts->first_parts);
 }
 
 bool group_parts_combine(const struct group_parts *parts, const struct aggregator *aggregator,
@@ -101,7 +101,7 @@ bool group_parts_combine(const struct group_parts *parts, const struct aggregato
     if (ok)
         vector_detach(combined);
     vector_free(&partial);
-    free(rows);
-    free(starts);
+    mem_free(rows);
+    mem_free(starts);
     return ok;
 }

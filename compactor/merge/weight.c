@@ -110,7 +110,7 @@ static struct row_weight weigh_row(const struct output_schema *schema, const str
         weight.easy_bytes += i < EASY_COLUMNS ? costs[i].working_bytes : 0;
         weight.read_bytes = MAX_OF(weight.read_bytes, costs[i].read_bytes);
     }
-    free(costs);
+    mem_free(costs);
     return weight;
 }
 
@@ -159,7 +159,7 @@ void weigh_column_order(struct merger *merger, const atomic_int_fast64_t *bytes)
     merger->column_order = arena_alloc(&merger->arena, count, sizeof *merger->column_order);
     for (size_t i = 0; i < count; i++)
         merger->column_order[i] = sizes[i].number;
-    free(sizes);
+    mem_free(sizes);
 }
 
 /* They get half of what is spare. The rows' hashes are then needed from the sort on, too. */
@@ -235,6 +235,6 @@ struct column_schedule weigh_selection(const struct merger *merger, const struct
     if (schedule.lends_threads)
         schedule.spare_bytes = spare_if_lent_bytes;
     keep_keys(&schedule, schema, costs, selection->row_count);
-    free(costs);
+    mem_free(costs);
     return schedule;
 }

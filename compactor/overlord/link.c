@@ -82,12 +82,12 @@ void overlord_close(struct overlord *overlord)
         return;
     size_t cursor = 0;
     for (void *known; (known = map_next(&overlord->known_tasks, &cursor)) != NULL;)
-        free(known);
+        mem_free(known);
     map_free(&overlord->known_tasks);
     http_client_free(overlord->client);
     arena_free(&overlord->leader_arena);
     arena_free(&overlord->arena);
-    free(overlord);
+    mem_free(overlord);
 }
 
 void overlord_set_cutoff(struct overlord *overlord, int64_t cutoff_ms)
@@ -117,7 +117,7 @@ static bool send_to(struct overlord *overlord, const struct endpoint *endpoint, 
     };
     http_reply_free(reply);
     bool ok = http_send(overlord->client, &request, reply, err);
-    free(url);
+    mem_free(url);
     /* To our callers ERROR_CONFIG means that Druid refused the request itself, not that a certificate is wrong. */
     if (!ok && err->kind == ERROR_CONFIG)
         err->kind = ERROR_UNAVAILABLE;

@@ -29,7 +29,7 @@ bool overlord_shutdown(struct overlord *overlord, const char *task_id, struct er
     bool ok = overlord_call(overlord, &(struct overlord_call){.path = path, .body = ""}, &reply, err) ||
               err->kind == ERROR_NOT_FOUND;
     http_reply_free(&reply);
-    free(path);
+    mem_free(path);
     return ok;
 }
 
@@ -75,7 +75,7 @@ bool overlord_status(struct overlord *overlord, const char *task_id, struct drui
     struct json *reply = overlord_call_json(overlord, &(struct overlord_call){.path = path}, err);
     bool ok = reply != NULL ? druid_task_parse(json_get(reply, "status"), task, err) : confirm_not_found(overlord, err);
     json_free(reply);
-    free(path);
+    mem_free(path);
     return ok;
 }
 

@@ -22,7 +22,7 @@ static struct known_task *learn_task(struct overlord *overlord, const char *id, 
 {
     char *path = overlord_task_path(id, "");
     struct json *reply = get(overlord, path, err);
-    free(path);
+    mem_free(path);
     if (reply == NULL && err->kind == ERROR_UNAVAILABLE)
         return NULL;
     const struct json *payload = json_get(reply, "payload");
@@ -79,7 +79,7 @@ static bool add_tasks(struct overlord *overlord, const struct json *statuses, st
     }
     size_t cursor = 0;
     for (void *ended; (ended = map_next(&earlier, &cursor)) != NULL;)
-        free(ended);
+        mem_free(ended);
     map_free(&earlier);
     return ok;
 }
@@ -117,7 +117,7 @@ static bool add_active_locks(struct overlord *overlord, const char *const *datas
         ok = ok && add_locks(locks, cluster, err);
     }
     json_free(reply);
-    free(body);
+    mem_free(body);
     json_free(filters);
     return ok;
 }

@@ -47,8 +47,8 @@ bool commit_entry_open(struct commit_entry *entry)
 
 void commit_entry_close(struct commit_entry *entry)
 {
-    free(entry->targets.items);
-    free(entry->upgraded.items);
+    mem_free(entry->targets.items);
+    mem_free(entry->upgraded.items);
 }
 
 struct target *commit_entry_target(const struct commit_entry *entry, struct interval interval)
@@ -177,7 +177,7 @@ bool commit_entry_check(struct commit_entry *entry, const struct visible_segment
         if (!is_input[i] && !visible_segment_is_tombstone(segment) && is_hidden_by(entry, segment))
             ok = upgrade(entry, segment, marked, can_mark);
     }
-    free(is_input);
+    mem_free(is_input);
     return ok;
 }
 
@@ -217,5 +217,5 @@ void commit_entry_add_upgraded(const struct commit_entry *entry, struct data_seg
         data_segment_renumber(&segment, target->own_count + numbered[target - entry->targets.items]++, 0);
         add_segment(list, entry, segment, target);
     }
-    free(numbered);
+    mem_free(numbered);
 }

@@ -173,7 +173,7 @@ static bool submit_placeholder(struct publication *publication, int64_t priority
     char *text = json_print(publication->placeholder);
     bool ok = ledger_confirm_lead(publication->context->ledger, err) &&
               overlord_submit(publication->context->overlord, text, err);
-    free(text);
+    mem_free(text);
     return ok;
 }
 

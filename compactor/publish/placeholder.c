@@ -20,7 +20,7 @@ static const char *id_of(const struct placeholder *placeholder)
 static void placeholder_free(struct placeholder *placeholder)
 {
     json_free(placeholder->task);
-    free(placeholder->locks.items);
+    mem_free(placeholder->locks.items);
 }
 
 /* At a placeholder's end Druid deletes its upgrade rows, but only if it still has a lock.
@@ -88,7 +88,7 @@ void placeholder_list_free(struct placeholder_list *running)
 {
     for (size_t i = 0; i < running->count; i++)
         placeholder_free(&running->items[i]);
-    free(running->items);
+    mem_free(running->items);
 }
 
 bool placeholder_has_ended(struct overlord *overlord, const char *datasource, const char *placeholder_id, bool *ended,

@@ -27,8 +27,8 @@ static bool save_committing(struct publication *publication, struct job *const *
         moves[count++] = (struct task_move){TASK_COMMITTING, .commit = publication_intent(publication, entry)};
     }
     bool ok = ledger_move_tasks(publication->context->ledger, tasks, moves, count, err);
-    free(moves);
-    free(tasks);
+    mem_free(moves);
+    mem_free(tasks);
     return ok;
 }
 
@@ -106,7 +106,7 @@ static void explain_wait(const struct publication *publication, struct job *cons
         task_log(oldest->task, LOG_LEVEL_INFO, "commit_waits", "%s: %s", oldest->id, oldest->note);
         oldest->has_logged_wait = true;
     }
-    free(what);
+    mem_free(what);
 }
 
 /* NULL if the job needs a placeholder. */
@@ -152,7 +152,7 @@ static bool commit_batch(struct committer *committer, struct job *const *jobs, s
     explain_wait(&publication, jobs, ok ? NULL : err);
     if (!ok && err->kind != ERROR_UNAVAILABLE)
         log_failure(LOG_LEVEL_WARNING, "commit_failed", err);
-    free(entries);
+    mem_free(entries);
     return ok || err->kind != ERROR_UNAVAILABLE;
 }
 
@@ -204,8 +204,8 @@ bool jobs_commit_next(struct committer *committer, const struct job_list *list, 
     bool ok = batch_count == 0 || commit_batch(committer, batch, batch_count, err);
     if (batch_count == 0)
         placeholder_list_release_overdue(committer->context, &committer->running);
-    free(firsts);
-    free(batch);
+    mem_free(firsts);
+    mem_free(batch);
     return ok;
 }
 

@@ -22,10 +22,10 @@ void job_init(struct job *job, struct task_record *task)
 void job_clear(struct job *job)
 {
     data_segment_list_free(&job->outputs);
-    free(job->note);
-    free(job->error);
-    free(job->datasource);
-    free(job->id);
+    mem_free(job->note);
+    mem_free(job->error);
+    mem_free(job->datasource);
+    mem_free(job->id);
 }
 
 static bool make_order(struct job *job, struct job_order *order, struct error *err)
@@ -126,7 +126,7 @@ void job_note_wait(struct job *job, const char *what)
 {
     char *note = what != NULL ? mem_printf("it waits for %s", what) : NULL;
     bool is_news = !text_equal(note, job->note);
-    free(job->note);
+    mem_free(job->note);
     job->note = note;
     if (!is_news)
         return;
@@ -147,7 +147,7 @@ void job_note_wait(struct job *job, const char *what)
 void job_end(struct job *job, enum task_outcome outcome, const char *error)
 {
     char *copy = mem_strdup(error);
-    free(job->error);
+    mem_free(job->error);
     job->error = copy;
     job->outcome = outcome;
     job->phase = JOB_ENDING;
@@ -155,7 +155,7 @@ void job_end(struct job *job, enum task_outcome outcome, const char *error)
 
 void job_blame(struct job *job, enum task_outcome outcome, const struct error *why)
 {
-    free(job->error);
+    mem_free(job->error);
     job->error = mem_printf("%s%s%s", why->message, why->hint[0] != '\0' ? "; " : "", why->hint);
     job->task->hold = hold_of_error(why);
     job->outcome = job->task->hold != HOLD_NONE ? OUTCOME_HELD : outcome;
@@ -180,7 +180,7 @@ static bool check_dropped_rows(const struct task_record *task, const struct merg
     if (excess == NULL)
         return true;
     error_hold(err, HOLD_TOO_MANY_DROPPED, "the filter would drop %s", excess);
-    free(excess);
+    mem_free(excess);
     return error_hint(err, "correct transformSpec.filter, or raise that limit");
 }
 
@@ -225,8 +225,8 @@ bool jobs_finish(const struct runner_context *context, struct job *const *jobs, 
         moves[i] = runner_finishing_move(job->outcome, job->error);
     }
     bool ok = count == 0 || ledger_move_tasks(context->ledger, tasks, moves, count, err);
-    free(moves);
-    free(tasks);
+    mem_free(moves);
+    mem_free(tasks);
     return ok;
 }
 
@@ -275,5 +275,5 @@ void job_list_drop_closed(struct job_list *jobs, void (*free_job)(void *context,
 void job_list_free(struct job_list *jobs)
 {
     map_free(&jobs->by_id);
-    free(jobs->items);
+    mem_free(jobs->items);
 }

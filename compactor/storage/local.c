@@ -98,7 +98,7 @@ static bool target_find(const struct storage *storage, const char *subpath, stru
                                 current == NULL ? "" : "/", (int)length, directory, subpath);
     target->staging = arena_printf(&target->arena, "%s" UNFINISHED_SUFFIX, target->path);
     target->root_length = strlen(target->path) - strlen(subpath) - 1;
-    free(current);
+    mem_free(current);
     return true;
 }
 

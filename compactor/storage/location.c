@@ -87,8 +87,8 @@ static bool are_one_folder(const char *a, const char *b)
 {
     char *real_a = realpath(a, NULL), *real_b = realpath(b, NULL);
     bool same = real_a != NULL && text_equal(real_a, real_b);
-    free(real_a);
-    free(real_b);
+    mem_free(real_a);
+    mem_free(real_b);
     return same;
 }
 

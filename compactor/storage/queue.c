@@ -76,13 +76,13 @@ static struct chore_list *list_of(struct storage_queue *queue, const struct chor
 static void chore_free(struct chore *chore)
 {
     storage_close(chore->storage);
-    free(chore->datasource);
-    free(chore->task_id);
-    free(chore->report);
+    mem_free(chore->datasource);
+    mem_free(chore->task_id);
+    mem_free(chore->report);
     if (chore->search != NULL)
         json_free(chore->search->load_specs);
-    free(chore->search);
-    free(chore);
+    mem_free(chore->search);
+    mem_free(chore);
 }
 
 /* False once the time has come. */
@@ -205,7 +205,7 @@ static void destroy(struct storage_queue *queue)
         close(queue->ended_fd);
     pthread_cond_destroy(&queue->changed);
     pthread_mutex_destroy(&queue->mutex);
-    free(queue);
+    mem_free(queue);
 }
 
 struct storage_queue *storage_queue_new(struct error *err)

@@ -123,7 +123,7 @@ void storage_close(struct storage *storage)
         return;
     s3_client_free(storage->s3);
     json_free(storage->json);
-    free(storage);
+    mem_free(storage);
 }
 
 struct json *storage_export_credentials(struct storage *storage)
@@ -153,7 +153,7 @@ bool storage_check(struct storage *storage, struct error *err)
     random_hex(unique, sizeof unique);
     char *name = mem_printf(OWN_FOLDER "_probe_%s", unique);
     bool ok = storage->backend->probe(storage, name, err);
-    free(name);
+    mem_free(name);
     return ok;
 }
 

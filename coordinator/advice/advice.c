@@ -27,7 +27,7 @@ struct json *advice_section(struct json *root, const char *path)
     for (size_t length; (length = strcspn(path, ".")) > 0; path += length + (path[length] == '.')) {
         char *key = mem_strndup(path, length);
         root = json_get(root, key) != NULL ? json_member(root, key) : json_set(root, key, json_new_object());
-        free(key);
+        mem_free(key);
     }
     return root;
 }
@@ -254,8 +254,8 @@ struct advice advice_from_metadata(const struct snapshot *snapshot)
 void advice_free(struct advice *advice)
 {
     json_free(advice->config);
-    free(advice->findings.items);
-    free(advice->chunks.items);
+    mem_free(advice->findings.items);
+    mem_free(advice->chunks.items);
     arena_free(&advice->arena);
 }
 

@@ -116,7 +116,7 @@ void sample_close(struct sample *sample)
 {
     file_remove_tree(sample->folder, &(struct error){0});
     json_free(sample->dimensions);
-    free(sample->keys.items);
+    mem_free(sample->keys.items);
     arena_free(&sample->arena);
 }
 
@@ -134,7 +134,7 @@ static bool add_key(struct sample *sample, const struct segment_reader *reader, 
     }
     *LIST_PUSH(&sample->keys) = (struct key_candidate){arena_strdup(&sample->arena, column->schema.name),
                                                        column->cardinality, (double)top / (double)row_count};
-    free(counts);
+    mem_free(counts);
     column_values_free(&values);
     return true;
 }

@@ -273,6 +273,6 @@ struct json *cascade_translate(const struct json *cascade, struct stored_notes *
         json_free(config);
         config = NULL;
     }
-    free(work.steps.items);
+    mem_free(work.steps.items);
     return config;
 }

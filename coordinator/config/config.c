@@ -244,7 +244,7 @@ static bool add_folder(struct loaded_config *loaded, const struct node *root, st
         if (!is_same_file(files.items[i].path, main_file))
             add_file(loaded, &files.items[i]);
     }
-    free(files.items);
+    mem_free(files.items);
     return true;
 }
 
@@ -287,7 +287,7 @@ static const struct config *finish(struct loaded_config *loaded)
             refuse_duplicate(loaded, &policies[count - 1], claim);
         datasource_release(&claim->policy);
     }
-    free(loaded->claims.items);
+    mem_free(loaded->claims.items);
 
     struct config *config = &loaded->settings.config;
     config->policies = loaded->own_policies = policies;
@@ -328,7 +328,7 @@ static const char *absolute_path(struct arena *arena, const char *path, struct e
         return NULL;
     }
     const char *absolute = arena_printf(arena, "%s/%s", current, path + (text_starts_with(path, "./") ? 2 : 0));
-    free(current);
+    mem_free(current);
     return absolute;
 }
 
@@ -353,7 +353,7 @@ static struct digest hash_folder(struct digest hash, const char *folder)
     for (size_t i = 0; i < files.count; i++)
         hash =
             digest_printf("%s %s %s", hash.hex, hash_file(files.items[i].path).hex, strrchr(files.items[i].path, '/'));
-    free(files.items);
+    mem_free(files.items);
     arena_free(&scratch);
     return hash;
 }
@@ -451,7 +451,7 @@ static void add_stored(struct loaded_config *loaded, const struct catalog *catal
         error_fill(&err, ERROR_CONFIG, "%s: %s", source.file, notes.items[i]);
         add_warning(&source, &err);
     }
-    free(notes.items);
+    mem_free(notes.items);
     json_free(json);
     arena_free(&scratch);
 }
@@ -569,12 +569,12 @@ void config_release(const struct config *config)
         datasource_release(&loaded->own_policies[i]);
     for (size_t i = 0; i < loaded->patterns.count; i++)
         arena_free(&loaded->patterns.items[i].nodes);
-    free(loaded->patterns.items);
+    mem_free(loaded->patterns.items);
     config_release(loaded->lender);
     json_free(loaded->cluster_index_spec);
-    free(loaded->problems.items);
+    mem_free(loaded->problems.items);
     arena_free(&loaded->arena);
-    free(loaded);
+    mem_free(loaded);
 }
 
 static int compare_name_to_policy(const void *name, const void *policy)

@@ -75,7 +75,7 @@ static struct digest hash_age_rule(const struct age_rule *age_rule)
     }
     char *text = json_print(task);
     struct digest hash = digest_printf("%s %s", age_rule->wanted->fingerprint.hex, text);
-    free(text);
+    mem_free(text);
     json_free(task);
     return hash;
 }
@@ -397,7 +397,7 @@ void datasource_release(const struct policy *policy)
     for (size_t i = 0; i < policy->age_rule_count; i++) {
         const struct age_rule *age_rule = &policy->age_rules[i];
         wanted_state_free((struct wanted_state *)age_rule->wanted);
-        free((char *)age_rule->merge_declines);
+        mem_free((char *)age_rule->merge_declines);
         json_free((struct json *)age_rule->task.tuning);
         json_free((struct json *)age_rule->task.context);
     }

@@ -155,9 +155,9 @@ bool document_list(struct arena *arena, const char *folder, struct document_file
         if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
             *LIST_PUSH(files) =
                 (struct document_file){path, arena_strndup(arena, name, (size_t)(strrchr(name, '.') - name))};
-        free(entries[i]);
+        mem_free(entries[i]);
     }
-    free(entries);
+    mem_free(entries);
     return true;
 }
 

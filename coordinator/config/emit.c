@@ -79,7 +79,7 @@ static bool put_value(yaml_emitter_t *emitter, const struct json *json)
         return put_scalar(emitter, json_text(json), needs_quotes(json_text(json)));
     char *text = json_print(json);
     bool ok = put_scalar(emitter, text, false);
-    free(text);
+    mem_free(text);
     return ok;
 }
 

@@ -29,7 +29,7 @@ static bool add_variable(const struct node *node, const char **at, struct buffer
         node_error(node, "", err, "the environment variable %s is not set", name);
         error_add_hint(err, "set it for tampd and for tampctl, or write ${env:%s:-FALLBACK}", name);
     }
-    free(name);
+    mem_free(name);
     *at = end + 1;
     return ok;
 }

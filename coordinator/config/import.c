@@ -52,7 +52,7 @@ static bool find_files(struct import *import, struct error *err)
         map_put(&import->files, name, strlen(name), (void *)files.items[i].path);
         arena_free(&scratch);
     }
-    free(files.items);
+    mem_free(files.items);
     return true;
 }
 
@@ -210,7 +210,7 @@ static const char *const *keep_notes(struct stored_notes *notes, size_t *count)
 {
     const char *const *items = arena_copy(notes->arena, notes->items, notes->count, sizeof *notes->items);
     *count = notes->count;
-    free(notes->items);
+    mem_free(notes->items);
     return items;
 }
 

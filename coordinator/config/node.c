@@ -86,7 +86,7 @@ static const struct node *find_step(const struct node *node, const char *step, s
         for (found = node->first; found != NULL && position > 0; position--)
             found = found->next;
     }
-    free(name);
+    mem_free(name);
     return found;
 }
 

@@ -117,7 +117,7 @@ static struct digest hash_sections(const struct json *json, const char *const *k
     for (size_t i = 0; i < count; i++) {
         char *section = json_print(json_get(json, keys[i]));
         buffer_add_text(&text, section);
-        free(section);
+        mem_free(section);
     }
     struct digest hash = text_sha256(text.data, text.size);
     buffer_free(&text);
@@ -174,7 +174,7 @@ bool settings_read(const struct option_reader *reader, const struct node *root, 
         hash_settings(json, config);
         char *context = json_print(json_get(json_get(json, "embedded"), "placeholderContext"));
         config->embedded.placeholder_context = arena_strdup(reader->arena, context);
-        free(context);
+        mem_free(context);
     }
     json_free(json);
     return ok;

@@ -92,7 +92,7 @@ bool suggest_for_key(const struct option_reader *reader, const struct option_tab
     node_error(member, "", err, "unknown key");
     bool is_mistake =
         hint_place(table, member->key, err) || hint_meant(member->key, known.items, known.count, table->unknown, err);
-    free(known.items);
+    mem_free(known.items);
     return report(reader, table->unknown, is_mistake, err);
 }
 

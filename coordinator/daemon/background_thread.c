@@ -48,7 +48,7 @@ struct background_thread *background_thread_new(void (*run)(void *argument), voi
     error_set(err, ERROR_FAILED, "can't start a thread");
     if (thread->ended_fd >= 0)
         close(thread->ended_fd);
-    free(thread);
+    mem_free(thread);
     return NULL;
 }
 
@@ -88,5 +88,5 @@ void background_thread_free(struct background_thread *thread)
     close(thread->ended_fd);
     sem_destroy(&thread->begun);
     sem_destroy(&thread->ended);
-    free(thread);
+    mem_free(thread);
 }

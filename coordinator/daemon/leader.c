@@ -46,7 +46,7 @@ static void release_task(struct open_task *task)
 {
     task_record_release(task->record);
     task_record_release(task->shown);
-    free(task->audit);
+    mem_free(task->audit);
 }
 
 /* The last open task takes its place. */
@@ -124,12 +124,12 @@ void leader_close(struct leader *leader)
     leader_close_runners(leader);
     for (size_t i = 0; i < leader->open.count; i++)
         release_task(&leader->open.items[i]);
-    free(leader->open.items);
+    mem_free(leader->open.items);
     history_release(leader->history);
     history_release(leader->stored);
     config_release(leader->config);
     length_cache_free(&leader->lengths);
-    free(leader);
+    mem_free(leader);
 }
 
 /* Starting and following tasks */
@@ -193,7 +193,7 @@ static bool poll_runner(struct leader *leader, struct runner_entry *entry, struc
             tasks[count++] = task;
     }
     bool worked = entry->runner->type->poll(entry->runner, tasks, count, err);
-    free(tasks);
+    mem_free(tasks);
     return leader_note_call(leader, &entry->retry, worked, err);
 }
 
@@ -213,7 +213,7 @@ static bool audit(struct leader *leader, const struct plan *plan, struct open_ta
         return false;
     if (done) {
         task->audited_ms = clock_now_ms();
-        free(task->audit);
+        mem_free(task->audit);
         task->audit = NULL;
     }
     return true;
@@ -284,7 +284,7 @@ static void file_report(struct leader *leader, const struct task_record *task)
     char *report = leader->storage != NULL ? report_print(task->report) : NULL;
     if (report != NULL)
         storage_queue_put_report(leader->context.chores, leader->storage, task->datasource, task->id, report);
-    free(report);
+    mem_free(report);
 }
 
 static bool settle_tasks(struct leader *leader, const struct plan *plan, struct task_list *settled, struct error *err)

@@ -17,8 +17,8 @@ struct measured_lengths {
 void length_cache_free(struct length_cache *cache)
 {
     for (size_t i = 0; i < cache->count; i++)
-        free(cache->items[i].datasource);
-    free(cache->items);
+        mem_free(cache->items[i].datasource);
+    mem_free(cache->items);
     *cache = (struct length_cache){0};
 }
 
@@ -29,7 +29,7 @@ static const struct measured_lengths *find(struct length_cache *cache, const cha
     for (size_t i = 0; i < cache->count;) {
         struct measured_lengths *item = &cache->items[i];
         if (now >= item->expires_at) {
-            free(item->datasource);
+            mem_free(item->datasource);
             *item = cache->items[--cache->count];
         } else if (text_equal(item->datasource, datasource)) {
             return item;

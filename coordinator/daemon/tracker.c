@@ -107,7 +107,7 @@ static void survey(struct tracker *tracker, const struct config *config)
     struct error err;
     const struct cluster *cluster = overlord_survey(tracker->overlord, names, config->policy_count, &err);
     overlord_set_cutoff(tracker->overlord, INT64_MAX);
-    free(names);
+    mem_free(names);
     if (cluster == NULL) {
         retry_failed(&tracker->output.overlord, &err, config->poll_period_ms);
         return;

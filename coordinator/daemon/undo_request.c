@@ -206,7 +206,7 @@ bool undo_request_advance(const struct undo_request_input *input, struct random 
         answer(&progress, false, err->message);
         ok = true;
     }
-    free(progress.attempts.items);
+    mem_free(progress.attempts.items);
     undo_selection_free(&progress.selection);
     return ok;
 }

@@ -132,7 +132,7 @@ static void time_runner(struct whole_plan *plan, const struct runner_traits *run
     }
     if (count > 0)
         share_out(demands, count, MAX_OF(slots_width(&plan->slots, runner, all.bytes / all.tasks), 1));
-    free(demands);
+    mem_free(demands);
 }
 
 static void count_work(struct planned_datasource *source)
@@ -177,7 +177,7 @@ static void add_up(struct whole_plan *plan)
     total->drops_data =
         (const char **)arena_copy(&plan->arena, (void *)fields.items, fields.count, sizeof *fields.items);
     total->drops_data_count = fields.count;
-    free((void *)fields.items);
+    mem_free((void *)fields.items);
 }
 
 void forecast_fill(struct whole_plan *plan)

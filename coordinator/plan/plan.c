@@ -230,5 +230,5 @@ void plan_release(const struct plan *summary)
     cluster_release(summary->input.cluster);
     pthread_mutex_destroy(&plan->ranking_mutex);
     arena_free(&plan->arena);
-    free(plan);
+    mem_free(plan);
 }

@@ -103,9 +103,9 @@ struct plan_sample plan_sample(const struct plan *plan, struct sample_query quer
             add_chosen(&sample, &all[i]);
         else
             sample.skipped_datasources++;
-        free(all[i].items);
+        mem_free(all[i].items);
     }
-    free(all);
+    mem_free(all);
     return sample;
 }
 

@@ -162,7 +162,7 @@ static void check_datasources(struct checkup *checkup, const struct config *conf
         add(checkup, "datasource", CHECK_WARNING, "%s: \"%s\" has no used segments", policy->file, policy->datasource)
             ->hint = hint;
     }
-    free(unmanaged);
+    mem_free(unmanaged);
 }
 
 /* False if it can't be read. */
@@ -395,5 +395,5 @@ void checkup_servers(struct checkup *checkup, const struct config *config)
 void checkup_free(struct checkup *checkup)
 {
     arena_free(&checkup->arena);
-    free(checkup->items);
+    mem_free(checkup->items);
 }

@@ -24,7 +24,7 @@ static void warn_of_policy(struct checkup *checkup, const struct policy *policy,
     for (size_t i = 0; policy->problem == NULL && i < policy->age_rule_count; i++)
         loss_find(policy->age_rules[i].wanted, &policy->age_rules[i].task, &(struct input_schema){0}, &losses, &arena);
     warn_of_losses(checkup, policy->datasource, loss_summarize(&losses, &arena), hint);
-    free(losses.items);
+    mem_free(losses.items);
     arena_free(&arena);
 }
 

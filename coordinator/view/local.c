@@ -41,8 +41,8 @@ void local_free(struct local *local)
     archive_free(local->archive);
     config_release(local->config);
     arena_free(&local->arena);
-    free(local->warnings.items);
-    free(local);
+    mem_free(local->warnings.items);
+    mem_free(local);
 }
 
 static void warn(struct local *local, const char *consequence, const struct error *err)
@@ -62,7 +62,7 @@ const struct cluster *local_survey(const struct config *config, struct error *er
     for (size_t i = 0; i < config->policy_count; i++)
         names[i] = config->policies[i].datasource;
     const struct cluster *cluster = overlord_survey(overlord, names, config->policy_count, err);
-    free(names);
+    mem_free(names);
     overlord_close(overlord);
     return cluster;
 }

@@ -123,7 +123,7 @@ static void add_losses(struct json *json, struct preview *preview)
     char *excess = task_describe_excess(preview->task, totals->rows_in, totals->rows_filtered);
     if (excess != NULL)
         add_loss(json, "rows", arena_printf(arena, "that is too many for a task: %s", excess));
-    free(excess);
+    mem_free(excess);
     if (result->begins_rollup)
         add_loss(json, "rows",
                  arena_printf(arena, "rollup combines %s of %s rows into others",

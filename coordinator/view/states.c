@@ -40,7 +40,7 @@ static void count_uses(struct view *view, const struct snapshot *snapshot)
         }
     }
     mem_sort(uses + 1, snapshot->state_count - 1, sizeof *uses, compare_uses);
-    free(view->state_uses);
+    mem_free(view->state_uses);
     view->state_uses = uses;
 }
 

@@ -76,7 +76,7 @@ static bool refuse_datasource(const struct plan *plan, const char *name, struct 
     for (size_t i = 0; i < plan->datasource_count; i++)
         names[i] = plan->datasources[i]->name;
     const char *closest = spelling_closest(name, names, plan->datasource_count);
-    free(names);
+    mem_free(names);
 
     error_fill(err, ERROR_NOT_FOUND, "datasource \"%s\" has neither used segments nor a config", name);
     if (closest != NULL)
@@ -120,11 +120,11 @@ void view_close(struct view *view)
     if (view == NULL)
         return;
     arena_free(&view->scratch);
-    free(view->state_uses);
+    mem_free(view->state_uses);
     task_list_free(&view->tasks);
     arena_free(&view->requests.arena);
     arena_free(&view->gains.arena);
-    free(view);
+    mem_free(view);
 }
 
 static void begin(struct view *view, const struct document *document)

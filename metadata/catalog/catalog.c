@@ -91,7 +91,7 @@ void catalog_release(const struct catalog *catalog)
     json_free((struct json *)catalog->cluster_config);
     struct owned_catalog *owned = (struct owned_catalog *)catalog;
     arena_free(&owned->arena);
-    free(owned);
+    mem_free(owned);
 }
 
 static int compare_name_to_snapshot(const void *name, const void *item)

@@ -84,7 +84,7 @@ static void compare_sources(struct hash_comparison *comparison, struct map *sour
         if (!comparison->known[i])
             listed->items[kept++] = listed->items[i];
     listed->count = kept;
-    free(comparison->known);
+    mem_free(comparison->known);
 }
 
 bool changes_find(struct session *session, const struct block_hashes *before, const struct block_hashes *now,
@@ -100,6 +100,6 @@ bool changes_find(struct session *session, const struct block_hashes *before, co
     bool ok = list_row_versions(session, &comparison, &ranges, err);
     if (ok)
         compare_sources(&comparison, sources);
-    free(ranges.items);
+    mem_free(ranges.items);
     return ok;
 }

@@ -35,7 +35,7 @@ static bool start(struct copy *copy, struct db *db, const struct buffer *query, 
     bool ok = db_copy_start(db, sql, err);
     if (ok)
         copy->open[copy->open_count++] = db;
-    free(sql);
+    mem_free(sql);
     return ok;
 }
 
@@ -95,7 +95,7 @@ bool copy_start_ranges(struct copy *copy, const char *columns, const struct rang
     char *query = mem_printf("SELECT %s FROM %s WHERE used AND " IN_RANGE, columns, segments_table(copy), RANGE_BLOCKS,
                              RANGE_BLOCKS);
     bool ok = start_ranges(copy, query, ranges, err);
-    free(query);
+    mem_free(query);
     return ok;
 }
 
@@ -105,8 +105,8 @@ bool copy_start_hashes(struct copy *copy, const char *column, struct error *err)
                              column, segments_table(copy), RANGE_BLOCKS, RANGE_BLOCKS);
     struct range_list ranges = every_range(&copy->session->schema);
     bool ok = start_ranges(copy, query, &ranges, err);
-    free(ranges.items);
-    free(query);
+    mem_free(ranges.items);
+    mem_free(query);
     return ok;
 }
 
@@ -116,7 +116,7 @@ bool copy_start_all(struct copy *copy, const char *columns, struct error *err)
         return copy_start_query(copy, err, "SELECT %s FROM %s WHERE used", columns, segments_table(copy));
     struct range_list ranges = every_range(&copy->session->schema);
     bool ok = copy_start_ranges(copy, columns, &ranges, err);
-    free(ranges.items);
+    mem_free(ranges.items);
     return ok;
 }
 

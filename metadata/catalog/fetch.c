@@ -212,7 +212,7 @@ static bool start(struct copy *copy, const struct row_version_list *row_versions
                    schema->has_upgraded_from ? "upgraded_from_segment_id <> ''" : "false", PAYLOAD_MAX_BYTES);
     bool ok = row_versions != NULL ? copy_start_row_versions(copy, columns, row_versions, err)
                                    : copy_start_all(copy, columns, err);
-    free(columns);
+    mem_free(columns);
     return ok;
 }
 
@@ -237,15 +237,15 @@ bool fetch_rows(struct fetch *fetch, const struct row_version_list *row_versions
 
     for (size_t i = 0; i < run.window; i++) {
         buffer_free(&run.batches[i].bytes);
-        free(run.batches[i].rows.items);
+        mem_free(run.batches[i].rows.items);
         arena_free(&run.batches[i].arena);
     }
     for (size_t i = 0; i < threads * RECENT_SLOTS; i++) {
         buffer_free(&run.recents[i].bytes);
         buffer_free(&run.recent_columns[i].bytes);
     }
-    free(run.batches);
-    free(run.recents);
-    free(run.recent_columns);
+    mem_free(run.batches);
+    mem_free(run.recents);
+    mem_free(run.recent_columns);
     return ok;
 }

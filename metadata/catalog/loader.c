@@ -66,7 +66,7 @@ static void load_free(struct load *load)
         return;
     state_cache_free(load->fetch.states);
     side_tables_free(&load->side);
-    free(load);
+    mem_free(load);
 }
 
 /* Left to itself, glibc soon serves snapshots from its heap, and the holes that they leave there stay resident. */
@@ -99,11 +99,11 @@ void loader_free(struct loader *loader)
         source_free(source);
     map_free(&loader->sources);
     load_free(loader->unapplied);
-    free(loader->block_hashes.hashes);
+    mem_free(loader->block_hashes.hashes);
     state_pool_release(loader->states);
     pool_free(loader->pool);
     arena_free(&loader->arena);
-    free(loader);
+    mem_free(loader);
 }
 
 static void forget_rows(struct loader *loader)
@@ -147,7 +147,7 @@ static bool fetch_changes(struct load *load, const struct block_hashes *before, 
     int64_t most_named = ALWAYS_NAMED_ROWS + MAX_NAMED_ROWS_PER_BLOCK * loader->session.schema.block_count;
     if (ok && come.count > 0)
         ok = (int64_t)come.count > most_named ? fetch_all(load, err) : fetch_rows(&load->fetch, &come, err);
-    free(come.items);
+    mem_free(come.items);
     return ok;
 }
 
@@ -158,7 +158,7 @@ static bool read_segments(struct load *load, struct error *err)
     loader->block_hashes = (struct block_hashes){0};
     bool ok = (!loader->polls || block_hashes_read(&loader->session, &loader->block_hashes, err)) &&
               (can_poll(loader) ? fetch_changes(load, &before, err) : fetch_all(load, err));
-    free(before.hashes);
+    mem_free(before.hashes);
     return ok;
 }
 
@@ -229,7 +229,7 @@ static bool update_sources(struct load *load, size_t max_segments)
         if (source->snapshot == NULL)
             source_free(map_remove(sources, source->name, strlen(source->name)));
     }
-    free(update.sources.items);
+    mem_free(update.sources.items);
     return has_all;
 }
 
@@ -283,7 +283,7 @@ static const struct catalog *make_catalog(const struct load *load, bool is_parti
         .warnings = side->warnings.items,
         .warning_count = side->warnings.count,
     });
-    free(snapshots);
+    mem_free(snapshots);
     return catalog;
 }
 

@@ -199,10 +199,10 @@ bool side_tables_read(struct side_tables *side, const struct session *session, s
 
 void side_tables_free(struct side_tables *side)
 {
-    free(side->configs.items);
-    free(side->rules.items);
-    free(side->warnings.items);
-    free(side->locks.items);
+    mem_free(side->configs.items);
+    mem_free(side->rules.items);
+    mem_free(side->warnings.items);
+    mem_free(side->locks.items);
     json_free(side->trees);
     arena_free(&side->arena);
 }

@@ -37,12 +37,12 @@ static void drop_draft(struct loaded_datasource *source)
     struct draft *draft = source->draft;
     if (draft == NULL)
         return;
-    free(draft->segments.items);
-    free(draft->row_versions.items);
-    free(draft->states.items);
-    free(draft->bad_rows.items);
+    mem_free(draft->segments.items);
+    mem_free(draft->row_versions.items);
+    mem_free(draft->states.items);
+    mem_free(draft->bad_rows.items);
     arena_free(&draft->arena);
-    free(draft);
+    mem_free(draft);
     source->draft = NULL;
 }
 
@@ -86,7 +86,7 @@ void source_add_row(struct map *sources, const struct row *row)
 
 void source_forget_rows(struct loaded_datasource *source)
 {
-    free(source->row_versions.items);
+    mem_free(source->row_versions.items);
     source->row_versions = (struct row_version_list){0};
     source->has_gone_rows = true;
     drop_draft(source);
@@ -135,7 +135,7 @@ static void sort_draft(struct draft *draft)
         row_versions[at] = row_version;
         from[at] = at;
     }
-    free(from);
+    mem_free(from);
 }
 
 static bool stays(const struct loaded_datasource *source, size_t row)
@@ -196,11 +196,11 @@ static void number_states(struct draft *draft, const struct state_cache *cache)
         }
         set_state_index(segment, *number);
     }
-    free(draft->states.items);
+    mem_free(draft->states.items);
     draft->states.items = states;
     draft->states.count = count;
     map_free(&seen);
-    free(numbers);
+    mem_free(numbers);
 }
 
 static int compare_bad_rows(const void *left, const void *right)
@@ -264,7 +264,7 @@ void source_update(struct loaded_datasource *source, const struct state_cache *s
         snapshot_release(source->snapshot);
         source->snapshot = next;
     }
-    free(source->row_versions.items);
+    mem_free(source->row_versions.items);
     source->row_versions = draft->row_versions;
     source->has_gone_rows = false;
     draft->row_versions.items = NULL;
@@ -275,6 +275,6 @@ void source_free(struct loaded_datasource *source)
 {
     source_forget_rows(source);
     snapshot_release(source->snapshot);
-    free(source->name);
-    free(source);
+    mem_free(source->name);
+    mem_free(source);
 }

@@ -47,7 +47,7 @@ void state_cache_free(struct state_cache *cache)
     map_free(&cache->details);
     pthread_mutex_destroy(&cache->mutex);
     arena_free(&cache->arena);
-    free(cache);
+    mem_free(cache);
 }
 
 /* Takes over the reference to `state`. */

@@ -44,7 +44,7 @@ void archive_free(struct archive *archive)
     db_close(archive->db);
     pthread_mutex_destroy(&archive->mutex);
     arena_free(&archive->arena);
-    free(archive);
+    mem_free(archive);
 }
 
 bool archive_shut(struct archive *archive)
@@ -109,7 +109,7 @@ void task_list_free(struct task_list *tasks)
 {
     for (size_t i = 0; i < tasks->count; i++)
         task_record_release(tasks->items[i]);
-    free((void *)tasks->items);
+    mem_free((void *)tasks->items);
     *tasks = (struct task_list){0};
 }
 

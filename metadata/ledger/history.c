@@ -80,11 +80,11 @@ static struct interval_status interval_status_copy(const struct interval_status 
 
 static void interval_status_free(const struct interval_status *status)
 {
-    free((char *)status->datasource);
-    free((char *)status->cause);
-    free((char *)status->task_id);
-    free((char *)status->declined_by);
-    free((char *)status->finding);
+    mem_free((char *)status->datasource);
+    mem_free((char *)status->cause);
+    mem_free((char *)status->task_id);
+    mem_free((char *)status->declined_by);
+    mem_free((char *)status->finding);
 }
 
 static void release_interval_statuses(const struct history *history)
@@ -93,8 +93,8 @@ static void release_interval_statuses(const struct history *history)
         return;
     for (size_t i = 0; i < history->statuses.count; i++)
         interval_status_free(&history->statuses.items[i]);
-    free(history->statuses.items);
-    free(history->statuses.refs);
+    mem_free(history->statuses.items);
+    mem_free(history->statuses.refs);
 }
 
 /* Before each change of the list. */
@@ -114,20 +114,20 @@ static void own_interval_statuses(struct history *history)
 
 static void account_free(const struct account *account)
 {
-    free((char *)account->datasource);
-    free((char *)account->pause.author);
-    free((char *)account->pause.reason);
+    mem_free((char *)account->datasource);
+    mem_free((char *)account->pause.author);
+    mem_free((char *)account->pause.reason);
 }
 
 static void request_free(const struct request *request)
 {
-    free((char *)request->datasource);
-    free((char *)request->task_id);
-    free((char *)request->reason);
-    free((char *)request->author);
-    free((char *)request->sender);
-    free((char *)request->answer);
-    free((struct interval *)request->served.items);
+    mem_free((char *)request->datasource);
+    mem_free((char *)request->task_id);
+    mem_free((char *)request->reason);
+    mem_free((char *)request->author);
+    mem_free((char *)request->sender);
+    mem_free((char *)request->answer);
+    mem_free((struct interval *)request->served.items);
 }
 
 const struct interval *interval_set_find(struct interval_set set, struct interval overlapping)
@@ -175,18 +175,18 @@ void history_release(const struct history *history)
         task_record_release(history->tasks.items[i]);
     release_interval_statuses(history);
     for (size_t i = 0; i < history->speeds.count; i++) {
-        free((char *)history->speeds.items[i].datasource);
-        free((char *)history->speeds.items[i].runner);
+        mem_free((char *)history->speeds.items[i].datasource);
+        mem_free((char *)history->speeds.items[i].runner);
     }
     for (size_t i = 0; i < history->accounts.count; i++)
         account_free(&history->accounts.items[i]);
     for (size_t i = 0; i < history->requests.count; i++)
         request_free(&history->requests.items[i]);
-    free(history->tasks.items);
-    free(history->speeds.items);
-    free(history->accounts.items);
-    free(history->requests.items);
-    free((struct history *)history);
+    mem_free(history->tasks.items);
+    mem_free(history->speeds.items);
+    mem_free(history->accounts.items);
+    mem_free(history->requests.items);
+    mem_free((struct history *)history);
 }
 
 void history_put_task(struct history *history, const struct task_record *task)
@@ -329,7 +329,7 @@ bool history_forget(struct history *history)
         task_record_release(*settled[i]);
         *settled[i] = NULL;
     }
-    free((void *)settled);
+    mem_free((void *)settled);
 
     size_t kept = 0;
     for (size_t i = 0; i < history->tasks.count; i++) {
@@ -358,7 +358,7 @@ void history_serve_request(struct history *history, int64_t id, struct interval 
     items[count++] = covered;
     for (; i < old.count; i++)
         items[count++] = old.items[i];
-    free((struct interval *)old.items);
+    mem_free((struct interval *)old.items);
     request->served = (struct interval_set){items, count};
     request->settled_tasks++;
 }

@@ -137,8 +137,8 @@ void ledger_close(struct ledger *ledger)
         close(ledger->stop_fd);
     }
     db_close(ledger->db);
-    free(ledger->schema);
-    free(ledger);
+    mem_free(ledger->schema);
+    mem_free(ledger);
 }
 
 struct db *ledger_db(struct ledger *ledger)

@@ -145,7 +145,7 @@ bool lineage_save(struct db *db, const char *schema, const char *task_id, const 
                          " UPDATE %s.tasks SET lineage = $2 WHERE id = $1 AND lineage IS NULL",
                          quoted, quoted);
     buffer_free(&ids);
-    free(text);
+    mem_free(text);
     return ok;
 }
 
@@ -256,7 +256,7 @@ bool past_task_locate(struct db *db, const char *schema, const char *task_id, st
 
 void past_tasks_free(struct past_tasks *tasks)
 {
-    free(tasks->items);
+    mem_free(tasks->items);
     arena_free(&tasks->arena);
     *tasks = (struct past_tasks){0};
 }

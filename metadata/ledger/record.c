@@ -105,7 +105,7 @@ void task_record_release(const struct task_record *task)
     struct task_record *owned = (struct task_record *)task;
     report_release(owned->report);
     arena_free(&owned->arena);
-    free(owned);
+    mem_free(owned);
 }
 
 void task_record_set(struct task_record *task, const char **field, const char *text)

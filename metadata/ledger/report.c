@@ -107,7 +107,7 @@ void report_release(const struct report *report)
         return;
     struct report *owned = (struct report *)report;
     arena_free(&owned->arena);
-    free(owned);
+    mem_free(owned);
 }
 
 void published_sums_add(struct published_sums *sums, int64_t size_bytes, int64_t rows)

@@ -24,14 +24,14 @@ static void write_text(struct json_writer *writer, const char *key, const char *
         at += length;
     }
     json_write_string(writer, key, copy);
-    free(copy);
+    mem_free(copy);
 }
 
 /* Takes `text`. */
 static void write_printed(struct json_writer *writer, const char *key, char *text)
 {
     write_text(writer, key, text);
-    free(text);
+    mem_free(text);
 }
 
 static void write_inputs(struct json_writer *writer, const char *key, const struct task_record *task)
@@ -149,9 +149,9 @@ bool row_batch_upsert(const struct row_batch *batch, struct db *db, const char *
                          "INSERT INTO %s.%s AS stored (%s) SELECT %s FROM json_populate_recordset(NULL::%s.%s, $1)"
                          " ON CONFLICT (%s) DO UPDATE SET %s",
                          quoted, table->name, columns, columns, quoted, table->name, keys, assignments);
-    free(columns);
-    free(keys);
-    free(assignments);
+    mem_free(columns);
+    mem_free(keys);
+    mem_free(assignments);
     return ok;
 }
 
@@ -164,7 +164,7 @@ bool row_batch_delete(const struct row_batch *batch, struct db *db, const char *
     bool ok = db_execute(db, DB_PARAMS(batch->json.data), err,
                          "DELETE FROM %s.%s WHERE (%s) IN (SELECT %s FROM json_populate_recordset(NULL::%s.%s, $1))",
                          quoted, name, keys, keys, quoted, name);
-    free(keys);
+    mem_free(keys);
     return ok;
 }
 
@@ -237,8 +237,8 @@ struct db_rows *ledger_table_select(const struct ledger_table *table, struct db 
     struct db_rows *rows = db_query(
         db, params, err, "SELECT found.* FROM (SELECT %s) AS absent, LATERAL (SELECT %s FROM %s.%s %s) AS found", nulls,
         columns, db_identifier(db, schema), table->name, clauses);
-    free(nulls);
-    free(columns);
+    mem_free(nulls);
+    mem_free(columns);
     return rows;
 }
 

@@ -205,7 +205,7 @@ static bool read_tasks(struct db *db, const char *schema, struct history *histor
                                " ORDER BY created_ms, id COLLATE \"C\"",
                                quoted, quoted, HISTORY_SETTLED_TASKS + 1, quoted, quoted);
     struct db_rows *rows = ledger_table_select(&tasks_table, db, schema, clauses, DB_NO_PARAMS, NULL, err);
-    free(clauses);
+    mem_free(clauses);
     size_t settled_count = 0;
     bool ok = rows != NULL;
     for (size_t i = 0; ok && i < db_row_count(rows); i++) {

@@ -38,8 +38,8 @@ bool ledger_move_tasks(struct ledger *ledger, struct task_record *const *tasks, 
     bool saved = ledger_save_tasks(ledger, rows, count, err);
     for (size_t i = 0; i < count; i++)
         arena_free(&drafts[i].arena);
-    free(rows);
-    free(drafts);
+    mem_free(rows);
+    mem_free(drafts);
     if (!saved)
         return false;
 

@@ -30,7 +30,7 @@ static bool refuse(const struct json *json, const char *key, struct error *err)
 {
     char *value = json_print(json_get(json, key));
     error_fill(err, ERROR_UNSUPPORTED, "it has %s: %s, which only Druid can write", key, value);
-    free(value);
+    mem_free(value);
     return false;
 }
 

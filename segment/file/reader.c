@@ -190,7 +190,7 @@ void segment_reader_close(struct segment_reader *reader)
     map_free(&reader->by_name);
     container_close(&reader->container);
     arena_free(&reader->arena);
-    free(reader);
+    mem_free(reader);
 }
 
 const struct segment_info *segment_reader_info(const struct segment_reader *reader)

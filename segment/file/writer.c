@@ -32,7 +32,7 @@ static void entry_empty(struct encoded_entry *entry)
     buffer_free(&entry->bytes);
     for (size_t i = 0; i < entry->piece_count; i++)
         buffer_free(&entry->pieces[i]);
-    free(entry->pieces);
+    mem_free(entry->pieces);
     *entry = (struct encoded_entry){.name = entry->name};
 }
 
@@ -110,7 +110,7 @@ struct encoded_column *column_encode(const struct column_schema *schema, const s
     char *entry_name = mem_printf("%s%s", spec->format->base_prefix, schema->name);
     struct encoded_column *column =
         encode((struct part_output){schema, dictionary, values, spec, .entry_name = entry_name}, err);
-    free(entry_name);
+    mem_free(entry_name);
     return column;
 }
 
@@ -127,7 +127,7 @@ struct encoded_column *projection_column_encode(const struct segment_reader *bas
     struct encoded_column *column = encode(part, err);
     if (column != NULL)
         column->is_in_projection = true;
-    free(entry_name);
+    mem_free(entry_name);
     return column;
 }
 
@@ -145,12 +145,12 @@ void encoded_column_free(struct encoded_column *column)
         return;
     for (size_t i = 0; i < column->entry_count; i++) {
         entry_empty(&column->entries[i]);
-        free(column->entries[i].name);
+        mem_free(column->entries[i].name);
     }
     drop_maker(column);
-    free(column->entries);
+    mem_free(column->entries);
     json_free(column->descriptor);
-    free(column);
+    mem_free(column);
 }
 
 struct segment_writer *segment_writer_new(const char *folder, const struct index_spec *spec, struct error *err)
@@ -298,8 +298,8 @@ void segment_writer_free(struct segment_writer *writer)
     if (writer == NULL)
         return;
     container_writer_free(writer->container);
-    free(writer->manifest.columns.items);
+    mem_free(writer->manifest.columns.items);
     map_free(&writer->dimensions);
     arena_free(&writer->arena);
-    free(writer);
+    mem_free(writer);
 }

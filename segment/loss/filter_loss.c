@@ -119,7 +119,7 @@ struct json *filter_keeping_nulls(const struct filter *filter, struct column_nam
         if (strcmp(read.items[i], "__time") != 0 && (now.least != then.least || now.most != then.most))
             *LIST_PUSH(columns) = read.items[i];
     }
-    free((void *)read.items);
+    mem_free((void *)read.items);
     arena_free(&arena);
     if (columns->count > count_before)
         return json;

@@ -56,8 +56,8 @@ static bool hold_for_timestamps(const struct inferred_input *input, const struct
                "timestamps would move: segment %s has the queryGranularity %s, and the task would cut its rows "
                "anew to %s",
                input->id, own_text, chosen_text);
-    free(own_text);
-    free(chosen_text);
+    mem_free(own_text);
+    mem_free(chosen_text);
     json_free(own);
     json_free(chosen);
     return error_hint(err, "set granularitySpec.queryGranularity; NONE keeps every timestamp");
@@ -172,6 +172,6 @@ bool inference_check(const struct compaction_spec *spec, const struct inferred_i
     bool ok = (spec->has_query_granularity || check_timestamps(spec, visits, count, err)) &&
               (spec->dimensions_spec != NULL || check_types(visits, count, err)) &&
               (spec->metrics_spec != NULL || check_metrics(inputs, count, err));
-    free((void *)visits);
+    mem_free((void *)visits);
     return ok;
 }

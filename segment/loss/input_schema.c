@@ -93,7 +93,7 @@ static void take_columns(struct input_schema *schema, struct known_columns *colu
     schema->columns = arena_copy(arena, columns->items, columns->count, sizeof *columns->items);
     schema->column_count = columns->count;
     input_schema_sort(schema);
-    free(columns->items);
+    mem_free(columns->items);
 }
 
 /* For a fingerprint, Druid fills what the config left open with DAY, NONE and rollup, true or not. */
@@ -125,7 +125,7 @@ static void read_state(struct input_schema *schema, const struct compaction_stat
     if (filter != NULL) {
         char *text = json_print(filter);
         schema->filter = arena_strdup(arena, text);
-        free(text);
+        mem_free(text);
     }
     json_free(json);
 }
@@ -143,7 +143,7 @@ static void add_named(struct known_columns *columns, const struct input_schema *
             *LIST_PUSH(columns) =
                 (struct known_column){.name = names.items[i], .is_metric = are_metrics, .may_have_lists = !are_metrics};
     }
-    free((void *)names.items);
+    mem_free((void *)names.items);
 }
 
 struct input_schema input_schema_of_row(const struct segment_columns *columns, const struct compaction_state *state,

@@ -66,7 +66,7 @@ static void gather_listed(struct loss_search *search)
             struct known_column piece = {.name = pieces.items[k], .is_metric = columns.items[i].is_metric};
             *LIST_PUSH(&columns) = piece;
         }
-        free((void *)pieces.items);
+        mem_free((void *)pieces.items);
     }
     search->listed = (struct input_schema){.columns = columns.items, .column_count = columns.count};
     input_schema_sort(&search->listed);
@@ -88,7 +88,7 @@ static enum certainty drops_rows(const struct loss_search *search, const struct 
         const struct known_column *column = input_schema_find(search->input, read.items[i]);
         reads_strings = reads_strings && column != NULL && text_equal(column->type, "string");
     }
-    free((void *)read.items);
+    mem_free((void *)read.items);
     return reads_strings ? CERTAINLY_NOT : PERHAPS;
 }
 
@@ -108,9 +108,9 @@ static void find_filtered_rows(struct loss_search *search)
     for (size_t i = 0; i < columns.count; i++)
         *LIST_PUSH(search->losses) =
             (struct loss){LOSS_NULL_ROWS, true, arena_strdup(search->arena, columns.items[i]), remedy};
-    free(text);
+    mem_free(text);
     json_free(keeping);
-    free((void *)columns.items);
+    mem_free((void *)columns.items);
 }
 
 /* Druid never moves a row before the start of its chunk, so a wider chunk can let it move further. */
@@ -288,7 +288,7 @@ void loss_find(const struct wanted_state *wanted, const struct task_options *opt
     find_in_dimensions(&search);
     find_in_metrics(&search);
     find_in_task_settings(&search);
-    free(search.listed.columns);
+    mem_free(search.listed.columns);
     arena_free(&search.scratch);
 }
 
@@ -297,7 +297,7 @@ bool loss_is_possible(const struct wanted_state *wanted, const struct task_optio
     struct arena arena = {0};
     struct loss_list losses = {0};
     loss_find(wanted, options, &(struct input_schema){0}, &losses, &arena);
-    free(losses.items);
+    mem_free(losses.items);
     arena_free(&arena);
     return losses.count > 0;
 }

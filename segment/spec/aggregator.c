@@ -203,7 +203,7 @@ bool aggregator_read(const struct json *json, struct aggregator *aggregator, str
     for (size_t i = 0; i < unknown.count && aggregator->unsupported == NULL; i++)
         if (!is_harmless(aggregator, json, &unknown.items[i]))
             set_unsupported(aggregator, "its setting \"%s\" is not supported", unknown.items[i].name);
-    free(unknown.items);
+    mem_free(unknown.items);
     if (aggregator->json != NULL)
         return true;
     if (reader.where.text[0] != '\0')

@@ -191,7 +191,7 @@ static const struct expression_node *parse_call(struct expression_parser *parser
     if (ok)
         call =
             take(parser, ')') ? new_call(parser, name, arguments.items, arguments.count) : fail(parser, "expected )");
-    free(arguments.items);
+    mem_free(arguments.items);
     return call;
 }
 

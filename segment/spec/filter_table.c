@@ -89,7 +89,7 @@ bool spec_finish_column_type(struct spec_reader *reader, struct json *spec, cons
     bool ok = is_complex || strstr(name, "ARRAY") != NULL || text_find(name, plain, COUNT_OF(plain)) >= 0;
     if (!ok)
         spec_fail(reader, key, "expected STRING, LONG, FLOAT, DOUBLE or ARRAY<...>, not \"%.80s\"", name);
-    free(name);
+    mem_free(name);
     return ok;
 }
 

@@ -12,7 +12,7 @@ static void add_field(struct json *parts, const char *name, size_t length)
     json_set_string(part, "type", "field");
     json_set_string(part, "field", text);
     json_append(parts, part);
-    free(text);
+    mem_free(text);
 }
 
 /* A step is .name, ['name'] or [index]. Returns what follows it, or NULL if it is none of these. */
@@ -36,7 +36,7 @@ static const char *read_step(const char *at, struct json *parts)
     char *digits = mem_strndup(at + 1, length);
     int64_t index;
     bool is_index = at[1 + length] == ']' && text_to_int64(digits, &index) && index >= INT32_MIN && index <= INT32_MAX;
-    free(digits);
+    mem_free(digits);
     if (!is_index)
         return NULL;
     struct json *part = json_new_object();

@@ -46,7 +46,7 @@ static struct json *fail_expecting(struct spec_reader *reader, const char *expec
     spec_fail(reader, NULL, "expected %s, not %.80s", expected, text);
     if (json_is_string(value) && strchr(text, ',') != NULL && text[strspn(text, "\"0123456789, ")] == '\0')
         error_hint(reader->err, "write the number without commas");
-    free(text);
+    mem_free(text);
     return NULL;
 }
 
@@ -64,7 +64,7 @@ static struct json *fail_choosing(struct spec_reader *reader, const struct json 
         buffer_printf(&expected, "%s%s", i == 0 ? "" : i + 1 < known.count ? ", " : " or ", known.items[i]);
     fail_expecting(reader, buffer_text(&expected), value);
     buffer_free(&expected);
-    free(known.items);
+    mem_free(known.items);
     return NULL;
 }
 
@@ -83,7 +83,7 @@ static void note_unknown(struct spec_reader *reader, const struct spec_family *f
         };
         enter(&unknown->where, is_type ? "type" : name);
     }
-    free(known.items);
+    mem_free(known.items);
 }
 
 static const char *find_name(const char *const *names, const char *text)

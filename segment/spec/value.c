@@ -31,7 +31,7 @@ static struct json *convert_number(const char *text, enum field_kind kind)
         bool is_whole = fabs(decimal) < 1e7 && decimal == trunc(decimal);
         char *java = mem_printf("%.1f", decimal);
         result = is_whole ? json_new_number(java) : json_new_double(decimal);
-        free(java);
+        mem_free(java);
     }
     json_free(number);
     return result;
@@ -69,7 +69,7 @@ static void sort_children(struct json *parent, int (*compare)(const void *, cons
             json_append(parent, last);
         }
     }
-    free(children);
+    mem_free(children);
 }
 
 static int compare_numbers(const struct json *a, const struct json *b)
@@ -99,8 +99,8 @@ static int compare_values(const void *left, const void *right)
     char *text_a = json_print(a);
     char *text_b = json_print(b);
     int order = strcmp(text_a, text_b);
-    free(text_a);
-    free(text_b);
+    mem_free(text_a);
+    mem_free(text_b);
     return order;
 }
 

@@ -20,7 +20,7 @@ TEST_EACH(every_bit_and_the_size_and_the_seed_change_a_hash, 2)
             bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
         }
         ck_assert_msg(all_differ, "with %zu bytes", size);
-        free(bytes);
+        mem_free(bytes);
     }
 }
 

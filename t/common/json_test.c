@@ -24,14 +24,14 @@ TEST_EACH(json_passes_through_unchanged, COUNT_OF(exact))
 {
     char *printed = reprint(exact[_i]);
     ck_assert_str_eq(printed, exact[_i]);
-    free(printed);
+    mem_free(printed);
 }
 
 TEST(json_takes_a_bom_crlf_and_surrogate_pairs)
 {
     char *printed = reprint("\xEF\xBB\xBF{\r\n \"a\": \"\\uD83D\\uDE00\"\r\n}\r\n");
     ck_assert_str_eq(printed, "{\"a\":\"\xF0\x9F\x98\x80\"}");
-    free(printed);
+    mem_free(printed);
 }
 
 static const char *const broken[] = {"",      "{",  "[1,]", "01",     "1.",        "-",           "1e",     "[1] 2",
@@ -83,7 +83,7 @@ TEST(json_set_replaces_in_place)
     json_set(json, "b", json_new_double(0.1));
     char *printed = json_print(json);
     ck_assert_str_eq(printed, "{\"a\":null,\"b\":0.1,\"c\":-9223372036854775808}");
-    free(printed);
+    mem_free(printed);
     json_free(json);
 }
 

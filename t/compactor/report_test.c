@@ -14,7 +14,7 @@ static struct json *recorded(const char *name)
     ck_assert_ok(file_read(test_source_path(relative), 1 << 20, &text, &err));
     struct json *json = json_parse(text.data, text.size, &err);
     ck_assert_ok(json != NULL);
-    free(relative);
+    mem_free(relative);
     buffer_free(&text);
     return json;
 }
@@ -59,7 +59,7 @@ TEST(range_task_gets_its_phases_from_its_subtasks)
     ck_assert_int_eq(merge->subtask_ms.max, 114);
     ck_assert_int_eq(report.totals[FIGURE_BYTES_IN], 3720);
     ck_assert_int_eq(report.totals[FIGURE_FETCH_MS], REPORT_UNKNOWN);
-    free(seen.subtasks.items);
+    mem_free(seen.subtasks.items);
     json_free(seen.reports);
     arena_free(&arena);
 }
@@ -98,7 +98,7 @@ TEST(live_report_gives_the_phase_the_progress_and_what_is_left)
     ck_assert_contains(text, "\"phase\":\"determinePartitions\",\"phasesLeft\":[\"buildSegments\"],\"progress\":0.25");
     ck_assert_contains(text, "\"rowsOut\":null");
     ck_assert_int_eq(report.phases[0].duration_ms, 2000);
-    free(text);
+    mem_free(text);
     json_free(seen.reports);
     arena_free(&arena);
 }
@@ -172,10 +172,10 @@ TEST(a_report_comes_back_as_it_was_printed)
     ck_assert_int_eq(parsed->rows_per_segment.samples, 3);
     char *again = report_print(parsed);
     ck_assert_str_eq(again, printed);
-    free(again);
-    free(printed);
+    mem_free(again);
+    mem_free(printed);
     report_release(parsed);
-    free(seen.subtasks.items);
+    mem_free(seen.subtasks.items);
     json_free(seen.reports);
     arena_free(&arena);
 }
@@ -195,8 +195,8 @@ TEST(conclusion_groups_segments_and_never_makes_up_rows)
     char *unknown = print_concluded(report_parse("not JSON"), segments, 3, "it broke", "a row is missing");
     ck_assert_contains(unknown, "\"segments\":3,\"bytes\":35,\"rows\":null,\"rowsPerSegment\":null");
     ck_assert_contains(unknown, "\"error\":\"it broke\",\"finding\":\"a row is missing\"");
-    free(known);
-    free(unknown);
+    mem_free(known);
+    mem_free(unknown);
 }
 
 TEST(phase_keeps_the_last_errors_that_differ)

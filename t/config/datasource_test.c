@@ -341,7 +341,7 @@ TEST_EACH(a_fault_breaks_its_own_datasource_alone, COUNT_OF(faults))
     ck_assert_uint_eq(config->problem_count, 1);
     ck_assert(!config->problems[0].is_warning);
     config_release(config);
-    free(broken);
+    mem_free(broken);
 }
 
 static const struct {
@@ -383,7 +383,7 @@ TEST(every_config_that_druid_has_judged_loads_cleanly)
         struct json *json = json_parse(line, strlen(line), &err);
         char *text = json_print(json_get(json, "config"));
         config_release(load_clean(NULL, text));
-        free(text);
+        mem_free(text);
         json_free(json);
     }
     ck_assert_uint_eq(count, 120);
@@ -410,7 +410,7 @@ TEST_EACH(a_task_gets_no_key_that_loses_more_than_druids_auto_compaction, COUNT_
     ck_assert_str_eq(json_text_at(config->policies[0].age_rules[0].wanted->specs, "dimensionsSpec"),
                      dimensions_sent[_i][1]);
     config_release(config);
-    free(text);
+    mem_free(text);
 }
 
 TEST(a_string_dimension_gets_the_clusters_handling_of_lists_unless_it_names_its_own)

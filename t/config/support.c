@@ -35,7 +35,7 @@ const char *json_text_at(const struct json *json, const char *path)
         json = json_is_array(json) ? json_at(json, (size_t)strtol(key, NULL, 10)) : json_get(json, key);
     char *printed = json_print(json);
     snprintf(text, sizeof text, "%s", printed);
-    free(printed);
+    mem_free(printed);
     for (char *quote = text; (quote = strchr(quote, '"')) != NULL;)
         *quote = '\'';
     return text;

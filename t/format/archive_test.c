@@ -106,7 +106,7 @@ static void assert_zlib_reads(const char *zip_path, const struct buffer *expecte
     ck_assert_int_eq(zip_fread(file, bytes, expected->size + 1), (zip_int64_t)expected->size);
     ck_assert(zip_fread(file, bytes, 1) == 0 && zip_fclose(file) == 0);
     ck_assert(memcmp(bytes, expected->data, expected->size) == 0);
-    free(bytes);
+    mem_free(bytes);
     zip_discard(zip);
 }
 
@@ -151,8 +151,8 @@ TEST_EACH(a_zip_that_cannot_be_written_or_whose_file_shrinks_fails, 2)
     ck_assert_int_eq(zip_error_code_zip(zip_get_error(zip)), _i == 0 ? ZIP_ER_WRITE : ZIP_ER_READ);
     zip_discard(zip);
     pool_free(pool);
-    free(original);
-    free(zip_path);
+    mem_free(original);
+    mem_free(zip_path);
     buffer_free(&bytes);
 }
 
@@ -169,8 +169,8 @@ TEST_EACH(a_path_outside_the_folder_is_refused, COUNT_OF(escaping_names))
     ck_assert_contains(err.message, escaping_names[_i]);
     ck_assert_contains(err.message, zip);
     ck_assert(count_files(outer) == 1 && count_files(folder) == 0);
-    free(folder);
-    free(zip);
+    mem_free(folder);
+    mem_free(zip);
 }
 
 TEST(a_zip_that_inflates_past_the_limit_writes_nothing)
@@ -181,7 +181,7 @@ TEST(a_zip_that_inflates_past_the_limit_writes_nothing)
     ck_assert(!archive_unpack(zip, folder, ZEROS_BYTES - 1, &err) && err.kind == ERROR_LIMIT);
     ck_assert_uint_eq(count_files(folder), 0);
     ck_assert_ok(archive_unpack(zip, folder, ZEROS_BYTES, &err));
-    free(zip);
+    mem_free(zip);
 }
 
 TEST(a_zip_that_understates_its_size_is_stopped_there)
@@ -197,8 +197,8 @@ TEST(a_zip_that_understates_its_size_is_stopped_there)
     char *path = mem_printf("%s/f", folder);
     ck_assert_ok(file_read(path, 100, &bytes, &err));
     buffer_free(&bytes);
-    free(path);
-    free(zip);
+    mem_free(path);
+    mem_free(zip);
 }
 
 TEST(a_truncated_or_changed_zip_never_gives_other_bytes)
@@ -224,7 +224,7 @@ TEST(a_truncated_or_changed_zip_never_gives_other_bytes)
         file_list_free(&files);
     }
     buffer_free(&bytes);
-    free(zip);
+    mem_free(zip);
 }
 
 TEST(a_missing_file_or_folder_is_no_damage)
@@ -239,6 +239,6 @@ TEST(a_missing_file_or_folder_is_no_damage)
     *strrchr(folder, '/') = '\0';
     ck_assert(!archive_pack(folder, missing, DEFAULTS, &err) && err.kind == ERROR_FAILED);
     ck_assert_contains(err.message, missing);
-    free(folder);
-    free(missing);
+    mem_free(folder);
+    mem_free(missing);
 }

@@ -47,7 +47,7 @@ static void assert_window_is_read(struct slice bitmap, const uint32_t *ids, stru
     for (uint32_t row = window.first; row < window.end; row++)
         are_same &= ids[row] != 1 || window.rows[count++] == row;
     ck_assert(are_same && count == window.count);
-    free(window.rows);
+    mem_free(window.rows);
 }
 
 TEST_EACH(roaring_bitmaps_pass_both_ways_between_tamp_and_the_library, 24)
@@ -85,7 +85,7 @@ TEST_EACH(roaring_bitmaps_pass_both_ways_between_tamp_and_the_library, 24)
         ck_assert_uint_eq(bitmap_count_roaring_within((struct slice){(uint8_t *)bytes, size}, words, word_count),
                           count);
         ck_assert_uint_le(of_rows.size, size);
-        free(bytes);
+        mem_free(bytes);
     }
     for (int trial = 0; trial < 20; trial++) {
         uint32_t row = rows[trial == 0 ? count - 1 : random_below(&random, count)];
@@ -97,10 +97,10 @@ TEST_EACH(roaring_bitmaps_pass_both_ways_between_tamp_and_the_library, 24)
     roaring_bitmap_free(expected);
     buffer_free(&of_rows);
     buffer_free(&of_bits);
-    free(rows);
-    free(words);
-    free(plain);
-    free(ids);
+    mem_free(rows);
+    mem_free(words);
+    mem_free(plain);
+    mem_free(ids);
 }
 
 TEST_EACH(sparse_bitmaps_take_the_shorter_header_and_the_library_reads_them, 5)
@@ -144,16 +144,16 @@ TEST(no_changed_bit_of_a_header_and_no_cut_goes_unnoticed)
                       "bit %zu", bit);
         ck_assert_uint_eq(bitmap_count_roaring_within((struct slice){changed, bytes.size}, words, COUNT_OF(words)),
                           is_unused_flag ? count : 0);
-        free(changed);
+        mem_free(changed);
     }
     for (size_t size = 1; size < bytes.size; size += size < 64 || size + 128 > bytes.size ? 1 : 61) {
         uint8_t *cut = mem_copy(bytes.data, size, 1);
         ck_assert_msg(!reads_as((struct slice){cut, size}, rows, count, ROW_COUNT), "size %zu", size);
         ck_assert_uint_eq(bitmap_count_roaring_within((struct slice){cut, size}, words, COUNT_OF(words)), 0);
-        free(cut);
+        mem_free(cut);
     }
     buffer_free(&bytes);
-    free(rows);
+    mem_free(rows);
 }
 
 TEST_EACH(an_index_with_common_and_rare_values_marks_each_row_and_a_changed_row_is_found, 8)
@@ -213,8 +213,8 @@ TEST_EACH(short_bitmaps_are_as_from_bits_and_no_changed_bit_gives_the_same_rows,
     }
     buffer_free(&of_rows);
     buffer_free(&of_bits);
-    free(read);
-    free(changed);
-    free(rows);
-    free(words);
+    mem_free(read);
+    mem_free(changed);
+    mem_free(rows);
+    mem_free(words);
 }

@@ -56,7 +56,7 @@ static struct json *rows_of(const char *folder, const struct json *payloads)
         while (rows != NULL && json_first(rows) != NULL)
             json_append(all, json_detach(rows, json_first(rows)));
         json_free(rows);
-        free(segment);
+        mem_free(segment);
     }
     return all;
 }
@@ -83,7 +83,7 @@ static uint64_t fingerprint(const struct json *rows)
             const char *text = printed != NULL ? printed : json_text(value);
             if (text != NULL)
                 sum += hash_bytes(text, strlen(text), hash_bytes(json_key(value), strlen(json_key(value)), 0));
-            free(printed);
+            mem_free(printed);
         }
         total += hash_bytes(&sum, sizeof sum, 0);
     }
@@ -138,7 +138,7 @@ TEST_EACH(rows_take_at_most_a_tenth_more_room_than_druid_gives_them_and_small_no
     ck_assert_int_eq(size_of(druids), json_get_int64(payload, "size", 0));
     ck_assert_int_le(size_of(fast), size_of(druids) * 11 / 10);
     ck_assert_int_le(size_of(small), size_of(druids));
-    free(druids);
+    mem_free(druids);
     json_free(description);
 }
 
@@ -200,5 +200,5 @@ TEST_EACH(some_entries_are_written_exactly_as_druid_writes_them, COUNT_OF(same_b
     container_close(&druids);
     container_close(&ours);
     json_free(json);
-    free(folder);
+    mem_free(folder);
 }

@@ -59,7 +59,7 @@ static void assert_inflates_to(enum codec codec, const struct buffer *block, str
     uint8_t *scratch = mem_resize(NULL, plain.size, 1); /* with no room to spare, LZ4 checks the rules for the end */
     ck_assert_ok(codec_inflate_up_to(codec, slice_of_buffer(block), scratch, plain.size, &read, &err));
     ck_assert(slice_equal(read, plain));
-    free(scratch);
+    mem_free(scratch);
 }
 
 TEST_EACH(the_library_reads_what_tamps_own_encoders_write, SHAPE_COUNT)
@@ -73,7 +73,7 @@ TEST_EACH(the_library_reads_what_tamps_own_encoders_write, SHAPE_COUNT)
         buffer_set_size(&block, 0);
         lz4_long_compress(plain, &block);
         assert_inflates_to(CODEC_LZ4, &block, plain);
-        free((void *)plain.data);
+        mem_free((void *)plain.data);
         buffer_free(&block);
         buffer_free(&words);
     }
@@ -233,7 +233,7 @@ TEST_EACH(unchanged_blocks_are_copied_up_to_the_first_change_unless_encoding_gai
     uint8_t *bytes = mem_resize(NULL, words.size, 1);
     ck_assert_ok(blocks_read_bytes(&read, 0, words.size, bytes, &err));
     ck_assert(memcmp(bytes, words.data, words.size) == 0);
-    free(bytes);
+    mem_free(bytes);
     struct buffer *buffers[] = {&words, &earlier.ends, &earlier.data, &written.ends, &written.data};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);

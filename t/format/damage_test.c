@@ -27,7 +27,7 @@ static void close_on_heap(struct container *container)
 {
     size_t at = 0;
     for (struct slice *entry; (entry = map_next(&container->entries, &at)) != NULL;)
-        free((void *)entry->data);
+        mem_free((void *)entry->data);
     container_close(container);
 }
 
@@ -75,7 +75,7 @@ static void truncate_entry(struct sweep *sweep, struct slice *entry)
     for (size_t size = 0; size < whole.size; size++) {
         *entry = (struct slice){mem_copy(whole.data, size, 1), size};
         attempt(sweep);
-        free((void *)entry->data);
+        mem_free((void *)entry->data);
     }
     *entry = whole;
 }

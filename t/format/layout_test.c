@@ -72,7 +72,7 @@ static void add_entry(struct container_writer *writer, const char *name, const c
         char *text = json_print(json);
         put_be(&bytes, strlen(text), 4);
         buffer_add_text(&bytes, text);
-        free(text);
+        mem_free(text);
         json_free(json);
     }
     for (; *hex != '\0'; hex += *hex == ' ' ? 1 : 2) {
@@ -163,5 +163,5 @@ TEST_EACH(a_wrong_file_is_named, COUNT_OF(files))
     ck_assert_ptr_null(segment_reader_open(folder, 0, &err));
     ck_assert_contains(err.message, files[_i].message);
     ck_assert_int_eq(err.kind, files[_i].kind);
-    free(path);
+    mem_free(path);
 }

@@ -33,6 +33,6 @@ TEST_EACH(longs_of_every_width_are_packed_from_the_top_bit_down, COUNT_OF(widths
         ck_assert(long_packing_unpack(&(struct long_packing){.bits = bits}, expected, first, COUNT - first, read));
         ck_assert_mem_eq(read, numbers + first, (COUNT - first) * sizeof *read);
     }
-    free(expected);
-    free(packed);
+    mem_free(expected);
+    mem_free(packed);
 }

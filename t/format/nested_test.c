@@ -41,7 +41,7 @@ TEST_EACH(the_reader_finds_the_paths_and_types_that_druid_finds, COUNT_OF(inner_
         assert_same_lines(found, expected);
         expected = json_next(expected);
         json_free(found);
-        free(segment);
+        mem_free(segment);
     }
     json_free(inner);
     json_free(json);
@@ -65,7 +65,7 @@ TEST_EACH(the_indexes_of_every_format_pass_the_check_before_and_after_a_rewrite,
         ck_assert(test_rows_equal(after, before));
         json_free(before);
         json_free(after);
-        free(segment);
+        mem_free(segment);
     }
     json_free(json);
 }
@@ -116,7 +116,7 @@ TEST_EACH(smile_is_read_or_refused_with_the_place, COUNT_OF(documents))
 {
     char *text = dump_document(documents[_i].bytes, documents[_i].size);
     ck_assert_str_eq(text, documents[_i].text);
-    free(text);
+    mem_free(text);
 }
 
 TEST_EACH(a_document_may_be_nested_to_the_limit_and_no_deeper, 2)
@@ -127,7 +127,7 @@ TEST_EACH(a_document_may_be_nested_to_the_limit_and_no_deeper, 2)
         (i < depth ? smile_put_start : smile_put_end)(&bytes, SMILE_ARRAY);
     char *text = dump_document(bytes.data, bytes.size);
     ck_assert_contains(text, _i == 0 ? "[[]]" : "limit: it is nested more than 1000 deep");
-    free(text);
+    mem_free(text);
     buffer_free(&bytes);
 }
 
@@ -164,10 +164,10 @@ TEST_EACH(values_go_from_rows_to_paths_and_back, COUNT_OF(row_counts))
     ck_assert(memcmp(again.starts, nested.starts, (row_count + 1) * sizeof *again.starts) == 0);
     ck_assert(memcmp(again.values, nested.values, count * sizeof *again.values) == 0);
     values_by_path_free(&all);
-    free(again.starts);
-    free(again.values);
-    free(nested.starts);
-    free(nested.values);
+    mem_free(again.starts);
+    mem_free(again.values);
+    mem_free(nested.starts);
+    mem_free(nested.values);
 }
 
 static bool count_asked(void *asked_bytes, int64_t bytes, struct error *err)
@@ -195,7 +195,7 @@ static struct buffer write_json(const struct column_values *values, bool streams
     struct buffer bytes = {0};
     char *path = mem_printf("%s/00000.smoosh", folder);
     ck_assert_ok(segment_writer_add(writer, column, &err) && file_read(path, 1 << 28, &bytes, &err));
-    free(path);
+    mem_free(path);
     encoded_column_free(column);
     segment_writer_free(writer);
     return bytes;

@@ -48,7 +48,7 @@ bool rewrite_segment(const char *from, const char *to, const struct index_spec *
     int64_t size_bytes;
     ok = ok && (writer == NULL || segment_writer_finish(writer, dimensions, dimension_count, info->start_ms,
                                                         info->end_ms, info->metadata, &size_bytes, err));
-    free(dimensions);
+    mem_free(dimensions);
     segment_writer_free(writer);
     segment_reader_close(reader);
     return ok;

@@ -104,7 +104,7 @@ static struct buffer chunk_of(const char *folder)
     struct buffer bytes = {0};
     char *path = mem_printf("%s/00000.smoosh", folder);
     ck_assert_ok(file_read(path, 1 << 28, &bytes, &err));
-    free(path);
+    mem_free(path);
     return bytes;
 }
 
@@ -151,7 +151,7 @@ TEST(a_list_that_is_streamed_is_the_same_and_is_never_held_whole)
     buffer_free(&whole);
     buffer_free(&step);
     buffer_free(&streamed);
-    free(items);
+    mem_free(items);
 }
 
 TEST_EACH(longs_of_every_spread_are_packed_and_read_back, 64)

@@ -87,7 +87,7 @@ TEST(a_tree_cut_short_is_refused_and_no_changed_byte_crashes_the_check)
         copy[at] ^= 0x81;
         ck_assert(spatial_index_check(whole, BITMAP_ROARING, &points.dictionary, &points.values, &err) ||
                   err.kind == ERROR_CORRUPT);
-        free(copy);
+        mem_free(copy);
     }
     free_points(&points);
 }
@@ -103,5 +103,5 @@ TEST(druids_trees_pass_the_check_and_are_written_again)
     ck_assert(segment_reader_find(reader, "home")->schema.is_spatial);
     ck_assert(!segment_reader_find(reader, "city")->schema.is_spatial);
     segment_reader_close(reader);
-    free(folder);
+    mem_free(folder);
 }

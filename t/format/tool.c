@@ -72,7 +72,7 @@ static bool push(struct storage *storage, char **words, int64_t number, struct e
         return false;
     char *text = json_print(load_spec);
     puts(text);
-    free(text);
+    mem_free(text);
     json_free(load_spec);
     return true;
 }

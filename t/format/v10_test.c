@@ -29,7 +29,7 @@ static struct buffer read_segment_file(const char *folder)
     struct buffer bytes = {0};
     char *path = mem_printf("%s/druid.segment", folder);
     ck_assert_ok(file_read(path, MAX_BYTES, &bytes, &err));
-    free(path);
+    mem_free(path);
     return bytes;
 }
 
@@ -38,7 +38,7 @@ static void write_segment_file(const char *folder, const void *bytes, size_t siz
     struct error err;
     char *path = mem_printf("%s/druid.segment", folder);
     ck_assert_ok(file_write(path, bytes, size, &err));
-    free(path);
+    mem_free(path);
 }
 
 static const enum codec metadata_codecs[] = {CODEC_NONE, CODEC_LZ4, CODEC_ZSTD};
@@ -126,7 +126,7 @@ TEST(a_file_beside_druid_segment_is_declined)
     ck_assert_ok(file_write(path, "{}", 2, &err));
     ck_assert(segment_reader_open(folder, MAX_BYTES, &err) == NULL && err.kind == ERROR_UNSUPPORTED);
     ck_assert_contains(err.message, "factory.json");
-    free(path);
+    mem_free(path);
 }
 
 static const char *const granularities[] = {
@@ -169,5 +169,5 @@ TEST(druids_v10_reads_as_its_v9_does)
     }
     json_free(rows);
     json_free(merged);
-    free(path);
+    mem_free(path);
 }

@@ -72,6 +72,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     try_filter("expression", "expression", text);
     try_filter("like", "pattern", text);
     try_filter("regex", "pattern", text);
-    free(text);
+    mem_free(text);
     return 0;
 }

@@ -85,7 +85,7 @@ static void write_and_read_back(const struct column_schema *schema, const struct
         checksum_of(&written.vector) != checksum_of(vector))
         abort();
     fuzzed_column_free(&written);
-    free(records);
+    mem_free(records);
     buffer_free(&own);
     encoded_column_free(encoded);
 }

@@ -29,7 +29,7 @@ static inline size_t records_split(struct slice input, struct record *records, s
 static inline void records_free(struct record *records, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        free(records[i].name);
-        free((void *)records[i].bytes.data);
+        mem_free(records[i].name);
+        mem_free((void *)records[i].bytes.data);
     }
 }

@@ -56,13 +56,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct error err;
         images[count] = (struct slice){copy, length};
         if (!sketch_accept(&settings, images[count], &err))
-            free(copy);
+            mem_free(copy);
         else if (!sketch_fits(&settings, images[count++]))
             unite(work, &settings, (struct image_list){&images[count - 1], 1});
     }
     unite(work, &settings, (struct image_list){images, count});
     for (size_t i = 0; i < count; i++)
-        free((void *)images[i].data);
+        mem_free((void *)images[i].data);
     sketch_union_free(work);
     return 0;
 }

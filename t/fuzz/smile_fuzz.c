@@ -17,7 +17,7 @@ static void check_canonical(const struct smile_node *root)
     smile_put_canonical(&bytes, root);
     if (!smile_parse(slice_of_buffer(&bytes), &tree, &err) || smile_hash(tree.items, 1) != smile_hash(root, 1))
         abort();
-    free(tree.items);
+    mem_free(tree.items);
     buffer_free(&bytes);
 }
 
@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_canonical(tree.items);
         use_document(&values, size & 1);
     }
-    free(tree.items);
+    mem_free(tree.items);
     column_values_free(&values);
     buffer_free(&bytes);
     return 0;

@@ -87,8 +87,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     read_segment(folder);
     file_remove_tree(folder, &err);
-    free(path);
-    free(folder);
+    mem_free(path);
+    mem_free(folder);
     buffer_free(&file);
     return 0;
 }

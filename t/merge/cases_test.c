@@ -136,7 +136,7 @@ static void compare_with_druids(const struct json *payload, const struct json *d
 
     /* Where Druid had no choice of cuts, each segment has the same rows. */
     if (json_get(shard, "bucketId") == NULL && json_get_int64(shard, "partitions", 0) != 1) {
-        free(druids_folder);
+        mem_free(druids_folder);
         return;
     }
     struct json *rows = output_rows(payload), *expected = test_segment_rows(druids_folder);
@@ -144,7 +144,7 @@ static void compare_with_druids(const struct json *payload, const struct json *d
     assert_same_order(rows, expected, payload);
     json_free(rows);
     json_free(expected);
-    free(druids_folder);
+    mem_free(druids_folder);
 }
 
 /* Druid's task loses a "" in one pair. */

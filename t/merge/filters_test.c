@@ -43,7 +43,7 @@ static struct vector vector_of_nested(const struct json *value)
     struct vector vector = {.type = COLUMN_NESTED, .values = test_json_values(rows, "v")};
     json_free(rows);
     if (array != NULL) {
-        free(vector.values.nested->documents);
+        mem_free(vector.values.nested->documents);
         vector.values.nested->documents = NULL;
     }
     return vector;

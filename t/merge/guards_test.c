@@ -179,7 +179,7 @@ TEST(damage_is_blamed_on_its_segment)
     struct json *payloads = two_small_segments();
     char *path = mem_printf("%s/00000.smoosh", payload_path(json_next(json_first(payloads))));
     ck_assert_int_eq(truncate(path, 100), 0);
-    free(path);
+    mem_free(path);
     struct trial trial = run_failing((struct trial){0}, "{}", payloads);
     ck_assert_contains(trial.err.message, "segment " FIRST_ID "_1: ");
     ck_assert_int_eq(trial.err.kind, ERROR_CORRUPT);
@@ -298,7 +298,7 @@ static void swap_in_forgery(void *context, const struct merge_progress *progress
     ck_assert_ok(file_remove_tree(written, &err));
     ck_assert_int_eq(rename(forged_folder, written), 0);
     forged_folder = NULL;
-    free(written);
+    mem_free(written);
 }
 
 TEST_EACH(verification_passes_only_the_right_rows, COUNT_OF(forgeries))
@@ -347,9 +347,9 @@ static void trade_outputs(void *context, const struct merge_progress *progress)
     char *spare = mem_printf("%s/spare", scratch);
     ck_assert(rename(first, spare) == 0 && rename(second, first) == 0 && rename(spare, second) == 0);
     is_done = true;
-    free(first);
-    free(second);
-    free(spare);
+    mem_free(first);
+    mem_free(second);
+    mem_free(spare);
 }
 
 static struct json *four_rows_from(int first)

@@ -146,7 +146,7 @@ static void add_random_input(struct experiment *experiment, struct json *payload
     struct json *payload = add_segment(payloads, DAY_ONE, buffer_text(&columns), rows, metadata);
     json_set_string(payload, "dimensions", buffer_text(&dimensions));
     json_set_string(payload, "metrics", metrics.size > 0 ? metrics.data + 1 : "");
-    free(metadata);
+    mem_free(metadata);
     json_free(pools);
     buffer_free(&columns);
     buffer_free(&dimensions);
@@ -297,10 +297,10 @@ static void check_input(struct experiment *experiment, const struct wanted_state
     struct json *input = output_rows(payload);
     check_rows(experiment, &losses, input, output);
     json_free(input);
-    free(losses.items);
+    mem_free(losses.items);
     state_release(state);
     state_pool_release(pool);
-    free(text);
+    mem_free(text);
     arena_free(&arena);
 }
 

@@ -93,7 +93,7 @@ static struct json *stored_values(const char *folder, const struct json *payload
         for (struct json *row = json_first(rows); row != NULL; row = json_next(row))
             json_append(values, json_member(row, name) != NULL ? json_take(row, name) : json_new_null());
         json_free(rows);
-        free(segment);
+        mem_free(segment);
     }
     return values;
 }
@@ -154,7 +154,7 @@ TEST_EACH(a_column_keeps_its_format_and_is_described_as_druid_describes_it, COUN
     ck_assert_msg(json_equal(found, expected), "%s\nbut Druid's is %s", json_print(found), json_print(expected));
     json_free(found);
     json_free(expected);
-    free(druids);
+    mem_free(druids);
     trial_free(&trial);
     json_free(json);
 }
@@ -195,5 +195,5 @@ TEST_EACH(documents_are_cut_into_the_paths_that_druid_stored, COUNT_OF(cut_colum
     column_values_free(&stored);
     column_values_free(&cut);
     segment_reader_close(reader);
-    free(folder);
+    mem_free(folder);
 }

@@ -20,7 +20,7 @@ static void add_values(struct json *payloads, const char *type, const char *text
     }
     char *columns = mem_printf("a:%s", type);
     add_segment(payloads, DAY_ONE, columns, rows, NULL);
-    free(columns);
+    mem_free(columns);
     json_free(values);
 }
 
@@ -176,7 +176,7 @@ static struct buffer read_chunk(const char *folder)
     struct buffer bytes = {0};
     char *path = mem_printf("%s/00000.smoosh", folder);
     ck_assert_ok(file_read(path, 1 << 20, &bytes, &err));
-    free(path);
+    mem_free(path);
     return bytes;
 }
 
@@ -187,7 +187,7 @@ static void write_chunk(const char *folder, struct buffer *bytes)
     char *path = mem_printf("%s/00000.smoosh", folder);
     ck_assert_ok(file_write(path, bytes->data, bytes->size, &err));
     buffer_free(bytes);
-    free(path);
+    mem_free(path);
 }
 
 static const struct {
@@ -249,7 +249,7 @@ static void plant_byte(void *context, const struct merge_progress *progress)
     bytes.data[planted.offset] = planted.byte;
     write_chunk(folder, &bytes);
     planted.is_due = false;
-    free(folder);
+    mem_free(folder);
 }
 
 static struct buffer merged_chunk(const struct json *task, const struct json *payloads)
@@ -299,7 +299,7 @@ static struct json *large_documents(int first_row)
         struct json *object = test_json("{'__time':%d}", row);
         json_set(object, "j", value);
         json_append(rows, object);
-        free(text);
+        mem_free(text);
     }
     return rows;
 }

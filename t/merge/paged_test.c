@@ -141,9 +141,9 @@ TEST(many_numbers_are_merged_in_order_and_each_keeps_its_value)
         for (uint32_t id = 0; id < parts[p].count; id++)
             is_right &= scalar_equal(global_scalar(&parts[p], id), global_scalar(&merged, new_ids[p][id]));
         global_dictionary_free(&parts[p]);
-        free(new_ids[p]);
+        mem_free(new_ids[p]);
     }
     ck_assert(is_right);
     global_dictionary_free(&merged);
-    free(numbers);
+    mem_free(numbers);
 }

@@ -156,7 +156,7 @@ TEST_EACH(a_case_gives_druids_projections_and_format, COUNT_OF(cases))
             assert_same_rows(json_get(found, json_key(table)), table);
         json_free(found);
         json_free(expected);
-        free(druids_folder);
+        mem_free(druids_folder);
     }
     trial_free(&trial);
     json_free(json);
@@ -224,7 +224,7 @@ TEST_EACH(a_projection_groups_on_a_json_path, COUNT_OF(paths))
     struct json *trees[] = {found, expected, config, outputs};
     for (size_t i = 0; i < COUNT_OF(trees); i++)
         json_free(trees[i]);
-    free(task);
+    mem_free(task);
 }
 
 #define UNKNOWN_FUNCTION BY("q", "'v'", VIRTUAL("v", "reverse(city)", "STRING"))
@@ -293,7 +293,7 @@ static void patch_segment(const char *folder, struct slice from, struct slice to
     memcpy(bytes.data + at, to.data, to.size);
     ck_assert_ok(file_write(path, bytes.data, bytes.size, &err));
     buffer_free(&bytes);
-    free(path);
+    mem_free(path);
 }
 
 TEST(a_projection_that_owes_its_rows_to_an_unstored_field_is_held)
@@ -360,7 +360,7 @@ TEST_EACH(verification_passes_only_the_right_projection, COUNT_OF(forgeries))
     segment_reader_close(segment.reader);
     json_free(payloads);
     json_free(asked);
-    free(task);
+    mem_free(task);
 }
 
 #define BYTES(text)                                                                                                    \
@@ -388,7 +388,7 @@ static void plant_error(void *context, const struct merge_progress *progress)
     char *folder = mem_printf("%s/out-0", ((struct trial *)context)->scratch_folder);
     patch_segment(folder, to_plant->from, to_plant->to);
     to_plant = NULL;
-    free(folder);
+    mem_free(folder);
 }
 
 TEST_EACH(the_merge_finds_an_error_planted_in_its_output, COUNT_OF(planted_errors))
@@ -484,7 +484,7 @@ static struct json *project_naively(const struct model *model, const struct json
         if (json_get_int64(row, "n", INT64_MIN) > json_get_int64(group, "most", INT64_MIN))
             json_set(group, "most", json_copy(json_get(row, "n")));
         json_free(keys);
-        free(text);
+        mem_free(text);
     }
     JSON_EACH(group, groups)
         json_append(rows, json_copy(group));

@@ -80,8 +80,8 @@ TEST_EACH(complex_metrics_are_the_same_in_two_halves_as_in_one, COUNT_OF(complex
     ck_assert(json_count(halves) > 0 && json_count(halves) < json_count(whole));
     move_items(halves, merged_rows(is_not, json_get(json, "segments")));
     assert_same_rows(halves, whole);
-    free(is);
-    free(is_not);
+    mem_free(is);
+    mem_free(is_not);
     json_free(halves);
     json_free(whole);
     json_free(json);

@@ -287,7 +287,7 @@ static void add_histograms(struct json *payloads, const char *aggregator, const 
                          : strstr(aggregator, "fixed") != NULL ? "h:fixedBucketsHistogram"
                                                                : "h:approxHistogramFold";
     add_segment(payloads, DAY_ONE, column, test_json("%s", rows), metadata);
-    free(metadata);
+    mem_free(metadata);
 }
 
 TEST_EACH(histograms_are_copied_only_where_nothing_would_change_them, COUNT_OF(histogram_merges))
@@ -330,7 +330,7 @@ static void swap_in_forgery(void *context, const struct merge_progress *progress
     ck_assert_ok(file_remove_tree(written, &err));
     ck_assert_int_eq(rename(forged_folder, written), 0);
     forged_folder = NULL;
-    free(written);
+    mem_free(written);
 }
 
 /* The forgery is a sound segment with the right keys, in which one sketch has seen a 4 for a 2. */

@@ -14,7 +14,7 @@ struct sketch_model model_new(enum complex_type type)
 
 void model_free(struct sketch_model *model)
 {
-    free(model->items);
+    mem_free(model->items);
 }
 
 struct buffer cell_bytes(const char *base64)
@@ -235,7 +235,7 @@ struct buffer sketch_of_range(struct sketch_settings settings, uint64_t first, u
     struct sketch_union *work = sketch_union_new(settings);
     ck_assert_ok(sketch_unite(work, (struct image_list){images, count}, &united, &err));
     sketch_union_free(work);
-    free(images);
+    mem_free(images);
     buffer_free(&bytes);
     return united;
 }
@@ -291,7 +291,7 @@ static void settle_hll(struct sketch_model *model, uint32_t lg_k)
     for (size_t number = 0; number < count; number++)
         if (registers[number] > 0)
             LIST_PUSH(model)->key = registers[number] << 26 | number;
-    free(registers);
+    mem_free(registers);
     sort_entries(model);
 }
 

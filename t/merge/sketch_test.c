@@ -138,7 +138,7 @@ TEST_EACH(no_image_that_is_cut_short_passes, 2 * COUNT_OF(all_settings))
     for (size_t size = 1; size < image.size; size++) {
         uint8_t *prefix = mem_copy(image.data, size, 1);
         passed += sketch_check(settings.type, (struct slice){prefix, size}, &err);
-        free(prefix);
+        mem_free(prefix);
     }
     ck_assert_uint_eq(passed, 0);
     buffer_free(&image);

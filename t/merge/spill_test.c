@@ -221,7 +221,7 @@ static void swap_in_forgery(void *context, const struct merge_progress *progress
     ck_assert_ok(file_remove_tree(block, &err));
     ck_assert_int_eq(rename(forged_folder, block), 0);
     forged_folder = NULL;
-    free(block);
+    mem_free(block);
 }
 
 /* Under rollup the metric is combined, and so is in no checksum but this one. In the last two, a run holds the sums of

@@ -69,7 +69,7 @@ static void fill_strings(struct arena *arena, const char *name, const struct jso
             bsearch(&texts.items[i], dictionary->values, dictionary->count, sizeof *found, compare_slices);
         values->ids[i] = (uint32_t)(found - dictionary->values);
     }
-    free(texts.items);
+    mem_free(texts.items);
 }
 
 static void fill_numbers(struct arena *arena, const struct column_schema *schema, const struct json *rows,
@@ -188,7 +188,7 @@ static int64_t write_segment(const char *folder, struct interval interval, const
                                        metadata, &size_bytes, &err));
     segment_writer_free(writer);
     json_free(metadata);
-    free(words);
+    mem_free(words);
     return size_bytes;
 }
 
@@ -204,7 +204,7 @@ struct json *add_segment(struct json *payloads, const char *interval, const char
     json_set_int64(payload, "size", write_segment(folder, interval_of_text(interval), columns, rows, metadata));
     json_append(payloads, payload);
     json_free(rows);
-    free(folder);
+    mem_free(folder);
     return payload;
 }
 
@@ -216,7 +216,7 @@ struct json *load_case(const char *folder)
             continue;
         char *path = mem_printf("%s/%s", folder, payload_path(payload));
         json_set_string(json_member(payload, "loadSpec"), "path", path);
-        free(path);
+        mem_free(path);
     }
     return json;
 }
@@ -346,13 +346,13 @@ uint64_t trial_digest(const struct trial *trial)
         json_set(copy, "loadSpec", NULL);
         char *text = json_print(copy);
         buffer_add_text(&all, text);
-        free(text);
+        mem_free(text);
         json_free(copy);
         for (size_t i = 0; payload_path(payload) != NULL && i < COUNT_OF(files); i++) {
             char *path = mem_printf("%s/%s", payload_path(payload), files[i]);
             bool is_v10 = json_get_int64(payload, "binaryVersion", 0) == 10;
             ck_assert_ok(is_v10 != text_equal(files[i], "druid.segment") || file_read(path, 1 << 30, &all, &err));
-            free(path);
+            mem_free(path);
         }
     }
     uint64_t digest = hash_bytes(all.data, all.size, 0);
@@ -456,7 +456,7 @@ void assert_same_rows(const struct json *found, const struct json *expected)
             ck_abort_msg("missing: %.1500s\nfirst left: %.1500s", json_print(row), json_print(left[first]));
         memmove(left + first + 1, left + first, (at - first) * sizeof *left);
     }
-    free(left);
+    mem_free(left);
 }
 
 /* libzip calls mktime(), and TSan can't see the C library's own lock around the time zone. */

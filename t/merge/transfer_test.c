@@ -95,7 +95,7 @@ static struct json *move_away(void *context, unsigned number, const char *folder
         return NULL;
     char *to = mem_printf("%s/%u", transfer->taken_folder, number);
     bool ok = check_scratch(transfer, err) && (rename(folder, to) == 0 || error_errno(err, "%s", to));
-    free(to);
+    mem_free(to);
     return ok ? json_new_object() : NULL;
 }
 

@@ -40,7 +40,7 @@ static bool unite_line(char *line, struct buffer *united, struct error *err)
     else
         ok = ok && sketch_unite(work, (struct image_list){images.items, images.count}, united, err);
     sketch_union_free(work);
-    free(images.items);
+    mem_free(images.items);
     return ok;
 }
 
@@ -58,6 +58,6 @@ int main(void)
         putchar('\n');
         buffer_free(&united);
     }
-    free(line);
+    mem_free(line);
     return 0;
 }

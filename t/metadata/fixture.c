@@ -95,8 +95,8 @@ const struct catalog *fixture_poll_and_compare(struct fixture *fixture)
         line = expected[i] == '\n' ? i + 1 : line;
     ck_assert_msg(strcmp(expected, polled) == 0, "a full load has\n%.300s\nbut the poll\n%.300s", expected + line,
                   polled + line);
-    free(expected);
-    free(polled);
+    mem_free(expected);
+    mem_free(polled);
     catalog_release(full);
     return fixture->catalog;
 }
@@ -168,6 +168,6 @@ void fixture_churn(struct db *db, struct random *random, int *next_hour)
     default:
         churn_indexing_states(db, random);
     }
-    free(members);
-    free(some);
+    mem_free(members);
+    mem_free(some);
 }

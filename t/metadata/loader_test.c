@@ -105,7 +105,7 @@ TEST(the_base_folds_and_the_search_path_finds_the_table)
     test_sql(fixture.db, "DROP TABLE other.prod_segments");
     ck_assert_contains(load_error(&options).hint, "check dbname");
     catalog_release(catalog);
-    free(conninfo);
+    mem_free(conninfo);
     fixture_free(&fixture);
 }
 

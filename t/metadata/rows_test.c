@@ -16,7 +16,7 @@ static void insert(struct db *db, const char *interval, bool used)
     struct json *payload = json_parse_or_null(text);
     test_insert_segment(db, payload, used);
     json_free(payload);
-    free(text);
+    mem_free(text);
 }
 
 static const char *const straddlers[] = {

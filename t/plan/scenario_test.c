@@ -411,7 +411,7 @@ static void run_scenario(const char *path)
 
     world_free(world);
     json_free((struct json *)scenario.rules.rules);
-    free((void *)scenario.configs.items);
+    mem_free((void *)scenario.configs.items);
     arena_free(&scenario.arena);
 }
 
@@ -435,6 +435,6 @@ TEST_EACH(scenario, SCENARIO_ROUNDS)
             run_scenario(files.items[i].path);
     }
     ck_assert_msg(chosen > 0 || _i > 0, "no file in t/scenarios has such a name");
-    free(files.items);
+    mem_free(files.items);
     arena_free(&arena);
 }

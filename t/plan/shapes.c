@@ -14,7 +14,7 @@ static void add_state(struct world *world, struct table *table, size_t number)
     struct json *json = json_parse(text, strlen(text), &err);
     *LIST_PUSH(&table->states) = state_pool_intern(world->store.pool, json, NULL, &err);
     json_free(json);
-    free(text);
+    mem_free(text);
 }
 
 static void fill_table(struct world *world, struct table *table, const struct shape *shape, const char **versions)

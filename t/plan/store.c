@@ -23,11 +23,11 @@ void store_free(struct store *store)
         for (size_t k = 0; k < table->states.count; k++)
             state_release(table->states.items[k]);
         snapshot_release(table->snapshot);
-        free(table->segments.items);
-        free((void *)table->states.items);
-        free(table->bad_rows.items);
+        mem_free(table->segments.items);
+        mem_free((void *)table->states.items);
+        mem_free(table->bad_rows.items);
     }
-    free((void *)store->tables.items);
+    mem_free((void *)store->tables.items);
     if (store->pool != NULL)
         state_pool_release(store->pool);
     arena_free(&store->arena);
@@ -100,7 +100,7 @@ static struct timeline timeline_within(const struct table *table, struct interva
             *LIST_PUSH(&near) = table->segments.items[i];
     }
     const struct segment *segments = arena_copy(arena, near.items, near.count, sizeof *segments);
-    free(near.items);
+    mem_free(near.items);
     return timeline_build(arena, segments, near.count);
 }
 
@@ -245,7 +245,7 @@ static bool commit_bucket(struct commit *commit, struct interval bucket)
         segment->partition = (int32_t)(i - first);
         segment->core_count = segment->shard_type == SHARD_TOMBSTONE ? 0 : (int32_t)(commit->rows.count - first);
     }
-    free(kept.items);
+    mem_free(kept.items);
     return ok;
 }
 
@@ -289,7 +289,7 @@ bool store_publish(struct store *store, const struct task_record *task, enum out
     }
     if (ok)
         table_add(table, commit.rows.items, commit.rows.count);
-    free(commit.rows.items);
+    mem_free(commit.rows.items);
     json_free(state);
     json_free(payload);
     arena_free(&arena);
@@ -316,6 +316,6 @@ const struct catalog *store_catalog(struct store *store, struct catalog contents
         snapshots[contents.snapshot_count++] = table->snapshot;
     }
     const struct catalog *catalog = catalog_new(&contents);
-    free((void *)snapshots);
+    mem_free((void *)snapshots);
     return catalog;
 }

@@ -76,7 +76,7 @@ TEST(every_case_gives_its_right_intervals)
     for (size_t i = 0; i < CASE_COUNT; i++) {
         check_case(plan, cases[i], &faults);
         json_free(cases[i]);
-        free(configs[i]);
+        mem_free(configs[i]);
     }
     ck_assert_msg(faults.size == 0, "wrong intervals are due:%.3000s", faults.data);
     plan_release(plan);

@@ -33,11 +33,11 @@ void world_free(struct world *world)
     config_release(world->config);
     store_free(&world->store);
     arena_free(&world->arena);
-    free(world->locks.items);
-    free(world->foreign_tasks.items);
-    free(world->jobs.items);
-    free(world->answers.items);
-    free(world);
+    mem_free(world->locks.items);
+    mem_free(world->foreign_tasks.items);
+    mem_free(world->jobs.items);
+    mem_free(world->answers.items);
+    mem_free(world);
 }
 
 static void note_violation(struct world *world, const char *violation)

@@ -50,7 +50,7 @@ static void discard(void *context, void *value)
 {
     struct squares *squares = context;
     squares->alive--;
-    free(value);
+    mem_free(value);
 }
 
 static bool collect(void *context, struct pool_item *item, struct error *err)

@@ -426,7 +426,7 @@ TEST(a_commit_gives_new_and_kept_segments_their_schemas)
     ck_assert_str_eq(schema, job->outputs.items[0].schema);
     ck_assert_int_eq(json_get_int64(kept, "numRows", 0), 3);
     ck_assert_str_eq(json_get_string(kept, "schemaFingerprint", ""), "OLD");
-    free(schema);
+    mem_free(schema);
     scene_free(&scene);
 }
 

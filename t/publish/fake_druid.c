@@ -125,7 +125,7 @@ static bool serve(void *context, const struct overlord_call *call, struct http_r
         struct json *json = answer(druid, call->path, step, body);
         char *text = json_print(json);
         buffer_add_text(&reply->body, text);
-        free(text);
+        mem_free(text);
         json_free(json);
         ok = step == NULL || passes(druid, step, true, err);
     }
@@ -180,5 +180,5 @@ void fake_druid_free(struct fake_druid *druid)
     json_free(druid->locks);
     json_free(druid->requests);
     buffer_free(&druid->steps);
-    free(druid);
+    mem_free(druid);
 }

@@ -91,7 +91,7 @@ TEST_EACH(a_loss_is_announced_with_its_kind_and_columns, COUNT_OF(announcements)
     ck_assert(summary.count == 0 || loss_is_possible(wanted, &options));
 
     buffer_free(&text);
-    free(losses.items);
+    mem_free(losses.items);
     wanted_state_free(wanted);
     state_release(state);
     state_pool_release(pool);
@@ -136,7 +136,7 @@ TEST_EACH(a_filter_is_judged_on_null_and_missing_columns, COUNT_OF(filters))
     struct json *expected = filters[_i].keeping_nulls != NULL ? test_json("%s", filters[_i].keeping_nulls) : NULL;
     ck_assert_msg(expected == NULL ? keeping == NULL : json_equal(keeping, expected), "%s", json_print(keeping));
     ck_assert_uint_eq(columns.count, expected != NULL);
-    free((void *)columns.items);
+    mem_free((void *)columns.items);
     json_free(expected);
     json_free(keeping);
     json_free(json);

@@ -166,7 +166,7 @@ TEST(a_zone_file_that_is_cut_short_anywhere_is_refused)
         ck_assert_ok(file_write(path, whole.data, size, &err));
         ck_assert_int_eq(zone_find("Cut", &zone, &err), size == whole.size);
     }
-    free(path);
+    mem_free(path);
     buffer_free(&whole);
 }
 

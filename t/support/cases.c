@@ -31,7 +31,7 @@ static char *find_archive(const char *name)
         char *path = mem_printf("%s/%s.tar.zst", test_source_path(further[i]), name);
         if (access(path, R_OK) == 0)
             return path;
-        free(path);
+        mem_free(path);
     }
     if (!text_starts_with(name, "wiki-"))
         return mem_printf("%s/%s.tar.zst", test_source_path("t/cases/segments"), name);
@@ -42,7 +42,7 @@ static char *find_archive(const char *name)
         return path;
     ck_assert_msg(getenv("CI") == NULL, "%s is missing: set TAMP_SHARED", path);
     fprintf(stderr, "skipped: %s is missing; set TAMP_SHARED\n", path);
-    free(path);
+    mem_free(path);
     return NULL;
 }
 
@@ -53,7 +53,7 @@ const char *test_case_unpack(const char *name)
         return NULL;
     const char *folder = test_folder();
     run((const char *[]){"tar", "--zstd", "--strip-components=1", "-xf", archive, "-C", folder, NULL});
-    free(archive);
+    mem_free(archive);
     return folder;
 }
 
@@ -63,7 +63,7 @@ static struct buffer read_case_file(const char *folder, const char *name)
     struct buffer text = {0};
     char *path = mem_printf("%s/%s", folder, name);
     ck_assert_ok(file_read(path, MAX_BYTES, &text, &err));
-    free(path);
+    mem_free(path);
     return text;
 }
 
@@ -81,7 +81,7 @@ struct json *test_case_lines(const char *folder, const char *name)
 {
     char *packed = mem_printf("%s/%s.gz", folder, name);
     run((const char *[]){"gzip", "--decompress", "--keep", "--force", packed, NULL});
-    free(packed);
+    mem_free(packed);
     struct buffer text = read_case_file(folder, name);
     struct json *rows = json_new_array();
     for (char *rest = text.data; rest != NULL && *rest != '\0';) {
@@ -110,7 +110,7 @@ char *test_case_segment_folder(const char *folder, const struct json *payload)
     struct error err;
     const char *unzipped = test_folder();
     ck_assert_ok(archive_unpack(path, unzipped, MAX_BYTES, &err));
-    free(path);
+    mem_free(path);
     return mem_strdup(unzipped);
 }
 

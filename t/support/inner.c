@@ -98,7 +98,7 @@ static void add_table(struct json *lines, const char *table, const struct segmen
             json_set_bool(line, "spatial", true);
         if (column_is_json(schema))
             add_paths(reader, column, line, rows);
-        free(type);
+        mem_free(type);
     }
     if (time_column == NULL)
         json_append(lines, test_json("{'table':'%s','column':'" TIME_COLUMN "','type':'LONG'}", table));
@@ -203,6 +203,6 @@ struct column_values test_json_values(const struct json *rows, const char *name)
     }
     values.nested = nested_of_documents(buffer_take(&bytes), ends, count);
     ck_assert_ok(nested_cut_paths(&values, false, &err));
-    free(ends);
+    mem_free(ends);
     return values;
 }

@@ -94,8 +94,8 @@ void test_insert_segment(struct db *db, const struct json *payload, bool used)
                    " VALUES ($1::text || '_' || replace($2, '/', '_') || '_' || $3::text || $4, $1, $3,"
                    " split_part($2, '/', 1), split_part($2, '/', 2), true, $3, $5, convert_to($6, 'UTF8'), $3, $7)",
                    db_table(db, "segments")));
-    free(text);
-    free(suffix);
+    mem_free(text);
+    mem_free(suffix);
 }
 
 void test_insert_indexing_state(struct db *db, const char *datasource, const char *fingerprint,
@@ -107,5 +107,5 @@ void test_insert_indexing_state(struct db *db, const char *datasource, const cha
                             "INSERT INTO %s (datasource, fingerprint, payload, used, pending, created_date,"
                             " used_status_last_updated) VALUES ($1, $2, convert_to($3, 'UTF8'), true, false, $4, $4)",
                             db_table(db, "indexingstates")));
-    free(text);
+    mem_free(text);
 }

@@ -17,8 +17,8 @@ void model_free(struct model *model)
 {
     row_list_free(&model->rows);
     past_tasks_free(&model->tasks);
-    free(model->allocated.items);
-    free(model->files.items);
+    mem_free(model->allocated.items);
+    mem_free(model->files.items);
 }
 
 struct interval model_chunk(int slot, int width)
@@ -233,8 +233,8 @@ static void audit(struct model *model, const struct task_record *task, const str
     *LIST_PUSH(&model->tasks) = (struct past_task){
         task->id,         task->interval, tick(model), .is_undo = task->mode == TASK_UNDO, .outcome = OUTCOME_SUCCEEDED,
         .lineage = stored};
-    free(text);
-    free(written.items);
+    mem_free(text);
+    mem_free(written.items);
     row_list_free(&rows);
 }
 

@@ -45,7 +45,7 @@ TEST(counters_add_up_reports_and_leave_out_unknown_figures)
     report_release(task.report);
     task.report = NULL;
     counters_add_task(&counters, &task);
-    free(printed);
+    mem_free(printed);
 
     struct buffer out = {0};
     metrics_write(&out, NULL, &(struct health){0}, &counters, 0);

@@ -35,7 +35,7 @@ static const struct plan *make_plan(size_t hours, size_t per_hour)
     config_release(config);
     catalog_release(catalog);
     snapshot_release(snapshot);
-    free(segments);
+    mem_free(segments);
     return plan;
 }
 
@@ -107,8 +107,8 @@ TEST(like_intervals_make_one_run_of_a_strip)
     char *runs = json_print(json_get(json_first(json_get(document, "strips")), "runs"));
     char *wanted = mem_printf("[0,3600000,500,%d]", VERDICT_DUE);
     ck_assert_str_eq(runs, wanted);
-    free(runs);
-    free(wanted);
+    mem_free(runs);
+    mem_free(wanted);
     json_free(document);
     plan_release(plan);
 }

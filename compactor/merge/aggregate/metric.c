@@ -16,8 +16,8 @@ void metric_sources_free(const struct aggregator *aggregator, struct metric_sour
     vector_free(&sources->times);
     for (size_t i = 0; sources->values != NULL && i < aggregator->value_count; i++)
         vector_free(&sources->values[i]);
-    free(sources->values);
-    free(sources->matches);
+    mem_free(sources->values);
+    mem_free(sources->matches);
 }
 
 bool metric_lift(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,

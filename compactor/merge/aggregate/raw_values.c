@@ -114,7 +114,7 @@ bool raw_values_prepare(struct raw_values *raw, const struct aggregator *aggrega
 
 void raw_values_free(struct raw_values *raw)
 {
-    free(raw->by_id);
+    mem_free(raw->by_id);
 }
 
 /* Equal doubles hash alike, and so do all NaNs. */

@@ -202,8 +202,8 @@ static bool lift_sketches(const struct aggregator *aggregator, struct metric_sou
     raw_values_free(&lifting.raw_field);
     sketch_union_free(lifting.work);
     buffer_free(&lifting.list_bytes);
-    free(lifting.list_images.items);
-    free(lifting.numbers);
+    mem_free(lifting.list_images.items);
+    mem_free(lifting.numbers);
     return ok;
 }
 
@@ -242,7 +242,7 @@ static bool combine_share(void *context, size_t index, struct error *err)
     }
     combining->shares[index] = cells;
     sketch_union_free(work);
-    free(images);
+    mem_free(images);
     return ok;
 }
 

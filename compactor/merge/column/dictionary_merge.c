@@ -55,7 +55,7 @@ static void choose_ranges(const struct merging *merging, size_t total)
         bool is_later = r > 0 && samples[r * RANGE_SAMPLES].data != NULL;
         merging->ranges[r].least = is_later ? samples[r * RANGE_SAMPLES] : slice_of_text("");
     }
-    free(samples);
+    mem_free(samples);
 }
 
 static bool cut_dictionary(void *context, size_t index, struct error *err)
@@ -90,7 +90,7 @@ static bool merge_range(void *context, size_t index, struct error *err)
                 (struct string_list){merging->dictionaries[i].values + first, merging->new_ids[i] + first, end - first};
     }
     range->count = string_merge(lists, merging->count, range->values);
-    free(lists);
+    mem_free(lists);
     return true;
 }
 
@@ -149,8 +149,8 @@ static struct dictionary merge_in_ranges(const struct dictionary *dictionaries, 
         merged.count += range->count;
     }
     for_each_dictionary(&merging, shift_ids);
-    free(firsts);
-    free(merging.ranges);
+    mem_free(firsts);
+    mem_free(merging.ranges);
     return merged;
 }
 
@@ -213,12 +213,12 @@ static bool merge_without_repeats(const struct dictionary *dictionaries, size_t 
     for (size_t i = 0; pays && i < count; i++)
         for (uint32_t *id = new_ids[i], *end = id + dictionaries[i].count; id < end; id++)
             *id = by_place[*id];
-    free(ids_of_news);
-    free(news);
-    free(by_place);
-    free(table.values);
-    free(table.slots);
-    free(table.hashes);
+    mem_free(ids_of_news);
+    mem_free(news);
+    mem_free(by_place);
+    mem_free(table.values);
+    mem_free(table.slots);
+    mem_free(table.hashes);
     return pays;
 }
 

@@ -153,7 +153,7 @@ static bool put_document(const struct nested_values *nested, size_t row, struct 
     bool ok = document.size > 0 || document_rebuild(nested, row, &rebuilt, err);
     ok = ok && smile_parse(document.size > 0 ? document : slice_of_buffer(&rebuilt), &tree, err) &&
          put_node(tree.items, out, err);
-    free(tree.items);
+    mem_free(tree.items);
     buffer_free(&rebuilt);
     return ok;
 }

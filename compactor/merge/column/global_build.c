@@ -184,8 +184,8 @@ static void merge_range(const struct number_merging *merging, uint64_t greatest_
     for (size_t p = 0, at = 0; p < merging->count; p++)
         for (struct id_range range = merging->taken[p]; range.first < range.end; range.first++)
             merging->new_ids[p][range.first] = ids[at++];
-    free(ids);
-    free(numbers);
+    mem_free(ids);
+    mem_free(numbers);
 }
 
 static void merge_numbers(struct global_dictionary *merged, enum column_type type,
@@ -203,8 +203,8 @@ static void merge_numbers(struct global_dictionary *merged, enum column_type typ
         merge_range(&merging, samples[at]);
     merge_range(&merging, UINT64_MAX);
     reserve_numbers(merged, 0);
-    free(samples);
-    free(merging.taken);
+    mem_free(samples);
+    mem_free(merging.taken);
 }
 
 static void merge_arrays(struct global_dictionary *merged, const struct global_dictionary *parts, size_t count,
@@ -230,9 +230,9 @@ static void merge_arrays(struct global_dictionary *merged, const struct global_d
     for (size_t p = 0, at = 0; p < count; p++)
         for (uint32_t id = parts[p].first_array; id < parts[p].count; id++)
             new_ids[p][id] = ids[at++];
-    free(ids);
-    free(starts);
-    free(elements);
+    mem_free(ids);
+    mem_free(starts);
+    mem_free(elements);
 }
 
 struct global_dictionary global_dictionary_merge(const struct global_dictionary *parts, size_t count,
@@ -242,7 +242,7 @@ struct global_dictionary global_dictionary_merge(const struct global_dictionary 
     for (size_t p = 0; p < count; p++)
         strings[p] = parts[p].strings;
     struct global_dictionary merged = global_dictionary_of_strings(dictionary_merge(strings, count, new_ids));
-    free(strings);
+    mem_free(strings);
     merge_numbers(&merged, COLUMN_LONG, parts, count, new_ids);
     merge_numbers(&merged, COLUMN_DOUBLE, parts, count, new_ids);
     merge_arrays(&merged, parts, count, new_ids);
@@ -322,7 +322,7 @@ static struct dictionary finish_strings(struct global_builder *builder)
         strings.values[id] = sorted[id].text;
         builder->ids[GLOBAL_STRINGS][sorted[id].number] = id;
     }
-    free(sorted);
+    mem_free(sorted);
     detach_slices(strings.values, strings.count, &strings.storage);
     return strings;
 }
@@ -358,9 +358,9 @@ uint32_t global_builder_id(const struct global_builder *builder, uint32_t handle
 void global_builder_free(struct global_builder *builder)
 {
     map_free(&builder->by_text);
-    free(builder->longs.items);
-    free(builder->doubles.items);
-    free(builder->array_ends.items);
-    free(builder->elements.items);
+    mem_free(builder->longs.items);
+    mem_free(builder->doubles.items);
+    mem_free(builder->array_ends.items);
+    mem_free(builder->elements.items);
     arena_free(&builder->arena);
 }

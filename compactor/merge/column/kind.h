@@ -82,9 +82,10 @@ static inline void *gather_items(const void *items, size_t size, const uint32_t 
 
 /* Copies a part's array, if it has one, into its place in the whole. The first to come makes the whole, zeroed. */
 void *join_items(const struct vector_join *join, void *whole, const void *part, size_t count, size_t size);
-/* Makes room in `*ids` for `count` more after the join's `id_count`. ERROR_LIMIT past what a segment can hold. */
+/* Makes room in the paged array `*ids` for `count` more after the join's `id_count`. ERROR_LIMIT past what a segment
+ * can hold. */
 bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size,
-                      void *(*resize)(void *old, size_t count, size_t size), struct error *err);
+                      struct error *err);
 /* Copies what the slices point to into new `storage`, and frees the old. */
 void detach_slices(struct slice *slices, size_t count, void **storage);
 /* Returns by how much the ids of the other values rose. */

@@ -1,5 +1,4 @@
 /* Complex values, such as sketches: bytes for each row, whose meaning only an aggregator knows. */
-#include "common/pager.h"
 #include "compactor/merge/column/kind.h"
 
 /* Druid reads an HLL sketch of no bytes as null, which lets a metricsSpec build the row from its field. */
@@ -28,7 +27,7 @@ static bool append_cells(struct vector_join *join, size_t number, struct error *
     (void)err;
     struct column_values *whole = &join->whole->values, *part = &join->parts[number].values;
     whole->cells = join_items(join, whole->cells, part->cells, part->row_count, sizeof *part->cells);
-    paged_free(part->cells);
+    mem_free(part->cells);
     part->cells = NULL;
     return true;
 }

@@ -90,8 +90,8 @@ static void nested_use_free(struct nested_use *use)
 {
     id_numbering_free(&use->id_places);
     id_numbering_free(&use->path_places);
-    free(use->ids.ids);
-    free(use->paths.ids);
+    mem_free(use->ids.ids);
+    mem_free(use->paths.ids);
 }
 
 /* Gives `out`, whose `count` values have the ids of `of`, a dictionary and paths that hold only what is used. */
@@ -167,7 +167,7 @@ static bool append_nested(struct vector_join *join, size_t number, struct error 
     struct nested_values *whole = join->whole->values.nested, *part = join->parts[number].values.nested;
     size_t row_count = join->parts[number].values.row_count, count = part->starts[row_count];
     void *values = whole->values;
-    if (!join_reserve_ids(join, number, &values, count, sizeof *whole->values, paged_resize, err))
+    if (!join_reserve_ids(join, number, &values, count, sizeof *whole->values, err))
         return false;
     whole->values = values;
     memcpy(whole->values + join->id_count, part->values, count * sizeof *part->values);
@@ -179,9 +179,9 @@ static bool append_nested(struct vector_join *join, size_t number, struct error 
     whole->documents = join_items(join, whole->documents, part->documents, row_count, sizeof *whole->documents);
     whole->has_old_spelling |= part->has_old_spelling;
     join->id_count += count;
-    free(part->starts);
-    paged_free(part->values);
-    paged_free(part->documents);
+    mem_free(part->starts);
+    mem_free(part->values);
+    mem_free(part->documents);
     *part = (struct nested_values){part->dictionary, part->paths, .storage = part->storage};
     return true;
 }
@@ -248,7 +248,7 @@ static bool unite_nested(struct vector_join *join, struct error *err)
     whole->paths = dictionary_merge(paths, count, new_paths);
     pool_for_each(count, renumber_part, &(struct uniting){join, new_ids, new_paths}, err);
     arena_free(&arena);
-    paged_free(all_new_ids);
+    mem_free(all_new_ids);
     return whole->paths.count <= NESTED_MAX_PATHS ||
            error_set(err, ERROR_LIMIT, "it has %u paths, and the limit is %d", whole->paths.count, NESTED_MAX_PATHS);
 }
@@ -304,14 +304,14 @@ static void break_nested_ties(const struct vector *vector, struct row_order *ord
         if (nested_is_structured(nested, row))
             keys[row] = nested->dictionary.count;
     row_order_refine(order, keys);
-    free(keys);
+    mem_free(keys);
     if (nested->documents == NULL)
         return;
     struct document_comparison comparison = {.nested = nested};
     for (size_t i = 0; i < COUNT_OF(comparison.canonical); i++)
         smile_put_header(&comparison.canonical[i]);
     row_order_refine_by(order, compare_documents, &comparison);
-    free(comparison.tree.items);
+    mem_free(comparison.tree.items);
     for (size_t i = 0; i < COUNT_OF(comparison.canonical); i++)
         buffer_free(&comparison.canonical[i]);
 }
@@ -364,7 +364,7 @@ static void hash_nested(const struct vector *vector, struct hashing hashing, con
         sums[row - first] += nested_is_structured(nested, row) ? hash_structured(nested, row, hashing, by_id, &tree)
                                                                : by_id[nested_root(nested, row)];
     }
-    free(tree.items);
+    mem_free(tree.items);
 }
 
 const struct vector_kind nested_kind = {

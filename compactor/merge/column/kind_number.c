@@ -63,7 +63,7 @@ static void break_number_ties(const struct vector *vector, struct row_order *ord
         make_keys(vector, range.least, shift, keys);
         row_order_refine(order, keys);
     }
-    free(keys);
+    mem_free(keys);
 }
 
 static void hash_numbers(const struct vector *vector, struct hashing hashing, const uint64_t *by_id, size_t first,

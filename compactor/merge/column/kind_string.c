@@ -29,14 +29,14 @@ static void fill_empty_lists(struct vector *vector, size_t empty_count)
             ids[to++] = values->ids[from++] + shift;
         values->offsets[row + 1] = to;
     }
-    free(values->ids);
+    mem_free(values->ids);
     values->ids = ids;
 }
 
 static void drop_needless_offsets(struct column_values *values)
 {
     if (column_values_id_count(values) == values->row_count) {
-        free(values->offsets);
+        mem_free(values->offsets);
         values->offsets = NULL;
     }
 }
@@ -88,7 +88,7 @@ static uint64_t *mark_by_bits(const uint32_t *ids, size_t id_count, uint32_t car
         used[ids[i] / 64] |= UINT64_C(1) << ids[i] % 64;
     if (row_bits_count(used, word_count) < cardinality)
         return used;
-    free(used);
+    mem_free(used);
     return NULL;
 }
 
@@ -106,7 +106,7 @@ static struct id_list renumber(struct column_values *values, uint64_t *used, uin
     size_t word_count = row_bits_word_count(cardinality), count;
     uint32_t *old_ids = row_bits_list(used, word_count, &count);
     row_bits_rank(used, word_count, values->ids, column_values_id_count(values));
-    free(used);
+    mem_free(used);
     return (struct id_list){old_ids, count};
 }
 
@@ -116,7 +116,7 @@ static struct dictionary keep_used(const struct dictionary *dictionary, uint64_t
     struct id_list old = renumber(values, used, dictionary->count);
     struct dictionary kept = {.values = gather_items(dictionary->values, sizeof *kept.values, old.ids, old.count),
                               .count = (uint32_t)old.count};
-    free(old.ids);
+    mem_free(old.ids);
     return kept;
 }
 
@@ -131,7 +131,7 @@ bool vector_read_used_strings(const struct segment_reader *reader, const struct 
         return load_strings(reader, column, vector, err);
     struct id_list old = renumber(&vector->values, used, column->cardinality);
     bool ok = segment_read_values(reader, column, old.ids, (uint32_t)old.count, &vector->dictionary, err);
-    free(old.ids);
+    mem_free(old.ids);
     if (ok)
         vector_settle_lists(vector);
     return ok;
@@ -144,7 +144,7 @@ static bool prune_strings(struct vector *vector)
     if (used == NULL)
         return false;
     struct dictionary kept = keep_used(dictionary, used, &vector->values);
-    free(dictionary->values);
+    mem_free(dictionary->values);
     *dictionary = (struct dictionary){kept.values, kept.count, dictionary->storage};
     return true;
 }
@@ -204,7 +204,7 @@ static bool append_strings(struct vector_join *join, size_t number, struct error
     struct column_values *whole = &join->whole->values, *part = &join->parts[number].values;
     size_t count = column_values_id_count(part);
     void *ids = whole->ids;
-    if (!join_reserve_ids(join, number, &ids, count, sizeof *whole->ids, mem_resize, err))
+    if (!join_reserve_ids(join, number, &ids, count, sizeof *whole->ids, err))
         return false;
     whole->ids = ids;
     memcpy(whole->ids + join->id_count, part->ids, count * sizeof *part->ids);
@@ -237,12 +237,12 @@ static bool unite_strings(struct vector_join *join, struct error *err)
         size_t end = join->id_ends[p];
         for (at = dictionaries[p].count == join->whole->dictionary.count ? end : at; at < end; at++)
             ids[at] = own[ids[at]];
-        free(new_ids[p]);
-        free(join->parts[p].dictionary.values);
+        mem_free(new_ids[p]);
+        mem_free(join->parts[p].dictionary.values);
         join->parts[p].dictionary.values = NULL;
     }
-    free(new_ids);
-    free(dictionaries);
+    mem_free(new_ids);
+    mem_free(dictionaries);
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "compactor/merge/column/nested_convert.h"
 
-#include "common/pager.h"
 #include "compactor/merge/column/global_build.h"
 #include "compactor/merge/column/kind.h"
 #include "compactor/merge/expression/value.h"
@@ -14,7 +13,7 @@ static void replace_with_roots(struct vector *vector, struct global_dictionary d
     struct nested_values *nested = mem_alloc(1, sizeof *nested);
     nested->dictionary = dictionary;
     nested_set_roots(nested, roots, row_count);
-    free(roots);
+    mem_free(roots);
     vector_free(vector);
     *vector = (struct vector){.type = COLUMN_NESTED, .values = {.row_count = row_count, .nested = nested}};
 }
@@ -39,9 +38,9 @@ static void nest_lists(const struct vector *vector, uint32_t shift, struct globa
     for (size_t row = 0, at = 0; row < values->row_count; row++)
         if (vector_list(vector, row).count != 1)
             roots[row] = ids[at++];
-    free(ids);
-    free(starts);
-    free(elements);
+    mem_free(ids);
+    mem_free(starts);
+    mem_free(elements);
 }
 
 static struct global_dictionary nest_strings(struct vector *vector, uint32_t *roots)
@@ -153,9 +152,9 @@ static bool cast_roots(struct vector *vector, enum value_type element_type, enum
             roots[row] = global_builder_id(&casting.builder, handles[roots[row]]);
         replace_with_roots(vector, dictionary, roots);
     } else {
-        free(roots);
+        mem_free(roots);
     }
-    free(handles);
+    mem_free(handles);
     global_builder_free(&casting.builder);
     return ok;
 }
@@ -262,7 +261,7 @@ static bool rebuild_documents(struct column_values *values, struct error *err)
         }
         nested->documents[row].size = bytes.size - start;
     }
-    paged_free(nested->storage);
+    mem_free(nested->storage);
     const uint8_t *at = nested->storage = buffer_take(&bytes);
     for (size_t row = 0; row < values->row_count; at += nested->documents[row++].size)
         nested->documents[row].data = nested->documents[row].size > 0 ? at : NULL;
@@ -274,7 +273,7 @@ static void drop_documents(struct column_values *values)
     struct nested_values *nested = values->nested;
     for (size_t row = 0; row < values->row_count; row++)
         nested->documents[row] = nested_is_structured(nested, row) ? DOCUMENT_OF_PATHS : (struct slice){0};
-    paged_free(nested->storage);
+    mem_free(nested->storage);
     nested->storage = NULL;
 }
 

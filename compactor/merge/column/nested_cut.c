@@ -119,7 +119,7 @@ static uint32_t *finish_paths(const struct cutting *cutting, struct dictionary *
         paths->values[i] = sorted[i].text;
         places[sorted[i].number] = i;
     }
-    free(sorted);
+    mem_free(sorted);
     detach_slices(paths->values, count, &paths->storage);
     return places;
 }
@@ -143,7 +143,7 @@ static void finish_cutting(struct cutting *cutting, struct nested_values *nested
     for (size_t row = 0; row < row_count; row++)
         mem_sort(nested->values + nested->starts[row], nested->starts[row + 1] - nested->starts[row],
                  sizeof *nested->values, compare_path_values);
-    free(places);
+    mem_free(places);
     nested->lacks_paths = false;
     nested->has_old_spelling = cutting->has_old_spelling;
 }
@@ -166,8 +166,8 @@ bool nested_cut_paths(struct column_values *values, bool has_old_spelling, struc
     }
     if (ok)
         finish_cutting(&cutting, nested, values->row_count);
-    free(tree.items);
-    free(cutting.values.items);
+    mem_free(tree.items);
+    mem_free(cutting.values.items);
     buffer_free(&cutting.path);
     map_free(&cutting.paths);
     global_builder_free(&cutting.builder);

@@ -28,8 +28,8 @@ struct row_order row_order_new(size_t count)
 
 void row_order_free(struct row_order *order)
 {
-    free(order->rows);
-    free(order->starts);
+    mem_free(order->rows);
+    mem_free(order->starts);
     *order = (struct row_order){0};
 }
 
@@ -139,7 +139,7 @@ static void split_run(struct row_order run, const uint32_t *keys)
     uint32_t *unsorted = mem_copy(run.rows, run.count, sizeof *unsorted);
     for (size_t i = 0; i < run.count; i++)
         run.rows[places[(keys[unsorted[i]] - least) >> shift]++] = unsorted[i];
-    free(unsorted);
+    mem_free(unsorted);
 }
 
 /* The positions [start, end) as an order of their own. Runs start at both. */
@@ -186,7 +186,7 @@ static bool refine_stretch(void *context, size_t index, struct error *err)
             order.starts[start + i] = (entries[i] ^ entries[i - 1]) >> 32 != 0;
         }
     }
-    free(scratch);
+    mem_free(scratch);
     return true;
 }
 
@@ -211,7 +211,7 @@ void row_order_refine(struct row_order *order, const uint32_t *keys)
     find_stretches(order, count, starts);
     struct error never;
     pool_for_each(count, refine_stretch, &(struct refining){order, keys, starts}, &never);
-    free(starts);
+    mem_free(starts);
 }
 
 struct row_comparison {

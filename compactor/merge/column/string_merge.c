@@ -202,10 +202,10 @@ uint32_t string_merge(const struct string_list *lists, size_t count, struct slic
     for (size_t i = 0; i < count; new_ids += lists[i++].count)
         if (lists[i].count > 0)
             memcpy(lists[i].new_ids, new_ids, lists[i].count * sizeof *new_ids);
-    free(merging.values);
-    free(merging.entries);
-    free(merging.run_ends);
-    free(merging.repeats);
-    free(merging.unsorted.items);
+    mem_free(merging.values);
+    mem_free(merging.entries);
+    mem_free(merging.run_ends);
+    mem_free(merging.repeats);
+    mem_free(merging.unsorted.items);
     return distinct_count;
 }

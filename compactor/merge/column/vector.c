@@ -87,7 +87,7 @@ void detach_slices(struct slice *slices, size_t count, void **storage)
             at += slices[i].size;
         }
     }
-    paged_free(*storage);
+    mem_free(*storage);
     *storage = bytes;
 }
 
@@ -123,14 +123,13 @@ static size_t guess_id_count(const struct vector_join *join, size_t number, size
     return MAX_OF(share < GUESS_LEAST_SHARE ? count : (size_t)((double)count * GUESS_MARGIN / share), all_rows);
 }
 
-bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size,
-                      void *(*resize)(void *old, size_t count, size_t size), struct error *err)
+bool join_reserve_ids(struct vector_join *join, size_t number, void **ids, size_t count, size_t size, struct error *err)
 {
     if (count > INT32_MAX - join->id_count)
         return error_set(err, ERROR_LIMIT, "its rows hold more values than one segment can");
     if (*ids == NULL || join->id_count + count > join->id_capacity) {
         join->id_capacity = MAX_OF(guess_id_count(join, number, join->id_count + count), 2 * join->id_capacity);
-        *ids = resize(*ids, join->id_capacity, size);
+        *ids = paged_resize(*ids, join->id_capacity, size);
     }
     return true;
 }

@@ -73,7 +73,7 @@ static bool parse_strings(const struct vector *vector, enum conversion conversio
             ok = error_set(err, ERROR_UNSUPPORTED, "it must become numbers, but holds %s",
                            list.count == 1 ? "text that is no plain number" : "lists");
     }
-    free(parsed);
+    mem_free(parsed);
     return ok;
 }
 

@@ -189,8 +189,8 @@ static void pass_close(struct expression_pass *pass)
     const struct expression *syntax = pass->expression->syntax;
     for (size_t i = 0; i < syntax->column_count; i++)
         column_source_done(pass->source, syntax->columns[i], &pass->vectors[i]);
-    free(pass->vectors);
-    free(pass->values);
+    mem_free(pass->vectors);
+    mem_free(pass->values);
     arena_free(&pass->arena);
 }
 
@@ -302,7 +302,7 @@ static void make_dictionary(struct distinct_texts *texts, struct vector *vector)
     }
     for (size_t i = 0; i < column_values_id_count(&vector->values); i++)
         vector->values.ids[i] = new_ids[vector->values.ids[i]];
-    free(new_ids);
+    mem_free(new_ids);
     vector_prune(vector);
     vector_detach(vector);
 }
@@ -327,7 +327,7 @@ static bool fill_strings(struct expression_pass *pass, struct vector *vector, st
         make_dictionary(&texts, vector);
     map_free(&texts.by_text);
     arena_free(&texts.arena);
-    free(texts.items);
+    mem_free(texts.items);
     return ok;
 }
 

@@ -96,7 +96,7 @@ bool json_value_apply(const struct prepared_node *node, struct expression_value 
         for (size_t i = 0; found != NULL && i < settings->step_count; i++)
             found = take_step(found, &settings->steps[i]);
         ok = ok && value_of_node(found, result, row->err);
-        free(tree.items);
+        mem_free(tree.items);
     } else if (settings->step_count == 0) {
         *result = *arguments;
     }

@@ -287,7 +287,7 @@ static bool judge_strings(const struct predicate *predicate, const struct vector
     for (uint32_t id = 0; is_sure && id < vector->dictionary.count; id++)
         is_sure = judge_text(predicate, vector->dictionary.values[id], &by_id[id]);
     filter_spread_truths(vector, by_id, truths);
-    free(by_id);
+    mem_free(by_id);
     return is_sure;
 }
 
@@ -329,7 +329,7 @@ static bool judge_arrays(const struct predicate *predicate, const struct vector 
     by_id[0] = (uint8_t)predicate->of_null;
     for (size_t row = 0; row < vector->values.row_count; row++)
         truths[row] = by_id[nested_root(vector->values.nested, row)];
-    free(by_id);
+    mem_free(by_id);
     return is_sure;
 }
 

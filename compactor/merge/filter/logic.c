@@ -48,7 +48,7 @@ static bool judge_rows(const void *prepared, const struct column_source *source,
         for (size_t row = 0; row < source->row_count; row++)
             truths[row] = is_and ? MIN_OF(truths[row], field[row]) : MAX_OF(truths[row], field[row]);
     }
-    free(field);
+    mem_free(field);
     return ok;
 }
 

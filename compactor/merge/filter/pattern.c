@@ -116,7 +116,7 @@ static bool judge_column(const void *prepared, struct vector *vector, uint8_t *t
     uint8_t *by_id = mem_alloc(vector->dictionary.count, sizeof *by_id);
     bool ok = judge_dictionary(prepared, &vector->dictionary, by_id, err);
     filter_spread_truths(vector, by_id, truths);
-    free(by_id);
+    mem_free(by_id);
     return ok;
 }
 

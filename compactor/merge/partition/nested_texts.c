@@ -71,8 +71,8 @@ bool nested_texts_of_row(struct nested_texts *texts, const struct nested_values 
 
 void nested_texts_free(struct nested_texts *texts)
 {
-    free(texts->items);
-    free(texts->tree.items);
+    mem_free(texts->items);
+    mem_free(texts->tree.items);
     buffer_free(&texts->text);
     arena_free(&texts->arena);
 }

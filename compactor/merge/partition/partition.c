@@ -170,7 +170,7 @@ static void choose_boundaries(struct routing *routing, struct target_chunk *chun
     }
     chunk->boundaries = arena_copy(&routing->arena, boundaries, cuts * key_size, sizeof *boundaries);
     chunk->shard_count = (uint32_t)cuts + 1;
-    free(boundaries);
+    mem_free(boundaries);
 }
 
 static void plan_chunk(const struct sampling *sampling, const struct key_sample *samples, size_t count)
@@ -199,7 +199,7 @@ static void plan_chunks(const struct sampling *sampling)
             end++;
         plan_chunk(sampling, &all.items[start], end - start);
     }
-    free(all.items);
+    mem_free(all.items);
 }
 
 /* Returns how many samples to expect. */
@@ -241,10 +241,10 @@ bool partition_plan(struct routing *routing, struct merger *merger, struct error
     if (ok)
         plan_chunks(&sampling);
     for (size_t i = 0; i < merger->input_count; i++) {
-        free(sampling.by_input[i].list.items);
+        mem_free(sampling.by_input[i].list.items);
         arena_free(&sampling.by_input[i].keys);
     }
-    free(sampling.by_input);
-    free(sampling.rates);
+    mem_free(sampling.by_input);
+    mem_free(sampling.rates);
     return ok;
 }

@@ -115,7 +115,7 @@ static bool hash_vector(struct key_hashes *keys, const char *name, const struct 
     }
     nested_texts_free(&texts);
     buffer_free(&quoted.text);
-    free(quoted.ends);
+    mem_free(quoted.ends);
     buffer_free(&opening);
     return ok;
 }
@@ -173,7 +173,7 @@ static bool hash_whole_rows(struct key_hashes *keys, const struct output_schema 
             ok = hash_column(keys, by_name[i].schema.name, err);
     for (size_t row = 0; row < keys->input->row_count; row++)
         hash_text(&keys->by_row[row], "}");
-    free(by_name);
+    mem_free(by_name);
     return ok;
 }
 
@@ -192,7 +192,7 @@ static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
     key_text_hash_strings(vector->dictionary.values, vector->dictionary.count, by_id);
     for (size_t row = 0; row < vector->values.row_count; row++)
         hashes[row] = by_id[vector->values.ids[row]];
-    free(by_id);
+    mem_free(by_id);
     return true;
 }
 
@@ -217,8 +217,8 @@ static bool hash_rows(const struct output_schema *schema, const struct input *in
     bool ok = keys.is_whole_row ? hash_whole_rows(&keys, schema, err) : hash_dimensions(&keys, rule, err);
     for (size_t row = 0; ok && row < input->row_count; row++)
         hashes[row] = finish_key(&keys.by_row[row]);
-    free(keys.by_row);
-    free(keys.has_member);
+    mem_free(keys.by_row);
+    mem_free(keys.has_member);
     return ok;
 }
 
@@ -237,7 +237,7 @@ bool partition_by_hash(const struct routing *routing, const struct output_schema
     for (size_t row = 0; ok && row < input->row_count; row++)
         if (routes[row] != ROUTE_NOWHERE)
             routes[row] = shard_of_hash(&routing->chunks.items[routes[row]], hashes[row]);
-    free(hashes);
+    mem_free(hashes);
     return ok;
 }
 
@@ -270,6 +270,6 @@ bool partition_check_hash(const struct routing *routing, const struct merger *me
     for (size_t row = 0; ok && row < segment->row_count; row++)
         if (shard_of_hash(chunk, hashes[row]) != shard)
             ok = error_set(err, ERROR_FAILED, "segment %s: row %zu belongs into another hash bucket", segment->id, row);
-    free(hashes);
+    mem_free(hashes);
     return ok;
 }

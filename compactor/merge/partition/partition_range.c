@@ -61,9 +61,9 @@ bool partition_by_range(const struct routing *routing, const struct output_schem
         else if ((ok = range_keys_get(&keys, row, key, err)))
             routes[row] = shard_of_key(chunk, key, keys.count);
     }
-    free(by_id);
+    mem_free(by_id);
     range_keys_free(&keys);
-    free(key);
+    mem_free(key);
     return ok;
 }
 
@@ -100,6 +100,6 @@ bool partition_check_range(const struct routing *routing, const struct merger *m
             ok = error_set(err, ERROR_FAILED, "segment %s: row %zu lies outside its shard's range", segment->id, row);
     }
     range_keys_free(&keys);
-    free(key);
+    mem_free(key);
     return ok;
 }

@@ -21,7 +21,7 @@ void range_keys_free(struct range_keys *keys)
         vector_free(&keys->columns[i]);
         input_release(keys->input, keys->rule->dimensions[i]);
     }
-    free(keys->columns);
+    mem_free(keys->columns);
 }
 
 bool range_keys_get(const struct range_keys *keys, size_t row, struct slice *key, struct error *err)

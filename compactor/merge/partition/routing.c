@@ -50,7 +50,7 @@ bool routing_find_chunks(struct routing *routing, const struct merger *merger, s
     bool ok = true;
     for (size_t i = 0; ok && i < visible.count; i++)
         ok = add_chunks(routing, merger, visible.items[i], err);
-    free(visible.items);
+    mem_free(visible.items);
     return ok;
 }
 
@@ -130,7 +130,7 @@ static bool route_filtered(const struct row_filter *filter, const struct input *
     for (size_t row = 0; row < input->row_count; row++)
         if (truths[row] != TRUTH_TRUE)
             routes[row] = ROUTE_NOWHERE;
-    free(truths);
+    mem_free(truths);
     return ok;
 }
 
@@ -192,7 +192,7 @@ static bool route_input(void *context, struct pool_item *item, struct error *err
 static void discard_routes(void *context, void *routes)
 {
     (void)context;
-    free(routes);
+    mem_free(routes);
 }
 
 /* Counts an input's rows into the shards. Most inputs lie inside one chunk, and then need no memory for each row. */
@@ -214,7 +214,7 @@ static bool keep_routes(void *context, struct pool_item *item, struct error *err
     survey->offsets[item->index] = are_alike ? SIZE_MAX : survey->by_rows.size;
     if (!are_alike)
         buffer_add(&survey->by_rows, by_row, row_count * sizeof *by_row);
-    free(item->value);
+    mem_free(item->value);
     item->value = NULL;
     return merger_use_scratch(survey->merger, 0, err);
 }
@@ -329,6 +329,6 @@ void routing_drop_routes(struct routing *routing)
 void routing_free(struct routing *routing)
 {
     routing_drop_routes(routing);
-    free(routing->chunks.items);
+    mem_free(routing->chunks.items);
     arena_free(&routing->arena);
 }

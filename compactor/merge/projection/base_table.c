@@ -41,7 +41,7 @@ bool projection_select(const struct projection *projection, const struct input *
     for (uint32_t row = 0, at = 0; row < table->row_count; row++)
         if (truths[row] == TRUTH_TRUE)
             order->rows[at++] = row;
-    free(truths);
+    mem_free(truths);
     return ok;
 }
 

@@ -23,7 +23,7 @@ static struct json *normalize(const struct json *given, struct error *err)
         json_free(spec);
         spec = NULL;
     }
-    free(unknown.items);
+    mem_free(unknown.items);
     arena_free(&arena);
     return spec;
 }
@@ -107,7 +107,7 @@ void projections_free(struct projection_list *list)
             aggregator_free(&list->items[i].metrics[m].aggregator);
         json_free(list->items[i].spec);
     }
-    free(list->items);
+    mem_free(list->items);
     arena_free(&list->arena);
     *list = (struct projection_list){0};
 }

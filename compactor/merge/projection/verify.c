@@ -169,9 +169,9 @@ static bool verify_projection(const struct projection *projection, const struct 
         segment_release_pages(check.written.reader, &info->columns[i]);
     row_hashes_free(check.base_keys);
     row_hashes_free(check.written_keys);
-    free(check.slots);
-    free(check.rows);
-    free(check.starts);
+    mem_free(check.slots);
+    mem_free(check.rows);
+    mem_free(check.starts);
     segment_reader_close(check.written.reader);
     return ok;
 }

@@ -133,7 +133,7 @@ static void narrow_to_path(const struct json *parts, struct vector *vector)
     narrow->dictionary = vector->values.nested->dictionary;
     vector->values.nested->dictionary = (struct global_dictionary){0};
     nested_set_roots(narrow, ids, row_count);
-    free(ids);
+    mem_free(ids);
     vector_free(vector);
     *vector = (struct vector){.type = COLUMN_NESTED, .values = {.row_count = row_count, .nested = narrow}};
     vector_prune(vector);

@@ -117,8 +117,8 @@ static bool write_projection(struct projection_writer *out, struct error *err)
     out->groups = (struct row_groups){order.rows, starts, count};
     out->leaders = leaders;
     bool ok = add_columns(out, err);
-    free(starts);
-    free(leaders);
+    mem_free(starts);
+    mem_free(leaders);
     row_order_free(&order);
     return ok;
 }

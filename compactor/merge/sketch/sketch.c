@@ -61,10 +61,10 @@ struct sketch_union *sketch_union_new(struct sketch_settings settings)
 void sketch_union_free(struct sketch_union *work)
 {
     for (size_t i = 0; i < SKETCH_MAX_LEVELS; i++)
-        free(work->levels[i].items);
-    free(work->keys.items);
-    free(work->spare.items);
-    free(work);
+        mem_free(work->levels[i].items);
+    mem_free(work->keys.items);
+    mem_free(work->spare.items);
+    mem_free(work);
 }
 
 bool sketch_unite(struct sketch_union *work, struct image_list images, struct buffer *out, struct error *err)

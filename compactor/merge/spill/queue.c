@@ -109,7 +109,7 @@ static bool sort_round(struct row_queue *queue, const struct round *round, struc
 {
     uint32_t *shards = find_shards(round);
     *order = row_order_of_shards(shards, round->selection.row_count);
-    free(shards);
+    mem_free(shards);
     return row_order_sort_alone(order, queue->merger, &round->selection, "merging the spilled rows", err);
 }
 
@@ -137,7 +137,7 @@ static void queue_final_rows(struct row_queue *queue, const struct round *round,
         part->block->queued_rows++;
         part->cursor->queued_rows++;
     }
-    free(parts);
+    mem_free(parts);
 }
 
 static void move_cursors(struct row_queue *queue)
@@ -168,7 +168,7 @@ bool row_queue_fill(struct row_queue *queue, struct error *err)
     }
     row_order_free(&order);
     selection_free(&round.selection);
-    free(round.parts.items);
+    mem_free(round.parts.items);
     return ok;
 }
 
@@ -191,7 +191,7 @@ struct row_order row_queue_take(struct row_queue *queue, size_t count, struct se
         order.rows[at] = places[queue->entries[at] >> 1]++;
         order.starts[at] = at == 0 || !row_queue_is_tied(queue, at);
     }
-    free(places);
+    mem_free(places);
     queue->count -= count;
     memmove(queue->entries, queue->entries + count, queue->count * sizeof *queue->entries);
     queue->entries = mem_resize(queue->entries, queue->count, sizeof *queue->entries);
@@ -214,6 +214,6 @@ bool row_queue_release(struct row_queue *queue, struct error *err)
 
 void row_queue_free(struct row_queue *queue)
 {
-    free(queue->cursors);
-    free(queue->entries);
+    mem_free(queue->cursors);
+    mem_free(queue->entries);
 }

@@ -59,9 +59,9 @@ void block_list_free(struct merger *merger, struct block_list *blocks)
 {
     for (size_t i = 0; i < blocks->count; i++) {
         merger_close_input(merger, &blocks->items[i].segment);
-        free(blocks->items[i].shard_ends.items);
+        mem_free(blocks->items[i].shard_ends.items);
     }
-    free(blocks->items);
+    mem_free(blocks->items);
     *blocks = (struct block_list){0};
 }
 
@@ -104,11 +104,11 @@ static void combine_if_it_pays(struct batch *batch, struct routing *routing)
 {
     struct row_order parts = subtotal_cut_groups(&batch->order, &batch->selection);
     if ((double)row_order_count_runs(&parts, 0, parts.count) > MAX_COMBINED_SHARE * (double)parts.count) {
-        free(parts.starts);
+        mem_free(parts.starts);
         batch->purpose = BATCH_RUN;
         return;
     }
-    free(batch->order.starts);
+    mem_free(batch->order.starts);
     batch->order = parts;
     batch_group(batch);
     size_t start = 0, written = 0;
@@ -155,12 +155,12 @@ bool runs_write(struct runs *runs, struct merger *merger, struct routing *routin
             ok = (input == merger->leading_input ? fetch_leave_input : merger_release_input)(merger, input, err);
         }
     }
-    free(pieces.items);
+    mem_free(pieces.items);
     return ok;
 }
 
 void runs_free(struct merger *merger, struct runs *runs)
 {
     block_list_free(merger, &runs->blocks);
-    free(runs->ends);
+    mem_free(runs->ends);
 }

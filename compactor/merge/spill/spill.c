@@ -140,7 +140,7 @@ static bool write_fitting_segments(struct spill_cutter *cutter, struct place fir
         ok = advance(cutter, &next, REACH_EASY, err);
     }
     ok = ok && write_segments(cutter, ends, count, err);
-    free(ends);
+    mem_free(ends);
     return ok;
 }
 
@@ -153,7 +153,7 @@ static void part_groups(struct spill_cutter *cutter, struct batch *batch, bool f
             *LIST_PUSH(&cutter->continued) = cutter->combined_rows;
         cutter->combined_rows += parts.starts[at];
     }
-    free(batch->order.starts);
+    mem_free(batch->order.starts);
     batch->order = parts;
 }
 
@@ -258,7 +258,7 @@ bool spill_merge(struct merger *merger, struct routing *routing, struct pusher *
         ok = error_set(err, ERROR_FAILED,
                        "verification failed: the checksum of the spilled rows differs from that of the rows read");
     block_list_free(merger, &cutter.combined);
-    free(cutter.continued.items);
+    mem_free(cutter.continued.items);
     row_queue_free(&cutter.queue);
     runs_free(merger, &runs);
     return ok;

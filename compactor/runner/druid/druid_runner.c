@@ -87,8 +87,8 @@ static void keep_only(struct druid_runner *runner, struct task_record *const *ta
     for (struct tracked_task *gone; (gone = map_next(&runner->tracked, &cursor)) != NULL;) {
         end_inspection(runner, gone);
         druid_watch_free(gone->watch);
-        free(gone->id);
-        free(gone);
+        mem_free(gone->id);
+        mem_free(gone);
     }
     map_free(&runner->tracked);
     runner->tracked = kept;
@@ -361,7 +361,7 @@ static void free_runner(struct runner *base)
 {
     struct druid_runner *runner = (struct druid_runner *)base;
     keep_only(runner, NULL, 0);
-    free(runner);
+    mem_free(runner);
 }
 
 struct runner *druid_runner_new(const struct runner_context *context)

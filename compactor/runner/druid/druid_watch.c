@@ -50,10 +50,10 @@ void druid_watch_free(struct druid_watch *watch)
     if (watch == NULL)
         return;
     json_free(watch->seen.reports);
-    free(watch->seen.subtasks.items);
+    mem_free(watch->seen.subtasks.items);
     map_free(&watch->subtasks_by_id);
     arena_free(&watch->arena);
-    free(watch);
+    mem_free(watch);
 }
 
 /* Takes `path`. The body is empty if there is none to be had. */
@@ -70,7 +70,7 @@ static struct buffer fetch(struct call_round *round, char *path)
         round->unanswered = err.kind == ERROR_UNAVAILABLE && reply.status == 0;
     }
     http_reply_free(&reply);
-    free(path);
+    mem_free(path);
     return body;
 }
 

@@ -122,6 +122,6 @@ void inspection_free(struct inspection *inspection)
     child_kill(&inspection->child);
     scratch_remove(&inspection->scratch);
     storage_close(inspection->storage);
-    free(inspection->task_id);
-    free(inspection);
+    mem_free(inspection->task_id);
+    mem_free(inspection);
 }

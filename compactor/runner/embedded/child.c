@@ -27,7 +27,7 @@ bool child_file_write(int fd, const struct json *json, struct error *err)
     char *text = json_print(json);
     bool ok = ((ftruncate(fd, 0) == 0 && lseek(fd, 0, SEEK_SET) == 0) || error_errno(err, "%s", name)) &&
               file_write_all(fd, text, strlen(text), name, err);
-    free(text);
+    mem_free(text);
     return ok;
 }
 
@@ -199,6 +199,6 @@ void child_list_dismiss(struct child_list *children)
 {
     for (size_t i = 0; i < children->count; i++)
         child_dismiss(&children->items[i]);
-    free(children->items);
+    mem_free(children->items);
     *children = (struct child_list){0};
 }

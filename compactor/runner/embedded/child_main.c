@@ -19,7 +19,7 @@ static bool send_message(const struct merge_message *message, int flags)
     struct json *json = merge_message_to_json(message);
     char *text = json_print(json);
     bool ok = send(STDOUT_FILENO, text, strlen(text), flags | MSG_NOSIGNAL) >= 0;
-    free(text);
+    mem_free(text);
     json_free(json);
     return ok;
 }

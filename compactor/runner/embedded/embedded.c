@@ -91,7 +91,7 @@ static bool close_ended(struct embedded *embedded, struct error *err)
     }
     struct error later;
     ok = jobs_finish(shared->context, done, done_count, ok ? err : &later) && ok;
-    free(done);
+    mem_free(done);
     return ok;
 }
 
@@ -169,8 +169,8 @@ static void embedded_free(struct runner *runner)
     rows_ahead_free(&embedded->ahead);
     placeholder_list_free(&embedded->committer.running);
     child_list_dismiss(&embedded->shared.idle_children);
-    free(embedded->scratch_directory);
-    free(embedded);
+    mem_free(embedded->scratch_directory);
+    mem_free(embedded);
 }
 
 static const struct runner_type embedded_type = {

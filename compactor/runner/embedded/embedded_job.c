@@ -39,7 +39,7 @@ void embedded_job_free(const struct embedded_context *shared, struct embedded_jo
     if (job->owns_files || embedded->is_removing)
         storage_queue_abandon_task(shared->context->chores, shared->storage, job->datasource, job->id);
     job_clear(job);
-    free(embedded);
+    mem_free(embedded);
 }
 
 static bool assign(struct embedded_context *shared, struct embedded_job *embedded, struct embedded_merge merge,

@@ -135,7 +135,7 @@ static struct json *push(void *context, unsigned number, const char *folder, str
         map_put(&to->schemas, key, strlen(key), arena_strdup(&to->arena, schema));
         pthread_mutex_unlock(&to->mutex);
     }
-    free(schema);
+    mem_free(schema);
     return load_spec;
 }
 

@@ -47,7 +47,7 @@ bool scratch_make(const char *base, struct scratch *scratch, struct error *err)
         }
         error_errno(err, "can't make a scratch folder in %s", base);
         rmdir(path);
-        free(path);
+        mem_free(path);
     }
     return error_hint(err, "set embedded.scratchDir to a local folder that tampd may write");
 }
@@ -60,7 +60,7 @@ void scratch_remove(struct scratch *scratch)
     if (!file_remove_tree(scratch->path, &err))
         log_failure(LOG_LEVEL_WARNING, "scratch_left", &err);
     close(scratch->lock_fd);
-    free(scratch->path);
+    mem_free(scratch->path);
     scratch->path = NULL;
 }
 
@@ -77,7 +77,7 @@ void scratch_sweep(const char *base)
         scratch.lock_fd = lock_folder(scratch.path);
         if (scratch.lock_fd >= 0)
             scratch_remove(&scratch);
-        free(scratch.path);
+        mem_free(scratch.path);
     }
     closedir(folder);
 }

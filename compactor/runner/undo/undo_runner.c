@@ -92,7 +92,7 @@ static bool finish(const struct undo_runner *runner, const struct undo_attempt *
     char *text = mem_printf("%s%s%s", why->message, why->hint[0] != '\0' ? "; " : "", why->hint);
     show_phase(attempt->task, NULL, NULL);
     bool ok = runner_finish(runner->context, attempt->task, outcome, text, err);
-    free(text);
+    mem_free(text);
     return ok;
 }
 
@@ -219,8 +219,8 @@ static bool save_intents(struct publication *publication, struct undo_attempt *c
         moves[count++] = (struct task_move){TASK_COMMITTING, .commit = publication_intent(publication, entry)};
     }
     bool ok = ledger_move_tasks(publication->context->ledger, tasks, moves, count, err);
-    free(moves);
-    free(tasks);
+    mem_free(moves);
+    mem_free(tasks);
     return ok;
 }
 
@@ -290,12 +290,12 @@ static bool commit_batch(struct undo_runner *runner, struct undo_attempt *const 
         char *note = mem_printf("it waits for %s", publication.waits_for);
         for (size_t i = 0; i < count; i++)
             show_phase(batch[i]->task, "publish", note);
-        free(note);
+        mem_free(note);
     }
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = take_fate(runner, batch[i], &entries[i], worked ? NULL : &failure, err);
-    free(entries);
+    mem_free(entries);
     if (!ok || worked || failure.kind != ERROR_UNAVAILABLE)
         return ok;
     *err = failure;
@@ -329,7 +329,7 @@ static bool commit_next(struct undo_runner *runner, struct error *err)
             count = gather(runner, attempt->datasource, batch);
     }
     bool ok = count == 0 || commit_batch(runner, batch, count, err);
-    free(batch);
+    mem_free(batch);
     return ok;
 }
 
@@ -369,7 +369,7 @@ static void attempt_free(const struct undo_runner *runner, struct undo_attempt *
 {
     forget_reading(runner, attempt);
     arena_free(&attempt->arena);
-    free(attempt);
+    mem_free(attempt);
 }
 
 static struct undo_attempt *attempt_of(struct undo_runner *runner, const struct task_record *task)
@@ -427,9 +427,9 @@ static void undo_runner_free(struct runner *base)
 {
     struct undo_runner *runner = (struct undo_runner *)base;
     match_attempts(runner, NULL, 0);
-    free(runner->attempts.items);
+    mem_free(runner->attempts.items);
     storage_close(runner->storage);
-    free(runner);
+    mem_free(runner);
 }
 
 static const struct runner_type undo_type = {

@@ -75,7 +75,7 @@ bool extension_submit(struct overlord *overlord, const struct json *task, struct
 {
     char *text = json_print(task);
     bool ok = overlord_submit(overlord, text, err);
-    free(text);
+    mem_free(text);
     if (ok || (err->kind != ERROR_CONFIG && err->kind != ERROR_DENIED))
         return ok;
     struct error refusal = *err;
@@ -98,7 +98,7 @@ bool extension_report_fetch(struct overlord *overlord, const char *id, struct ex
     if (found)
         report->json = json_parse(buffer_text(&reply.body), reply.body.size, err);
     http_reply_free(&reply);
-    free(path);
+    mem_free(path);
 
     const struct json *payload = json_get(json_get(report->json, "taskContext"), "payload");
     int state = text_find(json_get_string(payload, "state", ""), states, COUNT_OF(states));

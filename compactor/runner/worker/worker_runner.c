@@ -86,7 +86,7 @@ static void free_job(void *unused, struct job *base)
     leave(job->remover, job);
     json_free(job->merge);
     job_clear(base);
-    free(job);
+    mem_free(job);
 }
 
 static void drop_closed(struct worker_runner *runner)
@@ -191,7 +191,7 @@ static bool finish_ended(const struct worker_runner *runner, struct error *err)
             done[count++] = job;
     }
     bool ok = jobs_finish(runner->context, done, count, err);
-    free(done);
+    mem_free(done);
     return ok;
 }
 
@@ -258,9 +258,9 @@ static void worker_free(struct runner *base)
     drop_closed(runner);
     job_list_free(&runner->jobs);
     placeholder_list_free(&runner->committer.running);
-    free(runner->tasks.items);
+    mem_free(runner->tasks.items);
     close(runner->timer_fd);
-    free(runner);
+    mem_free(runner);
 }
 
 struct runner *worker_runner_new(const struct runner_context *context, struct error *err)

@@ -27,9 +27,9 @@ struct worker_task *worker_task_new(const char *id)
 void worker_task_free(struct worker_task *task)
 {
     json_free(task->payload);
-    free(task->jobs.items);
-    free(task->id);
-    free(task);
+    mem_free(task->jobs.items);
+    mem_free(task->id);
+    mem_free(task);
 }
 
 bool worker_task_take_turn(struct worker_task *task)
@@ -97,8 +97,8 @@ static bool save_running(const struct runner_context *context, const struct work
             (struct task_move){TASK_RUNNING, .at_ms = at_ms != 0 ? MAX_OF(at_ms, job->task->created_ms) : 0};
     }
     bool ok = count == 0 || ledger_move_tasks(context->ledger, records, moves, count, err);
-    free(moves);
-    free(records);
+    mem_free(moves);
+    mem_free(records);
     return ok;
 }
 

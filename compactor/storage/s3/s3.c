@@ -38,7 +38,7 @@ static bool fetch_zip(struct s3_client *client, struct s3_location from, const c
     bool ok = s3_download(client, from, path, MIN_OF(max_bytes, INT64_MAX / 2) + ZIP_OVERHEAD_BYTES, err) &&
               (archive_unpack(path, folder, max_bytes, err) || error_wrap(err, "s3://%s/%s", from.bucket, from.key));
     unlink(path);
-    free(path);
+    mem_free(path);
     return ok;
 }
 
@@ -165,7 +165,7 @@ static bool push_zip(struct s3_client *client, const char *folder, struct archiv
     char *path = mem_printf("%s/index.zip", folder);
     bool ok = archive_pack(folder, path, zipping, err) && s3_upload(client, path, to, err);
     unlink(path);
-    free(path);
+    mem_free(path);
     return ok;
 }
 
@@ -223,7 +223,7 @@ static bool probe(struct storage *storage, const char *name, struct error *err)
 {
     char *subpath = mem_printf("%s/probe", name);
     bool ok = put(storage, subpath, PROBE_TEXT, err) && remove_subpath(storage, name, err);
-    free(subpath);
+    mem_free(subpath);
     struct arena arena = {0};
     if (ok)
         ok = check_encryption(storage, name, &arena, err);

@@ -72,11 +72,11 @@ void s3_client_free(struct s3_client *client)
         return;
     for (size_t i = 0; i < client->idle.count; i++)
         http_client_free(client->idle.items[i]);
-    free(client->idle.items);
+    mem_free(client->idle.items);
     s3_credential_cache_free(client->credentials);
     arena_free(&client->arena);
     pthread_mutex_destroy(&client->mutex);
-    free(client);
+    mem_free(client);
 }
 
 int64_t s3_client_part_bytes(const struct s3_client *client)

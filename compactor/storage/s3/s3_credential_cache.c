@@ -33,7 +33,7 @@ void s3_credential_cache_free(struct s3_credential_cache *cache)
     arena_free(&cache->arena);
     pthread_mutex_destroy(&cache->mutex);
     pthread_mutex_destroy(&cache->search_mutex);
-    free(cache);
+    mem_free(cache);
 }
 
 static struct s3_credentials copy_credentials(struct s3_credentials from, struct arena *arena)

@@ -343,7 +343,7 @@ bool s3_list(struct s3_client *client, struct s3_location prefix, size_t max_cou
 
 void s3_listing_free(struct s3_listing *listing)
 {
-    free(listing->items);
+    mem_free(listing->items);
     arena_free(&listing->arena);
 }
 

@@ -101,7 +101,7 @@ static bool serve(struct api *api, const struct api_options *options, struct err
         if (token == NULL)
             return false;
         api->token = text_sha256(token, strlen(token));
-        free(token);
+        mem_free(token);
     }
     int listener = open_listener(options, err);
     if (listener < 0)
@@ -145,7 +145,7 @@ bool api_stop(struct api *api)
     history_release(api->history);
     counters_free(&api->counters);
     pthread_mutex_destroy(&api->lock);
-    free(api);
+    mem_free(api);
     return true;
 }
 

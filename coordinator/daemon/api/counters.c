@@ -110,6 +110,6 @@ struct counters counters_copy(const struct counters *counters)
 
 void counters_free(struct counters *counters)
 {
-    free(counters->items);
+    mem_free(counters->items);
     *counters = (struct counters){0};
 }

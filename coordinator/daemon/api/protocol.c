@@ -139,7 +139,7 @@ struct identity protocol_identity(const struct config *config)
         char *real_path = realpath(config->file, NULL);
         const char *path = real_path != NULL ? real_path : config->file;
         identity.config = text_sha256(path, strlen(path));
-        free(real_path);
+        mem_free(real_path);
     }
     if (config->database.conninfo[0] == '\0')
         identity.database = digest_database_variables();

@@ -38,7 +38,7 @@ static struct reply reply_with(unsigned status, const char *content_type, struct
 {
     size_t size = body->size;
     return (struct reply){status, content_type,
-                          MHD_create_response_from_buffer_with_free_callback(size, buffer_take(body), free)};
+                          MHD_create_response_from_buffer_with_free_callback(size, buffer_take(body), mem_free)};
 }
 
 static struct reply refuse(unsigned status, const struct error *err)
@@ -81,7 +81,7 @@ static void free_stream(void *context)
     history_release(stream->history);
     arena_free(&stream->arena);
     buffer_free(&stream->piece);
-    free(stream);
+    mem_free(stream);
 }
 
 static struct reply stream_view(const struct published *published, struct view_query query)

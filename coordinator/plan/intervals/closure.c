@@ -231,7 +231,7 @@ struct interval_bounds_list closure_cut(const struct closure_input *input, struc
         }
     }
     add_endless_tombstones(input->timeline, &cutter.bounds_list);
-    free(cutter.items.items);
-    free(cutter.cores.items);
+    mem_free(cutter.items.items);
+    mem_free(cutter.cores.items);
     return cutter.bounds_list;
 }

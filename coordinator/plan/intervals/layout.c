@@ -204,7 +204,7 @@ static void fill_layout(struct builder *builder)
         fill_task_interval(builder, &layout->task_intervals[i], &bounds_list.items[i]);
     layout->task_intervals[bounds_list.count].first_part = (uint32_t)builder->parts.count;
     layout->parts = mem_resize(builder->parts.items, builder->parts.count + 1, sizeof *layout->parts);
-    free(bounds_list.items);
+    mem_free(bounds_list.items);
 
     unsafe_reasons_find(layout, &builder->timeline);
     if (builder->policy != NULL)
@@ -233,7 +233,7 @@ const struct layout *layout_build(const struct snapshot *snapshot, const struct 
     fill_layout(&builder);
     map_free(&builder.previous_states);
     arena_free(&builder.scratch);
-    free((void *)builder.slices.items);
+    mem_free((void *)builder.slices.items);
     return layout;
 }
 
@@ -244,13 +244,13 @@ void layout_release(const struct layout *shared)
     struct layout *layout = (struct layout *)shared;
     snapshot_release(layout->snapshot);
     arena_free(&layout->arena);
-    free(layout->task_intervals);
-    free(layout->parts);
-    free((void *)layout->unsafe_messages.items);
-    free(layout->comparisons);
-    free((void *)layout->lossy_fields.items);
-    free((void *)layout->columns.items);
-    free(layout);
+    mem_free(layout->task_intervals);
+    mem_free(layout->parts);
+    mem_free((void *)layout->unsafe_messages.items);
+    mem_free(layout->comparisons);
+    mem_free((void *)layout->lossy_fields.items);
+    mem_free((void *)layout->columns.items);
+    mem_free(layout);
 }
 
 size_t layout_seek(const struct layout *layout, int64_t instant_ms)

@@ -39,7 +39,7 @@ bool loss_tally_add(struct loss_tally *tally, const struct age_rule *age_rule, c
 struct loss_summary loss_tally_finish(struct loss_tally *tally, struct arena *arena)
 {
     struct loss_summary summary = loss_summarize(&tally->losses, arena);
-    free(tally->losses.items);
+    mem_free(tally->losses.items);
     map_free(&tally->by_key);
     arena_free(&tally->arena);
     return summary;
@@ -117,7 +117,7 @@ void layout_find_losses(struct layout *layout, const struct policy *policy)
         if (task_interval->stale_segments > 0 && !policy_skips(policy, task_interval->interval))
             examine_stale_interval(layout, &policy->age_rules[rule], may_lose[rule], task_interval, &tally);
     }
-    free(may_lose);
+    mem_free(may_lose);
     layout->losses = loss_tally_finish(&tally, &layout->arena);
     for (size_t i = 0; i < layout->losses.count; i++)
         *LIST_PUSH(&layout->lossy_fields) = layout->losses.items[i].field;

@@ -51,8 +51,8 @@ struct admission admission_begin(const struct plan *plan, struct pacing *pacing,
 
 void admission_end(struct admission *admission)
 {
-    free(admission->shared_slots);
-    free(admission->source_slots);
+    mem_free(admission->shared_slots);
+    mem_free(admission->source_slots);
 }
 
 void admission_wake_at(struct admission *admission, int64_t instant_ms)

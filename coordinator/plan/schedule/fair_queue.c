@@ -102,7 +102,7 @@ void fair_queue_drop(struct fair_queue *queue)
 
 void fair_queue_free(struct fair_queue *queue)
 {
-    free(queue->heap);
+    mem_free(queue->heap);
 }
 
 static void put_slot_ms(struct history *history, const char *datasource, double slot_ms)

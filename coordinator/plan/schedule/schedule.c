@@ -153,8 +153,8 @@ void decision_free(struct decision *decision)
 {
     for (size_t i = 0; i < decision->starts.count; i++)
         task_record_release(decision->starts.items[i]);
-    free((void *)decision->starts.items);
-    free(decision->cancellations.items);
-    free(decision->answers.items);
+    mem_free((void *)decision->starts.items);
+    mem_free(decision->cancellations.items);
+    mem_free(decision->answers.items);
     arena_free(&decision->arena);
 }

@@ -178,7 +178,7 @@ static struct task_record *make_record(const struct task_order *order, enum task
     take_inputs(task, order);
     char *payload = print_payload(order, mode);
     task_record_set(task, &task->payload, payload);
-    free(payload);
+    mem_free(payload);
     return task;
 }
 

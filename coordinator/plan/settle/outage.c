@@ -130,7 +130,7 @@ static bool begin_if_widespread(struct history *history, const struct task_recor
                 take_back(history, failures.items[i]);
         }
     }
-    free((void *)failures.items);
+    mem_free((void *)failures.items);
     return widespread;
 }
 

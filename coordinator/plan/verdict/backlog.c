@@ -247,13 +247,13 @@ void backlog_release(const struct backlog *backlog)
     struct idle_backlog *idle = (struct idle_backlog *)backlog->idle;
     if (refcount_release(&idle->refs)) {
         buffer_free(&idle->signature);
-        free(idle->verdicts);
-        free(idle->by_gain.items);
-        free((void *)idle->by_wait);
-        free(idle);
+        mem_free(idle->verdicts);
+        mem_free(idle->by_gain.items);
+        mem_free((void *)idle->by_wait);
+        mem_free(idle);
     }
-    free(backlog->running.items);
-    free((struct backlog *)backlog);
+    mem_free(backlog->running.items);
+    mem_free((struct backlog *)backlog);
 }
 
 enum verdict backlog_verdict(const struct backlog *backlog, size_t task_interval)

@@ -29,7 +29,7 @@ static struct claim_list finish(struct claim_builder *builder, struct arena *are
             items[i].reach_ms = MAX_OF(items[i].reach_ms, items[i - 1].reach_ms);
     }
     struct claim_list list = {arena_copy(arena, items, builder->count, sizeof *items), builder->count};
-    free(items);
+    mem_free(items);
     return list;
 }
 

@@ -158,7 +158,7 @@ struct datasource_context datasource_context_gather(const struct plan_input *inp
 
 void datasource_context_free(struct datasource_context *context)
 {
-    free(context->retention.items);
+    mem_free(context->retention.items);
 }
 
 /* Takes a list of integers. */

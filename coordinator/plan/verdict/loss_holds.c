@@ -154,7 +154,7 @@ static bool was_filtered_on(const struct layout *layout, const struct segment *s
     if (filter != NULL)
         filter_list_columns(filter_read(filter, &arena), &read);
     bool was = column_names_has(&read, name);
-    free((void *)read.items);
+    mem_free((void *)read.items);
     json_free(filter);
     arena_free(&arena);
     return was;
@@ -219,8 +219,8 @@ enum hold hold_find_missing_filter_column(const struct intended_task *task, stru
     bool holds = holds_for_dropped_column(&check, why) || holds_for_absent_column(&check, why);
     if (holds && why != NULL)
         buffer_add_text(why, ", or set tamp.allowMissingFilterColumns");
-    free((void *)check.read.items);
-    free((void *)check.missing.items);
+    mem_free((void *)check.read.items);
+    mem_free((void *)check.missing.items);
     return holds ? HOLD_MISSING_FILTER_COLUMN : HOLD_NONE;
 }
 
@@ -242,7 +242,7 @@ const char *note_on_filter_columns(const struct datasource_context *context, str
             buffer_printf(&text, "the filter reads the column \"%s\", which no segment has", read.items[k]);
             add_suggestion(&text, context->layout, read.items[k]);
         }
-        free((void *)read.items);
+        mem_free((void *)read.items);
     }
     const char *note = arena_strdup(arena, text.data);
     buffer_free(&text);
@@ -290,7 +290,7 @@ enum hold hold_find_wrong_inference(const struct intended_task *task, struct buf
     bool passes = inference_check(spec, inputs.items, inputs.count, &err);
     if (!passes && why != NULL)
         buffer_printf(why, "%s; %s", err.message, err.hint);
-    free(inputs.items);
+    mem_free(inputs.items);
     arena_free(&arena);
     return passes ? HOLD_NONE : hold_of_error(&err);
 }

@@ -73,7 +73,7 @@ static int64_t choose_absorb_bytes(const struct datasource_context *context, con
         if (i + 1 == count || sizes[i + 1] != sizes[i])
             chosen = sizes[i];
     }
-    free(sizes);
+    mem_free(sizes);
     return chosen;
 }
 

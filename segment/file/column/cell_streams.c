@@ -93,7 +93,7 @@ static bool read_cells(const struct stored_column *column, size_t first_row, uin
         struct slice cell = {storage + (offsets[row] - offsets[0]), offsets[row + 1] - offsets[row]};
         values->cells[row] = is_null ? (struct slice){0} : cell;
     }
-    free(values->nulls);
+    mem_free(values->nulls);
     values->nulls = NULL;
     return true;
 }
@@ -105,7 +105,7 @@ bool cell_streams_read(const struct stored_column *column, size_t first_row, siz
         return false;
     uint64_t *offsets = mem_resize(NULL, values->row_count + 1, sizeof *offsets);
     bool ok = read_cells(column, first_row, offsets, max_bytes, values, err);
-    free(offsets);
+    mem_free(offsets);
     return ok;
 }
 
@@ -268,6 +268,6 @@ void cell_streams_write(const struct part_output *part, const char *suffix, enum
     struct error never;
     pool_for_each(count, write_piece, &writing, &never);
     add_stream(part, join_suffixes(suffix, BYTES_SUFFIX).text, codec, writing.ends, writing.pieces, count);
-    free(writing.ends);
-    free(writing.starts.items);
+    mem_free(writing.ends);
+    mem_free(writing.starts.items);
 }

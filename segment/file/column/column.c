@@ -1,6 +1,5 @@
 #include "segment/file/column/column.h"
 
-#include "common/pager.h"
 #include "common/text.h"
 #include "segment/file/column/nested.h"
 
@@ -59,19 +58,19 @@ enum complex_type complex_type_parse(const char *name)
 
 void dictionary_free(struct dictionary *dictionary)
 {
-    free(dictionary->values);
-    paged_free(dictionary->storage);
+    mem_free(dictionary->values);
+    mem_free(dictionary->storage);
     *dictionary = (struct dictionary){0};
 }
 
 void column_values_free(struct column_values *values)
 {
-    free(values->ids);
-    free(values->offsets);
-    free(values->numbers);
-    free(values->nulls);
-    paged_free(values->cells);
-    paged_free(values->storage);
+    mem_free(values->ids);
+    mem_free(values->offsets);
+    mem_free(values->numbers);
+    mem_free(values->nulls);
+    mem_free(values->cells);
+    mem_free(values->storage);
     nested_values_free(values->nested);
     *values = (struct column_values){0};
 }

@@ -130,6 +130,6 @@ bool document_rebuild(const struct nested_values *nested, size_t row, struct buf
         leaves[i] = (struct leaf){.path = nested->paths.values[values[i].path], .at = 1, .id = values[i].id};
     smile_put_header(out);
     bool ok = put_leaves(&(struct rebuilding){&nested->dictionary, out, 0}, leaves, count, 0, err);
-    free(leaves);
+    mem_free(leaves);
     return ok;
 }

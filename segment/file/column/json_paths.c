@@ -133,7 +133,7 @@ static bool read_path_values(const struct stored_column *column, size_t first_ro
                  blame_path(nested->paths.values[path], err);
         }
         for (size_t i = 0; i < count; i++)
-            free(reading.ids[i]);
+            mem_free(reading.ids[i]);
     }
     if (ok)
         values_by_path_to_rows(&all, values->row_count, nested);
@@ -230,8 +230,8 @@ static void free_path_writing(void *argument)
 {
     struct path_writing *writing = argument;
     values_by_path_free(&writing->all);
-    free(writing->types);
-    free(writing);
+    mem_free(writing->types);
+    mem_free(writing);
 }
 
 /* A child has those of its parent. The caller frees the result. */
@@ -248,7 +248,7 @@ static uint8_t *find_types(const struct part_output *part, const struct values_b
             found |= by_id[values.ids[i]];
         types[path] = (uint8_t)value_types_settle(found);
     }
-    free(by_id);
+    mem_free(by_id);
     return types;
 }
 

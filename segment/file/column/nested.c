@@ -115,9 +115,9 @@ int element_list_compare(struct element_list a, struct element_list b)
 void global_dictionary_free(struct global_dictionary *dictionary)
 {
     dictionary_free(&dictionary->strings);
-    paged_free(dictionary->numbers);
-    free(dictionary->array_starts);
-    free(dictionary->elements);
+    mem_free(dictionary->numbers);
+    mem_free(dictionary->array_starts);
+    mem_free(dictionary->elements);
     *dictionary = (struct global_dictionary){0};
 }
 
@@ -166,7 +166,7 @@ unsigned nested_root_types(const struct nested_values *nested, size_t row_count)
     unsigned types = 0;
     for (size_t row = 0; row < row_count; row++)
         types |= by_id[nested_root(nested, row)];
-    free(by_id);
+    mem_free(by_id);
     return types;
 }
 
@@ -269,9 +269,9 @@ void nested_values_free(struct nested_values *nested)
         return;
     global_dictionary_free(&nested->dictionary);
     dictionary_free(&nested->paths);
-    free(nested->starts);
-    paged_free(nested->values);
-    paged_free(nested->documents);
-    paged_free(nested->storage);
-    free(nested);
+    mem_free(nested->starts);
+    mem_free(nested->values);
+    mem_free(nested->documents);
+    mem_free(nested->storage);
+    mem_free(nested);
 }

@@ -57,7 +57,7 @@ bool part_read_nulls(const struct stored_column *column, size_t first_row, struc
         for (size_t i = 0; i < window.count; i++)
             values->nulls[window.rows[i] - first_row] = 1;
     }
-    free(window.rows);
+    mem_free(window.rows);
     return ok;
 }
 
@@ -109,7 +109,7 @@ void part_put_json(struct buffer *out, struct json *json)
     char *text = json_print(json);
     put_be(out, strlen(text), 4);
     buffer_add_text(out, text);
-    free(text);
+    mem_free(text);
     json_free(json);
 }
 
@@ -145,5 +145,5 @@ void part_put_nulls(const struct part_output *part, struct buffer *out)
     size_t size_at = put_size_begin(out);
     bitmap_write(part->spec->bitmap, rows, count, out);
     put_size_end(out, size_at);
-    free(rows);
+    mem_free(rows);
 }

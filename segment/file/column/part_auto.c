@@ -152,7 +152,7 @@ static uint32_t write_string_dictionary(const struct part_output *part, uint32_t
     with_null.values = mem_alloc(with_null.count, sizeof *with_null.values);
     memcpy(with_null.values + shift, part->dictionary->values, part->dictionary->count * sizeof *with_null.values);
     string_dictionary_write(&with_null, auto_part_format(part)->dictionary, out);
-    free(with_null.values);
+    mem_free(with_null.values);
     for (size_t row = 0; row < part->values->row_count; row++)
         ids[row] = part->values->ids[row] + shift;
     return with_null.count;

@@ -180,7 +180,7 @@ static bool check_root_documents(const struct column_values *values, struct erro
         if (!ok)
             error_add_prefix(err, "the document of row %zu", row);
     }
-    free(tree.items);
+    mem_free(tree.items);
     return ok;
 }
 
@@ -191,7 +191,7 @@ static bool json_part_check(const struct stored_column *column, const struct col
     size_t null_count;
     uint32_t *null_rows = find_null_rows(values, &null_count);
     bool ok = bitmap_check(column->bitmap_type, column->null_rows, null_rows, null_count, values->row_count, err);
-    free(null_rows);
+    mem_free(null_rows);
     if (!ok)
         return error_wrap(err, "null rows");
     return column->nested->lacks_paths || (check_root_documents(values, err) && json_paths_check(column, values, err));
@@ -221,7 +221,7 @@ static void write_all_but_paths(const struct part_output *part)
         bitmap_write(part->spec->bitmap, null_rows, null_count, out);
         put_size_end(out, size_at);
     }
-    free(null_rows);
+    mem_free(null_rows);
 }
 
 struct json_writing {

@@ -1,7 +1,6 @@
 /* The pairs of first and last aggregators. Numbers are always in format 3: two LZ4 streams, of offsets and of cells,
  * with times as distances from a base. Strings are in a list by default, which can't tell "" from null; so a column
  * that holds "" is written in format 3 too. */
-#include "common/pager.h"
 #include "segment/file/column/pair.h"
 #include "segment/file/column/part.h"
 #include "segment/file/limit.h"
@@ -126,7 +125,7 @@ bool pair_part_convert(const struct stored_column *column, size_t max_bytes, str
         return false;
     struct buffer packed = {0};
     bool ok = pack_cells(column, values, &packed, err);
-    paged_free(values->storage);
+    mem_free(values->storage);
     const uint8_t *at = values->storage = buffer_take(&packed);
     for (size_t row = 0; ok && row < values->row_count; at += values->cells[row++].size)
         values->cells[row].data = values->cells[row].size == 0 ? NULL : at;

@@ -76,7 +76,7 @@ static bool check_types(const struct stored_column *column, const struct global_
     size_t row = 0;
     while (row < rows.count && (types[rows.ids[row]] & ~allowed) == 0)
         row++;
-    free(types);
+    mem_free(types);
     return row == rows.count ||
            error_set(err, ERROR_CORRUPT, "row %zu is of a type that the column does not declare", row);
 }
@@ -93,7 +93,7 @@ static bool check_elements(const struct stored_column *column, const struct glob
     bool ok = id_set_read(&in, dictionary->first_array, &elements, err) &&
               element_index_check(&stored->element_bitmaps, column->bitmap_type, elements, dictionary, rows,
                                   column->row_count, &numbering, err);
-    free(elements.ids);
+    mem_free(elements.ids);
     id_numbering_free(&numbering);
     return ok || error_wrap(err, "element index");
 }
@@ -134,7 +134,7 @@ static void write_element_index(const struct part_output *part, struct row_ids r
         id_set_write(elements, part_add_entry(part, ELEMENTS_SUFFIX));
     element_index_write(elements, dictionary, rows, &numbering, part->spec->bitmap,
                         part_add_entry(part, ELEMENT_INDEX_SUFFIX));
-    free(elements.ids);
+    mem_free(elements.ids);
     id_numbering_free(&numbering);
 }
 

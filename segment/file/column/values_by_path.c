@@ -13,9 +13,9 @@ enum {
 
 void values_by_path_free(struct values_by_path *all)
 {
-    free(all->starts);
-    paged_free(all->rows);
-    paged_free(all->ids);
+    mem_free(all->starts);
+    mem_free(all->rows);
+    mem_free(all->ids);
 }
 
 struct sort_by_path {
@@ -63,7 +63,7 @@ static bool place_by_path(void *context, size_t share, struct error *err)
             ids[at] = value.id;
         }
     }
-    free(places);
+    mem_free(places);
     return true;
 }
 
@@ -129,8 +129,8 @@ static bool place_by_row(void *context, size_t share, struct error *err)
         for (size_t i = 0; i < values.count; i++)
             placed[places[values.rows[i] - first_row]++] = (struct path_value){path, values.ids[i]};
     }
-    free(places);
-    free(own);
+    mem_free(places);
+    mem_free(own);
     return true;
 }
 

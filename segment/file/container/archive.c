@@ -78,7 +78,7 @@ static bool copy_entry(zip_file_t *file, zip_uint64_t size, int fd, const char *
         else if (got > 0)
             ok = file_write_all(fd, bytes, (size_t)got, path, err);
     }
-    free(bytes);
+    mem_free(bytes);
     return ok;
 }
 
@@ -125,7 +125,7 @@ static bool inflate_entry(zip_file_t *file, const zip_stat_t *entry, int fd, con
     work->state.crc_flag = ISAL_GZIP_NO_HDR; /* gzip's checksum is that of zip */
     bool ok = inflate_steps(file, entry->size, work, fd, path, err) &&
               (work->state.crc == entry->crc || error_set(err, ERROR_CORRUPT, "its checksum is wrong"));
-    free(work);
+    mem_free(work);
     return ok;
 }
 
@@ -144,7 +144,7 @@ static bool unpack_entry(zip_t *zip, zip_uint64_t index, const char *folder, str
     ok = ok && (is_deflated ? inflate_entry(file, &entry, fd, path, err) : copy_entry(file, entry.size, fd, path, err));
     if (fd >= 0 && close(fd) != 0 && ok)
         ok = error_errno(err, "can't write %s", path);
-    free(path);
+    mem_free(path);
     zip_fclose(file);
     return ok || error_wrap(err, "%s", entry.name);
 }

@@ -43,8 +43,8 @@ void container_close(struct container *container)
 {
     for (size_t i = 0; i < container->files.count; i++)
         munmap((void *)container->files.items[i].data, container->files.items[i].size);
-    free(container->files.items);
-    free(container->manifest.columns.items);
+    mem_free(container->files.items);
+    mem_free(container->manifest.columns.items);
     json_free(container->json);
     map_free(&container->entries);
     map_free(&container->descriptors);
@@ -119,7 +119,7 @@ bool container_need(const struct container *container, struct slice base, const 
     char *name = mem_printf("%.*s%s", (int)base.size, (const char *)base.data, suffix);
     *entry = container_find(container, name);
     bool ok = entry->data != NULL || error_set(err, ERROR_CORRUPT, "the segment does not list \"%s\"", name);
-    free(name);
+    mem_free(name);
     return ok;
 }
 
@@ -264,9 +264,9 @@ void container_writer_free(struct container_writer *writer)
         close(writer->fd);
     for (size_t i = 0; i < writer->entries.count; i++)
         json_free(writer->entries.items[i].descriptor);
-    free(writer->entries.items);
-    free(writer->chunks.items);
+    mem_free(writer->entries.items);
+    mem_free(writer->chunks.items);
     map_free(&writer->names);
     arena_free(&writer->arena);
-    free(writer);
+    mem_free(writer);
 }

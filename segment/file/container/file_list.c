@@ -26,9 +26,9 @@ bool file_list_read(const char *folder, struct file_list *files, struct error *e
     for (int i = 0; i < count; i++) {
         if (file_name_is_plain(entries[i]->d_name))
             *LIST_PUSH(files) = mem_printf("%s/%s", folder, entries[i]->d_name);
-        free(entries[i]);
+        mem_free(entries[i]);
     }
-    free(entries);
+    mem_free(entries);
     mem_sort(files->items, files->count, sizeof *files->items, compare_paths);
     return true;
 }
@@ -36,7 +36,7 @@ bool file_list_read(const char *folder, struct file_list *files, struct error *e
 void file_list_free(struct file_list *files)
 {
     for (size_t i = 0; i < files->count; i++)
-        free(files->items[i]);
-    free(files->items);
+        mem_free(files->items[i]);
+    mem_free(files->items);
     *files = (struct file_list){0};
 }

@@ -68,7 +68,7 @@ static bool read_header(struct container *container, struct cursor *in, struct e
         error_fill(err, ERROR_CORRUPT, "the header has %zu bytes, and should have %zu", text.size, size);
     else
         container->json = container_parse_json(text, "header", err);
-    free(scratch);
+    mem_free(scratch);
     return container->json != NULL;
 }
 
@@ -383,7 +383,7 @@ static void write_chunk_list(const struct container_writer *writer, struct json_
         json_write_string(out, "bundle", table);
         json_close_object(out);
         start += writer->chunks.items[chunk].size;
-        free(table);
+        mem_free(table);
     }
     json_close_array(out);
 }
@@ -492,7 +492,7 @@ static bool move_chunk(const struct written_chunk *chunk, int fd, const char *pa
         ok = ok && file_write_all(fd, bytes, step, path, err);
         fallocate(from, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)done, (off_t)step);
     }
-    free(bytes);
+    mem_free(bytes);
     close(from);
     return ok && file_remove_tree(chunk->path, err);
 }

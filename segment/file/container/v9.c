@@ -226,7 +226,7 @@ static void put_json(struct buffer *out, const struct json *json)
     char *text = json_print(json);
     put_be(out, strlen(text), 4);
     buffer_add_text(out, text);
-    free(text);
+    mem_free(text);
 }
 
 static bool begin_entry(struct container_writer *writer, const char *name, const struct json *descriptor, size_t size,
@@ -254,7 +254,7 @@ static void put_names(const struct manifest *manifest, bool only_dimensions, boo
         names[count++] = slice_of_text(with_null_only && !column->is_null_only ? NULL : column->name);
     }
     indexed_write(out, names, count, false);
-    free(names);
+    mem_free(names);
 }
 
 static void put_index(const struct manifest *manifest, enum bitmap_type bitmap, struct buffer *out)
@@ -297,7 +297,7 @@ static bool finish(struct container_writer *writer, const struct manifest *manif
     char *metadata = json_print(manifest->metadata);
     bool ok = container_add(writer, INDEX_ENTRY, NULL, slice_of_buffer(&index), err) &&
               (manifest->metadata == NULL || container_add(writer, METADATA_ENTRY, NULL, slice_of_text(metadata), err));
-    free(metadata);
+    mem_free(metadata);
     buffer_free(&index);
     return ok && container_close_chunk(writer, err) && write_list(writer, err) &&
            write_file(writer, VERSION_FILE, (struct slice){version, sizeof version}, err) &&

@@ -181,7 +181,7 @@ static void release_file(struct deflating *file)
     sem_destroy(&file->offered);
     sem_destroy(&file->taken);
     close(file->fd);
-    free(file->pieces);
+    mem_free(file->pieces);
 }
 
 static zip_int64_t open_file(struct deflating *file)
@@ -228,7 +228,7 @@ static zip_int64_t serve(void *context, void *data, zip_uint64_t size, zip_sourc
         close_file(file);
     } else if (command == ZIP_SOURCE_FREE) {
         zip_error_fini(&file->error);
-        free(file);
+        mem_free(file);
     }
     return 0;
 }
@@ -247,6 +247,6 @@ zip_source_t *zip_deflate_file(zip_t *zip, const char *path, struct pool *pool)
     zip_error_init(&file->error);
     zip_source_t *source = zip_source_function(zip, serve, file);
     if (source == NULL)
-        free(file);
+        mem_free(file);
     return source;
 }

@@ -27,7 +27,7 @@ bool bitmap_check(enum bitmap_type type, struct slice bitmap, const uint32_t *ro
     bool ok = bitmap_read(type, bitmap, &marked, err);
     if (ok && (marked.count != count || memcmp(marked.rows, rows, count * sizeof *rows) != 0))
         ok = error_set(err, ERROR_CORRUPT, "the bitmap marks other rows");
-    free(marked.rows);
+    mem_free(marked.rows);
     return ok;
 }
 
@@ -50,7 +50,7 @@ void bitmap_write_bits(enum bitmap_type type, const uint64_t *words, size_t word
     size_t count;
     uint32_t *rows = row_bits_list(words, word_count, &count);
     bitmap_write(type, rows, count, out);
-    free(rows);
+    mem_free(rows);
 }
 
 struct json *bitmap_type_to_json(enum bitmap_type type)

@@ -443,5 +443,5 @@ void bitmap_write_roaring_bits(const uint64_t *words, size_t word_count, struct 
             fill_from_bits(add_container(&writer, key, row_counts[key], run_count), own, count);
     }
     buffer_set_size(out, out->size + writer.size);
-    free(row_counts);
+    mem_free(row_counts);
 }

@@ -85,9 +85,9 @@ static struct element_rows sort_rows(struct id_set elements, const struct global
 
 static void element_rows_free(struct element_rows *sorted)
 {
-    free(sorted->rows);
-    free(sorted->starts);
-    free(sorted->ends);
+    mem_free(sorted->rows);
+    mem_free(sorted->starts);
+    mem_free(sorted->ends);
 }
 
 void element_index_write(struct id_set elements, const struct global_dictionary *dictionary, struct row_ids values,
@@ -130,7 +130,7 @@ bool element_index_check(const struct indexed *bitmaps, enum bitmap_type type, s
     struct row_window marked = {.end = (uint32_t)row_count, .row_count = (uint32_t)row_count};
     marked.rows = mem_resize(NULL, row_count, sizeof *marked.rows);
     bool ok = check_bitmaps(bitmaps, type, &sorted, &marked, err);
-    free(marked.rows);
+    mem_free(marked.rows);
     element_rows_free(&sorted);
     return ok;
 }

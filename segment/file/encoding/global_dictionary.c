@@ -228,8 +228,8 @@ struct id_numbering id_numbering_new(uint32_t cardinality)
 
 void id_numbering_free(struct id_numbering *numbering)
 {
-    free(numbering->marks);
-    free(numbering->places);
+    mem_free(numbering->marks);
+    mem_free(numbering->places);
 }
 
 struct id_set id_numbering_take(struct id_numbering *numbering)

@@ -171,5 +171,5 @@ void lz4_long_compress(struct slice plain, struct buffer *out)
         done = end;
     }
     lz4_block_end(to, (struct slice){plain.data + done, plain.size - done}, out);
-    free(search);
+    mem_free(search);
 }

@@ -83,7 +83,7 @@ static struct keyed_row *sort_by_key(struct keyed_row *rows, size_t count)
         spare = rows;
         rows = sorted;
     }
-    free(spare);
+    mem_free(spare);
     return rows;
 }
 
@@ -112,6 +112,6 @@ uint32_t number_dictionary_write(enum column_type type, const struct column_valu
         ids[rows[i].row] = id;
     }
     store_le((uint8_t *)out->data + count_at, id, 4);
-    free(rows);
+    mem_free(rows);
     return id + 1;
 }

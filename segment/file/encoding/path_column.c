@@ -69,7 +69,7 @@ bool path_column_read(const struct path_context *context, struct slice entry, si
               id_array_read(&path.ids, first_row, path.dictionary.count, SIZE_MAX, &local, err);
     for (size_t row = 0; ok && row < row_count; row++)
         local.ids[row] = path.dictionary.ids[local.ids[row]];
-    free(path.dictionary.ids);
+    mem_free(path.dictionary.ids);
     if (!ok)
         column_values_free(&local);
     *ids = local.ids;
@@ -128,7 +128,7 @@ static bool check_types(struct path_context *context, unsigned types, struct row
 {
     struct id_set used = find_used(context, values);
     unsigned found = types_among(context->dictionary, used);
-    free(used.ids);
+    mem_free(used.ids);
     unsigned allowed = types | ((types & VALUE_ARRAYS) != 0 ? VALUE_TYPELESS_ARRAY : 0);
     return (found & ~allowed) == 0 || error_set(err, ERROR_CORRUPT, "it holds a type that it does not declare");
 }
@@ -147,8 +147,8 @@ static bool check_numbers(const struct path_context *context, struct stored_path
         if (number_order_key(type, numbers[row]) != number_order_key(type, expected[row]))
             ok = error_set(err, ERROR_CORRUPT, "that of row %zu is not the one that its id names", row);
     }
-    free(expected);
-    free(numbers);
+    mem_free(expected);
+    mem_free(numbers);
     return ok || error_wrap(err, "numbers");
 }
 
@@ -160,7 +160,7 @@ static bool check_null_index(const struct path_context *context, struct cursor *
     bool ok =
         cursor_sized(in, &bitmap, err) && bitmap_check(context->bitmap_type, bitmap, expected,
                                                        context->row_count - values.count, context->row_count, err);
-    free(expected);
+    mem_free(expected);
     return ok || error_wrap(err, "null rows");
 }
 
@@ -190,7 +190,7 @@ static bool check_element_index(struct path_context *context, struct cursor *in,
                                        indexed_parse(in, &context->of_entries, &bitmaps, err));
     ok = ok && element_index_check(&bitmaps, context->bitmap_type, elements, context->dictionary, values,
                                    context->row_count, &context->numbering, err);
-    free(elements.ids);
+    mem_free(elements.ids);
     return ok || error_wrap(err, "element index");
 }
 
@@ -203,7 +203,7 @@ bool path_column_check(struct path_context *context, struct slice entry, unsigne
               (indexes_only_nulls(context->format, types) ? check_null_index(context, &path.indexes, values, err)
                                                           : check_value_index(context, &path, values, err)) &&
               (!indexes_elements(types) || check_element_index(context, &path.indexes, values, err));
-    free(path.dictionary.ids);
+    mem_free(path.dictionary.ids);
     return ok;
 }
 
@@ -222,7 +222,7 @@ static void write_numbers(const struct path_context *context, unsigned types, st
                        (struct packing){types == VALUE_LONG ? format->long_codec : format->double_codec,
                                         .compression = context->compression},
                        format->pack_longs, out);
-    free(numbers);
+    mem_free(numbers);
     store_le((uint8_t *)out->data + sizes_at + (types == VALUE_LONG ? 0 : SIZE_BYTES), out->size - start, SIZE_BYTES);
 }
 
@@ -232,7 +232,7 @@ static void write_null_index(const struct path_context *context, struct row_ids 
     size_t size_at = put_size_begin(out);
     bitmap_write(context->bitmap_type, rows, context->row_count - values.count, out);
     put_size_end(out, size_at);
-    free(rows);
+    mem_free(rows);
 }
 
 static void write_element_index(struct path_context *context, struct row_ids values, struct buffer *out)
@@ -242,7 +242,7 @@ static void write_element_index(struct path_context *context, struct row_ids val
         id_set_write(elements, out);
         element_index_write(elements, context->dictionary, values, &context->numbering, context->bitmap_type, out);
     }
-    free(elements.ids);
+    mem_free(elements.ids);
 }
 
 void path_column_write(struct path_context *context, unsigned types, struct row_ids values, struct buffer *out)
@@ -262,7 +262,7 @@ void path_column_write(struct path_context *context, unsigned types, struct row_
     else
         value_index_write(&places, used.count, context->bitmap_type, out);
     column_values_free(&places);
-    free(used.ids);
+    mem_free(used.ids);
     if (indexes_elements(types))
         write_element_index(context, values, out);
 }

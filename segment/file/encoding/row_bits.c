@@ -68,7 +68,7 @@ VECTORIZED(rank_rows, (const uint64_t *words, size_t word_count, uint32_t *rows,
         before[w] = total;
     for (size_t i = 0; i < count; i++)
         rows[i] = before[rows[i] / 64] + row_bits_in_word(words[rows[i] / 64] & ~(UINT64_MAX << rows[i] % 64));
-    free(before);
+    mem_free(before);
 }
 
 void row_bits_rank(const uint64_t *words, size_t word_count, uint32_t *rows, size_t count)

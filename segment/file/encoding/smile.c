@@ -416,7 +416,7 @@ static void put_sorted_children(struct buffer *out, const struct smile_node *nod
         smile_put_canonical(out, children[i]);
     }
     smile_put_end(out, node->kind);
-    free(children);
+    mem_free(children);
 }
 
 void smile_put_canonical(struct buffer *out, const struct smile_node *node)

@@ -172,10 +172,10 @@ void spatial_index_write(const struct dictionary *dictionary, const struct colum
         put_be(out, AXES, 4);
         put_node(&writer, points, count);
     }
-    free(points);
-    free(writer.rows);
-    free(writer.starts);
-    free(writer.marked);
+    mem_free(points);
+    mem_free(writer.rows);
+    mem_free(writer.starts);
+    mem_free(writer.marked);
 }
 
 struct tree_check {
@@ -290,7 +290,7 @@ bool spatial_index_check(struct slice tree, enum bitmap_type type, const struct 
         if (!check.is_found[row] && dictionary->values[values->ids[row]].data != NULL)
             ok = error_set(err, ERROR_CORRUPT, "no point marks row %u", row);
     }
-    free(check.marked.rows);
-    free(check.is_found);
+    mem_free(check.marked.rows);
+    mem_free(check.is_found);
     return ok;
 }

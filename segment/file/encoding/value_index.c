@@ -78,9 +78,9 @@ static struct postings postings_of_rows(const uint32_t *ids, const uint32_t *row
 
 static void postings_free(struct postings *postings)
 {
-    free(postings->rows);
-    free(postings->starts);
-    free(postings->ends);
+    mem_free(postings->rows);
+    mem_free(postings->starts);
+    mem_free(postings->ends);
 }
 
 /* Most columns have a few values, such as null, that most rows hold. Comparing every row with each of those is several
@@ -116,7 +116,7 @@ static struct common_ids find_common_ids(const struct column_values *values)
 static void common_ids_free(struct common_ids *common)
 {
     for (size_t i = 0; i < common->count; i++)
-        free(common->words[i]);
+        mem_free(common->words[i]);
 }
 
 static struct postings postings_of_others(const struct column_values *values, size_t cardinality,
@@ -135,8 +135,8 @@ static struct postings postings_of_others(const struct column_values *values, si
     }
     uint32_t *rows = row_bits_list(others, word_count, &count);
     struct postings postings = postings_of_rows(values->ids, rows, count, cardinality);
-    free(rows);
-    free(others);
+    mem_free(rows);
+    mem_free(others);
     return postings;
 }
 
@@ -254,6 +254,6 @@ bool value_index_check(const struct indexed *bitmaps, enum bitmap_type type, con
     bool ok = check_bitmaps(bitmaps, type, values, values->offsets == NULL ? NULL : &lists, &common, &marked, err);
     common_ids_free(&common);
     postings_free(&lists);
-    free(marked.rows);
+    mem_free(marked.rows);
     return ok;
 }
