@@ -246,21 +246,59 @@ static bool cut_steps(struct time_plan *plan)
     return true;
 }
 
-bool by_time_plan(struct merger *merger, const struct routing *routing, struct time_plan **plan, struct error *err)
+static bool may_go_by_time(const struct merger *merger)
 {
     const struct output_schema *schema = &merger->schema;
+    return schema->partitions.kind == PARTITIONING_DYNAMIC && !schema->rollup &&
+           output_column_is_time(schema->keys.items) && !merger->fetches_again;
+}
+
+/* Of the inputs that are fetched. Free the plan either way. */
+static bool begin_plan(struct merger *merger, const struct routing *routing, size_t stretches_of_each,
+                       struct time_plan **plan, struct error *err)
+{
+    *plan = mem_alloc(1, sizeof **plan);
+    **plan = (struct time_plan){merger, routing, mem_alloc(merger->input_count, sizeof(struct timed_input)),
+                                .stretches_of_each = stretches_of_each};
+    const struct pool_stage stage = {.run = read_times, .stats = &merger->stats[MERGE_STAGE_DECODE]};
+    struct pipeline pipeline = {&stage, 1, *plan, .item_count = merger->fetched_count,
+                                .window = routing->survey_window};
+    return merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+}
+
+/* If the rows are spread evenly over the chunks, an input is read by as many steps as its times' share of those. */
+bool by_time_is_likely(struct merger *merger, const struct routing *routing, bool *is_likely, struct error *err)
+{
+    *is_likely = may_go_by_time(merger);
+    if (!*is_likely)
+        return true;
+    struct time_plan *plan;
+    bool ok = begin_plan(merger, routing, 1, &plan, err);
+    double row_count = 0, covered_ms = 0, all_ms = 0;
+    for (size_t i = 0; ok && i < merger->fetched_count; i++) {
+        double own_rows = (double)routing->routes[i].row_count;
+        row_count += own_rows;
+        covered_ms += own_rows * ((double)plan->inputs[i].greatest_ms - (double)plan->inputs[i].least_ms);
+    }
+    time_plan_free(plan);
+    for (const struct target_chunk *chunk = routing->chunks.items;
+         chunk < routing->chunks.items + routing->chunks.count; chunk++)
+        all_ms += (double)chunk->interval.end_ms - (double)chunk->interval.start_ms;
+    double segment_count = row_count / merger->fetched_share / (double)merger_segment_rows(merger);
+    double step_count = MIN_OF(segment_count, (double)piece_count_batches(merger, routing));
+    *is_likely = step_count * covered_ms <= MOST_READS * row_count * all_ms;
+    return ok;
+}
+
+bool by_time_plan(struct merger *merger, const struct routing *routing, struct time_plan **plan, struct error *err)
+{
     *plan = NULL;
-    if (schema->partitions.kind != PARTITIONING_DYNAMIC || schema->rollup ||
-        !output_column_is_time(schema->keys.items) || merger->fetches_again)
+    if (!may_go_by_time(merger))
         return true;
     double stretch_count = MIN_OF(merger_room_bytes(merger) * STRETCH_SHARE / STRETCH_BYTES, STRETCHES_IN_ALL);
     double of_each = MAX_OF(MIN_OF(stretch_count / (double)merger->input_count, STRETCHES_OF_EACH), 1);
-    struct time_plan *made = mem_alloc(1, sizeof *made);
-    *made = (struct time_plan){merger, routing, mem_alloc(merger->input_count, sizeof *made->inputs),
-                               .stretches_of_each = (size_t)of_each};
-    const struct pool_stage stage = {.run = read_times, .stats = &merger->stats[MERGE_STAGE_DECODE]};
-    struct pipeline pipeline = {&stage, 1, made, .item_count = merger->input_count, .window = routing->survey_window};
-    bool ok = merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    struct time_plan *made;
+    bool ok = begin_plan(merger, routing, (size_t)of_each, &made, err);
     if (ok) {
         list_bounds(made);
         list_segments(made);

@@ -8,6 +8,8 @@
 
 struct time_plan;
 
+/* A forecast of the next, from the times of the inputs that are fetched so far. */
+bool by_time_is_likely(struct merger *merger, const struct routing *routing, bool *is_likely, struct error *err);
 /* Reads the inputs' times. Sets `*plan` to NULL if the rows must spill; else the caller frees it. */
 bool by_time_plan(struct merger *merger, const struct routing *routing, struct time_plan **plan, struct error *err);
 /* Writes, verifies and pushes all the segments, of which the last may be under way. Releases the inputs. */

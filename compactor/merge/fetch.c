@@ -1,8 +1,8 @@
 #include "compactor/merge/fetch.h"
 
 #include "common/map.h"
-#include "common/text.h"
-#include "compactor/merge/auto_dimension.h"
+#include "compactor/merge/prefetch.h"
+#include "compactor/merge/schema_digest.h"
 
 /* Of the room, what inputs may take that are open only to spare opening them again. */
 #define OPEN_SHARE 0.25
@@ -16,10 +16,10 @@ static int64_t add_capped(int64_t a, int64_t b)
     return b > INT64_MAX - a ? INT64_MAX : a + b;
 }
 
-static int64_t fetched_bytes(const struct merger *merger)
+static int64_t bytes_to_fetch(const struct merger *merger, size_t end)
 {
     int64_t bytes = 0;
-    for (size_t i = 0; i < merger->input_count; i++) {
+    for (size_t i = merger->fetched_count; i < end; i++) {
         const struct merge_input *source = merger->inputs[i].source;
         bytes = add_capped(bytes, MIN_OF(source->size_bytes, source->scratch_bytes));
     }
@@ -41,7 +41,7 @@ static int64_t transit_bytes(const struct merger *merger, size_t count)
 
 static int64_t bytes_to_keep_all(const struct merger *merger)
 {
-    return add_capped(fetched_bytes(merger), transit_bytes(merger, 1));
+    return add_capped(bytes_to_fetch(merger, merger->input_count), transit_bytes(merger, 1));
 }
 
 /* Where inputs are fetched again, those that one step has at once get this much. */
@@ -69,14 +69,21 @@ bool fetch_check_room(const struct merger *merger, struct error *err)
     return must_fetch_again(merger) || merger_check_scratch(merger, bytes_to_keep_all(merger), err);
 }
 
-size_t fetch_window(const struct merger *merger, size_t wanted)
+static bool removes_inputs(const struct merger *merger)
 {
-    return merger->fetches_again ? (size_t)MIN_OF(step_bytes(merger) / largest_fetch_bytes(merger), (int64_t)wanted)
-                                 : wanted;
+    return merger->fetches_again && !merger->spills_early;
 }
 
-struct input_fetch {
+size_t fetch_window(const struct merger *merger, size_t wanted)
+{
+    return removes_inputs(merger) ? (size_t)MIN_OF(step_bytes(merger) / largest_fetch_bytes(merger), (int64_t)wanted)
+                                  : wanted;
+}
+
+struct fetcher {
     struct merger *merger;
+    struct prefetch prefetch;
+    size_t first;            /* of the inputs that are being fetched */
     int64_t spare_bytes;     /* by how much a segment may pass the size in its payload */
     double left_open_bytes;  /* of the share for open inputs */
     int64_t all_bytes;       /* of the inputs, by their payloads */
@@ -86,10 +93,12 @@ struct input_fetch {
     struct map seen_headers; /* of those */
 };
 
-static bool find_files(const struct input_fetch *fetch, const struct merge_input *source, const char *scratch_folder,
+static bool find_files(const struct fetcher *fetch, const struct merge_input *source, const char *scratch_folder,
                        struct buffer *folder, struct error *err)
 {
     const struct merge_hooks *hooks = &fetch->merger->hooks;
+    if (folder->size > 0)
+        return true;
     if (source->folder != NULL) {
         buffer_add_text(folder, source->folder);
         return true;
@@ -102,10 +111,11 @@ static bool find_files(const struct input_fetch *fetch, const struct merge_input
 
 static bool fetch_input(void *context, struct pool_item *item, struct error *err)
 {
-    const struct input_fetch *fetch = context;
-    struct input *input = &fetch->merger->inputs[item->index];
-    struct buffer *folder = &fetch->folders[item->index];
-    char *scratch_folder = mem_printf("%s/in-%zu", fetch->merger->request->scratch_folder, item->index);
+    const struct fetcher *fetch = context;
+    size_t number = fetch->first + item->index;
+    struct input *input = &fetch->merger->inputs[number];
+    struct buffer *folder = &fetch->folders[number];
+    char *scratch_folder = input_scratch_folder(fetch->merger, number);
     bool ok = find_files(fetch, input->source, scratch_folder, folder, err) || error_wrap(err, "segment %s", input->id);
     input->folder = buffer_text(folder);
     ok = ok && merger_open_input(fetch->merger, input, err);
@@ -117,64 +127,20 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
     return ok;
 }
 
-static void add_json(struct buffer *text, const struct json *json)
-{
-    char *printed = json != NULL ? json_print(json) : NULL;
-    buffer_printf(text, "%s\n", printed != NULL ? printed : "");
-    mem_free(printed);
-}
-
-/* All that the output schema may take from an input. */
-static struct digest digest_header(const struct input *input)
-{
-    const struct segment_info *info = segment_reader_info(input->reader);
-    struct buffer text = {0};
-    buffer_printf(&text, "%s %p\n", interval_format(input->interval).text, (const void *)info->format);
-    add_json(&text, info->metadata);
-    for (size_t i = 0; i < info->projection_count; i++)
-        add_json(&text, info->projections[i].schema);
-    for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++) {
-        const struct column_schema *schema = &column->schema;
-        const char *texts[] = {schema->name, column->query_type != NULL ? column->query_type : "",
-                               column->unsupported != NULL ? column->unsupported : column_type_name(schema)};
-        for (size_t i = 0; i < COUNT_OF(texts); i++)
-            buffer_add(&text, texts[i], strlen(texts[i]) + 1);
-        const unsigned flags[] = {schema->is_dimension,
-                                  schema->is_auto,
-                                  schema->is_cast,
-                                  schema->has_bitmaps,
-                                  schema->is_spatial,
-                                  schema->logical_type,
-                                  schema->is_variant,
-                                  schema->has_old_spelling,
-                                  schema->has_format,
-                                  schema->format.stated_since,
-                                  schema->format.lacks_documents,
-                                  column->is_null_only,
-                                  column->is_multi_value,
-                                  column_holds_only_nulls(column)};
-        buffer_add(&text, flags, sizeof flags);
-    }
-    struct digest digest = text_sha256(text.data, text.size);
-    buffer_free(&text);
-    return digest;
-}
-
-static bool must_stay_open(struct input_fetch *fetch, size_t number)
+static bool must_stay_open(struct fetcher *fetch, size_t number)
 {
     const struct input *input = &fetch->merger->inputs[number];
-    fetch->left_open_bytes -= (double)input->header_bytes;
-    if (fetch->left_open_bytes >= 0)
+    if (!fetch->merger->spills_early && (fetch->left_open_bytes -= (double)input->header_bytes) >= 0)
         return true;
     struct digest *header = &fetch->headers[number];
-    *header = digest_header(input);
+    *header = digest_of_header(input);
     if (map_get(&fetch->seen_headers, header->hex, sizeof header->hex) != NULL)
         return false;
     map_put(&fetch->seen_headers, header->hex, sizeof header->hex, header);
     return true;
 }
 
-/* Before the output schema is complete, so it goes by the config alone. */
+/* The output schema may not be complete, so it goes by the config alone. */
 static bool is_kept(const struct output_schema *schema, const struct column_schema *column)
 {
     if (column->is_dimension ? schema->spec->dimensions_spec == NULL || schema->discovers
@@ -190,15 +156,17 @@ static bool is_kept(const struct output_schema *schema, const struct column_sche
 
 /* Declines as soon as the inputs so far show that the spilled rows won't fit, which spares downloading the others. What
  * a filter leaves can't be told. */
-static bool check_kept_bytes(struct input_fetch *fetch, const struct segment_info *info, struct error *err)
+static bool check_kept_bytes(struct fetcher *fetch, const struct segment_info *info, struct error *err)
 {
     const struct merger *merger = fetch->merger;
     for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++)
         if (merger->schema.filter == NULL && is_kept(&merger->schema, &column->schema))
             fetch->kept_bytes += column->stored_bytes - column->unread_bytes;
     double kept_share = (double)fetch->kept_bytes / (double)MAX_OF(merger->progress.bytes_in, 1);
-    return merger_check_scratch(
-        merger, (int64_t)MIN_OF(kept_share * (double)fetch->all_bytes + (double)step_bytes(merger), 0x1p62), err);
+    double bytes = kept_share * (double)fetch->all_bytes + (double)step_bytes(merger);
+    /* Early runs are a part of that, and so is the wave in the folder. */
+    int64_t counted_bytes = merger->spills_early ? merger->scratch_used_bytes : 0;
+    return merger_check_scratch(merger, (int64_t)MIN_OF(bytes, 0x1p62) - counted_bytes, err);
 }
 
 static bool may_route_by(const struct output_schema *schema, const char *name)
@@ -219,9 +187,10 @@ static int64_t routing_bytes(const struct merger *merger, const struct column_in
 
 static bool count_input(void *context, struct pool_item *item, struct error *err)
 {
-    struct input_fetch *fetch = context;
+    struct fetcher *fetch = context;
     struct merger *merger = fetch->merger;
-    struct input *input = &merger->inputs[item->index];
+    size_t number = fetch->first + item->index;
+    struct input *input = &merger->inputs[number];
     const struct segment_info *info = segment_reader_info(input->reader);
     input->folder = arena_strdup(&merger->arena, input->folder);
     for (const struct column_info *column = info->columns; column < info->columns + info->column_count; column++)
@@ -229,7 +198,7 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
     merger->progress.bytes_in += info->size_bytes;
     merger_advance(merger, SHARE_OF_FETCH / (double)merger->input_count);
 
-    input->stays_open = must_stay_open(fetch, item->index);
+    input->stays_open = must_stay_open(fetch, number);
     if (input->stays_open)
         merger->headers[merger->header_count++] = *input;
     if (merger->fetches_again && !check_kept_bytes(fetch, info, err))
@@ -238,58 +207,83 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
         return error_wrap(err, "segment %s", input->id);
     if (merger_room_bytes(merger) >= 0)
         return true;
-    double rest_bytes = (double)(merger->input_count - item->index - 1) * (double)input->header_bytes;
-    merger_lack_memory(merger, rest_bytes * (double)merger->header_count / (double)(item->index + 1),
-                       "opening the segments", err);
+    double rest_bytes = (double)(merger->input_count - number - 1) * (double)input->header_bytes;
+    merger_lack_memory(merger, rest_bytes * (double)merger->header_count / (double)(number + 1), "opening the segments",
+                       err);
     return false;
 }
 
 /* Returns how many inputs are fetched at once, and sets by how much each may pass its size. */
-static size_t share_scratch(struct input_fetch *fetch)
+static size_t share_scratch(struct fetcher *fetch, size_t end)
 {
     const struct merger *merger = fetch->merger;
     size_t window = fetch_window(merger, 2 * (size_t)pool_threads(merger->pool));
-    if (merger->fetches_again) {
+    if (removes_inputs(merger)) {
         fetch->spare_bytes = step_bytes(merger) / (int64_t)window - largest_fetch_bytes(merger);
         return window;
     }
-    int64_t spare_bytes = merger->request->limits.scratch_bytes - fetched_bytes(merger);
-    while (transit_bytes(merger, window) > spare_bytes)
+    int64_t spare_bytes = merger_spare_scratch(merger) - bytes_to_fetch(merger, end);
+    while (window > 1 && transit_bytes(merger, window) > spare_bytes)
         window--;
-    fetch->spare_bytes = (spare_bytes - transit_bytes(merger, window)) / (int64_t)window;
+    fetch->spare_bytes = MAX_OF(spare_bytes - transit_bytes(merger, window), 0) / (int64_t)window;
     return window;
 }
 
-bool fetch_inputs(struct merger *merger, struct error *err)
+struct fetcher *fetcher_new(struct merger *merger)
 {
     size_t count = merger->input_count;
     merger->fetches_again = must_fetch_again(merger);
-    bool keeps_open = merger->request->limits.piece_rows == 0 && !merger->fetches_again;
-    struct input_fetch fetch = {
-        .merger = merger,
-        .left_open_bytes = keeps_open ? merger_room_bytes(merger) * OPEN_SHARE : 0,
-        .folders = mem_alloc(count, sizeof *fetch.folders),
-        .headers = mem_alloc(count, sizeof *fetch.headers),
-    };
-    for (size_t i = 0; i < count; i++)
-        fetch.all_bytes = add_capped(fetch.all_bytes, merger->inputs[i].source->size_bytes);
     merger->headers = arena_alloc(&merger->arena, count, sizeof *merger->headers);
+    bool keeps_open = merger->request->limits.piece_rows == 0 && !merger->fetches_again;
+    struct fetcher *fetch = mem_alloc(1, sizeof *fetch);
+    fetch->merger = fetch->prefetch.merger = merger;
+    fetch->left_open_bytes = keeps_open ? merger_room_bytes(merger) * OPEN_SHARE : 0;
+    fetch->folders = fetch->prefetch.folders = mem_alloc(count, sizeof *fetch->folders);
+    fetch->headers = mem_alloc(count, sizeof *fetch->headers);
+    for (size_t i = 0; i < count; i++)
+        fetch->all_bytes = add_capped(fetch->all_bytes, merger->inputs[i].source->size_bytes);
+    return fetch;
+}
+
+void fetcher_free(struct fetcher *fetcher)
+{
+    prefetch_free(&fetcher->prefetch);
+    for (size_t i = 0; i < fetcher->merger->input_count; i++)
+        buffer_free(&fetcher->folders[i]);
+    mem_free(fetcher->folders);
+    mem_free(fetcher->headers);
+    map_free(&fetcher->seen_headers);
+    mem_free(fetcher);
+}
+
+bool fetch_ahead(struct fetcher *fetcher, size_t end, struct error *err)
+{
+    return prefetch_begin(&fetcher->prefetch, fetcher->merger->fetched_count, end, err);
+}
+
+bool fetch_inputs(struct fetcher *fetcher, size_t end, struct error *err)
+{
+    struct merger *merger = fetcher->merger;
+    merger->progress.stage = MERGE_STAGE_FETCH;
+    if (!prefetch_wait(&fetcher->prefetch, err))
+        return false;
+    fetcher->first = merger->fetched_count;
     const struct pool_stage stages[] = {{.run = fetch_input, .stats = &merger->stats[MERGE_STAGE_FETCH]},
                                         {.run = count_input, .ordered = true}};
     struct pipeline pipeline = {
         .stages = stages,
         .stage_count = COUNT_OF(stages),
-        .context = &fetch,
-        .item_count = count,
-        .window = share_scratch(&fetch),
+        .context = fetcher,
+        .item_count = end - fetcher->first,
+        .window = share_scratch(fetcher, end),
     };
-    bool ok = merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err);
-    for (size_t i = 0; i < count; i++)
-        buffer_free(&fetch.folders[i]);
-    mem_free(fetch.folders);
-    mem_free(fetch.headers);
-    map_free(&fetch.seen_headers);
-    return ok;
+    if (!merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err))
+        return false;
+    merger->fetched_count = end;
+    int64_t bytes_in = MAX_OF(merger->progress.bytes_in, 1);
+    merger->fetched_share =
+        end < merger->input_count ? (double)bytes_in / (double)MAX_OF(fetcher->all_bytes, bytes_in) : 1;
+    return true;
 }
 
 /* Its files are known by now, so it may take no more than they did. */
@@ -319,10 +313,7 @@ bool fetch_leave_input(struct merger *merger, struct input *input, struct error 
     if (input->stays_open)
         return true;
     merger_close_input(merger, input);
-    if (!merger->fetches_again)
-        return true;
-    input->removed_bytes = input->scratch_bytes;
-    return merger_release_input(merger, input, err);
+    return !removes_inputs(merger) || merger_release_input(merger, input, err);
 }
 
 bool fetch_release_inputs(struct merger *merger, struct error *err)

@@ -1,14 +1,23 @@
 /* fetch.h: makes the inputs' files readable, and reads their headers. The output's columns depend on every header, so
- * all inputs are fetched before any row is read. If they don't fit into the scratch folder together, and the config
- * drops enough for the rest to fit, each is removed after every step that reads it and fetched again for the next. */
+ * all inputs are fetched before any segment is written. If they don't fit into the scratch folder together, and the
+ * config drops enough for the rest to fit, each is removed after every step that reads it and fetched again for the
+ * next; unless spill/early.h needs each only once. */
 #pragma once
 
 #include "compactor/merge/merger.h"
 
+struct fetcher;
+
 /* ERROR_LIMIT if the request alone shows that the scratch folder is too small. Touches no file. */
 bool fetch_check_room(const struct merger *merger, struct error *err);
-/* Sets the merger's `headers` and `fetches_again`. */
-bool fetch_inputs(struct merger *merger, struct error *err);
+
+/* Sets the merger's `fetches_again`. */
+struct fetcher *fetcher_new(struct merger *merger);
+void fetcher_free(struct fetcher *fetcher);
+/* The inputs up to `end` that are not fetched yet. Sets the merger's `headers` and `fetched_count`. */
+bool fetch_inputs(struct fetcher *fetcher, size_t end, struct error *err);
+/* Begins to download those, and returns; see prefetch.h. */
+bool fetch_ahead(struct fetcher *fetcher, size_t end, struct error *err);
 
 /* For the later steps, and safe from any thread that has the input to itself. Opens it, and fetches it if need be. */
 bool fetch_open_input(struct merger *merger, struct input *input, struct error *err);

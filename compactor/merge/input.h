@@ -31,7 +31,7 @@ struct input {
     /* Known once it is fetched. */
     const char *folder;
     int64_t scratch_bytes;         /* 0 unless the folder is in the scratch folder, and the merge's to remove */
-    int64_t removed_bytes;         /* what that was, while it is removed to be fetched again */
+    int64_t removed_bytes;         /* what that was, while it is removed */
     struct segment_reader *reader; /* NULL while it is closed */
     struct pager *pager;           /* is told before a column is read; may be NULL */
     bool stays_open;               /* between the steps that read it */

@@ -6,6 +6,7 @@
 #include "compactor/merge/describe.h"
 #include "compactor/merge/fetch.h"
 #include "compactor/merge/piece.h"
+#include "compactor/merge/spill/early.h"
 #include "compactor/merge/spill/spill.h"
 #include "segment/hold.h"
 
@@ -106,11 +107,12 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
     return ok;
 }
 
-static bool rewrite_in_batches(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
+static bool rewrite_in_batches(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
+                               struct error *err)
 {
-    struct time_plan *plan;
-    bool ok = by_time_plan(merger, routing, &plan, err) &&
-              (plan != NULL ? by_time_merge(plan, pusher, err) : spill_merge(merger, routing, pusher, err));
+    struct time_plan *plan = NULL;
+    bool ok = (runs->count > 0 || by_time_plan(merger, routing, &plan, err)) &&
+              (plan != NULL ? by_time_merge(plan, pusher, err) : spill_merge(merger, routing, runs, pusher, err));
     time_plan_free(plan);
     return ok && pusher_wait(pusher, err);
 }
@@ -132,7 +134,8 @@ static struct input *find_leading_input(const struct merger *merger, const struc
     return NULL;
 }
 
-static bool rewrite_all(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
+static bool rewrite_all(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
+                        struct error *err)
 {
     int64_t most_outputs = 0; /* rollup may leave fewer */
     for (size_t i = 0; i < routing->shard_count; i++)
@@ -144,8 +147,8 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct p
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
     subtotals_number(merger, routing);
     merger->leading_input = find_leading_input(merger, routing);
-    if ((size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
-        return rewrite_in_batches(merger, routing, pusher, err);
+    if (runs->count > 0 || (size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
+        return rewrite_in_batches(merger, routing, runs, pusher, err);
     return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered), pusher,
                            err);
 }
@@ -200,21 +203,27 @@ static bool are_rolled_up(const struct merger *merger)
     return true;
 }
 
-static bool merge_all(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
+static bool fetch_all(struct merger *merger, struct routing *routing, struct runs *runs, struct error *err)
+{
+    struct fetcher *fetcher = fetcher_new(merger);
+    bool ok = early_runs_write(runs, fetcher, merger, routing, err) && fetch_inputs(fetcher, merger->input_count, err);
+    fetcher_free(fetcher);
+    return ok;
+}
+
+static bool merge_all(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
+                      struct error *err)
 {
     if (!fetch_check_room(merger, err) || !routing_find_chunks(routing, merger, err))
         return false;
     merger_start(merger);
-    if (!fetch_inputs(merger, err))
+    if (!fetch_all(merger, routing, runs, err) || !merger_complete_schema(merger, err))
         return false;
-    if (!output_schema_complete(&merger->schema, merger->headers, merger->header_count, err))
-        return false;
-    output_schema_choose_files(&merger->schema, merger->request->files, merger->headers, merger->header_count);
     note_changes(merger);
     bool were_rolled_up = are_rolled_up(merger);
     if (merger->request->inspect_only)
         return true;
-    if (!routing_assign(routing, merger, err) || !rewrite_all(merger, routing, pusher, err))
+    if (!routing_assign(routing, merger, err) || !rewrite_all(merger, routing, runs, pusher, err))
         return false;
     if (!check_accounts(&merger->progress, err))
         return false;
@@ -241,12 +250,13 @@ bool merge_run(const struct merge_request *request, const struct merge_hooks *ho
     *result = (struct merge_result){0};
     struct merger merger;
     struct routing routing = {0};
+    struct runs runs = {0};
     struct pusher pusher = {.merger = &merger};
     struct error err;
     bool ok = merger_prepare(&merger, request, hooks, result, &err);
     if (ok && !request->inspect_only && (request->output_folder == NULL) == (merger.hooks.take == NULL))
         ok = error_set(&err, ERROR_CONFIG, "a merge needs either an output folder or a hook that takes its segments");
-    ok = ok && merge_all(&merger, &routing, &pusher, &err);
+    ok = ok && merge_all(&merger, &routing, &runs, &pusher, &err);
     if (ok) {
         merger.progress.segments_out = (int64_t)result->segments.count;
         merger_advance(&merger, 1);
@@ -256,6 +266,7 @@ bool merge_run(const struct merge_request *request, const struct merge_hooks *ho
     }
     result->totals = merger.progress;
     pusher_free(&pusher);
+    runs_free(&merger, &runs);
     routing_free(&routing);
     merger_free(&merger);
     return ok;

@@ -96,7 +96,6 @@ void merger_start(struct merger *merger)
     if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
         pager_keep_heap(merger->pager);
     merger->pool = pool_new(choose_threads(merger));
-    merger->schema.index_spec.pager = merger->pager;
     merger_lend_to_buffers(merger, 0);
 }
 
@@ -108,6 +107,18 @@ void merger_free(struct merger *merger)
     pager_free(merger->pager);
     output_schema_free(&merger->schema);
     arena_free(&merger->arena);
+}
+
+bool merger_complete_schema(struct merger *merger, struct error *err)
+{
+    struct output_schema *schema = &merger->schema;
+    output_schema_free(schema);
+    if (!output_schema_read(schema, &merger->request->spec, merger->span, err) ||
+        !output_schema_complete(schema, merger->headers, merger->header_count, err))
+        return false;
+    output_schema_choose_files(schema, merger->request->files, merger->headers, merger->header_count);
+    schema->index_spec.pager = merger->pager;
+    return true;
 }
 
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err)
@@ -128,7 +139,8 @@ void merger_advance(struct merger *merger, double share)
 
 double merger_share_of_rows(const struct merger *merger, size_t row_count)
 {
-    return (double)row_count / (double)(merger->progress.rows_in - merger->progress.rows_filtered);
+    return (double)row_count * merger->fetched_share /
+           (double)(merger->progress.rows_in - merger->progress.rows_filtered);
 }
 
 size_t merger_piece_rows(const struct merger *merger)
@@ -213,6 +225,7 @@ bool merger_release_input(struct merger *merger, struct input *input, struct err
     if (input->scratch_bytes > 0 && !file_remove_tree(input->folder, err))
         return false;
     merger->scratch_used_bytes -= input->scratch_bytes;
+    input->removed_bytes += input->scratch_bytes;
     input->scratch_bytes = 0;
     return true;
 }

@@ -13,6 +13,8 @@ struct merger {
     struct arena arena;
     struct input *inputs; /* the request's, without its tombstones */
     size_t input_count;
+    size_t fetched_count; /* of the first of them */
+    double fetched_share; /* of all their bytes, by which what those show is scaled up */
     /* Open copies of them, for what headers tell, until the rows are routed. Where memory is short, an input is left
      * out if an earlier one of its interval has the same columns and metadata. */
     struct input *headers;
@@ -30,6 +32,7 @@ struct merger {
     atomic_int_fast64_t retimed_rows;
     bool keeps_input_pages; /* there is memory for the files of all inputs */
     bool fetches_again;     /* there is no scratch space for them; see fetch.h */
+    bool spills_early;      /* just now; see spill/early.h */
     atomic_int_fast64_t scratch_used_bytes;
     pthread_mutex_t scratch_mutex; /* makes checking and raising that one step, and guards the next two */
     bool is_pushing;
@@ -44,12 +47,14 @@ bool merger_prepare(struct merger *merger, const struct merge_request *request, 
 /* Starts the pool and the pager. */
 void merger_start(struct merger *merger);
 void merger_free(struct merger *merger);
+/* Makes the output schema anew, from the headers so far. */
+bool merger_complete_schema(struct merger *merger, struct error *err);
 
 /* Reports that the stage begins, and runs the pipeline. */
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err);
 /* Reports that a further share of the whole merge is done. Not from an unordered stage. */
 void merger_advance(struct merger *merger, double share);
-/* Of all the rows to rewrite. */
+/* Of all the rows to rewrite, as far as they can be foreseen. */
 double merger_share_of_rows(const struct merger *merger, size_t row_count);
 /* The most rows that are sorted at once, whatever the memory. */
 size_t merger_piece_rows(const struct merger *merger);
@@ -62,7 +67,7 @@ int64_t merger_segment_rows(const struct merger *merger);
  * input to itself, as is the next. */
 bool merger_open_input(struct merger *merger, struct input *input, struct error *err);
 void merger_close_input(struct merger *merger, struct input *input);
-/* Closes it, and removes what it has in the scratch folder. */
+/* Closes it, and removes what it has in the scratch folder. fetch_open_input() brings that back. */
 bool merger_release_input(struct merger *merger, struct input *input, struct error *err);
 /* What it takes to keep a segment with so many columns open. */
 int64_t merger_header_bytes(size_t column_count);

@@ -2,6 +2,8 @@
 
 #include "compactor/merge/fetch.h"
 
+#include <math.h>
+
 enum {
     MIN_PIECE_ROWS = 500
 };
@@ -11,9 +13,10 @@ double piece_bytes_to_open(const struct input *input)
     return input->reader == NULL ? (double)input->header_bytes : 0;
 }
 
-/* The inputs [first, end) as one piece. False if they don't fit at once, even with one column at a time. */
+/* The inputs [first, end) as one piece. False if they don't fit into that share of the room at once, even with one
+ * column at a time. */
 static bool join_inputs(const struct merger *merger, const struct routing *routing, size_t first, size_t end,
-                        struct piece *piece)
+                        double share, struct piece *piece)
 {
     double bytes = 0, read_bytes = 0;
     size_t input_count = 0;
@@ -29,14 +32,25 @@ static bool join_inputs(const struct merger *merger, const struct routing *routi
         piece->bytes += weight.easy_bytes * (double)row_count;
         input_count++;
     }
-    return piece->row_count <= merger_piece_rows(merger) && fetch_window(merger, input_count) == input_count &&
-           bytes + read_bytes <= merger_room_bytes(merger) * UTMOST_SHARE;
+    return (double)piece->row_count / share <= (double)merger_piece_rows(merger) &&
+           fetch_window(merger, input_count) == input_count &&
+           bytes / share + read_bytes <= merger_room_bytes(merger) * UTMOST_SHARE;
 }
 
 bool piece_holds_all(const struct merger *merger, const struct routing *routing)
 {
     struct piece all;
-    return !merger->fetches_again && join_inputs(merger, routing, 0, merger->input_count, &all);
+    return !merger->fetches_again &&
+           join_inputs(merger, routing, 0, merger->fetched_count, merger->fetched_share, &all);
+}
+
+size_t piece_count_batches(const struct merger *merger, const struct routing *routing)
+{
+    struct piece all;
+    join_inputs(merger, routing, 0, merger->fetched_count, 1, &all);
+    double by_bytes = all.bytes / MAX_OF(merger_room_bytes(merger) * EASY_SHARE, 1);
+    double by_rows = (double)all.row_count / (double)merger_piece_rows(merger);
+    return (size_t)ceil(MAX_OF(by_bytes, by_rows) / merger->fetched_share);
 }
 
 /* An input that is too large for one piece. Each part of it reads its dictionaries again. */
@@ -92,14 +106,14 @@ static bool cut_inputs(const struct merger *merger, const struct routing *routin
     return true;
 }
 
-bool piece_plan(const struct merger *merger, const struct routing *routing, struct piece_list *pieces,
-                struct error *err)
+bool piece_plan(const struct merger *merger, const struct routing *routing, size_t first, size_t last_end,
+                struct piece_list *pieces, struct error *err)
 {
-    for (size_t first = 0, end = 0; first < merger->input_count; first = end) {
-        while (end < merger->input_count && merger->inputs[end].subtotal == merger->inputs[first].subtotal)
+    for (size_t end = first; first < last_end; first = end) {
+        while (end < last_end && merger->inputs[end].subtotal == merger->inputs[first].subtotal)
             end++;
         struct piece whole;
-        if (merger->schema.rollup && join_inputs(merger, routing, first, end, &whole)) {
+        if (merger->schema.rollup && join_inputs(merger, routing, first, end, 1, &whole) && whole.row_count > 0) {
             whole.is_subtotal = true;
             *LIST_PUSH(pieces) = whole;
         } else if (!cut_inputs(merger, routing, first, end, pieces, err)) {

@@ -35,11 +35,15 @@ double piece_bytes_to_open(const struct input *input);
 bool piece_select(struct merger *merger, const struct routing *routing, struct input_spans spans,
                   struct selection *selection, uint32_t **shards, struct error *err);
 
-/* Whether all the rows fit at once, if need be with one column at a time. */
+/* Whether all the rows fit at once, if need be with one column at a time. While inputs are yet to be fetched, that is a
+ * forecast. */
 bool piece_holds_all(const struct merger *merger, const struct routing *routing);
-/* ERROR_LIMIT if not even a few rows fit. The caller frees the items. */
-bool piece_plan(const struct merger *merger, const struct routing *routing, struct piece_list *pieces,
-                struct error *err);
+/* About how many batches they make if each fits with ease. */
+size_t piece_count_batches(const struct merger *merger, const struct routing *routing);
+/* For the inputs [first, last_end), which are whole subtotals. ERROR_LIMIT if not even a few rows fit. The caller frees
+ * the items. */
+bool piece_plan(const struct merger *merger, const struct routing *routing, size_t first, size_t last_end,
+                struct piece_list *pieces, struct error *err);
 /* Opens the piece's inputs, and begins a batch with its rows, sorted by shard and key. Free the batch either way. */
 bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
                 const struct piece *piece, struct error *err);

@@ -12,7 +12,7 @@ void subtotals_number(struct merger *merger, const struct routing *routing)
     size_t row_count = 0;
     double bytes = 0;
     uint32_t subtotal = 0;
-    for (size_t i = 0; merger->schema.rollup && i < merger->input_count; i++) {
+    for (size_t i = 0; merger->schema.rollup && i < merger->fetched_count; i++) {
         struct input *input = &merger->inputs[i];
         size_t own_rows = routing->routes[i].row_count;
         double own_bytes = weight_of_rows(input, own_rows).easy_bytes * (double)own_rows;

@@ -14,7 +14,7 @@ enum {
     SUBTOTAL_PART_ROWS = 16384
 };
 
-/* Sets each input's `subtotal`, once its rows are routed. */
+/* Sets the `subtotal` of each input that is fetched, once its rows are routed. */
 void subtotals_number(struct merger *merger, const struct routing *routing);
 
 /* Whether a row of `input` may be in one part with the row before it, which is from `before`. */

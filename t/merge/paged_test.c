@@ -3,8 +3,6 @@
 #include "compactor/merge/column/global_build.h"
 #include "t/merge/support.h"
 
-#include <unistd.h>
-
 #define MEMORY_BYTES INT64_C(23000000) /* of which the process has 12 MiB */
 
 enum {
@@ -36,14 +34,11 @@ static struct json *make_inputs(int count, int text_bytes, int numbers_in_row)
 
 static void assert_same_when_paged(const struct json *task, const struct json *payloads, unsigned threads)
 {
-    struct trial roomy = {0}, tight = {.limits = {threads, .memory_bytes = MEMORY_BYTES}};
+    struct trial roomy = {0};
     ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
-    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
-    ck_assert_int_le(tight.totals.segments_out, 2);
-    ck_assert_uint_eq(trial_digest(&tight), trial_digest(&roomy));
-    ck_assert_int_eq(rmdir(tight.scratch_folder), 0);
+    ck_assert_int_le(roomy.totals.segments_out, 2);
+    assert_same_within(&roomy, task, payloads, (struct merge_limits){threads, .memory_bytes = MEMORY_BYTES}, false);
     trial_free(&roomy);
-    trial_free(&tight);
 }
 
 static const struct {

@@ -310,6 +310,10 @@ bool trial_run(struct trial *trial, const struct json *task, const struct json *
     if (embedded_merge_request(&job, &arena, &request, &trial->err)) {
         request.limits.piece_rows = trial->limits.piece_rows;
         request.subtotal_rows = trial->subtotal_rows;
+        struct merge_input *sources = arena_copy(&arena, request.inputs, request.input_count, sizeof *sources);
+        for (size_t i = 0; trial->downloads && i < request.input_count; i++)
+            sources[i].scratch_bytes = sources[i].size_bytes;
+        request.inputs = sources;
         run_through_documents(trial, job.task_id, &request, &arena);
     }
     arena_free(&arena);
@@ -360,21 +364,28 @@ uint64_t trial_digest(const struct trial *trial)
     return digest;
 }
 
+struct merge_progress assert_same_within(const struct trial *trial, const struct json *task,
+                                         const struct json *payloads, struct merge_limits limits, bool downloads)
+{
+    int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
+    struct trial tight = {limits, trial->subtotal_rows, downloads, .files = trial->files, .interval = trial->interval};
+    ck_assert_msg(trial_run(&tight, task, payloads), "%s", tight.err.message);
+    ck_assert_int_eq(tight.totals.rows_in, trial->totals.rows_in);
+    ck_assert_int_eq(tight.totals.rows_combined, trial->totals.rows_combined);
+    ck_assert_int_eq(tight.totals.rows_retimed, trial->totals.rows_retimed);
+    ck_assert_msg(trial_digest(&tight) == trial_digest(trial), "the limits have changed the segments");
+    ck_assert_msg(row_count < 2 || rmdir(tight.scratch_folder) == 0, "files are left in the scratch folder");
+    trial_free(&tight);
+    return tight.totals;
+}
+
 struct merge_progress assert_same_in_pieces(const struct trial *trial, const struct json *task,
                                             const struct json *payloads, int64_t piece_rows)
 {
-    int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
-    struct trial spilled = {.limits.piece_rows = MAX_OF(piece_rows, 1),
-                            .subtotal_rows = trial->subtotal_rows,
-                            .files = trial->files,
-                            .interval = trial->interval};
-    ck_assert_msg(trial_run(&spilled, task, payloads), "%s", spilled.err.message);
-    ck_assert_int_eq(spilled.totals.rows_combined, trial->totals.rows_combined);
-    ck_assert_int_eq(spilled.totals.rows_retimed, trial->totals.rows_retimed);
-    ck_assert_msg(trial_digest(&spilled) == trial_digest(trial), "spilling has changed the segments");
-    ck_assert_msg(row_count < 2 || rmdir(spilled.scratch_folder) == 0, "files are left in the scratch folder");
-    trial_free(&spilled);
-    return spilled.totals;
+    struct merge_limits limits = {.piece_rows = MAX_OF(piece_rows, 1)};
+    if (json_count(payloads) > 1)
+        assert_same_within(trial, task, payloads, limits, true);
+    return assert_same_within(trial, task, payloads, limits, false);
 }
 
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,

@@ -26,6 +26,7 @@ struct trial {
     /* Optional settings. */
     struct merge_limits limits;
     int64_t subtotal_rows;
+    bool downloads; /* the merge takes the inputs for downloads, and so may spill early */
     void (*on_progress)(void *trial, const struct merge_progress *progress);
     struct file_options files;
     const char *interval; /* of the task; by default all of time */
@@ -44,8 +45,11 @@ struct json *output_rows(const struct json *payload);
 struct json *trial_rows(const struct trial *trial);
 /* A digest of the outputs' files and payloads, but for their paths. */
 uint64_t trial_digest(const struct trial *trial);
-/* Runs a trial that has succeeded again, with so many rows in memory at once, and fails the test unless every byte is
- * the same. Returns the totals of that run. */
+/* Runs a trial that has succeeded again within these limits, and fails the test unless every byte is the same. Returns
+ * the totals of that run. */
+struct merge_progress assert_same_within(const struct trial *trial, const struct json *task,
+                                         const struct json *payloads, struct merge_limits limits, bool downloads);
+/* The same with so many rows in memory at once: for inputs that are downloads, and then for those that are not. */
 struct merge_progress assert_same_in_pieces(const struct trial *trial, const struct json *task,
                                             const struct json *payloads, int64_t piece_rows);
 /* The same in about so many pieces, which must spill. If it has combined rows, also with several subtotals. */

@@ -10,8 +10,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define COLUMNS "city:string note:string total:longSum"
 #define KEEP_CITY "'dimensionsSpec':{'dimensions':['city']}"
 #define FOUR_SEGMENTS "{'tuningConfig':{'maxRowsPerSegment':1000}}"
+/* As __time does not lead, it can't be merged by time. */
+#define SPILLING_TASK                                                                                                  \
+    "{'dimensionsSpec':{'dimensions':['city',{'name':'__time','type':'long'}],'forceSegmentSortByTime':false,'"        \
+    "includeAllDimensions':true}}"
 
 enum {
     INPUTS = 16,
@@ -28,8 +33,11 @@ struct transfer {
     const char *scratch_folder;
     const char *taken_folder;
     bool (*before_take)(struct transfer *transfer, unsigned number, struct error *err); /* may be NULL */
+    bool (*before_fetch)(struct transfer *transfer, int number, struct error *err);     /* likewise */
+    const char *last_columns; /* of the last input, if they differ */
     struct merge_result result;
 
+    atomic_int spills;
     atomic_int fetches;
     atomic_int verifications;
     enum merge_stage stage;
@@ -46,8 +54,9 @@ static void make_inputs(struct transfer *transfer)
         for (int row = 0; row < INPUT_ROWS; row++)
             json_append(rows, test_json("{'__time':%d,'city':'c%d','note':'%0200d','total':1}", row * INPUTS + i,
                                         (int)random_below(&random, 30), row * INPUTS + i));
+        const char *columns = i == INPUTS - 1 ? transfer->last_columns : NULL;
         const char *folder =
-            payload_path(add_segment(payloads, DAY_ONE, "city:string note:string total:longSum", rows, NULL));
+            payload_path(add_segment(payloads, DAY_ONE, columns != NULL ? columns : COLUMNS, rows, NULL));
         struct merge_input *input = &transfer->inputs[i];
         ck_assert_ok(merge_input_of_folder(folder, &transfer->arena, input, &err));
         input->load_spec = arena_printf(&transfer->arena, "%s/%d.zip", test_folder(), i);
@@ -83,6 +92,9 @@ static bool unpack(void *context, const char *zip_path, const char *scratch_fold
 {
     struct transfer *transfer = context;
     transfer->fetches++;
+    int number = (int)strtol(strrchr(zip_path, '/') + 1, NULL, 10);
+    if (transfer->before_fetch != NULL && !transfer->before_fetch(transfer, number, err))
+        return false;
     buffer_add_text(folder, scratch_folder);
     return file_make_folders(scratch_folder, err) && archive_unpack(zip_path, scratch_folder, max_bytes, err) &&
            check_scratch(transfer, err);
@@ -99,11 +111,12 @@ static struct json *move_away(void *context, unsigned number, const char *folder
     return ok ? json_new_object() : NULL;
 }
 
-static void count_verifications(void *context, const struct merge_progress *progress)
+static void note_progress(void *context, const struct merge_progress *progress)
 {
     struct transfer *transfer = context;
     transfer->verifications += progress->stage == MERGE_STAGE_VERIFY && transfer->stage != MERGE_STAGE_VERIFY;
     transfer->stage = progress->stage;
+    transfer->spills = (int)progress->spills;
 }
 
 static bool run_transfer(struct transfer *transfer, const char *task_text)
@@ -111,7 +124,7 @@ static bool run_transfer(struct transfer *transfer, const char *task_text)
     static int runs;
     struct error err;
     merge_result_free(&transfer->result);
-    transfer->fetches = transfer->verifications = 0;
+    transfer->fetches = transfer->verifications = transfer->spills = 0;
     transfer->scratch_folder = arena_printf(&transfer->arena, "%s/scratch-%d", test_folder(), ++runs);
     transfer->taken_folder = arena_printf(&transfer->arena, "%s/taken-%d", test_folder(), runs);
     ck_assert_ok(file_make_folders(transfer->scratch_folder, &err) && file_make_folders(transfer->taken_folder, &err));
@@ -123,7 +136,7 @@ static bool run_transfer(struct transfer *transfer, const char *task_text)
                                     .scratch_folder = transfer->scratch_folder};
     struct json *task = test_json("%s", task_text);
     ck_assert_ok(compaction_spec_read(task, &request.spec, &err));
-    struct merge_hooks hooks = {transfer, unpack, move_away, .on_progress = count_verifications};
+    struct merge_hooks hooks = {transfer, unpack, move_away, .on_progress = note_progress};
     bool ok = merge_run(&request, &hooks, &transfer->result);
     json_free(task);
     return ok;
@@ -148,27 +161,31 @@ static struct digest digest_taken(struct transfer *transfer)
     return digest;
 }
 
-static const char *const shrinking_tasks[] = {
-    "{" KEEP_CITY "}",
-    "{" KEEP_CITY ",'granularitySpec':{'rollup':true,'queryGranularity':'SECOND'}}",
-    "{" KEEP_CITY ",'tuningConfig':{'partitionsSpec':{'type':'hashed','targetRowsPerSegment':900}}}",
-    "{" KEEP_CITY
-    ",'tuningConfig':{'partitionsSpec':{'type':'range','targetRowsPerSegment':900,'partitionDimensions':['city']}}}",
-    FILTER("{'type':'selector','dimension':'city','value':'c7'}"),
-    "{" KEEP_CITY ",'tuningConfig':{'maxRowsPerSegment':400}}", /* so that an input leads */
+static const struct {
+    const char *text;
+    bool fetches_again;
+} shrinking_tasks[] = {
+    {"{" KEEP_CITY "}", false},
+    {"{" KEEP_CITY ",'granularitySpec':{'rollup':true,'queryGranularity':'SECOND'}}", true}, /* as it is one subtotal */
+    {"{" KEEP_CITY ",'tuningConfig':{'partitionsSpec':{'type':'hashed','targetRowsPerSegment':900}}}", true},
+    {"{" KEEP_CITY
+     ",'tuningConfig':{'partitionsSpec':{'type':'range','targetRowsPerSegment':900,'partitionDimensions':['city']}}}",
+     true},
+    {FILTER("{'type':'selector','dimension':'city','value':'c7'}"), false},
+    {"{" KEEP_CITY ",'tuningConfig':{'maxRowsPerSegment':400}}", false}, /* so that an input leads */
 };
 
 TEST_EACH(inputs_that_do_not_fit_into_scratch_together_are_fetched_when_needed, COUNT_OF(shrinking_tasks))
 {
     struct transfer transfer = {0};
     make_inputs(&transfer);
-    ck_assert_msg(run_transfer(&transfer, shrinking_tasks[_i]), "%s", transfer.result.error.message);
+    ck_assert_msg(run_transfer(&transfer, shrinking_tasks[_i].text), "%s", transfer.result.error.message);
     ck_assert_int_eq(transfer.fetches, INPUTS);
     struct digest expected = digest_taken(&transfer);
 
     transfer.limits.scratch_bytes = transfer.input_bytes * 2 / 3;
-    ck_assert_msg(run_transfer(&transfer, shrinking_tasks[_i]), "%s", transfer.result.error.message);
-    ck_assert_int_gt(transfer.fetches, INPUTS);
+    ck_assert_msg(run_transfer(&transfer, shrinking_tasks[_i].text), "%s", transfer.result.error.message);
+    ck_assert(shrinking_tasks[_i].fetches_again ? transfer.fetches > INPUTS : transfer.fetches == INPUTS);
     ck_assert_str_eq(digest_taken(&transfer).hex, expected.hex);
     ck_assert_int_eq(transfer.result.totals.bytes_in, transfer.input_bytes);
     ck_assert_int_eq(rmdir(transfer.scratch_folder), 0);
@@ -192,6 +209,89 @@ TEST_EACH(a_task_that_keeps_too_much_for_its_scratch_is_declined_before_most_is_
     ck_assert(!run_transfer(&transfer, full_tasks[_i].text));
     ck_assert_int_eq(transfer.result.lacking, MERGE_RESOURCE_SCRATCH);
     ck_assert_int_le(transfer.fetches, full_tasks[_i].most_fetches);
+    transfer_free(&transfer);
+}
+
+/* The second wave begins with this input. */
+static bool await_first_spill(struct transfer *transfer, int number, struct error *err)
+{
+    for (int64_t began_at = clock_monotonic_ms(); number == 2 && transfer->spills == 0; usleep(1000))
+        if (clock_monotonic_ms() - began_at > PATIENCE_MS)
+            return error_set(err, ERROR_FAILED, "the merge waits for the download");
+    return true;
+}
+
+/* Merges in memory, and then in pieces of an input's rows, which must give the same. Returns the second's downloads. */
+static int count_fetches_in_pieces(struct transfer *transfer, const char *task)
+{
+    ck_assert_msg(run_transfer(transfer, task), "%s", transfer->result.error.message);
+    struct digest expected = digest_taken(transfer);
+    transfer->limits.piece_rows = INPUT_ROWS;
+    ck_assert_msg(run_transfer(transfer, task), "%s", transfer->result.error.message);
+    ck_assert_str_eq(digest_taken(transfer).hex, expected.hex);
+    ck_assert_int_eq(transfer->result.totals.rows_in, (int64_t)INPUTS * INPUT_ROWS);
+    ck_assert_int_eq(transfer->result.totals.stages[MERGE_STAGE_FETCH].items, INPUTS);
+    ck_assert_int_eq(rmdir(transfer->scratch_folder), 0);
+    return transfer->fetches;
+}
+
+TEST(rows_are_spilled_while_later_inputs_are_downloaded)
+{
+    struct transfer transfer = {.before_fetch = await_first_spill};
+    make_inputs(&transfer);
+    transfer.limits.piece_rows = INPUT_ROWS;
+    ck_assert_msg(run_transfer(&transfer, SPILLING_TASK), "%s", transfer.result.error.message);
+    ck_assert_int_eq(transfer.fetches, INPUTS);
+    transfer_free(&transfer);
+}
+
+static const struct {
+    const char *columns;
+    bool changes_runs;
+} last_headers[] = {
+    {COLUMNS, false},
+    {"note:string city:string total:longSum", false},
+    {"city:string total:longSum", false},
+    {"city:string note:string late:string total:longSum", true},
+    {COLUMNS " late:longMax", true},
+};
+
+TEST_EACH(early_runs_are_discarded_only_if_a_later_header_changes_them, COUNT_OF(last_headers))
+{
+    struct transfer transfer = {.last_columns = last_headers[_i].columns};
+    make_inputs(&transfer);
+    int fetches = count_fetches_in_pieces(&transfer, SPILLING_TASK);
+    ck_assert(last_headers[_i].changes_runs ? fetches > INPUTS : fetches == INPUTS);
+    transfer_free(&transfer);
+}
+
+TEST(an_input_that_is_larger_than_its_payload_says_is_fetched_all_the_same)
+{
+    struct transfer transfer = {0};
+    make_inputs(&transfer);
+    transfer.inputs[5].scratch_bytes = transfer.inputs[5].size_bytes = 1;
+    ck_assert_int_eq(count_fetches_in_pieces(&transfer, SPILLING_TASK), INPUTS + 1);
+    transfer_free(&transfer);
+}
+
+static int failing_input;
+
+static bool fail_one_download(struct transfer *transfer, int number, struct error *err)
+{
+    (void)transfer;
+    return number != failing_input || error_set(err, ERROR_DENIED, "no entry");
+}
+
+TEST_EACH(any_download_that_fails_fails_the_merge_and_names_the_segment, 4)
+{
+    struct transfer transfer = {.before_fetch = fail_one_download};
+    make_inputs(&transfer);
+    transfer.limits.piece_rows = INPUT_ROWS;
+    failing_input = 5 * _i;
+    ck_assert(!run_transfer(&transfer, SPILLING_TASK));
+    ck_assert_int_eq(transfer.result.error.kind, ERROR_DENIED);
+    ck_assert_contains(transfer.result.error.message, transfer.inputs[failing_input].id);
+    ck_assert_int_eq(transfer.result.totals.stage, MERGE_STAGE_FETCH);
     transfer_free(&transfer);
 }
 

@@ -54,16 +54,14 @@ bool routing_find_chunks(struct routing *routing, const struct merger *merger, s
     return ok;
 }
 
+/* A pass over the inputs from `first` on. */
 struct survey {
     struct routing *routing;
     struct merger *merger;
-    atomic_int_fast64_t visible_row_count;
-    atomic_int_fast64_t *column_bytes; /* see weigh_stored_columns() */
-
-    /* Of the pass under way. */
     bool (*route)(struct survey *survey, size_t number, uint32_t *routes, struct error *err);
+    size_t first;
     struct buffer by_rows;
-    size_t *offsets; /* for each input: of its routes in those, or SIZE_MAX */
+    atomic_int_fast64_t visible_row_count;
 };
 
 static int locate_time(const void *time_ms, const void *interval)
@@ -154,7 +152,7 @@ static bool route_to_chunks(struct survey *survey, size_t number, uint32_t *rout
     const struct merger *merger = survey->merger;
     struct input *input = &merger->inputs[number];
     weigh_input(merger, input);
-    weigh_stored_columns(merger, input, survey->column_bytes);
+    weigh_stored_columns(merger, input, survey->routing->column_bytes);
     if (route_whole(survey, input, routes))
         return true;
     struct vector times;
@@ -183,9 +181,10 @@ static bool route_to_shards(struct survey *survey, size_t number, uint32_t *rout
 static bool route_input(void *context, struct pool_item *item, struct error *err)
 {
     struct survey *survey = context;
-    struct input *input = &survey->merger->inputs[item->index];
+    size_t number = survey->first + item->index;
+    struct input *input = &survey->merger->inputs[number];
     item->value = mem_resize(NULL, input->row_count, sizeof(uint32_t));
-    return fetch_open_input(survey->merger, input, err) && survey->route(survey, item->index, item->value, err) &&
+    return fetch_open_input(survey->merger, input, err) && survey->route(survey, number, item->value, err) &&
            fetch_leave_input(survey->merger, input, err);
 }
 
@@ -201,7 +200,7 @@ static bool keep_routes(void *context, struct pool_item *item, struct error *err
     struct survey *survey = context;
     struct routing *routing = survey->routing;
     const uint32_t *by_row = item->value;
-    size_t row_count = survey->merger->inputs[item->index].row_count;
+    size_t number = survey->first + item->index, row_count = survey->merger->inputs[number].row_count;
     struct routes routes = {.common = row_count > 0 ? by_row[0] : ROUTE_NOWHERE};
     bool are_alike = row_count == 0 || memcmp(by_row, by_row + 1, (row_count - 1) * sizeof *by_row) == 0;
     for (size_t row = 0, step = are_alike ? row_count : 1; row < row_count; row += step) {
@@ -210,8 +209,8 @@ static bool keep_routes(void *context, struct pool_item *item, struct error *err
             routes.row_count += step;
         }
     }
-    routing->routes[item->index] = routes;
-    survey->offsets[item->index] = are_alike ? SIZE_MAX : survey->by_rows.size;
+    routing->routes[number] = routes;
+    routing->offsets[number] = are_alike ? SIZE_MAX : survey->by_rows.size;
     if (!are_alike)
         buffer_add(&survey->by_rows, by_row, row_count * sizeof *by_row);
     mem_free(item->value);
@@ -252,13 +251,13 @@ static bool choose_window(const struct merger *merger, size_t *window, struct er
 {
     const struct input *largest = merger->inputs;
     double most_bytes = 1;
-    for (size_t i = 0; i < merger->input_count; i++) {
+    for (size_t i = 0; i < merger->fetched_count; i++) {
         if (survey_bytes(merger, &merger->inputs[i]) > most_bytes) {
             largest = &merger->inputs[i];
             most_bytes = survey_bytes(merger, largest);
         }
     }
-    if (merger->input_count > 0 && !merger_check_memory(merger, most_bytes, "reading it", err))
+    if (merger->fetched_count > 0 && !merger_check_memory(merger, most_bytes, "reading it", err))
         return error_wrap(err, "segment %s", largest->id);
     double fitting = merger_room_bytes(merger) / 2 / most_bytes;
     *window = fetch_window(merger, (size_t)MAX_OF(MIN_OF(fitting, 2 * pool_threads(merger->pool)), 1));
@@ -275,46 +274,66 @@ static bool run_survey(struct survey *survey, struct error *err)
         .stages = stages,
         .stage_count = COUNT_OF(stages),
         .context = survey,
-        .item_count = merger->input_count,
+        .item_count = merger->fetched_count - survey->first,
         .window = routing->survey_window,
         .discard = discard_routes,
     };
-    survey->by_rows = (struct buffer){.pager = merger->pager};
-    bool ok = lay_out_shards(routing, err) && merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    bool ok = merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
     buffer_free(&routing->by_rows);
     routing->by_rows = survey->by_rows;
-    for (size_t i = 0; ok && i < merger->input_count; i++)
-        if (survey->offsets[i] != SIZE_MAX)
-            routing->routes[i].by_row = (const void *)(routing->by_rows.data + survey->offsets[i]);
+    for (size_t i = 0; ok && i < merger->fetched_count; i++)
+        if (routing->offsets[i] != SIZE_MAX)
+            routing->routes[i].by_row = (const void *)(routing->by_rows.data + routing->offsets[i]);
     return ok;
 }
 
-bool routing_assign(struct routing *routing, struct merger *merger, struct error *err)
+static bool begin_routes(struct routing *routing, const struct merger *merger, struct error *err)
 {
-    struct survey survey = {
-        .routing = routing,
-        .merger = merger,
-        .column_bytes =
-            arena_alloc(&routing->arena, output_schema_column_count(&merger->schema), sizeof *survey.column_bytes),
-        .route = route_to_chunks,
-        .offsets = arena_alloc(&routing->arena, merger->input_count, sizeof *survey.offsets),
-    };
-    routing->keeps_keys = partition_keeps_keys(merger);
     routing->routes = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->routes);
+    routing->offsets = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->offsets);
+    routing->column_bytes =
+        arena_alloc(&routing->arena, output_schema_column_count(&merger->schema), sizeof *routing->column_bytes);
+    routing->by_rows = (struct buffer){.pager = merger->pager};
     for (size_t i = 0; i < routing->chunks.count; i++)
         routing->chunks.items[i].shard_count = 1;
-    if (!choose_window(merger, &routing->survey_window, err) || !run_survey(&survey, err))
-        return false;
-    weigh_column_order(merger, survey.column_bytes);
+    return lay_out_shards(routing, err);
+}
 
-    merger->progress.rows_in = merger->progress.rows_filtered = survey.visible_row_count;
+bool routing_add_inputs(struct routing *routing, struct merger *merger, struct error *err)
+{
+    if ((routing->routes == NULL && !begin_routes(routing, merger, err)) ||
+        !choose_window(merger, &routing->survey_window, err))
+        return false;
+    struct survey survey = {routing, merger, route_to_chunks, routing->routed_count, .by_rows = routing->by_rows};
+    routing->by_rows = (struct buffer){0};
+    if (!run_survey(&survey, err))
+        return false;
+    routing->routed_count = merger->fetched_count;
+    weigh_column_order(merger, routing->column_bytes);
+
+    merger->progress.rows_filtered = merger->progress.rows_in += survey.visible_row_count;
     for (size_t i = 0; i < routing->chunks.count; i++) {
         routing->chunks.items[i].row_count = routing->shards[i].row_count;
         merger->progress.rows_filtered -= routing->shards[i].row_count;
     }
-    survey.route = route_to_shards;
+    return true;
+}
+
+void routing_forget_inputs(struct routing *routing, struct merger *merger)
+{
+    routing_drop_routes(routing);
+    routing->routed_count = 0;
+    merger->progress.rows_in = merger->progress.rows_filtered = merger->retimed_rows = 0;
+}
+
+bool routing_assign(struct routing *routing, struct merger *merger, struct error *err)
+{
+    routing->keeps_keys = partition_keeps_keys(merger);
+    if (!routing_add_inputs(routing, merger, err))
+        return false;
+    struct survey survey = {routing, merger, route_to_shards, .by_rows.pager = merger->pager};
     if (merger->schema.partitions.kind != PARTITIONING_DYNAMIC &&
-        (!partition_plan(routing, merger, err) || !run_survey(&survey, err)))
+        (!partition_plan(routing, merger, err) || !lay_out_shards(routing, err) || !run_survey(&survey, err)))
         return false;
     merger_advance(merger, SHARE_OF_ROUTE);
     return true;

@@ -22,6 +22,7 @@ struct target_chunk {
 struct shard {
     uint32_t chunk;
     int64_t row_count;
+    int64_t combined_count; /* of those, how many rollup has combined away before they were spilled */
 };
 
 /* The shard of each row of an input. */
@@ -40,10 +41,13 @@ struct routing {
     } chunks;
     struct shard *shards; /* chunk by chunk */
     size_t shard_count;
-    struct routes *routes; /* for each input */
-    struct buffer by_rows; /* holds every `by_row` */
-    size_t survey_window;  /* how many inputs may have their times or partition keys read at once */
-    bool keeps_keys;       /* see partition_keeps_keys() */
+    struct routes *routes;             /* for each input */
+    size_t routed_count;               /* of the first inputs, which have routes to chunks at least */
+    struct buffer by_rows;             /* holds every `by_row` */
+    size_t *offsets;                   /* for each input: of its routes in that, or SIZE_MAX */
+    atomic_int_fast64_t *column_bytes; /* see weigh_stored_columns() */
+    size_t survey_window;              /* how many inputs may have their times or partition keys read at once */
+    bool keeps_keys;                   /* see partition_keeps_keys() */
 };
 
 static inline uint32_t routes_get(const struct routes *routes, size_t row)
@@ -58,8 +62,12 @@ static inline const struct target_chunk *routing_chunk_of(const struct routing *
 
 /* Starts a zeroed routing with its chunks, which the payloads alone decide. */
 bool routing_find_chunks(struct routing *routing, const struct merger *merger, struct error *err);
-/* Reads the times, the filter's columns and the partition keys. Counts `rows_in` and `rows_filtered`, and
- * weighs the inputs. */
+/* Sends the rows of the inputs that have been fetched since the last call to their chunks, by their times and the
+ * filter. Counts `rows_in` and `rows_filtered`, and weighs the inputs. Under dynamic partitioning that is all. */
+bool routing_add_inputs(struct routing *routing, struct merger *merger, struct error *err);
+/* Takes all that back. */
+void routing_forget_inputs(struct routing *routing, struct merger *merger);
+/* Adds the remaining inputs, which must be fetched, and sends all rows on to their shards by the partition keys. */
 bool routing_assign(struct routing *routing, struct merger *merger, struct error *err);
 /* Once no row of the inputs is to be read any more. */
 void routing_drop_routes(struct routing *routing);

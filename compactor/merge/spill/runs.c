@@ -1,5 +1,6 @@
 #include "compactor/merge/spill/runs.h"
 
+#include "common/file.h"
 #include "compactor/merge/fetch.h"
 #include "compactor/merge/piece.h"
 
@@ -7,9 +8,9 @@
 #define MAX_BLOCK_SHARE 0.125   /* of a run, to end with its shard: reading a block takes room from the batch */
 
 enum {
-    /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each run that
-     * there is, the others are a third of the pages that it maps. More blocks would repeat more values. */
-    BLOCKS_FOR_EACH_RUN = 2,
+    /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each batch,
+     * the others are a third of the pages that it maps. More blocks would repeat more values. */
+    BLOCKS_FOR_EACH_BATCH = 2,
     MAX_BLOCKS = 256,        /* of a run; each holds a file open while it is written */
     MIN_ROWS_TO_HEADERS = 8, /* a block's rows weigh at least so many times its headers */
 };
@@ -65,7 +66,7 @@ void block_list_free(struct merger *merger, struct block_list *blocks)
     *blocks = (struct block_list){0};
 }
 
-static size_t count_blocks(const struct batch *batch, const struct piece *piece, size_t run_count)
+static size_t count_blocks(const struct batch *batch, const struct piece *piece, size_t batch_count)
 {
     const struct merger *merger = batch->merger;
     double header_bytes = (double)merger_header_bytes(output_schema_column_count(&merger->schema));
@@ -73,7 +74,7 @@ static size_t count_blocks(const struct batch *batch, const struct piece *piece,
     size_t worthwhile = (size_t)(bytes / header_bytes / MIN_ROWS_TO_HEADERS);
     if (merger->request->limits.piece_rows > 0)
         worthwhile = MAX_OF(worthwhile, 2);
-    size_t wanted = MIN_OF(BLOCKS_FOR_EACH_RUN * run_count, MAX_BLOCKS);
+    size_t wanted = MIN_OF(BLOCKS_FOR_EACH_BATCH * batch_count, MAX_BLOCKS);
     return MAX_OF(MIN_OF(MIN_OF(wanted, worthwhile), batch->row_count), 1);
 }
 
@@ -114,14 +115,24 @@ static void combine_if_it_pays(struct batch *batch, struct routing *routing)
     size_t start = 0, written = 0;
     for (struct shard_end *shard = batch->shard_ends.items; start < parts.count; shard++) {
         size_t count = batch_count_written(batch, start, shard->end);
-        routing->shards[shard->shard].row_count -= (int64_t)(shard->end - start - count);
+        routing->shards[shard->shard].combined_count += (int64_t)(shard->end - start - count);
         start = shard->end;
         shard->end = written += count;
     }
 }
 
+/* The merge may go on after a failure; see early.h. */
+static void remove_outputs(const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->outputs.count; i++) {
+        struct error ignored;
+        if (file_remove_tree(batch->outputs.items[i].folder, &ignored))
+            batch->merger->scratch_used_bytes -= batch->outputs.items[i].scratch_bytes;
+    }
+}
+
 static bool write_run(struct runs *runs, struct merger *merger, struct routing *routing, const struct piece *piece,
-                      size_t run_count, struct error *err)
+                      size_t batch_count, struct error *err)
 {
     struct batch batch;
     bool ok = piece_sort(&batch, merger, routing, piece->is_subtotal ? BATCH_COMBINED : BATCH_RUN, piece, err);
@@ -130,32 +141,50 @@ static bool write_run(struct runs *runs, struct merger *merger, struct routing *
     /* The rows that it combines away will take no later batch any time. */
     batch.share = SHARE_OF_REWRITE * merger_share_of_rows(merger, piece->row_count) -
                   (SHARE_OF_REWRITE - SHARE_OF_RUNS) * merger_share_of_rows(merger, batch.row_count);
-    ok = ok && cut_blocks(&batch, count_blocks(&batch, piece, run_count), err) && batch_write(&batch, err) &&
+    ok = ok && cut_blocks(&batch, count_blocks(&batch, piece, batch_count), err) && batch_write(&batch, err) &&
          (batch.purpose == BATCH_RUN || batch_verify(&batch, err));
     if (ok) {
         block_list_take(&runs->blocks, &batch);
         runs->ends[runs->count++] = runs->blocks.count;
         runs->checksum += batch.purpose == BATCH_RUN ? batch.whole_checksum : batch.written_checksum;
+    } else {
+        remove_outputs(&batch);
     }
     batch_free(&batch);
     return ok;
 }
 
-bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, struct error *err)
+static bool release_inputs(struct merger *merger, size_t first, size_t end, struct error *err)
+{
+    for (struct input *input = merger->inputs + first; input < merger->inputs + end; input++) {
+        bool is_needed = input == merger->leading_input || (merger->spills_early && input->stays_open);
+        if (!(is_needed ? fetch_leave_input : merger_release_input)(merger, input, err))
+            return false;
+    }
+    return true;
+}
+
+bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, size_t end, struct error *err)
 {
     struct piece_list pieces = {0};
-    bool ok = piece_plan(merger, routing, &pieces, err);
-    runs->ends = mem_alloc(pieces.count, sizeof *runs->ends);
-    for (size_t i = 0, released = 0; ok && i < pieces.count; i++) {
-        const struct piece *piece = &pieces.items[i];
-        ok = write_run(runs, merger, routing, piece, pieces.count, err);
-        size_t first_needed = i + 1 < pieces.count ? piece[1].first_input : merger->input_count;
-        for (; ok && released < first_needed; released++) {
-            struct input *input = &merger->inputs[released];
-            ok = (input == merger->leading_input ? fetch_leave_input : merger_release_input)(merger, input, err);
-        }
-    }
+    bool ok = piece_plan(merger, routing, runs->input_count, end, &pieces, err);
+    size_t batch_count = piece_count_batches(merger, routing), released = 0;
+    runs->ends = mem_resize(runs->ends, runs->count + pieces.count, sizeof *runs->ends);
+    for (size_t i = 0; ok && i < pieces.count; released = pieces.items[i++].first_input)
+        ok = release_inputs(merger, released, pieces.items[i].first_input, err) &&
+             write_run(runs, merger, routing, &pieces.items[i], batch_count, err);
+    runs->input_count = end;
     mem_free(pieces.items);
+    return ok && release_inputs(merger, released, end, err);
+}
+
+bool runs_discard(struct merger *merger, struct runs *runs, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < runs->blocks.count; i++)
+        ok = merger_release_input(merger, &runs->blocks.items[i].segment, err);
+    runs_free(merger, runs);
+    *runs = (struct runs){0};
     return ok;
 }
 

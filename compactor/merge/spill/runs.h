@@ -30,10 +30,14 @@ struct runs {
     struct block_list blocks; /* run after run, in their order of arrival */
     size_t *ends;             /* of each run, among the blocks */
     size_t count;
-    uint64_t checksum; /* of all their rows, as they were read from the inputs, or read back once combined */
+    size_t input_count; /* the first, whose rows they hold */
+    uint64_t checksum;  /* of all their rows, as they were read from the inputs, or read back once combined */
 };
 
-/* Releases each input but the leading one once its rows are written, and takes the rows that it combines off their
- * shards. Free the runs, which start zeroed, either way. */
-bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, struct error *err);
+/* Adds the rows of the further inputs up to `end`, and sets each shard's `combined_count`. An input is released once
+ * its rows are written, unless it is the leading one or its header is still needed. Free the runs, which start zeroed,
+ * either way. */
+bool runs_write(struct runs *runs, struct merger *merger, struct routing *routing, size_t end, struct error *err);
+/* Removes their files, and zeroes them. */
+bool runs_discard(struct merger *merger, struct runs *runs, struct error *err);
 void runs_free(struct merger *merger, struct runs *runs);

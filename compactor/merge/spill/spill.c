@@ -32,11 +32,16 @@ struct spill_cutter {
     } continued;
 };
 
+static int64_t spilled_rows(const struct shard *shard)
+{
+    return shard->row_count - shard->combined_count;
+}
+
 /* From the end of a segment to the start of the next. False if there is none. */
 static bool begin_segment(const struct routing *routing, struct place *place)
 {
     while (place->shard_rows_left == 0 && place->shard + 1 < routing->shard_count)
-        place->shard_rows_left = routing->shards[++place->shard].row_count;
+        place->shard_rows_left = spilled_rows(&routing->shards[++place->shard]);
     place->segment_rows = 0;
     place->ends_segment = false;
     return place->shard_rows_left > 0;
@@ -244,22 +249,21 @@ static bool write_next_batch(struct spill_cutter *cutter, struct error *err)
     return cutter->merger->schema.rollup ? write_segment_in_parts(cutter, err) : refuse_segment(cutter, end, err);
 }
 
-bool spill_merge(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err)
+bool spill_merge(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
+                 struct error *err)
 {
-    struct runs runs = {0};
-    bool ok = runs_write(&runs, merger, routing, err);
+    bool ok = runs_write(runs, merger, routing, merger->input_count, err);
     routing_drop_routes(routing);
-    struct spill_cutter cutter = {merger, routing, pusher, row_queue_new(merger, &runs),
-                                  .start.shard_rows_left = routing->shards[0].row_count};
+    struct spill_cutter cutter = {merger, routing, pusher, row_queue_new(merger, runs),
+                                  .start.shard_rows_left = spilled_rows(routing->shards)};
     while (ok && begin_segment(routing, &cutter.start))
         ok = write_next_batch(&cutter, err);
     /* Each segment was compared with the rows of the runs. This compares those with the inputs. */
-    if (ok && cutter.read_checksum != runs.checksum)
+    if (ok && cutter.read_checksum != runs->checksum)
         ok = error_set(err, ERROR_FAILED,
                        "verification failed: the checksum of the spilled rows differs from that of the rows read");
     block_list_free(merger, &cutter.combined);
     mem_free(cutter.continued.items);
     row_queue_free(&cutter.queue);
-    runs_free(merger, &runs);
     return ok;
 }

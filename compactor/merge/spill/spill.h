@@ -7,8 +7,9 @@
  * queue is cut into batches (spill.c). */
 #pragma once
 
-#include "compactor/merge/batch.h"
+#include "compactor/merge/spill/runs.h"
 
 /* Writes, verifies and pushes all the segments, of which the last may be under way. Releases the inputs and their
- * routes. */
-bool spill_merge(struct merger *merger, struct routing *routing, struct pusher *pusher, struct error *err);
+ * routes. `runs` are those that were written early, and get the rest. */
+bool spill_merge(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
+                 struct error *err);
