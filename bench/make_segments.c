@@ -4,6 +4,7 @@
  * bytes. The kinds are
  *   text    one of N short strings         skewed  the same, but 40% of the rows have the first
  *   id      a near-unique string of N characters, at least 16
+ *   path    the same, but only the last 16 differ; it is front-coded, and so far larger than its header lets on
  *   list    N of 50,000 short strings      long    a dimension below N
  *   json    an object with N keys: a unique id, and then in turn one of 2,000 strings, 100,000 longs and
  *           a million doubles
@@ -24,6 +25,7 @@ enum kind {
     KIND_TEXT,
     KIND_SKEWED,
     KIND_ID,
+    KIND_PATH,
     KIND_LIST,
     KIND_JSON,
     KIND_LONG,
@@ -31,12 +33,14 @@ enum kind {
     KIND_DOUBLE_SUM,
 };
 
-static const char *const kind_names[] = {"text", "skewed", "id", "list", "json", "long", "longSum", "doubleSum"};
+static const char *const kind_names[] = {"text", "skewed", "id",      "path",     "list",
+                                         "json", "long",   "longSum", "doubleSum"};
 
 enum {
     LIST_VALUES = 50000,
     SHORT_TEXT_BYTES = 10,
     MIN_ID_BYTES = 16,
+    PATH_BUCKET_SIZE = 128,
 };
 
 struct made_column {
@@ -60,12 +64,13 @@ struct maker {
     const struct order *order;
     struct random random;
     struct segment_writer *writer;
+    struct index_spec spec;
 };
 
 static bool add_column(struct maker *maker, struct column_schema schema, const struct dictionary *dictionary,
                        const struct column_values *values, struct error *err)
 {
-    struct encoded_column *encoded = column_encode(&schema, dictionary, values, &maker->order->spec, err);
+    struct encoded_column *encoded = column_encode(&schema, dictionary, values, &maker->spec, err);
     bool ok = encoded != NULL && segment_writer_add(maker->writer, encoded, err);
     encoded_column_free(encoded);
     return ok;
@@ -78,13 +83,15 @@ static void write_hex(uint8_t *text, size_t size, uint64_t value)
 }
 
 /* Ids that ascend by random steps, so that those of all segments interleave. */
-static void make_ids(struct maker *maker, size_t size, struct dictionary *dictionary, uint32_t *ids)
+static void make_ids(struct maker *maker, size_t size, size_t shared_bytes, struct dictionary *dictionary,
+                     uint32_t *ids)
 {
     uint8_t *text = dictionary->storage = mem_resize(NULL, dictionary->count, size);
     uint64_t step = UINT64_MAX / dictionary->count;
     for (uint32_t id = 0; id < dictionary->count; id++, text += size) {
-        write_hex(text, MIN_ID_BYTES, id * step + random_next(&maker->random) % step);
-        for (size_t at = MIN_ID_BYTES; at < size; at += MIN_ID_BYTES)
+        memset(text, '/', shared_bytes);
+        write_hex(text + shared_bytes, MIN_ID_BYTES, id * step + random_next(&maker->random) % step);
+        for (size_t at = shared_bytes + MIN_ID_BYTES; at < size; at += MIN_ID_BYTES)
             write_hex(text + at, MIN_OF(size - at, MIN_ID_BYTES), random_next(&maker->random));
         dictionary->values[id] = (struct slice){text, size};
         size_t other = random_below(&maker->random, id + 1);
@@ -119,9 +126,11 @@ static bool add_strings(struct maker *maker, const struct made_column *column, s
     size_t id_count = row_count * per_row, bound = column->kind == KIND_LIST ? LIST_VALUES : column->number;
     struct column_values values = {.row_count = row_count, .ids = mem_alloc(id_count, sizeof *values.ids)};
     struct dictionary dictionary = {.values = mem_resize(NULL, id_count, sizeof *dictionary.values)};
-    if (column->kind == KIND_ID) {
+    maker->spec.dictionary = (struct dictionary_spec){.bucket_size = column->kind == KIND_PATH ? PATH_BUCKET_SIZE : 0};
+    if (column->kind == KIND_ID || column->kind == KIND_PATH) {
+        size_t size = MAX_OF(column->number, MIN_ID_BYTES);
         dictionary.count = (uint32_t)row_count;
-        make_ids(maker, MAX_OF(column->number, MIN_ID_BYTES), &dictionary, values.ids);
+        make_ids(maker, size, column->kind == KIND_PATH ? size - MIN_ID_BYTES : 0, &dictionary, values.ids);
     } else {
         for (size_t i = 0; i < id_count; i++)
             if (column->kind != KIND_SKEWED || random_below(&maker->random, 10) >= 4)
@@ -250,7 +259,7 @@ static bool finish_segment(const struct maker *maker, struct error *err)
 static bool make_segment(const struct order *order, size_t number, struct error *err)
 {
     char *folder = mem_printf("%s/%zu", order->folder, number);
-    struct maker maker = {order, {number << 40}, segment_writer_new(folder, &order->spec, err)};
+    struct maker maker = {order, {number << 40}, segment_writer_new(folder, &order->spec, err), order->spec};
     bool ok = maker.writer != NULL && add_times(&maker, number, err);
     for (size_t i = 0; ok && i < order->columns.count; i++) {
         const struct made_column *column = &order->columns.items[i];

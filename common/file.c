@@ -88,6 +88,15 @@ static bool make_folder(const char *path)
     return exists;
 }
 
+void file_uncache(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(fd);
+}
+
 bool file_make_folders(const char *path, struct error *err)
 {
     char *partial = mem_strndup(path, strlen(path));

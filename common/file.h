@@ -11,6 +11,8 @@ bool file_write_all(int fd, const void *bytes, size_t size, const char *path, st
 bool file_write(const char *path, const void *bytes, size_t size, struct error *err);
 /* Flushes a file or a folder to disk. */
 bool file_sync(const char *path, struct error *err);
+/* Only a hint: the kernel may drop what it has cached of the file, but for pages that are mapped or not yet written. */
+void file_uncache(const char *path);
 /* Like mkdir -p. */
 bool file_make_folders(const char *path, struct error *err);
 /* Like rm -rf: follows no link, and a missing path is a success. */

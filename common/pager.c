@@ -94,8 +94,11 @@ static void give_back(struct pager *pager, int64_t heap_bytes, int64_t coming_by
     pager->slack_bytes = MAX_OF(slack_bytes, 0);
 }
 
-void pager_expect(struct pager *pager, int64_t mapped_bytes)
+void pager_expect(int64_t mapped_bytes)
 {
+    struct pager *pager = pager_in_use;
+    if (pager == NULL)
+        return;
     /* Where no slack is left, a look for each tiny column would cost more than reading it. */
     if (atomic_fetch_sub(&pager->slack_bytes, mapped_bytes) - mapped_bytes >= -pager->resident_bytes / 64)
         return;

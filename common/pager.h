@@ -12,7 +12,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PAGED_PIECE_LEAST_BYTES ((size_t)16 << 10) /* fewer are not worth a file */
+#define PAGED_PIECE_LEAST_BYTES ((size_t)16 << 10)     /* fewer are not worth a file */
+#define PAGER_MOST_BYTES_OF_A_FAULT (INT32_C(2) << 20) /* newer kernels may map so much of a file at one touch */
 
 struct pager;
 
@@ -27,8 +28,8 @@ void pager_keep_heap(struct pager *pager);
 
 /* mapping_add(), and starts the thread once there is enough to watch. */
 void pager_watch(struct pager *pager, const void *start, size_t size);
-/* Makes room for so many bytes of those, which the caller is about to read. */
-void pager_expect(struct pager *pager, int64_t mapped_bytes);
+/* Makes room for so many bytes of those, which the caller is about to read. Does nothing without a pager. */
+void pager_expect(int64_t mapped_bytes);
 
 /* Sets how much heap its buffers may hold together. Those that hold more already move when they next grow. */
 void pager_allow(struct pager *pager, int64_t heap_bytes);

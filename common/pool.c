@@ -33,6 +33,7 @@ struct pipeline_run {
     struct slot *slots;
     size_t window;
     size_t in_flight;
+    size_t lent_count; /* threads that are in a loop of another's item */
     size_t next_index;
     size_t end_index; /* items from here on are not wanted: the input has ended, or this one failed */
     bool failed;
@@ -161,7 +162,7 @@ static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *
 
     pthread_mutex_unlock(&pool->mutex);
     struct lender outer = lender; /* a stage may run another pool */
-    lender = (struct lender){.pool = pipeline->lends_threads && pool->threads > 1 ? pool : NULL};
+    lender = (struct lender){.pool = pipeline->lent_threads > 0 && pool->threads > 1 ? pool : NULL};
     int64_t cpu_start_ns = clock_thread_cpu_ns();
     bool ok = pipeline->stages[slot->stage].run(pipeline->context, &slot->item, &err);
     int64_t cpu_ns = clock_thread_cpu_ns() - cpu_start_ns + lender.lent_cpu_ns;
@@ -182,7 +183,7 @@ static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *
         slot->state = SLOT_READY;
 }
 
-/* Makes the loop's next call. Called with the mutex held, as are the next three. */
+/* Makes the loop's next call. Called with the mutex held, as are the next four. */
 static void run_index(struct pool *pool, struct loop *loop, bool is_lent)
 {
     size_t index = loop->next_index++;
@@ -227,13 +228,24 @@ static bool join_loop(struct pool *pool, const struct loop *own)
     return loop != NULL;
 }
 
+/* The run can't end meanwhile: its item waits for the call, and the mutex is held from the call's end on. */
+static bool lend_thread(struct pool *pool, struct pipeline_run *run)
+{
+    if (run->lent_count == run->pipeline->lent_threads)
+        return false;
+    run->lent_count++;
+    bool has_joined = join_loop(pool, NULL);
+    run->lent_count--;
+    return has_joined;
+}
+
 /* Takes one item one step further. False if there is nothing to do just now. */
 static bool work(struct pool *pool, unsigned worker)
 {
     struct pipeline_run *run = pool->run;
     struct slot *slot = run != NULL ? next_slot(run) : NULL;
     if (slot == NULL)
-        return join_loop(pool, NULL);
+        return run != NULL && lend_thread(pool, run);
     slot->state = SLOT_RUNNING;
     slot->item.worker = worker;
     if (slot->item.index >= run->end_index)
@@ -363,7 +375,7 @@ bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct
 
 size_t pool_lent_threads(void)
 {
-    return lender.pool != NULL ? lender.pool->threads : 1;
+    return lender.pool != NULL ? 1 + MIN_OF(lender.pool->run->pipeline->lent_threads, lender.pool->threads - 1) : 1;
 }
 
 struct ordered_loop {

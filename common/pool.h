@@ -47,8 +47,9 @@ struct pipeline {
     void *context;
     size_t item_count; /* SIZE_MAX: until the first stage sets `end` */
     size_t window;     /* most items in flight; 0 means twice the threads */
-    /* Idle threads may join a stage's pool_for_each(). Each then takes the memory of one call, beside the items. */
-    bool lends_threads;
+    /* So many idle threads at once may join the stages' pool_for_each(). Each then takes the memory of one call, beside
+     * the items. */
+    size_t lent_threads;
     /* Frees a non-NULL `value` that a failure kept from passing the last stage. May be NULL. */
     void (*discard)(void *context, void *value);
 };

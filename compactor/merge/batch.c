@@ -101,11 +101,13 @@ bool batch_run_columns(const struct batch *batch, enum merge_stage stage, struct
 {
     struct merger *merger = batch->merger;
     size_t count = output_schema_column_count(&merger->schema);
-    pipeline.lends_threads = batch->schedule.lends_threads;
+    const struct column_limits *columns = batch->schedule.columns;
     for (size_t start = 0, end = 0; start < count; start = end) {
-        pipeline.window = batch->schedule.windows[merger->column_order[start]];
-        while (end < count && batch->schedule.windows[merger->column_order[end]] == pipeline.window)
-            end++;
+        struct column_limits limits = columns[merger->column_order[start]];
+        for (; end < count && columns[merger->column_order[end]].window == limits.window; end++)
+            limits.lent_threads = MIN_OF(limits.lent_threads, columns[merger->column_order[end]].lent_threads);
+        pipeline.window = limits.window;
+        pipeline.lent_threads = limits.lent_threads;
         pipeline.item_count = (end - start) * items_per_column;
         *first_position = start;
         if (!merger_run(merger, stage, &pipeline, err))
@@ -122,7 +124,7 @@ void batch_free(struct batch *batch)
     row_order_free(&batch->order);
     output_list_free(&batch->outputs);
     mem_free(batch->shard_ends.items);
-    mem_free(batch->schedule.windows);
+    mem_free(batch->schedule.columns);
     mem_free(batch->group_starts);
     mem_free(batch->leaders);
     group_parts_free(&batch->parts);

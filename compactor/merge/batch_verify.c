@@ -149,7 +149,7 @@ static bool check_shards(struct verifying *verifying, struct error *err)
         .stage_count = 1,
         .context = verifying,
         .item_count = batch->outputs.count,
-        .window = batch->schedule.key_window,
+        .window = batch->schedule.keys.window,
     };
     return merger_run(batch->merger, MERGE_STAGE_VERIFY, &pipeline, err);
 }

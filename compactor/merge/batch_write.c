@@ -142,8 +142,8 @@ static bool may_stream(const struct writing *writing, const struct pool_item *it
     const struct batch *batch = writing->batch;
     const struct flight *flight = item->value;
     enum column_type type = flight->column->schema.type;
-    return (type == COLUMN_STRING || type == COLUMN_NESTED) &&
-           (item->index == 0 || batch->schedule.windows[flight->number] <= pool_threads(batch->merger->pool));
+    return !column_type_is_numeric(type) &&
+           (item->index == 0 || batch->schedule.columns[flight->number].window <= pool_threads(batch->merger->pool));
 }
 
 static bool encode_column(void *context, struct pool_item *item, struct error *err)

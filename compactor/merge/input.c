@@ -4,7 +4,6 @@
 #include "common/pager.h"
 
 enum {
-    LARGEST_FOLIO_BYTES = 2 << 20, /* newer kernels may map so much of a file at one touch */
     /* Dropping pages interrupts every core, and those around a smaller column are its neighbours'. */
     LEAST_RELEASED_BYTES = 128 << 10,
 };
@@ -17,9 +16,9 @@ bool input_read_stored(const struct input *input, const char *name, struct row_s
         *vector = vector_of_nulls(span.count);
         return true;
     }
-    if (input->pager != NULL) {
-        int64_t mapped_bytes = column->stored_bytes - column->unread_bytes + LARGEST_FOLIO_BYTES;
-        pager_expect(input->pager, MIN_OF(mapped_bytes, segment_reader_info(input->reader)->size_bytes));
+    if (!input->is_resident) {
+        int64_t mapped_bytes = column->stored_bytes - column->unread_bytes + PAGER_MOST_BYTES_OF_A_FAULT;
+        pager_expect(MIN_OF(mapped_bytes, segment_reader_info(input->reader)->size_bytes));
     }
     bool reads_used = input->is_spilled && column->schema.type == COLUMN_STRING && span.count < input->row_count;
     return (reads_used ? vector_read_used_strings : vector_read)(input->reader, column, span.first, span.count, vector,

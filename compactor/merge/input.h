@@ -33,7 +33,6 @@ struct input {
     int64_t scratch_bytes;         /* 0 unless the folder is in the scratch folder, and the merge's to remove */
     int64_t removed_bytes;         /* what that was, while it is removed */
     struct segment_reader *reader; /* NULL while it is closed */
-    struct pager *pager;           /* is told before a column is read; may be NULL */
     bool stays_open;               /* between the steps that read it */
     bool is_resident;              /* its files are so small that they count as part of `header_bytes` */
     bool keeps_pages;              /* there is memory for its files, so input_release() does nothing */

@@ -4,6 +4,9 @@
 #include "common/pager.h"
 #include "common/text.h"
 #include "segment/file/container/container.h"
+#include "segment/file/container/file_list.h"
+
+#include <unistd.h>
 
 enum {
     PROCESS_BYTES = 12 << 20,
@@ -21,8 +24,13 @@ enum {
 /* Of the memory beyond the process's own. What these two leave is for the pages of mapped files. */
 #define ROOM_SHARE 0.86
 #define BUFFER_SHARE 0.05
+/* What the heap may really take, as the plan is on the safe side. One value of each of fifty files can map the rest. */
+#define HEAP_SHARE 0.84
 /* Inputs of up to this share of the limit stay mapped: dropping pages interrupts every core. */
 #define KEPT_INPUT_SHARE 0.2
+/* Of the machine's memory. Larger inputs, once read, would push the spilled rows and the later inputs out of its cache.
+ */
+#define CACHED_INPUT_SHARE 0.25
 /* On what a refusal asks for, as the work is cut differently at that limit. */
 #define REFUSAL_MARGIN 1.1
 
@@ -90,9 +98,11 @@ void merger_start(struct merger *merger)
     for (size_t i = 0; i < merger->input_count; i++)
         input_bytes += (double)merger->inputs[i].source->size_bytes;
     merger->keeps_input_pages = input_bytes <= KEPT_INPUT_SHARE * (double)merger->request->limits.memory_bytes;
+    merger->uncaches_inputs =
+        input_bytes > CACHED_INPUT_SHARE * (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     int64_t memory_bytes = merger->request->limits.memory_bytes;
     merger->pager = pager_new(merger->request->scratch_folder, memory_bytes,
-                              PROCESS_HEAP_BYTES + (int64_t)(shared_bytes(merger) * (ROOM_SHARE + BUFFER_SHARE)));
+                              PROCESS_HEAP_BYTES + (int64_t)(shared_bytes(merger) * HEAP_SHARE));
     if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
         pager_keep_heap(merger->pager);
     merger->pool = pool_new(choose_threads(merger));
@@ -196,7 +206,6 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
     count_open_bytes(merger, input, info);
     for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
         pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
-    input->pager = input->is_resident ? NULL : merger->pager;
     input->keeps_pages = input->is_resident || (input->source != NULL && merger->keeps_input_pages);
     if (!input->keeps_pages)
         segment_release_all_pages(input->reader);
@@ -219,9 +228,22 @@ void merger_close_input(struct merger *merger, struct input *input)
     merger->header_bytes -= input->header_bytes;
 }
 
+static void uncache_folder(const char *folder)
+{
+    struct error ignored;
+    struct file_list files = {0};
+    file_list_read(folder, &files, &ignored);
+    for (size_t i = 0; i < files.count; i++)
+        file_uncache(files.items[i]);
+    file_list_free(&files);
+}
+
 bool merger_release_input(struct merger *merger, struct input *input, struct error *err)
 {
+    bool was_read = input->reader != NULL && input->source != NULL;
     merger_close_input(merger, input);
+    if (was_read && merger->uncaches_inputs && input->scratch_bytes == 0)
+        uncache_folder(input->folder);
     if (input->scratch_bytes > 0 && !file_remove_tree(input->folder, err))
         return false;
     merger->scratch_used_bytes -= input->scratch_bytes;

@@ -31,6 +31,7 @@ struct merger {
     atomic_bool lists_changed;
     atomic_int_fast64_t retimed_rows;
     bool keeps_input_pages; /* there is memory for the files of all inputs */
+    bool uncaches_inputs;   /* each leaves the machine's page cache as it is released */
     bool fetches_again;     /* there is no scratch space for them; see fetch.h */
     bool spills_early;      /* just now; see spill/early.h */
     atomic_int_fast64_t scratch_used_bytes;

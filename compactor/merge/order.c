@@ -195,8 +195,8 @@ static bool run_round(struct sort_round round, struct error *err)
         .stage_count = COUNT_OF(stages),
         .context = &round,
         .item_count = round.key_count,
-        .window = MIN_OF(round.schedule->key_window, pool_threads(round.merger->pool)),
-        .lends_threads = round.schedule->lends_threads,
+        .window = MIN_OF(round.schedule->keys.window, pool_threads(round.merger->pool)),
+        .lent_threads = round.schedule->keys.lent_threads,
         .discard = discard_key,
     };
     bool ok = merger_run(round.merger, MERGE_STAGE_MERGE, &pipeline, err);
@@ -306,7 +306,7 @@ bool row_order_sort_alone(struct row_order *order, struct merger *merger, const 
                           const char *what, struct error *err)
 {
     struct column_schedule schedule = weigh_selection(merger, selection, false);
-    mem_free(schedule.windows);
+    mem_free(schedule.columns);
     return merger_check_memory(merger, schedule.least_bytes + schedule.paged_bytes, what, err) &&
            row_order_sort(order, merger, selection, &schedule, NULL, err);
 }

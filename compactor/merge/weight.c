@@ -203,6 +203,21 @@ static double page_arrays(struct column_cost *costs, size_t count, double room_b
     return paged_bytes;
 }
 
+/* It reads one input's part, or merges one range of values, or takes one path. */
+static double weigh_lent_thread(const struct output_column *column, const struct column_cost *cost, size_t row_count)
+{
+    double bytes = peak_bytes(cost);
+    double own_bytes =
+        column->schema.type == COLUMN_NESTED ? (double)row_count * LENT_ROW_BYTES + bytes / 16 : bytes / 64;
+    return MIN_OF(cost->read_bytes + own_bytes, bytes);
+}
+
+/* Beyond the first, they leave half of what is spare to the encoded columns. */
+static size_t count_lent_threads(size_t idle_count, double bytes, double spare_bytes)
+{
+    return bytes > spare_bytes ? 0 : (size_t)MIN_OF(MAX_OF(spare_bytes / 2 / bytes, 1), (double)idle_count);
+}
+
 struct column_schedule weigh_selection(const struct merger *merger, const struct selection *selection, bool combines)
 {
     const struct output_schema *schema = &merger->schema;
@@ -214,26 +229,27 @@ struct column_schedule weigh_selection(const struct merger *merger, const struct
 
     double row_bytes = (double)selection->row_count * ROW_BYTES;
     double room_bytes = MAX_OF(merger_room_bytes(merger) - row_bytes, 0);
-    struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.windows), threads, .least_bytes = row_bytes,
-                                       .spare_bytes = room_bytes, .paged_bytes = page_arrays(costs, count, room_bytes)};
-    double spare_if_lent_bytes = room_bytes;
+    struct column_schedule schedule = {mem_alloc(count, sizeof *schedule.columns),
+                                       {threads, threads},
+                                       .least_bytes = row_bytes,
+                                       .spare_bytes = room_bytes,
+                                       .paged_bytes = page_arrays(costs, count, room_bytes)};
     for (size_t i = 0; i < count; i++) {
         double bytes = peak_bytes(&costs[i]);
         bool is_paged = schedule.paged_bytes > 0 && costs[i].pageable_bytes > 0;
         size_t at_once = is_paged ? 1 : (size_t)MAX_OF(MIN_OF(room_bytes / bytes, (double)threads), 1);
-        schedule.windows[i] = at_once < threads || is_paged ? at_once : MAX_OF(WIDEST_WINDOW, 2 * threads);
+        double spare_bytes = MAX_OF(room_bytes - (double)at_once * bytes, 0);
+        double lent_bytes = weigh_lent_thread(output_schema_column(schema, i), &costs[i], selection->row_count);
+        size_t lent_count = count_lent_threads(threads - at_once, lent_bytes, spare_bytes);
+        struct column_limits limits = {at_once < threads || is_paged ? at_once : MAX_OF(WIDEST_WINDOW, 2 * threads),
+                                       at_once + lent_count < threads ? lent_count : threads};
+        schedule.columns[i] = limits;
         if (i < schema->keys.count)
-            schedule.key_window = MIN_OF(schedule.key_window, at_once);
+            schedule.keys = (struct column_limits){MIN_OF(schedule.keys.window, at_once),
+                                                   MIN_OF(schedule.keys.lent_threads, limits.lent_threads)};
         schedule.least_bytes = MAX_OF(schedule.least_bytes, row_bytes + bytes);
-        schedule.spare_bytes = MIN_OF(schedule.spare_bytes, MAX_OF(room_bytes - (double)at_once * bytes, 0));
-        double lent_bytes =
-            MIN_OF(costs[i].read_bytes + (double)selection->row_count * LENT_ROW_BYTES + bytes / 16, bytes);
-        spare_if_lent_bytes = MIN_OF(spare_if_lent_bytes,
-                                     room_bytes - (double)at_once * bytes - (double)(threads - at_once) * lent_bytes);
+        schedule.spare_bytes = MIN_OF(schedule.spare_bytes, spare_bytes - (double)lent_count * lent_bytes);
     }
-    schedule.lends_threads = spare_if_lent_bytes >= 0;
-    if (schedule.lends_threads)
-        schedule.spare_bytes = spare_if_lent_bytes;
     keep_keys(&schedule, schema, costs, selection->row_count);
     mem_free(costs);
     return schedule;

@@ -24,14 +24,19 @@ void weigh_stored_columns(const struct merger *merger, const struct input *input
 /* Sets the merger's order of columns from those sums over all the inputs. */
 void weigh_column_order(struct merger *merger, const atomic_int_fast64_t *bytes);
 
+/* What a pipeline may do at once with columns of one weight. */
+struct column_limits {
+    size_t window;
+    size_t lent_threads; /* of those that the window leaves idle */
+};
+
 /* How a selection's columns go through a pipeline. */
 struct column_schedule {
-    size_t *windows;    /* by column: how many of its weight may be in flight at once. The caller frees them */
-    size_t key_window;  /* the same for the sort */
-    bool lends_threads; /* there is room for the threads that those windows leave idle to help */
-    size_t kept_keys;   /* so many of the first keys may stay in memory from the sort on */
-    double least_bytes; /* the peak with one column at a time */
-    double spare_bytes; /* what the peak with these windows leaves of the room */
+    struct column_limits *columns; /* by column. The caller frees them */
+    struct column_limits keys;     /* the same for the sort */
+    size_t kept_keys;              /* so many of the first keys may stay in memory from the sort on */
+    double least_bytes;            /* the peak with one column at a time */
+    double spare_bytes;            /* what the peak with these limits leaves of the room */
     double paged_bytes; /* 0 if all that holds on the heap; else only with paged arrays, which take so much scratch */
 };
 

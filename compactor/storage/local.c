@@ -129,25 +129,21 @@ static bool target_sync(struct staged_path *target, struct error *err)
 }
 
 /* Errors are left for the sync to report. */
-static void give_hint(const char *path, void (*hint)(int fd))
+static void start_writeback(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return;
-    hint(fd);
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     close(fd);
 }
 
-static void start_writeback(int fd)
-{
-    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-}
-
 /* In the page cache, a large task's outputs would push out its inputs and its spilled rows. */
-static void uncache_if_large(int fd)
+static void uncache_if_large(const char *path)
 {
-    if (lseek(fd, 0, SEEK_END) >= UNCACHED_FILE_BYTES)
-        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    struct stat status;
+    if (stat(path, &status) == 0 && status.st_size >= UNCACHED_FILE_BYTES)
+        file_uncache(path);
 }
 
 /* All are on their way to the disk before the first is waited for. */
@@ -156,10 +152,10 @@ static bool sync_files(const char *folder, struct error *err)
     struct file_list files = {0};
     bool ok = file_list_read(folder, &files, err);
     for (size_t i = 0; i < files.count; i++)
-        give_hint(files.items[i], start_writeback);
+        start_writeback(files.items[i]);
     for (size_t i = 0; ok && i < files.count; i++) {
         ok = file_sync(files.items[i], err);
-        give_hint(files.items[i], uncache_if_large);
+        uncache_if_large(files.items[i]);
     }
     file_list_free(&files);
     return ok;

@@ -21,7 +21,7 @@ struct segment_writer {
 
 static size_t entry_bytes(const struct encoded_entry *entry)
 {
-    size_t size = entry->bytes.size + entry->dictionary.bytes;
+    size_t size = entry->bytes.size + entry->list.bytes;
     for (size_t i = 0; i < entry->piece_count; i++)
         size += entry->pieces[i].size;
     return size;
@@ -175,11 +175,11 @@ void segment_writer_require(struct segment_writer *writer, struct write_permit p
     writer->permit = permit;
 }
 
-static bool stream_dictionary(struct container_writer *container, const struct encoded_entry *entry, struct error *err)
+static bool stream_list(struct container_writer *container, const struct encoded_entry *entry, struct error *err)
 {
     struct buffer step = {.pager = container->spec.pager};
-    put_slice(&step, (struct slice){(const uint8_t *)entry->bytes.data, entry->dictionary_at});
-    bool ok = indexed_stream(&entry->dictionary, &step, flush_into, container, err);
+    put_slice(&step, (struct slice){(const uint8_t *)entry->bytes.data, entry->list_at});
+    bool ok = indexed_stream(&entry->list, &step, flush_into, container, err);
     buffer_free(&step);
     return ok;
 }
@@ -188,9 +188,9 @@ static bool add_entry(struct container_writer *container, const struct encoded_e
                       const struct json *descriptor, struct error *err)
 {
     struct slice bytes = slice_of_buffer(&entry->bytes);
-    size_t at = entry->dictionary_at;
+    size_t at = entry->list_at;
     bool ok = container_begin(container, entry->name, descriptor, entry_bytes(entry), err) &&
-              (entry->dictionary.bytes == 0 || stream_dictionary(container, entry, err)) &&
+              (entry->list.bytes == 0 || stream_list(container, entry, err)) &&
               container_append(container, (struct slice){bytes.data + at, bytes.size - at}, err);
     for (size_t i = 0; ok && i < entry->piece_count; i++)
         ok = container_append(container, slice_of_buffer(&entry->pieces[i]), err);

@@ -10,8 +10,8 @@ struct encoded_column;
 /* Pure and deterministic. `dictionary` is for string columns, else NULL; it is not empty, and should hold only values
  * that are used. If a list is empty, its value 0 is null.
  * The result borrows nothing, unless the spec `streams_columns`. Then the plain dictionary of a classic string or
- * nested column, and a json column's paths, are encoded only as they are written, to the same bytes; the result borrows
- * the dictionary's values or the nested values.
+ * nested column, uncompressed cells and a json column's paths are encoded only as they are written, to the same bytes;
+ * the result borrows the dictionary's values, the cells or the nested values.
  * If the spec has an `earlier` segment, blocks with which its column of that name begins too are copied from there.
  * A string column is stored as multi-value if `values` has offsets; an auto column has none. A classic string column
  * whose dictionary is null alone, without offsets, is stored as a null-only column.

@@ -87,9 +87,9 @@ TEST(mapped_pages_are_dropped_before_a_read_that_would_pass_the_limit)
     struct pager *pager = pager_new(test_folder(), (int64_t)limit_bytes, INT64_MAX);
     pager_watch(pager, start, size);
 
-    pager_expect(pager, (int64_t)size);
+    pager_expect((int64_t)size);
     ck_assert(is_mapped_in(start));
-    pager_expect(pager, (int64_t)limit_bytes * 3 / 5);
+    pager_expect((int64_t)limit_bytes * 3 / 5);
     ck_assert(!is_mapped_in(start));
     mapping_remove(start);
     pager_free(pager);

@@ -1,7 +1,10 @@
 /* Segments with a column that is larger than the memory that merges it. */
 #include "common/random.h"
 #include "compactor/merge/column/global_build.h"
+#include "t/merge/sketch_model.h"
 #include "t/merge/support.h"
+
+#include <openssl/evp.h>
 
 #define MEMORY_BYTES INT64_C(23000000) /* of which the process has 12 MiB */
 
@@ -73,6 +76,80 @@ TEST(a_front_coded_dictionary_that_is_larger_than_the_memory_gives_the_same_segm
         add_segment(payloads, DAY_ONE, "id:string", rows, NULL);
     }
     struct json *task = test_json("{'tuningConfig':{'indexSpec':{'stringDictionaryEncoding':{'type':'frontCoded'}}}}");
+    assert_same_when_paged(task, payloads, 2);
+    json_free(task);
+    json_free(payloads);
+}
+
+/* Their values share all but a few bytes, so their dictionaries decode to thirty times what the plan expects. */
+TEST(inputs_that_are_heavier_than_their_headers_tell_go_to_scratch_and_give_the_same_segment)
+{
+    struct json *task = test_json("{'tuningConfig':{'maxRowsPerSegment':%d,'indexSpec':{'stringDictionaryEncoding':"
+                                  "{'type':'frontCoded','bucketSize':128}}}}",
+                                  ROWS / 12);
+    struct json *plain = json_new_array(), *rows = json_new_array();
+    for (int row = 0; row < ROWS; row++)
+        json_append(rows, test_json("{'__time':%d,'id':'%0*d'}", row, TEXT_BYTES, row));
+    add_segment(plain, DAY_ONE, "id:string", rows, NULL);
+    struct trial coded = {0}, roomy = {0};
+    ck_assert_msg(trial_run(&coded, task, plain), "%s", coded.err.message);
+    struct json *payloads = json_copy(coded.outputs);
+    for (size_t i = 0; i < json_count(payloads); i++)
+        json_set_string((struct json *)json_at(payloads, i), "version", "1");
+    json_set_int64((struct json *)json_get(task, "tuningConfig"), "maxRowsPerSegment", ROWS);
+    roomy.limits.scratch_bytes = 2000000;
+    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
+
+    struct merge_limits limits = {.memory_bytes = MEMORY_BYTES};
+    ck_assert_int_eq(assert_same_within(&roomy, task, payloads, limits, false).spills, 0);
+    struct trial cramped = {.limits = {.memory_bytes = MEMORY_BYTES, .scratch_bytes = roomy.limits.scratch_bytes}};
+    ck_assert(!trial_run(&cramped, task, payloads));
+    ck_assert_contains(cramped.err.hint, "embedded.scratchSize");
+    trial_free(&coded);
+    trial_free(&roomy);
+    json_free(payloads);
+    json_free(plain);
+    json_free(task);
+}
+
+/* Verification decodes them whole. */
+TEST(compressed_sketches_that_are_larger_than_the_memory_give_the_same_segment)
+{
+    struct buffer image =
+        sketch_of_range((struct sketch_settings){.type = COMPLEX_THETA_SKETCH, .precision = 1024}, 0, TEXT_BYTES / 8);
+    char *base64 = mem_alloc(2, image.size);
+    EVP_EncodeBlock((uint8_t *)base64, (const uint8_t *)image.data, (int)image.size);
+    struct json *payloads = json_new_array();
+    for (int input = 0; input < 12; input++) {
+        struct json *rows = json_new_array();
+        for (int row = input; row < ROWS; row += 12)
+            json_append(rows, test_json("{'__time':%d,'users':'%s'}", row, base64));
+        add_segment(payloads, DAY_ONE, "users:thetaSketch", rows, NULL);
+    }
+    struct json *task = test_json("{'tuningConfig':{'indexSpec':{'complexMetricCompression':'lz4'}}}");
+    assert_same_when_paged(task, payloads, 2);
+    json_free(task);
+    json_free(payloads);
+    mem_free(base64);
+    buffer_free(&image);
+}
+
+/* Some are empty, and some repeat a value. */
+TEST(lists_that_are_larger_than_the_memory_give_the_same_segment)
+{
+    struct random random = {1};
+    struct json *payloads = json_new_array(), *task = json_new_object();
+    for (int input = 0; input < 12; input++) {
+        struct json *rows = json_new_array();
+        for (int row = input; row < ROWS; row += 12) {
+            struct json *object = test_json("{'__time':%d}", row), *tags = json_set(object, "tags", json_new_array());
+            json_append(rows, object);
+            for (int i = 0; row % 100 != 0 && i < 120; i++)
+                json_append(tags, json_new_string(
+                                      (char[]){(char)('A' + random_below(&random, 50)), (char)('a' + i % 9), '\0'}));
+        }
+        add_segment(payloads, DAY_ONE, "tags:string", rows, NULL);
+    }
     assert_same_when_paged(task, payloads, 2);
     json_free(task);
     json_free(payloads);

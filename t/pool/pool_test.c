@@ -179,13 +179,51 @@ TEST_EACH(idle_threads_join_a_loop_and_its_lowest_error_counts, 2 * COUNT_OF(thr
 {
     struct pool *pool = pool_new(thread_counts[_i / 2]);
     struct looping looping = {_i % 2 == 0 ? LOOP_COUNT : 17, .awaits_other_thread = pool_threads(pool) > 1};
-    struct pipeline pipeline = {&(struct pool_stage){.run = run_loop}, 1, &looping, 1, .lends_threads = true};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_loop}, 1, &looping, 1, .lent_threads = SIZE_MAX};
     struct error err;
     ck_assert(pool_run(pool, &pipeline, &err) == (looping.fail_from == LOOP_COUNT));
     if (looping.fail_from < LOOP_COUNT)
         ck_assert_str_eq(err.message, "call 17");
     for (size_t i = 0; i < looping.fail_from; i++)
         ck_assert_int_eq(looping.calls[i], 1);
+    pool_free(pool);
+}
+
+struct crowd {
+    atomic_uint present;
+    atomic_uint most;
+};
+
+/* The first calls stay until three threads have been in at once, and then a little longer for a fourth. */
+static bool count_present(void *context, size_t index, struct error *err)
+{
+    (void)index, (void)err;
+    struct crowd *crowd = context;
+    unsigned present = ++crowd->present;
+    for (unsigned most = crowd->most; present > most && !atomic_compare_exchange_weak(&crowd->most, &most, present);)
+        continue;
+    do
+        clock_sleep_ms(1);
+    while (crowd->most < 3);
+    crowd->present--;
+    return true;
+}
+
+static bool run_crowded_loop(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item;
+    return (pool_lent_threads() == 3 || error_set(err, ERROR_FAILED, "%zu threads", pool_lent_threads())) &&
+           pool_for_each(LOOP_COUNT, count_present, context, err);
+}
+
+TEST(no_more_threads_join_a_loop_than_the_pipeline_lends)
+{
+    struct pool *pool = pool_new(8);
+    struct crowd crowd = {0};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_crowded_loop}, 1, &crowd, 1, .lent_threads = 2};
+    struct error err;
+    ck_assert_ok(pool_run(pool, &pipeline, &err));
+    ck_assert_uint_eq(crowd.most, 3);
     pool_free(pool);
 }
 
@@ -217,7 +255,7 @@ TEST_EACH(every_thread_joins_a_loop_within_a_loop, 4)
 {
     struct pool *pool = pool_new(3);
     struct nesting nesting = {.meeting_index = (size_t)_i * (LOOP_COUNT - 1) / 3};
-    struct pipeline pipeline = {&(struct pool_stage){.run = run_outer_loop}, 1, &nesting, 1, .lends_threads = true};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_outer_loop}, 1, &nesting, 1, .lent_threads = SIZE_MAX};
     struct error err;
     ck_assert_ok(pool_run(pool, &pipeline, &err));
     pool_free(pool);
@@ -253,7 +291,8 @@ TEST_EACH(a_loop_is_finished_in_order_and_not_beyond_a_failure, 3 * COUNT_OF(thr
     struct pool *pool = pool_new(thread_counts[_i / 3]);
     struct finishing finishing = {{ends[_i % 3].fail_from, .awaits_other_thread = pool_threads(pool) > 1},
                                   .fail_finish_at = ends[_i % 3].fail_finish_at};
-    struct pipeline pipeline = {&(struct pool_stage){.run = run_ordered_loop}, 1, &finishing, 1, .lends_threads = true};
+    struct pipeline pipeline = {&(struct pool_stage){.run = run_ordered_loop}, 1, &finishing, 1,
+                                .lent_threads = SIZE_MAX};
     struct error err = {0};
     ck_assert(pool_run(pool, &pipeline, &err) == (_i % 3 == 0));
     ck_assert_str_eq(err.message, ends[_i % 3].message);

@@ -1,6 +1,7 @@
 #include "compactor/merge/column/dictionary_merge.h"
 
-#include "common/memory.h"
+#include "common/arena.h"
+#include "common/pager.h"
 #include "common/pool.h"
 #include "common/search.h"
 #include "compactor/merge/column/string_merge.h"
@@ -35,20 +36,33 @@ struct merging {
     uint32_t *const *new_ids;   /* at first from 0 in each range */
     struct value_range *ranges; /* one more tells where the last ends */
     size_t range_count;
+    struct arena samples;
 };
 
+/* Sampling and searching look at few values, but bring in the pages around each. They would sweep through mapped
+ * dictionaries far quicker than the pager's thread looks. */
+static void expect_jump(const uint8_t **at, const uint8_t *to)
+{
+    pager_expect((int64_t)MIN_OF((uintptr_t)to - (uintptr_t)*at, PAGER_MOST_BYTES_OF_A_FAULT));
+    *at = to;
+}
+
 /* The first range starts after null, and the others at even shares of a sample of all the values. */
-static void choose_ranges(const struct merging *merging, size_t total)
+static void choose_ranges(struct merging *merging, size_t total)
 {
     size_t sample_count = merging->range_count > 1 ? merging->range_count * RANGE_SAMPLES : 0;
     struct slice *samples = mem_alloc(sample_count, sizeof *samples);
     const struct dictionary *dictionary = merging->dictionaries;
+    const uint8_t *read_at = NULL;
     for (size_t i = 0, passed = 0; i < sample_count; i++) {
         /* Within its share each lies at a place of its own, or dictionaries of one size would all give the same. */
         size_t share = total / sample_count, at = i * share + murmur_mix(i + 1) % share;
         while (at >= passed + dictionary->count)
             passed += dictionary++->count;
         samples[i] = dictionary->values[at - passed];
+        expect_jump(&read_at, samples[i].data);
+        if (samples[i].size > 0)
+            samples[i].data = arena_copy(&merging->samples, samples[i].data, samples[i].size, 1);
     }
     mem_sort(samples, sample_count, sizeof *samples, slice_compare_items);
     for (size_t r = 0; r < merging->range_count; r++) {
@@ -63,7 +77,10 @@ static bool cut_dictionary(void *context, size_t index, struct error *err)
     (void)err;
     const struct merging *merging = context;
     const struct dictionary *dictionary = &merging->dictionaries[index];
+    const uint8_t *read_at = NULL;
     for (size_t r = 0, first = 0; r < merging->range_count && dictionary->count > 0; r++) {
+        if (r > 0 && first < dictionary->count)
+            expect_jump(&read_at, dictionary->values[first].data);
         const struct slice *least = &merging->ranges[r].least;
         /* It is mostly near, so the search begins with twice the usual distance. */
         size_t count = dictionary->count / merging->range_count + 1;
@@ -123,7 +140,7 @@ static struct dictionary merge_in_ranges(const struct dictionary *dictionaries, 
 {
     size_t range_count = total / (RANGE_VALUES + count * RANGE_VALUES_OF_EACH) + 1;
     struct merging merging = {dictionaries, count, new_ids, mem_alloc(range_count + 1, sizeof *merging.ranges),
-                              range_count};
+                              .range_count = range_count};
     uint32_t *firsts = mem_alloc((range_count + 1) * count, sizeof *firsts);
     for (size_t r = 0; r <= range_count; r++)
         merging.ranges[r].firsts = firsts + r * count;
@@ -151,6 +168,7 @@ static struct dictionary merge_in_ranges(const struct dictionary *dictionaries, 
     for_each_dictionary(&merging, shift_ids);
     mem_free(firsts);
     mem_free(merging.ranges);
+    arena_free(&merging.samples);
     return merged;
 }
 

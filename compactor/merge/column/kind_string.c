@@ -1,4 +1,5 @@
 /* Strings: ids into a sorted dictionary, one for each row or a list. */
+#include "common/pager.h"
 #include "compactor/merge/column/dictionary_merge.h"
 #include "compactor/merge/column/kind.h"
 #include "segment/file/encoding/row_bits.h"
@@ -21,10 +22,11 @@ static void fill_empty_lists(struct vector *vector, size_t empty_count)
 {
     struct column_values *values = &vector->values;
     uint32_t shift = dictionary_ensure_null(&vector->dictionary);
-    uint32_t *ids = mem_alloc(column_values_id_count(values) + empty_count, sizeof *ids);
+    uint32_t *ids = paged_resize(NULL, column_values_id_count(values) + empty_count, sizeof *ids);
     uint32_t from = 0, to = 0;
     for (size_t row = 0; row < values->row_count; row++) {
-        to += from == values->offsets[row + 1];
+        if (from == values->offsets[row + 1])
+            ids[to++] = 0;
         while (from < values->offsets[row + 1])
             ids[to++] = values->ids[from++] + shift;
         values->offsets[row + 1] = to;
@@ -154,7 +156,7 @@ static void gather_lists(const struct vector *vector, const uint32_t *rows, stru
     out->offsets = mem_alloc(out->row_count + 1, sizeof *out->offsets);
     for (size_t i = 0; i < out->row_count; i++)
         out->offsets[i + 1] = out->offsets[i] + (uint32_t)vector_list(vector, rows[i]).count;
-    out->ids = mem_resize(NULL, column_values_id_count(out), sizeof *out->ids);
+    out->ids = paged_resize(NULL, column_values_id_count(out), sizeof *out->ids);
     for (size_t i = 0; i < out->row_count; i++) {
         struct id_list list = vector_list(vector, rows[i]);
         memcpy(&out->ids[out->offsets[i]], list.ids, list.count * sizeof *list.ids);

@@ -71,17 +71,24 @@ struct buffer *part_add_entry(const struct part_output *part, const char *suffix
     return &entry->bytes;
 }
 
+void part_put_list(const struct part_output *part, const struct slice *items, size_t count, bool is_sorted)
+{
+    struct encoded_entry *entry = part_last_entry(part);
+    if (!part->spec->streams_columns) {
+        indexed_write(&entry->bytes, items, count, is_sorted);
+        return;
+    }
+    entry->list = (struct indexed_stream){items, count, INDEXED_HEADER_BYTES + indexed_bytes(items, count), is_sorted};
+    entry->list_at = entry->bytes.size;
+}
+
 void part_put_dictionary(const struct part_output *part, const struct dictionary *dictionary,
                          struct dictionary_spec spec)
 {
-    struct encoded_entry *entry = part_last_entry(part);
-    if (spec.bucket_size > 0 || !part->spec->streams_columns) {
-        string_dictionary_write(dictionary, spec, &entry->bytes);
-        return;
-    }
-    size_t bytes = INDEXED_HEADER_BYTES + indexed_bytes(dictionary->values, dictionary->count);
-    entry->dictionary = (struct indexed_stream){dictionary->values, dictionary->count, bytes};
-    entry->dictionary_at = entry->bytes.size;
+    if (spec.bucket_size > 0)
+        string_dictionary_write(dictionary, spec, &part_last_entry(part)->bytes);
+    else
+        part_put_list(part, dictionary->values, dictionary->count, true);
 }
 
 struct json *part_new_json(const char *type, const struct index_spec *spec)

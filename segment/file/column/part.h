@@ -84,8 +84,8 @@ bool part_read_nulls(const struct stored_column *column, size_t first_row, struc
 struct encoded_entry {
     char *name;
     struct buffer bytes;
-    struct indexed_stream dictionary; /* zeroed, or a list that belongs into those bytes */
-    size_t dictionary_at;
+    struct indexed_stream list; /* zeroed, or a list that belongs into those bytes */
+    size_t list_at;
     struct buffer *pieces; /* follow those bytes; different threads made them */
     size_t piece_count;
     size_t group; /* 0 unless it is yet to be made; ascends with the entries */
@@ -142,7 +142,9 @@ static inline struct encoded_entry *part_last_entry(const struct part_output *pa
     return &part->column->entries[part->column->entry_count - 1];
 }
 
-/* Appends a dictionary to the last entry, or leaves its place there if the column is streamed. */
+/* Appends a list to the last entry, or leaves its place there if the column is streamed. */
+void part_put_list(const struct part_output *part, const struct slice *items, size_t count, bool is_sorted);
+/* The same for a dictionary, unless it is front-coded. */
 void part_put_dictionary(const struct part_output *part, const struct dictionary *dictionary,
                          struct dictionary_spec spec);
 /* An object with `byteOrder` and `bitmapSerdeFactory`, after `type` unless that is NULL. */

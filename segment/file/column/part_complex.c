@@ -106,7 +106,7 @@ static void complex_part_write(const struct part_output *part)
     else if (part->spec->complex_codec != CODEC_UNCOMPRESSED)
         write_compressed(part, out);
     else
-        indexed_write(out, part->values->cells, part->values->row_count, false);
+        part_put_list(part, part->values->cells, part->values->row_count, false);
 }
 
 static bool is_complex_part(const struct json *json)

@@ -1,5 +1,6 @@
 /* A classic string column: a version, flags, the dictionary, the ids and the bitmaps. One that holds nothing but null
  * is a "null" part, which has no bytes. */
+#include "common/pool.h"
 #include "segment/file/column/part.h"
 #include "segment/file/encoding/spatial_index.h"
 #include "segment/file/encoding/value_index.h"
@@ -17,6 +18,7 @@ enum {
     KNOWN_FLAGS = 7,
 
     LEAST_BITMAP_BYTES = 19, /* with its place in their list */
+    THREAD_ROWS = 65536,     /* worth waking a thread for */
 };
 
 static enum id_layout layout_of(uint8_t version, size_t flags)
@@ -54,6 +56,8 @@ static bool string_part_parse(struct part_input *part, struct error *err)
     column->row_count = column->ids.row_count;
     size_t listed_ids = id_layout_has_lists(column->ids.layout) ? column->ids.ids.value_count : 0;
     column->info->values_bytes = (int64_t)(sizeof(uint32_t) * (column->row_count + listed_ids));
+    column->info->pageable_bytes =
+        (int64_t)(sizeof(uint32_t) * (listed_ids - listed_ids / (2 * (size_t)VALUE_INDEX_PAGED_PASSES)));
     schema->is_spatial = cursor_left(in) > 0;
     if (schema->is_spatial && !cursor_sized(in, &column->spatial_index, err))
         return error_wrap(err, "spatial index");
@@ -131,17 +135,47 @@ static void write_version(const struct part_output *part, struct buffer *out)
     }
 }
 
-/* Room that is made at once spares the buffer being copied as it grows. */
-static size_t guess_bytes(const struct part_output *part, bool has_plain_dictionary)
+/* Here and in the next, room that is made at once spares the buffer being copied as it grows. */
+static void write_values(const struct part_output *part, struct buffer *out)
 {
     const struct dictionary *dictionary = part->dictionary;
-    size_t id_count = column_values_id_count(part->values), bytes = id_count * (dictionary->count > 256 ? 3 : 1);
-    if (has_plain_dictionary)
+    size_t bytes = column_values_id_count(part->values) * (dictionary->count > 256 ? 3 : 1);
+    if (part->parent == NULL && part->spec->dictionary.bucket_size == 0 && !part->spec->streams_columns)
         bytes += indexed_bytes(dictionary->values, dictionary->count);
-    if (part->schema->has_bitmaps)
-        bytes +=
-            (size_t)dictionary->count * LEAST_BITMAP_BYTES + MIN_OF(id_count * 4, dictionary->count * id_count / 8);
-    return bytes;
+    buffer_grow(out, bytes);
+    write_version(part, out);
+    if (part->parent == NULL)
+        part_put_dictionary(part, dictionary, part->spec->dictionary);
+    id_array_write(part->values, dictionary->count,
+                   part_id_packing(part, part->spec->dimension_codec, part->schema->has_bitmaps), out);
+}
+
+static void write_indexes(const struct part_output *part, struct buffer *out)
+{
+    const struct dictionary *dictionary = part->dictionary;
+    size_t id_count = column_values_id_count(part->values);
+    if (part->schema->has_bitmaps) {
+        buffer_grow(out, (size_t)dictionary->count * LEAST_BITMAP_BYTES +
+                             MIN_OF(id_count * 4, dictionary->count * id_count / 8));
+        value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
+    }
+    if (part->schema->is_spatial) {
+        size_t size_at = put_size_begin(out);
+        spatial_index_write(dictionary, part->values, part->spec->bitmap, out);
+        put_size_end(out, size_at);
+    }
+}
+
+static bool write_values_or_indexes(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct part_output *part = context;
+    struct encoded_entry *entry = part_last_entry(part);
+    if (index == 0)
+        write_values(part, &entry->bytes);
+    else
+        write_indexes(part, entry->pieces);
+    return true;
 }
 
 static void string_part_write(const struct part_output *part)
@@ -153,20 +187,16 @@ static void string_part_write(const struct part_output *part)
         return;
     }
     struct buffer *out = part_begin(part, "STRING", part_new_json("stringDictionary", part->spec));
-    bool is_plain = part->parent == NULL && part->spec->dictionary.bucket_size == 0;
-    buffer_grow(out, guess_bytes(part, is_plain && !part->spec->streams_columns));
-    write_version(part, out);
-    if (part->parent == NULL)
-        part_put_dictionary(part, dictionary, part->spec->dictionary);
-    id_array_write(part->values, dictionary->count,
-                   part_id_packing(part, part->spec->dimension_codec, part->schema->has_bitmaps), out);
-    if (part->schema->has_bitmaps)
-        value_index_write(part->values, dictionary->count, part->spec->bitmap, out);
-    if (part->schema->is_spatial) {
-        size_t size_at = put_size_begin(out);
-        spatial_index_write(dictionary, part->values, part->spec->bitmap, out);
-        put_size_end(out, size_at);
+    if (!part->schema->has_bitmaps || part->values->row_count < THREAD_ROWS) {
+        write_values(part, out);
+        write_indexes(part, out);
+        return;
     }
+    struct encoded_entry *entry = part_last_entry(part);
+    entry->pieces = mem_copy(&(struct buffer){.pager = part->spec->pager}, 1, sizeof *entry->pieces);
+    entry->piece_count = 1;
+    struct error never;
+    pool_for_each(2, write_values_or_indexes, (void *)part, &never);
 }
 
 static bool is_string_part(const struct json *json)

@@ -17,6 +17,7 @@
 enum {
     PIECE_BYTES = ZIP_DEFLATE_PIECE_BYTES,
     DEFLATED_BYTES = PIECE_BYTES + PIECE_BYTES / 16, /* what won't shrink is stored, at five bytes for each block */
+    MAX_RING_SIZE = ZIP_DEFLATE_MAX_THREADS + 2,
     HISTORY_BYTES = IGZIP_HIST_SIZE,
     SAMPLE_BYTES = 16 * 1024,
     LEAST_BYTES_TO_SAMPLE = 8 * SAMPLE_BYTES,
@@ -42,23 +43,24 @@ struct deflated_piece {
     size_t size;
 };
 
-/* A thread of its own runs the pool, and hands each piece to the one that libzip reads on. */
+/* A thread of its own runs the pool, and leaves each piece for the one that libzip reads on. */
 struct deflating {
     const char *path;
     struct pool *pool;
     int fd;
     uint64_t file_size;
     size_t piece_count;
-    struct deflated_piece *pieces; /* those in flight */
-    size_t window;
+    struct deflated_piece *pieces; /* a ring, of those in flight and those that wait for the reader */
+    size_t ring_size;
     pthread_t thread;
-    sem_t offered, taken;
-    const struct deflated_piece *offer; /* NULL if deflating failed */
+    sem_t vacant;
+    sem_t offered; /* once for each piece, and once more at the end */
+    atomic_size_t offered_count;
     atomic_bool is_closing;
 
     /* The reader's own. */
     size_t taken_count;
-    size_t given_bytes; /* of the offer; 0 unless it holds one */
+    size_t given_bytes; /* of the next piece; 0 until it has waited for that */
     uint32_t crc;
     uint64_t deflated_size;
     zip_error_t error;
@@ -100,7 +102,7 @@ static struct deflate_level choose_level(struct deflated_piece *piece)
 static bool deflate_piece(void *context, struct pool_item *item, struct error *err)
 {
     const struct deflating *file = context;
-    struct deflated_piece *piece = &file->pieces[item->index % file->window];
+    struct deflated_piece *piece = &file->pieces[item->index % file->ring_size];
     uint64_t offset = (uint64_t)item->index * PIECE_BYTES;
     piece->plain_size = (size_t)MIN_OF(file->file_size - offset, (uint64_t)PIECE_BYTES);
     size_t history = offset > 0 ? HISTORY_BYTES : 0, size = history + piece->plain_size;
@@ -117,23 +119,32 @@ static void wait_for(sem_t *semaphore)
         continue;
 }
 
-static bool offer_piece(void *context, struct pool_item *item, struct error *err)
+static bool await_vacancy(void *context, struct pool_item *item, struct error *err)
 {
+    (void)item;
     struct deflating *file = context;
-    file->offer = &file->pieces[item->index % file->window];
-    sem_post(&file->offered);
-    wait_for(&file->taken);
+    wait_for(&file->vacant);
     return !file->is_closing || error_set(err, ERROR_FAILED, "the zip takes no more");
 }
 
+static bool offer_piece(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item, (void)err;
+    struct deflating *file = context;
+    file->offered_count++;
+    sem_post(&file->offered);
+    return true;
+}
+
+/* With a window no larger than the ring, a thread awaits a vacancy only while the reader has a piece to take. */
 static void *deflate_pieces(void *context)
 {
-    static const struct pool_stage stages[] = {{.run = deflate_piece}, {.run = offer_piece, .ordered = true}};
+    static const struct pool_stage stages[] = {
+        {.run = await_vacancy, .ordered = true}, {.run = deflate_piece}, {.run = offer_piece, .ordered = true}};
     struct deflating *file = context;
-    struct pipeline pipeline = {stages, COUNT_OF(stages), file, file->piece_count, .window = file->window};
+    struct pipeline pipeline = {stages, COUNT_OF(stages), file, file->piece_count, .window = file->ring_size};
     struct error err;
     pool_run(file->pool, &pipeline, &err);
-    file->offer = NULL;
     sem_post(&file->offered);
     return NULL;
 }
@@ -144,8 +155,8 @@ static zip_int64_t give_bytes(struct deflating *file, void *out, size_t room)
         return 0;
     if (file->given_bytes == 0)
         wait_for(&file->offered);
-    const struct deflated_piece *piece = file->offer;
-    if (piece == NULL) {
+    const struct deflated_piece *piece = &file->pieces[file->taken_count % file->ring_size];
+    if (file->taken_count == file->offered_count) {
         sem_post(&file->offered); /* so that another read fails too */
         zip_error_set(&file->error, ZIP_ER_READ, EIO);
         return -1;
@@ -158,7 +169,7 @@ static zip_int64_t give_bytes(struct deflating *file, void *out, size_t room)
         file->deflated_size += piece->size;
         file->given_bytes = 0;
         file->taken_count++;
-        sem_post(&file->taken);
+        sem_post(&file->vacant);
     }
     return (zip_int64_t)size;
 }
@@ -179,7 +190,7 @@ static zip_int64_t describe(const struct deflating *file, zip_stat_t *status)
 static void release_file(struct deflating *file)
 {
     sem_destroy(&file->offered);
-    sem_destroy(&file->taken);
+    sem_destroy(&file->vacant);
     close(file->fd);
     mem_free(file->pieces);
 }
@@ -191,10 +202,10 @@ static zip_int64_t open_file(struct deflating *file)
         zip_error_set(&file->error, ZIP_ER_OPEN, errno);
         return -1;
     }
-    file->window = MIN_OF(file->piece_count, (size_t)pool_threads(file->pool) + 2);
-    file->pieces = mem_alloc(file->window, sizeof *file->pieces);
+    file->ring_size = MIN_OF(file->piece_count, (size_t)MIN_OF(4 * pool_threads(file->pool), MAX_RING_SIZE));
+    file->pieces = mem_alloc(file->ring_size, sizeof *file->pieces);
     sem_init(&file->offered, 0, 0);
-    sem_init(&file->taken, 0, 0);
+    sem_init(&file->vacant, 0, (unsigned)file->ring_size);
     int failure = pthread_create(&file->thread, NULL, deflate_pieces, file);
     if (failure == 0)
         return 0;
@@ -206,7 +217,7 @@ static zip_int64_t open_file(struct deflating *file)
 static void close_file(struct deflating *file)
 {
     file->is_closing = true;
-    sem_post(&file->taken);
+    sem_post(&file->vacant);
     pthread_join(file->thread, NULL);
     release_file(file);
 }

@@ -1,6 +1,7 @@
 #include "segment/file/encoding/id_array.h"
 
 #include "common/cpu.h"
+#include "common/pager.h"
 #include "segment/file/limit.h"
 
 enum {
@@ -192,7 +193,7 @@ bool id_array_read(const struct id_array *array, size_t first_row, uint32_t card
     size_t count = column_values_id_count(values);
     if (!limit_take(&max_bytes, count, sizeof(uint32_t), err))
         return false;
-    values->ids = mem_resize(NULL, count, sizeof *values->ids);
+    values->ids = (values->offsets != NULL ? paged_resize : mem_resize)(NULL, count, sizeof *values->ids);
     return read_below(&array->ids, first_id, count, cardinality, values->ids, err) || error_wrap(err, "ids");
 }
 

@@ -1,11 +1,15 @@
 #include "segment/file/encoding/indexed.h"
 
+#include "common/pager.h"
+
 #include <stdio.h>
 
 enum {
     MAX_PART_SHIFT = 31,
     MAX_PARTS = 256,        /* of up to 2 GiB each */
     PREFETCH_DISTANCE = 32, /* in items */
+    EXPECTED_ITEMS = 256,
+    PAGE_BYTES = 4096,
     STREAM_STEP_ITEMS = 2048,
     STREAM_STEP_BYTES = 1 << 20,
 };
@@ -154,7 +158,9 @@ static void put_items(struct buffer *out, const struct slice *items, size_t coun
 {
     uint8_t *at = put_space(out, bytes);
     for (size_t i = 0; i < count; i++) {
-        /* The values of a merged dictionary lie scattered over its inputs. */
+        /* The values of a merged dictionary lie scattered over its inputs, and each may bring in a page. */
+        if (i % EXPECTED_ITEMS == EXPECTED_ITEMS - 1)
+            pager_expect((int64_t)EXPECTED_ITEMS * PAGE_BYTES);
         if (i + PREFETCH_DISTANCE < count && items[i + PREFETCH_DISTANCE].size > 0) {
             struct slice ahead = items[i + PREFETCH_DISTANCE];
             __builtin_prefetch(ahead.data);
@@ -178,7 +184,7 @@ bool indexed_stream(const struct indexed_stream *stream, struct buffer *out,
                     bool (*flush)(void *context, struct buffer *out, struct error *err), void *context,
                     struct error *err)
 {
-    put_header(out, stream->count, stream->bytes - INDEXED_HEADER_BYTES, true);
+    put_header(out, stream->count, stream->bytes - INDEXED_HEADER_BYTES, stream->is_sorted);
     for (size_t first = 0, end = 0; first < stream->count; first += STREAM_STEP_ITEMS) {
         end = put_ends(out, stream->items + first, MIN_OF(stream->count - first, STREAM_STEP_ITEMS), end);
         if (out->size >= STREAM_STEP_BYTES && !flush(context, out, err))

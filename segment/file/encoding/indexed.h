@@ -65,11 +65,12 @@ size_t indexed_bytes(const struct slice *items, size_t count);
 /* Writes a whole list. Items may be null. */
 void indexed_write(struct buffer *out, const struct slice *items, size_t count, bool is_sorted);
 
-/* A sorted list that is yet to be written. It borrows the items. */
+/* A list that is yet to be written. It borrows the items. */
 struct indexed_stream {
     const struct slice *items;
     size_t count;
     size_t bytes; /* with its header */
+    bool is_sorted;
 };
 
 /* Writes it a megabyte or so at a time into `out`, which `flush` empties. */

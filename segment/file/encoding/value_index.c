@@ -10,25 +10,60 @@ enum {
     QUEUED_MARKS = 256,
 };
 
-/* The rows of each id, ascending: those of id i are rows[starts[i] .. ends[i]). */
+/* The rows of each id, ascending: those of id i have the places [starts[i], ends[i]). */
 struct postings {
-    uint32_t *rows;
+    uint32_t *rows; /* from `first_place` on */
     uint32_t *starts;
     uint32_t *ends;
+    uint32_t first_place;
+    uint32_t place_count;
+    uint32_t placed_end; /* of the ids so far, if the rows are lists; see place_lists() */
+    uint32_t cardinality;
 };
 
+static uint32_t start_of(const struct postings *postings, uint32_t id)
+{
+    return id < postings->cardinality ? postings->starts[id] : postings->place_count;
+}
+
+static void place_row(struct postings *postings, uint32_t id, uint32_t row)
+{
+    uint32_t *next = postings->rows + (postings->ends[id] - postings->first_place);
+    if (postings->ends[id] == postings->starts[id] || next[-1] != row) {
+        *next = row;
+        postings->ends[id]++;
+    }
+}
+
+/* Sorts the rows of the next ids. Those are all, unless the lists are too large for the heap: scattering their rows
+ * over a file would take a page fault for each. */
 static void place_lists(const struct column_values *values, struct postings *postings)
 {
+    uint32_t first = postings->placed_end, end = first + 1;
+    uint32_t most_places = postings->place_count / (file_block_size(values->ids) > 0 ? VALUE_INDEX_PAGED_PASSES : 1);
+    postings->first_place = postings->starts[first];
+    while (end < postings->cardinality && start_of(postings, end + 1) - postings->first_place <= most_places)
+        end++;
+    postings->placed_end = end;
+    mem_free(postings->rows);
+    postings->rows = mem_resize(NULL, start_of(postings, end) - postings->first_place, sizeof *postings->rows);
     for (uint32_t row = 0; row < values->row_count; row++) {
-        if (values->offsets[row] == values->offsets[row + 1])
-            postings->rows[postings->ends[0]++] = row;
-        for (uint32_t i = values->offsets[row]; i < values->offsets[row + 1]; i++) {
-            uint32_t id = values->ids[i];
-            bool is_repeat = postings->ends[id] > postings->starts[id] && postings->rows[postings->ends[id] - 1] == row;
-            if (!is_repeat)
-                postings->rows[postings->ends[id]++] = row;
-        }
+        if (first == 0 && values->offsets[row] == values->offsets[row + 1])
+            place_row(postings, 0, row);
+        for (uint32_t i = values->offsets[row]; i < values->offsets[row + 1]; i++)
+            if (values->ids[i] - first < end - first)
+                place_row(postings, values->ids[i], row);
     }
+}
+
+/* Ids are asked for in their order. */
+static inline const uint32_t *rows_of(struct postings *postings, const struct column_values *values, uint32_t id,
+                                      size_t *count)
+{
+    if (values->offsets != NULL && id == postings->placed_end)
+        place_lists(values, postings);
+    *count = postings->ends[id] - postings->starts[id];
+    return postings->rows + (postings->starts[id] - postings->first_place);
 }
 
 /* Takes the number of rows of each id, and leaves each with none. */
@@ -40,9 +75,10 @@ static struct postings postings_new(uint32_t *counts, size_t cardinality)
         counts[id] = total - counts[id];
     }
     return (struct postings){
-        .rows = mem_resize(NULL, total, sizeof(uint32_t)),
         .starts = counts,
         .ends = mem_copy(counts, cardinality, sizeof *counts),
+        .place_count = total,
+        .cardinality = (uint32_t)cardinality,
     };
 }
 
@@ -53,9 +89,7 @@ static struct postings postings_of_lists(const struct column_values *values, siz
         counts[values->ids[i]]++;
     for (size_t row = 0; row < values->row_count; row++)
         counts[0] += values->offsets[row] == values->offsets[row + 1];
-    struct postings postings = postings_new(counts, cardinality);
-    place_lists(values, &postings);
-    return postings;
+    return postings_new(counts, cardinality);
 }
 
 /* A counting sort of the given rows by id, or with NULL of the first `count`. */
@@ -65,6 +99,7 @@ static struct postings postings_of_rows(const uint32_t *ids, const uint32_t *row
     for (size_t i = 0; i < count; i++)
         counts[ids[rows != NULL ? rows[i] : i]]++;
     struct postings postings = postings_new(counts, cardinality);
+    postings.rows = mem_resize(NULL, count, sizeof *postings.rows);
     for (size_t i = 0; i < count; i++) {
         if (rows == NULL && i + PREFETCH_ROWS < count) {
             __builtin_prefetch(&postings.ends[ids[i + PREFETCH_ROWS]]);
@@ -148,10 +183,12 @@ void value_index_write(const struct column_values *values, uint32_t cardinality,
     struct indexed_writer list = indexed_begin(out, cardinality, false);
     for (uint32_t id = 0, next_common = 0; id < cardinality; id++) {
         indexed_open_item(&list, false);
+        size_t count;
+        const uint32_t *rows = rows_of(&postings, values, id, &count);
         if (next_common < common.count && common.ids[next_common] == id)
             bitmap_write_bits(type, common.words[next_common++], row_bits_word_count(values->row_count), out);
         else
-            bitmap_write(type, postings.rows + postings.starts[id], postings.ends[id] - postings.starts[id], out);
+            bitmap_write(type, rows, count, out);
         indexed_close_item(&list);
     }
     indexed_end(&list);
@@ -201,16 +238,18 @@ static bool check_marks(struct mark_queue *queue, const uint32_t *ids, const str
     return differences == 0 || fail_bitmap(id, err);
 }
 
-static bool are_postings(const struct postings *postings, const struct row_window *marked, size_t id)
+static bool are_postings(struct postings *postings, const struct column_values *values, const struct row_window *marked,
+                         size_t id)
 {
-    return marked->count == postings->ends[id] - postings->starts[id] &&
-           memcmp(marked->rows, postings->rows + postings->starts[id], marked->count * sizeof *marked->rows) == 0;
+    size_t count;
+    const uint32_t *rows = rows_of(postings, values, (uint32_t)id, &count);
+    return marked->count == count && memcmp(marked->rows, rows, count * sizeof *rows) == 0;
 }
 
 /* `lists` is NULL for single values. They need no sort: if every mark is right and there are as many marks as rows,
  * none is missing. */
 static bool check_bitmaps(const struct indexed *bitmaps, enum bitmap_type type, const struct column_values *values,
-                          const struct postings *lists, const struct common_ids *common, struct row_window *marked,
+                          struct postings *lists, const struct common_ids *common, struct row_window *marked,
                           struct error *err)
 {
     struct mark_queue queue = {0};
@@ -228,7 +267,7 @@ static bool check_bitmaps(const struct indexed *bitmaps, enum bitmap_type type, 
             continue;
         if (!bitmap_read(type, bitmap, marked, err))
             return error_wrap(err, "bitmap %zu", id);
-        if (lists != NULL && !are_postings(lists, marked, id))
+        if (lists != NULL && !are_postings(lists, values, marked, id))
             return fail_bitmap(id, err);
         if (lists == NULL && !check_marks(&queue, values->ids, marked, (uint32_t)id, err))
             return false;
