@@ -2,6 +2,7 @@
 
 #include "common/fault.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -157,6 +158,7 @@ static void unmap(struct mapping *mapping)
 void *file_block_grow(void *block, size_t size, struct error *err)
 {
     struct mapping *old = find(block);
+    assert(old != NULL);
     void *larger = map_file(old->path, 0, size, err);
     if (larger != NULL)
         unmap(old);

@@ -265,6 +265,7 @@ bool fetch_inputs(struct fetcher *fetcher, size_t end, struct error *err)
 {
     struct merger *merger = fetcher->merger;
     merger->progress.stage = MERGE_STAGE_FETCH;
+    merger_advance(merger, 0);
     if (!prefetch_wait(&fetcher->prefetch, err))
         return false;
     fetcher->first = merger->fetched_count;

@@ -76,8 +76,8 @@ void merge_process_limit_heap(int64_t max_bytes)
     max_heap_bytes = max_bytes;
 }
 
-/* The merge plans its heap from the inputs' headers. Where those have misled it, it ends as the kernel would end it,
- * and so is tried again with less. */
+/* The pager puts what would pass the limit into files, but can't if the blocks are small or the disk is full. The merge
+ * then ends as the kernel would end it, and so is tried again with less. */
 static void check_heap(void)
 {
     if (!CHECKS_HEAP || pager_resident_heap_bytes() <= max_heap_bytes)

@@ -145,7 +145,7 @@ TEST(a_list_that_is_streamed_is_the_same_and_is_never_held_whole)
     struct buffer whole = {0}, step = {0}, streamed = {0};
     indexed_write(&whole, items, COUNT, true);
     struct error err;
-    struct indexed_stream stream = {items, COUNT, INDEXED_HEADER_BYTES + indexed_bytes(items, COUNT)};
+    struct indexed_stream stream = {items, COUNT, INDEXED_HEADER_BYTES + indexed_bytes(items, COUNT), true};
     ck_assert_ok(indexed_stream(&stream, &step, move_bytes, &streamed, &err));
     ck_assert(streamed.size == stream.bytes && slice_equal(slice_of_buffer(&streamed), slice_of_buffer(&whole)));
     buffer_free(&whole);

@@ -30,6 +30,8 @@ struct transfer {
     struct merge_input inputs[INPUTS];
     int64_t input_bytes;
     struct merge_limits limits;
+    int64_t subtotal_rows;
+    bool fills_day; /* with its times; else they are its first milliseconds */
     const char *scratch_folder;
     const char *taken_folder;
     bool (*before_take)(struct transfer *transfer, unsigned number, struct error *err); /* may be NULL */
@@ -52,7 +54,8 @@ static void make_inputs(struct transfer *transfer)
     for (int i = 0; i < INPUTS; i++) {
         struct json *rows = json_new_array();
         for (int row = 0; row < INPUT_ROWS; row++)
-            json_append(rows, test_json("{'__time':%d,'city':'c%d','note':'%0200d','total':1}", row * INPUTS + i,
+            json_append(rows, test_json("{'__time':%d,'city':'c%d','note':'%0200d','total':1}",
+                                        (row * INPUTS + i) * (transfer->fills_day ? 20000 : 1),
                                         (int)random_below(&random, 30), row * INPUTS + i));
         const char *columns = i == INPUTS - 1 ? transfer->last_columns : NULL;
         const char *folder =
@@ -132,6 +135,7 @@ static bool run_transfer(struct transfer *transfer, const char *task_text)
                                     .interval = INTERVAL_ETERNITY,
                                     .inputs = transfer->inputs,
                                     .input_count = INPUTS,
+                                    .subtotal_rows = transfer->subtotal_rows,
                                     .limits = transfer->limits,
                                     .scratch_folder = transfer->scratch_folder};
     struct json *task = test_json("%s", task_text);
@@ -235,12 +239,30 @@ static int count_fetches_in_pieces(struct transfer *transfer, const char *task)
     return transfer->fetches;
 }
 
-TEST(rows_are_spilled_while_later_inputs_are_downloaded)
+static const char *const early_tasks[] = {
+    SPILLING_TASK,
+    "{'tuningConfig':{'maxRowsPerSegment':200}}",
+    "{" KEEP_CITY ",'granularitySpec':{'rollup':true,'queryGranularity':'DAY'}}",
+};
+
+TEST_EACH(rows_are_spilled_while_later_inputs_are_downloaded, COUNT_OF(early_tasks))
 {
-    struct transfer transfer = {.before_fetch = await_first_spill};
+    struct transfer transfer = {.subtotal_rows = INPUT_ROWS, .fills_day = true, .before_fetch = await_first_spill};
     make_inputs(&transfer);
     transfer.limits.piece_rows = INPUT_ROWS;
-    ck_assert_msg(run_transfer(&transfer, SPILLING_TASK), "%s", transfer.result.error.message);
+    ck_assert_msg(run_transfer(&transfer, early_tasks[_i]), "%s", transfer.result.error.message);
+    ck_assert_int_eq(transfer.fetches, INPUTS);
+    transfer_free(&transfer);
+}
+
+TEST_EACH(downloads_that_need_no_spill_are_not_spilled_early, 2)
+{
+    struct transfer transfer = {.fills_day = true};
+    make_inputs(&transfer);
+    transfer.limits.piece_rows = _i == 0 ? INPUTS * INPUT_ROWS * 11 / 10 : 2500; /* at once, or by time */
+    ck_assert_msg(run_transfer(&transfer, "{'tuningConfig':{'maxRowsPerSegment':2000}}"), "%s",
+                  transfer.result.error.message);
+    ck_assert_int_eq(transfer.result.totals.spills, 0);
     ck_assert_int_eq(transfer.fetches, INPUTS);
     transfer_free(&transfer);
 }

@@ -10,8 +10,9 @@ def test_faults_in_a_sandbox_task(postgres):
     assert sweep(in_sandbox(postgres), ["file"], stride=7).total() >= 4
 
 
-def test_faults_while_spilling(postgres):
-    assert sweep(spilling(postgres), ["file"], stride=53).total() >= 2
+@pytest.mark.parametrize("early", [False, True])
+def test_faults_while_spilling(postgres, early):
+    assert sweep(spilling(postgres, early), ["file"], stride=53).total() >= 2
 
 
 def test_faults_in_a_druid_task(postgres):

@@ -323,7 +323,8 @@ void routing_forget_inputs(struct routing *routing, struct merger *merger)
 {
     routing_drop_routes(routing);
     routing->routed_count = 0;
-    merger->progress.rows_in = merger->progress.rows_filtered = merger->retimed_rows = 0;
+    merger->progress.rows_in = merger->progress.rows_filtered = 0;
+    merger->retimed_rows = 0;
 }
 
 bool routing_assign(struct routing *routing, struct merger *merger, struct error *err)

@@ -1,7 +1,8 @@
-"""A chunk whose merge spills at a small limit of memory."""
+"""Chunks whose merges spill, for want of memory or of scratch space."""
 
 import csv
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -24,3 +25,15 @@ def add_spilling_rows(tamp: Tamp, datasource: str, policy: Json) -> None:
     tamp.database.insert_segments(make_fragments(tamp.folder / "fragments", datasource, 6, SPILL_ROWS // 6))
     tamp.manage(datasource, tamp=policy, granularitySpec={"queryGranularity": "HOUR", "rollup": True},
                 dimensionsSpec={"dimensions": ["channel"]}, metricsSpec=[{"type": "count", "name": "edits"}])
+
+
+def add_zips_beyond_scratch(tamp: Tamp, datasource: str, policy: Json) -> None:
+    """They don't fit into the scratch folder together, so each is spilled while later ones are unpacked."""
+    payloads = make_fragments(tamp.folder / "fragments", datasource, 8, 1000)
+    for payload in payloads:
+        folder = Path(payload["loadSpec"]["path"])
+        payload["loadSpec"]["path"] = shutil.make_archive(f"{folder}.zipped/index", "zip", folder)
+    tamp.database.insert_segments(payloads)
+    tamp.configure(embedded={"scratchSize": sum(payload["size"] for payload in payloads) * 9 // 10})
+    tamp.manage(datasource, tamp=policy, dimensionsSpec={"dimensions": ["channel"]}, metricsSpec=[],
+                granularitySpec={"queryGranularity": "HOUR", "rollup": False})

@@ -17,7 +17,7 @@ from .fake_overlord import FakeOverlord
 from .lab import Datasource, Lab
 from .postgres import Postgres
 from .segments import chunk, day
-from .spills import SPILL_MEMORY, add_spilling_rows
+from .spills import SPILL_MEMORY, add_spilling_rows, add_zips_beyond_scratch
 from .support import SOURCE, wait_until
 from .tamp import Tamp
 
@@ -39,9 +39,10 @@ class Trial:
 
     def contents(self) -> list[tuple[int, str]]:
         """Rows and a digest of the files, for each visible segment. A merge gives the same bytes every time."""
-        def digest(folder: Path) -> str:
-            assert self.deep_storage is None or folder.is_dir(), f"{folder} is gone"
-            return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*")))).hexdigest()
+        def digest(stored: Path) -> str:
+            assert self.deep_storage is None or stored.exists(), f"{stored} is gone"
+            files = [stored] if stored.is_file() else sorted(stored.glob("*"))
+            return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
         return sorted((each.get("totalRows", -1), digest(Path(each["loadSpec"]["path"])))
                       for each in self.tamp.database.newest_segments(self.datasource))
 
@@ -92,14 +93,14 @@ def in_sandbox(postgres: Postgres) -> Setting:
     return setting
 
 
-def spilling(postgres: Postgres) -> Setting:
-    """A sandbox task with too little memory to sort its rows at once."""
+def spilling(postgres: Postgres, early: bool = False) -> Setting:
+    """A sandbox task with too little memory to sort its rows at once, or one that spills while it fetches."""
     @contextmanager
     def setting(folder: Path) -> Iterator[Trial]:
         database = postgres.new_sandbox()
         with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}, listen="off",
                   embedded={"scratchDir": str(folder / "scratch"), "memory": SPILL_MEMORY}) as tamp:
-            add_spilling_rows(tamp, "spill", _QUICK_RETRIES)
+            (add_zips_beyond_scratch if early else add_spilling_rows)(tamp, "spill", _QUICK_RETRIES)
             yield Trial(tamp, "spill", folder / "deep")
             (spills,) = database.query("SELECT max((report::json #>> '{totals,spills}')::int) FROM tamp.tasks")[0]
             assert spills > 1
