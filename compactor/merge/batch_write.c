@@ -136,14 +136,15 @@ static struct column_schema schema_to_write(const struct batch *batch, const str
 }
 
 /* A column that is streamed holds its rows until it is written. The memory is planned for that if it need not wait for
- * another, or if few are in flight. */
+ * another, or if few are in flight. With half of the room to spare, one more may wait for each thread. */
 static bool may_stream(const struct writing *writing, const struct pool_item *item)
 {
     const struct batch *batch = writing->batch;
     const struct flight *flight = item->value;
-    enum column_type type = flight->column->schema.type;
-    return !column_type_is_numeric(type) &&
-           (item->index == 0 || batch->schedule.columns[flight->number].window <= pool_threads(batch->merger->pool));
+    size_t threads = pool_threads(batch->merger->pool);
+    size_t most_waiting = 2 * batch->schedule.spare_bytes >= merger_room_bytes(batch->merger) ? threads : 0;
+    return !column_type_is_numeric(flight->column->schema.type) &&
+           (item->index <= most_waiting || batch->schedule.columns[flight->number].window <= threads);
 }
 
 static bool encode_column(void *context, struct pool_item *item, struct error *err)

@@ -1,5 +1,6 @@
 /* weight.h: how much heap the rows of a segment take on their way through a batch, from the sizes in its headers.
- * Mapped files and encoded columns don't count here: the pager holds those to their share. */
+ * Mapped files and encoded columns don't count here: the pager holds those to their share, and the heap to its limit
+ * where this plan is wrong. */
 #pragma once
 
 #include "compactor/merge/merger.h"

@@ -1,5 +1,7 @@
 #include "compactor/merge/aggregate/operations.h"
 
+#define MOST_GUESSED_BYTES ((size_t)32 << 20)
+
 static bool convert_source(const struct aggregator *aggregator, struct vector *source, struct error *err)
 {
     if (source->values.row_count == 0 ||
@@ -41,17 +43,15 @@ void cells_borrow_one(struct cell_builder *builder, struct slice cell)
     builder->vector->values.cells[builder->row++] = cell;
 }
 
-void cells_join(struct cell_builder *builder, struct cell_builder *others, size_t count)
+void cells_join(struct cell_builder *builder, struct cell_builder *other)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += others[i].bytes.size;
-    buffer_grow(&builder->bytes, size);
-    for (size_t i = 0; i < count; i++) {
-        buffer_add(&builder->bytes, others[i].bytes.data, others[i].cell_start);
-        buffer_free(&others[i].bytes);
-        builder->row = others[i].row;
-    }
+    /* Room for all spares the bytes being copied as they grow. The first rows may mislead, hence the limit. */
+    size_t guessed_bytes = other->cell_start * 5 / 4 / MAX_OF(other->row, 1) * builder->vector->values.row_count;
+    if (builder->row == 0)
+        buffer_grow(&builder->bytes, MIN_OF(guessed_bytes, MOST_GUESSED_BYTES));
+    buffer_add(&builder->bytes, other->bytes.data, other->cell_start);
+    buffer_free(&other->bytes);
+    builder->row = other->row;
 }
 
 void cells_finish(struct cell_builder *builder)

@@ -67,7 +67,7 @@ struct cell_builder cells_start(const struct aggregator *aggregator, size_t row_
 void cells_end_one(struct cell_builder *builder);
 /* The next cell is this one, which may be null, and whose bytes stay where they are. */
 void cells_borrow_one(struct cell_builder *builder, struct slice cell);
-/* Takes the bytes of builders that have filled the same vector from other rows on, in their order. */
-void cells_join(struct cell_builder *builder, struct cell_builder *others, size_t count);
+/* Takes the bytes of a builder that has filled the next rows of the same vector. */
+void cells_join(struct cell_builder *builder, struct cell_builder *other);
 /* Hands the bytes to the vector. Call it also after a failure. */
 void cells_finish(struct cell_builder *builder);

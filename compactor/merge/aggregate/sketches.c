@@ -211,6 +211,7 @@ struct combining {
     struct sketch_settings settings;
     const struct slice *images; /* by row */
     struct row_groups groups;
+    struct cell_builder cells;
     size_t share_count;
     struct cell_builder shares[MAX_SHARES];
 };
@@ -246,17 +247,27 @@ static bool combine_share(void *context, size_t index, struct error *err)
     return ok;
 }
 
+static bool join_share(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    struct combining *combining = context;
+    cells_join(&combining->cells, &combining->shares[index]);
+    return true;
+}
+
 static bool combine_sketches(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
                              struct vector *combined, struct error *err)
 {
-    struct cell_builder cells = cells_start(aggregator, groups.count, combined);
     struct combining combining = {settings_of(aggregator), lifted->values.cells, groups,
+                                  cells_start(aggregator, groups.count, combined),
                                   .share_count = MIN_OF(groups.count / SHARE_GROUPS + 1, MAX_SHARES)};
     for (size_t i = 0; i < combining.share_count; i++)
         combining.shares[i] = (struct cell_builder){combined, .row = groups.count * i / combining.share_count};
-    bool ok = pool_for_each(combining.share_count, combine_share, &combining, err);
-    cells_join(&cells, combining.shares, combining.share_count);
-    cells_finish(&cells);
+    bool ok =
+        pool_for_each_in_order(combining.share_count, &(struct loop_steps){combine_share, join_share, &combining}, err);
+    for (size_t i = 0; i < combining.share_count; i++)
+        buffer_free(&combining.shares[i].bytes);
+    cells_finish(&combining.cells);
     return ok;
 }
 
