@@ -242,6 +242,7 @@ static int count_fetches_in_pieces(struct transfer *transfer, const char *task)
 static const char *const early_tasks[] = {
     SPILLING_TASK,
     "{'tuningConfig':{'maxRowsPerSegment':200}}",
+    PARTITIONS("{'type':'hashed','numShards':3,'partitionDimensions':['city']}"),
     "{" KEEP_CITY ",'granularitySpec':{'rollup':true,'queryGranularity':'DAY'}}",
 };
 

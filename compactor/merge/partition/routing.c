@@ -167,6 +167,13 @@ static bool route_to_chunks(struct survey *survey, size_t number, uint32_t *rout
     return ok && (merger->schema.filter == NULL || route_filtered(merger->schema.filter, input, routes, err));
 }
 
+static bool route_to_buckets(struct survey *survey, size_t number, uint32_t *routes, struct error *err)
+{
+    const struct merger *merger = survey->merger;
+    return route_to_chunks(survey, number, routes, err) &&
+           partition_by_hash(survey->routing, &merger->schema, &merger->inputs[number], routes, err);
+}
+
 static bool route_to_shards(struct survey *survey, size_t number, uint32_t *routes, struct error *err)
 {
     const struct output_schema *schema = &survey->merger->schema;
@@ -287,6 +294,20 @@ static bool run_survey(struct survey *survey, struct error *err)
     return ok;
 }
 
+/* With many chunks, the shards may be within the limit only if the empty chunks get one each. */
+bool routing_knows_shards(const struct routing *routing, const struct merger *merger)
+{
+    const struct partition_rule *rule = &merger->schema.partitions;
+    return rule->kind == PARTITIONING_DYNAMIC ||
+           (rule->bucket_count > 0 && (double)rule->bucket_count * (double)routing->chunks.count <= ROUTING_MAX_SHARDS);
+}
+
+/* Of each chunk, into which the first pass sends its rows. */
+static uint32_t count_first_shards(const struct routing *routing, const struct merger *merger)
+{
+    return routing_knows_shards(routing, merger) ? (uint32_t)MAX_OF(merger->schema.partitions.bucket_count, 1) : 1;
+}
+
 static bool begin_routes(struct routing *routing, const struct merger *merger, struct error *err)
 {
     routing->routes = arena_alloc(&routing->arena, merger->input_count, sizeof *routing->routes);
@@ -295,7 +316,7 @@ static bool begin_routes(struct routing *routing, const struct merger *merger, s
         arena_alloc(&routing->arena, output_schema_column_count(&merger->schema), sizeof *routing->column_bytes);
     routing->by_rows = (struct buffer){.pager = merger->pager};
     for (size_t i = 0; i < routing->chunks.count; i++)
-        routing->chunks.items[i].shard_count = 1;
+        routing->chunks.items[i].shard_count = count_first_shards(routing, merger);
     return lay_out_shards(routing, err);
 }
 
@@ -304,7 +325,9 @@ bool routing_add_inputs(struct routing *routing, struct merger *merger, struct e
     if ((routing->routes == NULL && !begin_routes(routing, merger, err)) ||
         !choose_window(merger, &routing->survey_window, err))
         return false;
-    struct survey survey = {routing, merger, route_to_chunks, routing->routed_count, .by_rows = routing->by_rows};
+    struct survey survey = {routing, merger,
+                            count_first_shards(routing, merger) > 1 ? route_to_buckets : route_to_chunks,
+                            routing->routed_count, .by_rows = routing->by_rows};
     routing->by_rows = (struct buffer){0};
     if (!run_survey(&survey, err))
         return false;
@@ -312,9 +335,12 @@ bool routing_add_inputs(struct routing *routing, struct merger *merger, struct e
     weigh_column_order(merger, routing->column_bytes);
 
     merger->progress.rows_filtered = merger->progress.rows_in += survey.visible_row_count;
-    for (size_t i = 0; i < routing->chunks.count; i++) {
-        routing->chunks.items[i].row_count = routing->shards[i].row_count;
-        merger->progress.rows_filtered -= routing->shards[i].row_count;
+    for (struct target_chunk *chunk = routing->chunks.items; chunk < routing->chunks.items + routing->chunks.count;
+         chunk++) {
+        chunk->row_count = 0;
+        for (uint32_t i = 0; i < chunk->shard_count; i++)
+            chunk->row_count += routing->shards[chunk->first_shard + i].row_count;
+        merger->progress.rows_filtered -= chunk->row_count;
     }
     return true;
 }
@@ -333,7 +359,7 @@ bool routing_assign(struct routing *routing, struct merger *merger, struct error
     if (!routing_add_inputs(routing, merger, err))
         return false;
     struct survey survey = {routing, merger, route_to_shards, .by_rows.pager = merger->pager};
-    if (merger->schema.partitions.kind != PARTITIONING_DYNAMIC &&
+    if (!routing_knows_shards(routing, merger) &&
         (!partition_plan(routing, merger, err) || !lay_out_shards(routing, err) || !run_survey(&survey, err)))
         return false;
     merger_advance(merger, SHARE_OF_ROUTE);

@@ -62,12 +62,15 @@ static inline const struct target_chunk *routing_chunk_of(const struct routing *
 
 /* Starts a zeroed routing with its chunks, which the payloads alone decide. */
 bool routing_find_chunks(struct routing *routing, const struct merger *merger, struct error *err);
+/* Whether the config alone gives the shards: under dynamic partitioning, and mostly with numShards. */
+bool routing_knows_shards(const struct routing *routing, const struct merger *merger);
 /* Sends the rows of the inputs that have been fetched since the last call to their chunks, by their times and the
- * filter. Counts `rows_in` and `rows_filtered`, and weighs the inputs. Under dynamic partitioning that is all. */
+ * filter. Counts `rows_in` and `rows_filtered`, and weighs the inputs. If the shards are known, it sends them on to
+ * those. */
 bool routing_add_inputs(struct routing *routing, struct merger *merger, struct error *err);
 /* Takes all that back. */
 void routing_forget_inputs(struct routing *routing, struct merger *merger);
-/* Adds the remaining inputs, which must be fetched, and sends all rows on to their shards by the partition keys. */
+/* Adds the remaining inputs, which must be fetched, and sends all rows on to their shards if that is left to do. */
 bool routing_assign(struct routing *routing, struct merger *merger, struct error *err);
 /* Once no row of the inputs is to be read any more. */
 void routing_drop_routes(struct routing *routing);

@@ -19,7 +19,7 @@ static double source_bytes(const struct merger *merger, size_t first, size_t end
 }
 
 /* Less than a wave takes so short to download that there is nothing to gain. */
-static bool is_worth_trying(const struct merger *merger)
+static bool is_worth_trying(const struct merger *merger, const struct routing *routing)
 {
     const struct merge_request *request = merger->request;
     double fetched_bytes = 0;
@@ -28,7 +28,7 @@ static bool is_worth_trying(const struct merger *merger)
     bool is_large = merger->fetches_again || request->limits.piece_rows > 0 ||
                     fetched_bytes * WAVES_IN_MEMORY > (double)request->limits.memory_bytes;
     return is_large && fetched_bytes > 0 && merger->hooks.fetch != NULL && !request->inspect_only &&
-           merger->schema.partitions.kind == PARTITIONING_DYNAMIC;
+           routing_knows_shards(routing, merger);
 }
 
 static size_t find_wave_end(const struct merger *merger, size_t first)
@@ -116,7 +116,7 @@ static bool discard_runs(const struct early_spill *spill, struct error *err)
 bool early_runs_write(struct runs *runs, struct fetcher *fetcher, struct merger *merger, struct routing *routing,
                       struct error *err)
 {
-    if (!is_worth_trying(merger))
+    if (!is_worth_trying(merger, routing))
         return true;
     struct early_spill spill = {.runs = runs, .merger = merger, .routing = routing};
     struct error ignored; /* it will come up again if it is not the guess that is to blame */

@@ -5,8 +5,8 @@
  * run holds, or anything fails, the runs are discarded and the merge goes on as if none had been written; the inputs
  * that it has removed are then fetched again. The segments are the same either way.
  *
- * Only dynamic partitioning allows this: any other needs a sample of all inputs, or their count of rows, to place the
- * first row. And it is done only where the first wave shows that the task would spill anyway. */
+ * The shards must be known from the config; where they come from a sample of all inputs, not even the first row can be
+ * placed. And it is done only where the first wave shows that the task would spill anyway. */
 #pragma once
 
 #include "compactor/merge/fetch.h"
