@@ -5,7 +5,9 @@
 #include <math.h>
 
 enum {
-    MIN_PIECE_ROWS = 500
+    MIN_PIECE_ROWS = 500,
+    /* Beyond so many runs, their small files and the cache misses of so wide a merge cost more than merging twice. */
+    MOST_LONE_INPUTS = 64,
 };
 
 double piece_bytes_to_open(const struct input *input)
@@ -44,13 +46,30 @@ bool piece_holds_all(const struct merger *merger, const struct routing *routing)
            join_inputs(merger, routing, 0, merger->fetched_count, merger->fetched_share, &all);
 }
 
-size_t piece_count_batches(const struct merger *merger, const struct routing *routing)
+/* Of all the rows, as far as they can be foreseen. */
+static struct piece foresee_all(const struct merger *merger, const struct routing *routing)
 {
     struct piece all;
     join_inputs(merger, routing, 0, merger->fetched_count, 1, &all);
+    return (struct piece){.row_count = (size_t)((double)all.row_count / merger->fetched_share),
+                          .bytes = all.bytes / merger->fetched_share};
+}
+
+size_t piece_count_batches(const struct merger *merger, const struct routing *routing)
+{
+    struct piece all = foresee_all(merger, routing);
     double by_bytes = all.bytes / MAX_OF(merger_room_bytes(merger) * EASY_SHARE, 1);
-    double by_rows = (double)all.row_count / (double)merger_piece_rows(merger);
-    return (size_t)ceil(MAX_OF(by_bytes, by_rows) / merger->fetched_share);
+    return (size_t)ceil(MAX_OF(by_bytes, (double)all.row_count / (double)merger_piece_rows(merger)));
+}
+
+/* What an input must weigh to be a piece of its own, whose dictionaries are then merged only once, for the segments.
+ * Lighter ones would make too many runs, or blocks that are mostly headers. */
+static double bytes_to_stand_alone(const struct merger *merger, const struct routing *routing)
+{
+    double header_bytes = (double)merger_header_bytes(output_schema_column_count(&merger->schema));
+    double block_count = BLOCKS_FOR_EACH_BATCH * (double)piece_count_batches(merger, routing);
+    return MAX_OF(foresee_all(merger, routing).bytes / MOST_LONE_INPUTS,
+                  block_count * MIN_ROWS_TO_HEADERS * header_bytes);
 }
 
 /* An input that is too large for one piece. Each part of it reads its dictionaries again. */
@@ -75,7 +94,7 @@ static bool split_input(const struct merger *merger, size_t number, size_t row_c
 }
 
 static bool cut_inputs(const struct merger *merger, const struct routing *routing, size_t first, size_t end,
-                       struct piece_list *pieces, struct error *err)
+                       double alone_bytes, struct piece_list *pieces, struct error *err)
 {
     double room_bytes = merger_room_bytes(merger) * EASY_SHARE, left_bytes = 0; /* in the last piece */
     size_t most_inputs = fetch_window(merger, merger->input_count), left_inputs = 0;
@@ -92,11 +111,12 @@ static bool cut_inputs(const struct merger *merger, const struct routing *routin
             left_bytes = 0;
             continue;
         }
-        if (bytes + read_bytes > left_bytes || left_inputs == 0 ||
+        bool stands_alone = row_bytes >= alone_bytes;
+        if (stands_alone || bytes + read_bytes > left_bytes || left_inputs == 0 ||
             pieces->items[pieces->count - 1].row_count + row_count > merger_piece_rows(merger)) {
             LIST_PUSH(pieces)->first_input = i;
             left_bytes = room_bytes;
-            left_inputs = most_inputs;
+            left_inputs = stands_alone ? 1 : most_inputs;
         }
         pieces->items[pieces->count - 1].row_count += row_count;
         pieces->items[pieces->count - 1].bytes += row_bytes;
@@ -109,6 +129,7 @@ static bool cut_inputs(const struct merger *merger, const struct routing *routin
 bool piece_plan(const struct merger *merger, const struct routing *routing, size_t first, size_t last_end,
                 struct piece_list *pieces, struct error *err)
 {
+    double alone_bytes = bytes_to_stand_alone(merger, routing);
     for (size_t end = first; first < last_end; first = end) {
         while (end < last_end && merger->inputs[end].subtotal == merger->inputs[first].subtotal)
             end++;
@@ -116,7 +137,7 @@ bool piece_plan(const struct merger *merger, const struct routing *routing, size
         if (merger->schema.rollup && join_inputs(merger, routing, first, end, 1, &whole) && whole.row_count > 0) {
             whole.is_subtotal = true;
             *LIST_PUSH(pieces) = whole;
-        } else if (!cut_inputs(merger, routing, first, end, pieces, err)) {
+        } else if (!cut_inputs(merger, routing, first, end, alone_bytes, pieces, err)) {
             return false;
         }
     }

@@ -8,6 +8,14 @@
 /* And where it is not. */
 #define UTMOST_SHARE 0.97
 
+/* How a piece is cut into blocks when it is spilled. */
+enum {
+    /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each batch, the
+     * others are a third of the pages that it maps. More blocks would repeat more values. */
+    BLOCKS_FOR_EACH_BATCH = 2,
+    MIN_ROWS_TO_HEADERS = 8, /* a block's rows weigh at least so many times its headers */
+};
+
 struct piece {
     size_t first_input;
     size_t skipped_rows; /* of that input's routed ones: those of earlier pieces */

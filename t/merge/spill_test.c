@@ -76,6 +76,27 @@ TEST_EACH(the_segments_are_the_same_at_random_memory_limits, COUNT_OF(tasks))
     json_free(payloads);
 }
 
+/* Four of them would fit into one piece. */
+TEST_EACH(only_inputs_too_small_for_blocks_of_their_own_share_a_run, 2)
+{
+    int input_rows = _i == 0 ? 500 : 30000;
+    struct json *payloads = json_new_array();
+    struct json *task = test_json(PARTITIONS("{'type':'hashed','numShards':2,'partitionDimensions':['city']}"));
+    for (int input = 0; input < INPUTS; input++) {
+        struct json *rows = json_new_array();
+        for (int row = 0; row < input_rows; row++)
+            json_append(rows, test_json("{'__time':%d,'city':'c%d'}", row, row % 100));
+        add_segment(payloads, DAY_ONE, "city:string", rows, NULL);
+    }
+    struct trial roomy = {0};
+    ck_assert_msg(trial_run(&roomy, task, payloads), "%s", roomy.err.message);
+    struct merge_limits limits = {.piece_rows = INT64_C(4) * input_rows};
+    ck_assert_int_eq(assert_same_within(&roomy, task, payloads, limits, false).spills, _i == 0 ? 2 : INPUTS);
+    trial_free(&roomy);
+    json_free(task);
+    json_free(payloads);
+}
+
 static int64_t stored_bytes(const struct trial *trial, const char *name)
 {
     struct error err;

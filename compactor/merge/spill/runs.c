@@ -8,11 +8,7 @@
 #define MAX_BLOCK_SHARE 0.125   /* of a run, to end with its shard: reading a block takes room from the batch */
 
 enum {
-    /* A batch reads a block or two of each run for only some of their rows. With this many blocks for each batch,
-     * the others are a third of the pages that it maps. More blocks would repeat more values. */
-    BLOCKS_FOR_EACH_BATCH = 2,
-    MAX_BLOCKS = 256,        /* of a run; each holds a file open while it is written */
-    MIN_ROWS_TO_HEADERS = 8, /* a block's rows weigh at least so many times its headers */
+    MAX_BLOCKS = 256 /* of a run; each holds a file open while it is written */
 };
 
 /* Of the shards that end in the batch's order, those that reach into the output, counted from its first row. */
