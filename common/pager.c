@@ -14,6 +14,7 @@ enum {
     LONGEST_PERIOD_NS = 32000000,
     MOST_BYTES_PER_NS = 64, /* at which pages come in, where one fault maps 2 MB of a file */
     MAPPED_SHARE = 3,       /* mapped pages are dropped once they take 1 in so many of the bytes that the heap leaves */
+    JUMPS_STEP_BYTES = 16 << 20,
     NANOSECONDS = 1000000000,
     MIN_FILE_BYTES = 64 << 10, /* a smaller buffer is not worth a file */
     PAGED_SHARE = 512,         /* an array of less than 1 in so many of the limit's bytes stays on the heap */
@@ -94,17 +95,28 @@ static void give_back(struct pager *pager, int64_t heap_bytes, int64_t coming_by
     pager->slack_bytes = MAX_OF(slack_bytes, 0);
 }
 
+/* Where no slack is left, a look for each few bytes would cost more than reading them. */
+static void use_slack(struct pager *pager, int64_t bytes, int64_t least_step_bytes, int64_t coming_bytes)
+{
+    if (atomic_fetch_sub(&pager->slack_bytes, bytes) - bytes >= -MAX_OF(pager->resident_bytes / 64, least_step_bytes))
+        return;
+    pthread_mutex_lock(&pager->mutex);
+    give_back(pager, 0, coming_bytes);
+    pthread_mutex_unlock(&pager->mutex);
+}
+
 void pager_expect(int64_t mapped_bytes)
 {
     struct pager *pager = pager_in_use;
-    if (pager == NULL)
-        return;
-    /* Where no slack is left, a look for each tiny column would cost more than reading it. */
-    if (atomic_fetch_sub(&pager->slack_bytes, mapped_bytes) - mapped_bytes >= -pager->resident_bytes / 64)
-        return;
-    pthread_mutex_lock(&pager->mutex);
-    give_back(pager, 0, mapped_bytes);
-    pthread_mutex_unlock(&pager->mutex);
+    if (pager != NULL)
+        use_slack(pager, mapped_bytes, 0, mapped_bytes);
+}
+
+void pager_note_jumps(int64_t most_bytes)
+{
+    struct pager *pager = pager_in_use;
+    if (pager != NULL)
+        use_slack(pager, most_bytes, JUMPS_STEP_BYTES, 0);
 }
 
 static void *watch_residence(void *context)

@@ -30,6 +30,8 @@ void pager_keep_heap(struct pager *pager);
 void pager_watch(struct pager *pager, const void *start, size_t size);
 /* Makes room for so many bytes of those, which the caller is about to read. Does nothing without a pager. */
 void pager_expect(int64_t mapped_bytes);
+/* For a reader of scattered values, which could outrun the thread: it may have brought in so many bytes, or none. */
+void pager_note_jumps(int64_t most_bytes);
 
 /* Sets how much heap its buffers may hold together. Those that hold more already move when they next grow. */
 void pager_allow(struct pager *pager, int64_t heap_bytes);

@@ -9,10 +9,11 @@
 
 /* The heap that one row takes on its way through a batch; see weight.h. */
 struct row_weight {
-    double least_bytes; /* with one column at a time */
-    double paged_bytes; /* the same with paged arrays; see pager.h */
-    double easy_bytes;  /* with enough at once to keep the threads busy */
-    double read_bytes;  /* more while a column is read, however few the rows */
+    double least_bytes;  /* with one column at a time */
+    double paged_bytes;  /* the same with paged arrays; see pager.h */
+    double easy_bytes;   /* with enough at once to keep the threads busy */
+    double unique_bytes; /* with one column at a time, in blocks so small that no value of a dictionary repeats */
+    double read_bytes;   /* more while a column is read, however few the rows */
 };
 
 struct input {

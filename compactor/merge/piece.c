@@ -62,6 +62,18 @@ size_t piece_count_batches(const struct merger *merger, const struct routing *ro
     return (size_t)ceil(MAX_OF(by_bytes, (double)all.row_count / (double)merger_piece_rows(merger)));
 }
 
+/* Small blocks repeat each other's values, which lists and json have many of in a row. */
+static bool do_small_blocks_fit(const struct merger *merger, const struct routing *routing)
+{
+    double segment_rows = 0, row_bytes = 0;
+    for (size_t i = 0; i < routing->shard_count; i++)
+        segment_rows = MAX_OF(segment_rows, (double)routing->shards[i].row_count / merger->fetched_share);
+    for (size_t i = 0; i < merger->fetched_count; i++)
+        row_bytes = MAX_OF(row_bytes, merger->inputs[i].weight.unique_bytes);
+    return MIN_OF(segment_rows, (double)merger_segment_rows(merger)) * row_bytes <=
+           merger_room_bytes(merger) * EASY_SHARE;
+}
+
 /* What an input must weigh to be a piece of its own, whose dictionaries are then merged only once, for the segments.
  * Lighter ones would make too many runs, or blocks that are mostly headers. */
 static double bytes_to_stand_alone(const struct merger *merger, const struct routing *routing)
@@ -129,7 +141,7 @@ static bool cut_inputs(const struct merger *merger, const struct routing *routin
 bool piece_plan(const struct merger *merger, const struct routing *routing, size_t first, size_t last_end,
                 struct piece_list *pieces, struct error *err)
 {
-    double alone_bytes = bytes_to_stand_alone(merger, routing);
+    double alone_bytes = do_small_blocks_fit(merger, routing) ? bytes_to_stand_alone(merger, routing) : INFINITY;
     for (size_t end = first; first < last_end; first = end) {
         while (end < last_end && merger->inputs[end].subtotal == merger->inputs[first].subtotal)
             end++;

@@ -15,6 +15,7 @@ enum {
 struct column_cost {
     double working_bytes;  /* at the peak between decoding and encoding */
     double pageable_bytes; /* of those */
+    double unique_bytes;   /* more if each of its ids had a value of its own */
     double read_bytes;     /* of its largest input, whose dictionary is read whole however few rows are wanted */
 };
 
@@ -70,6 +71,10 @@ static void add_stored_cost(struct column_cost *cost, const struct output_schema
     if (!portion.is_copied)
         cost->pageable_bytes += share * (count_twice(stored->pageable_bytes, stored->pageable_dictionary_bytes) +
                                          paged_copies * copy_bytes);
+    if (stored->dictionary_bytes > 0) {
+        int64_t most_bytes = stored->values_bytes * (int64_t)(sizeof(struct slice) / sizeof(uint32_t));
+        cost->unique_bytes += share * count_twice(0, MAX_OF(most_bytes - stored->dictionary_bytes, 0));
+    }
     cost->read_bytes =
         MAX_OF(cost->read_bytes, 1.25 * (double)stored->dictionary_bytes + share * (double)stored->values_bytes);
 }
@@ -107,6 +112,7 @@ static struct row_weight weigh_row(const struct output_schema *schema, const str
     struct row_weight weight = {.least_bytes = ROW_BYTES + costs[0].working_bytes, .easy_bytes = ROW_BYTES};
     for (size_t i = 0; i < count; i++) {
         weight.paged_bytes = MAX_OF(weight.paged_bytes, ROW_BYTES + costs[i].working_bytes - costs[i].pageable_bytes);
+        weight.unique_bytes = MAX_OF(weight.unique_bytes, ROW_BYTES + costs[i].working_bytes + costs[i].unique_bytes);
         weight.easy_bytes += i < EASY_COLUMNS ? costs[i].working_bytes : 0;
         weight.read_bytes = MAX_OF(weight.read_bytes, costs[i].read_bytes);
     }

@@ -41,9 +41,9 @@ struct merging {
 
 /* Sampling and searching look at few values, but bring in the pages around each. They would sweep through mapped
  * dictionaries far quicker than the pager's thread looks. */
-static void expect_jump(const uint8_t **at, const uint8_t *to)
+static void note_jump(const uint8_t **at, const uint8_t *to)
 {
-    pager_expect((int64_t)MIN_OF((uintptr_t)to - (uintptr_t)*at, PAGER_MOST_BYTES_OF_A_FAULT));
+    pager_note_jumps((int64_t)MIN_OF((uintptr_t)to - (uintptr_t)*at, PAGER_MOST_BYTES_OF_A_FAULT));
     *at = to;
 }
 
@@ -60,7 +60,7 @@ static void choose_ranges(struct merging *merging, size_t total)
         while (at >= passed + dictionary->count)
             passed += dictionary++->count;
         samples[i] = dictionary->values[at - passed];
-        expect_jump(&read_at, samples[i].data);
+        note_jump(&read_at, samples[i].data);
         if (samples[i].size > 0)
             samples[i].data = arena_copy(&merging->samples, samples[i].data, samples[i].size, 1);
     }
@@ -80,7 +80,7 @@ static bool cut_dictionary(void *context, size_t index, struct error *err)
     const uint8_t *read_at = NULL;
     for (size_t r = 0, first = 0; r < merging->range_count && dictionary->count > 0; r++) {
         if (r > 0 && first < dictionary->count)
-            expect_jump(&read_at, dictionary->values[first].data);
+            note_jump(&read_at, dictionary->values[first].data);
         const struct slice *least = &merging->ranges[r].least;
         /* It is mostly near, so the search begins with twice the usual distance. */
         size_t count = dictionary->count / merging->range_count + 1;

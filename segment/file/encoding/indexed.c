@@ -8,7 +8,7 @@ enum {
     MAX_PART_SHIFT = 31,
     MAX_PARTS = 256,        /* of up to 2 GiB each */
     PREFETCH_DISTANCE = 32, /* in items */
-    EXPECTED_ITEMS = 256,
+    NOTED_ITEMS = 256,
     PAGE_BYTES = 4096,
     STREAM_STEP_ITEMS = 2048,
     STREAM_STEP_BYTES = 1 << 20,
@@ -159,8 +159,8 @@ static void put_items(struct buffer *out, const struct slice *items, size_t coun
     uint8_t *at = put_space(out, bytes);
     for (size_t i = 0; i < count; i++) {
         /* The values of a merged dictionary lie scattered over its inputs, and each may bring in a page. */
-        if (i % EXPECTED_ITEMS == EXPECTED_ITEMS - 1)
-            pager_expect((int64_t)EXPECTED_ITEMS * PAGE_BYTES);
+        if (i % NOTED_ITEMS == NOTED_ITEMS - 1)
+            pager_note_jumps((int64_t)NOTED_ITEMS * PAGE_BYTES);
         if (i + PREFETCH_DISTANCE < count && items[i + PREFETCH_DISTANCE].size > 0) {
             struct slice ahead = items[i + PREFETCH_DISTANCE];
             __builtin_prefetch(ahead.data);
