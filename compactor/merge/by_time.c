@@ -9,6 +9,8 @@
 #include "compactor/merge/piece.h"
 #include "compactor/merge/transform.h"
 
+#include <math.h>
+
 #define STRETCH_SHARE 0.02 /* of the room */
 
 enum {
@@ -18,6 +20,8 @@ enum {
     /* Each step that takes rows of an input reads its whole dictionaries. Past so many on average, a spill reads and
      * writes fewer bytes. */
     MOST_READS = 4,
+    SAMPLED_INPUTS = 16,
+    MANY_INPUTS = 8 * SAMPLED_INPUTS,
 };
 
 /* Its rows are counted among the routed ones of its input. */
@@ -55,6 +59,7 @@ struct time_plan {
     const struct routing *routing;
     struct timed_input *inputs;
     size_t stretches_of_each;
+    size_t stride;                         /* between the inputs whose times are read */
     struct time_bound *leasts, *greatests; /* each ascending */
     size_t bound_count;
     struct {
@@ -101,15 +106,16 @@ static bool read_times(void *context, struct pool_item *item, struct error *err)
 {
     const struct time_plan *plan = context;
     const struct output_schema *schema = &plan->merger->schema;
-    struct input *input = &plan->merger->inputs[item->index];
-    if (plan->routing->routes[item->index].row_count == 0)
+    size_t number = item->index * plan->stride;
+    struct input *input = &plan->merger->inputs[number];
+    if (plan->routing->routes[number].row_count == 0)
         return true;
     if (!fetch_open_input(plan->merger, input, err))
         return false;
     struct vector times;
     bool ok = transform_column(schema, schema->keys.items, input, input_all_rows(input), &times, err);
     if (ok)
-        cut_stretches(plan, item->index, &times);
+        cut_stretches(plan, number, &times);
     vector_free(&times);
     transform_release(schema->keys.items, input);
     return ok && fetch_leave_input(plan->merger, input, err);
@@ -254,51 +260,67 @@ static bool may_go_by_time(const struct merger *merger)
 }
 
 /* Of the inputs that are fetched. Free the plan either way. */
-static bool begin_plan(struct merger *merger, const struct routing *routing, size_t stretches_of_each,
+static bool begin_plan(struct merger *merger, const struct routing *routing, size_t stretches_of_each, size_t stride,
                        struct time_plan **plan, struct error *err)
 {
     *plan = mem_alloc(1, sizeof **plan);
     **plan = (struct time_plan){merger, routing, mem_alloc(merger->input_count, sizeof(struct timed_input)),
-                                .stretches_of_each = stretches_of_each};
+                                .stretches_of_each = stretches_of_each, .stride = stride};
     const struct pool_stage stage = {.run = read_times, .stats = &merger->stats[MERGE_STAGE_DECODE]};
-    struct pipeline pipeline = {&stage, 1, *plan, .item_count = merger->fetched_count,
+    struct pipeline pipeline = {&stage, 1, *plan, .item_count = (merger->fetched_count + stride - 1) / stride,
                                 .window = routing->survey_window};
     return merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
 }
 
-/* If the rows are spread evenly over the chunks, an input is read by as many steps as its times' share of those. */
-bool by_time_is_likely(struct merger *merger, const struct routing *routing, bool *is_likely, struct error *err)
+/* How often the steps would read the median input, by the times of some. If the rows are spread evenly over the chunks,
+ * that is the share of those that its times cover, of all steps. */
+static bool foresee_reads(struct merger *merger, const struct routing *routing, double *reads, struct error *err)
 {
-    *is_likely = may_go_by_time(merger);
-    if (!*is_likely)
-        return true;
     struct time_plan *plan;
-    bool ok = begin_plan(merger, routing, 1, &plan, err);
-    double row_count = 0, covered_ms = 0, all_ms = 0;
+    bool ok = begin_plan(merger, routing, 1, merger->fetched_count / SAMPLED_INPUTS + 1, &plan, err);
+    struct time_bound *lengths = mem_alloc(merger->fetched_count + 1, sizeof *lengths);
+    size_t count = 0;
+    double row_count = 0, all_ms = 0;
     for (size_t i = 0; ok && i < merger->fetched_count; i++) {
-        double own_rows = (double)routing->routes[i].row_count;
-        row_count += own_rows;
-        covered_ms += own_rows * ((double)plan->inputs[i].greatest_ms - (double)plan->inputs[i].least_ms);
+        row_count += (double)routing->routes[i].row_count;
+        if (plan->inputs[i].count > 0)
+            lengths[count++].time_ms = plan->inputs[i].greatest_ms - plan->inputs[i].least_ms;
     }
+    mem_sort(lengths, count, sizeof *lengths, compare_bounds);
+    double covered_ms = (double)lengths[count > 0 ? (count - 1) / 2 : 0].time_ms;
+    mem_free(lengths);
     time_plan_free(plan);
-    for (const struct target_chunk *chunk = routing->chunks.items;
-         chunk < routing->chunks.items + routing->chunks.count; chunk++)
-        all_ms += (double)chunk->interval.end_ms - (double)chunk->interval.start_ms;
+    for (size_t i = 0; i < routing->chunks.count; i++)
+        all_ms += (double)routing->chunks.items[i].interval.end_ms - (double)routing->chunks.items[i].interval.start_ms;
     double segment_count = row_count / merger->fetched_share / (double)merger_segment_rows(merger);
     double step_count = MIN_OF(segment_count, (double)piece_count_batches(merger, routing));
-    *is_likely = step_count * covered_ms <= MOST_READS * row_count * all_ms;
+    *reads = step_count * covered_ms / MAX_OF(all_ms, 1);
+    return ok;
+}
+
+bool by_time_is_likely(struct merger *merger, const struct routing *routing, bool *is_likely, struct error *err)
+{
+    double reads = INFINITY;
+    bool ok = !may_go_by_time(merger) || foresee_reads(merger, routing, &reads, err);
+    *is_likely = reads <= MOST_READS;
     return ok;
 }
 
 bool by_time_plan(struct merger *merger, const struct routing *routing, struct time_plan **plan, struct error *err)
 {
     *plan = NULL;
+    double reads = 0;
     if (!may_go_by_time(merger))
+        return true;
+    /* Where many inputs plainly interleave, that spares reading the times of all. */
+    if (merger->input_count >= MANY_INPUTS && !foresee_reads(merger, routing, &reads, err))
+        return false;
+    if (reads > 4 * MOST_READS)
         return true;
     double stretch_count = MIN_OF(merger_room_bytes(merger) * STRETCH_SHARE / STRETCH_BYTES, STRETCHES_IN_ALL);
     double of_each = MAX_OF(MIN_OF(stretch_count / (double)merger->input_count, STRETCHES_OF_EACH), 1);
     struct time_plan *made;
-    bool ok = begin_plan(merger, routing, (size_t)of_each, &made, err);
+    bool ok = begin_plan(merger, routing, (size_t)of_each, 1, &made, err);
     if (ok) {
         list_bounds(made);
         list_segments(made);

@@ -7,7 +7,7 @@
 enum {
     MIN_PIECE_ROWS = 500,
     /* Beyond so many runs, their small files and the cache misses of so wide a merge cost more than merging twice. */
-    MOST_LONE_INPUTS = 64,
+    MOST_LONE_INPUTS = 32,
 };
 
 double piece_bytes_to_open(const struct input *input)

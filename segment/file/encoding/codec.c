@@ -19,7 +19,7 @@ static void compress_lz4(struct slice plain, int level, struct buffer *out)
     int room = LZ4_compressBound((int)plain.size);
     const char *from = (const char *)plain.data;
     char *to = buffer_reserve(out, (size_t)room);
-    int size = level == CODEC_QUICK_LEVEL ? LZ4_compress_default(from, to, (int)plain.size, room)
+    int size = level <= CODEC_QUICK_LEVEL ? LZ4_compress_fast(from, to, (int)plain.size, room, MAX_OF(-level, 1))
                                           : LZ4_compress_HC(from, to, (int)plain.size, room, level);
     if (size == 0)
         abort(); /* as below */

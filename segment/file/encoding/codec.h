@@ -7,7 +7,8 @@
 
 enum {
     CODEC_QUICK_LEVEL = 0,
-    BLOCK_MAX_BYTES = 64 * 1024, /* inflated; the size of Druid's read buffers */
+    CODEC_LZ4_SKIPPING_LEVEL = -16, /* finds long repeats, and passes over the rest in steps of so many bytes */
+    BLOCK_MAX_BYTES = 64 * 1024,    /* inflated; the size of Druid's read buffers */
 };
 
 /* Checks an id that was just read from `in`. */

@@ -106,6 +106,9 @@ static struct block_encoder choose_encoder(const struct compressor *compressor, 
 {
     enum codec codec = compressor->packing.codec;
     enum compression compression = compressor->packing.compression;
+    /* Spilled numbers are read once. All that matters is that sparse ones don't grow a hundredfold. */
+    if (compression == COMPRESSION_QUICKEST && codec == CODEC_LZ4 && compressor->word_bytes > 1)
+        return (struct block_encoder){CODEC_LZ4_SKIPPING_LEVEL, 0, 0};
     if ((codec != CODEC_LZ4 && codec != CODEC_ZSTD) || compression == COMPRESSION_QUICKEST)
         return (struct block_encoder){CODEC_QUICK_LEVEL, 0, 0};
     return (compression == COMPRESSION_SMALL ? choose_small : choose_quick)(compressor, block, left_bytes, out);
