@@ -142,7 +142,8 @@ void *file_block_new(const char *folder, size_t size, struct error *err)
 
 static struct mapping *find_block(const void *block)
 {
-    struct mapping *mapping = all.block_bytes > 0 && (uintptr_t)block % FILE_BLOCK_ALIGNMENT == 0 ? find(block) : NULL;
+    bool may_be_one = block != NULL && (uintptr_t)block % FILE_BLOCK_ALIGNMENT == 0 && all.block_bytes > 0;
+    struct mapping *mapping = may_be_one ? find(block) : NULL;
     return mapping != NULL && mapping->path[0] != '\0' ? mapping : NULL;
 }
 

@@ -10,21 +10,15 @@ enum {
     WAVES_IN_SCRATCH = 8,
 };
 
-static double source_bytes(const struct merger *merger, size_t first, size_t end)
-{
-    double bytes = 0;
-    for (size_t i = first; i < end; i++)
-        bytes += (double)merger->inputs[i].source->size_bytes;
-    return bytes;
-}
-
 /* Less than a wave takes so short to download that there is nothing to gain. */
 static bool is_worth_trying(const struct merger *merger, const struct routing *routing)
 {
     const struct merge_request *request = merger->request;
     double fetched_bytes = 0;
-    for (size_t i = 0; i < merger->input_count; i++)
-        fetched_bytes += merger->inputs[i].source->scratch_bytes > 0 ? source_bytes(merger, i, i + 1) : 0;
+    for (size_t i = 0; i < merger->input_count; i++) {
+        const struct merge_input *source = merger->inputs[i].source;
+        fetched_bytes += source->scratch_bytes > 0 ? (double)source->size_bytes : 0;
+    }
     bool is_large = merger->fetches_again || request->limits.piece_rows > 0 ||
                     fetched_bytes * WAVES_IN_MEMORY > (double)request->limits.memory_bytes;
     return is_large && fetched_bytes > 0 && merger->hooks.fetch != NULL && !request->inspect_only &&

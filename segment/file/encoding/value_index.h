@@ -6,12 +6,12 @@
 #include "segment/file/encoding/bitmap.h"
 #include "segment/file/encoding/indexed.h"
 
-void value_index_write(const struct column_values *values, uint32_t cardinality, enum bitmap_type type,
-                       struct buffer *out);
 enum {
     VALUE_INDEX_PAGED_PASSES = 8 /* over lists that lie in a file, each of which takes that share of them on the heap */
 };
 
+void value_index_write(const struct column_values *values, uint32_t cardinality, enum bitmap_type type,
+                       struct buffer *out);
 /* ERROR_CORRUPT unless the bitmaps say the same as `values`, whose ids are below the number of bitmaps. */
 bool value_index_check(const struct indexed *bitmaps, enum bitmap_type type, const struct column_values *values,
                        struct error *err);
