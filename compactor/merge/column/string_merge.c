@@ -42,15 +42,15 @@ static struct slice slice_from(struct slice slice, size_t offset)
     return (struct slice){slice.data + offset, slice.size - offset};
 }
 
-/* How many bytes all the strings share; SIZE_MAX if they are equal. */
+/* How many bytes all the strings share; SIZE_MAX if they are equal. The first and last of each list tell. */
 static size_t find_shared_bytes(const struct slice *values, const struct string_entry *entries, size_t count,
                                 size_t depth)
 {
     struct slice shared = slice_from(values[entries[0].number], depth);
     size_t longest = shared.size;
     for (size_t i = 1; i < count && (shared.size > 0 || longest == 0); i++) {
-        if (i + PREFETCH_VALUES < count)
-            __builtin_prefetch(values[entries[i + PREFETCH_VALUES].number].data + depth);
+        if (i + 1 < count && entries[i - 1].list == entries[i + 1].list)
+            continue;
         struct slice rest = slice_from(values[entries[i].number], depth);
         shared.size = slice_common_prefix(shared, rest);
         longest = MAX_OF(longest, rest.size);
@@ -74,27 +74,30 @@ static uint64_t key_of(struct slice value, size_t depth)
     return key;
 }
 
+/* gcc would make a branch of `?:`, which can't be predicted. */
+static inline struct string_entry choose_entry(bool takes_second, const struct string_entry *first,
+                                               const struct string_entry *second)
+{
+    return first[(second - first) & -(ptrdiff_t)takes_second];
+}
+
 /* Of equal keys, those of `a` come first. */
 static void merge_two(const struct string_entry *a, const struct string_entry *b, const struct string_entry *end,
                       struct string_entry *out)
 {
-    const struct string_entry *middle = b, *last_a = b - 1, *last_b = end - 1;
+    const struct string_entry *last_a = b - 1, *last_b = end - 1;
     struct string_entry *last_out = out + (end - a) - 1;
     /* Each step waits for the one before, so two at once, from both ends, take no longer. */
-    for (size_t steps = (size_t)MIN_OF(middle - a, end - middle); steps > 0; steps--) {
-        bool b_is_first = b->key < a->key, a_is_last = last_b->key < last_a->key;
-        *out++ = *(b_is_first ? b : a);
-        *last_out-- = *(a_is_last ? last_a : last_b);
-        a += !b_is_first;
-        b += b_is_first;
-        last_a -= a_is_last;
-        last_b -= !a_is_last;
-    }
-    while (a <= last_a && b <= last_b) {
-        bool b_is_first = b->key < a->key;
-        *out++ = *(b_is_first ? b : a);
-        a += !b_is_first;
-        b += b_is_first;
+    for (ptrdiff_t steps; (steps = MIN_OF(last_a - a, last_b - b) + 1) > 0;) {
+        for (; steps > 0; steps--) {
+            bool b_is_first = b->key < a->key, a_is_last = last_b->key < last_a->key;
+            *out++ = choose_entry(b_is_first, a, b);
+            *last_out-- = choose_entry(a_is_last, last_b, last_a);
+            a += !b_is_first;
+            b += b_is_first;
+            last_a -= a_is_last;
+            last_b -= !a_is_last;
+        }
     }
     while (a <= last_a)
         *out++ = *a++;
