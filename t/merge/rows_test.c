@@ -48,6 +48,43 @@ TEST_EACH(a_value_changes_only_as_asked, COUNT_OF(changes))
     json_free(payloads);
 }
 
+/* Of 600 rows in each of two days: how many times and how many notes differ, and the buckets that the day gets. */
+static const struct {
+    int times, notes, buckets;
+} distinct_days[][2] = {
+    {{600, 1, 6}, {600, 600, 6}},
+    {{1, 600, 6}, {200, 200, 2}},
+    {{600, 600, 6}, {100, 300, 3}},
+    {{1, 1, 1}, {600, 1, 6}},
+};
+
+TEST_EACH(hash_buckets_go_by_the_distinct_rows_whichever_column_they_differ_in, COUNT_OF(distinct_days))
+{
+    static const char *const days[] = {DAY_ONE, "2024-03-02T00:00:00.000Z/2024-03-03T00:00:00.000Z"};
+    struct json *payloads = json_new_array();
+    for (int day = 0; day < 2; day++) {
+        struct json *rows = json_new_array();
+        for (int row = 0; row < 600; row++)
+            json_append(rows, test_json("{'__time':%d,'note':'%0999d'}",
+                                        day * (int)DAY_MS + row % distinct_days[_i][day].times,
+                                        row % distinct_days[_i][day].notes));
+        add_segment(payloads, days[day], "note:string", rows, NULL);
+    }
+    struct json *task = test_json("{'granularitySpec':{'segmentGranularity':'DAY'},"
+                                  "'tuningConfig':{'partitionsSpec':{'type':'hashed','targetRowsPerSegment':100}}}");
+    struct trial trial = {0};
+    ck_assert_msg(trial_run(&trial, task, payloads), "%s", trial.err.message);
+    JSON_EACH(output, trial.outputs) {
+        int day = strcmp(json_get_string(output, "interval", ""), DAY_ONE) != 0;
+        ck_assert_int_eq(json_get_int64(json_get(output, "shardSpec"), "numBuckets", 0),
+                         distinct_days[_i][day].buckets);
+    }
+    ck_assert_int_eq(trial.totals.rows_out, 1200);
+    trial_free(&trial);
+    json_free(task);
+    json_free(payloads);
+}
+
 TEST(a_segment_without_rows_adds_only_its_columns)
 {
     struct json *payloads = json_new_array();

@@ -1,6 +1,9 @@
 /* How many shards a chunk gets, and the ranges of keys. Both come from a sample: the rows whose hash is below a limit.
  * Where Druid counts distinct rows, that hash is of the time and the dimensions, so equal rows are sampled together and
- * count once. Otherwise it is of the row's place. Either way the sample is the same in every run. */
+ * count once. Otherwise it is of the row's place. Either way the sample is the same in every run.
+ *
+ * Without rollup, rows mostly differ in their lightest keys already. Where those alone call for as many hash buckets as
+ * all the rows would, the heavy dictionaries need not be read for the sample. */
 #include "compactor/merge/partition/partition.h"
 
 #include "compactor/merge/checksum.h"
@@ -19,6 +22,7 @@ enum {
 
 /* A sample misjudges a shard's size by a few percent, which must not take it past maxRowsPerSegment. */
 #define SAMPLING_MARGIN 0.9
+#define LIGHT_KEYS_SHARE 0.25 /* of the bytes of all keys */
 
 struct key_sample {
     uint32_t chunk;
@@ -42,7 +46,8 @@ struct input_samples {
 struct sampling {
     struct routing *routing;
     struct merger *merger;
-    double *rates; /* for each chunk: the share of its rows to sample, or 0 if it is one shard anyway */
+    double *rates;   /* for each chunk: the share of its rows to sample, or 0 if its shards are known */
+    bool *skips_key; /* for each key */
     struct input_samples *by_input;
 };
 
@@ -100,7 +105,7 @@ static bool pick_rows(const struct sampling *sampling, size_t number, struct sam
     struct row_hashes *hashes = by_value ? row_hashes_new(input->row_count) : NULL;
     bool ok = true;
     for (size_t i = 0; by_value && ok && i < schema->keys.count; i++)
-        ok = hash_key(sampling->merger, input, i, hashes, err);
+        ok = sampling->skips_key[i] || hash_key(sampling->merger, input, i, hashes, err);
     for (uint32_t row = 0; ok && row < input->row_count; row++) {
         uint32_t chunk = routes_get(&sampling->routing->routes[number], row);
         uint64_t hash = by_value ? row_hashes_get(hashes, row) : murmur_mix((uint64_t)number << 32 | row);
@@ -146,6 +151,9 @@ static bool sample_input(void *context, struct pool_item *item, struct error *er
 {
     const struct sampling *sampling = context;
     struct input *input = &sampling->merger->inputs[item->index];
+    const struct routes *routes = &sampling->routing->routes[item->index];
+    if (routes->row_count == 0 || (routes->by_row == NULL && sampling->rates[routes->common] == 0))
+        return true;
     return fetch_open_input(sampling->merger, input, err) && sample_rows(sampling, item->index, err) &&
            fetch_leave_input(sampling->merger, input, err);
 }
@@ -173,15 +181,19 @@ static void choose_boundaries(struct routing *routing, struct target_chunk *chun
     mem_free(boundaries);
 }
 
+static uint32_t count_shards(const struct partition_rule *rule, double row_count, double margin)
+{
+    double shards = row_count / ((double)rule->rows_per_segment * margin);
+    return (uint32_t)MIN_OF(MAX_OF(rule->rounds_up ? ceil(shards) : round(shards), 1), ROUTING_MAX_SHARDS + 1);
+}
+
 static void plan_chunk(const struct sampling *sampling, const struct key_sample *samples, size_t count)
 {
     const struct partition_rule *rule = &sampling->merger->schema.partitions;
     struct target_chunk *chunk = &sampling->routing->chunks.items[samples[0].chunk];
     double rate = sampling->rates[samples[0].chunk];
     double margin = rate < 1 && rule->kind == PARTITIONING_RANGE && rule->rounds_up ? SAMPLING_MARGIN : 1;
-    double shards = MIN_OF((double)count / rate, (double)chunk->row_count) / ((double)rule->rows_per_segment * margin);
-    shards = rule->rounds_up ? ceil(shards) : round(shards);
-    chunk->shard_count = (uint32_t)MIN_OF(MAX_OF(shards, 1), ROUTING_MAX_SHARDS + 1);
+    chunk->shard_count = count_shards(rule, MIN_OF((double)count / rate, (double)chunk->row_count), margin);
     if (rule->kind == PARTITIONING_RANGE)
         choose_boundaries(sampling->routing, chunk, samples, count,
                           rule->rounds_up ? (double)rule->rows_per_segment * rate * margin : INFINITY);
@@ -217,6 +229,62 @@ static int64_t choose_rates(const struct sampling *sampling)
     return (int64_t)ceil(expected);
 }
 
+static bool sample_and_plan(struct sampling *sampling, struct error *err)
+{
+    struct merger *merger = sampling->merger;
+    sampling->by_input = mem_alloc(merger->input_count, sizeof *sampling->by_input);
+    const struct pool_stage stage = {.run = sample_input, .stats = &merger->stats[MERGE_STAGE_DECODE]};
+    struct pipeline pipeline = {&stage, 1, sampling, merger->input_count, .window = sampling->routing->survey_window};
+    bool ok = merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
+    if (ok)
+        plan_chunks(sampling);
+    for (size_t i = 0; i < merger->input_count; i++) {
+        mem_free(sampling->by_input[i].list.items);
+        arena_free(&sampling->by_input[i].keys);
+    }
+    mem_free(sampling->by_input);
+    return ok;
+}
+
+/* False if no key is left. */
+static bool skip_heavy_keys(const struct sampling *sampling)
+{
+    const struct output_schema *schema = &sampling->merger->schema;
+    double left_bytes = 0;
+    for (size_t key = 0; key < schema->keys.count; key++)
+        left_bytes += LIGHT_KEYS_SHARE * (double)sampling->routing->column_bytes[key];
+    bool has_key = false;
+    for (size_t i = output_schema_column_count(schema); i-- > 0;) {
+        size_t number = sampling->merger->column_order[i];
+        if (number >= schema->keys.count)
+            continue;
+        left_bytes -= (double)sampling->routing->column_bytes[number];
+        sampling->skips_key[number] = left_bytes < 0;
+        has_key |= left_bytes >= 0;
+    }
+    return has_key;
+}
+
+/* Leaves a rate only to the chunks that those don't settle. */
+static bool plan_by_light_keys(struct sampling *sampling, struct error *err)
+{
+    const struct output_schema *schema = &sampling->merger->schema;
+    const struct routing *routing = sampling->routing;
+    if (schema->partitions.kind != PARTITIONING_HASHED || schema->rollup)
+        return true;
+    if (skip_heavy_keys(sampling) && !sample_and_plan(sampling, err))
+        return false;
+    memset(sampling->skips_key, false, schema->keys.count);
+    for (size_t i = 0; i < routing->chunks.count; i++) {
+        struct target_chunk *chunk = &routing->chunks.items[i];
+        if (chunk->shard_count == count_shards(&schema->partitions, (double)chunk->row_count, 1))
+            sampling->rates[i] = 0;
+        else
+            chunk->shard_count = 1;
+    }
+    return true;
+}
+
 bool partition_plan(struct routing *routing, struct merger *merger, struct error *err)
 {
     int64_t bucket_count = MIN_OF(merger->schema.partitions.bucket_count, ROUTING_MAX_SHARDS + 1);
@@ -226,25 +294,11 @@ bool partition_plan(struct routing *routing, struct merger *merger, struct error
         return true;
     }
     struct sampling sampling = {routing, merger, mem_alloc(routing->chunks.count, sizeof *sampling.rates),
-                                mem_alloc(merger->input_count, sizeof *sampling.by_input)};
+                                .skips_key = mem_alloc(merger->schema.keys.count, sizeof(bool))};
     int64_t expected = choose_rates(&sampling);
-    const struct pool_stage stage = {.run = sample_input, .stats = &merger->stats[MERGE_STAGE_DECODE]};
-    struct pipeline pipeline = {
-        .stages = &stage,
-        .stage_count = 1,
-        .context = &sampling,
-        .item_count = expected > 0 ? merger->input_count : 0,
-        .window = routing->survey_window,
-    };
     bool ok = merger_check_memory(merger, (double)expected * SAMPLE_BYTES, "sampling the partition keys", err) &&
-              merger_run(merger, MERGE_STAGE_DECODE, &pipeline, err);
-    if (ok)
-        plan_chunks(&sampling);
-    for (size_t i = 0; i < merger->input_count; i++) {
-        mem_free(sampling.by_input[i].list.items);
-        arena_free(&sampling.by_input[i].keys);
-    }
-    mem_free(sampling.by_input);
+              (expected == 0 || (plan_by_light_keys(&sampling, err) && sample_and_plan(&sampling, err)));
+    mem_free(sampling.skips_key);
     mem_free(sampling.rates);
     return ok;
 }
