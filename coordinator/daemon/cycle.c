@@ -14,7 +14,7 @@ enum {
     LULL_MS = 1000,
 };
 
-bool cycle_open(struct cycle *cycle, const struct config *config, struct error *err)
+bool cycle_open(struct cycle *cycle, const struct config *config, bool runs_once, struct error *err)
 {
     *cycle = (struct cycle){
         .config = config,
@@ -24,7 +24,7 @@ bool cycle_open(struct cycle *cycle, const struct config *config, struct error *
         .decide_again_ms = INSTANT_MAX,
         .random = random_from_system(),
     };
-    tracker_init(&cycle->tracker, cycle->chores);
+    tracker_init(&cycle->tracker, cycle->chores, runs_once);
     if (cycle->chores == NULL)
         return false;
     cycle->health.links[LINK_LEDGER].state = LINK_CONNECTING;
@@ -82,6 +82,16 @@ static void heed_requests(struct cycle *cycle)
     cycle->starts_after_ms = clock_now_ms();
 }
 
+/* What the last leader published may be newer than this process's catalog. The next is loaded while the ledger is read.
+ */
+static void heed_new_lead(struct cycle *cycle)
+{
+    int64_t locked_ms = cycle->tracker.locked_ms;
+    if (locked_ms != cycle->heeded_locked_ms && cycle->poller.polls > 0)
+        cycle->starts_after_ms = MAX_OF(cycle->starts_after_ms, locked_ms);
+    cycle->heeded_locked_ms = locked_ms;
+}
+
 /* For someone who watches tampd on a terminal: a line for each task that has been at work for a while. */
 static void show_progress(struct cycle *cycle)
 {
@@ -115,9 +125,6 @@ static void take_output(struct cycle *cycle, const struct tracker_output *output
     cycle->live_history = output->live_history != NULL ? history_retain(output->live_history) : NULL;
     cluster_release(cycle->cluster);
     cycle->cluster = output->cluster != NULL ? cluster_retain(output->cluster) : NULL;
-    /* What the last leader published may be newer than this process's catalog. */
-    if (output->leads && !cycle->health.leader && cycle->poller.polls > 0)
-        cycle->starts_after_ms = clock_now_ms();
     heed_requests(cycle);
     if (output->overlord.link.state == LINK_DOWN)
         cycle->pacing.timeouts_from_ms = INSTANT_MAX;
@@ -160,6 +167,7 @@ void cycle_collect(struct cycle *cycle)
         release_input(&cycle->tracker.input);
         take_output(cycle, &cycle->tracker.output);
     }
+    heed_new_lead(cycle);
 }
 
 static int64_t plan_expires_ms(const struct cycle *cycle)

@@ -32,6 +32,7 @@ struct cycle {
     int64_t decide_again_ms;
     int64_t stepped_polls; /* the poller's count at the last step */
     int64_t heeded_request_id;
+    int64_t heeded_locked_ms;
     int64_t starts_after_ms; /* nothing starts on a catalog that was not begun after this */
     int64_t next_progress_ms;
     struct pacing pacing;
@@ -39,7 +40,7 @@ struct cycle {
 };
 
 /* Takes over the reference to `config`. Close the cycle also after a failure. */
-bool cycle_open(struct cycle *cycle, const struct config *config, struct error *err);
+bool cycle_open(struct cycle *cycle, const struct config *config, bool runs_once, struct error *err);
 /* False if a thread is still stuck in a call after `wait_ms`: then nothing is freed, and the process must end. */
 bool cycle_close(struct cycle *cycle, int wait_ms);
 

@@ -206,7 +206,7 @@ bool daemon_run(const struct daemon_options *options, bool *threads_remain, stru
     if (!catch_signals(&daemon, err))
         return false;
     const struct config *config = reloader_open(&daemon.reloader, options->config_path, err);
-    bool ok = config != NULL && cycle_open(&daemon.cycle, config, err) && serve(&daemon, err);
+    bool ok = config != NULL && cycle_open(&daemon.cycle, config, options->once, err) && serve(&daemon, err);
     notify_send("STOPPING=1");
     *threads_remain = !api_stop(daemon.cycle.api);
     *threads_remain |= config != NULL && !cycle_close(&daemon.cycle, STOP_WAIT_MS);

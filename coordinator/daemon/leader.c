@@ -92,14 +92,15 @@ static void show_tasks(struct leader *leader)
     }
 }
 
-struct leader *leader_open(struct ledger *ledger, struct storage_queue *chores, struct error *err)
+struct leader *leader_open(struct ledger *ledger, struct storage_queue *chores, struct child *first_child,
+                           struct error *err)
 {
     struct history *history = ledger_read(ledger_db(ledger), ledger_schema(ledger), err);
     if (history == NULL)
         return NULL;
     struct leader *leader = mem_alloc(1, sizeof *leader);
     *leader = (struct leader){
-        .context = {.ledger = ledger, .chores = chores},
+        .context = {.ledger = ledger, .chores = chores, .first_child = first_child},
         .history = history,
         .stored = history_copy(history),
         .has_changed = true,

@@ -10,10 +10,13 @@
 #include "coordinator/plan/schedule/schedule.h"
 #include "metadata/ledger/archive.h"
 
+struct child;
 struct leader;
 
-/* Reads the ledger, and takes over the tasks that are not yet settled. Borrows both. On failure: NULL. */
-struct leader *leader_open(struct ledger *ledger, struct storage_queue *chores, struct error *err);
+/* Reads the ledger, and takes over the tasks that are not yet settled. Borrows all three, as in context.h. On failure:
+ * NULL. */
+struct leader *leader_open(struct ledger *ledger, struct storage_queue *chores, struct child *first_child,
+                           struct error *err);
 /* Ends the merges on this machine. Druid's tasks go on, for the next leader to adopt. Accepts NULL. */
 void leader_close(struct leader *leader);
 

@@ -16,12 +16,13 @@ static struct leader_status standby_status(void)
     return status;
 }
 
-void tracker_init(struct tracker *tracker, struct storage_queue *chores)
+void tracker_init(struct tracker *tracker, struct storage_queue *chores, bool runs_once)
 {
     *tracker = (struct tracker){
         .output.status = standby_status(),
         .output.ledger = {.name = "the ledger", .link.state = LINK_CONNECTING},
         .output.overlord = {.name = "the Overlord"},
+        .runs_once = runs_once,
         .chores = chores,
     };
 }
@@ -54,6 +55,7 @@ static void close_ledger(struct tracker *tracker)
 void tracker_close(struct tracker *tracker)
 {
     close_ledger(tracker);
+    child_dismiss(&tracker->first_child);
     overlord_close(tracker->overlord);
     publish_history(tracker, NULL, false);
     publish_cluster(tracker, NULL);
@@ -149,11 +151,17 @@ static bool use_ledger(struct tracker *tracker, const struct config *config, str
     if (tracker->ledger == NULL && (tracker->ledger = ledger_open(&config->database, lease_ms, err)) == NULL)
         return false;
     bool leading;
-    if (!ledger_try_lead(tracker->ledger, &leading, err))
+    if (!ledger_try_lock(tracker->ledger, &leading, err))
         return false;
     if (!leading)
         return stand_by(tracker, config, err);
-    tracker->leader = leader_open(tracker->ledger, tracker->chores, err);
+    tracker->locked_ms = clock_now_ms();
+    /* A single run is there to start tasks. If the child can't start, the first task tries again and tells why. */
+    if (tracker->runs_once && config->deep_storage.type != STORAGE_NONE && tracker->first_child.pid == 0)
+        child_start(&tracker->first_child, &(struct error){0});
+    if (!ledger_take_lead(tracker->ledger, err))
+        return false;
+    tracker->leader = leader_open(tracker->ledger, tracker->chores, &tracker->first_child, err);
     if (tracker->leader == NULL)
         return false;
     log_info("leading", "this tampd leads, on %s", db_describe(ledger_db(tracker->ledger)));

@@ -4,6 +4,7 @@
  * before it left. */
 #pragma once
 
+#include "compactor/runner/embedded/child.h"
 #include "coordinator/daemon/leader.h"
 
 /* Borrowed for the step. */
@@ -31,7 +32,10 @@ struct tracker_output {
 struct tracker {
     struct tracker_input input;
     struct tracker_output output;
+    atomic_int_fast64_t locked_ms; /* when it last won the leader's lock; may be read during a step */
     /* Private. */
+    bool runs_once;
+    struct child first_child;
     struct storage_queue *chores;
     struct ledger *ledger;
     struct overlord *overlord;
@@ -42,7 +46,7 @@ struct tracker {
 };
 
 /* Borrows `chores`. */
-void tracker_init(struct tracker *tracker, struct storage_queue *chores);
+void tracker_init(struct tracker *tracker, struct storage_queue *chores, bool runs_once);
 /* `argument` is the tracker. */
 void tracker_step(void *argument);
 /* Gives up the lead. Druid's tasks go on, for the next leader to adopt. */

@@ -151,7 +151,7 @@ const char *ledger_schema(const struct ledger *ledger)
     return ledger->schema;
 }
 
-bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err)
+bool ledger_try_lock(struct ledger *ledger, bool *leading, struct error *err)
 {
     /* A standby server grants advisory locks of its own, which would elect a second leader. */
     bool is_replica;
@@ -161,11 +161,14 @@ bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err)
         error_set(err, ERROR_UNAVAILABLE, "%s is a read-only replica", db_describe(ledger->db));
         return error_hint(err, "name the primary in database.conninfo, or add target_session_attrs=read-write");
     }
-    if (!db_ask(ledger->db, "SELECT pg_try_advisory_lock(" LEDGER_LOCK_CLASS ", " LEDGER_LOCK_OBJECT ")",
-                ledger->schema, leading, err))
-        return false;
-    return !*leading || (migrations_apply(ledger->db, ledger->schema, err) &&
-                         db_execute(ledger->db, DB_NO_PARAMS, err, "LISTEN " LEDGER_CHANNEL));
+    return db_ask(ledger->db, "SELECT pg_try_advisory_lock(" LEDGER_LOCK_CLASS ", " LEDGER_LOCK_OBJECT ")",
+                  ledger->schema, leading, err);
+}
+
+bool ledger_take_lead(struct ledger *ledger, struct error *err)
+{
+    return migrations_apply(ledger->db, ledger->schema, err) &&
+           db_execute(ledger->db, DB_NO_PARAMS, err, "LISTEN " LEDGER_CHANNEL);
 }
 
 bool ledger_confirm_lead(struct ledger *ledger, struct error *err)

@@ -25,8 +25,10 @@ void ledger_close(struct ledger *ledger);
 struct db *ledger_db(struct ledger *ledger);
 const char *ledger_schema(const struct ledger *ledger);
 
-/* Tries for the lock. On winning it, creates or migrates the tables; a newer version is ERROR_CONFIG. */
-bool ledger_try_lead(struct ledger *ledger, bool *leading, struct error *err);
+/* Tries for the leader's lock. */
+bool ledger_try_lock(struct ledger *ledger, bool *leading, struct error *err);
+/* After winning it: creates or migrates the tables. A newer version is ERROR_CONFIG. */
+bool ledger_take_lead(struct ledger *ledger, struct error *err);
 /* A round trip that shows that this session still holds the lock, and renews the lease. */
 bool ledger_confirm_lead(struct ledger *ledger, struct error *err);
 

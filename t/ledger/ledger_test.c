@@ -10,8 +10,9 @@ static struct ledger *lead(const struct db_options *options)
     struct error err = {0};
     struct ledger *ledger = ledger_open(options, MINUTE_MS, &err);
     bool leading = false;
-    ck_assert_ok(ledger != NULL && ledger_try_lead(ledger, &leading, &err));
+    ck_assert_ok(ledger != NULL && ledger_try_lock(ledger, &leading, &err));
     ck_assert(leading);
+    ck_assert_ok(ledger_take_lead(ledger, &err));
     return ledger;
 }
 
@@ -184,7 +185,7 @@ TEST(one_session_leads_each_ledger)
     struct error err = {0};
     struct ledger *standby = ledger_open(&options, MINUTE_MS, &err);
     bool leading = true, has_leader = false;
-    ck_assert_ok(standby != NULL && ledger_try_lead(standby, &leading, &err));
+    ck_assert_ok(standby != NULL && ledger_try_lock(standby, &leading, &err));
     ck_assert(!leading && !ledger_confirm_lead(standby, &err));
     ck_assert_ok(ledger_confirm_lead(leader, &err));
     ck_assert_ok(request_has_leader(ledger_db(standby), options.ledger_schema, &has_leader, &err));

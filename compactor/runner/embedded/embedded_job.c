@@ -112,14 +112,24 @@ static bool begin_merge(struct embedded_context *shared, struct embedded_job *em
     return ok;
 }
 
+/* It loads its libraries while the rows are read. If it can't start, the assignment tries again and tells why. */
+static void add_idle_child(struct embedded_context *shared)
+{
+    struct child child = {0}, *first = shared->context->first_child;
+    if (first != NULL) {
+        child = *first;
+        first->pid = 0;
+    }
+    if (child.pid != 0 || child_start(&child, &(struct error){0}))
+        *LIST_PUSH(&shared->idle_children) = child;
+}
+
 bool embedded_job_start(struct embedded_context *shared, struct embedded_job *embedded, const struct row_list *known,
                         struct error *err)
 {
     child_list_dismiss(&shared->exiting_children);
-    /* It loads its libraries while the rows are read. If it can't start, the assignment tries again and tells why. */
-    struct child child;
-    if (shared->idle_children.count == 0 && child_start(&child, err))
-        *LIST_PUSH(&shared->idle_children) = child;
+    if (shared->idle_children.count == 0)
+        add_idle_child(shared);
     struct job_order order;
     bool ok = job_read_order(&embedded->job, shared->context, &shared->options, known, &order, err) &&
               (embedded->job.phase == JOB_ENDING || begin_merge(shared, embedded, &order, err));
