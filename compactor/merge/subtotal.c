@@ -33,6 +33,16 @@ struct subtotal_rows {
     const struct input *first_input;
 };
 
+/* A group of more rows than a part would cover a whole step. */
+static bool may_have_long_group(const struct row_order *order)
+{
+    const size_t step = SUBTOTAL_PART_ROWS / 2;
+    for (size_t at = 0; at + step <= order->count; at += step)
+        if (memchr(order->starts + at, 1, step) == NULL)
+            return true;
+    return false;
+}
+
 struct row_order subtotal_cut_groups(const struct row_order *order, const struct selection *selection)
 {
     struct subtotal_rows *subtotals = mem_alloc(selection->count, sizeof *subtotals);
@@ -44,7 +54,8 @@ struct row_order subtotal_cut_groups(const struct row_order *order, const struct
         subtotals[count - 1].end = (int64_t)row_count;
     }
     struct row_order parts = {order->rows, mem_copy(order->starts, order->count + 1, 1), order->count};
-    for (size_t at = 0, group_end; (group_end = row_order_next_ties(order, &at)) != 0;) {
+    bool has_cuts = count != 1 || subtotals->first_input->is_combined || may_have_long_group(order);
+    for (size_t at = 0, group_end; has_cuts && (group_end = row_order_next_ties(order, &at)) != 0;) {
         while (at < group_end) {
             const struct subtotal_rows *own = &subtotals[SEARCH_FIRST_ABOVE(subtotals, count, end, order->rows[at])];
             size_t end = MIN_OF(at + (own->first_input->is_combined ? 1 : SUBTOTAL_PART_ROWS), group_end);

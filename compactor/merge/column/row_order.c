@@ -1,7 +1,8 @@
 #include "compactor/merge/column/row_order.h"
 
-#include "common/memory.h"
+#include "common/cpu.h"
 #include "common/pool.h"
+#include "compactor/merge/column/kind.h"
 #include "segment/file/bytes.h"
 
 #include <string.h>
@@ -113,33 +114,55 @@ size_t row_order_next_ties(const struct row_order *order, size_t *start)
     return find_start(order, *start + 1);
 }
 
-/* Cuts a run into shorter ones by the highest bits in which its keys differ. */
-static void split_run(struct row_order run, const uint32_t *keys)
+struct key_spread {
+    uint32_t least, greatest;
+    bool is_sorted;
+};
+
+VECTORIZED(find_spread, (const uint32_t *keys, size_t count, struct key_spread *spread), (keys, count, spread))
 {
-    uint32_t least = UINT32_MAX, greatest = 0;
-    bool is_sorted = true;
-    for (size_t i = 0; i < run.count; i++) {
-        uint32_t key = keys[run.rows[i]];
-        is_sorted &= key >= greatest;
-        least = MIN_OF(least, key);
-        greatest = MAX_OF(greatest, key);
+    uint32_t least = keys[0], greatest = keys[0], falls = 0;
+#pragma omp simd reduction(min : least) reduction(max : greatest) reduction(| : falls)
+    for (size_t i = 1; i < count; i++) {
+        least = MIN_OF(least, keys[i]);
+        greatest = MAX_OF(greatest, keys[i]);
+        falls |= keys[i] < keys[i - 1];
     }
-    if (least == greatest)
-        return;
-    int shift = MAX_OF(32 - __builtin_clz(greatest - least) - DIGIT_BITS, 0);
+    *spread = (struct key_spread){least, greatest, falls == 0};
+}
+
+/* `keys` are in the run's order. */
+static void split_by_digit(struct row_order run, const uint32_t *keys, struct key_spread spread)
+{
+    int shift = MAX_OF(32 - __builtin_clz(spread.greatest - spread.least) - DIGIT_BITS, 0);
     uint32_t places[DIGIT_VALUES + 1] = {0};
     for (size_t i = 0; i < run.count; i++)
-        places[((keys[run.rows[i]] - least) >> shift) + 1]++;
+        places[((keys[i] - spread.least) >> shift) + 1]++;
     for (size_t digit = 1; digit < DIGIT_VALUES; digit++) {
         places[digit] += places[digit - 1];
-        run.starts[places[digit]] = 1;
+        if (places[digit] < run.count) /* the end is another thread's */
+            run.starts[places[digit]] = 1;
     }
-    if (is_sorted)
+    if (spread.is_sorted)
         return;
     uint32_t *unsorted = mem_copy(run.rows, run.count, sizeof *unsorted);
     for (size_t i = 0; i < run.count; i++)
-        run.rows[places[(keys[unsorted[i]] - least) >> shift]++] = unsorted[i];
+        run.rows[places[(keys[i] - spread.least) >> shift]++] = unsorted[i];
     mem_free(unsorted);
+}
+
+/* Cuts a run into shorter ones by the highest bits in which its keys differ. */
+static void split_run(struct row_order run, const uint32_t *keys)
+{
+    /* Rows ascend within a run, so those without a gap have their keys side by side already. */
+    bool has_gaps = run.rows[run.count - 1] - run.rows[0] >= run.count;
+    uint32_t *gathered = has_gaps ? gather_items(keys, sizeof *keys, run.rows, run.count) : NULL;
+    const uint32_t *own = has_gaps ? gathered : keys + run.rows[0];
+    struct key_spread spread;
+    find_spread(own, run.count, &spread);
+    if (spread.least != spread.greatest)
+        split_by_digit(run, own, spread);
+    mem_free(gathered);
 }
 
 /* The positions [start, end) as an order of their own. Runs start at both. */
@@ -197,20 +220,29 @@ static void find_stretches(const struct row_order *order, size_t count, size_t *
         starts[i] = find_start(order, MAX_OF(MIN_OF(i * STRETCH_ROWS, order->count), starts[i - 1]));
 }
 
+static bool split_stretch(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    const struct refining *refining = context;
+    const struct row_order *order = refining->order;
+    size_t start = refining->stretch_starts[index], end = refining->stretch_starts[index + 1];
+    /* Only the last run of a stretch can be long. */
+    const uint8_t *last =
+        end - start > 2 * (size_t)STRETCH_ROWS ? memrchr(order->starts + start, 1, end - start) : NULL;
+    if (last != NULL)
+        split_run(stretch_of(order, (size_t)(last - order->starts), end), refining->keys);
+    return true;
+}
+
 void row_order_refine(struct row_order *order, const uint32_t *keys)
 {
     size_t count = order->count / STRETCH_ROWS + 1, *starts = mem_alloc(count + 1, sizeof *starts);
     find_stretches(order, count, starts);
-    for (size_t i = 0; i < count; i++) {
-        /* Only the last run of a stretch can be long. */
-        size_t size = starts[i + 1] - starts[i];
-        const uint8_t *last = size > 2 * (size_t)STRETCH_ROWS ? memrchr(order->starts + starts[i], 1, size) : NULL;
-        if (last != NULL)
-            split_run(stretch_of(order, (size_t)(last - order->starts), starts[i + 1]), keys);
-    }
-    find_stretches(order, count, starts);
+    struct refining refining = {order, keys, starts};
     struct error never;
-    pool_for_each(count, refine_stretch, &(struct refining){order, keys, starts}, &never);
+    pool_for_each(count, split_stretch, &refining, &never);
+    find_stretches(order, count, starts);
+    pool_for_each(count, refine_stretch, &refining, &never);
     mem_free(starts);
 }
 

@@ -45,6 +45,8 @@ size_t vector_count_nulls(const struct vector *vector)
     size_t count = 0;
     if (vector_is_numeric(vector) && vector->values.nulls == NULL)
         return 0;
+    if (vector_is_all_null(vector))
+        return vector->values.row_count;
     for (size_t row = 0; row < vector->values.row_count; row++)
         count += vector_is_null(vector, row);
     return count;

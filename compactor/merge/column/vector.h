@@ -46,6 +46,13 @@ static inline bool vector_is_null(const struct vector *vector, size_t row)
     return list.count == 1 && vector->dictionary.values[list.ids[0]].data == NULL;
 }
 
+/* Whether it is like one from vector_of_nulls(). */
+static inline bool vector_is_all_null(const struct vector *vector)
+{
+    return vector->type == COLUMN_STRING && vector->values.offsets == NULL && vector->dictionary.count == 1 &&
+           vector->dictionary.values[0].data == NULL;
+}
+
 /* Some rows of a stored column. The caller frees the vector, also after a failure. */
 bool vector_read(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
                  size_t row_count, struct vector *vector, struct error *err);

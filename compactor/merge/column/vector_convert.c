@@ -64,7 +64,9 @@ static bool parse_strings(const struct vector *vector, enum conversion conversio
     bool ok = true;
     out->values.numbers = mem_alloc(out->values.row_count, sizeof *out->values.numbers);
     out->values.nulls = mem_alloc(out->values.row_count, sizeof *out->values.nulls);
-    for (size_t row = 0; ok && row < out->values.row_count; row++) {
+    bool is_missing = vector_is_all_null(vector);
+    memset(out->values.nulls, 1, is_missing ? out->values.row_count : 0);
+    for (size_t row = 0; ok && !is_missing && row < out->values.row_count; row++) {
         struct id_list list = vector_list(vector, row);
         const struct parsed *value = list.count == 1 ? &parsed[list.ids[0]] : &of_list;
         out->values.numbers[row] = value->number;

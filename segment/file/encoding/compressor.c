@@ -3,6 +3,7 @@
 #include "segment/file/encoding/compressor.h"
 
 #include "segment/file/bytes.h"
+#include "segment/file/encoding/lz4_block.h"
 
 #include <lz4hc.h>
 
@@ -19,7 +20,8 @@ enum {
     SMALL_MIN_BLOCKS = 8,                  /* for fewer, choosing would cost more than it saves */
 };
 
-#define LZ4_LONG_LEVEL (-1) /* stands for lz4_long_compress() */
+#define LZ4_LONG_LEVEL (-1)    /* stands for lz4_long_compress() */
+#define LZ4_LITERAL_LEVEL (-2) /* and for the bytes as they are */
 
 /* Ever slower; the last is Druid's. */
 static const int lz4_levels[] = {4, LZ4_LONG_LEVEL, 8, LZ4HC_CLEVEL_DEFAULT};
@@ -31,6 +33,8 @@ static void encode_block(enum codec codec, struct block_encoder encoder, struct 
         lz4_words_compress(plain, encoder.stride, encoder.phase, out);
     else if (encoder.level == LZ4_LONG_LEVEL)
         lz4_long_compress(plain, out);
+    else if (encoder.level == LZ4_LITERAL_LEVEL)
+        lz4_block_end(lz4_block_begin(plain, out), plain, out);
     else
         codec_compress_at(codec, encoder.level, plain, out);
 }
@@ -101,14 +105,23 @@ static struct block_encoder choose_small(const struct compressor *compressor, st
     return encoder;
 }
 
+/* Spilled numbers are read once, and finding short matches takes longer than writing what they would save. */
+static struct block_encoder choose_for_spill(struct slice block, struct buffer *out)
+{
+    struct block_encoder skipping = {CODEC_LZ4_SKIPPING_LEVEL, 0, 0};
+    struct slice sample = {block.data, MIN_OF(block.size, (size_t)FAST_SAMPLE_BYTES)};
+    return measure(CODEC_LZ4, skipping, sample, out) <= sample.size / 2
+               ? skipping
+               : (struct block_encoder){LZ4_LITERAL_LEVEL, 0, 0};
+}
+
 static struct block_encoder choose_encoder(const struct compressor *compressor, struct slice block, size_t left_bytes,
                                            struct buffer *out)
 {
     enum codec codec = compressor->packing.codec;
     enum compression compression = compressor->packing.compression;
-    /* Spilled numbers are read once. All that matters is that sparse ones don't grow a hundredfold. */
     if (compression == COMPRESSION_QUICKEST && codec == CODEC_LZ4 && compressor->word_bytes > 1)
-        return (struct block_encoder){CODEC_LZ4_SKIPPING_LEVEL, 0, 0};
+        return choose_for_spill(block, out);
     if ((codec != CODEC_LZ4 && codec != CODEC_ZSTD) || compression == COMPRESSION_QUICKEST)
         return (struct block_encoder){CODEC_QUICK_LEVEL, 0, 0};
     return (compression == COMPRESSION_SMALL ? choose_small : choose_quick)(compressor, block, left_bytes, out);
