@@ -93,10 +93,12 @@ struct fetcher {
     struct map seen_headers; /* of those */
 };
 
-static bool find_files(const struct fetcher *fetch, const struct merge_input *source, const char *scratch_folder,
+static bool find_files(const struct fetcher *fetch, struct input *input, const char *scratch_folder,
                        struct buffer *folder, struct error *err)
 {
-    const struct merge_hooks *hooks = &fetch->merger->hooks;
+    const struct merger *merger = fetch->merger;
+    const struct merge_hooks *hooks = &merger->hooks;
+    const struct merge_input *source = input->source;
     if (folder->size > 0)
         return true;
     if (source->folder != NULL) {
@@ -105,8 +107,10 @@ static bool find_files(const struct fetcher *fetch, const struct merge_input *so
     }
     if (hooks->fetch == NULL)
         return error_set(err, ERROR_UNSUPPORTED, "it has no folder, and nothing can fetch it");
-    return hooks->fetch(hooks->context, source->load_spec, scratch_folder,
-                        add_capped(source->size_bytes, fetch->spare_bytes), folder, err);
+    bool has_memory = merger->keeps_input_pages && !merger->fetches_again && !merger->spills_early;
+    struct unpack_target target = {scratch_folder, add_capped(source->size_bytes, fetch->spare_bytes),
+                                   has_memory ? &input->unzipped : NULL, source->size_bytes};
+    return hooks->fetch(hooks->context, source->load_spec, target, folder, err);
 }
 
 static bool fetch_input(void *context, struct pool_item *item, struct error *err)
@@ -116,12 +120,13 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
     struct input *input = &fetch->merger->inputs[number];
     struct buffer *folder = &fetch->folders[number];
     char *scratch_folder = input_scratch_folder(fetch->merger, number);
-    bool ok = find_files(fetch, input->source, scratch_folder, folder, err) || error_wrap(err, "segment %s", input->id);
+    bool ok = find_files(fetch, input, scratch_folder, folder, err) || error_wrap(err, "segment %s", input->id);
     input->folder = buffer_text(folder);
     ok = ok && merger_open_input(fetch->merger, input, err);
     if (ok) {
         item->bytes = segment_reader_info(input->reader)->size_bytes;
-        input->scratch_bytes = text_equal(input->folder, scratch_folder) ? item->bytes : 0;
+        input->scratch_bytes =
+            text_equal(input->folder, scratch_folder) && input->unzipped.count == 0 ? item->bytes : 0;
     }
     mem_free(scratch_folder);
     return ok;
@@ -217,7 +222,7 @@ static bool count_input(void *context, struct pool_item *item, struct error *err
 static size_t share_scratch(struct fetcher *fetch, size_t end)
 {
     const struct merger *merger = fetch->merger;
-    size_t window = fetch_window(merger, 2 * (size_t)pool_threads(merger->pool));
+    size_t window = fetch_window(merger, 2 * (size_t)prefetch_threads(merger));
     if (removes_inputs(merger)) {
         fetch->spare_bytes = step_bytes(merger) / (int64_t)window - largest_fetch_bytes(merger);
         return window;
@@ -278,7 +283,9 @@ bool fetch_inputs(struct fetcher *fetcher, size_t end, struct error *err)
         .item_count = end - fetcher->first,
         .window = share_scratch(fetcher, end),
     };
-    if (!merger_run(merger, MERGE_STAGE_FETCH, &pipeline, err))
+    bool has_more_threads = prefetch_threads(merger) > pool_threads(merger->pool);
+    struct pool *pool = has_more_threads ? prefetch_pool(&fetcher->prefetch) : merger->pool;
+    if (!merger_run_on(merger, pool, MERGE_STAGE_FETCH, &pipeline, err))
         return false;
     merger->fetched_count = end;
     int64_t bytes_in = MAX_OF(merger->progress.bytes_in, 1);
@@ -297,8 +304,8 @@ static bool fetch_again(struct merger *merger, struct input *input, struct error
     input->scratch_bytes = input->removed_bytes;
     input->removed_bytes = 0;
     struct buffer folder = {0};
-    bool ok = merger->hooks.fetch(merger->hooks.context, source->load_spec, input->folder, input->scratch_bytes,
-                                  &folder, err);
+    struct unpack_target target = {input->folder, .max_bytes = input->scratch_bytes};
+    bool ok = merger->hooks.fetch(merger->hooks.context, source->load_spec, target, &folder, err);
     buffer_free(&folder);
     merger->scratch_used_bytes -= transit;
     return ok || error_wrap(err, "segment %s", input->id);
@@ -315,6 +322,35 @@ bool fetch_leave_input(struct merger *merger, struct input *input, struct error 
         return true;
     merger_close_input(merger, input);
     return !removes_inputs(merger) || merger_release_input(merger, input, err);
+}
+
+int64_t fetch_unzipped_bytes(const struct merger *merger)
+{
+    int64_t bytes = 0;
+    for (size_t i = 0; i < merger->input_count; i++)
+        bytes += merger->inputs[i].unzipped.size_bytes;
+    return bytes;
+}
+
+static bool move_to_scratch(void *context, struct pool_item *item, struct error *err)
+{
+    struct merger *merger = context;
+    struct input *input = &merger->inputs[item->index];
+    if (input->unzipped.count == 0)
+        return true;
+    merger_close_input(merger, input);
+    if (!merger_use_scratch(merger, input->unzipped.size_bytes, err) ||
+        !unzipped_files_write(&input->unzipped, input->folder, err))
+        return error_wrap(err, "segment %s", input->id);
+    input->scratch_bytes = input->unzipped.size_bytes;
+    unzipped_files_free(&input->unzipped);
+    return !input->stays_open || merger_open_input(merger, input, err);
+}
+
+bool fetch_move_to_scratch(struct merger *merger, struct error *err)
+{
+    const struct pool_stage stage = {.run = move_to_scratch};
+    return pool_run(merger->pool, &(struct pipeline){&stage, 1, merger, .item_count = merger->input_count}, err);
 }
 
 bool fetch_release_inputs(struct merger *merger, struct error *err)

@@ -31,12 +31,13 @@ struct input {
 
     /* Known once it is fetched. */
     const char *folder;
-    int64_t scratch_bytes;         /* 0 unless the folder is in the scratch folder, and the merge's to remove */
-    int64_t removed_bytes;         /* what that was, while it is removed */
-    struct segment_reader *reader; /* NULL while it is closed */
-    bool stays_open;               /* between the steps that read it */
-    bool is_resident;              /* its files are so small that they count as part of `header_bytes` */
-    bool keeps_pages;              /* there is memory for its files, so input_release() does nothing */
+    int64_t scratch_bytes;          /* 0 unless the folder is in the scratch folder, and the merge's to remove */
+    int64_t removed_bytes;          /* what that was, while it is removed */
+    struct unzipped_files unzipped; /* unless there are none, they stand for the folder; see fetch.h */
+    struct segment_reader *reader;  /* NULL while it is closed */
+    bool stays_open;                /* between the steps that read it */
+    bool is_resident;               /* its files are so small that they count as part of `header_bytes` */
+    bool keeps_pages;               /* there is memory for its files, so input_release() does nothing */
     size_t row_count;
     int64_t header_bytes; /* the memory that it takes to be open */
     int64_t column_bytes; /* and to read its heaviest column while its rows are routed */

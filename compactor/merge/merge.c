@@ -134,6 +134,15 @@ static struct input *find_leading_input(const struct merger *merger, const struc
     return NULL;
 }
 
+static bool place_unzipped_inputs(struct merger *merger, const struct routing *routing, struct error *err)
+{
+    merger->unzipped_bytes = fetch_unzipped_bytes(merger);
+    if (merger->unzipped_bytes == 0 || piece_count_batches(merger, routing) <= 1)
+        return true;
+    merger->unzipped_bytes = 0;
+    return fetch_move_to_scratch(merger, err);
+}
+
 static bool rewrite_all(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
                         struct error *err)
 {
@@ -145,6 +154,8 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct r
         return true;
     if (most_outputs > ROUTING_MAX_SHARDS && !merger->schema.rollup)
         return error_set(err, ERROR_LIMIT, "the task would write more than %d segments", ROUTING_MAX_SHARDS);
+    if (!place_unzipped_inputs(merger, routing, err))
+        return false;
     subtotals_number(merger, routing);
     merger->leading_input = find_leading_input(merger, routing);
     if (runs->count > 0 || (size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))

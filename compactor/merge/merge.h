@@ -7,6 +7,7 @@
 #include "common/buffer.h"
 #include "common/pool.h"
 #include "segment/data_segment.h"
+#include "segment/file/container/archive.h"
 #include "segment/file/options.h"
 #include "segment/spec/compaction_spec.h"
 
@@ -81,12 +82,13 @@ struct merge_progress {
 /* Any function may be NULL. `fetch` and `take` are called from several threads at once. */
 struct merge_hooks {
     void *context;
-    /* Makes an input's files readable, and adds their folder to `folder`: one of its own, or else `scratch_folder`,
-     * which it creates. ERROR_LIMIT if the files would take more than `max_bytes` there. */
-    bool (*fetch)(void *context, const char *load_spec, const char *scratch_folder, int64_t max_bytes,
-                  struct buffer *folder, struct error *err);
+    /* Makes an input's files readable, and adds their folder to `folder`: one of its own, or else the target's,
+     * which it creates unless they go to its memory. ERROR_LIMIT if the files would take more than it allows. */
+    bool (*fetch)(void *context, const char *load_spec, struct unpack_target target, struct buffer *folder,
+                  struct error *err);
     /* Takes a verified segment out of the scratch folder, and returns its loadSpec. The merge removes what is left. */
     struct json *(*take)(void *context, unsigned number, const char *folder, struct error *err);
+    bool fetch_waits;    /* for a server, so more threads than CPUs are worth having */
     bool take_zips;      /* it writes a zip beside the files, which counts as scratch space */
     bool will_be_synced; /* `take` keeps the very files, and waits for them to be on the disk */
     /* Called as each step begins and now and then, from one thread at a time. */

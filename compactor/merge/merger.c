@@ -112,8 +112,10 @@ void merger_start(struct merger *merger)
 void merger_free(struct merger *merger)
 {
     pool_free(merger->pool);
-    for (size_t i = 0; i < merger->input_count; i++)
+    for (size_t i = 0; i < merger->input_count; i++) {
         merger_close_input(merger, &merger->inputs[i]);
+        unzipped_files_free(&merger->inputs[i].unzipped);
+    }
     pager_free(merger->pager);
     output_schema_free(&merger->schema);
     arena_free(&merger->arena);
@@ -131,13 +133,19 @@ bool merger_complete_schema(struct merger *merger, struct error *err)
     return true;
 }
 
-bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err)
+bool merger_run_on(struct merger *merger, struct pool *pool, enum merge_stage stage, const struct pipeline *pipeline,
+                   struct error *err)
 {
     merger->progress.stage = stage;
     merger_advance(merger, 0);
-    bool ok = pool_run(merger->pool, pipeline, err);
+    bool ok = pool_run(pool, pipeline, err);
     memcpy(merger->progress.stages, merger->stats, sizeof merger->stats);
     return ok && pager_check(merger->pager, err);
+}
+
+bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err)
+{
+    return merger_run_on(merger, merger->pool, stage, pipeline, err);
 }
 
 void merger_advance(struct merger *merger, double share)
@@ -199,7 +207,8 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
     /* What the merge has written may be read into paged arrays. */
     const struct merge_limits *limits = &merger->request->limits;
     int64_t max_read_bytes = MAX_OF(limits->memory_bytes, input->source != NULL ? 0 : limits->scratch_bytes);
-    input->reader = segment_reader_open(input->folder, max_read_bytes, err);
+    input->reader = segment_reader_open_unzipped(input->unzipped.count > 0 ? &input->unzipped : NULL, input->folder,
+                                                 max_read_bytes, err);
     if (input->reader == NULL)
         return error_wrap(err, "segment %s", input->id);
     const struct segment_info *info = segment_reader_info(input->reader);
@@ -244,10 +253,12 @@ bool merger_release_input(struct merger *merger, struct input *input, struct err
     merger_close_input(merger, input);
     if (was_read && merger->uncaches_inputs && input->scratch_bytes == 0)
         uncache_folder(input->folder);
-    if (input->scratch_bytes > 0 && !file_remove_tree(input->folder, err))
+    int64_t fetched_bytes = input->scratch_bytes + input->unzipped.size_bytes;
+    unzipped_files_free(&input->unzipped);
+    if (fetched_bytes > 0 && !file_remove_tree(input->folder, err))
         return false;
     merger->scratch_used_bytes -= input->scratch_bytes;
-    input->removed_bytes += input->scratch_bytes;
+    input->removed_bytes += fetched_bytes;
     input->scratch_bytes = 0;
     return true;
 }
@@ -318,7 +329,7 @@ void merger_end_push(struct merger *merger, int64_t bytes)
 
 static double held_bytes(const struct merger *merger)
 {
-    return (double)merger->input_count * LISTED_INPUT_BYTES + (double)merger->header_bytes;
+    return (double)merger->input_count * LISTED_INPUT_BYTES + (double)(merger->header_bytes + merger->unzipped_bytes);
 }
 
 double merger_room_bytes(const struct merger *merger)

@@ -28,6 +28,7 @@ struct merger {
     struct pool *pool;
     struct pager *pager;
     atomic_int_fast64_t header_bytes; /* of all open segments */
+    int64_t unzipped_bytes;           /* of the inputs that stay in memory, once that is decided; see fetch.h */
     atomic_bool lists_changed;
     atomic_int_fast64_t retimed_rows;
     bool keeps_input_pages; /* there is memory for the files of all inputs */
@@ -53,6 +54,9 @@ bool merger_complete_schema(struct merger *merger, struct error *err);
 
 /* Reports that the stage begins, and runs the pipeline. */
 bool merger_run(struct merger *merger, enum merge_stage stage, const struct pipeline *pipeline, struct error *err);
+/* The same on another pool. */
+bool merger_run_on(struct merger *merger, struct pool *pool, enum merge_stage stage, const struct pipeline *pipeline,
+                   struct error *err);
 /* Reports that a further share of the whole merge is done. Not from an unordered stage. */
 void merger_advance(struct merger *merger, double share);
 /* Of all the rows to rewrite, as far as they can be foreseen. */
@@ -68,7 +72,7 @@ int64_t merger_segment_rows(const struct merger *merger);
  * input to itself, as is the next. */
 bool merger_open_input(struct merger *merger, struct input *input, struct error *err);
 void merger_close_input(struct merger *merger, struct input *input);
-/* Closes it, and removes what it has in the scratch folder. fetch_open_input() brings that back. */
+/* Closes it, and removes what it has in memory or in the scratch folder. fetch_open_input() brings that back. */
 bool merger_release_input(struct merger *merger, struct input *input, struct error *err);
 /* What it takes to keep a segment with so many columns open. */
 int64_t merger_header_bytes(size_t column_count);

@@ -2,6 +2,26 @@
 
 #include "common/file.h"
 
+enum {
+    WAITING_THREADS = 8,            /* a server takes longer to answer than a small segment takes to unzip */
+    THREAD_MEMORY_BYTES = 64 << 20, /* of the limit, for each of those */
+};
+
+unsigned prefetch_threads(const struct merger *merger)
+{
+    const struct merge_limits *limits = &merger->request->limits;
+    int64_t wanted = merger->hooks.fetch_waits && limits->threads == 0 ? WAITING_THREADS : 0;
+    wanted = MIN_OF(MIN_OF(wanted, limits->memory_bytes / THREAD_MEMORY_BYTES), (int64_t)merger->input_count);
+    return MAX_OF((unsigned)wanted, pool_threads(merger->pool));
+}
+
+struct pool *prefetch_pool(struct prefetch *prefetch)
+{
+    if (prefetch->pool == NULL)
+        prefetch->pool = pool_new(prefetch_threads(prefetch->merger));
+    return prefetch->pool;
+}
+
 char *input_scratch_folder(const struct merger *merger, size_t number)
 {
     return mem_printf("%s/in-%zu", merger->request->scratch_folder, number);
@@ -17,7 +37,8 @@ static bool download_input(void *context, struct pool_item *item, struct error *
         return true;
     char *scratch_folder = input_scratch_folder(prefetch->merger, number);
     struct buffer *folder = &prefetch->folders[number];
-    bool ok = hooks->fetch(hooks->context, source->load_spec, scratch_folder, source->size_bytes, folder, err);
+    struct unpack_target target = {scratch_folder, .max_bytes = source->size_bytes};
+    bool ok = hooks->fetch(hooks->context, source->load_spec, target, folder, err);
     if (!ok && err->kind == ERROR_LIMIT) {
         buffer_free(folder);
         ok = file_remove_tree(scratch_folder, err);
@@ -30,7 +51,8 @@ static void *download_inputs(void *context)
 {
     struct prefetch *prefetch = context;
     const struct pool_stage stage = {.run = download_input, .stats = &prefetch->stats};
-    pool_run(prefetch->pool, &(struct pipeline){&stage, 1, prefetch, .item_count = prefetch->end - prefetch->first},
+    pool_run(prefetch_pool(prefetch),
+             &(struct pipeline){&stage, 1, prefetch, .item_count = prefetch->end - prefetch->first},
              &prefetch->failure);
     return NULL;
 }
@@ -47,10 +69,8 @@ bool prefetch_begin(struct prefetch *prefetch, size_t first, size_t end, struct 
     prefetch->first = first;
     prefetch->end = end;
     prefetch->scratch_bytes = scratch_bytes;
-    if (first == end || pool_threads(merger->pool) == 1)
+    if (first == end || prefetch_threads(merger) == 1)
         return true;
-    if (prefetch->pool == NULL)
-        prefetch->pool = pool_new(pool_threads(merger->pool));
     prefetch->has_thread = pthread_create(&prefetch->thread, NULL, download_inputs, prefetch) == 0;
     return true;
 }

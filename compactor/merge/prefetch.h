@@ -19,6 +19,11 @@ struct prefetch {
     struct error failure;
 };
 
+/* How many inputs are downloaded at once. */
+unsigned prefetch_threads(const struct merger *merger);
+/* A pool of so many, which the prefetch owns. Others may use it while nothing is under way. */
+struct pool *prefetch_pool(struct prefetch *prefetch);
+
 /* The folder that an input is fetched into, if it has none of its own. The caller frees it. */
 char *input_scratch_folder(const struct merger *merger, size_t number);
 

@@ -18,7 +18,7 @@ struct storage {
 struct storage_backend {
     /* As storage_can_fetch() and storage_fetch(), for this backend's type of loadSpec. */
     bool (*can_fetch)(const struct storage *storage, const struct json *load_spec, struct error *err);
-    bool (*fetch)(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+    bool (*fetch)(struct storage *storage, const struct json *load_spec, struct unpack_target target,
                   struct buffer *folder, struct error *err);
     /* Adds to `files` the paths or keys of what the loadSpec names: a zip, or the files of a folder. */
     bool (*list)(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err);

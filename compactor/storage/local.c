@@ -34,7 +34,7 @@ static bool can_fetch(const struct storage *storage, const struct json *load_spe
     return !text_ends_with(path, ".gz") || error_set(err, ERROR_UNSUPPORTED, "%s is neither a folder nor a zip", path);
 }
 
-static bool fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+static bool fetch(struct storage *storage, const struct json *load_spec, struct unpack_target target,
                   struct buffer *folder, struct error *err)
 {
     (void)storage;
@@ -50,8 +50,8 @@ static bool fetch(struct storage *storage, const struct json *load_spec, const c
     }
     if (!S_ISREG(status.st_mode))
         return error_set(err, ERROR_CORRUPT, "%s is neither a folder nor a zip", path);
-    buffer_add_text(folder, scratch_folder);
-    return file_make_folders(scratch_folder, err) && archive_unpack(path, scratch_folder, max_bytes, err);
+    buffer_add_text(folder, target.folder);
+    return archive_unpack_to(path, target, err);
 }
 
 static bool list(struct storage *storage, const struct json *load_spec, struct file_list *files, struct error *err)
@@ -200,6 +200,7 @@ static bool stage_files(const char *folder, struct staged_path *target, struct e
 
 static bool store_zip(const char *folder, struct archive_options zipping, struct staged_path *target, struct error *err)
 {
+    zipping.will_be_synced = true;
     return target_make_parent(target, err) && archive_pack(folder, target->staging, zipping, err) &&
            target_commit(target, err);
 }

@@ -176,11 +176,11 @@ bool storage_can_fetch(const struct storage *storage, const struct json *load_sp
     return backend_for(storage, load_spec, err) != NULL;
 }
 
-bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+bool storage_fetch(struct storage *storage, const struct json *load_spec, struct unpack_target target,
                    struct buffer *folder, struct error *err)
 {
     const struct storage_backend *backend = backend_for(storage, load_spec, err);
-    return backend != NULL && backend->fetch(storage, load_spec, scratch_folder, max_bytes, folder, err);
+    return backend != NULL && backend->fetch(storage, load_spec, target, folder, err);
 }
 
 bool storage_note_encryption(struct storage *storage, const struct json *load_spec, struct error *err)

@@ -33,10 +33,10 @@ bool storage_check(struct storage *storage, struct error *err);
 /* ERROR_UNSUPPORTED, with the reason, unless storage_fetch() knows this kind of loadSpec. */
 bool storage_can_fetch(const struct storage *storage, const struct json *load_spec, struct error *err);
 /* Makes a segment's files readable, and adds the folder that holds them to `folder`: the segment's own where it is
- * local and not zipped, else `scratch_folder`, which this creates. ERROR_LIMIT if the files would take more than
- * `max_bytes` there; a zip from S3 lies beside them while it is unpacked. ERROR_UNSUPPORTED if the
- * segment is beyond tamp's permissions or region. */
-bool storage_fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+ * local and not zipped, else the target's, even if they went to its memory. ERROR_LIMIT if the files would take more
+ * than its `max_bytes`; a zip from S3 lies beside them while it is unpacked. ERROR_UNSUPPORTED if the segment is beyond
+ * tamp's permissions or region. */
+bool storage_fetch(struct storage *storage, const struct json *load_spec, struct unpack_target target,
                    struct buffer *folder, struct error *err);
 
 /* Learns how the segment is encrypted, as fetching it would. */

@@ -66,9 +66,10 @@ static bool fetch_inputs(struct sample *sample, struct storage *storage, struct 
         struct merge_input *input = &inputs[i];
         struct json *load_spec = json_parse_or_null(input->load_spec);
         struct buffer folder = {0};
+        struct unpack_target target = {arena_printf(&sample->arena, "%s/input-%zu", sample->folder, i),
+                                       .max_bytes = request->limits.scratch_bytes};
         bool ok = check_time(sample, 0, err) && storage_can_fetch(storage, load_spec, err) &&
-                  storage_fetch(storage, load_spec, arena_printf(&sample->arena, "%s/input-%zu", sample->folder, i),
-                                request->limits.scratch_bytes, &folder, err);
+                  storage_fetch(storage, load_spec, target, &folder, err);
         input->folder = arena_strdup(&sample->arena, buffer_text(&folder));
         input->load_spec = NULL;
         input->scratch_bytes = 0;

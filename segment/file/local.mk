@@ -23,6 +23,7 @@ libtamp_a_SOURCES += segment/file/container/manifest.c segment/file/container/ma
 libtamp_a_SOURCES += segment/file/container/v10.c
 libtamp_a_SOURCES += segment/file/container/v9.c
 libtamp_a_SOURCES += segment/file/container/zip_deflate.c segment/file/container/zip_deflate.h
+libtamp_a_SOURCES += segment/file/container/zip_output.c segment/file/container/zip_output.h
 libtamp_a_SOURCES += segment/file/cursor.c segment/file/cursor.h
 libtamp_a_SOURCES += segment/file/encoding/bitmap.c segment/file/encoding/bitmap.h
 libtamp_a_SOURCES += segment/file/encoding/bitmap_concise.c

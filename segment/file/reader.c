@@ -129,13 +129,19 @@ struct segment_reader *segment_reader_of(struct container *opened, int64_t max_r
     return reader;
 }
 
-struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err)
+struct segment_reader *segment_reader_open_unzipped(const struct unzipped_files *files, const char *folder,
+                                                    int64_t max_read_bytes, struct error *err)
 {
     struct container container;
-    if (container_open(&container, folder, err))
+    if (container_open_unzipped(&container, files, folder, err))
         return segment_reader_of(&container, max_read_bytes, err);
     container_close(&container);
     return NULL;
+}
+
+struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err)
+{
+    return segment_reader_open_unzipped(NULL, folder, max_read_bytes, err);
 }
 
 /* Nothing but its name tells that a grouping column is a child. */

@@ -7,6 +7,7 @@
 
 #include "common/json.h"
 #include "segment/file/column/column.h"
+#include "segment/file/container/archive.h"
 
 enum {
     SEGMENT_MAX_PROJECTIONS = 256
@@ -58,6 +59,9 @@ struct segment_reader;
  * ERROR_UNSUPPORTED for a format, a loader or a key of the metadata that is not known, and for a clustered table. An
  * unsupported column does not fail this call. */
 struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_bytes, struct error *err);
+/* The same for files in memory, which it borrows. With NULL it is the call above. */
+struct segment_reader *segment_reader_open_unzipped(const struct unzipped_files *files, const char *folder,
+                                                    int64_t max_read_bytes, struct error *err);
 /* A reader of one of the segment's own projections, to be closed before the segment's. Its columns are the grouping
  * columns, as dimensions, and then the aggregators; it has no metadata. The caller adds which projection failed. */
 struct segment_reader *segment_reader_open_projection(const struct segment_reader *base,

@@ -2,8 +2,9 @@
 #include "common/random.h"
 #include "segment/file/bytes.h"
 #include "segment/file/container/archive.h"
-#include "segment/file/container/file_list.h"
+#include "segment/file/container/container.h"
 #include "segment/file/container/zip_deflate.h"
+#include "segment/file/reader.h"
 #include "t/format/sample.h"
 #include "t/support/test.h"
 
@@ -112,7 +113,8 @@ static void assert_zlib_reads(const char *zip_path, const struct buffer *expecte
 
 TEST_EACH(a_file_of_any_size_packs_alike_on_any_threads_and_zlib_reads_it, COUNT_OF(file_sizes))
 {
-    static const struct archive_options choices[] = {{.threads = 1}, {.threads = 3}, {COMPRESSION_SMALL, 0}};
+    static const struct archive_options choices[] = {
+        {.threads = 1}, {.threads = 3}, {.compression = COMPRESSION_SMALL}};
     struct error err;
     struct arena arena = {0};
     struct buffer bytes = mixed_bytes(file_sizes[_i]);
@@ -156,6 +158,65 @@ TEST_EACH(a_zip_that_cannot_be_written_or_whose_file_shrinks_fails, 2)
     buffer_free(&bytes);
 }
 
+/* Of a new sample in the format. */
+static struct unzipped_files unzip_sample(struct sample *sample, const struct container_format *format)
+{
+    struct error err;
+    struct index_spec spec = sample_spec(0);
+    spec.format = format;
+    sample_make(sample, 1, 100);
+    const char *zip = arena_printf(&sample->arena, "%s/index.zip", test_folder()), *unused = test_folder();
+    struct unzipped_files files = {0};
+    ck_assert_ok(archive_pack(sample_write(sample, &spec), zip, DEFAULTS, &err) &&
+                 archive_unpack_to(zip, (struct unpack_target){unused, MAX_BYTES, &files, MAX_BYTES}, &err));
+    ck_assert_uint_eq(count_files(unused), 0);
+    return files;
+}
+
+TEST_EACH(a_segment_is_the_same_in_memory_as_in_a_folder, 2)
+{
+    struct error err;
+    struct sample sample;
+    struct unzipped_files files = unzip_sample(&sample, _i == 0 ? &container_v9 : &container_v10);
+    const char *folder = test_folder();
+    struct container in_memory, in_folder;
+    ck_assert_ok(unzipped_files_write(&files, folder, &err) && container_open(&in_folder, folder, &err) &&
+                 container_open_unzipped(&in_memory, &files, "nowhere", &err));
+    ck_assert(in_memory.format == in_folder.format && in_memory.entries.count == in_folder.entries.count);
+    ck_assert(in_memory.size_bytes == in_folder.size_bytes && in_memory.size_bytes == files.size_bytes);
+    for (size_t i = 0; i < in_folder.manifest.columns.count; i++) {
+        char *name = arena_printf(&sample.arena, "%s%s", in_folder.format->base_prefix,
+                                  in_folder.manifest.columns.items[i].name);
+        struct slice entry = container_find(&in_memory, name);
+        container_release(&in_memory, entry); /* which would zero memory */
+        ck_assert(slice_equal(entry, container_find(&in_folder, name)));
+    }
+    container_close(&in_memory);
+    container_close(&in_folder);
+    unzipped_files_free(&files);
+    arena_free(&sample.arena);
+}
+
+TEST(a_file_too_few_or_too_many_in_memory_is_named)
+{
+    struct error err;
+    struct sample v9, v10;
+    struct unzipped_files files = unzip_sample(&v9, &container_v9);
+    ck_assert_str_eq(files.items[0].name, "00000.smoosh");
+    files.items[0].name[0] = '1';
+    ck_assert(segment_reader_open_unzipped(&files, "in", MAX_BYTES, &err) == NULL && err.kind == ERROR_NOT_FOUND);
+    ck_assert_contains(err.message, "00000.smoosh");
+    unzipped_files_free(&files);
+
+    files = unzip_sample(&v10, &container_v10);
+    LIST_PUSH(&files)->name = mem_strdup("extension.bin");
+    ck_assert(segment_reader_open_unzipped(&files, "in", MAX_BYTES, &err) == NULL && err.kind == ERROR_UNSUPPORTED);
+    ck_assert_contains(err.message, "\"extension.bin\"");
+    unzipped_files_free(&files);
+    arena_free(&v9.arena);
+    arena_free(&v10.arena);
+}
+
 static const char *const escaping_names[] = {"../escaped", "a/../../escaped", "..", "folder/file", "..\\escaped"};
 
 TEST_EACH(a_path_outside_the_folder_is_refused, COUNT_OF(escaping_names))
@@ -196,6 +257,10 @@ TEST(a_zip_that_understates_its_size_is_stopped_there)
     ck_assert(!archive_unpack(zip, folder, 1000, &err) && err.kind == ERROR_CORRUPT);
     char *path = mem_printf("%s/f", folder);
     ck_assert_ok(file_read(path, 100, &bytes, &err));
+    struct unzipped_files files = {0};
+    ck_assert(!archive_unpack_to(zip, (struct unpack_target){folder, 1000, &files, 1000}, &err));
+    ck_assert_int_eq(err.kind, ERROR_CORRUPT);
+    unzipped_files_free(&files);
     buffer_free(&bytes);
     mem_free(path);
     mem_free(zip);

@@ -81,7 +81,8 @@ static bool fetch(struct storage *storage, char **words, int64_t max_bytes, stru
 {
     struct json *load_spec = json_parse(words[0], strlen(words[0]), err);
     struct buffer folder = {0};
-    bool ok = load_spec != NULL && storage_fetch(storage, load_spec, words[1], max_bytes, &folder, err);
+    bool ok = load_spec != NULL &&
+              storage_fetch(storage, load_spec, (struct unpack_target){words[1], .max_bytes = max_bytes}, &folder, err);
     if (ok)
         puts(buffer_text(&folder));
     buffer_free(&folder);

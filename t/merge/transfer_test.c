@@ -32,6 +32,7 @@ struct transfer {
     struct merge_limits limits;
     int64_t subtotal_rows;
     bool fills_day; /* with its times; else they are its first milliseconds */
+    bool fetch_waits;
     const char *scratch_folder;
     const char *taken_folder;
     bool (*before_take)(struct transfer *transfer, unsigned number, struct error *err); /* may be NULL */
@@ -41,8 +42,10 @@ struct transfer {
 
     atomic_int spills;
     atomic_int fetches;
+    atomic_int fetches_into_memory;
     atomic_int verifications;
     enum merge_stage stage;
+    int64_t scratch_bytes_at_sort; /* of its files, when the first rows are sorted; -1 before */
 };
 
 /* Nearly all of their bytes are in the column "note". */
@@ -82,25 +85,31 @@ static int add_size(const char *path, const struct stat *status, int kind, struc
     return 0;
 }
 
-static bool check_scratch(const struct transfer *transfer, struct error *err)
+static int64_t measure_scratch(const struct transfer *transfer)
 {
     walked_bytes = 0;
     nftw(transfer->scratch_folder, add_size, 8, FTW_PHYS);
-    return walked_bytes <= transfer->limits.scratch_bytes ||
+    return walked_bytes;
+}
+
+static bool check_scratch(const struct transfer *transfer, struct error *err)
+{
+    return measure_scratch(transfer) <= transfer->limits.scratch_bytes ||
            error_set(err, ERROR_FAILED, "the scratch folder holds %lld bytes", (long long)walked_bytes);
 }
 
-static bool unpack(void *context, const char *zip_path, const char *scratch_folder, int64_t max_bytes,
-                   struct buffer *folder, struct error *err)
+static bool unpack(void *context, const char *zip_path, struct unpack_target target, struct buffer *folder,
+                   struct error *err)
 {
     struct transfer *transfer = context;
     transfer->fetches++;
     int number = (int)strtol(strrchr(zip_path, '/') + 1, NULL, 10);
     if (transfer->before_fetch != NULL && !transfer->before_fetch(transfer, number, err))
         return false;
-    buffer_add_text(folder, scratch_folder);
-    return file_make_folders(scratch_folder, err) && archive_unpack(zip_path, scratch_folder, max_bytes, err) &&
-           check_scratch(transfer, err);
+    buffer_add_text(folder, target.folder);
+    bool ok = archive_unpack_to(zip_path, target, err) && check_scratch(transfer, err);
+    transfer->fetches_into_memory += target.memory != NULL && target.memory->count > 0;
+    return ok;
 }
 
 static struct json *move_away(void *context, unsigned number, const char *folder, struct error *err)
@@ -119,6 +128,8 @@ static void note_progress(void *context, const struct merge_progress *progress)
     struct transfer *transfer = context;
     transfer->verifications += progress->stage == MERGE_STAGE_VERIFY && transfer->stage != MERGE_STAGE_VERIFY;
     transfer->stage = progress->stage;
+    if (progress->stage == MERGE_STAGE_MERGE && transfer->scratch_bytes_at_sort < 0)
+        transfer->scratch_bytes_at_sort = measure_scratch(transfer);
     transfer->spills = (int)progress->spills;
 }
 
@@ -127,7 +138,8 @@ static bool run_transfer(struct transfer *transfer, const char *task_text)
     static int runs;
     struct error err;
     merge_result_free(&transfer->result);
-    transfer->fetches = transfer->verifications = transfer->spills = 0;
+    transfer->fetches = transfer->fetches_into_memory = transfer->verifications = transfer->spills = 0;
+    transfer->scratch_bytes_at_sort = -1;
     transfer->scratch_folder = arena_printf(&transfer->arena, "%s/scratch-%d", test_folder(), ++runs);
     transfer->taken_folder = arena_printf(&transfer->arena, "%s/taken-%d", test_folder(), runs);
     ck_assert_ok(file_make_folders(transfer->scratch_folder, &err) && file_make_folders(transfer->taken_folder, &err));
@@ -140,7 +152,7 @@ static bool run_transfer(struct transfer *transfer, const char *task_text)
                                     .scratch_folder = transfer->scratch_folder};
     struct json *task = test_json("%s", task_text);
     ck_assert_ok(compaction_spec_read(task, &request.spec, &err));
-    struct merge_hooks hooks = {transfer, unpack, move_away, .on_progress = note_progress};
+    struct merge_hooks hooks = {transfer, unpack, move_away, transfer->fetch_waits, .on_progress = note_progress};
     bool ok = merge_run(&request, &hooks, &transfer->result);
     json_free(task);
     return ok;
@@ -177,6 +189,10 @@ static const struct {
      true},
     {FILTER("{'type':'selector','dimension':'city','value':'c7'}"), false},
     {"{" KEEP_CITY ",'tuningConfig':{'maxRowsPerSegment':400}}", false}, /* so that an input leads */
+    {"{" KEEP_CITY ",'granularitySpec':{'rollup':true},'tuningConfig':{'maxRowsPerSegment':400}}", true},
+    {"{'transformSpec':{'filter':{'type':'in','dimension':'city','values':['c7','c8']}},"
+     "'tuningConfig':{'partitionsSpec':{'type':'range','targetRowsPerSegment':90,'partitionDimensions':['city']}}}",
+     true},
 };
 
 TEST_EACH(inputs_that_do_not_fit_into_scratch_together_are_fetched_when_needed, COUNT_OF(shrinking_tasks))
@@ -294,6 +310,56 @@ TEST(an_input_that_is_larger_than_its_payload_says_is_fetched_all_the_same)
     make_inputs(&transfer);
     transfer.inputs[5].scratch_bytes = transfer.inputs[5].size_bytes = 1;
     ck_assert_int_eq(count_fetches_in_pieces(&transfer, SPILLING_TASK), INPUTS + 1);
+    transfer_free(&transfer);
+}
+
+#define BY_CITY PARTITIONS("{'type':'range','targetRowsPerSegment':900,'partitionDimensions':['city']}")
+
+TEST(small_zips_are_read_in_memory_unless_their_payloads_understate_them)
+{
+    struct transfer transfer = {0};
+    make_inputs(&transfer);
+    ck_assert_msg(run_transfer(&transfer, BY_CITY), "%s", transfer.result.error.message);
+    ck_assert_int_eq(transfer.fetches_into_memory, INPUTS);
+    ck_assert_int_eq(transfer.scratch_bytes_at_sort, 0);
+    struct digest expected = digest_taken(&transfer);
+
+    for (int i = 1; i < INPUTS; i++)
+        transfer.inputs[i].size_bytes--;
+    ck_assert_msg(run_transfer(&transfer, BY_CITY), "%s", transfer.result.error.message);
+    ck_assert_int_eq(transfer.fetches_into_memory, 1);
+    ck_assert_str_eq(digest_taken(&transfer).hex, expected.hex);
+    ck_assert_int_eq(transfer.result.totals.bytes_in, transfer.input_bytes);
+    ck_assert_int_eq(rmdir(transfer.scratch_folder), 0);
+    transfer_free(&transfer);
+}
+
+TEST(zips_in_memory_make_way_for_the_rows_without_another_download)
+{
+    struct transfer transfer = {0};
+    make_inputs(&transfer);
+    ck_assert_int_eq(count_fetches_in_pieces(&transfer, BY_CITY), INPUTS);
+    ck_assert_int_eq(transfer.fetches_into_memory, INPUTS);
+    ck_assert_int_eq(transfer.scratch_bytes_at_sort, transfer.input_bytes);
+    transfer_free(&transfer);
+}
+
+static bool await_other_downloads(struct transfer *transfer, int number, struct error *err)
+{
+    (void)number;
+    for (int64_t began_at = clock_monotonic_ms(); transfer->fetches < 8; usleep(1000))
+        if (clock_monotonic_ms() - began_at > PATIENCE_MS)
+            return error_set(err, ERROR_FAILED, "only %d downloads are under way", transfer->fetches);
+    return true;
+}
+
+TEST(eight_downloads_wait_for_their_server_at_once)
+{
+    struct transfer transfer = {.fetch_waits = true, .before_fetch = await_other_downloads};
+    make_inputs(&transfer);
+    transfer.limits.threads = 0;
+    ck_assert_msg(run_transfer(&transfer, "{}"), "%s", transfer.result.error.message);
+    ck_assert_int_eq(transfer.result.totals.rows_out, (int64_t)INPUTS * INPUT_ROWS);
     transfer_free(&transfer);
 }
 

@@ -61,7 +61,9 @@ static const char *push(struct storage *storage, const char *datasource, const c
     struct json *load_spec =
         storage_push(storage, datasource, task_id, 3, new_segment(from), (struct archive_options){0}, &err);
     ck_assert_ok(load_spec != NULL &&
-                 storage_fetch(storage, load_spec, PATH("%s/new", test_folder()), 1000, &folder, &err));
+                 storage_fetch(storage, load_spec,
+                               (struct unpack_target){PATH("%s/new", test_folder()), .max_bytes = 1000}, &folder,
+                               &err));
     assert_file(PATH("%s/00000.smoosh", folder.data), CONTENTS);
     ck_assert_uint_eq(count_entries(folder.data), 2);
     ck_assert_str_eq(json_get_string(load_spec, "type", ""), "local");
@@ -277,7 +279,9 @@ TEST(a_missing_segment_is_named)
     const char *root = test_folder();
     struct storage *storage = open_local(root, false);
     struct json *load_spec = test_json("{'type': 'local', 'path': '%s/gone/index/'}", root);
-    ck_assert(!storage_fetch(storage, load_spec, test_folder(), 1000, &folder, &err) && err.kind == ERROR_NOT_FOUND);
+    ck_assert(
+        !storage_fetch(storage, load_spec, (struct unpack_target){test_folder(), .max_bytes = 1000}, &folder, &err) &&
+        err.kind == ERROR_NOT_FOUND);
     ck_assert_contains(err.message, "/gone/index/");
     json_free(load_spec);
     storage_close(storage);

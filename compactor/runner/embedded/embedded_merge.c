@@ -108,12 +108,12 @@ struct transfer_context {
     struct map schemas; /* by the text of the loadSpec */
 };
 
-static bool fetch(void *context, const char *load_spec, const char *scratch_folder, int64_t max_bytes,
-                  struct buffer *folder, struct error *err)
+static bool fetch(void *context, const char *load_spec, struct unpack_target target, struct buffer *folder,
+                  struct error *err)
 {
     const struct merge_transfer *transfer = ((const struct transfer_context *)context)->transfer;
     struct json *json = json_parse_or_null(load_spec);
-    bool ok = storage_fetch(transfer->storage, json, scratch_folder, max_bytes, folder, err);
+    bool ok = storage_fetch(transfer->storage, json, target, folder, err);
     json_free(json);
     return ok;
 }
@@ -181,11 +181,12 @@ bool embedded_merge_run(const struct merge_request *request, const struct merge_
         return false;
     struct transfer_context context = {transfer,
                                        request->datasource,
-                                       {request->files.compression, request->limits.threads},
+                                       {request->files.compression, .threads = request->limits.threads},
                                        .mutex = PTHREAD_MUTEX_INITIALIZER};
     struct merge_hooks hooks = {.context = &context,
                                 .fetch = fetch,
                                 .take = push,
+                                .fetch_waits = storage_options_of(transfer->storage)->type == STORAGE_S3,
                                 .take_zips = transfer->zips_in_scratch,
                                 .will_be_synced = transfer->will_be_synced,
                                 .on_progress = pass_progress};

@@ -31,12 +31,11 @@ static bool can_fetch(const struct storage *storage, const struct json *load_spe
     return true;
 }
 
-static bool fetch_zip(struct s3_client *client, struct s3_location from, const char *folder, int64_t max_bytes,
-                      struct error *err)
+static bool fetch_zip(struct s3_client *client, struct s3_location from, struct unpack_target target, struct error *err)
 {
-    char *path = mem_printf("%s/.download.zip", folder);
-    bool ok = s3_download(client, from, path, MIN_OF(max_bytes, INT64_MAX / 2) + ZIP_OVERHEAD_BYTES, err) &&
-              (archive_unpack(path, folder, max_bytes, err) || error_wrap(err, "s3://%s/%s", from.bucket, from.key));
+    char *path = mem_printf("%s/.download.zip", target.folder);
+    bool ok = s3_download(client, from, path, MIN_OF(target.max_bytes, INT64_MAX / 2) + ZIP_OVERHEAD_BYTES, err) &&
+              (archive_unpack_to(path, target, err) || error_wrap(err, "s3://%s/%s", from.bucket, from.key));
     unlink(path);
     mem_free(path);
     return ok;
@@ -87,15 +86,15 @@ static bool is_out_of_reach(const struct storage *storage, const char *bucket, c
     return !text_equal(bucket, storage->options.bucket) && text_find(err->code, elsewhere, COUNT_OF(elsewhere)) >= 0;
 }
 
-static bool fetch(struct storage *storage, const struct json *load_spec, const char *scratch_folder, int64_t max_bytes,
+static bool fetch(struct storage *storage, const struct json *load_spec, struct unpack_target target,
                   struct buffer *folder, struct error *err)
 {
     struct s3_location from = location_of(load_spec);
-    buffer_add_text(folder, scratch_folder);
-    if (!file_make_folders(scratch_folder, err))
+    buffer_add_text(folder, target.folder);
+    if (!file_make_folders(target.folder, err))
         return false;
-    if (text_ends_with(from.key, "/") ? fetch_files(storage->s3, from, scratch_folder, max_bytes, err)
-                                      : fetch_zip(storage->s3, from, scratch_folder, max_bytes, err))
+    if (text_ends_with(from.key, "/") ? fetch_files(storage->s3, from, target.folder, target.max_bytes, err)
+                                      : fetch_zip(storage->s3, from, target, err))
         return true;
     if (is_out_of_reach(storage, from.bucket, err)) {
         err->kind = ERROR_UNSUPPORTED;

@@ -1,10 +1,10 @@
 #include "segment/file/container/archive.h"
 
-#include "common/fault.h"
 #include "common/file.h"
 #include "common/text.h"
 #include "segment/file/container/file_list.h"
 #include "segment/file/container/zip_deflate.h"
+#include "segment/file/container/zip_output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,16 +34,17 @@ static bool fail_to_read(zip_error_t *cause, struct error *err)
     return error_set(err, kind, "%s", zip_error_strerror(cause));
 }
 
-static zip_t *open_zip(const char *path, int flags, zip_error_t *cause)
+static zip_t *open_zip(const char *path, zip_error_t *cause)
 {
     zip_source_t *source = zip_source_file_create(path, 0, -1, cause);
-    zip_t *zip = source == NULL ? NULL : zip_open_from_source(source, flags, cause);
+    zip_t *zip = source == NULL ? NULL : zip_open_from_source(source, ZIP_RDONLY, cause);
     if (zip == NULL)
         zip_source_free(source);
     return zip;
 }
 
-static bool check_entries(zip_t *zip, zip_uint64_t count, int64_t max_bytes, struct error *err)
+/* Sets the size of them all. */
+static bool check_entries(zip_t *zip, zip_uint64_t count, int64_t max_bytes, int64_t *bytes, struct error *err)
 {
     if (count > ARCHIVE_MAX_FILES)
         return error_set(err, ERROR_CORRUPT, "it holds %" PRIu64 " files, too many for a segment", count);
@@ -60,12 +61,28 @@ static bool check_entries(zip_t *zip, zip_uint64_t count, int64_t max_bytes, str
         if (entry.size > left_bytes)
             return error_set(err, ERROR_LIMIT, "it inflates past the limit of %s", text_bytes(max_bytes).text);
         left_bytes -= entry.size;
+        *bytes += (int64_t)entry.size;
     }
     return true;
 }
 
+/* A file, or memory with room for the stated size. */
+struct entry_output {
+    int fd;
+    const char *path;
+    uint8_t *next; /* NULL for a file */
+};
+
+static bool put_bytes(struct entry_output *out, const void *bytes, size_t size, struct error *err)
+{
+    if (out->next == NULL)
+        return file_write_all(out->fd, bytes, size, out->path, err);
+    out->next = mempcpy(out->next, bytes, size);
+    return true;
+}
+
 /* Reads on to the end, for only there does libzip compare the checksum. */
-static bool copy_entry(zip_file_t *file, zip_uint64_t size, int fd, const char *path, struct error *err)
+static bool copy_entry(zip_file_t *file, zip_uint64_t size, struct entry_output *out, struct error *err)
 {
     char *bytes = mem_resize(NULL, COPY_STEP_BYTES, 1);
     bool ok = true;
@@ -76,7 +93,7 @@ static bool copy_entry(zip_file_t *file, zip_uint64_t size, int fd, const char *
         else if ((zip_uint64_t)got > size || (got == 0 && size > 0))
             ok = error_set(err, ERROR_CORRUPT, "it does not inflate to its stated size");
         else if (got > 0)
-            ok = file_write_all(fd, bytes, (size_t)got, path, err);
+            ok = put_bytes(out, bytes, (size_t)got, err);
     }
     mem_free(bytes);
     return ok;
@@ -88,7 +105,7 @@ struct inflating {
     uint8_t plain[COPY_STEP_BYTES];
 };
 
-static bool inflate_steps(zip_file_t *file, zip_uint64_t left_bytes, struct inflating *work, int fd, const char *path,
+static bool inflate_steps(zip_file_t *file, zip_uint64_t left_bytes, struct inflating *work, struct entry_output *out,
                           struct error *err)
 {
     struct inflate_state *state = &work->state;
@@ -108,7 +125,7 @@ static bool inflate_steps(zip_file_t *file, zip_uint64_t left_bytes, struct infl
         size_t size = sizeof work->plain - state->avail_out;
         if (size > left_bytes || (got == 0 && size == 0 && state->block_state != ISAL_BLOCK_FINISH))
             break;
-        if (size > 0 && !file_write_all(fd, work->plain, size, path, err))
+        if (size > 0 && !put_bytes(out, work->plain, size, err))
             return false;
         left_bytes -= size;
         if (state->block_state == ISAL_BLOCK_FINISH && left_bytes == 0)
@@ -118,52 +135,103 @@ static bool inflate_steps(zip_file_t *file, zip_uint64_t left_bytes, struct infl
 }
 
 /* `file` gives the bytes as they are stored. ISA-L inflates them about three times as fast as libzip's zlib. */
-static bool inflate_entry(zip_file_t *file, const zip_stat_t *entry, int fd, const char *path, struct error *err)
+static bool inflate_entry(zip_file_t *file, const zip_stat_t *entry, struct entry_output *out, struct error *err)
 {
     struct inflating *work = mem_resize(NULL, 1, sizeof *work);
     isal_inflate_init(&work->state);
     work->state.crc_flag = ISAL_GZIP_NO_HDR; /* gzip's checksum is that of zip */
-    bool ok = inflate_steps(file, entry->size, work, fd, path, err) &&
+    bool ok = inflate_steps(file, entry->size, work, out, err) &&
               (work->state.crc == entry->crc || error_set(err, ERROR_CORRUPT, "its checksum is wrong"));
     mem_free(work);
     return ok;
 }
 
-static bool unpack_entry(zip_t *zip, zip_uint64_t index, const char *folder, struct error *err)
+static bool read_entry(zip_t *zip, const zip_stat_t *entry, struct entry_output out, struct error *err)
 {
-    zip_stat_t entry;
-    if (zip_stat_index(zip, index, 0, &entry) != 0)
-        return fail_to_read(zip_get_error(zip), err);
-    bool is_deflated = entry.comp_method == ZIP_CM_DEFLATE;
-    zip_file_t *file = zip_fopen_index(zip, index, is_deflated ? ZIP_FL_COMPRESSED : 0);
+    bool is_deflated = entry->comp_method == ZIP_CM_DEFLATE;
+    zip_file_t *file = zip_fopen_index(zip, entry->index, is_deflated ? ZIP_FL_COMPRESSED : 0);
     if (file == NULL)
         return fail_to_read(zip_get_error(zip), err);
-    char *path = mem_printf("%s/%s", folder, entry.name);
+    bool ok = is_deflated ? inflate_entry(file, entry, &out, err) : copy_entry(file, entry->size, &out, err);
+    zip_fclose(file);
+    return ok;
+}
+
+static bool unpack_to_folder(zip_t *zip, const zip_stat_t *entry, const char *folder, struct error *err)
+{
+    char *path = mem_printf("%s/%s", folder, entry->name);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool ok = fd >= 0 || error_errno(err, "can't create %s", path);
-    ok = ok && (is_deflated ? inflate_entry(file, &entry, fd, path, err) : copy_entry(file, entry.size, fd, path, err));
+    bool ok = (fd >= 0 || error_errno(err, "can't create %s", path)) &&
+              read_entry(zip, entry, (struct entry_output){fd, path, NULL}, err);
     if (fd >= 0 && close(fd) != 0 && ok)
         ok = error_errno(err, "can't write %s", path);
     mem_free(path);
-    zip_fclose(file);
-    return ok || error_wrap(err, "%s", entry.name);
+    return ok;
+}
+
+static bool unpack_to_memory(zip_t *zip, const zip_stat_t *entry, struct unzipped_files *files, struct error *err)
+{
+    uint8_t *bytes = mem_resize(NULL, entry->size, 1);
+    *LIST_PUSH(files) = (struct unzipped_file){mem_strdup(entry->name), {bytes, entry->size}};
+    files->size_bytes += (int64_t)entry->size;
+    return read_entry(zip, entry, (struct entry_output){.next = bytes}, err);
+}
+
+static bool unpack_entries(zip_t *zip, struct unpack_target target, struct error *err)
+{
+    zip_uint64_t count = (zip_uint64_t)zip_get_num_entries(zip, 0);
+    int64_t bytes = 0;
+    if (!check_entries(zip, count, target.max_bytes, &bytes, err))
+        return false;
+    bool is_for_memory = target.memory != NULL && bytes <= target.max_memory_bytes;
+    if (!is_for_memory && !file_make_folders(target.folder, err))
+        return false;
+    for (zip_uint64_t i = 0; i < count; i++) {
+        zip_stat_t entry;
+        if (zip_stat_index(zip, i, 0, &entry) != 0)
+            return fail_to_read(zip_get_error(zip), err);
+        if (!(is_for_memory ? unpack_to_memory(zip, &entry, target.memory, err)
+                            : unpack_to_folder(zip, &entry, target.folder, err)))
+            return error_wrap(err, "%s", entry.name);
+    }
+    return true;
+}
+
+bool archive_unpack_to(const char *zip_path, struct unpack_target target, struct error *err)
+{
+    zip_error_t cause;
+    zip_error_init(&cause);
+    zip_t *zip = open_zip(zip_path, &cause);
+    bool ok = zip != NULL ? unpack_entries(zip, target, err) : fail_to_read(&cause, err);
+    zip_error_fini(&cause);
+    zip_discard(zip);
+    return ok || error_wrap(err, "can't unpack %s", zip_path);
 }
 
 bool archive_unpack(const char *zip_path, const char *folder, int64_t max_bytes, struct error *err)
 {
-    zip_error_t cause;
-    zip_error_init(&cause);
-    zip_t *zip = open_zip(zip_path, ZIP_RDONLY, &cause);
-    bool ok = zip != NULL || fail_to_read(&cause, err);
-    zip_error_fini(&cause);
-    if (ok) {
-        zip_uint64_t count = (zip_uint64_t)zip_get_num_entries(zip, 0);
-        ok = check_entries(zip, count, max_bytes, err);
-        for (zip_uint64_t i = 0; ok && i < count; i++)
-            ok = unpack_entry(zip, i, folder, err);
-        zip_discard(zip);
+    return archive_unpack_to(zip_path, (struct unpack_target){folder, .max_bytes = max_bytes}, err);
+}
+
+bool unzipped_files_write(const struct unzipped_files *files, const char *folder, struct error *err)
+{
+    bool ok = file_make_folders(folder, err);
+    for (const struct unzipped_file *file = files->items; ok && file < files->items + files->count; file++) {
+        char *path = mem_printf("%s/%s", folder, file->name);
+        ok = file_write(path, file->bytes.data, file->bytes.size, err);
+        mem_free(path);
     }
-    return ok || error_wrap(err, "can't unpack %s", zip_path);
+    return ok;
+}
+
+void unzipped_files_free(struct unzipped_files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        mem_free(files->items[i].name);
+        mem_free((void *)files->items[i].bytes.data);
+    }
+    mem_free(files->items);
+    *files = (struct unzipped_files){0};
 }
 
 /* Without a pool, libzip deflates the file itself. */
@@ -183,17 +251,18 @@ static bool add_file(zip_t *zip, const char *path, struct pool *pool)
            zip_file_set_external_attributes(zip, index, 0, ZIP_OPSYS_UNIX, (zip_uint32_t)FILE_MODE << 16) == 0;
 }
 
-static bool pack_files(const struct file_list *files, const char *zip_path, struct pool *pool, struct error *err)
+static bool pack_files(const struct file_list *files, struct zip_output output, struct pool *pool, struct error *err)
 {
     zip_error_t cause;
     zip_error_init(&cause);
-    zip_t *zip = open_zip(zip_path, ZIP_CREATE | ZIP_TRUNCATE, &cause);
+    zip_t *zip = zip_output_open(&output, &cause);
     bool ok = zip != NULL;
     for (size_t i = 0; ok && i < files->count; i++)
         ok = add_file(zip, files->items[i], pool);
     ok = ok && zip_close(zip) == 0;
     if (!ok) {
-        error_fill(err, ERROR_FAILED, "%s", zip_error_strerror(zip == NULL ? &cause : zip_get_error(zip)));
+        const char *why = zip_error_strerror(zip == NULL ? &cause : zip_get_error(zip));
+        error_fill(err, ERROR_FAILED, "%s", output.failure.kind != ERROR_NONE ? output.failure.message : why);
         zip_discard(zip);
     }
     zip_error_fini(&cause);
@@ -214,11 +283,11 @@ static unsigned choose_threads(const struct file_list *files, unsigned allowed)
 bool archive_pack(const char *folder, const char *zip_path, struct archive_options options, struct error *err)
 {
     struct file_list files = {0};
-    bool ok = fault_point("file.write", ERROR_FAILED, err) && file_list_read(folder, &files, err);
+    bool ok = file_list_read(folder, &files, err);
     struct pool *pool =
         options.compression == COMPRESSION_FAST ? pool_new(choose_threads(&files, options.threads)) : NULL;
-    ok = ok && pack_files(&files, zip_path, pool, err);
+    ok = ok && pack_files(&files, (struct zip_output){zip_path, .will_be_synced = options.will_be_synced}, pool, err);
     pool_free(pool);
     file_list_free(&files);
-    return ok || error_wrap(err, "can't write %s", zip_path);
+    return ok || error_wrap(err, "can't pack %s", zip_path);
 }

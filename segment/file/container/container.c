@@ -26,17 +26,41 @@ const struct container_format *container_format_find(int64_t binary_version, str
     return NULL;
 }
 
-bool container_open(struct container *container, const char *folder, struct error *err)
+/* ERROR_NOT_FOUND if there is none. */
+static bool find_unzipped(const struct container *container, const char *name, struct slice *file, struct error *err)
+{
+    for (size_t i = 0; i < container->unzipped->count; i++) {
+        *file = container->unzipped->items[i].bytes;
+        if (text_equal(container->unzipped->items[i].name, name))
+            return true;
+    }
+    return error_set(err, ERROR_NOT_FOUND, "its zip has no %s", name);
+}
+
+static bool has_file(struct container *container, const char *folder, const char *name)
+{
+    if (container->unzipped != NULL)
+        return find_unzipped(container, name, &(struct slice){0}, &(struct error){0});
+    return access(arena_printf(&container->arena, "%s/%s", folder, name), F_OK) == 0;
+}
+
+bool container_open_unzipped(struct container *container, const struct unzipped_files *files, const char *folder,
+                             struct error *err)
 {
     /* Without any marker, the first format says which file it misses. */
-    *container = (struct container){.format = formats[0], .manifest.row_count = -1};
+    *container = (struct container){.format = formats[0], .unzipped = files, .manifest.row_count = -1};
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
-        if (access(arena_printf(&container->arena, "%s/%s", folder, formats[i]->marker_file), F_OK) == 0) {
+        if (has_file(container, folder, formats[i]->marker_file)) {
             container->format = formats[i];
             break;
         }
     }
     return container->format->open(container, folder, err);
+}
+
+bool container_open(struct container *container, const char *folder, struct error *err)
+{
+    return container_open_unzipped(container, NULL, folder, err);
 }
 
 void container_close(struct container *container)
@@ -68,21 +92,58 @@ static bool map_open_file(int fd, const char *path, struct slice *file, struct e
     return true;
 }
 
-bool container_map(struct container *container, const char *folder, const char *name, struct slice *file,
-                   struct error *err)
+static bool map_file(struct container *container, const char *path, struct slice *file, struct error *err)
 {
-    const char *path = arena_printf(&container->arena, "%s/%s", folder, name);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return error_errno(err, "can't read %s", path);
     bool ok = map_open_file(fd, path, file, err);
     close(fd);
-    if (ok && file->size > 0) {
+    if (ok && file->size > 0)
         *LIST_PUSH(&container->files) = *file;
-        container->size_bytes += (int64_t)file->size;
-        container->unclaimed_bytes += file->size;
-    }
     return ok;
+}
+
+bool container_map(struct container *container, const char *folder, const char *name, struct slice *file,
+                   struct error *err)
+{
+    if (!(container->unzipped != NULL
+              ? find_unzipped(container, name, file, err)
+              : map_file(container, arena_printf(&container->arena, "%s/%s", folder, name), file, err)))
+        return false;
+    container->size_bytes += (int64_t)file->size;
+    container->unclaimed_bytes += file->size;
+    return true;
+}
+
+bool container_read(struct container *container, const char *folder, const char *name, size_t max_bytes,
+                    struct slice *text, struct error *err)
+{
+    struct buffer bytes = {0};
+    bool ok;
+    if (container->unzipped != NULL) {
+        ok = find_unzipped(container, name, text, err) &&
+             (text->size <= max_bytes || error_set(err, ERROR_LIMIT, "%s is larger than the limit of %s", name,
+                                                   text_bytes((int64_t)max_bytes).text));
+        if (ok)
+            buffer_add(&bytes, text->data, text->size);
+    } else {
+        ok = file_read(arena_printf(&container->arena, "%s/%s", folder, name), max_bytes, &bytes, err);
+    }
+    *text = (struct slice){arena_copy(&container->arena, buffer_text(&bytes), bytes.size + 1, 1), bytes.size};
+    container->size_bytes += (int64_t)bytes.size;
+    buffer_free(&bytes);
+    return ok;
+}
+
+bool container_list_files(const struct container *container, const char *folder, struct file_list *files,
+                          struct error *err)
+{
+    if (container->unzipped == NULL)
+        return file_list_read(folder, files, err);
+    for (size_t i = 0; i < container->unzipped->count; i++)
+        *LIST_PUSH(files) = mem_printf("%s/%s", folder, container->unzipped->items[i].name);
+    return true;
 }
 
 bool container_list(struct container *container, const char *name, struct slice entry, struct error *err)

@@ -5,6 +5,8 @@
 #include "common/arena.h"
 #include "common/buffer.h"
 #include "common/map.h"
+#include "segment/file/container/archive.h"
+#include "segment/file/container/file_list.h"
 #include "segment/file/container/manifest.h"
 #include "segment/file/cursor.h"
 
@@ -48,11 +50,12 @@ const struct container_format *container_format_find(int64_t binary_version, str
 struct container {
     const struct container_format *format;
     struct arena arena;
+    const struct unzipped_files *unzipped; /* borrowed; unless NULL, they stand for the folder's */
     struct {
         struct slice *items;
         size_t count;
         size_t capacity;
-    } files;
+    } files;                /* those that are mapped */
     struct map entries;     /* name to struct slice */
     struct map descriptors; /* name to struct json, where the format keeps them apart */
     struct manifest manifest;
@@ -63,6 +66,9 @@ struct container {
 
 /* ERROR_UNSUPPORTED for an unknown format, or one that holds something unknown. Close the container either way. */
 bool container_open(struct container *container, const char *folder, struct error *err);
+/* The same for files in memory; `folder` only names them. */
+bool container_open_unzipped(struct container *container, const struct unzipped_files *files, const char *folder,
+                             struct error *err);
 void container_close(struct container *container);
 /* Null if there is no such entry. */
 struct slice container_find(const struct container *container, const char *name);
@@ -134,6 +140,12 @@ void container_writer_free(struct container_writer *writer);
 /* Maps the file `name` of the folder, and counts its size. */
 bool container_map(struct container *container, const char *folder, const char *name, struct slice *file,
                    struct error *err);
+/* Reads a small file instead. The text lives in the container's arena, and a NUL follows it. */
+bool container_read(struct container *container, const char *folder, const char *name, size_t max_bytes,
+                    struct slice *text, struct error *err);
+/* As file_list_read(). */
+bool container_list_files(const struct container *container, const char *folder, struct file_list *files,
+                          struct error *err);
 /* Lists an entry, which lies in a mapped file. `name` must live as long as the container. */
 bool container_list(struct container *container, const char *name, struct slice entry, struct error *err);
 /* ERROR_CORRUPT, naming `what`, unless the text is JSON. */

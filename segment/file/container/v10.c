@@ -6,7 +6,6 @@
 #include "segment/file/bytes.h"
 #include "segment/file/column/column.h"
 #include "segment/file/container/container.h"
-#include "segment/file/container/file_list.h"
 #include "segment/file/encoding/bitmap.h"
 #include "segment/file/encoding/codec.h"
 #include "segment/granularity.h"
@@ -28,10 +27,10 @@ enum {
 };
 
 /* Druid keeps a custom loader's name, or an extension's columns, in further files. */
-static bool check_alone(const char *folder, struct error *err)
+static bool check_alone(const struct container *container, const char *folder, struct error *err)
 {
     struct file_list files = {0};
-    bool ok = file_list_read(folder, &files, err);
+    bool ok = container_list_files(container, folder, &files, err);
     for (size_t i = 0; ok && i < files.count; i++) {
         const char *name = files.items[i] + strlen(folder) + 1;
         if (!text_equal(name, SEGMENT_FILE))
@@ -264,7 +263,7 @@ static bool read_file(struct container *container, struct slice file, struct err
 static bool open_v10(struct container *container, const char *folder, struct error *err)
 {
     struct slice file;
-    if (!check_alone(folder, err) || !container_map(container, folder, SEGMENT_FILE, &file, err))
+    if (!check_alone(container, folder, err) || !container_map(container, folder, SEGMENT_FILE, &file, err))
         return false;
     return read_file(container, file, err) || error_wrap(err, SEGMENT_FILE);
 }

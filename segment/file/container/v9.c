@@ -24,22 +24,10 @@ enum {
     METADATA_MAX_BYTES = 16 * 1024 * 1024,
 };
 
-/* The text lives in the container's arena, and a NUL follows it. */
-static bool read_file(struct container *container, const char *folder, const char *name, size_t max_bytes,
-                      struct slice *text, struct error *err)
-{
-    struct buffer bytes = {0};
-    bool ok = file_read(arena_printf(&container->arena, "%s/%s", folder, name), max_bytes, &bytes, err);
-    *text = (struct slice){arena_copy(&container->arena, buffer_text(&bytes), bytes.size + 1, 1), bytes.size};
-    container->size_bytes += (int64_t)bytes.size;
-    buffer_free(&bytes);
-    return ok;
-}
-
 static bool check_version(struct container *container, const char *folder, struct error *err)
 {
     struct slice bytes;
-    if (!read_file(container, folder, VERSION_FILE, SMALL_FILE_MAX_BYTES, &bytes, err))
+    if (!container_read(container, folder, VERSION_FILE, SMALL_FILE_MAX_BYTES, &bytes, err))
         return false;
     struct cursor in = cursor_over(bytes);
     size_t version;
@@ -51,7 +39,7 @@ static bool check_version(struct container *container, const char *folder, struc
 static bool check_factory(struct container *container, const char *folder, struct error *err)
 {
     struct slice text;
-    if (!read_file(container, folder, FACTORY_FILE, SMALL_FILE_MAX_BYTES, &text, err))
+    if (!container_read(container, folder, FACTORY_FILE, SMALL_FILE_MAX_BYTES, &text, err))
         return err->kind == ERROR_NOT_FOUND;
     struct json *json = container_parse_json(text, FACTORY_FILE, err);
     if (json == NULL)
@@ -93,7 +81,7 @@ static bool parse_entry(struct container *container, char *line, const struct sl
 static bool read_list(struct container *container, const char *folder, struct error *err)
 {
     struct slice text;
-    if (!read_file(container, folder, LIST_FILE, LIST_MAX_BYTES, &text, err))
+    if (!container_read(container, folder, LIST_FILE, LIST_MAX_BYTES, &text, err))
         return false;
     char *rest = (char *)text.data; /* the entries' names stay in it */
     char *header = strsep(&rest, "\n");
