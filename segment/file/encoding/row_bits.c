@@ -3,6 +3,10 @@
 #include "common/cpu.h"
 #include "common/memory.h"
 
+enum {
+    LISTED_AT_ONCE = 4
+};
+
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -51,15 +55,22 @@ bool row_bits_hold(const uint64_t *words, size_t first, size_t end)
     return (missing | (wanted & ~words[last] & UINT64_MAX >> (63 - (end - 1) % 64))) == 0;
 }
 
-size_t row_bits_count(const uint64_t *words, size_t word_count)
+/* Here and below, for the instruction that counts bits, which compilers use where they may. */
+VECTORIZED(count_bits, (const uint64_t *words, size_t word_count, size_t *total), (words, word_count, total))
 {
     size_t count = 0;
     for (size_t w = 0; w < word_count; w++)
         count += row_bits_in_word(words[w]);
+    *total = count;
+}
+
+size_t row_bits_count(const uint64_t *words, size_t word_count)
+{
+    size_t count;
+    count_bits(words, word_count, &count);
     return count;
 }
 
-/* For the instruction that counts bits, which compilers use where they may. */
 VECTORIZED(rank_rows, (const uint64_t *words, size_t word_count, uint32_t *rows, size_t count),
            (words, word_count, rows, count))
 {
@@ -76,12 +87,25 @@ void row_bits_rank(const uint64_t *words, size_t word_count, uint32_t *rows, siz
     rank_rows(words, word_count, rows, count);
 }
 
+/* Where a word's bits end can't be predicted, so a few are listed at once and the next word overwrites the excess. */
+VECTORIZED(list_bits, (const uint64_t *words, size_t word_count, uint32_t *rows), (words, word_count, rows))
+{
+    for (size_t w = 0; w < word_count; w++) {
+        uint64_t word = words[w];
+        uint32_t *next = rows;
+        rows += row_bits_in_word(word);
+        do {
+#pragma GCC unroll 4
+            for (size_t i = 0; i < LISTED_AT_ONCE; i++, word &= word - 1)
+                *next++ = (uint32_t)(64 * w) + (uint32_t)__builtin_ctzll(word | UINT64_C(1) << 63);
+        } while (word != 0);
+    }
+}
+
 uint32_t *row_bits_list(const uint64_t *words, size_t word_count, size_t *count)
 {
-    uint32_t *rows = mem_resize(NULL, row_bits_count(words, word_count), sizeof *rows), *next = rows;
-    for (size_t w = 0; w < word_count; w++)
-        for (uint64_t word = words[w]; word != 0; word &= word - 1)
-            *next++ = (uint32_t)(64 * w) + (uint32_t)__builtin_ctzll(word);
-    *count = (size_t)(next - rows);
+    *count = row_bits_count(words, word_count);
+    uint32_t *rows = mem_resize(NULL, *count + LISTED_AT_ONCE, sizeof *rows);
+    list_bits(words, word_count, rows);
     return rows;
 }
