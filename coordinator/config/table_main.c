@@ -121,7 +121,8 @@ static const struct option_table placeholder_context_table = OPTION_TABLE(placeh
 
 static const struct option embedded_options[] = {
     {"threads", OPTION_INTEGER, FIELD(embedded.threads), .fallback = "0", .min = "0", .max = "1024",
-     .help = "Threads for each task. 0 means one for each CPU, and on a worker as many as that allows."},
+     .help = "Threads for each task. 0 means one for each CPU and eight for downloads from S3, and on a worker as many "
+             "as that allows."},
     {"maxTasks", OPTION_INTEGER, FIELD(embedded.max_tasks), .fallback = "2", .min = "1", .max = "1024",
      .help = "Tasks that merge at once."},
     {"memory", OPTION_BYTES, FIELD(embedded.memory_bytes), .fallback = "1GiB", .min = "1MiB",
