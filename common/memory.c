@@ -12,19 +12,18 @@
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define LARGE_BYTES ((size_t)16 << 10)
 #define BYTES_FOR_EACH_HEAP ((size_t)256 << 20)
-#define THREAD_HEAP_BYTES ((size_t)64 << 20) /* glibc gives a thread heaps of this size and alignment */
+#define THREAD_HEAP_BYTES ((size_t)56 << 20) /* most of the first that glibc gives a thread */
 
 /* As glibc has them. */
 enum {
     DEFAULT_MMAP_MAX = 65536,
     DEFAULT_TRIM_THRESHOLD = 128 << 10,
-    DEFAULT_TOP_PAD = 128 << 10,
 };
 
 static struct mem_counter *_Atomic counter_in_use;
 static _Thread_local size_t uncounted_bytes;
 static atomic_bool keeps_pages;
-static atomic_uintptr_t advised_heaps[64]; /* the last of them that was seen, by its number's remainder */
+static _Thread_local bool is_heap_prepared;
 
 static void *checked(void *memory)
 {
@@ -42,25 +41,22 @@ static void ask_for_huge_pages(void *memory)
     madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
 }
 
-/* This block stays as the top of the main heap, untouched, and keeps the hint for the small ones to come. */
+/* This block stays as the top of the thread's heap, untouched, and keeps the hint for the small ones to come. */
 static void prepare_heap(size_t bytes)
 {
     void *top = malloc(bytes);
     if (top != NULL)
         ask_for_huge_pages(top);
     mem_free(top);
+    is_heap_prepared = true;
 }
 
 static void *advised(void *memory, size_t size)
 {
     if (size < LARGE_BYTES || !keeps_pages)
         return memory;
-    uintptr_t heap = (uintptr_t)memory / THREAD_HEAP_BYTES;
-    atomic_uintptr_t *seen = &advised_heaps[heap % COUNT_OF(advised_heaps)];
-    if (*seen != heap) {
-        *seen = heap;
-        madvise((char *)memory - (uintptr_t)memory % THREAD_HEAP_BYTES, THREAD_HEAP_BYTES, MADV_HUGEPAGE);
-    }
+    if (!is_heap_prepared)
+        prepare_heap(THREAD_HEAP_BYTES);
     if (size >= HUGE_PAGE_BYTES)
         ask_for_huge_pages(memory);
     return memory;
@@ -76,7 +72,6 @@ void mem_keep_pages(size_t heap_bytes)
     keeps_pages = true;
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
-    mallopt(M_TOP_PAD, (int)THREAD_HEAP_BYTES); /* such a heap is then whole from the start, and stays when empty */
     prepare_heap(heap_bytes);
 }
 
@@ -86,7 +81,6 @@ void mem_return_pages(void)
         return;
     mallopt(M_MMAP_MAX, DEFAULT_MMAP_MAX);
     mallopt(M_TRIM_THRESHOLD, DEFAULT_TRIM_THRESHOLD);
-    mallopt(M_TOP_PAD, DEFAULT_TOP_PAD);
     malloc_trim(0);
 }
 
