@@ -26,6 +26,9 @@ enum {
 #define BUFFER_SHARE 0.05
 /* What the heap may really take, as the plan is on the safe side. One value of each of fifty files can map the rest. */
 #define HEAP_SHARE 0.84
+/* Less for each thread beyond two, down to a least share: all bring in mapped pages between two looks of the pager. */
+#define THREAD_HEAP_SHARE 0.02
+#define LEAST_HEAP_SHARE 0.6
 /* Inputs of up to this share of the limit stay mapped: dropping pages interrupts every core. */
 #define KEPT_INPUT_SHARE 0.2
 /* Of the machine's memory. Larger inputs, once read, would push the spilled rows and the later inputs out of its cache.
@@ -101,11 +104,13 @@ void merger_start(struct merger *merger)
     merger->uncaches_inputs =
         input_bytes > CACHED_INPUT_SHARE * (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     int64_t memory_bytes = merger->request->limits.memory_bytes;
+    unsigned threads = choose_threads(merger);
+    double heap_share = MAX_OF(HEAP_SHARE - THREAD_HEAP_SHARE * (MAX_OF(threads, 2) - 2), LEAST_HEAP_SHARE);
     merger->pager = pager_new(merger->request->scratch_folder, memory_bytes,
-                              PROCESS_HEAP_BYTES + (int64_t)(shared_bytes(merger) * HEAP_SHARE));
+                              PROCESS_HEAP_BYTES + (int64_t)(shared_bytes(merger) * heap_share));
     if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
         pager_keep_heap(merger->pager);
-    merger->pool = pool_new(choose_threads(merger));
+    merger->pool = pool_new(threads);
     merger_lend_to_buffers(merger, 0);
 }
 
