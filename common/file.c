@@ -18,12 +18,13 @@ enum {
 
 static bool read_all(int fd, const char *path, size_t max_bytes, struct buffer *out, struct error *err)
 {
+    char step[READ_STEP_BYTES]; /* not in the buffer, as most files are far smaller */
     for (size_t start = out->size; out->size - start <= max_bytes;) {
-        ssize_t got = read(fd, buffer_reserve(out, READ_STEP_BYTES), READ_STEP_BYTES);
+        ssize_t got = read(fd, step, sizeof step);
         if (got == 0)
             return true;
         if (got > 0)
-            buffer_set_size(out, out->size + (size_t)got);
+            buffer_add(out, step, (size_t)got);
         else if (errno != EINTR)
             return error_errno(err, "can't read %s", path);
     }
