@@ -20,20 +20,19 @@ enum {
     SMALL_MIN_BLOCKS = 8,                  /* for fewer, choosing would cost more than it saves */
 };
 
-#define LZ4_LONG_LEVEL (-1)    /* stands for lz4_long_compress() */
-#define LZ4_LITERAL_LEVEL (-2) /* and for the bytes as they are */
-
+static const struct block_encoder quick_encoder = {.level = CODEC_QUICK_LEVEL};
 /* Ever slower; the last is Druid's. */
-static const int lz4_levels[] = {4, LZ4_LONG_LEVEL, 8, LZ4HC_CLEVEL_DEFAULT};
-static const int zstd_levels[] = {9, 22};
+static const struct block_encoder lz4_encoders[] = {
+    {.level = 4}, {.method = BLOCK_LZ4_LONG}, {.level = 8}, {.level = LZ4HC_CLEVEL_DEFAULT}};
+static const struct block_encoder zstd_encoders[] = {{.level = 9}, {.level = 22}};
 
 static void encode_block(enum codec codec, struct block_encoder encoder, struct slice plain, struct buffer *out)
 {
-    if (encoder.stride != 0)
+    if (encoder.method == BLOCK_LZ4_WORDS)
         lz4_words_compress(plain, encoder.stride, encoder.phase, out);
-    else if (encoder.level == LZ4_LONG_LEVEL)
+    else if (encoder.method == BLOCK_LZ4_LONG)
         lz4_long_compress(plain, out);
-    else if (encoder.level == LZ4_LITERAL_LEVEL)
+    else if (encoder.method == BLOCK_LZ4_LITERAL)
         lz4_block_end(lz4_block_begin(plain, out), plain, out);
     else
         codec_compress_at(codec, encoder.level, plain, out);
@@ -58,33 +57,33 @@ static bool gains(size_t size, size_t over_size, size_t min_gain)
  * false. */
 static struct block_encoder choose_quick_lz4(size_t word_bytes, struct slice sample, struct buffer *out)
 {
-    struct block_encoder plain = {CODEC_QUICK_LEVEL, 0, 0}, best = plain;
+    struct block_encoder best = quick_encoder;
     if (word_bytes != 1 && word_bytes != 4 && word_bytes != 8)
-        return plain;
-    size_t plain_size = measure(CODEC_LZ4, plain, sample, out), best_size = SIZE_MAX;
+        return quick_encoder;
+    size_t plain_size = measure(CODEC_LZ4, quick_encoder, sample, out), best_size = SIZE_MAX;
     for (uint8_t phase = 0; plain_size < sample.size && phase < word_bytes; phase++) {
-        struct block_encoder words = {.stride = word_bytes == 4 ? 4 : 8, .phase = phase};
+        struct block_encoder words = {BLOCK_LZ4_WORDS, .stride = word_bytes == 4 ? 4 : 8, .phase = phase};
         size_t size = measure(CODEC_LZ4, words, sample, out);
         if (size < best_size) {
             best = words;
             best_size = size;
         }
     }
-    return best_size != SIZE_MAX && gains(best_size, plain_size, WORDS_MIN_GAIN) ? best : plain;
+    return best_size != SIZE_MAX && gains(best_size, plain_size, WORDS_MIN_GAIN) ? best : quick_encoder;
 }
 
 static struct block_encoder choose_quick(const struct compressor *compressor, struct slice block, size_t left_bytes,
                                          struct buffer *out)
 {
-    struct block_encoder quick = {CODEC_QUICK_LEVEL, 0, 0}, slower = {zstd_levels[0], 0, 0};
     size_t size = MIN_OF(MAX_OF(left_bytes / FAST_SAMPLE_SHARE, (size_t)MIN_SAMPLE_BYTES), (size_t)FAST_SAMPLE_BYTES);
     if (size > block.size)
-        return quick;
+        return quick_encoder;
     struct slice sample = {block.data + (block.size - size) / 16 * 8, size}; /* from the middle, at a whole word */
     if (compressor->packing.codec == CODEC_LZ4)
         return choose_quick_lz4(compressor->word_bytes, sample, out);
-    size_t quick_size = measure(CODEC_ZSTD, quick, sample, out);
-    return gains(measure(CODEC_ZSTD, slower, sample, out), quick_size, ZSTD_MIN_GAIN) ? slower : quick;
+    size_t quick_size = measure(CODEC_ZSTD, quick_encoder, sample, out);
+    struct block_encoder slower = zstd_encoders[0];
+    return gains(measure(CODEC_ZSTD, slower, sample, out), quick_size, ZSTD_MIN_GAIN) ? slower : quick_encoder;
 }
 
 /* The quickest encoder on which Druid's own does not gain. */
@@ -92,27 +91,27 @@ static struct block_encoder choose_small(const struct compressor *compressor, st
                                          struct buffer *out)
 {
     enum codec codec = compressor->packing.codec;
-    const int *levels = codec == CODEC_LZ4 ? lz4_levels : zstd_levels;
-    size_t count = codec == CODEC_LZ4 ? COUNT_OF(lz4_levels) : COUNT_OF(zstd_levels);
-    struct block_encoder encoder = {levels[count - 1], 0, 0};
+    const struct block_encoder *slower = codec == CODEC_LZ4 ? lz4_encoders : zstd_encoders;
+    const struct block_encoder *druids =
+        slower + (codec == CODEC_LZ4 ? COUNT_OF(lz4_encoders) : COUNT_OF(zstd_encoders)) - 1;
     if (left_bytes < (size_t)SMALL_MIN_BLOCKS * BLOCK_MAX_BYTES)
-        return encoder;
-    size_t druids_size = measure(codec, encoder, block, out);
-    encoder = choose_quick(compressor, block, left_bytes, out);
+        return *druids;
+    size_t druids_size = measure(codec, *druids, block, out);
     size_t min_gain = compressor->packing.is_indexed ? INDEXED_MIN_GAIN : SMALL_MIN_GAIN;
-    for (size_t i = 0; i < count && gains(druids_size, measure(codec, encoder, block, out), min_gain); i++)
-        encoder = (struct block_encoder){levels[i], 0, 0};
+    struct block_encoder encoder = choose_quick(compressor, block, left_bytes, out);
+    while (slower <= druids && gains(druids_size, measure(codec, encoder, block, out), min_gain))
+        encoder = *slower++;
     return encoder;
 }
 
 /* Spilled numbers are read once, and finding short matches takes longer than writing what they would save. */
 static struct block_encoder choose_for_spill(struct slice block, struct buffer *out)
 {
-    struct block_encoder skipping = {CODEC_LZ4_SKIPPING_LEVEL, 0, 0};
+    struct block_encoder skipping = {.level = CODEC_LZ4_SKIPPING_LEVEL};
     struct slice sample = {block.data, MIN_OF(block.size, (size_t)FAST_SAMPLE_BYTES)};
     return measure(CODEC_LZ4, skipping, sample, out) <= sample.size / 2
                ? skipping
-               : (struct block_encoder){LZ4_LITERAL_LEVEL, 0, 0};
+               : (struct block_encoder){.method = BLOCK_LZ4_LITERAL};
 }
 
 static struct block_encoder choose_encoder(const struct compressor *compressor, struct slice block, size_t left_bytes,
@@ -123,7 +122,7 @@ static struct block_encoder choose_encoder(const struct compressor *compressor, 
     if (compression == COMPRESSION_QUICKEST && codec == CODEC_LZ4 && compressor->word_bytes > 1)
         return choose_for_spill(block, out);
     if ((codec != CODEC_LZ4 && codec != CODEC_ZSTD) || compression == COMPRESSION_QUICKEST)
-        return (struct block_encoder){CODEC_QUICK_LEVEL, 0, 0};
+        return quick_encoder;
     return (compression == COMPRESSION_SMALL ? choose_small : choose_quick)(compressor, block, left_bytes, out);
 }
 

@@ -16,10 +16,17 @@ struct packing {
     bool is_indexed;              /* its values have bitmaps too */
 };
 
+enum block_method {
+    BLOCK_BY_LIBRARY,
+    BLOCK_LZ4_WORDS,
+    BLOCK_LZ4_LONG,
+    BLOCK_LZ4_LITERAL, /* the bytes as they are */
+};
+
 struct block_encoder {
-    int level;      /* of the codec's library */
-    uint8_t stride; /* unless this is 0, the encoder is lz4_words_compress() */
-    uint8_t phase;
+    enum block_method method;
+    int level;             /* of the codec's library */
+    uint8_t stride, phase; /* for lz4_words_compress() */
 };
 
 /* Set the first three members, and `block_number` to begin amid an array. Zero the rest. */
