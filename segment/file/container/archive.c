@@ -77,7 +77,7 @@ static bool put_bytes(struct entry_output *out, const void *bytes, size_t size, 
 {
     if (out->next == NULL)
         return file_write_all(out->fd, bytes, size, out->path, err);
-    out->next = mempcpy(out->next, bytes, size);
+    out->next = (bytes == out->next ? out->next : (uint8_t *)memcpy(out->next, bytes, size)) + size;
     return true;
 }
 
@@ -118,14 +118,16 @@ static bool inflate_steps(zip_file_t *file, zip_uint64_t left_bytes, struct infl
             state->next_in = work->deflated;
             state->avail_in = (uint32_t)got;
         }
-        state->next_out = work->plain;
-        state->avail_out = sizeof work->plain;
+        /* Whatever passes the stated size goes to the step's own room. */
+        bool is_in_place = out->next != NULL && left_bytes > 0;
+        uint8_t *plain = state->next_out = is_in_place ? out->next : work->plain;
+        state->avail_out = is_in_place ? (uint32_t)MIN_OF(left_bytes, UINT32_MAX) : sizeof work->plain;
         if (isal_inflate(state) != ISAL_DECOMP_OK)
             return error_set(err, ERROR_CORRUPT, "its deflated data is damaged");
-        size_t size = sizeof work->plain - state->avail_out;
+        size_t size = (size_t)(state->next_out - plain);
         if (size > left_bytes || (got == 0 && size == 0 && state->block_state != ISAL_BLOCK_FINISH))
             break;
-        if (size > 0 && !put_bytes(out, work->plain, size, err))
+        if (size > 0 && !put_bytes(out, plain, size, err))
             return false;
         left_bytes -= size;
         if (state->block_state == ISAL_BLOCK_FINISH && left_bytes == 0)
