@@ -85,6 +85,9 @@ bool pusher_add(struct pusher *pusher, struct output_list *outputs, bool more_fo
         *LIST_PUSH(&pusher->outputs) = outputs->items[i];
     }
     outputs->count = 0;
+    /* The zips' pages can then be those of the heap, and a slow upload holds little memory. */
+    if (!more_follow)
+        mem_return_pages();
 
     merger_begin_push(merger);
     if (more_follow && may_overlap(merger)) {
