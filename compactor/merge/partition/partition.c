@@ -229,9 +229,19 @@ static int64_t choose_rates(const struct sampling *sampling)
     return (int64_t)ceil(expected);
 }
 
+static bool has_chunk_to_sample(const struct sampling *sampling)
+{
+    for (size_t i = 0; i < sampling->routing->chunks.count; i++)
+        if (sampling->rates[i] > 0)
+            return true;
+    return false;
+}
+
 static bool sample_and_plan(struct sampling *sampling, struct error *err)
 {
     struct merger *merger = sampling->merger;
+    if (!has_chunk_to_sample(sampling))
+        return true;
     sampling->by_input = mem_alloc(merger->input_count, sizeof *sampling->by_input);
     const struct pool_stage stage = {.run = sample_input, .stats = &merger->stats[MERGE_STAGE_DECODE]};
     struct pipeline pipeline = {&stage, 1, sampling, merger->input_count, .window = sampling->routing->survey_window};
@@ -297,7 +307,7 @@ bool partition_plan(struct routing *routing, struct merger *merger, struct error
                                 .skips_key = mem_alloc(merger->schema.keys.count, sizeof(bool))};
     int64_t expected = choose_rates(&sampling);
     bool ok = merger_check_memory(merger, (double)expected * SAMPLE_BYTES, "sampling the partition keys", err) &&
-              (expected == 0 || (plan_by_light_keys(&sampling, err) && sample_and_plan(&sampling, err)));
+              plan_by_light_keys(&sampling, err) && sample_and_plan(&sampling, err);
     mem_free(sampling.skips_key);
     mem_free(sampling.rates);
     return ok;
