@@ -163,25 +163,14 @@ struct segment_writer *segment_writer_new(const char *folder, const struct index
     return writer;
 }
 
-static bool flush_into(void *container, struct buffer *bytes, struct error *err)
-{
-    bool ok = container_append(container, slice_of_buffer(bytes), err);
-    buffer_set_size(bytes, 0);
-    return ok;
-}
-
 void segment_writer_require(struct segment_writer *writer, struct write_permit permit)
 {
     writer->permit = permit;
 }
 
-static bool stream_list(struct container_writer *container, const struct encoded_entry *entry, struct error *err)
+static bool append_to(void *container, struct slice bytes, struct error *err)
 {
-    struct buffer step = {.pager = container->spec.pager};
-    put_slice(&step, (struct slice){(const uint8_t *)entry->bytes.data, entry->list_at});
-    bool ok = indexed_stream(&entry->list, &step, flush_into, container, err);
-    buffer_free(&step);
-    return ok;
+    return container_append(container, bytes, err);
 }
 
 static bool add_entry(struct container_writer *container, const struct encoded_entry *entry,
@@ -190,7 +179,9 @@ static bool add_entry(struct container_writer *container, const struct encoded_e
     struct slice bytes = slice_of_buffer(&entry->bytes);
     size_t at = entry->list_at;
     bool ok = container_begin(container, entry->name, descriptor, entry_bytes(entry), err) &&
-              (entry->list.bytes == 0 || stream_list(container, entry, err)) &&
+              container_append(container, (struct slice){bytes.data, at}, err) &&
+              (entry->list.bytes == 0 ||
+               indexed_stream(&entry->list, container->spec.pager, (struct stream_sink){append_to, container}, err)) &&
               container_append(container, (struct slice){bytes.data + at, bytes.size - at}, err);
     for (size_t i = 0; ok && i < entry->piece_count; i++)
         ok = container_append(container, slice_of_buffer(&entry->pieces[i]), err);

@@ -1,5 +1,6 @@
 /* What is written is read back, in every encoding. */
 #include "common/file.h"
+#include "common/pool.h"
 #include "common/random.h"
 #include "segment/file/encoding/bitmap.h"
 #include "segment/file/encoding/codec.h"
@@ -125,16 +126,29 @@ TEST_EACH(equal_rows_give_equal_bytes_whatever_was_written_before, SAMPLE_SPEC_C
     arena_free(&other.arena);
 }
 
-static bool move_bytes(void *to, struct buffer *from, struct error *err)
+struct streamed_list {
+    struct indexed_stream stream;
+    struct buffer bytes;
+    size_t steps_left; /* until one fails */
+};
+
+static bool take_step(void *context, struct slice bytes, struct error *err)
 {
-    (void)err;
-    ck_assert_uint_lt(from->size, 2 << 20);
-    put_slice(to, slice_of_buffer(from));
-    buffer_set_size(from, 0);
+    struct streamed_list *list = context;
+    if (bytes.size >= 2 << 20 || list->steps_left-- == 0)
+        return error_set(err, ERROR_FAILED, "a step of %zu bytes is refused", bytes.size);
+    put_slice(&list->bytes, bytes);
     return true;
 }
 
-TEST(a_list_that_is_streamed_is_the_same_and_is_never_held_whole)
+static bool stream_list(void *context, struct pool_item *item, struct error *err)
+{
+    (void)item;
+    struct streamed_list *list = context;
+    return indexed_stream(&list->stream, NULL, (struct stream_sink){take_step, list}, err);
+}
+
+TEST_EACH(a_list_that_is_streamed_is_the_same_on_any_threads_and_is_never_held_whole, 2)
 {
     enum {
         COUNT = 600000
@@ -142,15 +156,22 @@ TEST(a_list_that_is_streamed_is_the_same_and_is_never_held_whole)
     struct slice *items = mem_alloc(COUNT, sizeof *items);
     for (size_t i = 1; i < COUNT; i++)
         items[i] = (struct slice){(const uint8_t *)"abcdefghijklmnop" + i % 5, i % 11};
-    struct buffer whole = {0}, step = {0}, streamed = {0};
+    struct buffer whole = {0};
     indexed_write(&whole, items, COUNT, true);
+    struct streamed_list list = {{items, COUNT, INDEXED_HEADER_BYTES + indexed_bytes(items, COUNT), true},
+                                 .steps_left = SIZE_MAX};
+    struct pool *pool = pool_new(1 + (unsigned)_i);
+    struct pipeline pipeline = {&(struct pool_stage){.run = stream_list}, 1, &list, .item_count = 1, .lent_threads = 1};
     struct error err;
-    struct indexed_stream stream = {items, COUNT, INDEXED_HEADER_BYTES + indexed_bytes(items, COUNT), true};
-    ck_assert_ok(indexed_stream(&stream, &step, move_bytes, &streamed, &err));
-    ck_assert(streamed.size == stream.bytes && slice_equal(slice_of_buffer(&streamed), slice_of_buffer(&whole)));
+    ck_assert_ok(pool_run(pool, &pipeline, &err));
+    ck_assert(whole.size == list.stream.bytes && slice_equal(slice_of_buffer(&list.bytes), slice_of_buffer(&whole)));
+
+    list.steps_left = 2;
+    buffer_set_size(&list.bytes, 0);
+    ck_assert(!pool_run(pool, &pipeline, &err) && list.bytes.size < 4 << 20);
+    pool_free(pool);
     buffer_free(&whole);
-    buffer_free(&step);
-    buffer_free(&streamed);
+    buffer_free(&list.bytes);
     mem_free(items);
 }
 

@@ -1,6 +1,7 @@
 #include "segment/file/encoding/indexed.h"
 
 #include "common/pager.h"
+#include "common/pool.h"
 
 #include <stdio.h>
 
@@ -111,6 +112,17 @@ bool indexed_get_range(const struct indexed *list, size_t first, size_t count, s
     return true;
 }
 
+bool indexed_get_some(const struct indexed *list, const uint32_t *indexes, size_t count, struct slice *items,
+                      struct error *err)
+{
+    const struct indexed own = *list;
+    for (size_t i = 0; i < count; i++) {
+        if (!get_item(&own, indexes[i], &items[i], err))
+            return false;
+    }
+    return true;
+}
+
 /* `bytes` are those that follow it. Returns the place for put_size_end(), which sets them again. */
 static size_t put_header(struct buffer *out, size_t count, size_t bytes, bool is_sorted)
 {
@@ -180,22 +192,56 @@ void indexed_write(struct buffer *out, const struct slice *items, size_t count, 
     put_size_end(out, size_at);
 }
 
-bool indexed_stream(const struct indexed_stream *stream, struct buffer *out,
-                    bool (*flush)(void *context, struct buffer *out, struct error *err), void *context,
+/* One step is made while the one before is flushed. */
+struct streaming {
+    const struct indexed_stream *stream;
+    struct stream_sink sink;
+    size_t end_count, item_count; /* that are made */
+    size_t last_end;
+    struct buffer making, flushing;
+};
+
+static void make_step(struct streaming *streaming)
+{
+    const struct indexed_stream *stream = streaming->stream;
+    struct buffer *out = &streaming->making;
+    for (size_t count; out->size < STREAM_STEP_BYTES && streaming->end_count < stream->count;
+         streaming->end_count += count) {
+        count = MIN_OF(stream->count - streaming->end_count, STREAM_STEP_ITEMS);
+        streaming->last_end = put_ends(out, stream->items + streaming->end_count, count, streaming->last_end);
+    }
+    for (size_t count; out->size < STREAM_STEP_BYTES && streaming->item_count < stream->count;
+         streaming->item_count += count) {
+        const struct slice *items = stream->items + streaming->item_count;
+        count = MIN_OF(stream->count - streaming->item_count, STREAM_STEP_ITEMS);
+        put_items(out, items, count, indexed_bytes(items, count) - count * INDEXED_END_BYTES);
+    }
+}
+
+static bool flush_or_make(void *context, size_t index, struct error *err)
+{
+    struct streaming *streaming = context;
+    if (index == 0)
+        return streaming->sink.add(streaming->sink.context, slice_of_buffer(&streaming->flushing), err);
+    make_step(streaming);
+    return true;
+}
+
+bool indexed_stream(const struct indexed_stream *stream, struct pager *pager, struct stream_sink sink,
                     struct error *err)
 {
-    put_header(out, stream->count, stream->bytes - INDEXED_HEADER_BYTES, stream->is_sorted);
-    for (size_t first = 0, end = 0; first < stream->count; first += STREAM_STEP_ITEMS) {
-        end = put_ends(out, stream->items + first, MIN_OF(stream->count - first, STREAM_STEP_ITEMS), end);
-        if (out->size >= STREAM_STEP_BYTES && !flush(context, out, err))
-            return false;
+    struct streaming streaming = {stream, sink, .making.pager = pager, .flushing.pager = pager};
+    put_header(&streaming.making, stream->count, stream->bytes - INDEXED_HEADER_BYTES, stream->is_sorted);
+    make_step(&streaming);
+    bool ok = true;
+    while (ok && streaming.making.size > 0) {
+        struct buffer made = streaming.making;
+        streaming.making = streaming.flushing;
+        streaming.flushing = made;
+        buffer_set_size(&streaming.making, 0);
+        ok = pool_for_each(streaming.item_count < stream->count ? 2 : 1, flush_or_make, &streaming, err);
     }
-    for (size_t first = 0; first < stream->count; first += STREAM_STEP_ITEMS) {
-        size_t count = MIN_OF(stream->count - first, STREAM_STEP_ITEMS);
-        put_items(out, stream->items + first, count,
-                  indexed_bytes(stream->items + first, count) - count * INDEXED_END_BYTES);
-        if (out->size >= STREAM_STEP_BYTES && !flush(context, out, err))
-            return false;
-    }
-    return flush(context, out, err);
+    buffer_free(&streaming.making);
+    buffer_free(&streaming.flushing);
+    return ok;
 }

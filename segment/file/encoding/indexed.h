@@ -36,6 +36,9 @@ bool indexed_parse(struct cursor *in, const struct parse_context *context, struc
 bool indexed_get(const struct indexed *list, size_t index, struct slice *item, struct error *err);
 /* Items [first, first + count) at once, which is quicker. */
 bool indexed_get_range(const struct indexed *list, size_t first, size_t count, struct slice *items, struct error *err);
+/* The same for any items. */
+bool indexed_get_some(const struct indexed *list, const uint32_t *indexes, size_t count, struct slice *items,
+                      struct error *err);
 
 /* Writes a list whose length is known: begin; then open, append to `out` and close for each item; end. */
 struct indexed_writer {
@@ -73,7 +76,11 @@ struct indexed_stream {
     bool is_sorted;
 };
 
-/* Writes it a megabyte or so at a time into `out`, which `flush` empties. */
-bool indexed_stream(const struct indexed_stream *stream, struct buffer *out,
-                    bool (*flush)(void *context, struct buffer *out, struct error *err), void *context,
+struct stream_sink {
+    bool (*add)(void *context, struct slice bytes, struct error *err);
+    void *context;
+};
+
+/* Hands it over a megabyte or so at a time, in order but perhaps from several threads. `pager` may be NULL. */
+bool indexed_stream(const struct indexed_stream *stream, struct pager *pager, struct stream_sink sink,
                     struct error *err);
