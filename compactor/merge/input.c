@@ -8,6 +8,21 @@ enum {
     LEAST_RELEASED_BYTES = 128 << 10,
 };
 
+static void expect_pages(const struct input *input, const struct column_info *column)
+{
+    int64_t mapped_bytes = column->stored_bytes - column->unread_bytes + PAGER_MOST_BYTES_OF_A_FAULT;
+    if (!input->is_resident)
+        pager_expect(MIN_OF(mapped_bytes, segment_reader_info(input->reader)->size_bytes));
+}
+
+bool input_read_strings(const struct input *input, const struct column_info *column, struct row_span span,
+                        const struct id_list *chosen, struct vector *vector, struct error *err)
+{
+    expect_pages(input, column);
+    return vector_read_used_strings(input->reader, column, span.first, span.count, chosen, vector, err) ||
+           error_wrap(err, "segment %s", input->id);
+}
+
 bool input_read_stored(const struct input *input, const char *name, struct row_span span, struct vector *vector,
                        struct error *err)
 {
@@ -16,13 +31,10 @@ bool input_read_stored(const struct input *input, const char *name, struct row_s
         *vector = vector_of_nulls(span.count);
         return true;
     }
-    if (!input->is_resident) {
-        int64_t mapped_bytes = column->stored_bytes - column->unread_bytes + PAGER_MOST_BYTES_OF_A_FAULT;
-        pager_expect(MIN_OF(mapped_bytes, segment_reader_info(input->reader)->size_bytes));
-    }
-    bool reads_used = input->is_spilled && column->schema.type == COLUMN_STRING && span.count < input->row_count;
-    return (reads_used ? vector_read_used_strings : vector_read)(input->reader, column, span.first, span.count, vector,
-                                                                 err) ||
+    if (input->is_spilled && column->schema.type == COLUMN_STRING && span.count < input->row_count)
+        return input_read_strings(input, column, span, NULL, vector, err);
+    expect_pages(input, column);
+    return vector_read(input->reader, column, span.first, span.count, vector, err) ||
            error_wrap(err, "segment %s", input->id);
 }
 

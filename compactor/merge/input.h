@@ -61,8 +61,11 @@ static inline struct row_span input_all_rows(const struct input *input)
  * calls input_release() when it is done with the vector's bytes. Errors name the segment. */
 bool input_read_stored(const struct input *input, const char *name, struct row_span span, struct vector *vector,
                        struct error *err);
-/* The same for code that knows no nested vectors. A variant of scalars reads as its widest type, as it does in Druid's
- * task. Arrays and json are ERROR_UNSUPPORTED. */
+/* The same for a column of strings, as vector_read_used_strings() reads it. */
+bool input_read_strings(const struct input *input, const struct column_info *column, struct row_span span,
+                        const struct id_list *chosen, struct vector *vector, struct error *err);
+/* As input_read_stored(), for code that knows no nested vectors. A variant of scalars reads as its widest type, as it
+ * does in Druid's task. Arrays and json are ERROR_UNSUPPORTED. */
 bool input_read(const struct input *input, const char *name, struct row_span span, struct vector *vector,
                 struct error *err);
 /* A row outside its own segment's interval is damage, and must not pass for an overshadowed one. */

@@ -25,6 +25,7 @@ libtamp_a_SOURCES += compactor/merge/by_time.c compactor/merge/by_time.h
 libtamp_a_SOURCES += compactor/merge/checksum.c compactor/merge/checksum.h
 libtamp_a_SOURCES += compactor/merge/column/dictionary_merge.c compactor/merge/column/dictionary_merge.h
 libtamp_a_SOURCES += compactor/merge/column/dump.c compactor/merge/column/dump.h
+libtamp_a_SOURCES += compactor/merge/column/gather.h
 libtamp_a_SOURCES += compactor/merge/column/global_build.c compactor/merge/column/global_build.h
 libtamp_a_SOURCES += compactor/merge/column/key_ranks.c compactor/merge/column/key_ranks.h
 libtamp_a_SOURCES += compactor/merge/column/kind.h

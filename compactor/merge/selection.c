@@ -63,13 +63,12 @@ void selection_free(struct selection *selection)
 static bool load_part(const struct output_schema *schema, const struct output_column *column,
                       const struct selection_part *part, struct vector *vector, struct error *err)
 {
-    if (!transform_all_but_times(schema, column, part->input, part->span, vector, err))
-        return false;
     if (part->rows != NULL) {
-        struct vector chosen = vector_gather(vector, part->rows, part->row_count);
-        vector_detach(&chosen);
-        vector_free(vector);
-        *vector = chosen;
+        struct id_list chosen = {part->rows, part->row_count};
+        if (!transform_chosen_rows(schema, column, part->input, part->span, chosen, vector, err))
+            return false;
+    } else if (!transform_all_but_times(schema, column, part->input, part->span, vector, err)) {
+        return false;
     } else if (vector_prune(vector) && selection_part_is_copied(part)) {
         vector_detach(vector);
     } else if (vector_may_borrow(vector)) {

@@ -80,6 +80,37 @@ bool transform_all_but_times(const struct output_schema *schema, const struct ou
            (shape_key(column, input, vector, err) || input_blame(input, column->schema.name, err));
 }
 
+/* The input's column, if it holds strings that stay strings; else NULL. */
+static const struct column_info *find_strings(const struct output_column *column, const struct input *input)
+{
+    if (column->schema.type != COLUMN_STRING || column->schema.is_auto || output_column_is_metric(column))
+        return NULL;
+    const struct column_info *stored = segment_reader_find(input->reader, column->schema.name);
+    return stored != NULL && stored->schema.type == COLUMN_STRING ? stored : NULL;
+}
+
+bool transform_chosen_rows(const struct output_schema *schema, const struct output_column *column,
+                           const struct input *input, struct row_span span, struct id_list chosen,
+                           struct vector *vector, struct error *err)
+{
+    const struct column_info *strings = find_strings(column, input);
+    if (strings != NULL) {
+        if (!input_read_strings(input, strings, span, &chosen, vector, err))
+            return false;
+        vector_detach(vector);
+        return shape_key(column, input, vector, err) || input_blame(input, column->schema.name, err);
+    }
+    *vector = (struct vector){0};
+    struct vector all;
+    bool ok = transform_all_but_times(schema, column, input, span, &all, err);
+    if (ok) {
+        *vector = vector_gather(&all, chosen.ids, chosen.count);
+        vector_detach(vector);
+    }
+    vector_free(&all);
+    return ok;
+}
+
 bool transform_column(const struct output_schema *schema, const struct output_column *column, const struct input *input,
                       struct row_span span, struct vector *vector, struct error *err)
 {

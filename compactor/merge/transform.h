@@ -36,3 +36,7 @@ bool transform_all_but_times(const struct output_schema *schema, const struct ou
                              const struct input *input, struct row_span span, struct vector *vector, struct error *err);
 size_t transform_floor_times(const struct output_schema *schema, const struct output_column *column,
                              const struct input *input, struct vector *vector);
+/* The first step for some rows of the span, counted from its start. The vector borrows nothing. */
+bool transform_chosen_rows(const struct output_schema *schema, const struct output_column *column,
+                           const struct input *input, struct row_span span, struct id_list chosen,
+                           struct vector *vector, struct error *err);

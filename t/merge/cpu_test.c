@@ -3,6 +3,7 @@
 #include "common/cpu.h"
 #include "common/random.h"
 #include "compactor/merge/column/key_ranks.h"
+#include "compactor/merge/column/row_order.h"
 #include "compactor/merge/column/value_hash.h"
 #include "compactor/merge/partition/key_text.h"
 #include "segment/file/bytes.h"
@@ -135,6 +136,34 @@ TEST_EACH(ranks_sort_a_few_keys_and_keep_equal_ones_in_order_with_any_vectors, 2
         ck_assert(are_sorted);
     }
     cpu_allow(CPU_AVX512);
+}
+
+/* The run is long enough to be cut by its highest bits first. Its keys are equal, ascend, or all but once, or are
+ * random. */
+TEST_EACH(a_long_run_of_ties_is_sorted_with_any_vectors, 12)
+{
+    enum {
+        COUNT = 140001
+    };
+    struct random random = {1};
+    struct row_order order = row_order_new(COUNT);
+    uint32_t *keys = mem_alloc(COUNT, sizeof *keys);
+    for (uint32_t row = 0; row < COUNT; row++) {
+        const uint32_t by_shape[] = {7, row / 3, row + 1 < COUNT ? row + 1 : 0, (uint32_t)random_next(&random)};
+        order.rows[row] = row;
+        keys[row] = by_shape[_i / 3];
+    }
+    cpu_allow((enum cpu_vectors)(_i % 3));
+    row_order_refine(&order, keys);
+    bool is_sorted = true;
+    for (size_t at = 1; at < COUNT; at++) {
+        uint32_t before = order.rows[at - 1], row = order.rows[at];
+        is_sorted &= order.starts[at] != 0 ? keys[before] < keys[row] : keys[before] == keys[row] && before < row;
+    }
+    ck_assert(is_sorted);
+    cpu_allow(CPU_AVX512);
+    row_order_free(&order);
+    mem_free(keys);
 }
 
 static bool reads_in_order(struct slice first, struct slice second)

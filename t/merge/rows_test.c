@@ -48,6 +48,35 @@ TEST_EACH(a_value_changes_only_as_asked, COUNT_OF(changes))
     json_free(payloads);
 }
 
+/* The values of three rows, of which a filter drops the second, and what the others become. */
+static const struct {
+    const char *stored[3], *expected[2];
+} filtered_strings[] = {
+    {{"'b'", "'a'", "'c'"}, {"'b'", "'c'"}},
+    {{"'b'", "'b'", "'c'"}, {"'b'", "'c'"}},
+    {{"null", "'a'", "null"}, {"null", "null"}},
+    {{"['b']", "['a','c']", "['d']"}, {"'b'", "'d'"}},
+    {{"[]", "['c']", "['b','a']"}, {"null", "['b','a']"}},
+    {{"[]", "['a','c']", "[]"}, {"null", "null"}},
+};
+
+TEST_EACH(a_filter_leaves_the_strings_and_lists_of_its_rows, COUNT_OF(filtered_strings))
+{
+    const char *const *stored = filtered_strings[_i].stored, *const *wanted = filtered_strings[_i].expected;
+    struct json *payloads = json_new_array();
+    add_segment(payloads, DAY_ONE, "a:string n:long",
+                test_json("[{'__time':1,'a':%s,'n':1},{'__time':2,'a':%s,'n':0},{'__time':3,'a':%s,'n':1}]", stored[0],
+                          stored[1], stored[2]),
+                NULL);
+    struct json *rows = merged_rows(FILTER("{'type':'selector','dimension':'n','value':'1'}"), payloads);
+    struct json *expected = test_json("[{'__time':1709251200001,'a':%s,'n':1},{'__time':1709251200003,'a':%s,'n':1}]",
+                                      wanted[0], wanted[1]);
+    assert_same_rows(rows, expected);
+    json_free(expected);
+    json_free(rows);
+    json_free(payloads);
+}
+
 /* Of 600 rows in each of two days: how many times and how many notes differ, and the buckets that the day gets. */
 static const struct {
     int times, notes, buckets;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/memory.h"
+#include "compactor/merge/column/gather.h"
 #include "compactor/merge/column/row_order.h"
 #include "compactor/merge/column/value_hash.h"
 #include "compactor/merge/column/vector.h"
@@ -60,25 +61,6 @@ extern const struct vector_kind string_kind, number_kind, complex_kind, nested_k
 const struct vector_kind *vector_kind_of(enum column_type type);
 
 /* For the kinds. */
-
-enum {
-    GATHER_PREFETCH_ROWS = 96
-};
-
-/* Inlined with a constant `size`, which makes each copy one move. NULL if there are no `items`. */
-static inline void *gather_items(const void *items, size_t size, const uint32_t *rows, size_t count)
-{
-    if (items == NULL)
-        return NULL;
-    char *out = mem_resize(NULL, count, size);
-    for (size_t i = 0; i < count; i++) {
-        /* The rows come from more inputs by turns than the processor's own prefetcher follows. */
-        if (i + GATHER_PREFETCH_ROWS < count)
-            __builtin_prefetch((const char *)items + rows[i + GATHER_PREFETCH_ROWS] * size);
-        memcpy(out + i * size, (const char *)items + rows[i] * size, size);
-    }
-    return out;
-}
 
 /* Copies a part's array, if it has one, into its place in the whole. The first to come makes the whole, zeroed. */
 void *join_items(const struct vector_join *join, void *whole, const void *part, size_t count, size_t size);

@@ -122,12 +122,38 @@ static struct dictionary keep_used(const struct dictionary *dictionary, uint64_t
     return kept;
 }
 
+static void gather_lists(const struct vector *vector, const uint32_t *rows, struct column_values *out)
+{
+    out->offsets = mem_alloc(out->row_count + 1, sizeof *out->offsets);
+    for (size_t i = 0; i < out->row_count; i++)
+        out->offsets[i + 1] = out->offsets[i] + (uint32_t)vector_list(vector, rows[i]).count;
+    out->ids = paged_resize(NULL, column_values_id_count(out), sizeof *out->ids);
+    for (size_t i = 0; i < out->row_count; i++) {
+        struct id_list list = vector_list(vector, rows[i]);
+        memcpy(&out->ids[out->offsets[i]], list.ids, list.count * sizeof *list.ids);
+    }
+}
+
+static void gather_ids(const struct vector *vector, const uint32_t *rows, struct column_values *out)
+{
+    if (vector->values.offsets != NULL)
+        gather_lists(vector, rows, out);
+    else
+        out->ids = gather_items(vector->values.ids, sizeof *out->ids, rows, out->row_count);
+}
+
 bool vector_read_used_strings(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
-                              size_t row_count, struct vector *vector, struct error *err)
+                              size_t row_count, const struct id_list *chosen, struct vector *vector, struct error *err)
 {
     *vector = (struct vector){.type = COLUMN_STRING};
     if (!segment_read_rows(reader, column, first_row, row_count, &vector->values, err))
         return false;
+    if (chosen != NULL) {
+        struct column_values own = {.row_count = chosen->count};
+        gather_ids(vector, chosen->ids, &own);
+        column_values_free(&vector->values);
+        vector->values = own;
+    }
     uint64_t *used = column->is_null_only ? NULL : mark_used(&vector->values, column->cardinality);
     if (used == NULL)
         return load_strings(reader, column, vector, err);
@@ -151,31 +177,11 @@ static bool prune_strings(struct vector *vector)
     return true;
 }
 
-static void gather_lists(const struct vector *vector, const uint32_t *rows, struct column_values *out)
-{
-    out->offsets = mem_alloc(out->row_count + 1, sizeof *out->offsets);
-    for (size_t i = 0; i < out->row_count; i++)
-        out->offsets[i + 1] = out->offsets[i] + (uint32_t)vector_list(vector, rows[i]).count;
-    out->ids = paged_resize(NULL, column_values_id_count(out), sizeof *out->ids);
-    for (size_t i = 0; i < out->row_count; i++) {
-        struct id_list list = vector_list(vector, rows[i]);
-        memcpy(&out->ids[out->offsets[i]], list.ids, list.count * sizeof *list.ids);
-    }
-    drop_needless_offsets(out);
-}
-
-static void gather_ids(const struct vector *vector, const uint32_t *rows, struct column_values *out)
-{
-    if (vector->values.offsets != NULL)
-        gather_lists(vector, rows, out);
-    else
-        out->ids = gather_items(vector->values.ids, sizeof *out->ids, rows, out->row_count);
-}
-
 static void gather_strings(const struct vector *vector, const uint32_t *rows, struct vector *out)
 {
     const struct dictionary *all = &vector->dictionary;
     gather_ids(vector, rows, &out->values);
+    drop_needless_offsets(&out->values);
     uint64_t *used = mark_used(&out->values, all->count);
     out->dictionary =
         used != NULL ? keep_used(all, used, &out->values)
@@ -185,6 +191,7 @@ static void gather_strings(const struct vector *vector, const uint32_t *rows, st
 static void reorder_strings(struct vector *vector, const uint32_t *rows, struct vector *out)
 {
     gather_ids(vector, rows, &out->values);
+    drop_needless_offsets(&out->values);
     out->dictionary = vector->dictionary;
     vector->dictionary = (struct dictionary){0};
 }

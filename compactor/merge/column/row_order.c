@@ -2,7 +2,7 @@
 
 #include "common/cpu.h"
 #include "common/pool.h"
-#include "compactor/merge/column/kind.h"
+#include "compactor/merge/column/gather.h"
 #include "segment/file/bytes.h"
 
 #include <string.h>

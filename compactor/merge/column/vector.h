@@ -56,9 +56,10 @@ static inline bool vector_is_all_null(const struct vector *vector)
 /* Some rows of a stored column. The caller frees the vector, also after a failure. */
 bool vector_read(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
                  size_t row_count, struct vector *vector, struct error *err);
-/* The same for a string column, with only the values that the rows use. The others are not even checked. */
+/* The same for a string column, with only the values that the rows use. The others are not even checked. Unless
+ * `chosen` is NULL, it lists the only rows that are wanted, counted from the first. */
 bool vector_read_used_strings(const struct segment_reader *reader, const struct column_info *column, size_t first_row,
-                              size_t row_count, struct vector *vector, struct error *err);
+                              size_t row_count, const struct id_list *chosen, struct vector *vector, struct error *err);
 /* A string vector of nulls, which is how a missing column reads. */
 struct vector vector_of_nulls(size_t row_count);
 /* Frees and zeroes. */

@@ -56,17 +56,19 @@ static struct parsed parse_value(struct slice text, enum column_type type, enum 
 static bool parse_strings(const struct vector *vector, enum conversion conversion, struct vector *out,
                           struct error *err)
 {
+    out->values.numbers = mem_alloc(out->values.row_count, sizeof *out->values.numbers);
+    out->values.nulls = mem_alloc(out->values.row_count, sizeof *out->values.nulls);
+    if (vector_is_all_null(vector)) {
+        memset(out->values.nulls, 1, out->values.row_count);
+        return true;
+    }
     struct parsed *parsed = mem_alloc(vector->dictionary.count, sizeof *parsed);
     for (uint32_t id = 0; id < vector->dictionary.count; id++)
         parsed[id] = parse_value(vector->dictionary.values[id], out->type, conversion);
     const struct parsed of_list = {.outcome = conversion == CONVERT_AS_DIMENSION ? PARSED_NULL : PARSED_UNSURE};
 
     bool ok = true;
-    out->values.numbers = mem_alloc(out->values.row_count, sizeof *out->values.numbers);
-    out->values.nulls = mem_alloc(out->values.row_count, sizeof *out->values.nulls);
-    bool is_missing = vector_is_all_null(vector);
-    memset(out->values.nulls, 1, is_missing ? out->values.row_count : 0);
-    for (size_t row = 0; ok && !is_missing && row < out->values.row_count; row++) {
+    for (size_t row = 0; ok && row < out->values.row_count; row++) {
         struct id_list list = vector_list(vector, row);
         const struct parsed *value = list.count == 1 ? &parsed[list.ids[0]] : &of_list;
         out->values.numbers[row] = value->number;

@@ -114,8 +114,8 @@ bool string_dictionary_read(const struct string_dictionary *stored, size_t max_b
     return read_values(stored, max_bytes, dictionary, err) && check_order(dictionary, err);
 }
 
-bool string_dictionary_read_some(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count,
-                                 size_t max_bytes, struct dictionary *dictionary, struct error *err)
+static bool pick_front_coded(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count,
+                             size_t max_bytes, struct dictionary *dictionary, struct error *err)
 {
     if (!read_values(stored, max_bytes, dictionary, err))
         return false;
@@ -123,7 +123,24 @@ bool string_dictionary_read_some(const struct string_dictionary *stored, const u
         dictionary->values[i] = dictionary->values[ids[i]];
     dictionary->count = count;
     dictionary->values = mem_resize(dictionary->values, count, sizeof *dictionary->values);
-    return check_order(dictionary, err);
+    return true;
+}
+
+static bool pick_plain(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count, size_t max_bytes,
+                       struct dictionary *dictionary, struct error *err)
+{
+    if (!limit_take(&max_bytes, count, sizeof *dictionary->values, err))
+        return false;
+    dictionary->count = count;
+    dictionary->values = mem_resize(NULL, count, sizeof *dictionary->values);
+    return indexed_get_some(&stored->plain, ids, count, dictionary->values, err);
+}
+
+bool string_dictionary_read_some(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count,
+                                 size_t max_bytes, struct dictionary *dictionary, struct error *err)
+{
+    return (stored->is_front_coded ? pick_front_coded : pick_plain)(stored, ids, count, max_bytes, dictionary, err) &&
+           check_order(dictionary, err);
 }
 
 void string_dictionary_write(const struct dictionary *dictionary, struct dictionary_spec spec, struct buffer *out)

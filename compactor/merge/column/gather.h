@@ -1,0 +1,26 @@
+/* gather.h: picks an array's items by a list of rows. */
+#pragma once
+
+#include "common/memory.h"
+
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    GATHER_PREFETCH_ROWS = 96
+};
+
+/* Inlined with a constant `size`, which makes each copy one move. NULL if there are no `items`. */
+static inline void *gather_items(const void *items, size_t size, const uint32_t *rows, size_t count)
+{
+    if (items == NULL)
+        return NULL;
+    char *out = mem_resize(NULL, count, size);
+    for (size_t i = 0; i < count; i++) {
+        /* The rows come from more inputs by turns than the processor's own prefetcher follows. */
+        if (i + GATHER_PREFETCH_ROWS < count)
+            __builtin_prefetch((const char *)items + rows[i + GATHER_PREFETCH_ROWS] * size);
+        memcpy(out + i * size, (const char *)items + rows[i] * size, size);
+    }
+    return out;
+}
