@@ -37,6 +37,7 @@ struct pager {
     atomic_int_fast64_t slack_bytes;      /* by how much the process may grow before it is looked at again */
     atomic_int_fast64_t heap_slack_bytes; /* how much it may allocate before its heap is counted again */
     atomic_int_fast64_t admitted_bytes;   /* to the heap, which the allocator may not have counted yet */
+    atomic_int_fast64_t kept_bytes;       /* of mappings whose pages are never dropped */
     atomic_bool is_heap_full;
     atomic_bool pages_arrays;
 
@@ -73,22 +74,30 @@ int64_t pager_resident_heap_bytes(void)
     return bytes;
 }
 
+/* With the kept mappings as a part of the heap. */
+static struct residence measure(const struct pager *pager)
+{
+    struct residence now = read_residence(pager->resident_fd);
+    int64_t kept_bytes = MIN_OF(pager->kept_bytes, now.mapped_bytes);
+    return (struct residence){now.heap_bytes + kept_bytes, now.mapped_bytes - kept_bytes};
+}
+
 /* Makes room for a heap of so many bytes at least and for so many more mapped ones, and sets the slack. Called with the
  * mutex held. */
 static void give_back(struct pager *pager, int64_t heap_bytes, int64_t coming_bytes)
 {
-    struct residence now = read_residence(pager->resident_fd), *lowest = &pager->lowest;
+    struct residence now = measure(pager), *lowest = &pager->lowest;
     lowest->heap_bytes = MIN_OF(lowest->heap_bytes, now.heap_bytes);
     lowest->mapped_bytes = MIN_OF(lowest->mapped_bytes, now.mapped_bytes);
     int64_t step_bytes = pager->resident_bytes / 64;
     int64_t most_mapped_bytes = (pager->resident_bytes - MAX_OF(now.heap_bytes, heap_bytes)) / MAPPED_SHARE;
     if (now.mapped_bytes + coming_bytes > most_mapped_bytes && now.mapped_bytes > lowest->mapped_bytes + step_bytes) {
         mappings_drop_pages();
-        lowest->mapped_bytes = MIN_OF(read_residence(pager->resident_fd).mapped_bytes, step_bytes);
+        lowest->mapped_bytes = MIN_OF(measure(pager).mapped_bytes, step_bytes);
     }
     if (now.heap_bytes > pager->resident_bytes / 4 * 3 && now.heap_bytes > lowest->heap_bytes + 2 * step_bytes) {
         malloc_trim(0);
-        lowest->heap_bytes = read_residence(pager->resident_fd).heap_bytes;
+        lowest->heap_bytes = measure(pager).heap_bytes;
     }
     int64_t slack_bytes =
         MIN_OF(most_mapped_bytes - now.mapped_bytes - coming_bytes, pager->resident_bytes / 4 * 3 - now.heap_bytes);
@@ -150,7 +159,7 @@ static void start_thread(struct pager *pager, bool is_needed)
 static bool count_heap(struct pager *pager, int64_t block_bytes)
 {
     pthread_mutex_lock(&pager->mutex);
-    int64_t heap_bytes = pager->admitted_bytes;
+    int64_t heap_bytes = pager->admitted_bytes + pager->kept_bytes;
     heap_bytes += (int64_t)mem_heap_bytes();
     bool fits = heap_bytes <= pager->max_heap_bytes;
     heap_bytes -= fits ? 0 : block_bytes;
@@ -259,6 +268,12 @@ void pager_watch(struct pager *pager, const void *start, size_t size)
 {
     mapping_add(start, size);
     start_thread(pager, false);
+}
+
+void pager_count_kept(struct pager *pager, int64_t bytes)
+{
+    pager->kept_bytes += bytes;
+    pager->heap_slack_bytes -= MAX_OF(bytes, 0);
 }
 
 bool pager_check(struct pager *pager, struct error *err)

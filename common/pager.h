@@ -28,7 +28,9 @@ void pager_keep_heap(struct pager *pager);
 
 /* mapping_add(), and starts the thread once there is enough to watch. */
 void pager_watch(struct pager *pager, const void *start, size_t size);
-/* Makes room for so many bytes of those, which the caller is about to read. Does nothing without a pager. */
+/* Counts as heap so many more bytes, or fewer, of mappings that it does not watch and so can't drop. */
+void pager_count_kept(struct pager *pager, int64_t bytes);
+/* Makes room for so many bytes of watched mappings, which the caller is about to read. Does nothing without a pager. */
 void pager_expect(int64_t mapped_bytes);
 /* For a reader of scattered values, which could outrun the thread: it may have brought in so many bytes, or none. */
 void pager_note_jumps(int64_t most_bytes);

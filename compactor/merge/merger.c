@@ -218,8 +218,12 @@ bool merger_open_input(struct merger *merger, struct input *input, struct error 
         return error_wrap(err, "segment %s", input->id);
     const struct segment_info *info = segment_reader_info(input->reader);
     count_open_bytes(merger, input, info);
-    for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
-        pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
+    for (size_t i = 0; i < info->mapping_count; i++) {
+        if (input->is_resident)
+            pager_count_kept(merger->pager, (int64_t)info->mappings[i].size);
+        else
+            pager_watch(merger->pager, info->mappings[i].data, info->mappings[i].size);
+    }
     input->keeps_pages = input->is_resident || (input->source != NULL && merger->keeps_input_pages);
     if (!input->keeps_pages)
         segment_release_all_pages(input->reader);
@@ -235,8 +239,12 @@ void merger_close_input(struct merger *merger, struct input *input)
     if (input->reader == NULL)
         return;
     const struct segment_info *info = segment_reader_info(input->reader);
-    for (size_t i = 0; !input->is_resident && i < info->mapping_count; i++)
-        mapping_remove(info->mappings[i].data);
+    for (size_t i = 0; i < info->mapping_count; i++) {
+        if (input->is_resident)
+            pager_count_kept(merger->pager, -(int64_t)info->mappings[i].size);
+        else
+            mapping_remove(info->mappings[i].data);
+    }
     segment_reader_close(input->reader);
     input->reader = NULL;
     merger->header_bytes -= input->header_bytes;

@@ -185,6 +185,21 @@ TEST(the_heap_is_used_again_once_it_has_room)
     pager_free(pager);
 }
 
+TEST(mappings_that_are_kept_count_towards_the_limit)
+{
+    const int64_t bytes = 4 << 20;
+    struct pager *pager = pager_new(test_folder(), 64 << 20, (int64_t)mem_heap_bytes() + 2 * bytes);
+    pager_count_kept(pager, bytes * 3 / 2);
+    void *first = mem_resize(NULL, bytes, 1);
+    pager_count_kept(pager, -bytes * 3 / 2);
+    void *second = mem_resize(NULL, bytes, 1);
+    ck_assert_uint_eq(file_block_size(first), bytes);
+    ck_assert_uint_eq(file_block_size(second), 0);
+    mem_free(first);
+    mem_free(second);
+    pager_free(pager);
+}
+
 TEST(small_blocks_count_towards_the_limit)
 {
     enum {
