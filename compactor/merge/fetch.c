@@ -6,9 +6,12 @@
 
 /* Of the room, what inputs may take that are open only to spare opening them again. */
 #define OPEN_SHARE 0.25
+/* Or so much with their rows, if that is all of them. They will then be open together anyway. */
+#define ALL_OPEN_SHARE 0.8
 
 enum {
-    STEPS_IN_SCRATCH = 4 /* which leaves most of it to the spilled rows */
+    STEPS_IN_SCRATCH = 4,    /* which leaves most of it to the spilled rows */
+    GUESSED_ROW_BYTES = 256, /* rows are weighed only once every header is known */
 };
 
 static int64_t add_capped(int64_t a, int64_t b)
@@ -83,13 +86,15 @@ size_t fetch_window(const struct merger *merger, size_t wanted)
 struct fetcher {
     struct merger *merger;
     struct prefetch prefetch;
-    size_t first;            /* of the inputs that are being fetched */
-    int64_t spare_bytes;     /* by how much a segment may pass the size in its payload */
-    double left_open_bytes;  /* of the share for open inputs */
+    size_t first;        /* of the inputs that are being fetched */
+    int64_t spare_bytes; /* by how much a segment may pass the size in its payload */
+    double room_bytes;   /* before any input was open; 0 if none is to stay so */
+    double header_bytes; /* of the inputs so far, as is the next */
+    double row_count;
     int64_t all_bytes;       /* of the inputs, by their payloads */
     int64_t kept_bytes;      /* of the inputs so far, in the columns that the config keeps */
     struct buffer *folders;  /* for each input */
-    struct digest *headers;  /* likewise, once that share is spent */
+    struct digest *headers;  /* likewise, once there is no room to keep them open */
     struct map seen_headers; /* of those */
 };
 
@@ -132,10 +137,22 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
     return ok;
 }
 
+static bool has_room_to_stay_open(struct fetcher *fetch, size_t number)
+{
+    const struct merger *merger = fetch->merger;
+    fetch->header_bytes += (double)merger->inputs[number].header_bytes;
+    fetch->row_count += (double)merger->inputs[number].row_count;
+    double seen_share = MIN_OF((double)(number + 1) / (double)merger->input_count,
+                               (double)merger->progress.bytes_in / (double)MAX_OF(fetch->all_bytes, 1));
+    return fetch->header_bytes <= fetch->room_bytes * OPEN_SHARE ||
+           fetch->header_bytes + fetch->row_count * GUESSED_ROW_BYTES <=
+               fetch->room_bytes * ALL_OPEN_SHARE * seen_share;
+}
+
 static bool must_stay_open(struct fetcher *fetch, size_t number)
 {
     const struct input *input = &fetch->merger->inputs[number];
-    if (!fetch->merger->spills_early && (fetch->left_open_bytes -= (double)input->header_bytes) >= 0)
+    if (!fetch->merger->spills_early && has_room_to_stay_open(fetch, number))
         return true;
     struct digest *header = &fetch->headers[number];
     *header = digest_of_header(input);
@@ -242,7 +259,7 @@ struct fetcher *fetcher_new(struct merger *merger)
     bool keeps_open = merger->request->limits.piece_rows == 0 && !merger->fetches_again;
     struct fetcher *fetch = mem_alloc(1, sizeof *fetch);
     fetch->merger = fetch->prefetch.merger = merger;
-    fetch->left_open_bytes = keeps_open ? merger_room_bytes(merger) * OPEN_SHARE : 0;
+    fetch->room_bytes = keeps_open ? merger_room_bytes(merger) : 0;
     fetch->folders = fetch->prefetch.folders = mem_alloc(count, sizeof *fetch->folders);
     fetch->headers = mem_alloc(count, sizeof *fetch->headers);
     for (size_t i = 0; i < count; i++)

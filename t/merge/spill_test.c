@@ -76,6 +76,34 @@ TEST_EACH(the_segments_are_the_same_at_random_memory_limits, COUNT_OF(tasks))
     json_free(payloads);
 }
 
+/* At some limits all inputs stay open, on a guess of their rows' weight that these lists belie. */
+TEST(more_memory_never_turns_a_merge_of_many_inputs_into_a_refusal)
+{
+    struct json *payloads = json_new_array(), *task = json_new_object();
+    for (int input = 0, tag = 0; input < 100; input++) {
+        struct json *rows = json_new_array();
+        for (int row = 0; row < 4; row++) {
+            struct json *tags = json_new_array(), *values = test_json("{'__time':%d}", row * 100 + input);
+            for (int i = 0; i < 100; i++)
+                json_append(tags, test_json("'%d'", tag++));
+            json_set(values, "tags", tags);
+            json_append(rows, values);
+        }
+        add_segment(payloads, DAY_ONE, "tags:string", rows, NULL);
+    }
+    bool has_fitted = false;
+    for (int64_t bytes = 2000000; bytes < 6000000; bytes += 250000) {
+        struct trial trial = {.limits = {1, .memory_bytes = PROCESS_BYTES + bytes}};
+        bool fits = trial_run(&trial, task, payloads);
+        ck_assert_msg(fits || (!has_fitted && trial.err.kind == ERROR_LIMIT), "%s", trial.err.message);
+        has_fitted = fits;
+        trial_free(&trial);
+    }
+    ck_assert(has_fitted);
+    json_free(task);
+    json_free(payloads);
+}
+
 /* Four of them would fit into one piece. */
 TEST_EACH(only_inputs_too_small_for_blocks_of_their_own_share_a_run, 2)
 {
