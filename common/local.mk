@@ -19,6 +19,7 @@ libtamp_a_SOURCES += common/pool.c common/pool.h
 libtamp_a_SOURCES += common/random.c common/random.h
 libtamp_a_SOURCES += common/search.c common/search.h
 libtamp_a_SOURCES += common/spelling.c common/spelling.h
+libtamp_a_SOURCES += common/syncer.c common/syncer.h
 libtamp_a_SOURCES += common/text.c common/text.h
 libtamp_a_SOURCES += common/time/calendar.c common/time/calendar.h
 libtamp_a_SOURCES += common/time/instant.c common/time/instant.h
@@ -40,5 +41,5 @@ t_common_tests_LDADD = $(TEST_LIBS)
 
 check_PROGRAMS += t/pool/tests
 TESTS += t/pool/tests
-t_pool_tests_SOURCES = t/pool/pool_test.c
+t_pool_tests_SOURCES = t/pool/pool_test.c t/pool/syncer_test.c
 t_pool_tests_LDADD = $(TEST_LIBS)

@@ -309,7 +309,7 @@ static bool choose_spec(const struct batch *batch, struct index_spec *spec, stru
 {
     if (batch->purpose == BATCH_SEGMENTS) {
         *spec = batch->merger->schema.index_spec;
-        spec->will_be_synced = batch->merger->hooks.will_be_synced;
+        spec->syncer = batch->merger->syncer;
         return true;
     }
     if (!index_spec_parse(NULL, spec, err))

@@ -1,6 +1,7 @@
 #include "compactor/merge/merge.h"
 
 #include "common/clock.h"
+#include "common/syncer.h"
 #include "common/text.h"
 #include "compactor/merge/by_time.h"
 #include "compactor/merge/describe.h"
@@ -236,7 +237,7 @@ static bool merge_all(struct merger *merger, struct routing *routing, struct run
         return true;
     if (!routing_assign(routing, merger, err) || !rewrite_all(merger, routing, runs, pusher, err))
         return false;
-    if (!check_accounts(&merger->progress, err))
+    if (!syncer_finish(merger->syncer, err) || !check_accounts(&merger->progress, err))
         return false;
     merger->progress.rows_retimed = merger->retimed_rows;
     merger->result->changes_lists = merger->lists_changed;

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/pager.h"
+#include "common/syncer.h"
 #include "common/text.h"
 #include "segment/file/container/container.h"
 #include "segment/file/container/file_list.h"
@@ -106,6 +107,7 @@ void merger_start(struct merger *merger)
     int64_t memory_bytes = merger->request->limits.memory_bytes;
     unsigned threads = choose_threads(merger);
     double heap_share = MAX_OF(HEAP_SHARE - THREAD_HEAP_SHARE * (MAX_OF(threads, 2) - 2), LEAST_HEAP_SHARE);
+    merger->syncer = merger->hooks.will_be_synced ? syncer_new() : NULL;
     merger->pager = pager_new(merger->request->scratch_folder, memory_bytes,
                               PROCESS_HEAP_BYTES + (int64_t)(shared_bytes(merger) * heap_share));
     if (memory_bytes >= KEPT_HEAP_MIN_MEMORY_BYTES && input_bytes >= KEPT_HEAP_MIN_INPUT_BYTES)
@@ -121,6 +123,7 @@ void merger_free(struct merger *merger)
         merger_close_input(merger, &merger->inputs[i]);
         unzipped_files_free(&merger->inputs[i].unzipped);
     }
+    syncer_free(merger->syncer);
     pager_free(merger->pager);
     output_schema_free(&merger->schema);
     arena_free(&merger->arena);

@@ -27,6 +27,7 @@ struct merger {
     struct input *leading_input;
     struct pool *pool;
     struct pager *pager;
+    struct syncer *syncer;            /* NULL unless the outputs will be synced */
     atomic_int_fast64_t header_bytes; /* of all open segments */
     int64_t unzipped_bytes;           /* of the inputs that stay in memory, once that is decided; see fetch.h */
     atomic_bool lists_changed;
@@ -46,7 +47,7 @@ struct merger {
 /* Reads the request, and checks it against the limits. Touches no file. Free the merger either way. */
 bool merger_prepare(struct merger *merger, const struct merge_request *request, const struct merge_hooks *hooks,
                     struct merge_result *result, struct error *err);
-/* Starts the pool and the pager. */
+/* Starts the pool, the pager and the syncer. */
 void merger_start(struct merger *merger);
 void merger_free(struct merger *merger);
 /* Makes the output schema anew, from the headers so far. */

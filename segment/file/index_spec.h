@@ -68,7 +68,7 @@ struct index_spec {
     const struct container_format *format; /* Druid's indexSpec has no say in it; parsing sets v9 */
     struct pager *pager;                   /* nor in this: it holds the encoded columns; NULL for the heap */
     enum compression compression;          /* nor in this, which parsing sets to fast */
-    bool will_be_synced;                   /* the files are then sent on their way to the disk as they are written */
+    struct syncer *syncer;                 /* nor in this: it gets the files as they are written; may be NULL */
     bool streams_columns;                  /* see column_encode() */
     const struct segment_reader *earlier;  /* likewise */
     enum bitmap_type bitmap;

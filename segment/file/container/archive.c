@@ -288,7 +288,10 @@ bool archive_pack(const char *folder, const char *zip_path, struct archive_optio
     bool ok = file_list_read(folder, &files, err);
     struct pool *pool =
         options.compression == COMPRESSION_FAST ? pool_new(choose_threads(&files, options.threads)) : NULL;
-    ok = ok && pack_files(&files, (struct zip_output){zip_path, .will_be_synced = options.will_be_synced}, pool, err);
+    struct syncer *syncer = options.will_be_synced ? syncer_new() : NULL;
+    ok = ok && pack_files(&files, (struct zip_output){zip_path, .syncer = syncer}, pool, err) &&
+         syncer_finish(syncer, err);
+    syncer_free(syncer);
     pool_free(pool);
     file_list_free(&files);
     return ok || error_wrap(err, "can't pack %s", zip_path);

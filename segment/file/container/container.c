@@ -1,6 +1,7 @@
 #include "segment/file/container/container.h"
 
 #include "common/file.h"
+#include "common/syncer.h"
 #include "common/text.h"
 
 #include <fcntl.h>
@@ -215,8 +216,17 @@ struct container_writer *container_writer_new(const char *folder, const struct i
     return writer;
 }
 
+static void start_sync(struct container_writer *writer)
+{
+    if (writer->format->keeps_chunks)
+        syncer_add(writer->spec.syncer, writer->fd, writer->chunks.items[writer->chunks.count - 1].path);
+    writer->dirty_bytes = 0;
+}
+
 bool container_close_chunk(struct container_writer *writer, struct error *err)
 {
+    if (writer->fd >= 0 && writer->dirty_bytes > 0 && writer->size_bytes >= WRITE_STEP_BYTES)
+        start_sync(writer);
     int fd = writer->fd;
     writer->fd = -1;
     return fd < 0 || close(fd) == 0 ||
@@ -275,11 +285,8 @@ bool container_append(struct container_writer *writer, struct slice bytes, struc
         if (!file_write_all(writer->fd, step.data, step.size, writer->chunks.items[writer->chunks.count - 1].path, err))
             return false;
         writer->dirty_bytes += step.size;
-        /* Only a hint: the disk works while other columns are encoded, which shortens the final sync. */
-        if (writer->spec.will_be_synced && writer->format->keeps_chunks && writer->dirty_bytes >= WRITE_STEP_BYTES) {
-            sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-            writer->dirty_bytes = 0;
-        }
+        if (writer->dirty_bytes >= WRITE_STEP_BYTES)
+            start_sync(writer);
     }
     return true;
 }

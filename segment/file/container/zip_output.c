@@ -25,8 +25,7 @@ static bool add_bytes(struct zip_output *output, const void *bytes, size_t size)
         return true;
     if (!flush(output))
         return false;
-    if (output->will_be_synced)
-        sync_file_range(output->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    syncer_add(output->syncer, output->fd, output->path);
     return true;
 }
 

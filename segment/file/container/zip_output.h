@@ -3,15 +3,15 @@
 #pragma once
 
 #include "common/buffer.h"
-#include "common/error.h"
+#include "common/syncer.h"
 
 #include <zip.h>
 
 /* Set the first two, and zero the rest. */
 struct zip_output {
     const char *path;
-    bool will_be_synced;  /* so the disk may as well begin */
-    struct error failure; /* of the file, which tells more than libzip's error */
+    struct syncer *syncer; /* may be NULL */
+    struct error failure;  /* of the file, which tells more than libzip's error */
 
     int fd;
     struct buffer pending;
