@@ -18,8 +18,8 @@ void cpu_allow(enum cpu_vectors most);
 #ifdef __x86_64__
 #define WITH_AVX2 __attribute__((target("avx2,popcnt")))
 #define WITH_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt")))
-/* The function, or its twin NAME_with_avx512, which is defined on this architecture alone. */
-#define CPU_CHOOSE(name) (cpu_has(CPU_AVX512) ? name##_with_avx512 : (name))
+/* The function, or its twin NAME_with_avx2 or NAME_with_avx512, which are defined on this architecture alone. */
+#define CPU_CHOOSE(name) (cpu_has(CPU_AVX512) ? name##_with_avx512 : cpu_has(CPU_AVX2) ? name##_with_avx2 : (name))
 #else
 #define WITH_AVX2
 #define WITH_AVX512

@@ -6,6 +6,7 @@
 #include "compactor/merge/column/row_order.h"
 #include "compactor/merge/column/value_hash.h"
 #include "compactor/merge/partition/key_text.h"
+#include "compactor/merge/sketch/kind.h"
 #include "segment/file/bytes.h"
 #include "segment/file/encoding/string_dictionary.h"
 #include "t/support/test.h"
@@ -17,6 +18,7 @@
 enum {
     VALUE_COUNT = 1003,
     LONGEST = 200,
+    KINDS_OF_VECTORS = CPU_AVX512 + 1,
 };
 
 /* Null, and strings of every size. Some hold a byte that needs an escape, or is not its own rank. */
@@ -41,21 +43,22 @@ TEST_EACH(strings_hash_alike_with_any_vectors, 8)
     struct random random = {(uint64_t)_i};
     struct arena arena = {0};
     const struct slice *values = make_values(&random, &arena);
-    uint64_t hashes[2][VALUE_COUNT];
-    uint32_t keys[2][VALUE_COUNT];
-    for (int i = 0; i < 2; i++) {
-        cpu_allow(i == 0 ? CPU_PLAIN : CPU_AVX512);
+    uint64_t hashes[KINDS_OF_VECTORS][VALUE_COUNT];
+    uint32_t keys[KINDS_OF_VECTORS][VALUE_COUNT];
+    for (int i = 0; i < KINDS_OF_VECTORS; i++) {
+        cpu_allow((enum cpu_vectors)i);
         hash_slices(values, VALUE_COUNT, (uint64_t)_i, hashes[i]);
         key_text_hash_strings(values, VALUE_COUNT, keys[i]);
+        ck_assert_mem_eq(hashes[i], hashes[CPU_PLAIN], sizeof hashes[i]);
+        ck_assert_mem_eq(keys[i], keys[CPU_PLAIN], sizeof keys[i]);
     }
-    ck_assert_mem_eq(hashes[0], hashes[1], sizeof hashes[0]);
-    ck_assert_mem_eq(keys[0], keys[1], sizeof keys[0]);
     arena_free(&arena);
 }
 
 /* Sanitizers don't see a masked load. */
-TEST(no_byte_beside_a_string_is_read)
+TEST_EACH(no_byte_beside_a_string_is_read, KINDS_OF_VECTORS)
 {
+    cpu_allow((enum cpu_vectors)_i);
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     uint8_t *pages = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ck_assert(pages != MAP_FAILED && mprotect(pages + page, page, PROT_READ | PROT_WRITE) == 0);
@@ -72,6 +75,7 @@ TEST(no_byte_beside_a_string_is_read)
     for (size_t i = 0; i < COUNT_OF(values); i += 2)
         ck_assert(hashes[i] == hashes[i + 1] && keys[i] == keys[i + 1]);
     munmap(pages, 3 * page);
+    cpu_allow(CPU_AVX512);
 }
 
 TEST(the_hash_of_a_string_changes_with_each_bit_its_size_its_seed_and_the_order_of_its_words)
@@ -93,7 +97,7 @@ TEST(the_hash_of_a_string_changes_with_each_bit_its_size_its_seed_and_the_order_
     }
 }
 
-TEST_EACH(numbers_hash_alike_one_by_one_and_with_any_vectors, 3)
+TEST_EACH(numbers_hash_alike_one_by_one_and_with_any_vectors, KINDS_OF_VECTORS)
 {
     static const double odd[] = {0.0, -0.0, INFINITY, -INFINITY, NAN, -NAN, 5e-324};
     struct random random = {1};
@@ -116,10 +120,10 @@ TEST_EACH(numbers_hash_alike_one_by_one_and_with_any_vectors, 3)
     cpu_allow(CPU_AVX512);
 }
 
-TEST_EACH(ranks_sort_a_few_keys_and_keep_equal_ones_in_order_with_any_vectors, 2)
+TEST_EACH(ranks_sort_a_few_keys_and_keep_equal_ones_in_order_with_any_vectors, KINDS_OF_VECTORS)
 {
     struct random random = {1};
-    cpu_allow(_i == 0 ? CPU_PLAIN : CPU_AVX512);
+    cpu_allow((enum cpu_vectors)_i);
     for (size_t trial = 0; trial < 1000; trial++) {
         size_t count = 1 + trial % KEY_RANKS_MAX;
         uint64_t keys[KEY_RANKS_MAX];
@@ -138,9 +142,38 @@ TEST_EACH(ranks_sort_a_few_keys_and_keep_equal_ones_in_order_with_any_vectors, 2
     cpu_allow(CPU_AVX512);
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+TEST_EACH(runs_of_any_length_are_merged_with_any_vectors, KINDS_OF_VECTORS)
+{
+    struct random random = {1};
+    struct key_list list = {0}, spare = {0};
+    cpu_allow((enum cpu_vectors)_i);
+    for (size_t count = 1; count < VALUE_COUNT; count++) {
+        list.count = 0;
+        uint64_t *keys = key_list_reserve(&list, count), expected[VALUE_COUNT];
+        for (; list.count < count; list.count++)
+            keys[list.count] = count % 3 == 0 ? random_below(&random, 9) - 4 : random_next(&random);
+        for (size_t start = 0, length; start < count; start += length) {
+            length = 1 + random_below(&random, count % 5 == 0 ? 1 : count - start);
+            mem_sort(keys + start, length, sizeof *keys, compare_keys);
+        }
+        mem_sort(memcpy(expected, keys, count * sizeof *keys), count, sizeof *keys, compare_keys);
+        key_list_sort(&list, &spare);
+        ck_assert(list.count == count && memcmp(list.items, expected, count * sizeof *keys) == 0);
+    }
+    cpu_allow(CPU_AVX512);
+    mem_free(list.items);
+    mem_free(spare.items);
+}
+
 /* The run is long enough to be cut by its highest bits first. Its keys are equal, ascend, or all but once, or are
  * random. */
-TEST_EACH(a_long_run_of_ties_is_sorted_with_any_vectors, 12)
+TEST_EACH(a_long_run_of_ties_is_sorted_with_any_vectors, 4 * KINDS_OF_VECTORS)
 {
     enum {
         COUNT = 140001
@@ -151,9 +184,9 @@ TEST_EACH(a_long_run_of_ties_is_sorted_with_any_vectors, 12)
     for (uint32_t row = 0; row < COUNT; row++) {
         const uint32_t by_shape[] = {7, row / 3, row + 1 < COUNT ? row + 1 : 0, (uint32_t)random_next(&random)};
         order.rows[row] = row;
-        keys[row] = by_shape[_i / 3];
+        keys[row] = by_shape[_i / KINDS_OF_VECTORS];
     }
-    cpu_allow((enum cpu_vectors)(_i % 3));
+    cpu_allow((enum cpu_vectors)(_i % KINDS_OF_VECTORS));
     row_order_refine(&order, keys);
     bool is_sorted = true;
     for (size_t at = 1; at < COUNT; at++) {
@@ -181,13 +214,13 @@ static bool reads_in_order(struct slice first, struct slice second)
     return ok;
 }
 
-TEST_EACH(a_dictionary_is_read_only_if_it_ascends_with_any_vectors, 8)
+TEST_EACH(a_dictionary_is_read_only_if_it_ascends_with_any_vectors, 4 * KINDS_OF_VECTORS)
 {
     struct random random = {(uint64_t)_i};
     struct arena arena = {0};
     struct slice *values = make_values(&random, &arena);
     mem_sort(values, VALUE_COUNT, sizeof *values, slice_compare_items);
-    cpu_allow(_i % 4 == 0 ? CPU_PLAIN : CPU_AVX512);
+    cpu_allow((enum cpu_vectors)(_i % KINDS_OF_VECTORS));
     bool agrees = true;
     for (size_t i = 0; i < VALUE_COUNT; i++) {
         for (size_t other = i - MIN_OF(i, 2); other < MIN_OF(i + 3, VALUE_COUNT); other++)

@@ -55,13 +55,56 @@ static void hash_each(const struct slice *values, size_t count, uint64_t seed, u
 }
 
 #ifdef __x86_64__
+/* Without `always_inline`, gcc takes it for a function with no effect and drops the call. */
+static inline __attribute__((always_inline)) void prefetch_later(const struct slice *value, const struct slice *end)
+{
+    if (end - value > PREFETCH_VALUES && value[PREFETCH_VALUES].size > 0) {
+        __builtin_prefetch(value[PREFETCH_VALUES].data);
+        __builtin_prefetch(value[PREFETCH_VALUES].data + value[PREFETCH_VALUES].size - 1);
+    }
+}
+
+/* The library's own reduction ends in a signed addition, which may overflow. */
+WITH_AVX2 static inline uint64_t sum_lanes(__m256i four)
+{
+    __m128i two = _mm_add_epi64(_mm256_castsi256_si128(four), _mm256_extracti128_si256(four, 1));
+    return (uint64_t)_mm_cvtsi128_si64(_mm_add_epi64(two, _mm_srli_si128(two, 8)));
+}
+
+/* Only those that begin within `size` bytes. */
+WITH_AVX2 static inline __m256i weigh_words(__m256i words, __m256i round_keys, long long size)
+{
+    __m256i keyed =
+        (words ^ round_keys) & _mm256_cmpgt_epi64(_mm256_set1_epi64x(size), _mm256_setr_epi64x(0, 8, 16, 24));
+    return _mm256_add_epi64(_mm256_mul_epu32(keyed, _mm256_srli_epi64(keyed, 32)), words);
+}
+
+WITH_AVX2 static void hash_each_with_avx2(const struct slice *values, size_t count, uint64_t seed, uint64_t *hashes)
+{
+    const __m256i step = _mm256_set1_epi64x((long long)KEY_STEP);
+    for (const struct slice *value = values; value < values + count; value++) {
+        prefetch_later(value, values + count);
+        __m256i low_keys = _mm256_loadu_si256((const void *)keys),
+                high_keys = _mm256_loadu_si256((const void *)(keys + 4));
+        __m256i sums = _mm256_setzero_si256();
+        size_t at = 0;
+        do {
+            struct vector_pair words = slice_load_pair(*value, at);
+            long long size = (long long)(value->size - at);
+            sums = _mm256_add_epi64(sums, weigh_words(words.low, low_keys, size));
+            sums = _mm256_add_epi64(sums, weigh_words(words.high, high_keys, size - (long long)sizeof sums));
+            low_keys = _mm256_add_epi64(low_keys, step);
+            high_keys = _mm256_add_epi64(high_keys, step);
+            at += sizeof keys;
+        } while (at < value->size);
+        *hashes++ = finish(*value, sum_lanes(sums), seed);
+    }
+}
+
 WITH_AVX512 static void hash_each_with_avx512(const struct slice *values, size_t count, uint64_t seed, uint64_t *hashes)
 {
     for (const struct slice *value = values; value < values + count; value++) {
-        if (value + PREFETCH_VALUES < values + count && value[PREFETCH_VALUES].size > 0) {
-            __builtin_prefetch(value[PREFETCH_VALUES].data);
-            __builtin_prefetch(value[PREFETCH_VALUES].data + value[PREFETCH_VALUES].size - 1);
-        }
+        prefetch_later(value, values + count);
         __m512i round_keys = _mm512_loadu_si512(keys), sums = _mm512_setzero_si512();
         size_t at = 0;
         do {
@@ -72,10 +115,8 @@ WITH_AVX512 static void hash_each_with_avx512(const struct slice *values, size_t
             round_keys = _mm512_add_epi64(round_keys, _mm512_set1_epi64((long long)KEY_STEP));
             at += sizeof keys;
         } while (at < value->size);
-        /* The library's own reduction ends in a signed addition, which may overflow. */
         __m256i four = _mm256_add_epi64(_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1));
-        __m128i two = _mm_add_epi64(_mm256_castsi256_si128(four), _mm256_extracti128_si256(four, 1));
-        *hashes++ = finish(*value, (uint64_t)_mm_cvtsi128_si64(_mm_add_epi64(two, _mm_srli_si128(two, 8))), seed);
+        *hashes++ = finish(*value, sum_lanes(four), seed);
     }
 }
 #endif

@@ -12,7 +12,7 @@
 
 enum {
     AFFIX_BYTES = sizeof OPENING - 1,
-    LANES = 16, /* words of 32 bits in a vector */
+    LANES = 16, /* words of 32 bits in the widest vector */
 };
 
 /* Adds an escape for the character that starts `text`, and returns its length. */
@@ -100,6 +100,29 @@ static void hash_keys(const struct slice *values, size_t count, uint32_t *hashes
 }
 
 #ifdef __x86_64__
+union key_words {
+    __m512i vectors[LANES];
+    uint32_t words[LANES][LANES]; /* by place, and then by key */
+};
+
+/* A hash is a chain of steps that each wait for the last, so those of sixteen keys go side by side in vectors. */
+static inline __attribute__((always_inline)) void hash_side_by_side(const union key_words *keys, const uint32_t *sizes,
+                                                                    uint32_t *hashes)
+{
+    uint32_t running[LANES] = {0};
+#pragma GCC unroll 16
+    for (uint32_t w = 0; w < LANES; w++) {
+#pragma omp simd simdlen(16)
+        for (size_t lane = 0; lane < LANES; lane++) {
+            uint32_t word = keys->words[w][lane], stepped = murmur32_step(running[lane], word);
+            running[lane] = w < sizes[lane] / 4 ? stepped : running[lane] ^ murmur32_scramble(word);
+        }
+    }
+#pragma omp simd simdlen(16)
+    for (size_t lane = 0; lane < LANES; lane++)
+        hashes[lane] = murmur32_mix(running[lane] ^ sizes[lane]);
+}
+
 /* Sets `key` to the value between its affixes, and zeros. False if that is not its key, or does not fit. */
 WITH_AVX512 static inline bool make_key(struct slice value, __m512i *key)
 {
@@ -134,33 +157,80 @@ WITH_AVX512 static inline void transpose(__m512i *keys)
     }
 }
 
-/* A hash is a chain of steps that each wait for the last, so a vector holds those of sixteen keys. */
 WITH_AVX512 static void hash_keys_with_avx512(const struct slice *values, size_t count, uint32_t *hashes,
                                               struct buffer *text)
 {
     for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
-        union {
-            __m512i vectors[LANES];
-            uint32_t words[LANES][LANES];
-        } keys;
+        union key_words keys;
         uint32_t sizes[LANES], others = 0;
         for (unsigned lane = 0; lane < LANES; lane++) {
             others |= (uint32_t)!make_key(values[lane], &keys.vectors[lane]) << lane;
             sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
         }
         transpose(keys.vectors);
-        uint32_t running[LANES] = {0};
-#pragma GCC unroll 16
-        for (uint32_t w = 0; w < LANES; w++) {
-#pragma omp simd simdlen(16)
-            for (size_t lane = 0; lane < LANES; lane++) {
-                uint32_t word = keys.words[w][lane], stepped = murmur32_step(running[lane], word);
-                running[lane] = w < sizes[lane] / 4 ? stepped : running[lane] ^ murmur32_scramble(word);
-            }
+        hash_side_by_side(&keys, sizes, hashes);
+        for (; others != 0; others &= others - 1)
+            hashes[__builtin_ctz(others)] = hash_key(values[__builtin_ctz(others)], text);
+    }
+    hash_keys(values, count, hashes, text);
+}
+
+/* Adding 16 puts the bytes from 0xF0 on next to those below 0x20. */
+WITH_AVX2 static inline __m256i find_special(__m256i bytes)
+{
+    __m256i shifted = _mm256_add_epi8(bytes, _mm256_set1_epi8(0x10));
+    return _mm256_cmpeq_epi8(_mm256_min_epu8(shifted, _mm256_set1_epi8(0x2F)), shifted) |
+           _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('"')) | _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8('\\'));
+}
+
+/* As make_key(), but it overwrites the word after the key too. */
+WITH_AVX2 static inline bool store_key(struct slice value, uint8_t *key)
+{
+    struct vector_pair bytes = slice_load_pair(value, 0);
+    uint64_t special = mask_of_pair(find_special(bytes.low), find_special(bytes.high));
+    size_t size = MIN_OF(value.size, sizeof bytes - 2 * (size_t)AFFIX_BYTES);
+    memcpy(key, OPENING, sizeof OPENING);
+    _mm256_storeu_si256((void *)(key + AFFIX_BYTES), bytes.low);
+    _mm256_storeu_si256((void *)(key + AFFIX_BYTES + sizeof bytes.low), bytes.high);
+    memcpy(key + AFFIX_BYTES + size, CLOSING, sizeof CLOSING);
+    return (value.data != NULL) & (size == value.size) & ((special & ((UINT64_C(1) << size) - 1)) == 0);
+}
+
+/* Four words of eight keys, from `first` on: each half of a vector is one 4 by 4 matrix. */
+WITH_AVX2 static inline void transpose_words(uint32_t (*keys)[LANES + 1], size_t lane, size_t first,
+                                             union key_words *out)
+{
+    __m256i rows[4], pairs[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++)
+        rows[i] = _mm256_loadu2_m128i((const void *)&keys[lane + i + 4][first], (const void *)&keys[lane + i][first]);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < 4; i += 2) {
+        pairs[i] = _mm256_unpacklo_epi32(rows[i], rows[i + 1]);
+        pairs[i + 1] = _mm256_unpackhi_epi32(rows[i], rows[i + 1]);
+    }
+#pragma GCC unroll 2
+    for (size_t i = 0; i < 2; i++) {
+        _mm256_storeu_si256((void *)&out->words[first + 2 * i][lane], _mm256_unpacklo_epi64(pairs[i], pairs[i + 2]));
+        _mm256_storeu_si256((void *)&out->words[first + 2 * i + 1][lane],
+                            _mm256_unpackhi_epi64(pairs[i], pairs[i + 2]));
+    }
+}
+
+WITH_AVX2 static void hash_keys_with_avx2(const struct slice *values, size_t count, uint32_t *hashes,
+                                          struct buffer *text)
+{
+    for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
+        uint32_t stored[LANES][LANES + 1], sizes[LANES], others = 0;
+        for (unsigned lane = 0; lane < LANES; lane++) {
+            others |= (uint32_t)!store_key(values[lane], (uint8_t *)stored[lane]) << lane;
+            sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
         }
-#pragma omp simd simdlen(16)
-        for (size_t lane = 0; lane < LANES; lane++)
-            hashes[lane] = murmur32_mix(running[lane] ^ sizes[lane]);
+        union key_words keys;
+        for (size_t lane = 0; lane < LANES; lane += 8)
+            for (size_t first = 0; first < LANES; first += 4)
+                transpose_words(stored, lane, first, &keys);
+        hash_side_by_side(&keys, sizes, hashes);
         for (; others != 0; others &= others - 1)
             hashes[__builtin_ctz(others)] = hash_key(values[__builtin_ctz(others)], text);
     }

@@ -98,6 +98,30 @@ WITH_AVX512 static uint32_t find_disorder_with_avx512(const struct dictionary *d
     }
     return id;
 }
+
+WITH_AVX2 static inline __m256i find_rises(__m256i before, __m256i value)
+{
+    return _mm256_cmpeq_epi8(_mm256_max_epu8(before, value), value) &
+           _mm256_cmpeq_epi8(_mm256_min_epu8(value, _mm256_set1_epi8((char)(SLICE_FIRST_RANKED_BYTE - 1))), value);
+}
+
+WITH_AVX2 static uint32_t find_disorder_with_avx2(const struct dictionary *dictionary)
+{
+    const struct slice *values = dictionary->values;
+    struct vector_pair before = slice_load_pair(values[0], 0);
+    uint32_t id = 1;
+    for (; id < dictionary->count; id++) {
+        prefetch_value(dictionary, id);
+        struct vector_pair value = slice_load_pair(values[id], 0);
+        uint64_t differ =
+            ~mask_of_pair(_mm256_cmpeq_epi8(before.low, value.low), _mm256_cmpeq_epi8(before.high, value.high));
+        uint64_t rise = mask_of_pair(find_rises(before.low, value.low), find_rises(before.high, value.high));
+        if ((differ & -differ & rise) == 0 && slice_compare(values[id - 1], values[id]) >= 0)
+            break;
+        before = value;
+    }
+    return id;
+}
 #endif
 
 static bool check_order(const struct dictionary *dictionary, struct error *err)
