@@ -55,7 +55,7 @@ libtamp_a_SOURCES += segment/file/options.h
 libtamp_a_SOURCES += segment/file/describe_encoding.c segment/file/describe_encoding.h
 libtamp_a_SOURCES += segment/file/reader.c segment/file/reader.h
 libtamp_a_SOURCES += segment/file/schema_payload.c segment/file/schema_payload.h
-libtamp_a_SOURCES += segment/file/slice.h segment/file/slice_vector.h
+libtamp_a_SOURCES += segment/file/slice.h segment/file/slice_sweep.h segment/file/slice_vector.h
 libtamp_a_SOURCES += segment/file/writer.c segment/file/writer.h
 
 check_PROGRAMS += t/format/tests t/format/tool
@@ -71,6 +71,7 @@ t_format_tests_SOURCES += t/format/rewrite.c
 t_format_tests_SOURCES += t/format/rewrite.h
 t_format_tests_SOURCES += t/format/long_packing_test.c
 t_format_tests_SOURCES += t/format/round_trip_test.c
+t_format_tests_SOURCES += t/format/sweep_test.c
 t_format_tests_SOURCES += t/format/sample.c
 t_format_tests_SOURCES += t/format/sample.h
 t_format_tests_SOURCES += t/format/spatial_test.c

@@ -5,6 +5,7 @@
 #include "common/cpu.h"
 #include "common/memory.h"
 #include "segment/file/bytes.h"
+#include "segment/file/slice_sweep.h"
 #include "segment/file/slice_vector.h"
 
 #define KEY_STEP UINT64_C(0x9E3779B97F4A7C15) /* from one round of the keys to the next */
@@ -123,8 +124,10 @@ WITH_AVX512 static void hash_each_with_avx512(const struct slice *values, size_t
 
 void hash_slices(const struct slice *values, size_t count, uint64_t seed, uint64_t *hashes)
 {
-    if (count > 0)
-        CPU_CHOOSE(hash_each)(values, count, seed, hashes);
+    for (size_t first = 0, step; first < count; first += step) {
+        step = slice_sweep_step(values + first, count - first);
+        CPU_CHOOSE(hash_each)(values + first, step, seed, hashes + first);
+    }
 }
 
 uint64_t hash_of_slice(struct slice value, uint64_t seed)

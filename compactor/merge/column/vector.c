@@ -2,6 +2,7 @@
 
 #include "common/pager.h"
 #include "compactor/merge/column/kind.h"
+#include "segment/file/slice_sweep.h"
 
 #define GUESS_MARGIN 1.125
 #define GUESS_LEAST_SHARE 0.0625 /* of the rows; fewer may be unlike the others */
@@ -83,7 +84,9 @@ void detach_slices(struct slice *slices, size_t count, void **storage)
     for (size_t i = 0; i < count; i++)
         size += slices[i].size;
     uint8_t *bytes = mem_resize(NULL, size, 1), *at = bytes;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, step_end = 0; i < count; i++) {
+        if (i == step_end)
+            step_end += slice_sweep_step(slices + i, count - i);
         if (slices[i].data != NULL) {
             slices[i].data = memcpy(at, slices[i].data, slices[i].size);
             at += slices[i].size;

@@ -2,6 +2,7 @@
 
 #include "common/cpu.h"
 #include "segment/file/limit.h"
+#include "segment/file/slice_sweep.h"
 #include "segment/file/slice_vector.h"
 
 enum {
@@ -126,10 +127,14 @@ WITH_AVX2 static uint32_t find_disorder_with_avx2(const struct dictionary *dicti
 
 static bool check_order(const struct dictionary *dictionary, struct error *err)
 {
-    if (dictionary->count < 2)
-        return true;
-    uint32_t id = CPU_CHOOSE(find_disorder)(dictionary);
-    return id == dictionary->count || error_set(err, ERROR_CORRUPT, "value %u is out of order", id);
+    for (uint32_t first = 1, count; first < dictionary->count; first += count) {
+        count = (uint32_t)slice_sweep_step(dictionary->values + first, dictionary->count - first);
+        struct dictionary step = {.values = dictionary->values + first - 1, .count = count + 1};
+        uint32_t id = CPU_CHOOSE(find_disorder)(&step);
+        if (id < step.count)
+            return error_set(err, ERROR_CORRUPT, "value %u is out of order", first - 1 + id);
+    }
+    return true;
 }
 
 bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
