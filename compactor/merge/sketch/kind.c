@@ -30,11 +30,11 @@ static size_t take_run(uint64_t *keys, size_t start, size_t count)
 }
 
 /* Which run comes next is as good as random, so the choice is arithmetic and not a branch. Each step waits
- * for the one before, so the least and the greatest key are taken side by side, as long as neither run can end. */
+ * for the one before, so the least and the greatest key are taken side by side, until one run has ended. */
 static void merge_runs(const uint64_t *keys, size_t start, size_t middle, size_t end, uint64_t *restrict out)
 {
     size_t left = start, left_end = middle, right = middle, at = start;
-    for (size_t steps, last = end; (steps = MIN_OF(left_end - left, end - right) / 2) > 0;) {
+    for (size_t steps, last = end; (steps = MIN_OF(left_end - left, end - right)) > 0;) {
         for (; steps > 0; steps--) {
             uint64_t a = keys[left], b = keys[right], last_a = keys[left_end - 1], last_b = keys[end - 1];
             out[at++] = MIN_OF(a, b);
@@ -44,12 +44,6 @@ static void merge_runs(const uint64_t *keys, size_t start, size_t middle, size_t
             left_end -= last_a > last_b;
             end -= last_a <= last_b;
         }
-    }
-    while (left < left_end && right < end) {
-        uint64_t a = keys[left], b = keys[right];
-        out[at++] = MIN_OF(a, b);
-        left += a <= b;
-        right += a > b;
     }
     memcpy(out + at, keys + left, (left_end - left) * sizeof *out);
     memcpy(out + at + (left_end - left), keys + right, (end - right) * sizeof *out);
