@@ -105,11 +105,15 @@ union key_words {
     uint32_t words[LANES][LANES]; /* by place, and then by key */
 };
 
-/* A hash is a chain of steps that each wait for the last, so those of sixteen keys go side by side in vectors. */
-static inline __attribute__((always_inline)) void hash_side_by_side(const union key_words *keys, const uint32_t *sizes,
-                                                                    uint32_t *hashes)
+/* A hash is a chain of steps that each wait for the last, so those of sixteen keys go side by side in vectors. `others`
+ * has a bit for each value whose key is not among them. */
+static inline __attribute__((always_inline)) void hash_side_by_side(const struct slice *values,
+                                                                    const union key_words *keys, uint32_t others,
+                                                                    uint32_t *hashes, struct buffer *text)
 {
-    uint32_t running[LANES] = {0};
+    uint32_t sizes[LANES], running[LANES] = {0};
+    for (size_t lane = 0; lane < LANES; lane++)
+        sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
 #pragma GCC unroll 16
     for (uint32_t w = 0; w < LANES; w++) {
 #pragma omp simd simdlen(16)
@@ -121,6 +125,8 @@ static inline __attribute__((always_inline)) void hash_side_by_side(const union 
 #pragma omp simd simdlen(16)
     for (size_t lane = 0; lane < LANES; lane++)
         hashes[lane] = murmur32_mix(running[lane] ^ sizes[lane]);
+    for (; others != 0; others &= others - 1)
+        hashes[__builtin_ctz(others)] = hash_key(values[__builtin_ctz(others)], text);
 }
 
 /* Sets `key` to the value between its affixes, and zeros. False if that is not its key, or does not fit. */
@@ -162,15 +168,11 @@ WITH_AVX512 static void hash_keys_with_avx512(const struct slice *values, size_t
 {
     for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
         union key_words keys;
-        uint32_t sizes[LANES], others = 0;
-        for (unsigned lane = 0; lane < LANES; lane++) {
+        uint32_t others = 0;
+        for (unsigned lane = 0; lane < LANES; lane++)
             others |= (uint32_t)!make_key(values[lane], &keys.vectors[lane]) << lane;
-            sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
-        }
         transpose(keys.vectors);
-        hash_side_by_side(&keys, sizes, hashes);
-        for (; others != 0; others &= others - 1)
-            hashes[__builtin_ctz(others)] = hash_key(values[__builtin_ctz(others)], text);
+        hash_side_by_side(values, &keys, others, hashes, text);
     }
     hash_keys(values, count, hashes, text);
 }
@@ -221,18 +223,14 @@ WITH_AVX2 static void hash_keys_with_avx2(const struct slice *values, size_t cou
                                           struct buffer *text)
 {
     for (; count >= LANES; values += LANES, hashes += LANES, count -= LANES) {
-        uint32_t stored[LANES][LANES + 1], sizes[LANES], others = 0;
-        for (unsigned lane = 0; lane < LANES; lane++) {
+        uint32_t stored[LANES][LANES + 1], others = 0;
+        for (unsigned lane = 0; lane < LANES; lane++)
             others |= (uint32_t)!store_key(values[lane], (uint8_t *)stored[lane]) << lane;
-            sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
-        }
         union key_words keys;
         for (size_t lane = 0; lane < LANES; lane += 8)
             for (size_t first = 0; first < LANES; first += 4)
                 transpose_words(stored, lane, first, &keys);
-        hash_side_by_side(&keys, sizes, hashes);
-        for (; others != 0; others &= others - 1)
-            hashes[__builtin_ctz(others)] = hash_key(values[__builtin_ctz(others)], text);
+        hash_side_by_side(values, &keys, others, hashes, text);
     }
     hash_keys(values, count, hashes, text);
 }
