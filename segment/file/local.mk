@@ -39,6 +39,7 @@ libtamp_a_SOURCES += segment/file/encoding/indexed.c segment/file/encoding/index
 libtamp_a_SOURCES += segment/file/encoding/long_packing.c segment/file/encoding/long_packing.h
 libtamp_a_SOURCES += segment/file/encoding/lz4_block.h
 libtamp_a_SOURCES += segment/file/encoding/lz4_long.c
+libtamp_a_SOURCES += segment/file/encoding/lz4_times.c
 libtamp_a_SOURCES += segment/file/encoding/lz4_words.c
 libtamp_a_SOURCES += segment/file/encoding/lzf_chunks.c
 libtamp_a_SOURCES += segment/file/encoding/number_array.c segment/file/encoding/number_array.h

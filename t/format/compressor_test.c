@@ -71,12 +71,43 @@ TEST_EACH(the_library_reads_what_tamps_own_encoders_write, SHAPE_COUNT)
         lz4_words_compress(plain, i % 3 == 0 ? 4 : 8, i % 8, &block);
         assert_inflates_to(CODEC_LZ4, &block, plain);
         buffer_set_size(&block, 0);
+        lz4_times_compress(plain, &block);
+        assert_inflates_to(CODEC_LZ4, &block, plain);
+        buffer_set_size(&block, 0);
         lz4_long_compress(plain, &block);
         assert_inflates_to(CODEC_LZ4, &block, plain);
         mem_free((void *)plain.data);
         buffer_free(&block);
         buffer_free(&words);
     }
+}
+
+/* Steps of every size from none to years, forward and back, so that runs end in every kind of change. */
+TEST_EACH(the_library_reads_times_that_repeat_and_jump, 20)
+{
+    struct random random = {(uint64_t)_i + 1};
+    struct buffer words = {0}, block = {0};
+    for (uint64_t time_ms = 1700000000000; words.size < BLOCK_MAX_BYTES;) {
+        uint64_t step_ms = random_below(&random, 4) << 8 * random_below(&random, 1 + (uint64_t)_i % 6);
+        time_ms += random_below(&random, 4) == 0 ? -step_ms : step_ms;
+        put_le(&words, time_ms, 8);
+    }
+    lz4_times_compress(slice_of_buffer(&words), &block);
+    assert_inflates_to(CODEC_LZ4, &block, slice_of_buffer(&words));
+    buffer_free(&block);
+    buffer_free(&words);
+}
+
+TEST_EACH(only_times_get_the_encoder_for_times, SHAPE_COUNT)
+{
+    enum shape shape = (enum shape)_i;
+    struct buffer words = make_words(shape, BLOCK_MAX_BYTES, 1), block = {0};
+    struct compressor compressor = {
+        {CODEC_LZ4, .compression = COMPRESSION_FAST}, width_of(shape), .left_bytes = 10 * words.size};
+    compressor_add(&compressor, slice_of_buffer(&words), (struct slice){0}, &block);
+    ck_assert_int_eq(compressor.encoder.method == BLOCK_LZ4_TIMES, shape == TIMES);
+    buffer_free(&block);
+    buffer_free(&words);
 }
 
 static size_t compress_all(struct packing packing, enum shape shape, const struct buffer *words)

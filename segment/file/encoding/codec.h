@@ -26,6 +26,9 @@ bool codec_inflate_up_to(enum codec codec, struct slice block, uint8_t *scratch,
 /* In lz4_words.c: an LZ4 block of at most BLOCK_MAX_BYTES, for words of `stride` bytes, 4 or 8, of which the one at
  * `phase` varies most. Any bytes, and any phase, give a valid block. */
 void lz4_words_compress(struct slice plain, size_t stride, size_t phase, struct buffer *out);
+/* In lz4_times.c. The same for words of 8 bytes that each lie close to the one before: as small, in a third of the
+ * time. */
+void lz4_times_compress(struct slice plain, struct buffer *out);
 /* In lz4_long.c. The same for an array in which short strings recur often: slower, and about as small as LZ4's slow
  * encoder gives. */
 void lz4_long_compress(struct slice plain, struct buffer *out);

@@ -21,6 +21,7 @@ enum {
 };
 
 static const struct block_encoder quick_encoder = {.level = CODEC_QUICK_LEVEL};
+static const struct block_encoder times_encoder = {.method = BLOCK_LZ4_TIMES};
 /* Ever slower; the last is Druid's. */
 static const struct block_encoder lz4_encoders[] = {
     {.level = 4}, {.method = BLOCK_LZ4_LONG}, {.level = 8}, {.level = LZ4HC_CLEVEL_DEFAULT}};
@@ -30,6 +31,8 @@ static void encode_block(enum codec codec, struct block_encoder encoder, struct 
 {
     if (encoder.method == BLOCK_LZ4_WORDS)
         lz4_words_compress(plain, encoder.stride, encoder.phase, out);
+    else if (encoder.method == BLOCK_LZ4_TIMES)
+        lz4_times_compress(plain, out);
     else if (encoder.method == BLOCK_LZ4_LONG)
         lz4_long_compress(plain, out);
     else if (encoder.method == BLOCK_LZ4_LITERAL)
@@ -57,11 +60,16 @@ static bool gains(size_t size, size_t over_size, size_t min_gain)
  * false. */
 static struct block_encoder choose_quick_lz4(size_t word_bytes, struct slice sample, struct buffer *out)
 {
-    struct block_encoder best = quick_encoder;
+    struct block_encoder quickest = quick_encoder, best = quick_encoder;
     if (word_bytes != 1 && word_bytes != 4 && word_bytes != 8)
         return quick_encoder;
-    size_t plain_size = measure(CODEC_LZ4, quick_encoder, sample, out), best_size = SIZE_MAX;
-    for (uint8_t phase = 0; plain_size < sample.size && phase < word_bytes; phase++) {
+    size_t quickest_size = measure(CODEC_LZ4, quick_encoder, sample, out), best_size = SIZE_MAX;
+    size_t times_size = word_bytes == 8 ? measure(CODEC_LZ4, times_encoder, sample, out) : SIZE_MAX;
+    if (times_size < quickest_size) {
+        quickest = times_encoder;
+        quickest_size = times_size;
+    }
+    for (uint8_t phase = 0; quickest_size < sample.size && phase < word_bytes; phase++) {
         struct block_encoder words = {BLOCK_LZ4_WORDS, .stride = word_bytes == 4 ? 4 : 8, .phase = phase};
         size_t size = measure(CODEC_LZ4, words, sample, out);
         if (size < best_size) {
@@ -69,7 +77,7 @@ static struct block_encoder choose_quick_lz4(size_t word_bytes, struct slice sam
             best_size = size;
         }
     }
-    return best_size != SIZE_MAX && gains(best_size, plain_size, WORDS_MIN_GAIN) ? best : quick_encoder;
+    return best_size != SIZE_MAX && gains(best_size, quickest_size, WORDS_MIN_GAIN) ? best : quickest;
 }
 
 static struct block_encoder choose_quick(const struct compressor *compressor, struct slice block, size_t left_bytes,

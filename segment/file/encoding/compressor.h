@@ -19,6 +19,7 @@ struct packing {
 enum block_method {
     BLOCK_BY_LIBRARY,
     BLOCK_LZ4_WORDS,
+    BLOCK_LZ4_TIMES,
     BLOCK_LZ4_LONG,
     BLOCK_LZ4_LITERAL, /* the bytes as they are */
 };
