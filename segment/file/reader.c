@@ -209,11 +209,16 @@ const struct column_info *segment_reader_find(const struct segment_reader *reade
     return map_get(&reader->by_name, name, strlen(name));
 }
 
-const struct stored_column *segment_reader_stored(const struct segment_reader *reader, const struct column_info *column)
+static struct stored_column *find_stored(const struct segment_reader *reader, const struct column_info *column)
 {
     size_t index = (size_t)(column - reader->info.columns);
     assert(index < reader->info.column_count);
     return &reader->stored[index];
+}
+
+const struct stored_column *segment_reader_stored(const struct segment_reader *reader, const struct column_info *column)
+{
+    return find_stored(reader, column);
 }
 
 static bool check_supported(const struct column_info *column, struct error *err)
@@ -233,9 +238,11 @@ bool segment_read_dictionary(const struct segment_reader *reader, const struct c
         *dictionary = (struct dictionary){.values = mem_alloc(1, sizeof *dictionary->values), .count = 1};
         return true;
     }
-    if (string_dictionary_read(&segment_reader_stored(reader, column)->dictionary, reader->max_read_bytes, dictionary,
-                               err))
+    struct string_dictionary *stored = &find_stored(reader, column)->dictionary;
+    if (string_dictionary_read(stored, reader->max_read_bytes, dictionary, err)) {
+        stored->is_checked = true;
         return true;
+    }
     dictionary_free(dictionary);
     return error_wrap(err, "column \"%s\": dictionary", column->schema.name);
 }

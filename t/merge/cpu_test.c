@@ -199,18 +199,23 @@ TEST_EACH(a_long_run_of_ties_is_sorted_with_any_vectors, 4 * KINDS_OF_VECTORS)
     mem_free(keys);
 }
 
-static bool reads_in_order(struct slice first, struct slice second)
+/* The last values are compared otherwise than those that more bytes follow. */
+static bool reads_in_order(struct slice first, struct slice second, bool are_last)
 {
+    uint8_t greatest[LONGEST];
+    memset(greatest, 0xEF, sizeof greatest);
     struct error err;
     struct buffer bytes = {0};
-    indexed_write(&bytes, (struct slice[]){first, second}, 2, true);
-    struct cursor in = cursor_over(slice_of_buffer(&bytes));
+    indexed_write(&bytes, (struct slice[]){first, second, {greatest, sizeof greatest}}, are_last ? 2 : 3, true);
+    void *exact = mem_copy(bytes.data, bytes.size, 1); /* a sanitizer sees a read past its end */
+    struct cursor in = cursor_over((struct slice){exact, bytes.size});
     struct string_dictionary stored;
     struct dictionary dictionary = {0};
     ck_assert_ok(string_dictionary_parse(&in, NULL, &stored, &err));
     bool ok = string_dictionary_read(&stored, SIZE_MAX, &dictionary, &err);
     dictionary_free(&dictionary);
     buffer_free(&bytes);
+    mem_free(exact);
     return ok;
 }
 
@@ -223,8 +228,11 @@ TEST_EACH(a_dictionary_is_read_only_if_it_ascends_with_any_vectors, 4 * KINDS_OF
     cpu_allow((enum cpu_vectors)(_i % KINDS_OF_VECTORS));
     bool agrees = true;
     for (size_t i = 0; i < VALUE_COUNT; i++) {
-        for (size_t other = i - MIN_OF(i, 2); other < MIN_OF(i + 3, VALUE_COUNT); other++)
-            agrees &= reads_in_order(values[i], values[other]) == (slice_compare(values[i], values[other]) < 0);
+        for (size_t other = i - MIN_OF(i, 2); other < MIN_OF(i + 3, VALUE_COUNT); other++) {
+            bool ascend = slice_compare(values[i], values[other]) < 0;
+            agrees &= reads_in_order(values[i], values[other], true) == ascend &&
+                      reads_in_order(values[i], values[other], false) == ascend;
+        }
     }
     ck_assert(agrees);
     cpu_allow(CPU_AVX512);

@@ -5,6 +5,7 @@
 #include "common/text.h"
 #include "compactor/merge/java/murmur.h"
 #include "segment/file/bytes.h"
+#include "segment/file/slice_sweep.h"
 #include "segment/file/slice_vector.h"
 
 #define OPENING "[[\""
@@ -239,6 +240,9 @@ WITH_AVX2 static void hash_keys_with_avx2(const struct slice *values, size_t cou
 void key_text_hash_strings(const struct slice *values, size_t count, uint32_t *hashes)
 {
     struct buffer text = {0};
-    CPU_CHOOSE(hash_keys)(values, count, hashes, &text);
+    for (size_t first = 0, step; first < count; first += step) {
+        step = slice_sweep_step(values + first, count - first);
+        CPU_CHOOSE(hash_keys)(values + first, step, hashes + first, &text);
+    }
     buffer_free(&text);
 }

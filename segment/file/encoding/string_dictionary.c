@@ -100,37 +100,49 @@ WITH_AVX512 static uint32_t find_disorder_with_avx512(const struct dictionary *d
     return id;
 }
 
-WITH_AVX2 static inline __m256i find_rises(__m256i before, __m256i value)
+WITH_AVX2 static inline __m256i find_equal_bytes(const uint8_t *a, const uint8_t *b)
 {
-    return _mm256_cmpeq_epi8(_mm256_max_epu8(before, value), value) &
-           _mm256_cmpeq_epi8(_mm256_min_epu8(value, _mm256_set1_epi8((char)(SLICE_FIRST_RANKED_BYTE - 1))), value);
+    return _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)a), _mm256_loadu_si256((const void *)b));
 }
 
+/* False may also mean that two vectors can't tell. That many bytes are read, however short the values are. */
+WITH_AVX2 static inline bool surely_rises(struct slice a, struct slice b)
+{
+    uint64_t equal = mask_of_pair(find_equal_bytes(a.data, b.data),
+                                  find_equal_bytes(a.data + sizeof(__m256i), b.data + sizeof(__m256i)));
+    size_t at = (size_t)__builtin_ctzll(~equal | UINT64_C(1) << 63);
+    at = MIN_OF(at, MIN_OF(a.size, b.size));
+    unsigned left = (a.data[at] + 1U) & -(unsigned)(at < a.size), right = (b.data[at] + 1U) & -(unsigned)(at < b.size);
+    return (left < right) & (right <= SLICE_FIRST_RANKED_BYTE);
+}
+
+/* AVX2 can't mask single bytes of a load, so this reads on into the following values. All must lie in one block. */
 WITH_AVX2 static uint32_t find_disorder_with_avx2(const struct dictionary *dictionary)
 {
     const struct slice *values = dictionary->values;
-    struct vector_pair before = slice_load_pair(values[0], 0);
+    uintptr_t last = (uintptr_t)values[dictionary->count - 1].data + values[dictionary->count - 1].size;
+    last -= MIN_OF(last, sizeof(struct vector_pair));
     uint32_t id = 1;
     for (; id < dictionary->count; id++) {
         prefetch_value(dictionary, id);
-        struct vector_pair value = slice_load_pair(values[id], 0);
-        uint64_t differ =
-            ~mask_of_pair(_mm256_cmpeq_epi8(before.low, value.low), _mm256_cmpeq_epi8(before.high, value.high));
-        uint64_t rise = mask_of_pair(find_rises(before.low, value.low), find_rises(before.high, value.high));
-        if ((differ & -differ & rise) == 0 && slice_compare(values[id - 1], values[id]) >= 0)
+        struct slice before = values[id - 1], value = values[id];
+        bool have_room = MAX_OF((uintptr_t)before.data - 1, (uintptr_t)value.data - 1) < last; /* null has none */
+        if (!(have_room && surely_rises(before, value)) && slice_compare(before, value) >= 0)
             break;
-        before = value;
     }
     return id;
 }
 #endif
 
-static bool check_order(const struct dictionary *dictionary, struct error *err)
+static bool check_order(const struct string_dictionary *stored, const struct dictionary *dictionary, struct error *err)
 {
+    if (stored->is_checked)
+        return true;
+    bool is_one_block = stored->is_front_coded || stored->plain.parts == NULL;
     for (uint32_t first = 1, count; first < dictionary->count; first += count) {
         count = (uint32_t)slice_sweep_step(dictionary->values + first, dictionary->count - first);
         struct dictionary step = {.values = dictionary->values + first - 1, .count = count + 1};
-        uint32_t id = CPU_CHOOSE(find_disorder)(&step);
+        uint32_t id = (is_one_block ? CPU_CHOOSE(find_disorder) : find_disorder)(&step);
         if (id < step.count)
             return error_set(err, ERROR_CORRUPT, "value %u is out of order", first - 1 + id);
     }
@@ -140,7 +152,7 @@ static bool check_order(const struct dictionary *dictionary, struct error *err)
 bool string_dictionary_read(const struct string_dictionary *stored, size_t max_bytes, struct dictionary *dictionary,
                             struct error *err)
 {
-    return read_values(stored, max_bytes, dictionary, err) && check_order(dictionary, err);
+    return read_values(stored, max_bytes, dictionary, err) && check_order(stored, dictionary, err);
 }
 
 static bool pick_front_coded(const struct string_dictionary *stored, const uint32_t *ids, uint32_t count,
@@ -169,7 +181,7 @@ bool string_dictionary_read_some(const struct string_dictionary *stored, const u
                                  size_t max_bytes, struct dictionary *dictionary, struct error *err)
 {
     return (stored->is_front_coded ? pick_front_coded : pick_plain)(stored, ids, count, max_bytes, dictionary, err) &&
-           check_order(dictionary, err);
+           check_order(stored, dictionary, err);
 }
 
 void string_dictionary_write(const struct dictionary *dictionary, struct dictionary_spec spec, struct buffer *out)

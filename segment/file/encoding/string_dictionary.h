@@ -4,10 +4,13 @@
 #include "segment/file/encoding/front_coded.h"
 #include "segment/file/encoding/indexed.h"
 
+#include <stdatomic.h>
+
 struct string_dictionary {
     uint32_t count;
     int64_t heap_bytes; /* about what reading it allocates */
     bool is_front_coded;
+    atomic_bool is_checked; /* its owner may set it once all of it has been read; later reads then skip the order */
     struct indexed plain;
     struct front_coded coded;
 };
