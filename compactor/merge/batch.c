@@ -88,6 +88,21 @@ bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, str
     return true;
 }
 
+bool batch_cut_segments(struct batch *batch, struct error *err)
+{
+    batch_group(batch);
+    size_t start = 0;
+    for (size_t i = 0; i < batch->shard_ends.count; start = batch->shard_ends.items[i++].end) {
+        struct shard_end shard = batch->shard_ends.items[i];
+        for (size_t left = batch_count_written(batch, start, shard.end), count; left > 0; left -= count) {
+            count = (size_t)MIN_OF((int64_t)left, merger_segment_rows(batch->merger));
+            if (!batch_add_output(batch, shard.shard, count, err))
+                return false;
+        }
+    }
+    return true;
+}
+
 /* Runs are compared with the inputs as a whole, so all batches that write or read them must hash alike. */
 struct row_hashes *batch_adopt_hashes(const struct batch *batch, struct row_hashes *hashes)
 {

@@ -56,6 +56,8 @@ void batch_group(struct batch *batch);
 size_t batch_count_written(const struct batch *batch, size_t start, size_t end);
 /* Makes the next rows a segment. ERROR_LIMIT if the merge would have too many. */
 bool batch_add_output(struct batch *batch, uint32_t shard, size_t row_count, struct error *err);
+/* In place of the last three, for a batch that was sorted from the inputs: cuts each shard into its segments. */
+bool batch_cut_segments(struct batch *batch, struct error *err);
 bool batch_write(struct batch *batch, struct error *err);
 /* Reads the segments back, and fails with ERROR_FAILED unless they hold what was read. */
 bool batch_verify(struct batch *batch, struct error *err);

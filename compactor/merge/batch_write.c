@@ -4,7 +4,7 @@
 
 #include "common/pager.h"
 #include "compactor/merge/describe.h"
-#include "compactor/merge/fetch.h"
+#include "compactor/merge/leading.h"
 #include "segment/file/writer.h"
 
 #include <pthread.h>
@@ -12,7 +12,8 @@
 struct output_writer {
     struct batch *batch;
     struct output *output;
-    pthread_mutex_t lock; /* guards the rest, and the output's scratch */
+    const struct input *leading; /* may be NULL */
+    pthread_mutex_t lock;        /* guards the rest, and the output's scratch */
     struct segment_writer *writer;
     int64_t written_bytes;
 };
@@ -21,8 +22,7 @@ struct writing {
     struct batch *batch;
     struct output_writer *outputs;
     struct index_spec spec;
-    const struct input *leading; /* the merger's, if this batch writes the first segment */
-    bool is_in_order;            /* the rows are written as they were read, all into one segment */
+    bool is_in_order; /* the rows are written as they were read, all into one segment */
     struct row_hashes *hashes;
     struct row_hashes *metric_hashes; /* of the columns that are not in those, if the batch reads runs */
     size_t first_position;
@@ -156,10 +156,11 @@ static bool encode_column(void *context, struct pool_item *item, struct error *e
     struct index_spec spec = writing->spec;
     spec.streams_columns = may_stream(writing, item);
     for (size_t i = 0; i < batch->outputs.count; i++) {
-        spec.earlier = i == 0 && writing->leading != NULL ? writing->leading->reader : NULL;
+        const struct input *leading = writing->outputs[i].leading;
+        spec.earlier = leading != NULL ? leading->reader : NULL;
         flight->encoded[i] = encode_vector(schema, &flight->vectors[i], &spec, err);
-        if (spec.earlier != NULL)
-            input_release(writing->leading, schema.name);
+        if (leading != NULL)
+            input_release(leading, schema.name);
         if (!spec.streams_columns)
             vector_free(&flight->vectors[i]);
         else if (schema.type == COLUMN_STRING)
@@ -357,15 +358,6 @@ static bool write_columns(struct writing *writing, struct error *err)
     return batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing->first_position, err);
 }
 
-static bool open_leading_input(struct writing *writing, struct error *err)
-{
-    const struct batch *batch = writing->batch;
-    if (batch->purpose != BATCH_SEGMENTS || batch->first_number > 0 || batch->merger->leading_input == NULL)
-        return true;
-    writing->leading = batch->merger->leading_input;
-    return fetch_open_input(batch->merger, batch->merger->leading_input, err);
-}
-
 static bool open_outputs(const struct writing *writing, struct error *err)
 {
     for (size_t i = 0; i < writing->batch->outputs.count; i++) {
@@ -373,7 +365,7 @@ static bool open_outputs(const struct writing *writing, struct error *err)
         *out = (struct output_writer){writing->batch, &writing->batch->outputs.items[i],
                                       .lock = PTHREAD_MUTEX_INITIALIZER};
         out->writer = segment_writer_new(out->output->folder, &writing->spec, err);
-        if (out->writer == NULL)
+        if (out->writer == NULL || !leading_find(writing->batch, out->output, &out->leading, err))
             return false;
         segment_writer_require(out->writer, (struct write_permit){count_written, out});
     }
@@ -394,8 +386,8 @@ bool batch_write(struct batch *batch, struct error *err)
                              : NULL,
     };
     batch->kept.hashes = NULL;
-    bool ok = choose_spec(batch, &writing.spec, err) && open_leading_input(&writing, err) &&
-              open_outputs(&writing, err) && write_columns(&writing, err) && finish_outputs(&writing, err);
+    bool ok = choose_spec(batch, &writing.spec, err) && open_outputs(&writing, err) && write_columns(&writing, err) &&
+              finish_outputs(&writing, err);
 
     sum_hashes(&writing);
     row_hashes_free(writing.hashes);

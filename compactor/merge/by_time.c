@@ -199,25 +199,16 @@ static bool takes_all_rows(const struct time_plan *plan, const struct time_step 
 static bool step_fits(const struct time_plan *plan, const struct time_step *step, double *read_rows)
 {
     const struct merger *merger = plan->merger;
-    double bytes = (double)plan->bound_count * STRETCH_BYTES, read_bytes = 0, stored_bytes = 0;
-    size_t row_count = 0;
+    struct step_load load = {.bytes = (double)plan->bound_count * STRETCH_BYTES};
     for (size_t i = 0; i < merger->input_count; i++) {
         const struct input *input = &merger->inputs[i];
         size_t count = find_rows(plan, step, i).sorted.count;
         if (count == 0)
             continue;
-        struct row_weight weight = weight_of_rows(input, takes_all_rows(plan, step, &plan->inputs[i]) ? count : 0);
-        bytes += piece_bytes_to_open(input) + weight.least_bytes * (double)count;
-        read_bytes = MAX_OF(read_bytes, weight.read_bytes);
-        stored_bytes += (double)input->source->size_bytes * (double)count / (double)input->row_count;
-        row_count += count;
+        step_load_add(&load, input, count, count == input->row_count && takes_all_rows(plan, step, &plan->inputs[i]));
         *read_rows += (double)input->row_count;
     }
-    /* A spill makes room as it goes. Here the inputs stay, beside the outputs and their zips. */
-    bool has_scratch = merger->request->output_folder != NULL ||
-                       stored_bytes * (merger->hooks.take_zips ? 3 : 2) <= (double)merger_spare_scratch(merger);
-    return has_scratch && row_count <= merger_piece_rows(merger) &&
-           bytes + read_bytes <= merger_room_bytes(merger) * UTMOST_SHARE;
+    return step_load_fits(merger, load);
 }
 
 static void list_segments(struct time_plan *plan)
@@ -232,12 +223,9 @@ static void list_segments(struct time_plan *plan)
 static bool cut_steps(struct time_plan *plan)
 {
     const struct merger *merger = plan->merger;
-    double row_bytes = 1, all_rows = 0, read_rows = 0;
-    for (size_t i = 0; i < merger->input_count; i++) {
-        row_bytes = MAX_OF(row_bytes, merger->inputs[i].partial_weight.easy_bytes);
+    double easy_rows = piece_easy_rows(merger), all_rows = 0, read_rows = 0;
+    for (size_t i = 0; i < merger->input_count; i++)
         all_rows += plan->inputs[i].count > 0 ? (double)merger->inputs[i].row_count : 0;
-    }
-    double easy_rows = MIN_OF(merger_room_bytes(merger) / row_bytes, (double)merger_piece_rows(merger)) * EASY_SHARE;
     for (struct time_step step = {0}; step.end_segment < plan->segments.count; *LIST_PUSH(&plan->steps) = step) {
         step = (struct time_step){step.end, step.end, step.end_segment, step.end_segment,
                                   .least_ms = bound_at(plan, plan->leasts, step.end)};
@@ -256,7 +244,7 @@ static bool may_go_by_time(const struct merger *merger)
 {
     const struct output_schema *schema = &merger->schema;
     return schema->partitions.kind == PARTITIONING_DYNAMIC && !schema->rollup &&
-           output_column_is_time(schema->keys.items) && !merger->fetches_again;
+           output_column_is_time(schema->keys.items) && !merger->fetches_again && !merger->request->limits.must_spill;
 }
 
 /* Of the inputs that are fetched. Free the plan either way. */

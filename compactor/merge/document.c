@@ -95,6 +95,7 @@ struct json *merge_request_to_json(const struct merge_request *request)
     json_set_int64(json, "memory", request->limits.memory_bytes);
     json_set_int64(json, "scratchSize", request->limits.scratch_bytes);
     json_set_int64(json, "pieceRows", request->limits.piece_rows);
+    json_set_bool(json, "mustSpill", request->limits.must_spill);
     json_set_int64(json, "subtotalRows", request->subtotal_rows);
     json_set_string(json, "scratchFolder", request->scratch_folder);
     json_set_string(json, "outputFolder", request->output_folder);
@@ -152,6 +153,7 @@ bool merge_request_from_json(const struct json *json, struct arena *arena, struc
         .limits.memory_bytes = json_get_int64(json, "memory", 0),
         .limits.scratch_bytes = json_get_int64(json, "scratchSize", 0),
         .limits.piece_rows = json_get_int64(json, "pieceRows", 0),
+        .limits.must_spill = json_get_bool(json, "mustSpill", false),
         .subtotal_rows = json_get_int64(json, "subtotalRows", 0),
         .scratch_folder = json_get_string(json, "scratchFolder", NULL),
         .output_folder = json_get_string(json, "outputFolder", NULL),

@@ -16,6 +16,12 @@ struct row_weight {
     double read_bytes;   /* more while a column is read, however few the rows */
 };
 
+/* The times of the first and the last row of a segment's first block; see leading.h. */
+struct first_block {
+    bool is_known;
+    int64_t first_ms, last_ms;
+};
+
 struct input {
     const char *id;
     struct interval interval;
@@ -42,6 +48,9 @@ struct input {
     int64_t header_bytes; /* the memory that it takes to be open */
     int64_t column_bytes; /* and to read its heaviest column while its rows are routed */
 
+    /* Known once it is routed. */
+    uint32_t only_shard; /* to which all its rows go; else none that exists */
+    struct first_block first_block;
     struct row_weight weight;
     struct row_weight partial_weight; /* if only some of its rows are read */
 };

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/syncer.h"
 #include "common/text.h"
+#include "compactor/merge/by_shard.h"
 #include "compactor/merge/by_time.h"
 #include "compactor/merge/describe.h"
 #include "compactor/merge/fetch.h"
@@ -64,20 +65,6 @@ bool merge_accepts_spec(const struct compaction_spec *spec, struct error *err)
     return ok;
 }
 
-static bool cut_outputs(struct batch *batch, struct error *err)
-{
-    size_t start = 0;
-    for (size_t i = 0; i < batch->shard_ends.count; start = batch->shard_ends.items[i++].end) {
-        struct shard_end shard = batch->shard_ends.items[i];
-        for (size_t left = batch_count_written(batch, start, shard.end), count; left > 0; left -= count) {
-            count = (size_t)MIN_OF((int64_t)left, merger_segment_rows(batch->merger));
-            if (!batch_add_output(batch, shard.shard, count, err))
-                return false;
-        }
-    }
-    return true;
-}
-
 static bool release_or_verify(void *context, struct pool_item *item, struct error *err)
 {
     struct batch *batch = context;
@@ -100,9 +87,7 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
     struct batch batch;
     bool ok = piece_sort(&batch, merger, routing, BATCH_SEGMENTS, &(struct piece){.row_count = row_count}, err);
     batch.share = SHARE_OF_REWRITE;
-    if (ok)
-        batch_group(&batch);
-    ok = ok && cut_outputs(&batch, err) && batch_write(&batch, err) && release_inputs_and_verify(&batch, err) &&
+    ok = ok && batch_cut_segments(&batch, err) && batch_write(&batch, err) && release_inputs_and_verify(&batch, err) &&
          pusher_add(pusher, &batch.outputs, false, err);
     batch_free(&batch);
     return ok;
@@ -111,28 +96,16 @@ static bool rewrite_at_once(struct merger *merger, const struct routing *routing
 static bool rewrite_in_batches(struct merger *merger, struct routing *routing, struct runs *runs, struct pusher *pusher,
                                struct error *err)
 {
-    struct time_plan *plan = NULL;
-    bool ok = (runs->count > 0 || by_time_plan(merger, routing, &plan, err)) &&
-              (plan != NULL ? by_time_merge(plan, pusher, err) : spill_merge(merger, routing, runs, pusher, err));
-    time_plan_free(plan);
+    struct time_plan *by_time = NULL;
+    if (runs->count == 0 && !by_time_plan(merger, routing, &by_time, err))
+        return false;
+    struct shard_plan *by_shard = runs->count == 0 && by_time == NULL ? by_shard_plan(merger, routing) : NULL;
+    bool ok = by_time != NULL    ? by_time_merge(by_time, pusher, err)
+              : by_shard != NULL ? by_shard_merge(by_shard, pusher, err)
+                                 : spill_merge(merger, routing, runs, pusher, err);
+    time_plan_free(by_time);
+    shard_plan_free(by_shard);
     return ok && pusher_wait(pusher, err);
-}
-
-/* Blocks hold a fixed number of rows, so only an input that begins a segment can keep its own. This finds one that is
- * the greater part of the first segment. Whether it begins that shows as the blocks are compared. */
-static struct input *find_leading_input(const struct merger *merger, const struct routing *routing)
-{
-    uint32_t shard = 0;
-    while (routing->shards[shard].row_count == 0)
-        shard++;
-    size_t segment_rows = (size_t)MIN_OF(routing->shards[shard].row_count, merger_segment_rows(merger));
-    for (size_t i = 0; i < merger->input_count; i++) {
-        const struct routes *routes = &routing->routes[i];
-        if (routes->by_row == NULL && routes->common == shard && routes->row_count > segment_rows / 2 &&
-            routes->row_count <= segment_rows)
-            return &merger->inputs[i];
-    }
-    return NULL;
 }
 
 static bool place_unzipped_inputs(struct merger *merger, const struct routing *routing, struct error *err)
@@ -158,7 +131,6 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct r
     if (!place_unzipped_inputs(merger, routing, err))
         return false;
     subtotals_number(merger, routing);
-    merger->leading_input = find_leading_input(merger, routing);
     if (runs->count > 0 || (size_t)most_outputs > batch_max_outputs(merger) || !piece_holds_all(merger, routing))
         return rewrite_in_batches(merger, routing, runs, pusher, err);
     return rewrite_at_once(merger, routing, (size_t)(merger->progress.rows_in - merger->progress.rows_filtered), pusher,

@@ -20,6 +20,7 @@ struct merge_limits {
     int64_t memory_bytes; /* resident, of a process that does nothing else */
     int64_t scratch_bytes;
     int64_t piece_rows; /* spill rather than sort more rows at once; 0 leaves that to the memory */
+    bool must_spill;    /* for tests: what does not fit at once is never merged by time or by shard */
 };
 
 /* One with neither a folder nor a loadSpec is a tombstone. */

@@ -22,9 +22,6 @@ struct merger {
     struct interval span; /* the umbrella of all the request's inputs */
     struct output_schema schema;
     size_t *column_order; /* in which they are written: the heaviest first, so that the threads finish together */
-    /* The input that may begin the first segment, whose unchanged blocks are then copied; or NULL. It stays until that
-     * segment is written, however the rows get there, so that the bytes don't depend on the memory. */
-    struct input *leading_input;
     struct pool *pool;
     struct pager *pager;
     struct syncer *syncer;            /* NULL unless the outputs will be synced */

@@ -15,6 +15,32 @@ double piece_bytes_to_open(const struct input *input)
     return input->reader == NULL ? (double)input->header_bytes : 0;
 }
 
+void step_load_add(struct step_load *load, const struct input *input, size_t row_count, bool is_whole)
+{
+    struct row_weight weight = is_whole ? input->weight : input->partial_weight;
+    load->row_count += row_count;
+    load->bytes += piece_bytes_to_open(input) + weight.least_bytes * (double)row_count;
+    load->read_bytes = MAX_OF(load->read_bytes, weight.read_bytes);
+    load->stored_bytes += (double)input->source->size_bytes * (double)row_count / (double)input->row_count;
+}
+
+bool step_load_fits(const struct merger *merger, struct step_load load)
+{
+    /* A spill makes room as it goes. Here the inputs stay, beside the outputs and their zips. */
+    bool has_scratch = merger->request->output_folder != NULL ||
+                       load.stored_bytes * (merger->hooks.take_zips ? 3 : 2) <= (double)merger_spare_scratch(merger);
+    return has_scratch && load.row_count <= merger_piece_rows(merger) &&
+           load.bytes + load.read_bytes <= merger_room_bytes(merger) * UTMOST_SHARE;
+}
+
+double piece_easy_rows(const struct merger *merger)
+{
+    double row_bytes = 1;
+    for (size_t i = 0; i < merger->input_count; i++)
+        row_bytes = MAX_OF(row_bytes, merger->inputs[i].partial_weight.easy_bytes);
+    return MIN_OF(merger_room_bytes(merger) / row_bytes, (double)merger_piece_rows(merger)) * EASY_SHARE;
+}
+
 /* The inputs [first, end) as one piece. False if they don't fit into that share of the room at once, even with one
  * column at a time. */
 static bool join_inputs(const struct merger *merger, const struct routing *routing, size_t first, size_t end,
@@ -158,17 +184,18 @@ bool piece_plan(const struct merger *merger, const struct routing *routing, size
 
 /* Adds a span of the input's routed rows, and writes their shards to `shards`. */
 static void select_rows(struct selection *selection, const struct input *input, const struct routes *routes,
-                        struct row_span routed, uint32_t *shards)
+                        const struct shard_range *only, struct row_span routed, uint32_t *shards)
 {
-    if (routes->row_count == input->row_count) {
+    if ((only != NULL ? routed.count : routes->row_count) == input->row_count) {
         selection_add_span(selection, input, routed);
         for (size_t i = 0; i < routed.count; i++)
             shards[i] = routes_get(routes, routed.first + i);
         return;
     }
+    struct shard_range wanted = only != NULL ? *only : (struct shard_range){0, ROUTE_NOWHERE};
     uint32_t *rows = mem_resize(NULL, routed.count, sizeof *rows);
     for (uint32_t row = 0, seen = 0, count = 0; count < routed.count; row++) {
-        if (routes->by_row[row] != ROUTE_NOWHERE && seen++ >= routed.first) {
+        if (shard_range_has(wanted, routes->by_row[row]) && seen++ >= routed.first) {
             shards[count] = routes->by_row[row];
             rows[count++] = row;
         }
@@ -203,8 +230,8 @@ bool piece_select(struct merger *merger, const struct routing *routing, struct i
         return false;
     for (size_t i = 0; i < spans.count; i++)
         if (spans.items[i].count > 0)
-            select_rows(selection, &opening.inputs[i], &routing->routes[spans.first_input + i], spans.items[i],
-                        *shards + selection->row_count);
+            select_rows(selection, &opening.inputs[i], &routing->routes[spans.first_input + i], spans.shards,
+                        spans.items[i], *shards + selection->row_count);
     return true;
 }
 
@@ -220,18 +247,25 @@ static struct input_spans spans_of_piece(const struct routing *routing, const st
     return spans;
 }
 
-bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
-                const struct piece *piece, struct error *err)
+bool piece_sort_spans(struct batch *batch, struct merger *merger, const struct routing *routing,
+                      enum batch_purpose purpose, struct input_spans spans, struct error *err)
 {
     *batch = (struct batch){.merger = merger, .routing = routing, .purpose = purpose};
-    struct input_spans spans = spans_of_piece(routing, piece);
     uint32_t *shards;
     bool ok = piece_select(merger, routing, spans, &batch->selection, &shards, err) && batch_begin(batch, err);
     if (ok) {
-        batch->order = row_order_of_shards(shards, piece->row_count);
+        batch->order = row_order_of_shards(shards, batch->selection.row_count);
         batch->shard_ends = shard_ends_of(&batch->order, shards);
     }
     mem_free(shards);
-    mem_free(spans.items);
     return ok && row_order_sort(&batch->order, merger, &batch->selection, &batch->schedule, &batch->kept, err);
+}
+
+bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
+                const struct piece *piece, struct error *err)
+{
+    struct input_spans spans = spans_of_piece(routing, piece);
+    bool ok = piece_sort_spans(batch, merger, routing, purpose, spans, err);
+    mem_free(spans.items);
+    return ok;
 }

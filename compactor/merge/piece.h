@@ -35,7 +35,23 @@ struct input_spans {
     size_t first_input;
     struct row_span *items;
     size_t count, capacity;
+    const struct shard_range *shards; /* unless NULL, only the rows of these count as routed */
 };
+
+/* What a step takes that writes some segments straight from the inputs. Starts zeroed. */
+struct step_load {
+    size_t row_count;
+    double bytes;      /* of memory, with one column at a time */
+    double read_bytes; /* more while a column is read */
+    double stored_bytes;
+};
+
+/* `is_whole` tells that the rows are not copied; see selection_part_is_copied(). */
+void step_load_add(struct step_load *load, const struct input *input, size_t row_count, bool is_whole);
+/* Into memory, and into the scratch folder. */
+bool step_load_fits(const struct merger *merger, struct step_load load);
+/* How many rows of any inputs such a step takes with ease. */
+double piece_easy_rows(const struct merger *merger);
 
 /* The memory that an input takes beyond what it does now, once it is open. */
 double piece_bytes_to_open(const struct input *input);
@@ -55,3 +71,6 @@ bool piece_plan(const struct merger *merger, const struct routing *routing, size
 /* Opens the piece's inputs, and begins a batch with its rows, sorted by shard and key. Free the batch either way. */
 bool piece_sort(struct batch *batch, struct merger *merger, const struct routing *routing, enum batch_purpose purpose,
                 const struct piece *piece, struct error *err);
+/* The same for any spans. */
+bool piece_sort_spans(struct batch *batch, struct merger *merger, const struct routing *routing,
+                      enum batch_purpose purpose, struct input_spans spans, struct error *err);

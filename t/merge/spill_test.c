@@ -125,51 +125,6 @@ TEST_EACH(only_inputs_too_small_for_blocks_of_their_own_share_a_run, 2)
     json_free(payloads);
 }
 
-static int64_t stored_bytes(const struct trial *trial, const char *name)
-{
-    struct error err;
-    struct segment_reader *reader = segment_reader_open(payload_path(json_first(trial->outputs)), 1 << 28, &err);
-    ck_assert_ok(reader != NULL);
-    int64_t bytes = segment_reader_find(reader, name)->stored_bytes;
-    segment_reader_close(reader);
-    return bytes;
-}
-
-/* Druid's encoder makes smaller blocks than the quick ones, which shows where they were copied. */
-TEST(a_segment_that_rows_are_appended_to_keeps_its_blocks_however_it_is_merged)
-{
-    static const char *const columns = "city:string n:long x:autoLong j:json", *const names[] = {"city", "n", "x", "j"};
-    struct random random = {1};
-    struct json *halves = json_new_array(), *task = json_new_object(), *later = json_new_array();
-    for (int input = 0; input < 3; input++) {
-        struct json *rows = input < 2 ? json_new_array() : later;
-        for (int i = 0; i < (input < 2 ? 17000 : 100); i++) {
-            int drawn = (int)random_below(&random, 1000);
-            json_append(rows, test_json("{'__time':%d,'city':'c%d','n':%d,'x':%d,'j':{'a':%d}}", input * 17000 + i,
-                                        i < 300 && input == 0 ? i : drawn % 3, drawn, drawn, drawn));
-        }
-        if (input < 2)
-            add_segment(halves, DAY_ONE, columns, rows, NULL);
-    }
-    struct trial small = {.files.compression = COMPRESSION_SMALL}, copied = {0}, encoded = {0};
-    ck_assert_msg(trial_run(&small, task, halves), "%s", small.err.message);
-    struct json *compacted = json_copy(small.outputs);
-    json_set_string(json_first(compacted), "version", "1");
-    json_append(halves, json_copy(add_segment(compacted, DAY_ONE, columns, later, NULL)));
-    ck_assert_msg(trial_run(&copied, task, compacted), "%s", copied.err.message);
-    ck_assert_msg(trial_run(&encoded, task, halves), "%s", encoded.err.message);
-    ck_assert_int_eq(copied.totals.rows_out, encoded.totals.rows_out);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        ck_assert_msg(stored_bytes(&copied, names[i]) < stored_bytes(&encoded, names[i]), "%s", names[i]);
-    assert_same_when_spilled(&copied, task, compacted, 3);
-    trial_free(&small);
-    trial_free(&copied);
-    trial_free(&encoded);
-    json_free(compacted);
-    json_free(halves);
-    json_free(task);
-}
-
 TEST_EACH(what_a_refusal_asks_for_is_enough, 2)
 {
     struct random random = {1};

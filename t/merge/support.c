@@ -309,6 +309,7 @@ bool trial_run(struct trial *trial, const struct json *task, const struct json *
     trial->outputs = NULL;
     if (embedded_merge_request(&job, &arena, &request, &trial->err)) {
         request.limits.piece_rows = trial->limits.piece_rows;
+        request.limits.must_spill = trial->limits.must_spill;
         request.subtotal_rows = trial->subtotal_rows;
         struct merge_input *sources = arena_copy(&arena, request.inputs, request.input_count, sizeof *sources);
         for (size_t i = 0; trial->downloads && i < request.input_count; i++)
@@ -379,25 +380,35 @@ struct merge_progress assert_same_within(const struct trial *trial, const struct
     return tight.totals;
 }
 
-struct merge_progress assert_same_in_pieces(const struct trial *trial, const struct json *task,
-                                            const struct json *payloads, int64_t piece_rows)
+static struct merge_progress assert_same_from_anywhere(const struct trial *trial, const struct json *task,
+                                                       const struct json *payloads, struct merge_limits limits)
 {
-    struct merge_limits limits = {.piece_rows = MAX_OF(piece_rows, 1)};
     if (json_count(payloads) > 1)
         assert_same_within(trial, task, payloads, limits, true);
     return assert_same_within(trial, task, payloads, limits, false);
+}
+
+struct merge_progress assert_same_in_pieces(const struct trial *trial, const struct json *task,
+                                            const struct json *payloads, int64_t piece_rows)
+{
+    return assert_same_from_anywhere(trial, task, payloads, (struct merge_limits){.piece_rows = MAX_OF(piece_rows, 1)});
+}
+
+/* If the pieces are merged by time or by shard, they are spilled too. */
+static void assert_same_in_spilled_pieces(const struct trial *trial, const struct json *task,
+                                          const struct json *payloads, int64_t piece_rows)
+{
+    struct merge_limits limits = {.piece_rows = MAX_OF(piece_rows, 1), .must_spill = true};
+    if (assert_same_in_pieces(trial, task, payloads, piece_rows).spills == 0 &&
+        trial->totals.rows_in - trial->totals.rows_filtered > 1)
+        ck_assert_int_gt(assert_same_from_anywhere(trial, task, payloads, limits).spills, 0);
 }
 
 void assert_same_when_spilled(const struct trial *trial, const struct json *task, const struct json *payloads,
                               int64_t piece_count)
 {
     int64_t row_count = trial->totals.rows_in - trial->totals.rows_filtered;
-    int64_t largest_rows = 0;
-    JSON_EACH(payload, trial->outputs)
-        largest_rows = MAX_OF(largest_rows, json_get_int64(payload, "totalRows", 0));
-    /* Segments that fit into a piece may be merged by time instead. */
-    if (assert_same_in_pieces(trial, task, payloads, row_count / piece_count).spills == 0 && largest_rows > 1)
-        ck_assert_int_gt(assert_same_in_pieces(trial, task, payloads, largest_rows - 1).spills, 0);
+    assert_same_in_spilled_pieces(trial, task, payloads, row_count / piece_count);
     if (trial->totals.rows_combined == 0 || json_count(payloads) < 2)
         return;
     /* Its subtotals fit into a piece at first, and so may be combined early; and then most don't. */
@@ -405,8 +416,8 @@ void assert_same_when_spilled(const struct trial *trial, const struct json *task
         .subtotal_rows = MAX_OF(row_count / 2, 1), .files = trial->files, .interval = trial->interval};
     ck_assert_msg(trial_run(&in_subtotals, task, payloads), "%s", in_subtotals.err.message);
     ck_assert_int_eq(in_subtotals.totals.rows_combined, trial->totals.rows_combined);
-    ck_assert_int_gt(assert_same_in_pieces(&in_subtotals, task, payloads, row_count - 1).spills, 0);
-    ck_assert_int_gt(assert_same_in_pieces(&in_subtotals, task, payloads, row_count / (piece_count + 1)).spills, 0);
+    assert_same_in_spilled_pieces(&in_subtotals, task, payloads, row_count - 1);
+    assert_same_in_spilled_pieces(&in_subtotals, task, payloads, row_count / (piece_count + 1));
     trial_free(&in_subtotals);
 }
 

@@ -33,6 +33,7 @@ struct transfer {
     int64_t subtotal_rows;
     bool fills_day; /* with its times; else they are its first milliseconds */
     bool fetch_waits;
+    int leading_rows; /* of the first input, before the usual ones */
     const char *scratch_folder;
     const char *taken_folder;
     bool (*before_take)(struct transfer *transfer, unsigned number, struct error *err); /* may be NULL */
@@ -56,9 +57,11 @@ static void make_inputs(struct transfer *transfer)
     struct json *payloads = json_new_array();
     for (int i = 0; i < INPUTS; i++) {
         struct json *rows = json_new_array();
+        for (int row = 0; i == 0 && row < transfer->leading_rows; row++)
+            json_append(rows, test_json("{'__time':%d,'city':'c0','total':1}", row));
         for (int row = 0; row < INPUT_ROWS; row++)
             json_append(rows, test_json("{'__time':%d,'city':'c%d','note':'%0200d','total':1}",
-                                        (row * INPUTS + i) * (transfer->fills_day ? 20000 : 1),
+                                        (row * INPUTS + i) * (transfer->fills_day ? 20000 : 1) + transfer->leading_rows,
                                         (int)random_below(&random, 30), row * INPUTS + i));
         const char *columns = i == INPUTS - 1 ? transfer->last_columns : NULL;
         const char *folder =
@@ -269,6 +272,22 @@ TEST_EACH(rows_are_spilled_while_later_inputs_are_downloaded, COUNT_OF(early_tas
     transfer.limits.piece_rows = INPUT_ROWS;
     ck_assert_msg(run_transfer(&transfer, early_tasks[_i]), "%s", transfer.result.error.message);
     ck_assert_int_eq(transfer.fetches, INPUTS);
+    transfer_free(&transfer);
+}
+
+TEST(a_spill_fetches_only_the_input_that_leads_a_segment_once_more)
+{
+    struct transfer transfer = {.leading_rows = 33000};
+    make_inputs(&transfer);
+    ck_assert_msg(run_transfer(&transfer, "{}"), "%s", transfer.result.error.message);
+    ck_assert_int_eq(transfer.fetches, INPUTS);
+    struct digest expected = digest_taken(&transfer);
+    transfer.limits.piece_rows = 20000;
+    ck_assert_msg(run_transfer(&transfer, "{}"), "%s", transfer.result.error.message);
+    ck_assert_int_gt(transfer.result.totals.spills, 0);
+    ck_assert_int_eq(transfer.fetches, INPUTS + 1);
+    ck_assert_str_eq(digest_taken(&transfer).hex, expected.hex);
+    ck_assert_int_eq(rmdir(transfer.scratch_folder), 0);
     transfer_free(&transfer);
 }
 

@@ -1,6 +1,7 @@
 #include "compactor/merge/partition/routing.h"
 
 #include "compactor/merge/fetch.h"
+#include "compactor/merge/leading.h"
 #include "compactor/merge/partition/partition.h"
 #include "compactor/merge/transform.h"
 #include "compactor/merge/weight.h"
@@ -153,6 +154,8 @@ static bool route_to_chunks(struct survey *survey, size_t number, uint32_t *rout
     struct input *input = &merger->inputs[number];
     weigh_input(merger, input);
     weigh_stored_columns(merger, input, survey->routing->column_bytes);
+    if (!leading_note_first_block(input, err))
+        return false;
     if (route_whole(survey, input, routes))
         return true;
     struct vector times;
@@ -217,6 +220,7 @@ static bool keep_routes(void *context, struct pool_item *item, struct error *err
         }
     }
     routing->routes[number] = routes;
+    survey->merger->inputs[number].only_shard = are_alike ? routes.common : ROUTE_NOWHERE;
     routing->offsets[number] = are_alike ? SIZE_MAX : survey->by_rows.size;
     if (!are_alike)
         buffer_add(&survey->by_rows, by_row, row_count * sizeof *by_row);

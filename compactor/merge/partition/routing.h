@@ -25,6 +25,16 @@ struct shard {
     int64_t combined_count; /* of those, how many rollup has combined away before they were spilled */
 };
 
+/* The shards [first, end). */
+struct shard_range {
+    uint32_t first, end;
+};
+
+static inline bool shard_range_has(struct shard_range shards, uint32_t route)
+{
+    return route - shards.first < shards.end - shards.first;
+}
+
 /* The shard of each row of an input. */
 struct routes {
     const uint32_t *by_row; /* NULL if all rows go to `common` */

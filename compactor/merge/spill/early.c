@@ -1,5 +1,6 @@
 #include "compactor/merge/spill/early.h"
 
+#include "compactor/merge/by_shard.h"
 #include "compactor/merge/by_time.h"
 #include "compactor/merge/piece.h"
 #include "compactor/merge/schema_digest.h"
@@ -44,7 +45,7 @@ static size_t find_wave_end(const struct merger *merger, size_t first)
 static bool will_spill(struct merger *merger, const struct routing *routing, struct error *err)
 {
     bool may_go_by_time;
-    return merger->fetches_again || (!piece_holds_all(merger, routing) &&
+    return merger->fetches_again || (!piece_holds_all(merger, routing) && !by_shard_is_likely(merger, routing) &&
                                      by_time_is_likely(merger, routing, &may_go_by_time, err) && !may_go_by_time);
 }
 

@@ -153,7 +153,7 @@ static bool write_run(struct runs *runs, struct merger *merger, struct routing *
 static bool release_inputs(struct merger *merger, size_t first, size_t end, struct error *err)
 {
     for (struct input *input = merger->inputs + first; input < merger->inputs + end; input++) {
-        bool is_needed = input == merger->leading_input || (merger->spills_early && input->stays_open);
+        bool is_needed = merger->spills_early && input->stays_open;
         if (!(is_needed ? fetch_leave_input : merger_release_input)(merger, input, err))
             return false;
     }

@@ -113,10 +113,11 @@ static bool end_batch(struct spill_cutter *cutter, struct batch *batch, bool ok,
     return ok && row_queue_release(&cutter->queue, err);
 }
 
+/* Writing may bring back the inputs that lead the segments. */
 static bool write_and_push(const struct spill_cutter *cutter, struct batch *batch, struct error *err)
 {
-    return batch_write(batch, err) && (batch->first_number > 0 || fetch_release_inputs(cutter->merger, err)) &&
-           batch_verify(batch, err) && pusher_add(cutter->pusher, &batch->outputs, true, err);
+    return batch_write(batch, err) && fetch_release_inputs(cutter->merger, err) && batch_verify(batch, err) &&
+           pusher_add(cutter->pusher, &batch->outputs, true, err);
 }
 
 /* `ends` are those of segments. */
@@ -135,7 +136,7 @@ static bool write_segments(struct spill_cutter *cutter, const struct place *ends
 /* As many whole segments as fit with ease, after the one that ends at `first`. */
 static bool write_fitting_segments(struct spill_cutter *cutter, struct place first, struct error *err)
 {
-    size_t count = 0, most = batch_max_outputs(cutter->merger);
+    size_t count = 0, most = fetch_window(cutter->merger, batch_max_outputs(cutter->merger));
     struct place *ends = mem_alloc(most, sizeof *ends), next = first;
     bool ok = true;
     while (ok && next.ends_segment) {
