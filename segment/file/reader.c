@@ -9,6 +9,7 @@ struct segment_reader {
     struct arena arena;
     struct container container; /* zeroed for a projection, which reads that of its base */
     struct parse_context context;
+    struct last_descriptor descriptor;
     size_t max_read_bytes;
     struct segment_info info;
     struct stored_column *stored; /* in the order of info.columns */
@@ -17,7 +18,7 @@ struct segment_reader {
 
 static bool open_time_column(struct segment_reader *reader, struct stored_column *column, struct error *err)
 {
-    if (!stored_column_parse(&reader->context, column, err))
+    if (!stored_column_parse(&reader->context, column, &reader->descriptor, err))
         return false;
     reader->info.row_count = column->row_count;
     int64_t listed_count = reader->container.manifest.row_count;
@@ -31,7 +32,7 @@ static bool open_time_column(struct segment_reader *reader, struct stored_column
 static bool open_other_column(struct segment_reader *reader, struct stored_column *column, struct error *err)
 {
     column->row_count = reader->info.row_count;
-    if (!stored_column_parse(&reader->context, column, err)) {
+    if (!stored_column_parse(&reader->context, column, &reader->descriptor, err)) {
         if (err->kind != ERROR_UNSUPPORTED)
             return false;
         column->info->unsupported = arena_strdup(&reader->arena, err->message);
@@ -126,6 +127,8 @@ struct segment_reader *segment_reader_of(struct container *opened, int64_t max_r
         segment_reader_close(reader);
         return NULL;
     }
+    json_free(reader->descriptor.json); /* thousands of inputs may stay open */
+    reader->descriptor.json = NULL;
     return reader;
 }
 
@@ -193,6 +196,7 @@ void segment_reader_close(struct segment_reader *reader)
 {
     if (reader == NULL)
         return;
+    json_free(reader->descriptor.json);
     map_free(&reader->by_name);
     container_close(&reader->container);
     arena_free(&reader->arena);

@@ -44,7 +44,7 @@ static bool read_column(const struct sweep *sweep, struct stored_column *column,
     struct arena arena = {0};
     struct dictionary dictionary = {0};
     struct column_values values = {.row_count = ROWS};
-    bool ok = stored_column_parse(&(struct parse_context){sweep->container, &arena, ""}, column, err) &&
+    bool ok = stored_column_parse(&(struct parse_context){sweep->container, &arena, ""}, column, NULL, err) &&
               (column->row_count == ROWS || error_set(err, ERROR_CORRUPT, "another number of rows")) &&
               stored_column_read(column, 0, MAX_BYTES, &values, err) &&
               stored_column_check_index(column, &values, MAX_BYTES, err) &&
@@ -104,7 +104,7 @@ static struct sweep sweep_columns(size_t spec_number, void (*damage)(struct swee
         struct parse_context context = {&container, &container.arena, ""};
         struct column_info info = {.schema.name = sweep.name = container.manifest.columns.items[i].name};
         struct stored_column column = {.info = &info, .row_count = ROWS};
-        ck_assert_ok(stored_column_parse(&context, &column, &err));
+        ck_assert_ok(stored_column_parse(&context, &column, NULL, &err));
         struct stored_column whole = {.info = &info, .row_count = ROWS};
         ck_assert_ok(read_column(&sweep, &whole, &err));
         size_t at = 0;

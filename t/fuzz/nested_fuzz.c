@@ -35,7 +35,7 @@ static bool read_column(struct fuzzed_column *column, struct record *records, si
     struct parse_context context = {&column->container, &column->container.arena, ""};
     column->info.schema.name = records[0].name;
     column->stored = (struct stored_column){.info = &column->info, .row_count = row_count};
-    if (!stored_column_parse(&context, &column->stored, &err) || !column->info.schema.is_auto ||
+    if (!stored_column_parse(&context, &column->stored, NULL, &err) || !column->info.schema.is_auto ||
         column->stored.row_count > MAX_ROWS)
         return false;
     struct vector *vector = &column->vector;

@@ -66,7 +66,7 @@ static void read_entries(struct record *records, size_t count, size_t choice)
 
     struct column_info info = {.schema.name = records[0].name};
     struct stored_column column = {.info = &info, .row_count = PAIR_ROWS};
-    if (stored_column_parse(&context, &column, &err))
+    if (stored_column_parse(&context, &column, NULL, &err))
         read_column(&column, choice);
     container_close(&container);
 }

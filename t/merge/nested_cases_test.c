@@ -127,10 +127,11 @@ static struct json *stored_part(const char *segment_folder, const char *name)
     struct container container;
     ck_assert_ok(container_open(&container, segment_folder, &err));
     struct cursor entry = cursor_over(container_find(&container, name));
-    struct json *descriptor = container_read_descriptor(&container, name, &entry, &err);
+    struct last_descriptor last = {0};
+    const struct json *descriptor = container_read_descriptor(&container, name, &entry, &last, &err);
     ck_assert_ok(descriptor != NULL);
     struct json *part = json_copy(json_first(json_get(descriptor, "parts")));
-    json_free(descriptor);
+    json_free(last.json);
     container_close(&container);
     return part;
 }

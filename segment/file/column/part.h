@@ -48,8 +48,9 @@ struct stored_column {
 };
 
 /* The column has its `info`, with a name, and the row count of __time. ERROR_UNSUPPORTED is a reason that starts with
- * "it" or "its". */
-bool stored_column_parse(const struct parse_context *context, struct stored_column *column, struct error *err);
+ * "it" or "its". `last` may be NULL. */
+bool stored_column_parse(const struct parse_context *context, struct stored_column *column,
+                         struct last_descriptor *last, struct error *err);
 /* Fills `values`, whose row count is set. The caller frees them, even after a failure. */
 bool stored_column_read(const struct stored_column *column, size_t first_row, size_t max_bytes,
                         struct column_values *values, struct error *err);

@@ -46,16 +46,19 @@ static bool parse_part(struct part_input *part, const struct json *descriptor, s
     return error_set(err, ERROR_UNSUPPORTED, "it is a %s column in the unknown format \"%s\"", value_type, type);
 }
 
-bool stored_column_parse(const struct parse_context *context, struct stored_column *column, struct error *err)
+bool stored_column_parse(const struct parse_context *context, struct stored_column *column,
+                         struct last_descriptor *last, struct error *err)
 {
     struct column_info *info = column->info;
     struct part_input part = {.context = *context, .column = column};
     const char *entry_name = arena_printf(context->arena, "%s%s", context->prefix, info->schema.name);
     if (!part_open_entry(&part, slice_of_text(entry_name), "", &part.in, err))
         return false;
-    struct json *descriptor = container_read_descriptor(context->container, entry_name, &part.in, err);
+    struct last_descriptor own = {0};
+    const struct json *descriptor =
+        container_read_descriptor(context->container, entry_name, &part.in, last != NULL ? last : &own, err);
     bool ok = descriptor != NULL && parse_part(&part, descriptor, err);
-    json_free(descriptor);
+    json_free(own.json);
     if (!ok)
         return false;
     info->is_multi_value = id_layout_has_lists(column->ids.layout);

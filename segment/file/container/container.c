@@ -185,10 +185,10 @@ bool container_need(const struct container *container, struct slice base, const 
     return ok;
 }
 
-struct json *container_read_descriptor(const struct container *container, const char *name, struct cursor *entry,
-                                       struct error *err)
+const struct json *container_read_descriptor(const struct container *container, const char *name, struct cursor *entry,
+                                             struct last_descriptor *last, struct error *err)
 {
-    return container->format->read_descriptor(container, name, entry, err);
+    return container->format->read_descriptor(container, name, entry, last, err);
 }
 
 /* A fault maps the pages around it too, so these are dropped as well. If a neighbour needs one, it faults in again. */

@@ -21,6 +21,13 @@ enum {
 struct container;
 struct container_writer;
 
+/* The descriptor that was parsed last, as neighbouring columns mostly have the same. Starts zeroed, and its owner frees
+ * the JSON. */
+struct last_descriptor {
+    struct slice text;
+    struct json *json;
+};
+
 struct container_format {
     const char *name;        /* "v9" */
     int binary_version;      /* as in a segment's payload */
@@ -30,8 +37,8 @@ struct container_format {
     /* Maps the files, and fills in the entries and the manifest. */
     bool (*open)(struct container *container, const char *folder, struct error *err);
     /* See container_read_descriptor(). */
-    struct json *(*read_descriptor)(const struct container *container, const char *name, struct cursor *entry,
-                                    struct error *err);
+    const struct json *(*read_descriptor)(const struct container *container, const char *name, struct cursor *entry,
+                                          struct last_descriptor *last, struct error *err);
 
     const char *chunk_suffix; /* of the files that entries are written to */
     bool keeps_chunks;        /* they are the segment's own files, and not copied into those at the end */
@@ -75,10 +82,10 @@ struct slice container_find(const struct container *container, const char *name)
 /* The entry whose name is `base` and then `suffix`. ERROR_CORRUPT if it is missing. */
 bool container_need(const struct container *container, struct slice base, const char *suffix, struct slice *entry,
                     struct error *err);
-/* The descriptor of the column whose own entry is `name`; the caller owns it. `entry` is at the start of that entry,
- * and is left at the column's bytes. */
-struct json *container_read_descriptor(const struct container *container, const char *name, struct cursor *entry,
-                                       struct error *err);
+/* The descriptor of the column whose own entry is `name`, which lives until `last` changes. `entry` is at the start of
+ * that entry, and is left at the column's bytes. */
+const struct json *container_read_descriptor(const struct container *container, const char *name, struct cursor *entry,
+                                             struct last_descriptor *last, struct error *err);
 /* Tells the kernel that the entry's pages need not stay resident. A whole file may be given too. */
 void container_release(const struct container *container, struct slice entry);
 

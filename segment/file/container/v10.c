@@ -268,11 +268,11 @@ static bool open_v10(struct container *container, const char *folder, struct err
     return read_file(container, file, err) || error_wrap(err, SEGMENT_FILE);
 }
 
-static struct json *read_descriptor(const struct container *container, const char *name, struct cursor *entry,
-                                    struct error *err)
+static const struct json *read_descriptor(const struct container *container, const char *name, struct cursor *entry,
+                                          struct last_descriptor *last, struct error *err)
 {
-    (void)entry;
-    struct json *descriptor = json_copy(map_get(&container->descriptors, name, strlen(name)));
+    (void)entry, (void)last;
+    const struct json *descriptor = map_get(&container->descriptors, name, strlen(name));
     if (descriptor == NULL)
         error_fill(err, ERROR_CORRUPT, "it has no descriptor");
     return descriptor;

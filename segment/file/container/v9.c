@@ -201,12 +201,21 @@ static bool open_v9(struct container *container, const char *folder, struct erro
            read_list(container, folder, err) && read_metadata(container, err) && read_index(container, err);
 }
 
-static struct json *read_descriptor(const struct container *container, const char *name, struct cursor *entry,
-                                    struct error *err)
+static const struct json *read_descriptor(const struct container *container, const char *name, struct cursor *entry,
+                                          struct last_descriptor *last, struct error *err)
 {
     (void)container;
     (void)name;
-    return cursor_json(entry, err);
+    struct cursor start = *entry;
+    struct slice text;
+    if (!cursor_sized(entry, &text, err))
+        return NULL;
+    if (last->json == NULL || !slice_equal(text, last->text)) {
+        json_free(last->json);
+        last->json = cursor_json(&start, err);
+    }
+    last->text = text; /* a page that is mapped already */
+    return last->json;
 }
 
 static void put_json(struct buffer *out, const struct json *json)
