@@ -2,15 +2,18 @@
 
 #include "common/cpu.h"
 #include "compactor/merge/column/kind.h"
+#include "compactor/merge/partition/routing.h"
 
 enum {
     ROUND_GROWTH = 4, /* rounds take 1, 4, 16, ... keys: few are read in vain, yet the threads have work */
     /* Dictionaries are large if they hold so many values together, and one for each so many rows. */
     COSTLY_VALUES = 65536,
     COSTLY_VALUE_ROWS = 8,
+    SPANS = 4,
 };
 
-struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
+VECTORIZED(find_shard_range, (const uint32_t *shards, size_t row_count, struct shard_range *range),
+           (shards, row_count, range))
 {
     uint32_t least = UINT32_MAX, greatest = 0;
 #pragma omp simd reduction(min : least) reduction(max : greatest)
@@ -18,24 +21,51 @@ struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
         least = MIN_OF(least, shards[row]);
         greatest = MAX_OF(greatest, shards[row]);
     }
+    *range = (struct shard_range){MIN_OF(least, greatest), greatest + 1};
+}
+
+/* A count waits for the last one of its shard, and there are few shards. So several spans of the rows go side by side,
+ * each with counts of its own. The last span also has the rows that are left over. */
+static void sort_by_shard(struct row_order *order, const uint32_t *shards, struct shard_range range)
+{
+    uint32_t(*places)[SPANS] = mem_alloc(range.end - range.first, sizeof *places), *rows = order->rows;
+    uint32_t span_rows = (uint32_t)(order->count / SPANS);
+    for (uint32_t i = 0; i < span_rows; i++) {
+#pragma GCC unroll 8
+        for (uint32_t span = 0; span < SPANS; span++)
+            places[shards[span * span_rows + i] - range.first][span]++;
+    }
+    for (uint32_t row = SPANS * span_rows; row < order->count; row++)
+        places[shards[row] - range.first][SPANS - 1]++;
+    for (uint32_t shard = 0, total = 0; shard < range.end - range.first; shard++) {
+        order->starts[total] = 1;
+        for (size_t span = 0; span < SPANS; span++) {
+            total += places[shard][span];
+            places[shard][span] = total - places[shard][span];
+        }
+    }
+    for (uint32_t i = 0; i < span_rows; i++) {
+#pragma GCC unroll 8
+        for (uint32_t span = 0; span < SPANS; span++)
+            rows[places[shards[span * span_rows + i] - range.first][span]++] = span * span_rows + i;
+    }
+    for (uint32_t row = SPANS * span_rows; row < order->count; row++)
+        rows[places[shards[row] - range.first][SPANS - 1]++] = row;
+    mem_free(places);
+}
+
+struct row_order row_order_of_shards(const uint32_t *shards, size_t row_count)
+{
     struct row_order order = row_order_new(row_count);
-    if (least >= greatest) {
-#pragma omp simd
-        for (size_t row = 0; row < row_count; row++)
-            order.rows[row] = (uint32_t)row;
+    struct shard_range range;
+    find_shard_range(shards, row_count, &range);
+    if (range.end - range.first > 1) {
+        sort_by_shard(&order, shards, range);
         return order;
     }
-    size_t count = (size_t)(greatest - least) + 1;
-    uint32_t *places = mem_alloc(count + 1, sizeof *places);
+#pragma omp simd
     for (size_t row = 0; row < row_count; row++)
-        places[shards[row] - least + 1]++;
-    for (size_t i = 1; i < count; i++) {
-        places[i] += places[i - 1];
-        order.starts[places[i]] = 1;
-    }
-    for (uint32_t row = 0; row < row_count; row++)
-        order.rows[places[shards[row] - least]++] = row;
-    mem_free(places);
+        order.rows[row] = (uint32_t)row;
     return order;
 }
 

@@ -222,9 +222,11 @@ static bool hash_rows(const struct output_schema *schema, const struct input *in
     return ok;
 }
 
-static uint32_t shard_of_hash(const struct target_chunk *chunk, uint32_t hash)
+/* Java's Math.abs(hash % count). The usual counts need no division. */
+static inline uint32_t shard_of_hash(const struct target_chunk *chunk, uint32_t hash)
 {
-    return chunk->first_shard + (uint32_t)abs((int32_t)hash % (int32_t)chunk->shard_count);
+    uint32_t magnitude = (uint32_t)llabs((int32_t)hash), count = chunk->shard_count;
+    return chunk->first_shard + ((count & (count - 1)) == 0 ? magnitude & (count - 1) : magnitude % count);
 }
 
 bool partition_by_hash(const struct routing *routing, const struct output_schema *schema, const struct input *input,
