@@ -8,7 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define FILE_BLOCK_ALIGNMENT 4096
+#define LEAST_PAGE_BYTES 4096
+#define FILE_BLOCK_ALIGNMENT LEAST_PAGE_BYTES
 
 /* A mapping of a file that is shared or never written. Remove it before it is unmapped. */
 void mapping_add(const void *start, size_t size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/cpu.h"
+#include "common/mapping.h"
 #include "segment/file/bytes.h"
 
 #ifdef __x86_64__
@@ -18,28 +19,32 @@ struct vector_pair {
     __m256i low, high;
 };
 
-/* `tail` takes the place of the first word that is not loaded. */
-WITH_AVX2 static inline __m256i load_words_and_tail(const uint8_t *words, int count, uint64_t tail)
+/* C allows no load that passes an object's end, which the processor does within a page. */
+WITH_AVX2 static inline __m256i load_within_page(const uint8_t *at)
 {
-    __m256i places = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), end = _mm256_set1_epi32(count);
-    return _mm256_maskload_epi32((const void *)words, _mm256_cmpgt_epi32(end, places)) |
-           (_mm256_set1_epi32((int)tail) & _mm256_cmpeq_epi32(end, places));
+    __m256i bytes;
+    __asm__("vmovdqu %1, %0" : "=x"(bytes) : "m"(*(const uint8_t(*)[sizeof bytes])at));
+    return bytes;
 }
 
-/* The same 64 bytes. AVX2 masks only words of four, so the rest comes from a load that ends with the last byte. */
+/* The same 64 bytes. AVX2 can't mask single bytes of a load, so what follows the slice is loaded too, and cleared. */
 WITH_AVX2 static inline struct vector_pair slice_load_pair(struct slice slice, size_t at)
 {
-    if (slice.size < 4) {
-        int word = 0;
-        for (size_t i = 0; i < slice.size; i++)
-            word |= slice.data[i] << 8 * i;
-        return (struct vector_pair){_mm256_setr_epi32(word, 0, 0, 0, 0, 0, 0, 0), _mm256_setzero_si256()};
-    }
-    const uint8_t *bytes = slice.data + at;
+    static const uint64_t masks[16] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX,
+                                       UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX};
     size_t count = MIN_OF(slice.size - at, sizeof(struct vector_pair));
-    uint64_t tail = load_le(bytes + count - 4, 4) >> (32 - count % 4 * 8);
-    return (struct vector_pair){load_words_and_tail(bytes, (int)count / 4, tail),
-                                load_words_and_tail(bytes + MIN_OF(count, sizeof(__m256i)), (int)count / 4 - 8, tail)};
+    if (__builtin_expect(count == 0 || ((uintptr_t)slice.data + at) % LEAST_PAGE_BYTES >
+                                           LEAST_PAGE_BYTES - sizeof(struct vector_pair),
+                         false)) {
+        struct vector_pair copy = {0};
+        if (count > 0)
+            memcpy(&copy, slice.data + at, count);
+        return copy;
+    }
+    const uint8_t *bytes = slice.data + at, *mask = (const uint8_t *)masks + sizeof(struct vector_pair) - count;
+    return (struct vector_pair){load_within_page(bytes) & _mm256_loadu_si256((const void *)mask),
+                                load_within_page(bytes + sizeof(__m256i)) &
+                                    _mm256_loadu_si256((const void *)(mask + sizeof(__m256i)))};
 }
 
 /* The top bit of each byte. */

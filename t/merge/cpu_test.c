@@ -55,8 +55,8 @@ TEST_EACH(strings_hash_alike_with_any_vectors, 8)
     arena_free(&arena);
 }
 
-/* Sanitizers don't see a masked load. */
-TEST_EACH(no_byte_beside_a_string_is_read, KINDS_OF_VECTORS)
+/* Sanitizers don't see these loads. */
+TEST_EACH(no_page_beside_a_string_is_read_and_no_byte_beside_it_counts, KINDS_OF_VECTORS)
 {
     cpu_allow((enum cpu_vectors)_i);
     size_t page = (size_t)sysconf(_SC_PAGESIZE);

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 enum {
-    LEAST_PAGE_BYTES = 4096,
     WRITE_STEP_BYTES = 4 << 20,
 };
 

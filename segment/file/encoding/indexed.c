@@ -10,7 +10,6 @@ enum {
     MAX_PARTS = 256,        /* of up to 2 GiB each */
     PREFETCH_DISTANCE = 32, /* in items */
     NOTED_ITEMS = 256,
-    PAGE_BYTES = 4096,
     STREAM_STEP_ITEMS = 2048,
     STREAM_STEP_BYTES = 1 << 20,
 };
@@ -172,7 +171,7 @@ static void put_items(struct buffer *out, const struct slice *items, size_t coun
     for (size_t i = 0; i < count; i++) {
         /* The values of a merged dictionary lie scattered over its inputs, and each may bring in a page. */
         if (i % NOTED_ITEMS == NOTED_ITEMS - 1)
-            pager_note_jumps((int64_t)NOTED_ITEMS * PAGE_BYTES);
+            pager_note_jumps((int64_t)NOTED_ITEMS * LEAST_PAGE_BYTES);
         if (i + PREFETCH_DISTANCE < count && items[i + PREFETCH_DISTANCE].size > 0) {
             struct slice ahead = items[i + PREFETCH_DISTANCE];
             __builtin_prefetch(ahead.data);
