@@ -166,6 +166,7 @@ static const struct large_merge {
     {12, 200000, 6}, /* the table of repeats overflows */
     {3, 200000, 2},  /* a single dictionary would fill it */
     {1, 150000, 1},
+    {64, 200000, 50}, /* so many runs that keys are counted; at first they repeat each other, and then not */
 };
 
 TEST_EACH(large_dictionaries_keep_every_value_however_often_they_repeat_each_other, COUNT_OF(large_merges))

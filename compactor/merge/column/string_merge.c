@@ -10,6 +10,11 @@
 enum {
     KEY_BYTES = 7, /* the eighth counts them, which tells the end of a string from a byte of 0 */
     PREFETCH_VALUES = 16,
+
+    /* Where keys repeat each other, counting them is quicker than the passes of a merge. */
+    LEAST_RUNS_TO_COUNT = 16,
+    LEAST_ENTRIES_TO_COUNT = 1024,
+    LEAST_KEY_REPEATS = 8, /* on average */
 };
 
 struct string_entry {
@@ -124,6 +129,62 @@ static void merge_runs(const struct string_merging *merging, struct string_entry
         memcpy(entries, from, ends[0] * sizeof *entries);
 }
 
+/* Gives each entry the place of its key among the distinct ones, in the order in which those first come. Those have the
+ * place as their `number`, and how many entries have them as their `list`. 0 if there are more than `most`. */
+static uint32_t find_distinct_keys(const struct string_entry *entries, size_t count, struct string_entry *keys,
+                                   size_t most, uint32_t *places)
+{
+    unsigned shift = (unsigned)__builtin_clzll(4 * most);
+    size_t mask = UINT64_MAX >> shift;
+    uint32_t *slots = mem_alloc(mask + 1, sizeof *slots), key_count = 0; /* a place + 1, or 0 */
+    for (size_t i = 0; i < count && key_count < most; i++) {
+        uint64_t key = entries[i].key;
+        size_t at = (key ^ key >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> shift;
+        while (slots[at] != 0 && keys[slots[at] - 1].key != key)
+            at = (at + 1) & mask;
+        if (slots[at] == 0) {
+            keys[key_count] = (struct string_entry){key, key_count, 0};
+            slots[at] = ++key_count;
+        }
+        places[i] = slots[at] - 1;
+        keys[places[i]].list++;
+    }
+    mem_free(slots);
+    return key_count < most ? key_count : 0;
+}
+
+/* Returns how many there are. */
+static size_t find_runs(const struct string_entry *entries, size_t count, uint32_t *ends)
+{
+    size_t run_count = 0;
+    for (uint32_t i = 1; i < count; i++) {
+        ends[run_count] = i;
+        run_count += entries[i].key < entries[i - 1].key;
+    }
+    ends[run_count] = (uint32_t)count;
+    return run_count + 1;
+}
+
+/* Merges only the distinct keys, and then moves each entry once. False, with nothing changed, if they are too many. */
+static bool sort_by_counting(const struct string_merging *merging, struct string_entry *entries, size_t count)
+{
+    size_t most = count / LEAST_KEY_REPEATS;
+    struct string_entry *keys = mem_resize(NULL, most, sizeof *keys);
+    uint32_t *places = mem_resize(NULL, count + most, sizeof *places), *starts = places + count;
+    uint32_t key_count = find_distinct_keys(entries, count, keys, most, places);
+    if (key_count > 0) {
+        merge_runs(merging, keys, find_runs(keys, key_count, merging->run_ends));
+        for (uint32_t i = 0, start = 0; i < key_count; start += keys[i++].list)
+            starts[keys[i].number] = start;
+        for (size_t i = 0; i < count; i++)
+            merging->spare[starts[places[i]]++] = entries[i];
+        memcpy(entries, merging->spare, count * sizeof *entries);
+    }
+    mem_free(keys);
+    mem_free(places);
+    return key_count > 0;
+}
+
 static void sort_few(struct string_entry *entries, size_t count)
 {
     struct string_entry unsorted[KEY_RANKS_MAX];
@@ -158,7 +219,8 @@ static void sort_group(struct string_merging *merging, struct string_group group
     merging->run_ends[run_count++] = group.count;
     if (run_count > 1 && group.count <= KEY_RANKS_MAX)
         sort_few(entries, group.count);
-    else
+    else if (run_count < LEAST_RUNS_TO_COUNT || group.count < LEAST_ENTRIES_TO_COUNT ||
+             !sort_by_counting(merging, entries, group.count))
         merge_runs(merging, entries, run_count);
 
     for (uint32_t first = 0, end = 1; first < group.count; first = end++) {
