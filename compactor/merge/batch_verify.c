@@ -57,7 +57,7 @@ static bool check_times(const struct input *segment, const struct vector *times,
     return true;
 }
 
-static bool check_vector(const struct batch *batch, const struct input *segment, size_t number,
+static bool check_vector(const struct batch *batch, const struct input *segment, uint32_t shard, size_t number,
                          const struct vector *vector, struct error *err)
 {
     const struct output_column *column = output_schema_column(&batch->merger->schema, number);
@@ -66,7 +66,9 @@ static bool check_vector(const struct batch *batch, const struct input *segment,
         return error_set(err, ERROR_FAILED, "it is missing, or of the wrong type");
     if (output_column_is_time(column))
         return check_times(segment, vector, number == 0 && batch->purpose == BATCH_SEGMENTS, err);
-    return segment_check_index(segment->reader, stored, &vector->values, err);
+    return (batch->purpose != BATCH_SEGMENTS ||
+            partition_check_column(batch->routing, batch->merger, shard, segment, stored, vector, err)) &&
+           segment_check_index(segment->reader, stored, &vector->values, err);
 }
 
 static struct written_metric sum_up_metric(const struct output_column *column, const struct vector *vector,
@@ -101,9 +103,10 @@ static void sum_up_column(const struct written_column *read)
 static bool check_or_sum_up(void *context, size_t index, struct error *err)
 {
     const struct written_column *read = context;
+    const struct batch *batch = read->verifying->batch;
     if (index == 0)
-        return check_vector(read->verifying->batch, &read->verifying->written[read->output].segment, read->number,
-                            &read->vector, err);
+        return check_vector(batch, &read->verifying->written[read->output].segment,
+                            batch->outputs.items[read->output].shard, read->number, &read->vector, err);
     sum_up_column(read);
     return true;
 }

@@ -14,6 +14,11 @@ bool partition_keeps_keys(const struct merger *merger);
  * the Broker would skip the segment in a query that wants that row. */
 bool partition_check_hash(const struct routing *routing, const struct merger *merger, uint32_t shard,
                           const struct input *segment, struct error *err);
+/* The same where the key is one column of single strings, which that leaves out. Call it with each column as it is read
+ * back, which spares reading it again. */
+bool partition_check_column(const struct routing *routing, const struct merger *merger, uint32_t shard,
+                            const struct input *segment, const struct column_info *column, const struct vector *vector,
+                            struct error *err);
 bool partition_check_range(const struct routing *routing, const struct merger *merger, uint32_t shard,
                            const struct input *segment, struct error *err);
 

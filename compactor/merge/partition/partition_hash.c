@@ -183,17 +183,23 @@ static uint32_t finish_key(struct murmur32 *key)
     return murmur32_finish(key);
 }
 
-/* Where the key is one string, each value of the dictionary is hashed once. False if it is anything else. */
-static bool hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
+/* Where the key is one string, each value of the dictionary is hashed once. */
+static void hash_by_dictionary(const struct vector *vector, uint32_t *hashes)
 {
-    if (vector->type != COLUMN_STRING || vector->values.offsets != NULL)
-        return false;
+    assert(vector->type == COLUMN_STRING && vector->values.offsets == NULL);
     uint32_t *by_id = mem_resize(NULL, vector->dictionary.count, sizeof *by_id);
     key_text_hash_strings(vector->dictionary.values, vector->dictionary.count, by_id);
     for (size_t row = 0; row < vector->values.row_count; row++)
         hashes[row] = by_id[vector->values.ids[row]];
     mem_free(by_id);
-    return true;
+}
+
+/* NULL unless the key is one column of single strings. */
+static const struct column_info *find_only_string(const struct partition_rule *rule, const struct input *input)
+{
+    const struct column_info *only =
+        rule->dimension_count == 1 ? segment_reader_find(input->reader, rule->dimensions[0]) : NULL;
+    return only != NULL && only->schema.type == COLUMN_STRING && !only->is_multi_value ? only : NULL;
 }
 
 /* Sets the hash of each row's key. */
@@ -201,16 +207,14 @@ static bool hash_rows(const struct output_schema *schema, const struct input *in
                       struct error *err)
 {
     const struct partition_rule *rule = &schema->partitions;
-    const struct column_info *only =
-        rule->dimension_count == 1 ? segment_reader_find(input->reader, rule->dimensions[0]) : NULL;
-    if (only != NULL && only->schema.type == COLUMN_STRING && !only->is_multi_value) {
+    if (find_only_string(rule, input) != NULL) {
         struct vector vector;
         bool ok = input_read(input, rule->dimensions[0], input_all_rows(input), &vector, err);
-        bool is_done = ok && hash_by_dictionary(&vector, hashes);
+        if (ok)
+            hash_by_dictionary(&vector, hashes);
         vector_free(&vector);
         input_release(input, rule->dimensions[0]);
-        if (!ok || is_done)
-            return ok;
+        return ok;
     }
     struct key_hashes keys = {input, rule->dimension_count == 0, mem_alloc(input->row_count, sizeof *keys.by_row),
                               mem_alloc(input->row_count, 1)};
@@ -261,17 +265,46 @@ bool partition_keeps_keys(const struct merger *merger)
 }
 
 /* The Broker prunes by partitionDimensions alone, and never by the hash of a whole row. */
+static bool has_buckets_to_check(const struct routing *routing, const struct partition_rule *rule, uint32_t shard)
+{
+    return rule->kind == PARTITIONING_HASHED && routing_chunk_of(routing, shard)->shard_count > 1 &&
+           rule->dimension_count > 0 && routing->keeps_keys;
+}
+
+static bool check_buckets(const struct routing *routing, uint32_t shard, const uint32_t *hashes, size_t row_count,
+                          struct error *err)
+{
+    const struct target_chunk *chunk = routing_chunk_of(routing, shard);
+    for (size_t row = 0; row < row_count; row++)
+        if (shard_of_hash(chunk, hashes[row]) != shard)
+            return error_set(err, ERROR_FAILED, "row %zu belongs into another hash bucket", row);
+    return true;
+}
+
+bool partition_check_column(const struct routing *routing, const struct merger *merger, uint32_t shard,
+                            const struct input *segment, const struct column_info *column, const struct vector *vector,
+                            struct error *err)
+{
+    const struct partition_rule *rule = &merger->schema.partitions;
+    if (!has_buckets_to_check(routing, rule, shard) || find_only_string(rule, segment) != column)
+        return true;
+    uint32_t *hashes = mem_resize(NULL, segment->row_count, sizeof *hashes);
+    hash_by_dictionary(vector, hashes);
+    bool ok = check_buckets(routing, shard, hashes, segment->row_count, err);
+    mem_free(hashes);
+    return ok;
+}
+
 bool partition_check_hash(const struct routing *routing, const struct merger *merger, uint32_t shard,
                           const struct input *segment, struct error *err)
 {
-    const struct target_chunk *chunk = routing_chunk_of(routing, shard);
-    if (chunk->shard_count == 1 || merger->schema.partitions.dimension_count == 0 || !routing->keeps_keys)
+    const struct partition_rule *rule = &merger->schema.partitions;
+    if (!has_buckets_to_check(routing, rule, shard) || find_only_string(rule, segment) != NULL)
         return true;
     uint32_t *hashes = mem_resize(NULL, segment->row_count, sizeof *hashes);
-    bool ok = hash_rows(&merger->schema, segment, hashes, err);
-    for (size_t row = 0; ok && row < segment->row_count; row++)
-        if (shard_of_hash(chunk, hashes[row]) != shard)
-            ok = error_set(err, ERROR_FAILED, "segment %s: row %zu belongs into another hash bucket", segment->id, row);
+    bool ok =
+        hash_rows(&merger->schema, segment, hashes, err) &&
+        (check_buckets(routing, shard, hashes, segment->row_count, err) || error_wrap(err, "segment %s", segment->id));
     mem_free(hashes);
     return ok;
 }
