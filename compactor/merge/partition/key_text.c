@@ -112,11 +112,12 @@ static inline __attribute__((always_inline)) void hash_side_by_side(const struct
                                                                     const union key_words *keys, uint32_t others,
                                                                     uint32_t *hashes, struct buffer *text)
 {
-    uint32_t sizes[LANES], running[LANES] = {0};
-    for (size_t lane = 0; lane < LANES; lane++)
+    uint32_t sizes[LANES], running[LANES] = {0}, longest = 0;
+    for (size_t lane = 0; lane < LANES; lane++) {
         sizes[lane] = (uint32_t)values[lane].size + 2 * AFFIX_BYTES;
-#pragma GCC unroll 16
-    for (uint32_t w = 0; w < LANES; w++) {
+        longest = MAX_OF(longest, sizes[lane]);
+    }
+    for (uint32_t w = 0, end = MIN_OF(longest / 4 + 1, LANES); w < end; w++) {
 #pragma omp simd simdlen(16)
         for (size_t lane = 0; lane < LANES; lane++) {
             uint32_t word = keys->words[w][lane], stepped = murmur32_step(running[lane], word);
