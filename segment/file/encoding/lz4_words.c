@@ -35,7 +35,8 @@ struct word_match {
     size_t at, from;
 };
 
-/* Remembers the keys at `at`. Unless `is_wanted` is false, returns the longest that was seen before; else `at` is 0. */
+/* Remembers the keys at `at`. Unless `is_wanted` is false, returns the longest that was seen before; else `at` is 0. A
+ * short key is passed over where a longer one matches, as it is then known from that match's source. */
 static inline struct word_match find_match(struct word_tables *tables, const uint8_t *in, size_t at, bool is_wanted)
 {
     uint64_t a = load_le(in + at, 8), b = load_le(in + at + 8, 8), c = load_le(in + at + 16, 8);
@@ -44,10 +45,6 @@ static inline struct word_match find_match(struct word_tables *tables, const uin
     size_t four = EXCHANGE(tables->whole_4_words, all, at);
     size_t two = EXCHANGE(tables->whole_2_words, both, at);
     size_t two_after_1 = EXCHANGE(tables->skip_1_2_words, (a >> 8) * MIX_A + second, at);
-    size_t two_after_2 = EXCHANGE(tables->skip_2_2_words, (a >> 16) * MIX_A + second, at);
-    size_t one = EXCHANGE(tables->whole_word, first, at);
-    size_t one_after_1 = EXCHANGE(tables->skip_1_word, (a >> 8) * MIX_A, at);
-    size_t bytes_after_2 = EXCHANGE(tables->skip_2_4_bytes, (a >> 16 << 32) * MIX_A, at);
     if (!is_wanted)
         return (struct word_match){0};
 
@@ -57,8 +54,12 @@ static inline struct word_match find_match(struct word_tables *tables, const uin
         return (struct word_match){at, two};
     if (((load_le(in + two_after_1, 8) ^ a) >> 8 | (load_le(in + two_after_1 + 8, 8) ^ b)) == 0)
         return (struct word_match){at + 1, two_after_1 + 1};
+    size_t two_after_2 = EXCHANGE(tables->skip_2_2_words, (a >> 16) * MIX_A + second, at);
     if (((load_le(in + two_after_2, 8) ^ a) >> 16 | (load_le(in + two_after_2 + 8, 8) ^ b)) == 0)
         return (struct word_match){at + 2, two_after_2 + 2};
+    size_t one = EXCHANGE(tables->whole_word, first, at);
+    size_t one_after_1 = EXCHANGE(tables->skip_1_word, (a >> 8) * MIX_A, at);
+    size_t bytes_after_2 = EXCHANGE(tables->skip_2_4_bytes, (a >> 16 << 32) * MIX_A, at);
     if (load_le(in + one, 8) == a)
         return (struct word_match){at, one};
     if ((load_le(in + one_after_1, 8) ^ a) >> 8 == 0)
