@@ -69,12 +69,14 @@ static bool refuse_transaction_pooler(struct db *db, const struct db_options *op
 /* Servers before PostgreSQL 14 have no idle_session_timeout: there a frozen leader keeps the lock until it wakes. */
 static bool set_up_session(struct db *db, int64_t lease_ms, struct error *err)
 {
-    return db_execute(db, DB_NO_PARAMS, err,
-                      "SELECT set_config(name, '%" PRId64 "', false) FROM pg_settings"
-                      " WHERE name IN ('idle_session_timeout', 'idle_in_transaction_session_timeout');"
-                      "SELECT set_config('synchronous_commit', 'on', false)"
-                      " WHERE current_setting('synchronous_commit') = 'off'",
-                      lease_ms);
+    return db_execute(
+        db, DB_NO_PARAMS, err,
+        "SELECT set_config(name, '%" PRId64 "', false)"
+        " FROM (VALUES ('idle_session_timeout'), ('idle_in_transaction_session_timeout')) AS wanted (name)"
+        " WHERE current_setting(name, true) IS NOT NULL;"
+        "SELECT set_config('synchronous_commit', 'on', false)"
+        " WHERE current_setting('synchronous_commit') = 'off'",
+        lease_ms);
 }
 
 /* A thread of its own, so that a slow Overlord costs nobody the lead, while a frozen process still loses it. */
