@@ -137,11 +137,9 @@ static bool fetch_input(void *context, struct pool_item *item, struct error *err
     return ok;
 }
 
-static bool has_room_to_stay_open(struct fetcher *fetch, size_t number)
+static bool has_room_to_stay_open(const struct fetcher *fetch, size_t number)
 {
     const struct merger *merger = fetch->merger;
-    fetch->header_bytes += (double)merger->inputs[number].header_bytes;
-    fetch->row_count += (double)merger->inputs[number].row_count;
     double seen_share = MIN_OF((double)(number + 1) / (double)merger->input_count,
                                (double)merger->progress.bytes_in / (double)MAX_OF(fetch->all_bytes, 1));
     return fetch->header_bytes <= fetch->room_bytes * OPEN_SHARE ||
@@ -152,8 +150,12 @@ static bool has_room_to_stay_open(struct fetcher *fetch, size_t number)
 static bool must_stay_open(struct fetcher *fetch, size_t number)
 {
     const struct input *input = &fetch->merger->inputs[number];
-    if (!fetch->merger->spills_early && has_room_to_stay_open(fetch, number))
-        return true;
+    if (!fetch->merger->spills_early) {
+        fetch->header_bytes += (double)input->header_bytes;
+        fetch->row_count += (double)input->row_count;
+        if (has_room_to_stay_open(fetch, number))
+            return true;
+    }
     struct digest *header = &fetch->headers[number];
     *header = digest_of_header(input);
     if (map_get(&fetch->seen_headers, header->hex, sizeof header->hex) != NULL)
