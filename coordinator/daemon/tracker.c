@@ -156,11 +156,11 @@ static bool use_ledger(struct tracker *tracker, const struct config *config, str
     if (!leading)
         return stand_by(tracker, config, err);
     tracker->locked_ms = clock_now_ms();
+    if (!ledger_take_lead(tracker->ledger, err))
+        return false;
     /* A single run is there to start tasks. If the child can't start, the first task tries again and tells why. */
     if (tracker->runs_once && config->deep_storage.type != STORAGE_NONE && tracker->first_child.pid == 0)
         child_start(&tracker->first_child, &(struct error){0});
-    if (!ledger_take_lead(tracker->ledger, err))
-        return false;
     tracker->leader = leader_open(tracker->ledger, tracker->chores, &tracker->first_child, err);
     if (tracker->leader == NULL)
         return false;
