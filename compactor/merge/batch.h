@@ -71,6 +71,12 @@ static inline bool batch_is_hashed(const struct batch *batch, const struct outpu
     return batch->group_starts == NULL || !output_column_is_metric(column);
 }
 
+/* For each written row, the row of the selection that stands for its keys. */
+static inline const uint32_t *batch_leaders(const struct batch *batch)
+{
+    return batch->leaders != NULL ? batch->leaders : batch->order.rows;
+}
+
 /* Makes room for what only a loaded column shows that it takes, or fails with ERROR_LIMIT. Safe from any thread. */
 bool batch_check_loaded(const struct batch *batch, const struct vector *vector, struct error *err);
 /* Sets up hashes for the rows that it reads or for those that it writes, and returns them. */

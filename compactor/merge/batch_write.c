@@ -90,7 +90,7 @@ static bool merge_column(void *context, struct pool_item *item, struct error *er
         *whole = (struct vector){.type = whole->type};
         return true;
     }
-    const uint32_t *leaders = batch->leaders != NULL ? batch->leaders : batch->order.rows;
+    const uint32_t *leaders = batch_leaders(batch);
     bool combines = batch->group_starts != NULL && output_column_is_metric(flight->column);
     if (batch->outputs.count == 1 && !combines) {
         flight->vectors[0] = vector_reorder(whole, leaders, batch->row_count);

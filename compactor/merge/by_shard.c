@@ -30,7 +30,7 @@ struct shard_plan {
 
 static bool may_go_by_shard(const struct merger *merger, const struct routing *routing)
 {
-    return routing->shard_count > 1 && !merger->fetches_again && !merger->request->limits.must_spill;
+    return routing->shard_count > 1 && piece_allows_steps(merger);
 }
 
 /* Most rows so far come from inputs that go to one shard, and no shard looks too large for a step. */
@@ -62,7 +62,7 @@ static bool cut_steps(struct shard_plan *plan, uint32_t *step_of_shard)
         int64_t own_rows = plan->routing->shards[shard].row_count;
         if (own_rows == 0)
             continue;
-        int64_t own_segments = 1 + (own_rows - 1) / merger_segment_rows(merger);
+        int64_t own_segments = merger_count_segments(merger, own_rows);
         if (own_segments > most_segments)
             return false;
         if (row_count == 0 || (double)(row_count + own_rows) > easy_rows ||

@@ -244,7 +244,7 @@ static bool may_go_by_time(const struct merger *merger)
 {
     const struct output_schema *schema = &merger->schema;
     return schema->partitions.kind == PARTITIONING_DYNAMIC && !schema->rollup &&
-           output_column_is_time(schema->keys.items) && !merger->fetches_again && !merger->request->limits.must_spill;
+           output_column_is_time(schema->keys.items) && piece_allows_steps(merger);
 }
 
 /* Of the inputs that are fetched. Free the plan either way. */

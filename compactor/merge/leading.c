@@ -25,10 +25,8 @@ static bool read_first_block(const struct batch *batch, const struct output *out
                              struct error *err)
 {
     const struct output_schema *schema = &batch->merger->schema;
-    size_t number = 0;
-    while (!output_column_is_time(&schema->keys.items[number]))
-        number++;
-    const uint32_t *written = (batch->leaders != NULL ? batch->leaders : batch->order.rows) + output->first_row;
+    size_t number = (size_t)(output_column_find(&schema->keys, TIME_COLUMN) - schema->keys.items);
+    const uint32_t *written = batch_leaders(batch) + output->first_row;
     uint32_t rows[] = {written[0], written[BLOCK_ROWS - 1]};
     struct selection selection = selection_narrow(&batch->selection, rows, COUNT_OF(rows));
     struct selected_column *times = selection_load(&selection, schema, number, NULL, err);

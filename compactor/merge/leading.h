@@ -8,8 +8,7 @@
 #include "compactor/merge/batch.h"
 
 /* Sets the `first_block` of an open input, unless it has too few rows to gain. Safe from any thread that has it to
- * itself.
- */
+ * itself. */
 bool leading_note_first_block(struct input *input, struct error *err);
 /* For the batch's outputs in their order, each once. Sets `*leading` to NULL, or to an input that it has opened. */
 bool leading_find(const struct batch *batch, const struct output *output, const struct input **leading,

@@ -122,8 +122,7 @@ static bool rewrite_all(struct merger *merger, struct routing *routing, struct r
 {
     int64_t most_outputs = 0; /* rollup may leave fewer */
     for (size_t i = 0; i < routing->shard_count; i++)
-        if (routing->shards[i].row_count > 0)
-            most_outputs += 1 + (routing->shards[i].row_count - 1) / merger_segment_rows(merger);
+        most_outputs += merger_count_segments(merger, routing->shards[i].row_count);
     if (most_outputs == 0)
         return true;
     if (most_outputs > ROUTING_MAX_SHARDS && !merger->schema.rollup)

@@ -65,6 +65,11 @@ size_t merger_piece_rows(const struct merger *merger);
 int64_t merger_span_bytes(const struct merger *merger);
 /* The rows after which a shard's next segment begins. */
 int64_t merger_segment_rows(const struct merger *merger);
+/* How many segments a shard with so many rows becomes, unless rollup leaves fewer. */
+static inline int64_t merger_count_segments(const struct merger *merger, int64_t row_count)
+{
+    return row_count > 0 ? 1 + (row_count - 1) / merger_segment_rows(merger) : 0;
+}
 
 /* Opens the segment in the input's folder, unless it is open, and counts its memory. Safe from any thread that has the
  * input to itself, as is the next. */

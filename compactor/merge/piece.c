@@ -15,6 +15,11 @@ double piece_bytes_to_open(const struct input *input)
     return input->reader == NULL ? (double)input->header_bytes : 0;
 }
 
+bool piece_allows_steps(const struct merger *merger)
+{
+    return !merger->fetches_again && !merger->request->limits.must_spill;
+}
+
 void step_load_add(struct step_load *load, const struct input *input, size_t row_count, bool is_whole)
 {
     struct row_weight weight = is_whole ? input->weight : input->partial_weight;

@@ -38,6 +38,9 @@ struct input_spans {
     const struct shard_range *shards; /* unless NULL, only the rows of these count as routed */
 };
 
+/* Whether segments may be written in steps, straight from the inputs, which must then stay at hand. */
+bool piece_allows_steps(const struct merger *merger);
+
 /* What a step takes that writes some segments straight from the inputs. Starts zeroed. */
 struct step_load {
     size_t row_count;

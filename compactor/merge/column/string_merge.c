@@ -5,6 +5,7 @@
 
 #include "common/memory.h"
 #include "compactor/merge/column/key_ranks.h"
+#include "compactor/merge/java/murmur.h"
 #include "segment/file/bytes.h"
 
 enum {
@@ -134,12 +135,11 @@ static void merge_runs(const struct string_merging *merging, struct string_entry
 static uint32_t find_distinct_keys(const struct string_entry *entries, size_t count, struct string_entry *keys,
                                    size_t most, uint32_t *places)
 {
-    unsigned shift = (unsigned)__builtin_clzll(4 * most);
-    size_t mask = UINT64_MAX >> shift;
+    size_t mask = UINT64_MAX >> __builtin_clzll(4 * most);
     uint32_t *slots = mem_alloc(mask + 1, sizeof *slots), key_count = 0; /* a place + 1, or 0 */
     for (size_t i = 0; i < count && key_count < most; i++) {
         uint64_t key = entries[i].key;
-        size_t at = (key ^ key >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> shift;
+        size_t at = murmur_mix(key) & mask;
         while (slots[at] != 0 && keys[slots[at] - 1].key != key)
             at = (at + 1) & mask;
         if (slots[at] == 0) {
