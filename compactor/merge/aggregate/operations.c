@@ -38,11 +38,6 @@ void cells_end_one(struct cell_builder *builder)
     builder->cell_start = builder->bytes.size;
 }
 
-void cells_borrow_one(struct cell_builder *builder, struct slice cell)
-{
-    builder->vector->values.cells[builder->row++] = cell;
-}
-
 void cells_join(struct cell_builder *builder, struct cell_builder *other)
 {
     /* Room for all spares the bytes being copied as they grow. The first rows may mislead, hence the limit. */

@@ -66,7 +66,10 @@ struct cell_builder cells_start(const struct aggregator *aggregator, size_t row_
 /* The bytes added since the last cell become the next. */
 void cells_end_one(struct cell_builder *builder);
 /* The next cell is this one, which may be null, and whose bytes stay where they are. */
-void cells_borrow_one(struct cell_builder *builder, struct slice cell);
+static inline void cells_borrow_one(struct cell_builder *builder, struct slice cell)
+{
+    builder->vector->values.cells[builder->row++] = cell;
+}
 /* Takes the bytes of a builder that has filled the next rows of the same vector. */
 void cells_join(struct cell_builder *builder, struct cell_builder *other);
 /* Hands the bytes to the vector. Call it also after a failure. */

@@ -13,6 +13,7 @@ enum {
     /* The groups of a column are combined in shares, which different threads may take. */
     MAX_SHARES = 32,
     SHARE_GROUPS = 1024,
+    PREFETCH_IMAGES = 16,
 };
 
 struct growing_images {
@@ -180,9 +181,28 @@ static void keep_borrowed_bytes(struct metric_sources *sources, bool has_made_by
     }
 }
 
+/* How many of the first rows hold a sound image that will do as it is. Mostly all do. */
+static size_t count_fitting(struct sketch_settings settings, const struct vector *own)
+{
+    const struct slice *images = own->values.cells;
+    size_t row = 0, row_count = own->complex_type == settings.type ? own->values.row_count : 0;
+    for (struct error ignored; row < row_count; row++) {
+        __builtin_prefetch(images[MIN_OF(row + PREFETCH_IMAGES, row_count - 1)].data);
+        if (images[row].size == 0 || !sketch_accept(&settings, images[row], &ignored) ||
+            !sketch_fits(&settings, images[row]))
+            break;
+    }
+    return row;
+}
+
 static bool lift_sketches(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,
                           struct error *err)
 {
+    size_t fitting_count = count_fitting(settings_of(aggregator), &sources->own);
+    if (fitting_count > 0 && fitting_count == sources->own.values.row_count) {
+        metric_take_own(sources, lifted);
+        return true;
+    }
     struct lifting lifting = {
         .aggregator = aggregator,
         .sources = sources,
@@ -192,7 +212,9 @@ static bool lift_sketches(const struct aggregator *aggregator, struct metric_sou
         .numbers = mem_alloc(aggregator->value_count, sizeof *lifting.numbers),
     };
     bool ok = prepare_own(&lifting, err) && prepare_field(&lifting, err);
-    for (size_t row = 0; ok && row < lifted->values.row_count; row++)
+    for (size_t row = 0; row < fitting_count; row++)
+        cells_borrow_one(&lifting.cells, sources->own.values.cells[row]);
+    for (size_t row = fitting_count; ok && row < lifted->values.row_count; row++)
         ok = lift_row(&lifting, row, err);
     bool has_made_bytes = lifting.cells.bytes.size > 0;
     cells_finish(&lifting.cells);

@@ -1,6 +1,10 @@
 /* Complex values, such as sketches: bytes for each row, whose meaning only an aggregator knows. */
 #include "compactor/merge/column/kind.h"
 
+enum {
+    HASHED_AT_ONCE = 1024 /* cells */
+};
+
 /* Druid reads an HLL sketch of no bytes as null, which lets a metricsSpec build the row from its field. */
 static bool load_cells(const struct segment_reader *reader, const struct column_info *column, struct vector *vector,
                        struct error *err)
@@ -36,8 +40,13 @@ static void hash_cells(const struct vector *vector, struct hashing hashing, cons
                        size_t count, uint64_t *restrict sums)
 {
     (void)by_id;
-    for (size_t i = 0; i < count; i++)
-        sums[i] += hash_of_slice(vector->values.cells[first + i], hashing.seed);
+    uint64_t hashes[HASHED_AT_ONCE];
+    for (size_t done = 0, step; done < count; done += step) {
+        step = MIN_OF(count - done, COUNT_OF(hashes));
+        hash_slices(vector->values.cells + first + done, step, hashing.seed, hashes);
+        for (size_t i = 0; i < step; i++)
+            sums[done + i] += hashes[i];
+    }
 }
 
 const struct vector_kind complex_kind = {

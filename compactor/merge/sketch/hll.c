@@ -2,6 +2,10 @@
  * does, as in Druid. */
 #include "compactor/merge/sketch/hll_image.h"
 
+enum {
+    SLOTS_PER_COUPON = 8 /* clearing a slot costs far less than a collision, whose branch can't be predicted */
+};
+
 /* What the images' headers say of their union. */
 struct hll_survey {
     size_t coupon_count;    /* of the images without registers, repeats included */
@@ -62,7 +66,7 @@ static struct hll_survey survey_images(const struct sketch_settings *settings, s
 static void gather_coupons(struct sketch_union *work, struct image_list images, size_t limit)
 {
     unsigned lg_slots = 3;
-    while ((size_t)1 << lg_slots < 2 * limit)
+    while ((size_t)1 << lg_slots < SLOTS_PER_COUPON * limit)
         lg_slots++;
     size_t mask = ((size_t)1 << lg_slots) - 1, count = 0;
     uint32_t *slots = key_list_lend(&work->spare, (mask + 1) * sizeof *slots);
@@ -154,21 +158,21 @@ static bool unite_hll(struct sketch_union *work, struct image_list images, struc
     return true;
 }
 
-static void mark_coupons(const struct hash_marks *marks, uint64_t *side, const struct hll_image *image)
+static inline void mark_coupons(struct hash_marks marks, uint64_t *side, struct hll_image image)
 {
-    for (size_t c = 0; c < image->coupon_count; c++)
-        hash_marks_set(marks, side, murmur_mix(hll_coupon_at(image, c)));
+    for (size_t c = 0; c < image.coupon_count; c++)
+        hash_marks_set(&marks, side, murmur_mix(hll_coupon_at(&image, c)));
 }
 
 static bool has_the_coupons(struct sketch_union *work, struct image_list images, const struct hll_image *united)
 {
     struct hash_marks marks = hash_marks_new(work, united->coupon_count);
-    mark_coupons(&marks, marks.written, united);
+    mark_coupons(marks, marks.written, *united);
     for (size_t i = 0; i < images.count; i++) {
         struct hll_image image = hll_image_read(images.items[i]);
         if (image.registers != NULL)
             return false;
-        mark_coupons(&marks, marks.read, &image);
+        mark_coupons(marks, marks.read, image);
     }
     return hash_marks_agree(&marks);
 }

@@ -34,7 +34,8 @@ enum {
     LIST_LG_TABLE = 3,
     MIN_SET_LG_TABLE = 5,
     EXCEPTION_NIBBLE = 15,
-    BLOCK = 1 << MIN_LG_K, /* registers; loops of this fixed length become vector instructions */
+    BLOCK = 1 << MIN_LG_K,      /* registers; loops of this fixed length become vector instructions */
+    COUNTED_SPAN = 128 * BLOCK, /* a byte can count one register of each block */
 };
 
 enum mode {
@@ -101,7 +102,7 @@ static inline void read_block(const struct hll_image *image, size_t first, uint8
     }
 }
 
-void hll_image_fold(const struct hll_image *image, uint32_t lg_k, uint8_t *registers)
+void hll_image_fold(const struct hll_image *image, uint32_t lg_k, uint8_t *restrict registers)
 {
     size_t mask = ((size_t)1 << lg_k) - 1;
     for (size_t first = 0; image->registers != NULL && first < (size_t)1 << image->lg_k; first += BLOCK) {
@@ -117,21 +118,38 @@ void hll_image_fold(const struct hll_image *image, uint32_t lg_k, uint8_t *regis
     }
 }
 
-/* Neighbours often have one value, and would wait for each other's count; so they are counted apart. */
+/* The values lie close together, and most are alike. Comparing all with each of the few is quicker than counting them
+ * one by one, where each count waits for the last. */
+static void count_span(const uint8_t *values, size_t count, struct histogram *histogram)
+{
+    uint8_t least = UINT8_MAX, greatest = 0;
+#pragma omp simd reduction(min : least) reduction(max : greatest)
+    for (size_t i = 0; i < count; i++) {
+        least = MIN_OF(least, values[i]);
+        greatest = MAX_OF(greatest, values[i]);
+    }
+    for (unsigned value = least; value <= greatest; value++) {
+        uint8_t counts[BLOCK] = {0};
+#pragma GCC unroll 4
+        for (size_t first = 0; first < count; first += BLOCK)
+            for (size_t i = 0; i < BLOCK; i++)
+                counts[i] = (uint8_t)(counts[i] + (values[first + i] == (uint8_t)value));
+        for (size_t i = 0; i < BLOCK; i++)
+            histogram->counts[value] += counts[i];
+    }
+}
+
 static struct histogram count_values(const struct hll_image *image)
 {
-    struct histogram even = {0}, odd = {0};
-    for (size_t first = 0; first < (size_t)1 << image->lg_k; first += BLOCK) {
-        uint8_t values[BLOCK];
-        read_block(image, first, values);
-        for (size_t i = 0; i < BLOCK; i += 2) {
-            even.counts[values[i]]++;
-            odd.counts[values[i + 1]]++;
-        }
+    struct histogram histogram = {0};
+    uint8_t values[COUNTED_SPAN];
+    size_t register_count = (size_t)1 << image->lg_k, count = MIN_OF(register_count, sizeof values);
+    for (size_t first = 0; first < register_count; first += count) {
+        for (size_t i = 0; i < count; i += BLOCK)
+            read_block(image, first + i, values + i);
+        count_span(values, count, &histogram);
     }
-    for (size_t value = 0; value < COUNT_OF(even.counts); value++)
-        even.counts[value] += odd.counts[value];
-    return even;
+    return histogram;
 }
 
 static struct histogram count_bytes(const uint8_t *registers, uint32_t lg_k)

@@ -44,7 +44,7 @@ static inline void hll_sums_add(struct hll_sums *sums, unsigned value, double re
 bool hll_image_check(struct slice bytes, struct error *err);
 struct hll_image hll_image_read(struct slice bytes);
 /* Raises 2^lg_k registers of a byte each to the image's. One with registers has that lgK or a larger one. */
-void hll_image_fold(const struct hll_image *image, uint32_t lg_k, uint8_t *registers);
+void hll_image_fold(const struct hll_image *image, uint32_t lg_k, uint8_t *restrict registers);
 struct hll_sums hll_sums_of(const uint8_t *registers, uint32_t lg_k);
 
 /* The most coupons that a sketch lists before it turns to registers. */

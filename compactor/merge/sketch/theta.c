@@ -64,8 +64,9 @@ bool theta_check_seed(struct slice image, struct error *err)
            error_set(err, ERROR_UNSUPPORTED, "it was hashed with another seed than Druid's");
 }
 
-static bool check_theta(const struct sketch_settings *settings __attribute__((unused)), struct slice image,
-                        struct error *err)
+/* Flattened, as are the union and its check: most images hold a hash or two, and cost less to read than to pass on. */
+__attribute__((flatten)) static bool check_theta(const struct sketch_settings *settings __attribute__((unused)),
+                                                 struct slice image, struct error *err)
 {
     uint8_t version = image.data[VERSION_AT], family = image.data[FAMILY_AT], flags = image.data[FLAGS_AT];
     if (version == 0 || version > LAST_VERSION || family == 0 || family > LAST_FAMILY)
@@ -159,7 +160,8 @@ uint64_t theta_unite_hashes(struct sketch_union *work, struct image_list images,
     return trim(work, theta);
 }
 
-static bool unite_theta(struct sketch_union *work, struct image_list images, struct buffer *out)
+__attribute__((flatten)) static bool unite_theta(struct sketch_union *work, struct image_list images,
+                                                 struct buffer *out)
 {
     uint64_t theta = theta_unite_hashes(work, images, read_hashes);
     put_image(theta, work->keys.items, work->keys.count, out);
@@ -189,7 +191,8 @@ bool theta_is_union(struct sketch_union *work, struct image_list images, struct 
            (united.theta == least_theta ? united.count <= size : united.count == size);
 }
 
-static bool is_theta_union(struct sketch_union *work, struct image_list images, struct slice result)
+__attribute__((flatten)) static bool is_theta_union(struct sketch_union *work, struct image_list images,
+                                                    struct slice result)
 {
     return theta_is_union(work, images, result, read_hashes);
 }
