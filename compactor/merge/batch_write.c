@@ -85,6 +85,9 @@ static bool merge_column(void *context, struct pool_item *item, struct error *er
     const struct batch *batch = writing->batch;
     struct flight *flight = item->value;
     struct vector *whole = &flight->loaded->vector;
+    /* A single output takes over the dictionary, where several each gather the values that they use. */
+    if (batch->outputs.count == 1 && whole->type == COLUMN_STRING)
+        vector_prune(whole);
     if (writing->is_in_order) {
         flight->vectors[0] = *whole;
         *whole = (struct vector){.type = whole->type};

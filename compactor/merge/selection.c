@@ -60,6 +60,13 @@ void selection_free(struct selection *selection)
     *selection = (struct selection){0};
 }
 
+/* A whole input uses nearly all of its strings, but it takes a look at most of its rows to tell. Among the rows of all
+ * inputs, each string turns up sooner. */
+static bool is_pruned_later(const struct selection_part *part, const struct vector *vector)
+{
+    return vector->type == COLUMN_STRING && part->row_count == part->input->row_count;
+}
+
 static bool load_part(const struct output_schema *schema, const struct output_column *column,
                       const struct selection_part *part, struct vector *vector, struct error *err)
 {
@@ -69,7 +76,7 @@ static bool load_part(const struct output_schema *schema, const struct output_co
             return false;
     } else if (!transform_all_but_times(schema, column, part->input, part->span, vector, err)) {
         return false;
-    } else if (vector_prune(vector) && selection_part_is_copied(part)) {
+    } else if (!is_pruned_later(part, vector) && vector_prune(vector) && selection_part_is_copied(part)) {
         vector_detach(vector);
     } else if (vector_may_borrow(vector)) {
         return true;

@@ -40,7 +40,7 @@ void selection_add(struct selection *selection, const struct input *input, const
 struct selection selection_narrow(const struct selection *selection, uint32_t *rows, size_t count);
 void selection_free(struct selection *selection);
 
-/* One output column over a selection. Its dictionary holds exactly the values that its rows use. */
+/* One output column over a selection. A dictionary of strings may hold a few that no row uses. */
 struct selected_column {
     struct vector vector;
     const struct selection *selection;
