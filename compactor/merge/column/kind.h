@@ -62,7 +62,7 @@ const struct vector_kind *vector_kind_of(enum column_type type);
 
 /* For the kinds. */
 
-/* Copies a part's array, if it has one, into its place in the whole. The first to come makes the whole, zeroed. */
+/* Copies a part's array into its place in the whole, which the first array makes. A part without one gets zeros. */
 void *join_items(const struct vector_join *join, void *whole, const void *part, size_t count, size_t size);
 /* Makes room in the paged array `*ids` for `count` more after the join's `id_count`. ERROR_LIMIT past what a segment
  * can hold. */

@@ -91,6 +91,7 @@ static uint64_t *radix_sort(uint64_t *entries, uint64_t *spare, size_t count, ui
         uint32_t places[DIGIT_VALUES];
         for (uint32_t digit = 0, total = 0; digit < DIGIT_VALUES; total += counts[pass][digit++])
             places[digit] = total;
+#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++)
             spare[places[(entries[i] >> shift) % DIGIT_VALUES]++] = entries[i];
         uint64_t *sorted = spare;

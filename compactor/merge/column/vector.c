@@ -109,11 +109,15 @@ bool vector_may_borrow(const struct vector *vector)
 
 void *join_items(const struct vector_join *join, void *whole, const void *part, size_t count, size_t size)
 {
-    if (part == NULL)
-        return whole;
+    if (whole == NULL && part == NULL)
+        return NULL;
     if (whole == NULL)
-        whole = mem_alloc(join->whole->values.row_count, size);
-    memcpy((char *)whole + join->row_count * size, part, count * size);
+        whole = memset(mem_resize(NULL, join->whole->values.row_count, size), 0, join->row_count * size);
+    char *place = (char *)whole + join->row_count * size;
+    if (part != NULL)
+        memcpy(place, part, count * size);
+    else
+        memset(place, 0, count * size);
     return whole;
 }
 

@@ -92,14 +92,17 @@ static struct postings postings_of_lists(const struct column_values *values, siz
     return postings_new(counts, cardinality);
 }
 
-/* A counting sort of the given rows by id, or with NULL of the first `count`. */
-static struct postings postings_of_rows(const uint32_t *ids, const uint32_t *rows, size_t count, size_t cardinality)
+/* A counting sort of the given rows by id, or with NULL of the first `count`. Inlined once for each. */
+static inline __attribute__((always_inline)) struct postings postings_of_rows(const uint32_t *ids, const uint32_t *rows,
+                                                                              size_t count, size_t cardinality)
 {
     uint32_t *counts = mem_alloc(cardinality, sizeof *counts);
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         counts[ids[rows != NULL ? rows[i] : i]]++;
     struct postings postings = postings_new(counts, cardinality);
     postings.rows = mem_resize(NULL, count, sizeof *postings.rows);
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         if (rows == NULL && i + PREFETCH_ROWS < count) {
             __builtin_prefetch(&postings.ends[ids[i + PREFETCH_ROWS]]);
