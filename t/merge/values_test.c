@@ -7,6 +7,7 @@
 #include "compactor/merge/java/letter_case.h"
 #include "compactor/merge/java/murmur.h"
 #include "compactor/merge/java/numeral.h"
+#include "compactor/merge/partition/routing.h"
 #include "t/support/test.h"
 
 TEST(murmur32_is_the_same_however_its_bytes_are_cut)
@@ -34,6 +35,20 @@ TEST(murmur128_gives_the_published_hash)
     struct murmur128 hash = murmur128_hash(text, strlen(text), 0);
     ck_assert_uint_eq(hash.low, UINT64_C(0xe34bbc7bbc071b6c));
     ck_assert_uint_eq(hash.high, UINT64_C(0x7a433ca9c49a9347));
+}
+
+TEST(a_hash_gets_the_bucket_that_a_division_gives)
+{
+    struct random random = {1};
+    for (int32_t count = 1; count <= ROUTING_MAX_SHARDS; count++) {
+        struct target_chunk chunk = {
+            .first_shard = 7, .shard_count = (uint32_t)count, .reciprocal = reciprocal_of_shard_count((uint32_t)count)};
+        int32_t last = INT32_MAX / count * count, drawn = (int32_t)random_below(&random, INT32_MAX);
+        const int32_t hashes[] = {0, -1, count, last - 1, last, -last, INT32_MAX, INT32_MIN, drawn, -drawn};
+        for (size_t i = 0; i < COUNT_OF(hashes); i++)
+            if (chunk_shard_of_hash(&chunk, (uint32_t)hashes[i]) != 7 + (uint32_t)abs(hashes[i] % count))
+                ck_abort_msg("the hash %d, of %d buckets", hashes[i], count);
+    }
 }
 
 TEST(numbers_print_as_in_java)

@@ -226,13 +226,6 @@ static bool hash_rows(const struct output_schema *schema, const struct input *in
     return ok;
 }
 
-/* Java's Math.abs(hash % count). The usual counts need no division. */
-static inline uint32_t shard_of_hash(const struct target_chunk *chunk, uint32_t hash)
-{
-    uint32_t magnitude = (uint32_t)llabs((int32_t)hash), count = chunk->shard_count;
-    return chunk->first_shard + ((count & (count - 1)) == 0 ? magnitude & (count - 1) : magnitude % count);
-}
-
 bool partition_by_hash(const struct routing *routing, const struct output_schema *schema, const struct input *input,
                        uint32_t *routes, struct error *err)
 {
@@ -242,7 +235,7 @@ bool partition_by_hash(const struct routing *routing, const struct output_schema
     bool ok = hash_rows(schema, input, hashes, err);
     for (size_t row = 0; ok && row < input->row_count; row++)
         if (routes[row] != ROUTE_NOWHERE)
-            routes[row] = shard_of_hash(&routing->chunks.items[routes[row]], hashes[row]);
+            routes[row] = chunk_shard_of_hash(&routing->chunks.items[routes[row]], hashes[row]);
     mem_free(hashes);
     return ok;
 }
@@ -276,7 +269,7 @@ static bool check_buckets(const struct routing *routing, uint32_t shard, const u
 {
     const struct target_chunk *chunk = routing_chunk_of(routing, shard);
     for (size_t row = 0; row < row_count; row++)
-        if (shard_of_hash(chunk, hashes[row]) != shard)
+        if (chunk_shard_of_hash(chunk, hashes[row]) != shard)
             return error_set(err, ERROR_FAILED, "row %zu belongs into another hash bucket", row);
     return true;
 }

@@ -233,8 +233,10 @@ static bool lay_out_shards(struct routing *routing, struct error *err)
 {
     routing->shard_count = 0;
     for (size_t i = 0; i < routing->chunks.count; i++) {
-        routing->chunks.items[i].first_shard = (uint32_t)routing->shard_count;
-        routing->shard_count += routing->chunks.items[i].shard_count;
+        struct target_chunk *chunk = &routing->chunks.items[i];
+        chunk->first_shard = (uint32_t)routing->shard_count;
+        chunk->reciprocal = reciprocal_of_shard_count(chunk->shard_count);
+        routing->shard_count += chunk->shard_count;
         if (routing->shard_count > ROUTING_MAX_SHARDS)
             return error_set(err, ERROR_LIMIT, "the task would write more than %d partitions", ROUTING_MAX_SHARDS);
     }

@@ -15,9 +15,26 @@ struct target_chunk {
     int64_t row_count;
     uint32_t first_shard;
     uint32_t shard_count;
+    uint64_t reciprocal; /* of that count, for chunk_shard_of_hash() */
     /* Range: the least key of each shard but the first, one after another, with a value for each dimension. */
     const struct slice *boundaries;
 };
+
+/* A remainder is the fraction of the quotient times the divisor. A fraction of so many bits gives it exactly. */
+#define RECIPROCAL_ONE (UINT64_C(1) << 48)
+_Static_assert(ROUTING_MAX_SHARDS <= RECIPROCAL_ONE >> 32, "the error of a reciprocal would show");
+
+static inline uint64_t reciprocal_of_shard_count(uint32_t count)
+{
+    return (RECIPROCAL_ONE - 1) / count + 1;
+}
+
+/* By Java's Math.abs(hash % count), but with no division. */
+static inline uint32_t chunk_shard_of_hash(const struct target_chunk *chunk, uint32_t hash)
+{
+    uint64_t fraction = (uint64_t)llabs((int32_t)hash) * chunk->reciprocal % RECIPROCAL_ONE;
+    return chunk->first_shard + (uint32_t)(fraction * chunk->shard_count / RECIPROCAL_ONE);
+}
 
 struct shard {
     uint32_t chunk;
