@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.sweep import in_live_druid, in_sandbox, on_druid_runner, spilling, sweep, undoing
+from harness.sweep import by_shard, in_live_druid, in_sandbox, on_druid_runner, spilling, sweep, undoing
 
 
 def test_faults_in_a_sandbox_task(postgres):
@@ -13,6 +13,10 @@ def test_faults_in_a_sandbox_task(postgres):
 @pytest.mark.parametrize("early", [False, True])
 def test_faults_while_spilling(postgres, early):
     assert sweep(spilling(postgres, early), ["file"], stride=53).total() >= 2
+
+
+def test_faults_while_merging_by_shard(postgres):
+    assert sweep(by_shard(postgres), ["file"], stride=53).total() >= 2
 
 
 def test_faults_in_a_druid_task(postgres):

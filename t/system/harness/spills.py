@@ -1,4 +1,4 @@
-"""Chunks whose merges spill, for want of memory or of scratch space."""
+"""Chunks that can't be merged at once, for want of memory or of scratch space."""
 
 import csv
 import json
@@ -11,6 +11,7 @@ from .tamp import Tamp
 
 SPILL_MEMORY = "16MiB"
 SPILL_ROWS = 60_000
+SHARD_COUNT = 4
 
 
 def make_fragments(folder: Path, datasource: str, count: int, rows: int) -> list[Json]:
@@ -25,6 +26,16 @@ def add_spilling_rows(tamp: Tamp, datasource: str, policy: Json) -> None:
     tamp.database.insert_segments(make_fragments(tamp.folder / "fragments", datasource, 6, SPILL_ROWS // 6))
     tamp.manage(datasource, tamp=policy, granularitySpec={"queryGranularity": "HOUR", "rollup": True},
                 dimensionsSpec={"dimensions": ["channel"]}, metricsSpec=[{"type": "count", "name": "edits"}])
+
+
+def add_hashed_shards(tamp: Tamp, datasource: str, policy: Json) -> None:
+    """A first task spills them into SHARD_COUNT segments. A new config makes those due again, to be merged by shard."""
+    config: Json = {"tamp": policy, "metricsSpec": [], "tuningConfig": {
+        "partitionsSpec": {"type": "hashed", "numShards": SHARD_COUNT, "partitionDimensions": ["page"]}}}
+    tamp.database.insert_segments(make_fragments(tamp.folder / "fragments", datasource, 6, SPILL_ROWS // 6))
+    tamp.manage(datasource, **config, dimensionsSpec={"dimensions": ["channel", "page"]})
+    tamp.once()
+    tamp.manage(datasource, **config, dimensionsSpec={"dimensions": ["page", "channel"]})
 
 
 def add_zips_beyond_scratch(tamp: Tamp, datasource: str, policy: Json) -> None:

@@ -17,7 +17,7 @@ from .fake_overlord import FakeOverlord
 from .lab import Datasource, Lab
 from .postgres import Postgres
 from .segments import chunk, day
-from .spills import SPILL_MEMORY, add_spilling_rows, add_zips_beyond_scratch
+from .spills import SHARD_COUNT, SPILL_MEMORY, add_hashed_shards, add_spilling_rows, add_zips_beyond_scratch
 from .support import SOURCE, wait_until
 from .tamp import Tamp
 
@@ -93,18 +93,41 @@ def in_sandbox(postgres: Postgres) -> Setting:
     return setting
 
 
+@contextmanager
+def _short_of_memory(postgres: Postgres, folder: Path) -> Iterator[Tamp]:
+    database = postgres.new_sandbox()
+    with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}, listen="off",
+              embedded={"scratchDir": str(folder / "scratch"), "memory": SPILL_MEMORY}) as tamp:
+        yield tamp
+    postgres.drop(database)
+
+
+def _spills(tamp: Tamp) -> list[int]:
+    """Of each task, from the first on."""
+    rows = tamp.database.query("SELECT (report::json #>> '{totals,spills}')::int FROM tamp.tasks ORDER BY created_ms")
+    return [count or 0 for (count,) in rows]
+
+
 def spilling(postgres: Postgres, early: bool = False) -> Setting:
     """A sandbox task with too little memory to sort its rows at once, or one that spills while it fetches."""
     @contextmanager
     def setting(folder: Path) -> Iterator[Trial]:
-        database = postgres.new_sandbox()
-        with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}, listen="off",
-                  embedded={"scratchDir": str(folder / "scratch"), "memory": SPILL_MEMORY}) as tamp:
+        with _short_of_memory(postgres, folder) as tamp:
             (add_zips_beyond_scratch if early else add_spilling_rows)(tamp, "spill", _QUICK_RETRIES)
             yield Trial(tamp, "spill", folder / "deep")
-            (spills,) = database.query("SELECT max((report::json #>> '{totals,spills}')::int) FROM tamp.tasks")[0]
-            assert spills > 1
-        postgres.drop(database)
+            assert max(_spills(tamp)) > 1
+    return setting
+
+
+def by_shard(postgres: Postgres) -> Setting:
+    """A sandbox task that pushes some of its segments before it merges the others."""
+    @contextmanager
+    def setting(folder: Path) -> Iterator[Trial]:
+        with _short_of_memory(postgres, folder) as tamp:
+            add_hashed_shards(tamp, "shards", _QUICK_RETRIES)
+            yield Trial(tamp, "shards", folder / "deep", segments_after=SHARD_COUNT)
+            first, second, *_ = _spills(tamp)
+            assert first > 1 and second == 0
     return setting
 
 
