@@ -9,7 +9,6 @@ struct segment_reader {
     struct arena arena;
     struct container container; /* zeroed for a projection, which reads that of its base */
     struct parse_context context;
-    struct last_descriptor descriptor;
     size_t max_read_bytes;
     struct segment_info info;
     struct stored_column *stored; /* in the order of info.columns */
@@ -18,7 +17,7 @@ struct segment_reader {
 
 static bool open_time_column(struct segment_reader *reader, struct stored_column *column, struct error *err)
 {
-    if (!stored_column_parse(&reader->context, column, &reader->descriptor, err))
+    if (!stored_column_parse(&reader->context, column, NULL, err))
         return false;
     reader->info.row_count = column->row_count;
     int64_t listed_count = reader->container.manifest.row_count;
@@ -29,10 +28,11 @@ static bool open_time_column(struct segment_reader *reader, struct stored_column
            error_set(err, ERROR_CORRUPT, "it holds something other than times");
 }
 
-static bool open_other_column(struct segment_reader *reader, struct stored_column *column, struct error *err)
+static bool open_other_column(struct segment_reader *reader, struct stored_column *column, struct last_descriptor *last,
+                              struct error *err)
 {
     column->row_count = reader->info.row_count;
-    if (!stored_column_parse(&reader->context, column, &reader->descriptor, err)) {
+    if (!stored_column_parse(&reader->context, column, last, err)) {
         if (err->kind != ERROR_UNSUPPORTED)
             return false;
         column->info->unsupported = arena_strdup(&reader->arena, err->message);
@@ -65,12 +65,15 @@ static bool open_columns(struct segment_reader *reader, const struct manifest *m
     reserve_columns(reader, 1 + manifest->columns.count);
     if (!open_time_column(reader, add_column(reader, TIME_COLUMN, false), err))
         return error_wrap(err, "column \"" TIME_COLUMN "\"");
-    for (size_t i = 0; i < manifest->columns.count; i++) {
+    struct last_descriptor last = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < manifest->columns.count; i++) {
         const struct listed_column *listed = &manifest->columns.items[i];
-        if (!open_other_column(reader, add_column(reader, listed->name, listed->is_dimension), err))
-            return error_wrap(err, "column \"%s\"", listed->name);
+        ok = open_other_column(reader, add_column(reader, listed->name, listed->is_dimension), &last, err) ||
+             error_wrap(err, "column \"%s\"", listed->name);
     }
-    return true;
+    json_free(last.json);
+    return ok;
 }
 
 static bool read_projection(const struct json *json, struct listed_projection *projection, struct error *err)
@@ -127,8 +130,6 @@ struct segment_reader *segment_reader_of(struct container *opened, int64_t max_r
         segment_reader_close(reader);
         return NULL;
     }
-    json_free(reader->descriptor.json); /* thousands of inputs may stay open */
-    reader->descriptor.json = NULL;
     return reader;
 }
 
@@ -160,7 +161,7 @@ static bool open_projected_column(struct segment_reader *reader, const struct se
         return true;
     }
     column->parent = parent != NULL && parent->schema.is_dimension ? segment_reader_stored(base, parent) : NULL;
-    return open_other_column(reader, column, err) || error_wrap(err, "column \"%s\"", name);
+    return open_other_column(reader, column, NULL, err) || error_wrap(err, "column \"%s\"", name);
 }
 
 struct segment_reader *segment_reader_open_projection(const struct segment_reader *base,
@@ -196,7 +197,6 @@ void segment_reader_close(struct segment_reader *reader)
 {
     if (reader == NULL)
         return;
-    json_free(reader->descriptor.json);
     map_free(&reader->by_name);
     container_close(&reader->container);
     arena_free(&reader->arena);
