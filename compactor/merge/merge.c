@@ -81,11 +81,12 @@ static bool release_inputs_and_verify(struct batch *batch, struct error *err)
     return ok;
 }
 
-static bool rewrite_at_once(struct merger *merger, const struct routing *routing, size_t row_count,
-                            struct pusher *pusher, struct error *err)
+static bool rewrite_at_once(struct merger *merger, struct routing *routing, size_t row_count, struct pusher *pusher,
+                            struct error *err)
 {
     struct batch batch;
     bool ok = piece_sort(&batch, merger, routing, BATCH_SEGMENTS, &(struct piece){.row_count = row_count}, err);
+    routing_drop_routes(routing);
     batch.share = SHARE_OF_REWRITE;
     ok = ok && batch_cut_segments(&batch, err) && batch_write(&batch, err) && release_inputs_and_verify(&batch, err) &&
          pusher_add(pusher, &batch.outputs, false, err);

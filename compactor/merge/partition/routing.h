@@ -99,6 +99,6 @@ bool routing_add_inputs(struct routing *routing, struct merger *merger, struct e
 void routing_forget_inputs(struct routing *routing, struct merger *merger);
 /* Adds the remaining inputs, which must be fetched, and sends all rows on to their shards if that is left to do. */
 bool routing_assign(struct routing *routing, struct merger *merger, struct error *err);
-/* Once no row of the inputs is to be read any more. */
+/* Once no more rows of the inputs are to be selected. */
 void routing_drop_routes(struct routing *routing);
 void routing_free(struct routing *routing);
