@@ -123,21 +123,38 @@ uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_s
     return sum;
 }
 
-/* Each row starts from its number, and a few rows at a time stay in the cache. */
+struct ordered_hashing {
+    const struct vector *vector;
+    size_t first_row;
+    struct hashing hashing;
+    const uint64_t *by_id;
+    atomic_uint_fast64_t sum;
+};
+
+/* Each row starts from its number, and so few rows stay in the cache. */
+static bool sum_block_in_order(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    struct ordered_hashing *column = context;
+    const struct vector *vector = column->vector;
+    uint64_t rows[BLOCK_ROWS];
+    size_t first = index * BLOCK_ROWS, first_number = column->first_row + first;
+    struct row_hashes block = {.rows = rows, .row_count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS)};
+#pragma omp simd
+    for (size_t i = 0; i < block.row_count; i++)
+        rows[i] = first_number + i;
+    vector_kind_of(vector->type)->hash_rows(vector, column->hashing, column->by_id, first, block.row_count, rows);
+    column->sum += row_hashes_sum(&block, NULL);
+    return true;
+}
+
 uint64_t checksum_in_order(const struct vector *vector, size_t first_row)
 {
-    const struct vector_kind *kind = vector_kind_of(vector->type);
     struct hashing hashing = {.seed = murmur_mix(1)};
     uint64_t *by_id = hash_dictionary(vector, hashing);
-    uint64_t rows[BLOCK_ROWS], sum = 0;
-    for (size_t first = 0; first < vector->values.row_count; first += BLOCK_ROWS) {
-        struct row_hashes block = {.rows = rows, .row_count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS)};
-#pragma omp simd
-        for (size_t i = 0; i < block.row_count; i++)
-            rows[i] = first_row + first + i;
-        kind->hash_rows(vector, hashing, by_id, first, block.row_count, rows);
-        sum += row_hashes_sum(&block, NULL);
-    }
+    struct ordered_hashing column = {vector, first_row, hashing, by_id, 0};
+    struct error never;
+    pool_for_each((vector->values.row_count + BLOCK_ROWS - 1) / BLOCK_ROWS, sum_block_in_order, &column, &never);
     mem_free(by_id);
-    return sum;
+    return column.sum;
 }
