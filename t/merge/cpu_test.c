@@ -6,7 +6,7 @@
 #include "compactor/merge/column/row_order.h"
 #include "compactor/merge/column/value_hash.h"
 #include "compactor/merge/partition/key_text.h"
-#include "compactor/merge/sketch/kind.h"
+#include "compactor/merge/sketch/hll_image.h"
 #include "segment/file/bytes.h"
 #include "segment/file/encoding/string_dictionary.h"
 #include "t/support/test.h"
@@ -169,6 +169,46 @@ TEST_EACH(runs_of_any_length_are_merged_with_any_vectors, KINDS_OF_VECTORS)
     cpu_allow(CPU_AVX512);
     mem_free(list.items);
     mem_free(spare.items);
+}
+
+static bool hll_registers_are_read_back(struct random *random, uint32_t lg_k, enum hll_width width)
+{
+    size_t count = (size_t)1 << lg_k;
+    uint8_t *registers = mem_alloc(count, 1), *wanted = mem_alloc(count, 1), *folded = mem_alloc(count, 1);
+    struct hll_sums sums = {0};
+    for (size_t i = 0; i < count; i++) {
+        registers[i] = (uint8_t)(2 + random_below(random, i % 50 == 0 ? HLL_MAX_VALUE - 1 : 6));
+        hll_sums_add(&sums, registers[i], 1);
+    }
+    struct buffer stored = {0};
+    struct error err;
+    hll_put_registers(registers, lg_k, width, 0, &stored);
+    struct hll_sums counted = hll_sums_of(registers, lg_k);
+    bool ok = hll_image_check(slice_of_buffer(&stored), &err) && counted.low_values == sums.low_values &&
+              counted.high_values == sums.high_values;
+    struct hll_image image = hll_image_read(slice_of_buffer(&stored));
+    for (uint32_t fewer = 4; fewer <= lg_k; fewer++) {
+        memset(wanted, 0, count);
+        for (size_t i = 0; i < count; i++)
+            wanted[i % (1U << fewer)] = MAX_OF(wanted[i % (1U << fewer)], registers[i]);
+        hll_image_fold(&image, fewer, memset(folded, 0, count));
+        ok &= memcmp(folded, wanted, count) == 0;
+    }
+    buffer_free(&stored);
+    mem_free(registers);
+    mem_free(wanted);
+    mem_free(folded);
+    return ok;
+}
+
+TEST_EACH(hll_registers_are_counted_and_folded_with_any_vectors, KINDS_OF_VECTORS)
+{
+    struct random random = {1};
+    cpu_allow((enum cpu_vectors)_i);
+    for (uint32_t lg_k = 4; lg_k <= 14; lg_k++)
+        for (enum hll_width width = HLL_4; width <= HLL_8; width++)
+            ck_assert_msg(hll_registers_are_read_back(&random, lg_k, width), "lgK %u, width %d", lg_k, (int)width);
+    cpu_allow(CPU_AVX512);
 }
 
 /* The run is long enough to be cut by its highest bits first. Its keys are equal, ascend, or all but once, or are

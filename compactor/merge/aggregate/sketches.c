@@ -13,7 +13,6 @@ enum {
     /* The groups of a column are combined in shares, which different threads may take. */
     MAX_SHARES = 32,
     SHARE_GROUPS = 1024,
-    PREFETCH_IMAGES = 16,
 };
 
 struct growing_images {
@@ -100,10 +99,10 @@ static bool prepare_field(struct lifting *lifting, struct error *err)
 
 static bool lift_image(struct lifting *lifting, struct slice image, struct error *err)
 {
-    if (!sketch_accept(&lifting->settings, image, err))
-        return false;
-    if (image.size == 0 || !sketch_fits(&lifting->settings, image))
-        return unite_into_cell(lifting->work, (struct image_list){&image, 1}, &lifting->cells, err);
+    struct image_list alone = {&image, 1};
+    if (sketch_count_fitting(&lifting->settings, alone) == 0)
+        return sketch_accept(&lifting->settings, image, err) &&
+               unite_into_cell(lifting->work, alone, &lifting->cells, err);
     cells_borrow_one(&lifting->cells, image);
     return true;
 }
@@ -181,33 +180,21 @@ static void keep_borrowed_bytes(struct metric_sources *sources, bool has_made_by
     }
 }
 
-/* How many of the first rows hold a sound image that will do as it is. Mostly all do. */
-static size_t count_fitting(struct sketch_settings settings, const struct vector *own)
-{
-    const struct slice *images = own->values.cells;
-    size_t row = 0, row_count = own->complex_type == settings.type ? own->values.row_count : 0;
-    for (struct error ignored; row < row_count; row++) {
-        __builtin_prefetch(images[MIN_OF(row + PREFETCH_IMAGES, row_count - 1)].data);
-        if (images[row].size == 0 || !sketch_accept(&settings, images[row], &ignored) ||
-            !sketch_fits(&settings, images[row]))
-            break;
-    }
-    return row;
-}
-
 static bool lift_sketches(const struct aggregator *aggregator, struct metric_sources *sources, struct vector *lifted,
                           struct error *err)
 {
-    size_t fitting_count = count_fitting(settings_of(aggregator), &sources->own);
-    if (fitting_count > 0 && fitting_count == sources->own.values.row_count) {
+    struct sketch_settings settings = settings_of(aggregator);
+    struct image_list stored = {sources->own.values.cells, sources->own.values.row_count};
+    size_t fitting_count = sources->own.complex_type == settings.type ? sketch_count_fitting(&settings, stored) : 0;
+    if (fitting_count > 0 && fitting_count == stored.count) {
         metric_take_own(sources, lifted);
         return true;
     }
     struct lifting lifting = {
         .aggregator = aggregator,
         .sources = sources,
-        .settings = settings_of(aggregator),
-        .work = sketch_union_new(settings_of(aggregator)),
+        .settings = settings,
+        .work = sketch_union_new(settings),
         .cells = cells_start(aggregator, sources->own.values.row_count, lifted),
         .numbers = mem_alloc(aggregator->value_count, sizeof *lifting.numbers),
     };

@@ -3,7 +3,10 @@
 #include "compactor/merge/sketch/hll_image.h"
 
 enum {
-    SLOTS_PER_COUPON = 8 /* clearing a slot costs far less than a collision, whose branch can't be predicted */
+    /* Clearing a slot costs far less than a collision, whose branch can't be predicted, while the table fits the cache.
+     */
+    SLOTS_PER_COUPON = 8,
+    CACHED_SLOTS = 8192,
 };
 
 /* What the images' headers say of their union. */
@@ -65,9 +68,8 @@ static struct hll_survey survey_images(const struct sketch_settings *settings, s
  * would bias the running estimate of a later union. */
 static void gather_coupons(struct sketch_union *work, struct image_list images, size_t limit)
 {
-    unsigned lg_slots = 3;
-    while ((size_t)1 << lg_slots < SLOTS_PER_COUPON * limit)
-        lg_slots++;
+    size_t least_slots = MAX_OF(2 * limit, MIN_OF(SLOTS_PER_COUPON * limit, CACHED_SLOTS));
+    int lg_slots = 64 - __builtin_clzll(MAX_OF(least_slots, 2) - 1);
     size_t mask = ((size_t)1 << lg_slots) - 1, count = 0;
     uint32_t *slots = key_list_lend(&work->spare, (mask + 1) * sizeof *slots);
     work->keys.count = 0;
@@ -77,7 +79,7 @@ static void gather_coupons(struct sketch_union *work, struct image_list images, 
         for (size_t c = 0; c < image.coupon_count && count < limit; c++) {
             uint32_t coupon = hll_coupon_at(&image, c);
             size_t slot = (coupon * UINT32_C(0x9E3779B1)) >> (32 - lg_slots);
-            while (slots[slot] != 0 && slots[slot] != coupon)
+            while (MIN_OF(slots[slot], slots[slot] ^ coupon) != 0) /* one branch for a free slot and a repeat */
                 slot = (slot + 1) & mask;
             distinct[count] = coupon;
             count += slots[slot] == 0;
@@ -137,7 +139,7 @@ static void add_coupons(struct hll_counter *counter, struct image_list images)
     }
 }
 
-static bool unite_hll(struct sketch_union *work, struct image_list images, struct buffer *out)
+__attribute__((flatten)) static bool unite_hll(struct sketch_union *work, struct image_list images, struct buffer *out)
 {
     struct hll_survey survey = survey_images(&work->settings, images);
     if (survey.register_images == 0) {
@@ -161,7 +163,7 @@ static bool unite_hll(struct sketch_union *work, struct image_list images, struc
 static inline void mark_coupons(struct hash_marks marks, uint64_t *side, struct hll_image image)
 {
     for (size_t c = 0; c < image.coupon_count; c++)
-        hash_marks_set(&marks, side, murmur_mix(hll_coupon_at(&image, c)));
+        hash_marks_set(&marks, side, hll_coupon_at(&image, c) * UINT64_C(0xC2B2AE3D27D4EB4F) >> 32);
 }
 
 static bool has_the_coupons(struct sketch_union *work, struct image_list images, const struct hll_image *united)
@@ -191,7 +193,8 @@ static bool has_the_registers(struct sketch_union *work, struct image_list image
     return memcmp(read, written, count) == 0;
 }
 
-static bool is_hll_union(struct sketch_union *work, struct image_list images, struct slice result)
+__attribute__((flatten)) static bool is_hll_union(struct sketch_union *work, struct image_list images,
+                                                  struct slice result)
 {
     struct hll_image united = hll_image_read(result);
     return united.registers != NULL ? has_the_registers(work, images, &united) : has_the_coupons(work, images, &united);

@@ -24,8 +24,8 @@ enum {
     FLAG_ORDERED = 0x10,
 };
 
-static void read_samples(const struct sketch_settings *settings __attribute__((unused)), struct slice image,
-                         struct samples *samples)
+static inline void read_samples(const struct sketch_settings *settings __attribute__((unused)), struct slice image,
+                                struct samples *samples)
 {
     samples->n = samples->level_count = 0;
     if (image.size == 0 || (image.data[FLAGS_AT] & FLAG_EMPTY) != 0)
@@ -42,7 +42,8 @@ static void read_samples(const struct sketch_settings *settings __attribute__((u
         samples->counts[samples->level_count++] = bits % 2 != 0 ? k : 0;
 }
 
-static bool check_quantiles(const struct sketch_settings *settings, struct slice image, struct error *err)
+__attribute__((flatten)) static bool check_quantiles(const struct sketch_settings *settings, struct slice image,
+                                                     struct error *err)
 {
     uint8_t version = image.data[VERSION_AT], family = image.data[FAMILY_AT], flags = image.data[FLAGS_AT];
     if (version == 0 || version > SERIAL_VERSION || family != FAMILY)
@@ -65,7 +66,7 @@ static bool check_quantiles(const struct sketch_settings *settings, struct slice
 }
 
 /* What a smaller k has thinned away, no union brings back. */
-static bool quantiles_fit(const struct sketch_settings *settings, struct slice image)
+__attribute__((flatten)) static bool quantiles_fit(const struct sketch_settings *settings, struct slice image)
 {
     struct samples samples;
     read_samples(settings, image, &samples);
@@ -107,7 +108,8 @@ static void thin(struct level_pool *pool)
             level_pool_halve(pool, level, pool->work->levels[level].count % full);
 }
 
-static bool unite_quantiles(struct sketch_union *work, struct image_list images, struct buffer *out)
+__attribute__((flatten)) static bool unite_quantiles(struct sketch_union *work, struct image_list images,
+                                                     struct buffer *out)
 {
     struct level_pool pool = {.work = work, .k = samples_least_k(&work->settings, images, read_samples)};
     if (!level_pool_fill(&pool, images, read_samples, thin))
@@ -117,7 +119,8 @@ static bool unite_quantiles(struct sketch_union *work, struct image_list images,
     return true;
 }
 
-static bool is_quantiles_union(struct sketch_union *work, struct image_list images, struct slice result)
+__attribute__((flatten)) static bool is_quantiles_union(struct sketch_union *work, struct image_list images,
+                                                        struct slice result)
 {
     return samples_are_union(work, images, result, read_samples);
 }

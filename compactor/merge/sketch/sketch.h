@@ -35,6 +35,8 @@ bool sketch_check(enum complex_type type, struct slice image, struct error *err)
 bool sketch_accept(const struct sketch_settings *settings, struct slice image, struct error *err);
 /* Whether a union of this image alone would hold the same, so that a copy will do. */
 bool sketch_fits(const struct sketch_settings *settings, struct slice image);
+/* How many of the first images have bytes, are accepted and fit. Mostly all do. */
+size_t sketch_count_fitting(const struct sketch_settings *settings, struct image_list images);
 
 /* A raw value: its hash for theta, HLL and tuple sketches, and otherwise the number. */
 union sketch_value {
