@@ -15,9 +15,10 @@ struct segment_reader {
     struct map by_name;           /* of struct column_info */
 };
 
-static bool open_time_column(struct segment_reader *reader, struct stored_column *column, struct error *err)
+static bool open_time_column(struct segment_reader *reader, struct stored_column *column, struct last_descriptor *last,
+                             struct error *err)
 {
-    if (!stored_column_parse(&reader->context, column, NULL, err))
+    if (!stored_column_parse(&reader->context, column, last, err))
         return false;
     reader->info.row_count = column->row_count;
     int64_t listed_count = reader->container.manifest.row_count;
@@ -63,10 +64,9 @@ static struct stored_column *add_column(struct segment_reader *reader, const cha
 static bool open_columns(struct segment_reader *reader, const struct manifest *manifest, struct error *err)
 {
     reserve_columns(reader, 1 + manifest->columns.count);
-    if (!open_time_column(reader, add_column(reader, TIME_COLUMN, false), err))
-        return error_wrap(err, "column \"" TIME_COLUMN "\"");
     struct last_descriptor last = {0};
-    bool ok = true;
+    bool ok = open_time_column(reader, add_column(reader, TIME_COLUMN, false), &last, err) ||
+              error_wrap(err, "column \"" TIME_COLUMN "\"");
     for (size_t i = 0; ok && i < manifest->columns.count; i++) {
         const struct listed_column *listed = &manifest->columns.items[i];
         ok = open_other_column(reader, add_column(reader, listed->name, listed->is_dimension), &last, err) ||
@@ -150,7 +150,7 @@ struct segment_reader *segment_reader_open(const char *folder, int64_t max_read_
 
 /* Nothing but its name tells that a grouping column is a child. */
 static bool open_projected_column(struct segment_reader *reader, const struct segment_reader *base, const char *name,
-                                  bool is_grouping, struct error *err)
+                                  bool is_grouping, struct last_descriptor *last, struct error *err)
 {
     if (name == NULL || segment_reader_find(reader, name) != NULL)
         return error_set(err, ERROR_CORRUPT, "one of its columns has no name, or that of another");
@@ -161,7 +161,7 @@ static bool open_projected_column(struct segment_reader *reader, const struct se
         return true;
     }
     column->parent = parent != NULL && parent->schema.is_dimension ? segment_reader_stored(base, parent) : NULL;
-    return open_other_column(reader, column, NULL, err) || error_wrap(err, "column \"%s\"", name);
+    return open_other_column(reader, column, last, err) || error_wrap(err, "column \"%s\"", name);
 }
 
 struct segment_reader *segment_reader_open_projection(const struct segment_reader *base,
@@ -180,13 +180,15 @@ struct segment_reader *segment_reader_open_projection(const struct segment_reade
     const struct json *grouping = json_get(projection->schema, "groupingColumns");
     const struct json *aggregators = json_get(projection->schema, "aggregators");
     reserve_columns(reader, json_count(grouping) + json_count(aggregators));
+    struct last_descriptor last = {0};
     bool ok = true;
     JSON_EACH(name, grouping) {
-        ok = ok && open_projected_column(reader, base, json_string(name), true, err);
+        ok = ok && open_projected_column(reader, base, json_string(name), true, &last, err);
     }
     JSON_EACH(aggregator, aggregators) {
-        ok = ok && open_projected_column(reader, base, manifest_metric_name(aggregator), false, err);
+        ok = ok && open_projected_column(reader, base, manifest_metric_name(aggregator), false, &last, err);
     }
+    json_free(last.json);
     if (ok)
         return reader;
     segment_reader_close(reader);
