@@ -85,18 +85,10 @@ static bool merge_column(void *context, struct pool_item *item, struct error *er
     const struct batch *batch = writing->batch;
     struct flight *flight = item->value;
     struct vector *whole = &flight->loaded->vector;
-    /* A single output takes over the dictionary, where several each gather the values that they use. */
-    if (batch->outputs.count == 1 && whole->type == COLUMN_STRING)
-        vector_prune(whole);
-    if (writing->is_in_order) {
-        flight->vectors[0] = *whole;
-        *whole = (struct vector){.type = whole->type};
-        return true;
-    }
     const uint32_t *leaders = batch_leaders(batch);
     bool combines = batch->group_starts != NULL && output_column_is_metric(flight->column);
     if (batch->outputs.count == 1 && !combines) {
-        flight->vectors[0] = vector_reorder(whole, leaders, batch->row_count);
+        flight->vectors[0] = vector_reorder(whole, writing->is_in_order ? NULL : leaders, batch->row_count);
         return true;
     }
     for (size_t i = 0; i < batch->outputs.count; i++) {

@@ -45,12 +45,30 @@ void row_hashes_free(struct row_hashes *hashes)
     mem_free(hashes);
 }
 
-struct column_hashing {
-    struct row_hashes *hashes;
-    size_t first_row;
+/* A vector that is ready to have its rows hashed. */
+struct hashed_vector {
     const struct vector *vector;
     struct hashing hashing;
-    uint64_t *by_id;
+    uint64_t *by_id; /* NULL for a kind that has no dictionary */
+};
+
+/* The caller frees `by_id`. */
+static struct hashed_vector hash_dictionary(const struct vector *vector, struct hashing hashing)
+{
+    const struct vector_kind *kind = vector_kind_of(vector->type);
+    return (struct hashed_vector){vector, hashing,
+                                  kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL};
+}
+
+static void hash_rows(const struct hashed_vector *hashed, size_t first, size_t count, uint64_t *sums)
+{
+    vector_kind_of(hashed->vector->type)->hash_rows(hashed->vector, hashed->hashing, hashed->by_id, first, count, sums);
+}
+
+struct column_hashing {
+    struct hashed_vector hashed;
+    struct row_hashes *hashes;
+    size_t first_row;
 };
 
 static bool add_some_rows(void *context, size_t index, struct error *err)
@@ -58,34 +76,25 @@ static bool add_some_rows(void *context, size_t index, struct error *err)
     (void)err;
     const struct column_hashing *column = context;
     struct row_hashes *hashes = column->hashes;
-    size_t end = MIN_OF((index + 1) * THREAD_ROWS, column->vector->values.row_count);
+    size_t end = MIN_OF((index + 1) * THREAD_ROWS, column->hashed.vector->values.row_count);
     for (size_t first = index * THREAD_ROWS, count; first < end; first += count) {
         size_t row = column->first_row + first;
         pthread_mutex_t *lock = &hashes->locks[row / BLOCK_ROWS % LOCK_COUNT];
         count = MIN_OF(end - first, BLOCK_ROWS - row % BLOCK_ROWS);
         pthread_mutex_lock(lock);
-        vector_kind_of(column->vector->type)
-            ->hash_rows(column->vector, column->hashing, column->by_id, first, count, hashes->rows + row);
+        hash_rows(&column->hashed, first, count, hashes->rows + row);
         pthread_mutex_unlock(lock);
     }
     return true;
 }
 
-/* NULL for a kind that has none. The caller frees the result. */
-static uint64_t *hash_dictionary(const struct vector *vector, struct hashing hashing)
-{
-    const struct vector_kind *kind = vector_kind_of(vector->type);
-    return kind->hash_dictionary != NULL ? kind->hash_dictionary(vector, hashing) : NULL;
-}
-
 void row_hashes_add(struct row_hashes *hashes, size_t first_row, size_t column, const struct vector *vector)
 {
     struct hashing hashing = {murmur_mix(column + 1), hashes->ignores_key_order};
-    uint64_t *by_id = hash_dictionary(vector, hashing);
+    struct column_hashing adding = {hash_dictionary(vector, hashing), hashes, first_row};
     struct error never;
-    pool_for_each((vector->values.row_count + THREAD_ROWS - 1) / THREAD_ROWS, add_some_rows,
-                  &(struct column_hashing){hashes, first_row, vector, hashing, by_id}, &never);
-    mem_free(by_id);
+    pool_for_each((vector->values.row_count + THREAD_ROWS - 1) / THREAD_ROWS, add_some_rows, &adding, &never);
+    mem_free(adding.hashed.by_id);
 }
 
 void row_hashes_join(struct row_hashes *hashes, const struct row_hashes *other)
@@ -124,10 +133,8 @@ uint64_t row_hashes_sum(const struct row_hashes *hashes, const uint32_t *group_s
 }
 
 struct ordered_hashing {
-    const struct vector *vector;
+    struct hashed_vector hashed;
     size_t first_row;
-    struct hashing hashing;
-    const uint64_t *by_id;
     atomic_uint_fast64_t sum;
 };
 
@@ -136,25 +143,23 @@ static bool sum_block_in_order(void *context, size_t index, struct error *err)
 {
     (void)err;
     struct ordered_hashing *column = context;
-    const struct vector *vector = column->vector;
+    const struct vector *vector = column->hashed.vector;
     uint64_t rows[BLOCK_ROWS];
     size_t first = index * BLOCK_ROWS, first_number = column->first_row + first;
     struct row_hashes block = {.rows = rows, .row_count = MIN_OF(vector->values.row_count - first, BLOCK_ROWS)};
 #pragma omp simd
     for (size_t i = 0; i < block.row_count; i++)
         rows[i] = first_number + i;
-    vector_kind_of(vector->type)->hash_rows(vector, column->hashing, column->by_id, first, block.row_count, rows);
+    hash_rows(&column->hashed, first, block.row_count, rows);
     column->sum += row_hashes_sum(&block, NULL);
     return true;
 }
 
 uint64_t checksum_in_order(const struct vector *vector, size_t first_row)
 {
-    struct hashing hashing = {.seed = murmur_mix(1)};
-    uint64_t *by_id = hash_dictionary(vector, hashing);
-    struct ordered_hashing column = {vector, first_row, hashing, by_id, 0};
+    struct ordered_hashing column = {hash_dictionary(vector, (struct hashing){.seed = murmur_mix(1)}), first_row, 0};
     struct error never;
     pool_for_each((vector->values.row_count + BLOCK_ROWS - 1) / BLOCK_ROWS, sum_block_in_order, &column, &never);
-    mem_free(by_id);
+    mem_free(column.hashed.by_id);
     return column.sum;
 }

@@ -60,11 +60,9 @@ void selection_free(struct selection *selection)
     *selection = (struct selection){0};
 }
 
-/* A whole input uses nearly all of its strings, but it takes a look at most of its rows to tell. Among the rows of all
- * inputs, each string turns up sooner. */
 static bool is_pruned_later(const struct selection_part *part, const struct vector *vector)
 {
-    return vector->type == COLUMN_STRING && part->row_count == part->input->row_count;
+    return vector_kind_of(vector->type)->is_pruned_late && part->row_count == part->input->row_count;
 }
 
 static bool load_part(const struct output_schema *schema, const struct output_column *column,

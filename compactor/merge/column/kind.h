@@ -53,7 +53,11 @@ struct vector_kind {
                       size_t count, uint64_t *restrict sums);
 
     size_t made_row_bytes; /* about how much memory a row takes if it is converted or made, rather than copied */
-    bool is_costly;        /* loading it takes as long as many other columns */
+    /* A whole input uses nearly all of its dictionary, but it takes a look at most of its rows to tell. Among the rows
+     * of all inputs each value turns up sooner, so such a kind is pruned as the joined rows are gathered or reordered.
+     */
+    bool is_pruned_late;
+    bool is_costly; /* loading it takes as long as many other columns */
 };
 
 extern const struct vector_kind string_kind, number_kind, complex_kind, nested_kind;

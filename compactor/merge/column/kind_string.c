@@ -314,4 +314,5 @@ const struct vector_kind string_kind = {
     .hash_dictionary = hash_string_dictionary,
     .hash_rows = hash_strings,
     .made_row_bytes = 32,
+    .is_pruned_late = true,
 };

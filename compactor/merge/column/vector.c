@@ -48,11 +48,6 @@ size_t vector_count_nulls(const struct vector *vector)
         return 0;
     if (vector_is_all_null(vector))
         return vector->values.row_count;
-    if (vector->type == COLUMN_COMPLEX) {
-        for (size_t row = 0; row < vector->values.row_count; row++)
-            count += vector->values.cells[row].data == NULL;
-        return count;
-    }
     for (size_t row = 0; row < vector->values.row_count; row++)
         count += vector_is_null(vector, row);
     return count;
@@ -68,6 +63,13 @@ struct vector vector_gather(const struct vector *vector, const uint32_t *rows, s
 struct vector vector_reorder(struct vector *vector, const uint32_t *rows, size_t count)
 {
     const struct vector_kind *kind = vector_kind_of(vector->type);
+    if (kind->is_pruned_late)
+        kind->prune(vector);
+    if (rows == NULL) {
+        struct vector moved = *vector;
+        *vector = (struct vector){.type = moved.type};
+        return moved;
+    }
     struct vector out = {.type = vector->type, .complex_type = vector->complex_type, .values.row_count = count};
     if (kind->reorder != NULL)
         kind->reorder(vector, rows, &out);

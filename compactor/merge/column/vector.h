@@ -71,7 +71,8 @@ void vector_settle_lists(struct vector *vector);
 
 /* The given rows, in that order. The result's dictionary holds only the values that it uses; it borrows their bytes. */
 struct vector vector_gather(const struct vector *vector, const uint32_t *rows, size_t count);
-/* The same for rows that use all of the dictionary, which then moves to the result. Frees the vector. */
+/* The same for rows that have every value of the vector, or NULL for all rows as they are. The dictionary moves to the
+ * result, and the vector is left empty. */
 struct vector vector_reorder(struct vector *vector, const uint32_t *rows, size_t count);
 /* Drops the dictionary's unused values; true if there were any. */
 bool vector_prune(struct vector *vector);
