@@ -18,7 +18,7 @@ from .lab import Datasource, Lab
 from .postgres import Postgres
 from .segments import chunk, day
 from .spills import SHARD_COUNT, SPILL_MEMORY, add_hashed_shards, add_spilling_rows, add_zips_beyond_scratch
-from .support import SOURCE, wait_until
+from .support import SOURCE, Json, wait_until
 from .tamp import Tamp
 
 _CASE = "nulls"
@@ -83,39 +83,38 @@ def _merge_trial(tamp: Tamp, deep_storage: Path, runner: str = "embedded") -> Tr
     return Trial(tamp, name, deep_storage)
 
 
-def in_sandbox(postgres: Postgres) -> Setting:
-    @contextmanager
-    def setting(folder: Path) -> Iterator[Trial]:
-        database = postgres.new_sandbox()
-        with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}) as tamp:
-            yield _merge_trial(tamp, folder / "deep")
-        postgres.drop(database)
-    return setting
-
-
 @contextmanager
-def _short_of_memory(postgres: Postgres, folder: Path) -> Iterator[Tamp]:
+def _sandbox(postgres: Postgres, folder: Path, **embedded: str) -> Iterator[Tamp]:
     database = postgres.new_sandbox()
     with Tamp(folder, database, deepStorage={"type": "local", "directory": str(folder / "deep")}, listen="off",
-              embedded={"scratchDir": str(folder / "scratch"), "memory": SPILL_MEMORY}) as tamp:
+              embedded={"scratchDir": str(folder / "scratch"), **embedded}) as tamp:
         yield tamp
     postgres.drop(database)
 
 
-def _spills(tamp: Tamp) -> list[int]:
-    """Of each task, from the first on."""
-    rows = tamp.database.query("SELECT (report::json #>> '{totals,spills}')::int FROM tamp.tasks ORDER BY created_ms")
-    return [count or 0 for (count,) in rows]
+def in_sandbox(postgres: Postgres) -> Setting:
+    @contextmanager
+    def setting(folder: Path) -> Iterator[Trial]:
+        with _sandbox(postgres, folder) as tamp:
+            yield _merge_trial(tamp, folder / "deep")
+    return setting
+
+
+def _reports(tamp: Tamp) -> list[Json]:
+    """Of the tasks that succeeded, from the first on."""
+    rows = tamp.database.query("SELECT report::json FROM tamp.tasks WHERE outcome = 'succeeded' ORDER BY created_ms")
+    return [report for (report,) in rows]
 
 
 def spilling(postgres: Postgres, early: bool = False) -> Setting:
     """A sandbox task with too little memory to sort its rows at once, or one that spills while it fetches."""
     @contextmanager
     def setting(folder: Path) -> Iterator[Trial]:
-        with _short_of_memory(postgres, folder) as tamp:
+        with _sandbox(postgres, folder, memory=SPILL_MEMORY) as tamp:
             (add_zips_beyond_scratch if early else add_spilling_rows)(tamp, "spill", _QUICK_RETRIES)
             yield Trial(tamp, "spill", folder / "deep")
-            assert max(_spills(tamp)) > 1
+            (report,) = _reports(tamp)
+            assert report["totals"]["spills"] > 1
     return setting
 
 
@@ -123,11 +122,13 @@ def by_shard(postgres: Postgres) -> Setting:
     """A sandbox task that pushes some of its segments before it merges the others."""
     @contextmanager
     def setting(folder: Path) -> Iterator[Trial]:
-        with _short_of_memory(postgres, folder) as tamp:
+        with _sandbox(postgres, folder, memory=SPILL_MEMORY) as tamp:
             add_hashed_shards(tamp, "shards", _QUICK_RETRIES)
             yield Trial(tamp, "shards", folder / "deep", segments_after=SHARD_COUNT)
-            first, second, *_ = _spills(tamp)
-            assert first > 1 and second == 0
+            _, report = _reports(tamp)
+            (encode,) = (phase for phase in report["phases"] if phase["name"] == "encode")
+            # Each shard's three columns on their own, where a merge all at once encodes each column once.
+            assert (report["totals"]["spills"], encode["subtasks"]["succeeded"]) == (0, 3 * SHARD_COUNT)
     return setting
 
 
