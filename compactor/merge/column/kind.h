@@ -54,8 +54,7 @@ struct vector_kind {
 
     size_t made_row_bytes; /* about how much memory a row takes if it is converted or made, rather than copied */
     /* A whole input uses nearly all of its dictionary, but it takes a look at most of its rows to tell. Among the rows
-     * of all inputs each value turns up sooner, so such a kind is pruned as the joined rows are gathered or reordered.
-     */
+     * of all inputs each value turns up sooner, so this kind is pruned as the joined rows are put in order. */
     bool is_pruned_late;
     bool is_costly; /* loading it takes as long as many other columns */
 };

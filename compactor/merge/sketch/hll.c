@@ -3,8 +3,7 @@
 #include "compactor/merge/sketch/hll_image.h"
 
 enum {
-    /* Clearing a slot costs far less than a collision, whose branch can't be predicted, while the table fits the cache.
-     */
+    /* Clearing a slot costs far less than a collision, whose branch can't be predicted, in a cached table. */
     SLOTS_PER_COUPON = 8,
     CACHED_SLOTS = 8192,
 };
@@ -160,6 +159,7 @@ __attribute__((flatten)) static bool unite_hll(struct sketch_union *work, struct
     return true;
 }
 
+/* Coupons of one address differ only in their top bits, which the product carries into those that are marked. */
 static inline void mark_coupons(struct hash_marks marks, uint64_t *side, struct hll_image image)
 {
     for (size_t c = 0; c < image.coupon_count; c++)

@@ -1,6 +1,7 @@
 /* KLL sketches, in their compact form. Only the column's type tells whether they hold floats or doubles. */
 #include "compactor/merge/sketch/levels.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 /* A single value follows the first 8 bytes. Otherwise the header ends with where each level starts in an array of the
@@ -61,6 +62,7 @@ static void read_levels(struct slice image, struct samples *samples)
     samples->n = load_le(image.data + N_AT, 8);
     samples->min_k = (uint32_t)load_le(image.data + MIN_K_AT, 2);
     samples->level_count = image.data[LEVEL_COUNT_AT];
+    assert(samples->level_count > 0); /* by check_header() */
     uint32_t end = total_capacity(samples->k, samples->level_count);
     for (size_t level = samples->level_count; level-- > 0;) {
         uint32_t start = (uint32_t)load_le(image.data + STARTS_AT + 4 * level, 4);
