@@ -99,10 +99,10 @@ static bool prepare_field(struct lifting *lifting, struct error *err)
 
 static bool lift_image(struct lifting *lifting, struct slice image, struct error *err)
 {
-    struct image_list alone = {&image, 1};
-    if (sketch_count_fitting(&lifting->settings, alone) == 0)
-        return sketch_accept(&lifting->settings, image, err) &&
-               unite_into_cell(lifting->work, alone, &lifting->cells, err);
+    if (!sketch_accept(&lifting->settings, image, err))
+        return false;
+    if (image.size == 0 || !sketch_fits(&lifting->settings, image))
+        return unite_into_cell(lifting->work, (struct image_list){&image, 1}, &lifting->cells, err);
     cells_borrow_one(&lifting->cells, image);
     return true;
 }
