@@ -125,7 +125,8 @@ def by_shard(postgres: Postgres) -> Setting:
         with _sandbox(postgres, folder, memory=SPILL_MEMORY) as tamp:
             add_hashed_shards(tamp, "shards", _QUICK_RETRIES)
             yield Trial(tamp, "shards", folder / "deep", segments_after=SHARD_COUNT)
-            _, report = _reports(tamp)
+            first, report = _reports(tamp)
+            assert first["totals"]["spills"] > 1
             (encode,) = (phase for phase in report["phases"] if phase["name"] == "encode")
             # Each shard's three columns on their own, where a merge all at once encodes each column once.
             assert (report["totals"]["spills"], encode["subtasks"]["succeeded"]) == (0, 3 * SHARD_COUNT)
