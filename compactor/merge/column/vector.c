@@ -64,7 +64,7 @@ struct vector vector_reorder(struct vector *vector, const uint32_t *rows, size_t
 {
     const struct vector_kind *kind = vector_kind_of(vector->type);
     if (kind->is_pruned_late)
-        kind->prune(vector);
+        vector_prune(vector);
     if (rows == NULL) {
         struct vector moved = *vector;
         *vector = (struct vector){.type = moved.type};

@@ -159,11 +159,10 @@ __attribute__((flatten)) static bool unite_hll(struct sketch_union *work, struct
     return true;
 }
 
-/* Coupons of one address differ only in their top bits, which the product carries into those that are marked. */
 static inline void mark_coupons(struct hash_marks marks, uint64_t *side, struct hll_image image)
 {
     for (size_t c = 0; c < image.coupon_count; c++)
-        hash_marks_set(&marks, side, hll_coupon_at(&image, c) * UINT64_C(0xC2B2AE3D27D4EB4F) >> 32);
+        hash_marks_set(&marks, side, murmur_mix(hll_coupon_at(&image, c)));
 }
 
 static bool has_the_coupons(struct sketch_union *work, struct image_list images, const struct hll_image *united)

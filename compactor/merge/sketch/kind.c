@@ -3,8 +3,7 @@
 #include "compactor/merge/column/key_ranks.h"
 
 enum {
-    HASHES_PER_WORD = 4, /* so few bits are set that a lost hash is seen 15 times in 16 */
-    FEW_KEYS = 8,        /* fit into registers */
+    HASHES_PER_WORD = 4 /* so few bits are set that a lost hash is seen 15 times in 16 */
 };
 
 void *key_list_lend(struct key_list *list, size_t size)
@@ -13,8 +12,7 @@ void *key_list_lend(struct key_list *list, size_t size)
     return memset(key_list_reserve(list, size / sizeof *list->items + 1), 0, size);
 }
 
-/* The end of the ascending run at `start`. One of fewer than KEY_RANKS_MAX is made so long, by sorting what follows
- * into it. */
+/* The end of the ascending run at `start`. A short run is first made longer, by sorting what follows into it. */
 static size_t take_run(uint64_t *keys, size_t start, size_t count)
 {
     size_t end = start + 1, short_count = MIN_OF(count - start, KEY_RANKS_MAX);
@@ -51,50 +49,25 @@ static void merge_runs(const uint64_t *keys, size_t start, size_t middle, size_t
     memcpy(out + at + (left_end - left), keys + right, (end - right) * sizeof *out);
 }
 
-/* Exchanges neighbours in as many rounds as there are keys, with no branch. Most unions are this small. */
-static void sort_few(struct key_list *list)
+void key_list_sort(struct key_list *list, struct key_list *spare)
 {
-    memset(key_list_reserve(list, FEW_KEYS), 0xFF, FEW_KEYS * sizeof *list->items);
-    uint64_t *keys = list->items;
-#pragma GCC unroll 8
-    for (size_t round = 0; round < FEW_KEYS; round++) {
-#pragma GCC unroll 4
-        for (size_t i = round % 2; i + 1 < FEW_KEYS; i += 2) {
-            uint64_t a = keys[i], b = keys[i + 1];
-            keys[i] = MIN_OF(a, b);
-            keys[i + 1] = MAX_OF(a, b);
-        }
-    }
-}
-
-static void sort_many(struct key_list *list, struct key_list *spare)
-{
-    size_t count = list->count, first_end = take_run(list->items, 0, count), run_count = 1;
-    if (first_end == count)
+    size_t count = list->count;
+    if (count < 2)
         return;
-    size_t *ends = mem_resize(NULL, count / KEY_RANKS_MAX + 1, sizeof *ends);
-    for (ends[0] = first_end; ends[run_count - 1] < count; run_count++)
-        ends[run_count] = take_run(list->items, ends[run_count - 1], count);
-    for (; run_count > 1; run_count = (run_count + 1) / 2) {
+    for (size_t middle = take_run(list->items, 0, count); middle < count;) {
         uint64_t *out = key_list_reserve(spare, count);
-        for (size_t run = 0, start = 0; run < run_count; run += 2) {
-            size_t end = ends[MIN_OF(run + 1, run_count - 1)];
-            merge_runs(list->items, start, ends[run], end, out);
-            start = ends[run / 2] = end;
+        size_t first_end = take_run(list->items, middle, count);
+        merge_runs(list->items, 0, middle, first_end, out);
+        for (size_t start = first_end, end; start < count; start = end) {
+            middle = take_run(list->items, start, count);
+            end = middle < count ? take_run(list->items, middle, count) : count;
+            merge_runs(list->items, start, middle, end, out);
         }
         struct key_list merged = {out, count, spare->capacity};
         *spare = (struct key_list){list->items, 0, list->capacity};
         *list = merged;
+        middle = first_end;
     }
-    mem_free(ends);
-}
-
-void key_list_sort(struct key_list *list, struct key_list *spare)
-{
-    if (list->count > FEW_KEYS)
-        sort_many(list, spare);
-    else if (list->count > 1)
-        sort_few(list);
 }
 
 struct hash_marks hash_marks_new(struct sketch_union *work, size_t count)
