@@ -49,6 +49,7 @@ struct loop {
     size_t busy;
     struct error *err;
     int64_t lent_cpu_ns;
+    size_t item_index;
     struct loop *outer; /* the one in whose call it runs */
     struct loop *next;
 };
@@ -56,6 +57,7 @@ struct loop {
 /* What a stage may borrow threads from, and the CPU time that they have spent for it. */
 struct lender {
     struct pool *pool;
+    size_t item_index;
     struct loop *loop; /* whose call the thread is in */
     int64_t lent_cpu_ns;
 };
@@ -95,7 +97,7 @@ static struct slot *admit(struct pipeline_run *run)
     return slot;
 }
 
-/* Old items come before new ones: that frees memory soonest and keeps ordered stages fed. */
+/* NULL if no item in flight can move on. */
 static struct slot *next_slot(struct pipeline_run *run)
 {
     struct slot *earliest = NULL;
@@ -105,7 +107,7 @@ static struct slot *next_slot(struct pipeline_run *run)
         if (slot->item.index >= run->end_index || may_enter(run, slot->stage, slot->item.index))
             earliest = slot;
     }
-    return earliest != NULL ? earliest : admit(run);
+    return earliest;
 }
 
 static void release_slot(struct pipeline_run *run, struct slot *slot)
@@ -162,7 +164,8 @@ static void run_stage(struct pool *pool, struct pipeline_run *run, struct slot *
 
     pthread_mutex_unlock(&pool->mutex);
     struct lender outer = lender; /* a stage may run another pool */
-    lender = (struct lender){.pool = pipeline->lent_threads > 0 && pool->threads > 1 ? pool : NULL};
+    lender =
+        (struct lender){pipeline->lent_threads > 0 && pool->threads > 1 ? pool : NULL, .item_index = slot->item.index};
     int64_t cpu_start_ns = clock_thread_cpu_ns();
     bool ok = pipeline->stages[slot->stage].run(pipeline->context, &slot->item, &err);
     int64_t cpu_ns = clock_thread_cpu_ns() - cpu_start_ns + lender.lent_cpu_ns;
@@ -193,7 +196,7 @@ static void run_index(struct pool *pool, struct loop *loop, bool is_lent)
     err.kind = ERROR_NONE;
     err.message[0] = err.hint[0] = '\0';
     struct lender outer = lender;
-    lender = (struct lender){.pool = pool, .loop = loop};
+    lender = (struct lender){pool, loop->item_index, .loop = loop};
     int64_t cpu_start_ns = is_lent ? clock_thread_cpu_ns() : 0;
     bool ok = loop->run(loop->context, index, &err);
     int64_t cpu_ns = is_lent ? clock_thread_cpu_ns() - cpu_start_ns : 0;
@@ -217,11 +220,12 @@ static bool is_within(const struct loop *loop, const struct loop *outer)
 }
 
 /* A thread that waits for its own loop joins only those that this waits for, and its time is counted already. One that
- * has no loop joins any. */
-static bool join_loop(struct pool *pool, const struct loop *own)
+ * has no loop joins any of the items before `end_item`. */
+static bool join_loop(struct pool *pool, const struct loop *own, size_t end_item)
 {
     struct loop *loop = pool->loops;
-    while (loop != NULL && (loop->next_index >= loop->end_index || !is_within(loop, own)))
+    while (loop != NULL &&
+           (loop->next_index >= loop->end_index || loop->item_index >= end_item || !is_within(loop, own)))
         loop = loop->next;
     if (loop != NULL)
         run_index(pool, loop, own == NULL);
@@ -229,23 +233,30 @@ static bool join_loop(struct pool *pool, const struct loop *own)
 }
 
 /* The run can't end meanwhile: its item waits for the call, and the mutex is held from the call's end on. */
-static bool lend_thread(struct pool *pool, struct pipeline_run *run)
+static bool lend_thread(struct pool *pool, struct pipeline_run *run, size_t end_item)
 {
     if (run->lent_count == run->pipeline->lent_threads)
         return false;
     run->lent_count++;
-    bool has_joined = join_loop(pool, NULL);
+    bool has_joined = join_loop(pool, NULL, end_item);
     run->lent_count--;
     return has_joined;
 }
 
-/* Takes one item one step further. False if there is nothing to do just now. */
+/* Takes one item one step further. False if there is nothing to do just now. Old items come before new ones: that frees
+ * memory soonest and keeps ordered stages fed. */
 static bool work(struct pool *pool, unsigned worker)
 {
     struct pipeline_run *run = pool->run;
-    struct slot *slot = run != NULL ? next_slot(run) : NULL;
+    if (run == NULL)
+        return false;
+    struct slot *slot = next_slot(run);
+    if (run->pipeline->lends_to_earlier && lend_thread(pool, run, slot != NULL ? slot->item.index : SIZE_MAX))
+        return true;
     if (slot == NULL)
-        return run != NULL && lend_thread(pool, run);
+        slot = admit(run);
+    if (slot == NULL)
+        return lend_thread(pool, run, SIZE_MAX);
     slot->state = SLOT_RUNNING;
     slot->item.worker = worker;
     if (slot->item.index >= run->end_index)
@@ -356,13 +367,19 @@ bool pool_for_each(size_t count, bool (*run)(void *context, size_t index, struct
         return true;
     }
     pthread_mutex_lock(&pool->mutex);
-    struct loop loop = {run, context, .end_index = count, .err = err, .outer = lender.loop, .next = pool->loops};
+    struct loop loop = {run,
+                        context,
+                        .end_index = count,
+                        .err = err,
+                        .item_index = lender.item_index,
+                        .outer = lender.loop,
+                        .next = pool->loops};
     pool->loops = &loop;
     pthread_cond_broadcast(&pool->changed);
     while (loop.next_index < loop.end_index)
         run_index(pool, &loop, false);
     while (loop.busy > 0)
-        if (!join_loop(pool, &loop))
+        if (!join_loop(pool, &loop, SIZE_MAX))
             pthread_cond_wait(&pool->changed, &pool->mutex);
     struct loop **link = &pool->loops;
     while (*link != &loop)

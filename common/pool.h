@@ -50,6 +50,9 @@ struct pipeline {
     /* So many idle threads at once may join the stages' pool_for_each(). Each then takes the memory of one call, beside
      * the items. */
     size_t lent_threads;
+    /* They are also lent to an earlier item before they go on with a later one. Items then reach the last stage one by
+     * one and not side by side, which keeps a slow last stage at work. */
+    bool lends_to_earlier;
     /* Frees a non-NULL `value` that a failure kept from passing the last stage. May be NULL. */
     void (*discard)(void *context, void *value);
 };

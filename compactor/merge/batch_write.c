@@ -130,6 +130,11 @@ static struct column_schema schema_to_write(const struct batch *batch, const str
     return (struct column_schema){.name = schema->name, .type = schema->type, .is_dimension = schema->is_dimension};
 }
 
+static bool spares_half_of_room(const struct batch *batch)
+{
+    return 2 * batch->schedule.spare_bytes >= merger_room_bytes(batch->merger);
+}
+
 /* A column that is streamed holds its rows until it is written. The memory is planned for that if it need not wait for
  * another, or if few are in flight. With half of the room to spare, one more may wait for each thread. */
 static bool may_stream(const struct writing *writing, const struct pool_item *item)
@@ -137,7 +142,7 @@ static bool may_stream(const struct writing *writing, const struct pool_item *it
     const struct batch *batch = writing->batch;
     const struct flight *flight = item->value;
     size_t threads = pool_threads(batch->merger->pool);
-    size_t most_waiting = 2 * batch->schedule.spare_bytes >= merger_room_bytes(batch->merger) ? threads : 0;
+    size_t most_waiting = spares_half_of_room(batch) ? threads : 0;
     return !column_type_is_numeric(flight->column->schema.type) &&
            (item->index <= most_waiting || batch->schedule.columns[flight->number].window <= threads);
 }
@@ -348,6 +353,9 @@ static bool write_columns(struct writing *writing, struct error *err)
         .stages = batch->purpose == BATCH_RUN ? run_stages : stages,
         .stage_count = batch->purpose == BATCH_RUN ? COUNT_OF(run_stages) : COUNT_OF(stages),
         .context = writing,
+        /* Combining spreads well over threads, and the disk can then begin with one column while the next is made. A
+         * thread that leaves its own column to help takes more memory than the schedule plans. */
+        .lends_to_earlier = batch->group_starts != NULL && spares_half_of_room(batch),
         .discard = discard_flight,
     };
     return batch_run_columns(batch, MERGE_STAGE_ENCODE, pipeline, 1, &writing->first_position, err);

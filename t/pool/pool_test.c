@@ -227,6 +227,56 @@ TEST(no_more_threads_join_a_loop_than_the_pipeline_lends)
     pool_free(pool);
 }
 
+/* Two items of two stages, on two threads. The first item's loop lasts until the other thread has come. */
+struct helping {
+    atomic_bool second_has_begun, loop_is_open, second_went_on, other_has_come;
+    bool was_helped;
+};
+
+static bool await_other_thread(void *context, size_t index, struct error *err)
+{
+    (void)err;
+    struct helping *helping = context;
+    if (index == 1) {
+        helping->was_helped = !helping->second_went_on;
+        helping->other_has_come = true;
+    }
+    helping->loop_is_open = true;
+    while (!helping->other_has_come)
+        clock_sleep_ms(1);
+    return true;
+}
+
+static bool begin_item(void *context, struct pool_item *item, struct error *err)
+{
+    struct helping *helping = context;
+    if (item->index == 1)
+        helping->second_has_begun = true;
+    while (!(item->index == 0 ? helping->second_has_begun : helping->loop_is_open))
+        clock_sleep_ms(1);
+    return item->index == 1 || pool_for_each(2, await_other_thread, helping, err);
+}
+
+static bool go_on_with_item(void *context, struct pool_item *item, struct error *err)
+{
+    (void)err;
+    if (item->index == 1)
+        ((struct helping *)context)->second_went_on = true;
+    return true;
+}
+
+TEST_EACH(a_thread_leaves_its_item_for_an_earlier_one_only_if_the_pipeline_asks, 2)
+{
+    struct pool *pool = pool_new(2);
+    struct helping helping = {0};
+    const struct pool_stage stages[] = {{.run = begin_item}, {.run = go_on_with_item}};
+    struct pipeline pipeline = {stages, 2, &helping, 2, .lent_threads = 1, .lends_to_earlier = _i == 1};
+    struct error err;
+    ck_assert_ok(pool_run(pool, &pipeline, &err));
+    ck_assert(helping.was_helped == pipeline.lends_to_earlier);
+    pool_free(pool);
+}
+
 struct nesting {
     atomic_uint arrived;
     size_t meeting_index;
