@@ -1,7 +1,5 @@
 #include "compactor/merge/aggregate/operations.h"
 
-#define MOST_GUESSED_BYTES ((size_t)32 << 20)
-
 static bool convert_source(const struct aggregator *aggregator, struct vector *source, struct error *err)
 {
     if (source->values.row_count == 0 ||
@@ -38,25 +36,20 @@ void cells_end_one(struct cell_builder *builder)
     builder->cell_start = builder->bytes.size;
 }
 
-void cells_join(struct cell_builder *builder, struct cell_builder *other)
+void *cells_take_bytes(struct cell_builder *builder)
 {
-    /* Room for all spares the bytes being copied as they grow. The first rows may mislead, hence the limit. */
-    size_t guessed_bytes = other->cell_start * 5 / 4 / MAX_OF(other->row, 1) * builder->vector->values.row_count;
-    if (builder->row == 0)
-        buffer_grow(&builder->bytes, MIN_OF(guessed_bytes, MOST_GUESSED_BYTES));
-    buffer_add(&builder->bytes, other->bytes.data, other->cell_start);
-    buffer_free(&other->bytes);
-    builder->row = other->row;
+    struct slice *cells = builder->vector->values.cells;
+    uint8_t *bytes = mem_resize(buffer_take(&builder->bytes), builder->cell_start, 1), *at = bytes;
+    for (size_t row = builder->first_row; row < builder->row; row++) {
+        if (cells[row].data == in_buffer && cells[row].size > 0) {
+            cells[row].data = at;
+            at += cells[row].size;
+        }
+    }
+    return bytes;
 }
 
 void cells_finish(struct cell_builder *builder)
 {
-    struct column_values *values = &builder->vector->values;
-    const uint8_t *at = values->storage = buffer_take(&builder->bytes);
-    for (size_t row = 0; row < builder->row; row++) {
-        if (values->cells[row].data == in_buffer && values->cells[row].size > 0) {
-            values->cells[row].data = at;
-            at += values->cells[row].size;
-        }
-    }
+    builder->vector->values.storage = cells_take_bytes(builder);
 }

@@ -57,6 +57,7 @@ void metric_take_own(struct metric_sources *sources, struct vector *lifted);
 struct cell_builder {
     struct vector *vector;
     struct buffer bytes;
+    size_t first_row; /* 0 unless several builders share the vector */
     size_t row;
     size_t cell_start;
 };
@@ -70,7 +71,7 @@ static inline void cells_borrow_one(struct cell_builder *builder, struct slice c
 {
     builder->vector->values.cells[builder->row++] = cell;
 }
-/* Takes the bytes of a builder that has filled the next rows of the same vector. */
-void cells_join(struct cell_builder *builder, struct cell_builder *other);
-/* Hands the bytes to the vector. Call it also after a failure. */
+/* Ends the builder, also after a failure, and returns what its cells point into. */
+NEVER_NULL void *cells_take_bytes(struct cell_builder *builder);
+/* The same, with that as the vector's `storage`. */
 void cells_finish(struct cell_builder *builder);

@@ -220,24 +220,23 @@ struct combining {
     struct sketch_settings settings;
     const struct slice *images; /* by row */
     struct row_groups groups;
-    struct cell_builder cells;
-    size_t share_count;
-    struct cell_builder shares[MAX_SHARES];
+    struct vector *combined; /* with a piece of storage for each share */
 };
 
 static bool combine_share(void *context, size_t index, struct error *err)
 {
-    struct combining *combining = context;
+    const struct combining *combining = context;
     struct row_groups groups = combining->groups;
-    struct cell_builder cells = combining->shares[index]; /* a copy, as the others lie in the same lines of the cache */
-    size_t end = groups.count * (index + 1) / combining->share_count, most_rows = 0;
-    for (size_t group = cells.row; group < end; group++)
+    struct storage_pieces pieces = combining->combined->values.pieces;
+    size_t first = groups.count * index / pieces.count, end = groups.count * (index + 1) / pieces.count, most_rows = 0;
+    struct cell_builder cells = {combining->combined, .first_row = first, .row = first};
+    for (size_t group = first; group < end; group++)
         most_rows = MAX_OF(most_rows, groups.starts[group + 1] - groups.starts[group]);
     struct slice *images = mem_resize(NULL, most_rows, sizeof *images);
     struct sketch_union *work = sketch_union_new(combining->settings);
 
     bool ok = true;
-    for (size_t group = cells.row; ok && group < end; group++) {
+    for (size_t group = first; ok && group < end; group++) {
         const uint32_t *rows = groups.rows + groups.starts[group];
         size_t count = groups.starts[group + 1] - groups.starts[group];
         for (size_t i = 0; i < count; i++)
@@ -250,34 +249,20 @@ static bool combine_share(void *context, size_t index, struct error *err)
         else
             ok = unite_into_cell(work, (struct image_list){images, count}, &cells, err);
     }
-    combining->shares[index] = cells;
+    pieces.items[index] = cells_take_bytes(&cells);
     sketch_union_free(work);
     mem_free(images);
     return ok;
 }
 
-static bool join_share(void *context, size_t index, struct error *err)
-{
-    (void)err;
-    struct combining *combining = context;
-    cells_join(&combining->cells, &combining->shares[index]);
-    return true;
-}
-
 static bool combine_sketches(const struct aggregator *aggregator, const struct vector *lifted, struct row_groups groups,
                              struct vector *combined, struct error *err)
 {
-    struct combining combining = {settings_of(aggregator), lifted->values.cells, groups,
-                                  cells_start(aggregator, groups.count, combined),
-                                  .share_count = MIN_OF(groups.count / SHARE_GROUPS + 1, MAX_SHARES)};
-    for (size_t i = 0; i < combining.share_count; i++)
-        combining.shares[i] = (struct cell_builder){combined, .row = groups.count * i / combining.share_count};
-    bool ok =
-        pool_for_each_in_order(combining.share_count, &(struct loop_steps){combine_share, join_share, &combining}, err);
-    for (size_t i = 0; i < combining.share_count; i++)
-        buffer_free(&combining.shares[i].bytes);
-    cells_finish(&combining.cells);
-    return ok;
+    size_t share_count = MIN_OF(groups.count / SHARE_GROUPS + 1, MAX_SHARES);
+    cells_start(aggregator, groups.count, combined);
+    combined->values.pieces = (struct storage_pieces){mem_alloc(share_count, sizeof(void *)), share_count};
+    struct combining combining = {settings_of(aggregator), lifted->values.cells, groups, combined};
+    return pool_for_each(share_count, combine_share, &combining, err);
 }
 
 /* How some input's strings went, or would go, into an HLL sketch. */

@@ -24,6 +24,7 @@ static void gather_cells(const struct vector *vector, const uint32_t *rows, stru
 static void detach_cells(struct vector *vector)
 {
     detach_slices(vector->values.cells, vector->values.row_count, &vector->values.storage);
+    storage_pieces_free(&vector->values.pieces);
 }
 
 static bool append_cells(struct vector_join *join, size_t number, struct error *err)

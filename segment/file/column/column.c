@@ -63,6 +63,14 @@ void dictionary_free(struct dictionary *dictionary)
     *dictionary = (struct dictionary){0};
 }
 
+void storage_pieces_free(struct storage_pieces *pieces)
+{
+    for (size_t i = 0; i < pieces->count; i++)
+        mem_free(pieces->items[i]);
+    mem_free(pieces->items);
+    *pieces = (struct storage_pieces){0};
+}
+
 void column_values_free(struct column_values *values)
 {
     mem_free(values->ids);
@@ -71,6 +79,7 @@ void column_values_free(struct column_values *values)
     mem_free(values->nulls);
     mem_free(values->cells);
     mem_free(values->storage);
+    storage_pieces_free(&values->pieces);
     nested_values_free(values->nested);
     *values = (struct column_values){0};
 }

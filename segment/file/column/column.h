@@ -118,6 +118,12 @@ struct dictionary {
     void *storage; /* what the values point into, unless that is the segment's file; NULL, or a paged array */
 };
 
+/* Blocks of memory, of which any may be NULL. */
+struct storage_pieces {
+    void **items;
+    size_t count;
+};
+
 /* Rows of one column. Only the arrays of its type are set. */
 struct column_values {
     size_t row_count;
@@ -132,8 +138,9 @@ struct column_values {
     uint8_t *nulls;
 
     /* Complex values. */
-    struct slice *cells; /* this and the next may be paged arrays; see pager.h */
-    void *storage;       /* what the cells point into, unless that is the segment's file; may be NULL */
+    struct slice *cells;          /* this and the next may be paged arrays; see pager.h */
+    void *storage;                /* what the cells point into, unless that is the segment's file; may be NULL */
+    struct storage_pieces pieces; /* or these, where several threads made the cells */
 
     struct nested_values *nested;
 };
@@ -145,4 +152,5 @@ static inline size_t column_values_id_count(const struct column_values *values)
 
 /* Each frees all that it points to, and zeroes the struct. */
 void dictionary_free(struct dictionary *dictionary);
+void storage_pieces_free(struct storage_pieces *pieces);
 void column_values_free(struct column_values *values);
