@@ -48,6 +48,11 @@ size_t vector_count_nulls(const struct vector *vector)
         return 0;
     if (vector_is_all_null(vector))
         return vector->values.row_count;
+    if (vector->type == COLUMN_COMPLEX) {
+        for (size_t row = 0; row < vector->values.row_count; row++)
+            count += vector->values.cells[row].data == NULL;
+        return count;
+    }
     for (size_t row = 0; row < vector->values.row_count; row++)
         count += vector_is_null(vector, row);
     return count;

@@ -199,4 +199,12 @@ __attribute__((flatten)) static bool is_hll_union(struct sketch_union *work, str
     return united.registers != NULL ? has_the_registers(work, images, &united) : has_the_coupons(work, images, &united);
 }
 
-const struct sketch_kind hll_kind = {"an HLL sketch", check_hll, hll_fits, put_hll_value, unite_hll, is_hll_union};
+__attribute__((flatten)) static size_t count_fitting_hll(const struct sketch_settings *settings,
+                                                         struct image_list images)
+{
+    return images_count_fitting(settings, images, check_hll, hll_fits);
+}
+
+const struct sketch_kind hll_kind = {
+    "an HLL sketch", check_hll, hll_fits, put_hll_value, unite_hll, is_hll_union, count_fitting_hll,
+};

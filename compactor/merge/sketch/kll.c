@@ -200,4 +200,6 @@ static bool is_kll_union(struct sketch_union *work, struct image_list images, st
     return samples_are_union(work, images, result, read_samples);
 }
 
-const struct sketch_kind kll_kind = {"a KLL sketch", check_kll, kll_fits, put_kll_value, unite_kll, is_kll_union};
+const struct sketch_kind kll_kind = {
+    "a KLL sketch", check_kll, kll_fits, put_kll_value, unite_kll, is_kll_union, NULL,
+};

@@ -125,6 +125,13 @@ __attribute__((flatten)) static bool is_quantiles_union(struct sketch_union *wor
     return samples_are_union(work, images, result, read_samples);
 }
 
+__attribute__((flatten)) static size_t count_fitting_quantiles(const struct sketch_settings *settings,
+                                                               struct image_list images)
+{
+    return images_count_fitting(settings, images, check_quantiles, quantiles_fit);
+}
+
 const struct sketch_kind quantiles_kind = {
-    "a quantiles sketch", check_quantiles, quantiles_fit, put_quantiles_value, unite_quantiles, is_quantiles_union,
+    "a quantiles sketch", check_quantiles,    quantiles_fit,           put_quantiles_value,
+    unite_quantiles,      is_quantiles_union, count_fitting_quantiles,
 };

@@ -1,8 +1,7 @@
 #include "compactor/merge/sketch/kind.h"
 
 enum {
-    SEED = 9001,
-    PREFETCH_IMAGES = 16,
+    SEED = 9001
 };
 
 static const struct sketch_kind *const kinds[] = {
@@ -40,16 +39,11 @@ bool sketch_fits(const struct sketch_settings *settings, struct slice image)
     return kinds[settings->type]->fits(settings, image);
 }
 
-__attribute__((flatten)) size_t sketch_count_fitting(const struct sketch_settings *settings, struct image_list images)
+size_t sketch_count_fitting(const struct sketch_settings *settings, struct image_list images)
 {
-    size_t count = 0;
-    for (struct error ignored; count < images.count; count++) {
-        struct slice image = images.items[count];
-        __builtin_prefetch(images.items[MIN_OF(count + PREFETCH_IMAGES, images.count - 1)].data);
-        if (image.size == 0 || !sketch_accept(settings, image, &ignored) || !sketch_fits(settings, image))
-            break;
-    }
-    return count;
+    const struct sketch_kind *kind = kinds[settings->type];
+    return kind->count_fitting != NULL ? kind->count_fitting(settings, images)
+                                       : images_count_fitting(settings, images, kind->check, kind->fits);
 }
 
 struct murmur128 sketch_hash(const void *bytes, size_t size)

@@ -197,6 +197,12 @@ __attribute__((flatten)) static bool is_theta_union(struct sketch_union *work, s
     return theta_is_union(work, images, result, read_hashes);
 }
 
+__attribute__((flatten)) static size_t count_fitting_theta(const struct sketch_settings *settings,
+                                                           struct image_list images)
+{
+    return images_count_fitting(settings, images, check_theta, theta_fits);
+}
+
 const struct sketch_kind theta_kind = {
-    "a theta sketch", check_theta, theta_fits, put_theta_value, unite_theta, is_theta_union,
+    "a theta sketch", check_theta, theta_fits, put_theta_value, unite_theta, is_theta_union, count_fitting_theta,
 };

@@ -161,5 +161,5 @@ static bool is_tuple_union(struct sketch_union *work, struct image_list images, 
 }
 
 const struct sketch_kind tuple_kind = {
-    "an array-of-doubles sketch", check_tuple, tuple_fits, put_tuple_value, unite_tuples, is_tuple_union,
+    "an array-of-doubles sketch", check_tuple, tuple_fits, put_tuple_value, unite_tuples, is_tuple_union, NULL,
 };

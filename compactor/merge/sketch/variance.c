@@ -92,5 +92,5 @@ static bool is_variance_union(struct sketch_union *work __attribute__((unused)),
 }
 
 const struct sketch_kind variance_kind = {
-    "a variance", check_variance, variance_fits, put_variance_value, unite_variances, is_variance_union,
+    "a variance", check_variance, variance_fits, put_variance_value, unite_variances, is_variance_union, NULL,
 };
