@@ -198,6 +198,15 @@ static bool poll_runner(struct leader *leader, struct runner_entry *entry, struc
     return leader_note_call(leader, &entry->retry, worked, err);
 }
 
+/* The audit has made it final. After a crash, the next audit files it again. */
+static void file_report(struct leader *leader, const struct task_record *task)
+{
+    char *report = leader->storage != NULL ? report_print(task->report) : NULL;
+    if (report != NULL)
+        storage_queue_put_report(leader->context.chores, leader->storage, task->datasource, task->id, report);
+    mem_free(report);
+}
+
 static bool audit(struct leader *leader, const struct plan *plan, struct open_task *task, struct error *err)
 {
     if (task->audit == NULL)
@@ -216,6 +225,7 @@ static bool audit(struct leader *leader, const struct plan *plan, struct open_ta
         task->audited_ms = clock_now_ms();
         mem_free(task->audit);
         task->audit = NULL;
+        file_report(leader, task->record);
     }
     return true;
 }
@@ -280,14 +290,6 @@ static void log_settlement(const struct history *history, const struct task_reco
                  status->cause != NULL ? status->cause : "a task changed nothing");
 }
 
-static void file_report(struct leader *leader, const struct task_record *task)
-{
-    char *report = leader->storage != NULL ? report_print(task->report) : NULL;
-    if (report != NULL)
-        storage_queue_put_report(leader->context.chores, leader->storage, task->datasource, task->id, report);
-    mem_free(report);
-}
-
 static bool settle_tasks(struct leader *leader, const struct plan *plan, struct task_list *settled, struct error *err)
 {
     size_t first = settled->count;
@@ -308,11 +310,7 @@ static bool settle_tasks(struct leader *leader, const struct plan *plan, struct 
                   "unrelated tasks are failing: probing with one task at a time, and blaming no interval");
     if (had_outage && leader->history->outage.since_ms == 0)
         log_info("outage_ended", "compaction resumes");
-    if (settled->count > first && !leader_store_history(leader, err))
-        return false;
-    for (size_t i = first; i < settled->count; i++)
-        file_report(leader, settled->items[i]);
-    return true;
+    return settled->count == first || leader_store_history(leader, err);
 }
 
 static bool prune(struct leader *leader, struct error *err)

@@ -309,3 +309,6 @@ def test_the_audit_reports_row_counts_that_disagree(sandbox, tamp, case):
     daemon = tamp.once(status=None)
     ((finding,),) = sandbox.query("SELECT finding FROM tamp.tasks")
     assert "3,000 rows" in finding and finding in daemon.log
+    ((task_id, report),) = sandbox.query("SELECT id, report::json FROM tamp.tasks")
+    filed = json.loads((tamp.folder / "deep" / ".tamp" / "reports" / "nulls" / f"{task_id}.json").read_text())
+    assert filed == report and filed["finding"] == finding
