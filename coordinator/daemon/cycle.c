@@ -46,14 +46,15 @@ static bool has_stopped(struct background_thread *thread, int wait_ms)
     return thread == NULL || !background_thread_is_busy(thread) || background_thread_collect(thread, wait_ms);
 }
 
+/* Threads end before connections do: a server on this machine takes a core for its exit, and a join would wait. */
 bool cycle_close(struct cycle *cycle, int wait_ms)
 {
     if (!has_stopped(cycle->tracker_thread, wait_ms))
         return false;
+    background_thread_free(cycle->tracker_thread);
     tracker_close(&cycle->tracker);
     if (!storage_queue_free(cycle->chores, wait_ms / 2) || !has_stopped(cycle->poller.thread, wait_ms / 4))
         return false;
-    background_thread_free(cycle->tracker_thread);
     release_input(&cycle->tracker.input);
     catalog_poller_close(&cycle->poller);
     plan_release(cycle->plan);

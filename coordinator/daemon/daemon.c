@@ -209,8 +209,8 @@ bool daemon_run(const struct daemon_options *options, bool *threads_remain, stru
     bool ok = config != NULL && cycle_open(&daemon.cycle, config, options->once, err) && serve(&daemon, err);
     notify_send("STOPPING=1");
     *threads_remain = !api_stop(daemon.cycle.api);
-    *threads_remain |= config != NULL && !cycle_close(&daemon.cycle, STOP_WAIT_MS);
     *threads_remain |= !reloader_close(&daemon.reloader);
+    *threads_remain |= config != NULL && !cycle_close(&daemon.cycle, STOP_WAIT_MS);
     close(daemon.signal_fd);
     return ok;
 }

@@ -93,6 +93,7 @@ void loader_free(struct loader *loader)
 {
     if (loader == NULL)
         return;
+    pool_free(loader->pool);
     session_close(&loader->session);
     size_t cursor = 0;
     for (struct loaded_datasource *source; (source = map_next(&loader->sources, &cursor)) != NULL;)
@@ -101,7 +102,6 @@ void loader_free(struct loader *loader)
     load_free(loader->unapplied);
     mem_free(loader->block_hashes.hashes);
     state_pool_release(loader->states);
-    pool_free(loader->pool);
     arena_free(&loader->arena);
     mem_free(loader);
 }
