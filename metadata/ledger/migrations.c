@@ -37,32 +37,16 @@ static const char *const migrations[] = {
     " start_ms bigint NOT NULL, end_ms bigint NOT NULL, mode text CHECK (mode IN ('major', 'minor')), task_id text,"
     " created_ms bigint NOT NULL, sender text NOT NULL DEFAULT session_user, accepted boolean, answer text)",
 
-    /* Version 2. The names of the kinds of request are checked where they are read, as all other names are. */
-    "ALTER TABLE requests DROP CONSTRAINT requests_kind_check;"
+    /* Version 2. A task of version 1 has no lineage, and so can't be undone. */
+    "ALTER TABLE tasks ADD hold text, ADD worker_task text, ADD max_dropped_percent float8 DEFAULT 100,"
+    " ADD lineage text, ADD undone_by text;"
 
-    "ALTER TABLE tasks ADD hold text, ADD worker_task text;"
     "ALTER TABLE marks ADD hold text;"
-    "ALTER TABLE tasks ADD max_dropped_percent float8 DEFAULT 100;"
-    "ALTER TABLE accounts ADD rows_read bigint DEFAULT 0, ADD rows_filtered bigint DEFAULT 0;"
 
-    /* Settled tasks stay in the ledger, and are looked up there. */
-    "CREATE INDEX tasks_by_creation ON tasks (created_ms, id COLLATE \"C\");"
-    "CREATE INDEX tasks_by_interval ON tasks (datasource, start_ms, end_ms);"
-    "CREATE INDEX tasks_by_request ON tasks (request_id) WHERE request_id <> 0;"
-    "CREATE INDEX tasks_open ON tasks (created_ms) WHERE state <> 'settled';"
-    "CREATE INDEX tasks_settled ON tasks (finished_ms) WHERE state = 'settled';"
-
-    /* Requests that can be seen and stopped. A run that is under way goes on from the tasks that it has had. */
-    "ALTER TABLE accounts ADD pause_request_id bigint, ADD pause_since_ms bigint, ADD pause_until_ms bigint,"
-    " ADD pause_author text, ADD pause_reason text;"
-    "ALTER TABLE requests ADD target_id bigint, ADD until_ms bigint, ADD reason text, ADD author text,"
-    " ADD served text, ADD settled_tasks bigint, ADD cancelled_by bigint;"
-    "UPDATE requests SET (served, settled_tasks) = ("
-    " SELECT string_agg(start_ms || '/' || end_ms, ' ' ORDER BY start_ms), count(*) FROM tasks"
-    " WHERE request_id = requests.id AND state = 'settled') WHERE accepted IS NULL;"
-
-    /* Gains: the running totals, and a copy of them for each hour. */
-    "ALTER TABLE accounts ADD gain_hour_ms bigint, ADD gain_tasks bigint,"
+    /* The gains are running totals, of which there is a copy for each hour. */
+    "ALTER TABLE accounts ADD rows_read bigint DEFAULT 0, ADD rows_filtered bigint DEFAULT 0,"
+    " ADD pause_request_id bigint, ADD pause_since_ms bigint, ADD pause_until_ms bigint,"
+    " ADD pause_author text, ADD pause_reason text, ADD gain_hour_ms bigint, ADD gain_tasks bigint,"
     " ADD gain_segments_before bigint, ADD gain_segments_after bigint, ADD gain_bytes_before bigint,"
     " ADD gain_bytes_after bigint, ADD gain_tasks_with_rows bigint, ADD gain_rows_before bigint,"
     " ADD gain_rows_after bigint, ADD gain_bytes_rewritten bigint, ADD gain_bytes_ingested bigint;"
@@ -71,9 +55,21 @@ static const char *const migrations[] = {
     " gain_tasks_with_rows bigint, gain_rows_before bigint, gain_rows_after bigint, gain_bytes_rewritten bigint,"
     " gain_bytes_ingested bigint, PRIMARY KEY (datasource, gain_hour_ms));"
 
-    /* What undo needs. A task of version 1 has no lineage, and so can't be undone. */
-    "ALTER TABLE tasks ADD lineage text, ADD undone_by text;"
-    "ALTER TABLE requests ADD since_ms bigint, ADD skips_file_check boolean;",
+    /* The names of the kinds of request are checked where they are read, as all other names are. A run that is under
+     * way goes on from the tasks that it has had. */
+    "ALTER TABLE requests DROP CONSTRAINT requests_kind_check, ADD target_id bigint, ADD until_ms bigint,"
+    " ADD reason text, ADD author text, ADD served text, ADD settled_tasks bigint, ADD cancelled_by bigint,"
+    " ADD since_ms bigint, ADD skips_file_check boolean;"
+    "UPDATE requests SET (served, settled_tasks) = ("
+    " SELECT string_agg(start_ms || '/' || end_ms, ' ' ORDER BY start_ms), count(*) FROM tasks"
+    " WHERE request_id = requests.id AND state = 'settled') WHERE accepted IS NULL;"
+
+    /* Settled tasks stay in the ledger, and are looked up there. */
+    "CREATE INDEX tasks_by_creation ON tasks (created_ms, id COLLATE \"C\");"
+    "CREATE INDEX tasks_by_interval ON tasks (datasource, start_ms, end_ms);"
+    "CREATE INDEX tasks_by_request ON tasks (request_id) WHERE request_id <> 0;"
+    "CREATE INDEX tasks_open ON tasks (created_ms) WHERE state <> 'settled';"
+    "CREATE INDEX tasks_settled ON tasks (finished_ms) WHERE state = 'settled'",
 };
 
 enum {
@@ -92,8 +88,8 @@ static bool query_number(struct db_rows *rows, int *number)
 bool migrations_read_version(struct db *db, const char *schema, int *version, struct error *err)
 {
     if (!query_number(db_query(db, DB_PARAMS(schema), err,
-                               "SELECT count(*) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
-                               " WHERE n.nspname = $1 AND c.relname = 'migrations'"),
+                               "SELECT count(*) FROM pg_class WHERE relname = 'migrations'"
+                               " AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)"),
                       version))
         return false;
     if (*version > 0 && !query_number(db_query(db, DB_NO_PARAMS, err, "SELECT max(version) FROM %s.migrations",
