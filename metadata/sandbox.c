@@ -1,18 +1,19 @@
 #include "metadata/sandbox.h"
 
 /* Druid can be told to name any table otherwise, so its table of pending segments is also looked for by a column that
- * only it has. One that is named after another table of segments belongs to another installation. */
+ * only it has. One that is named after another table of segments belongs to another installation. Joins would take
+ * longer to plan than this takes to run. */
 bool sandbox_detect(struct db *db, bool *is_sandbox, struct error *err)
 {
-    struct db_rows *result = db_query(
-        db, DB_PARAMS(db_table(db, "rules"), db_table(db, "pendingsegments"), db_table(db, "segments")), err,
-        "SELECT to_regclass($1) IS NULL AND to_regclass($2) IS NULL AND NOT EXISTS ("
-        " SELECT FROM pg_class ours JOIN pg_class pending USING (relnamespace)"
-        " JOIN pg_attribute ON attrelid = pending.oid AND attname = 'sequence_prev_id'"
-        " WHERE ours.oid = to_regclass($3) AND pending.relkind = 'r' AND NOT EXISTS ("
-        "  SELECT FROM pg_class theirs WHERE theirs.relnamespace = ours.relnamespace AND theirs.oid <> ours.oid"
-        "  AND theirs.oid <> pending.oid"
-        "  AND theirs.relname::text = regexp_replace(pending.relname, '_pendingsegments$', '_segments')))");
+    struct db_rows *result =
+        db_query(db, DB_PARAMS(db_table(db, "rules"), db_table(db, "pendingsegments"), db_table(db, "segments")), err,
+                 "SELECT to_regclass($1) IS NULL AND to_regclass($2) IS NULL AND NOT EXISTS ("
+                 " SELECT FROM pg_class pending WHERE relkind = 'r'"
+                 " AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass($3))"
+                 " AND (SELECT true FROM pg_attribute WHERE attrelid = pending.oid AND attname = 'sequence_prev_id')"
+                 " AND (SELECT true FROM pg_class WHERE relnamespace = pending.relnamespace"
+                 "  AND oid <> to_regclass($3) AND oid <> pending.oid"
+                 "  AND relname::text = regexp_replace(pending.relname, '_pendingsegments$', '_segments')) IS NULL)");
     if (result == NULL)
         return false;
     *is_sandbox = db_bool(result, 0, 0);
